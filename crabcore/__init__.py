@@ -1,0 +1,3 @@
+"""The few things that every package shares."""
+
+VERSION = "0.1.0"

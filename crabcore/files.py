@@ -1,0 +1,67 @@
+"""Writing files whole or not at all."""
+
+import csv
+import errno
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from crabcore.errors import CrabmapError
+
+
+@contextmanager
+def staged_folder(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder whose files move into `folder` if the block ends without an error."""
+    folder = folder.resolve()
+    # The nearest existing folder is on the same file system, and a failure then creates nothing.
+    beside = next(path for path in (folder, *folder.parents) if path.exists())
+    if not beside.is_dir():
+        raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), str(beside))
+    if not os.access(beside, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(beside))
+    with tempfile.TemporaryDirectory(dir=beside, prefix=".crabmap-") as scratch:
+        yield Path(scratch)
+        moves = {
+            path: folder / path.relative_to(scratch) for path in Path(scratch).rglob("*") if path.is_file()
+        }
+        for path, target in moves.items():
+            if target.exists() and not target.is_file():
+                raise CrabmapError(f"{target} exists and is not a plain file; choose another name")
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())
+        for path, target in moves.items():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            path.replace(target)
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` if the block ends without an error."""
+    path = path.resolve()
+    with staged_folder(path.parent) as scratch:
+        yield scratch / path.name
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(header)
+        writer.writerows(rows)
+
+
+def spreadsheet_text(text: str) -> str:
+    """Keep a spreadsheet from running a user's text as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def refuse_overwrite(output: Path, *inputs: Path) -> None:
+    for path in inputs:
+        if output.exists() and path.exists() and output.samefile(path):
+            raise CrabmapError(f"writing {output} would overwrite the input; choose another place")

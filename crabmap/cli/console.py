@@ -1,0 +1,53 @@
+"""What commands show: progress and errors, both on standard error."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import rich.progress
+from rich.console import Console
+
+from crabcore.errors import CrabmapError
+from crabcore.progress import Progress
+
+
+def note(message: str) -> None:
+    print(" ".join(message.splitlines()), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    try:
+        yield
+    except CrabmapError as error:
+        note(f"crabmap: {error}")
+        sys.exit(1)
+    except OSError as error:
+        note(f"crabmap: {error.filename}: {error.strerror}" if error.filename else f"crabmap: {error}")
+        sys.exit(1)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """Bars on a terminal. In a pipe or a log, a line every few seconds, so that quick work prints nothing."""
+    console = Console(stderr=True)
+    bars = rich.progress.Progress(console=console, transient=True)
+    tasks: dict[str, rich.progress.TaskID] = {}
+    last_line_s = bars.get_time()
+
+    def bar(task: str, done: float) -> None:
+        if task not in tasks:
+            tasks[task] = bars.add_task(task, total=1)
+        bars.update(tasks[task], completed=done)
+
+    def line(task: str, done: float) -> None:
+        nonlocal last_line_s
+        if bars.get_time() - last_line_s >= 5:
+            last_line_s = bars.get_time()
+            note(f"{task}: {done:.0%}")
+
+    if console.is_terminal:
+        with bars:
+            yield bar
+    else:
+        yield line
