@@ -1,0 +1,1 @@
+"""What runs on the boat: enhancement, detection, counting and replay."""

@@ -1,0 +1,1 @@
+"""`two-step`: dark channel prior dehazing, then two colour corrections."""

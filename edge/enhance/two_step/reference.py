@@ -1,0 +1,198 @@
+"""The reference `two-step`, after "Rethinking Underwater Crab Detection via Defogging and Channel
+Compensation". Equation numbers and symbols are the paper's; docs/enhancement.md lists the departures.
+
+Pictures here are float32 BGR from 0 to 1.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+LUMA_BGR = np.array([0.114, 0.587, 0.299], np.float32)
+TINY = 1e-4
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """Windows are shares of the picture's longer side, so that the result does not depend on its size."""
+
+    omega: float = 0.95
+    t0: float = 0.1
+    k1: float = 0.85
+    k2: float = 0.55
+    dark_window: float = 0.025
+    guide_window: float = 0.1
+    guide_epsilon: float = 1e-3
+    base_window: float = 0.014
+    lamp_share: float = 0.5
+    max_dark: float = 0.75
+    max_red_gain: float = 1.3
+    dark_luma: float = 0.25
+    max_exposure_gain: float = 4.0
+    memory: float = 0.9
+    """In video, the weight of the past in each whole-picture estimate."""
+
+
+def window_px(share: float, picture: np.ndarray) -> int:
+    return 2 * max(1, round(share * max(picture.shape[:2]) / 2)) + 1
+
+
+def luma(picture: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
+
+
+def background_light(i: np.ndarray, p: Parameters) -> np.ndarray:
+    """A, by a quadtree search that keeps the quarter with the highest mean less its deviation.
+
+    Brightness is capped at its upper quartile first, so that the lamp's spot gains nothing by its glare.
+    """
+    y = luma(i)
+    cap = np.quantile(y[::4, ::4], 0.75)
+    smallest_px = max(2, max(y.shape) // 32)
+    while min(y.shape) >= 2 * smallest_px:
+        rows, columns = y.shape[0] // 2, y.shape[1] // 2
+        quarters = [
+            (r, c) for r in (slice(rows), slice(rows, None)) for c in (slice(columns), slice(columns, None))
+        ]
+        best = max(quarters, key=lambda q: np.minimum(y[q], cap).mean() - y[q].std())
+        i, y = i[best], y[best]
+    return i.mean(axis=(0, 1))
+
+
+def lamp_field(i: np.ndarray, a: np.ndarray, p: Parameters) -> np.ndarray:
+    """A at each pixel. The veil is lit by the lamp, so it fades where the lamp does.
+
+    With one A for the whole picture, equation 3 turns the dim corners black.
+    """
+    coarse = cv2.GaussianBlur(cv2.resize(luma(i), (32, 32), interpolation=cv2.INTER_AREA), (0, 0), 3)
+    fade = 1 - p.lamp_share * (1 - np.minimum(coarse / float(a @ LUMA_BGR), 1))
+    fade = cv2.resize(fade, i.shape[1::-1])
+    return cv2.merge([fade * float(light) for light in a])
+
+
+def guided_filter(guide: np.ndarray, source: np.ndarray, size_px: int, epsilon: float) -> np.ndarray:
+    """He, Sun and Tang's filter: `source`, smoothed, with the edges of `guide`."""
+
+    def mean(x: np.ndarray) -> np.ndarray:
+        return cv2.blur(x, (size_px, size_px))
+
+    mean_guide, mean_source = mean(guide), mean(source)
+    a = (mean(guide * source) - mean_guide * mean_source) / (mean(guide * guide) - mean_guide**2 + epsilon)
+    b = mean_source - a * mean_guide
+    return mean(a) * guide + mean(b)
+
+
+def transmission(i: np.ndarray, a: np.ndarray, p: Parameters) -> np.ndarray:
+    """Equation 2, t = 1 − ω min_Ω min_c (I / A), refined by the guided filter."""
+    blue, green, red = cv2.split(i / a)
+    size_px = window_px(p.dark_window, i)
+    dark = cv2.erode(np.minimum(np.minimum(blue, green), red), np.ones((size_px, size_px), np.uint8))
+    t = 1 - p.omega * np.minimum(dark, p.max_dark)
+    return guided_filter(luma(i), t, window_px(p.guide_window, i), p.guide_epsilon)
+
+
+def dehaze(i: np.ndarray, a: np.ndarray, t: np.ndarray, p: Parameters) -> np.ndarray:
+    """Equation 3, J = (I − A) / max(t, t0) + A."""
+    t = np.clip(t, p.t0, 1)
+    return np.clip((i - a) / cv2.merge([t, t, t]) + a, 0, 1)
+
+
+def red_curve(j: np.ndarray, p: Parameters) -> np.ndarray:
+    """Equation 5: the μ and ν that give red the mean and the maximum of green."""
+    _, green, red = cv2.split(j)
+    mean_r, mean_r2, mean_g = float(red.mean()), float((red * red).mean()), float(green.mean())
+    max_r, max_g = max(float(red.max()), TINY), float(green.max())
+    # The second row fixes the gain at the maximum, μ max_r + ν. The first then gives μ.
+    gain = float(np.clip(max_g / max_r, 1 / p.max_red_gain, p.max_red_gain))
+    mu = (gain * mean_r - mean_g) / (max_r * mean_r - mean_r2 + TINY)
+    # The curve must rise all the way, and no more steeply than the limit.
+    steepest = min(gain, p.max_red_gain - gain) / max_r
+    mu = float(np.clip(mu, -steepest, steepest))
+    return np.array([mu, gain - mu * max_r])
+
+
+def correct_red(j: np.ndarray, mu: float, nu: float) -> np.ndarray:
+    """Equation 4, the first colour step: R becomes μ R² + ν R."""
+    blue, green, red = cv2.split(j)
+    if mu < 0:
+        red = np.minimum(red, -nu / (2 * mu))  # a curve from earlier frames may peak below this one's reds
+    return cv2.merge([blue, green, np.minimum(mu * red * red + nu * red, 1)])
+
+
+def shortfalls(j: np.ndarray) -> np.ndarray:
+    """How far the means of red and of blue lie below green's, as shares of it."""
+    blue, green, red = cv2.mean(j)[:3]
+    return np.array([green - red, green - blue]) / max(green, TINY)
+
+
+def compensate(j: np.ndarray, red_shortfall: float, blue_shortfall: float, p: Parameters) -> np.ndarray:
+    """Equation 6, the second colour step: red and blue take green's detail and part of its base."""
+    size_px = window_px(p.base_window, j)
+    b_f, g_f, r_f = (cv2.medianBlur(cv2.blur(c, (size_px, size_px)), 3) for c in cv2.split(j))
+    g = np.ascontiguousarray(j[..., 1])
+    g_d = g - g_f
+    r_1, b_1 = red_shortfall * g_f, blue_shortfall * g_f
+    r_new = r_f + g_d + p.k1 * r_1
+    b_new = b_f + g_d + p.k2 * b_1
+    return np.maximum(cv2.merge([b_new, g, r_new]), 0)
+
+
+def expose(j: np.ndarray, gain: float) -> np.ndarray:
+    """Not in the paper: a gain whose shoulder bends highlights towards white without clipping them."""
+    x = gain * j
+    over = np.maximum(x - 0.7, 0)
+    return x - over + 0.3 * over / (0.3 + over)
+
+
+def exposure_gain(i: np.ndarray, j: np.ndarray, p: Parameters) -> float:
+    """The gain that gives back the input's mean luma, and lifts a dark input part of the way."""
+    wanted = float(luma(i).mean())
+    wanted = max(wanted, float(np.sqrt(wanted * p.dark_luma)))
+    sample, gain = np.ascontiguousarray(j[::4, ::4]), 1.0
+    for _ in range(4):
+        gain = min(
+            gain * (wanted + TINY) / (float(luma(expose(sample, gain)).mean()) + TINY), p.max_exposure_gain
+        )
+    return gain
+
+
+class TwoStep:
+    """One camera's enhancer. It smooths the whole-picture estimates from frame to frame."""
+
+    def __init__(self, **parameters: float) -> None:
+        self.parameters = Parameters(**parameters)
+        self._past: dict[str, np.ndarray] = {}
+
+    def __call__(self, bgr: np.ndarray) -> np.ndarray:
+        return _to_uint8(self._run(bgr)["exposure"])
+
+    def stages(self, bgr: np.ndarray) -> dict[str, np.ndarray]:
+        return {name: _to_uint8(picture) for name, picture in self._run(bgr).items()}
+
+    def _run(self, bgr: np.ndarray) -> dict[str, np.ndarray]:
+        p = self.parameters
+        i = bgr.astype(np.float32) / 255
+        a = lamp_field(i, np.maximum(self._steady("light", background_light(i, p)), 0.02), p)
+        t = transmission(i, a, p)
+        dehazed = dehaze(i, a, t, p)
+        first = correct_red(dehazed, *self._steady("red", red_curve(dehazed, p)).tolist())
+        red_shortfall, blue_shortfall = self._steady("shortfalls", shortfalls(first)).tolist()
+        second = compensate(first, red_shortfall, blue_shortfall, p)
+        gain = float(self._steady("gain", np.array(exposure_gain(i, second, p))))
+        return {
+            "transmission": cv2.merge([t, t, t]),
+            "dehazed": dehazed,
+            "first colour step": first,
+            "second colour step": second,
+            "exposure": expose(second, gain),
+        }
+
+    def _steady(self, name: str, estimate: np.ndarray) -> np.ndarray:
+        memory = self.parameters.memory
+        self._past[name] = memory * self._past.get(name, estimate) + (1 - memory) * estimate
+        return self._past[name]
+
+
+def _to_uint8(picture: np.ndarray) -> np.ndarray:
+    return cv2.convertScaleAbs(np.maximum(picture, 0), alpha=255)

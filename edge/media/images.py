@@ -1,0 +1,57 @@
+"""Still pictures."""
+
+import warnings
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from crabcore.errors import CrabmapError
+
+IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+MAX_PIXELS = 64_000_000
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def find_images(folder: Path) -> list[Path]:
+    """Every picture in the folder and below it, less hidden files such as macOS's `._` companions."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if is_image(path)
+        and path.is_file()
+        and not any(p.startswith(".") for p in path.relative_to(folder).parts)
+    )
+
+
+def read_image(path: Path) -> np.ndarray:
+    """The picture as a viewer shows it, that is, turned as its EXIF data says."""
+    too_large = CrabmapError(f"{path} has more than the limit of {MAX_PIXELS // 10**6} megapixels")
+    with path.open("rb") as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            image = Image.open(file)
+            if image.width * image.height > MAX_PIXELS:
+                raise too_large
+            upright = ImageOps.exif_transpose(image)
+            if upright.mode.startswith("I"):  # Pillow clips 16-bit grey where it should scale it
+                upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+            return cv2.cvtColor(np.asarray(upright.convert("RGB")), cv2.COLOR_RGB2BGR)
+        except Image.DecompressionBombError:
+            raise too_large from None
+        except (OSError, SyntaxError, ValueError) as error:
+            raise CrabmapError(f"{path} is not a picture, or is damaged") from error
+
+
+def encode(bgr: np.ndarray, suffix: str, jpeg_quality: int = 95) -> bytes:
+    options = [cv2.IMWRITE_JPEG_QUALITY, jpeg_quality] if suffix == ".jpg" else []
+    return cv2.imencode(suffix, bgr, options)[1].tobytes()
+
+
+def write_image(path: Path, bgr: np.ndarray) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(encode(bgr, path.suffix))
