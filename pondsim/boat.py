@@ -1,0 +1,103 @@
+"""A boat that runs lanes, turns, stops, yaws and rolls."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pondsim.noise import Waves
+
+_STEP_S = 0.02
+_BANK_MARGIN_M = 1.8
+_SPEED_LAG_S = 0.8
+
+
+@dataclass(frozen=True)
+class BoatSettings:
+    speed_m_s: float = 1.0
+    lane_spacing_m: float = 4.5
+    second_pass: bool = False
+    stops: int = 1
+    stop_s: float = 5.0
+    roll_deg: float = 2.0
+    """The deviation of roll. Pitch and yaw have half of it."""
+
+
+@dataclass(frozen=True)
+class BoatState:
+    antenna_m: np.ndarray
+    velocity_m_s: np.ndarray
+    heading_rad: float
+    """Clockwise from north."""
+    roll_rad: float
+    pitch_rad: float
+    distance_m: float
+
+
+class Boat:
+    def __init__(self, settings: BoatSettings, pond_size_m: np.ndarray, seed: int) -> None:
+        rng = np.random.default_rng([seed, 1])
+        self.settings = settings
+        route_m = _route(settings, pond_size_m)
+        steps = np.diff(route_m, axis=0)
+        along_m = np.concatenate([[0], np.cumsum(np.hypot(*steps.T))])
+        distance_m = _drive(settings, along_m[-1], rng)
+        self._times_s = np.arange(len(distance_m)) * _STEP_S
+        self.duration_s = float(self._times_s[-1])
+        east_m, north_m = (np.interp(distance_m, along_m, axis) for axis in route_m.T)
+        course = np.unwrap(np.arctan2(*np.gradient(route_m, axis=0).T))
+        sway = np.radians(settings.roll_deg)
+        self._channels = [
+            east_m,
+            north_m,
+            np.gradient(east_m, _STEP_S),
+            np.gradient(north_m, _STEP_S),
+            np.interp(distance_m, along_m, course) + sway / 2 * Waves(rng, 5.0)(self._times_s),
+            sway * Waves(rng, 1.6)(self._times_s),
+            sway / 2 * Waves(rng, 1.6)(self._times_s),
+            distance_m,
+        ]
+
+    def at(self, time_s: float) -> BoatState:
+        values = [float(np.interp(time_s, self._times_s, channel)) for channel in self._channels]
+        return BoatState(np.array(values[:2]), np.array(values[2:4]), *values[4:])
+
+
+def _route(settings: BoatSettings, pond_size_m: np.ndarray) -> np.ndarray:
+    """North-south lanes joined by half circles."""
+    radius_m = settings.lane_spacing_m / 2
+    count = max(1, int((pond_size_m[0] - 2 * _BANK_MARGIN_M) / settings.lane_spacing_m) + 1)
+    lanes_m = (pond_size_m[0] / 2 + (np.arange(count) - (count - 1) / 2) * settings.lane_spacing_m).tolist()
+    if settings.second_pass:
+        lanes_m += lanes_m[-2::-1]
+    ends_m = [_BANK_MARGIN_M + radius_m, pond_size_m[1] - _BANK_MARGIN_M - radius_m]
+    pieces, turn = [], np.linspace(0, np.pi, 200)[1:-1]
+    for index, east_m in enumerate(lanes_m):
+        north_m = np.linspace(*ends_m, 2000)
+        pieces.append(np.column_stack([np.full_like(north_m, east_m), north_m]))
+        if index + 1 < len(lanes_m):
+            across_m, ahead_m = (
+                (lanes_m[index + 1] - east_m) / 2,
+                np.copysign(radius_m, ends_m[1] - ends_m[0]),
+            )
+            arc = [east_m + across_m * (1 - np.cos(turn)), ends_m[1] + ahead_m * np.sin(turn)]
+            pieces.append(np.column_stack(arc))
+        ends_m.reverse()
+    return np.vstack(pieces)
+
+
+def _drive(settings: BoatSettings, length_m: float, rng: np.random.Generator) -> np.ndarray:
+    """The distance along the route at each time step."""
+    stops_m = sorted(rng.uniform(0.1, 0.9, settings.stops) * length_m)
+    phase = rng.uniform(0, 2 * np.pi)
+    distances_m, speed_m_s, resume_s = [0.0], settings.speed_m_s, 0.0
+    while distances_m[-1] < length_m:
+        time_s = len(distances_m) * _STEP_S
+        if stops_m and distances_m[-1] >= stops_m[0]:
+            resume_s = time_s + 2 * _SPEED_LAG_S + settings.stop_s
+            stops_m.pop(0)
+        wanted_m_s = (
+            0.0 if time_s < resume_s else settings.speed_m_s * (1 + 0.06 * np.sin(time_s / 3 + phase))
+        )
+        speed_m_s += (wanted_m_s - speed_m_s) * _STEP_S / _SPEED_LAG_S
+        distances_m.append(distances_m[-1] + speed_m_s * _STEP_S)
+    return np.array(distances_m)

@@ -1,0 +1,87 @@
+"""A pinhole camera on the boat."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pondsim.boat import BoatState
+from pondsim.world import CANOPY_SHARE, Pond
+
+
+@dataclass(frozen=True)
+class Camera:
+    name: str = "port"
+    width_px: int = 640
+    height_px: int = 360
+    hfov_deg: float = 70.0
+    tilt_deg: float = 0.0
+    yaw_deg: float = 0.0
+    forward_m: float = -1.2
+    starboard_m: float = -0.3
+
+
+def _turn(a: np.ndarray, b: np.ndarray, angle_rad: float) -> tuple[np.ndarray, np.ndarray]:
+    """Turn two perpendicular axes in their plane, `a` towards `b`."""
+    cos, sin = np.cos(angle_rad), np.sin(angle_rad)
+    return cos * a + sin * b, cos * b - sin * a
+
+
+class View:
+    """One camera at one moment. Pixel coordinates run from 0 to the picture's width and height."""
+
+    def __init__(self, camera: Camera, state: BoatState, pond: Pond) -> None:
+        self.camera, self.pond = camera, pond
+        self.size_px = np.array([camera.width_px, camera.height_px])
+        self._focal_px = camera.width_px / 2 / np.tan(np.radians(camera.hfov_deg) / 2)
+        east, north, up = np.eye(3)
+        bow, starboard = _turn(north, east, state.heading_rad)
+        self.position_m = state.antenna_m + (camera.forward_m * bow + camera.starboard_m * starboard)[:2]
+        bow, up = _turn(bow, up, state.pitch_rad)
+        up, starboard = _turn(up, starboard, state.roll_rad)
+        top, right = _turn(bow, starboard, np.radians(camera.yaw_deg))
+        axis, top = _turn(-up, top, np.radians(camera.tilt_deg))
+        self._axes = np.array([right, -top, axis])
+
+    def project(self, points_m: np.ndarray) -> np.ndarray:
+        """The pixels of points on the bottom."""
+        offsets_m = np.concatenate(
+            [points_m - self.position_m, -self.pond.height_m(points_m)[..., None]], axis=-1
+        )
+        seen = offsets_m @ self._axes.T
+        return self._focal_px * seen[..., :2] / np.maximum(seen[..., 2:], 1e-3) + self.size_px / 2
+
+    def cast(self, pixels: np.ndarray, canopy: bool = False) -> np.ndarray:
+        """Where the rays through these pixels meet the bottom, or the top of the weed."""
+        flat = (pixels - self.size_px / 2) / self._focal_px
+        rays = np.concatenate([flat, np.ones_like(flat[..., :1])], axis=-1) @ self._axes
+        spread = rays[..., :2] / np.maximum(-rays[..., 2:], 0.1) * (1 - CANOPY_SHARE * canopy)
+        points_m = self.position_m + 0 * spread
+        for _ in range(4):
+            points_m = self.position_m + spread * self.pond.height_m(points_m)[..., None]
+        return points_m
+
+    def holds(self, pixels: np.ndarray) -> np.ndarray:
+        return ((pixels >= 0) & (pixels < self.size_px)).all(axis=-1)
+
+    def hidden(self, pixels: np.ndarray) -> np.ndarray:
+        """Whether weed stands between the camera and the bottom at these pixels."""
+        if not self.pond.settings.weed_share:
+            return np.zeros(pixels.shape[:-1], bool)
+        return self.pond.weediness(self.cast(pixels, canopy=True)) > 0
+
+    def bounds_m(self, margin_m: float) -> tuple[np.ndarray, np.ndarray]:
+        """The south-west and north-east corners of a box round the footprint."""
+        corners_m = self.cast(np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * self.size_px)
+        return corners_m.min(axis=0) - margin_m, corners_m.max(axis=0) + margin_m
+
+    def near(self, points_m: np.ndarray) -> np.ndarray:
+        """The indices of the points at which a crab might show."""
+        low, high = self.bounds_m(0.2)
+        return np.flatnonzero(((points_m > low) & (points_m < high)).all(axis=1))
+
+    def place(
+        self, outline: np.ndarray, centre_m: np.ndarray, size_m: float, facing_rad: float
+    ) -> np.ndarray:
+        """The pixels of an outline (x right, y down, in units of `size_m`) that lies on the bottom."""
+        right, up = _turn(*np.eye(2), facing_rad)
+        return self.project(centre_m + size_m * outline @ np.array([right, -up]))

@@ -1,0 +1,100 @@
+"""Pictures of the pond."""
+
+from functools import cached_property
+from itertools import product
+
+import cv2
+import numpy as np
+
+from pondsim import bottom, crab
+from pondsim.camera import Camera, View
+from pondsim.sprite import paste
+from pondsim.trip import Trip
+from pondsim.water import Water, photograph
+from pondsim.world import CANOPY_SHARE
+
+_COARSE_COLUMNS = 40
+_LITTER_KINDS = 60
+_SPRITE_CORNERS = np.array([[-0.5, -0.5], [0.5, -0.5], [-0.5, 0.5]])
+
+
+class Renderer:
+    def __init__(self, trip: Trip) -> None:
+        self._trip, self._pond = trip, trip.pond
+        rng = self._rng(4)
+        self._mud = bottom.mud(rng)
+        self._litter = [bottom.litter(rng) for _ in range(_LITTER_KINDS)]
+        self._crabs = [crab.draw(joints, rng) for joints in self._pond.skeletons]
+
+    def _rng(self, *stream: int) -> np.random.Generator:
+        return np.random.default_rng([self._pond.seed, *(part % 2**32 for part in stream)])
+
+    @cached_property
+    def _weed(self) -> np.ndarray:
+        return bottom.weed(self._rng(5))
+
+    def frame(self, camera: Camera, time_s: float, water: Water | None = None) -> np.ndarray:
+        water = water or self._trip.water
+        view = self._trip.view(camera, time_s)
+        size = (camera.width_px, camera.height_px)
+        # Rays are cast on a coarse grid that overhangs the picture by one cell, and interpolated.
+        grid = np.array([_COARSE_COLUMNS, round(_COARSE_COLUMNS * size[1] / size[0])])
+        axes = [
+            (np.arange(-1, cells + 1) + 0.5) * side / cells for cells, side in zip(grid, size, strict=True)
+        ]
+        pixels = np.stack(np.meshgrid(*axes), axis=-1)
+
+        ground_m = view.cast(pixels)
+        scene = _sample(self._mud, ground_m, size)
+        self._draw_litter(scene, view)
+        self._draw_crabs(scene, view, time_s)
+        range_m = np.hypot(np.linalg.norm(ground_m - view.position_m, axis=-1), self._pond.height_m(ground_m))
+
+        canopy_m = view.cast(pixels, canopy=True)
+        weediness = self._pond.weediness(canopy_m)
+        if weediness.max() > -0.2:
+            blades = _sample(self._weed, canopy_m, size)
+            # The highest, brightest blades reach past the bed's edge, and the gaps reach into it.
+            cover = np.clip(60 * (_enlarge(weediness, size) + 0.3 * (blades[..., 1] - 0.2)), 0, 1)
+            scene += (blades - scene) * cover[..., None]
+            range_m *= 1 - CANOPY_SHARE * np.clip(0.5 + 5 * weediness, 0, 1)
+
+        centre_m = view.cast(view.size_px / 2)
+        smear_px = self._trip.view(camera, time_s + water.shutter_s).project(centre_m) - view.project(
+            centre_m
+        )
+        rng = self._rng(6, round(time_s * 1000), *camera.name.encode())
+        return photograph(scene, range_m[1:-1, 1:-1], water, smear_px, rng)
+
+    def _draw_litter(self, scene: np.ndarray, view: View) -> None:
+        low, high = (np.floor(corner).astype(int) for corner in view.bounds_m(0.2))
+        for square in product(range(low[0], high[0] + 1), range(low[1], high[1] + 1)):
+            rng = self._rng(7, *square)
+            count = rng.poisson(self._pond.settings.litter_per_m2 * rng.gamma(2, 0.5))
+            places_m, facings_rad = square + rng.random((count, 2)), rng.uniform(0, 2 * np.pi, count)
+            kinds = rng.integers(_LITTER_KINDS, size=count)
+            for index in view.near(places_m):
+                sprite, side_m = self._litter[kinds[index]]
+                paste(scene, sprite, view.place(_SPRITE_CORNERS, places_m[index], side_m, facings_rad[index]))
+
+    def _draw_crabs(self, scene: np.ndarray, view: View, time_s: float) -> None:
+        pond = self._pond
+        crabs_m = pond.crabs_m(time_s)
+        for index in view.near(crabs_m):
+            side_m = pond.shell_widths_m[index] * crab.CANVAS_WIDTHS
+            corners_px = view.place(_SPRITE_CORNERS, crabs_m[index], side_m, pond.facings_rad[index])
+            paste(scene, self._crabs[pond.shapes[index]], corners_px)
+
+
+def _enlarge(coarse: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    cell = np.array(size) / (np.array(coarse.shape[1::-1]) - 2)
+    pad_x, pad_y = np.round(cell).astype(int).tolist()
+    large = cv2.resize(coarse.astype(np.float32), (size[0] + 2 * pad_x, size[1] + 2 * pad_y))
+    return np.ascontiguousarray(large[pad_y:-pad_y, pad_x:-pad_x])
+
+
+def _sample(texture: np.ndarray, points_m: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    # Whole tiles are taken off first, since remap holds coordinates in 16 bits.
+    tiles = points_m / bottom.TILE_M
+    texels = _enlarge((tiles - np.floor(tiles.min(axis=(0, 1)))) * bottom.TILE_PX, size)
+    return cv2.remap(texture, texels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)

@@ -1,0 +1,87 @@
+"""The one model of water, lamp and sensor."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+_GAMMA = 2.2
+
+
+@dataclass(frozen=True)
+class Water:
+    absorption_bgr_per_m: tuple[float, float, float] = (0.42, 0.16, 0.36)
+    scattering_per_m: float = 0.55
+    veil_bgr: tuple[float, float, float] = (0.11, 0.19, 0.16)
+    """The reflectance of endless water."""
+    beam_width: float = 0.5
+    """The lamp's Gaussian radius, as a share of the picture's width."""
+    beam_centre: tuple[float, float] = (0.5, 0.5)
+    ambient: float = 0.06
+    exposure: float = 0.43
+    """The mean grey that the camera aims at, from 0 to 1."""
+    contrast: float = 1.35
+    """The slope of the camera's tone curve at that grey."""
+    shutter_s: float = 1 / 400
+    noise_levels: float = 1.8
+    specks: int = 25
+
+    @classmethod
+    def random(cls, rng: np.random.Generator) -> "Water":
+        """Anything from brown lamp-lit silt to green or blue daylight."""
+        absorption = np.array([[0.5, 0.2, 0.25], [0.42, 0.14, 0.45], [0.3, 0.12, 0.7], [0.16, 0.16, 0.5]])
+        veil = np.array([[0.09, 0.17, 0.18], [0.10, 0.20, 0.14], [0.12, 0.24, 0.06], [0.17, 0.18, 0.09]])
+        mix = rng.dirichlet([0.7, 0.9, 0.4, 0.3])
+        return cls(
+            absorption_bgr_per_m=tuple(mix @ absorption * rng.uniform(0.7, 1.2)),
+            scattering_per_m=rng.uniform(0.25, 0.7),
+            veil_bgr=tuple(mix @ veil),
+            beam_width=rng.uniform(0.38, 0.7),
+            beam_centre=(rng.uniform(0.42, 0.58), rng.uniform(0.35, 0.65)),
+            ambient=rng.uniform(0.03, 0.3),
+            exposure=rng.uniform(0.3, 0.5),
+            contrast=rng.uniform(1.15, 1.6),
+            shutter_s=rng.uniform(1 / 600, 1 / 250),
+            noise_levels=rng.uniform(1.0, 2.8),
+            specks=int(rng.integers(0, 60)),
+        )
+
+
+def photograph(
+    reflectance: np.ndarray, range_m: np.ndarray, water: Water, smear_px: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """What the camera records of a scene. `range_m` may be coarser than `reflectance`.
+
+    `smear_px` is how far the picture moves, across and down, while the shutter is open.
+    """
+    size = reflectance.shape[1::-1]
+    rows, columns = range_m.shape
+    x = (np.arange(columns) + 0.5) / columns - water.beam_centre[0]
+    y = ((np.arange(rows) + 0.5) / rows - water.beam_centre[1]) * size[1] / size[0]
+    lamp = (water.ambient + np.exp(-(x**2 + y[:, None] ** 2) / water.beam_width**2 * 1.6))[..., None]
+    # Light is absorbed on its way down and up. It is scattered out of the picture on the way up.
+    clear = np.exp(-water.scattering_per_m * range_m)[..., None]
+    direct = lamp * clear * np.exp(-2 * np.multiply.outer(range_m, water.absorption_bgr_per_m))
+    veil = lamp * (1 - clear) * water.veil_bgr
+
+    blur_px = size[0] / 640 * (0.5 + 1.1 * water.scattering_per_m * float(range_m.mean()))
+    scene = cv2.GaussianBlur(reflectance, (0, 0), blur_px)
+    if np.hypot(*smear_px) > 1:
+        scene = cv2.filter2D(scene, -1, _streak(smear_px))
+    for centre in rng.integers(size, size=(water.specks, 2)).tolist():
+        cv2.circle(scene, centre, int(rng.random() < 0.3), [rng.uniform(0.3, 0.7)] * 3, -1)
+
+    typical = (direct * cv2.resize(scene, (columns, rows), interpolation=cv2.INTER_AREA) + veil).mean()
+    direct, veil = (cv2.resize((part / typical).astype(np.float32), size) for part in (direct, veil))
+    levels = cv2.pow(np.maximum(scene * direct + veil, 1e-6), water.contrast / _GAMMA)
+    levels = 255 * np.tanh(levels * float(np.arctanh(water.exposure)))
+    levels += water.noise_levels * rng.standard_normal(size[::-1], np.float32)[..., None]
+    return cv2.convertScaleAbs(np.maximum(levels, 0))
+
+
+def _streak(smear_px: np.ndarray) -> np.ndarray:
+    reach = int(np.abs(smear_px).max() / 2) + 1
+    kernel = np.zeros((2 * reach + 1, 2 * reach + 1), np.float32)
+    x, y = np.round(reach + np.outer(smear_px, np.linspace(-0.5, 0.5, 32))).astype(int)
+    np.add.at(kernel, (y, x), 1 / 32)
+    return kernel

@@ -1,0 +1,95 @@
+"""The pond: its depth, weed beds and crabs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from pondsim import crab
+from pondsim.noise import Waves
+
+CANOPY_SHARE = 0.3
+"""Weed reaches this share of the way from the bottom to the cameras."""
+CRAB_SHAPES = 48
+_ELBOW_ROOM_M = 0.14
+
+
+@dataclass(frozen=True)
+class PondSettings:
+    width_m: float = 18.0
+    length_m: float = 24.0
+    heights_m: tuple[float, float] = (0.7, 1.0)
+    """The least and greatest distance from the cameras down to the bottom."""
+    crabs_per_m2: float = 0.9
+    clustered_share: float = 0.7
+    clusters: int = 3
+    cluster_sigma_m: float = 2.8
+    shell_widths_m: tuple[float, float] = (0.04, 0.075)
+    walking_share: float = 0.25
+    weed_share: float = 0.1
+    litter_per_m2: float = 12.0
+    corner_lat: float = 31.62
+    corner_lon: float = 119.74
+
+
+class Pond:
+    def __init__(self, settings: PondSettings, seed: int) -> None:
+        self.settings, self.seed = settings, seed
+        rng = np.random.default_rng([seed, 0])
+        self.size_m = np.array([settings.width_m, settings.length_m])
+        self._relief, self._weed = Waves(rng, 28.0, count=6), Waves(rng, 6.0)
+        sample = rng.uniform(0, self.size_m, (4000, 2)).T
+        self._relief_range = np.quantile(self._relief(*sample), [0.1, 0.9])
+        self._weed_level = (
+            np.quantile(self._weed(*sample), 1 - settings.weed_share) if settings.weed_share else 100.0
+        )
+
+        self._homes_m = self._scatter(rng)
+        count = len(self._homes_m)
+        self.shell_widths_m = rng.uniform(*settings.shell_widths_m, count)
+        self.facings_rad = rng.uniform(0, 2 * np.pi, count)
+        self.shapes = rng.integers(CRAB_SHAPES, size=count)
+        self.skeletons = np.array([crab.skeleton(rng) for _ in range(CRAB_SHAPES)])
+        # Walkers pace sideways, at up to 0.08 m/s.
+        stride_m = rng.uniform(0.1, 0.4, count) * (rng.random(count) < settings.walking_share)
+        self._strides_m = stride_m[:, None] * np.column_stack(
+            [np.cos(self.facings_rad), np.sin(self.facings_rad)]
+        )
+        self._pace_rad_s, self._pace_phase = rng.uniform(0.05, 0.2, count), rng.uniform(0, 2 * np.pi, count)
+
+    def _scatter(self, rng: np.random.Generator) -> np.ndarray:
+        settings = self.settings
+        count = round(settings.crabs_per_m2 * self.size_m.prod())
+        centres = rng.uniform(0.1, 0.9, (settings.clusters, 2)) * self.size_m
+        clustered = rng.normal(centres[rng.integers(len(centres), size=count)], settings.cluster_sigma_m)
+        clustered = self.size_m - np.abs(self.size_m - np.abs(clustered))  # the banks turn them back
+        even = rng.uniform(0, self.size_m, (count, 2))
+        homes_m = np.where(rng.random((count, 1)) < settings.clustered_share, clustered, even)
+        for _ in range(10):  # crabs do not rest on top of each other
+            crowded = KDTree(homes_m).query_pairs(_ELBOW_ROOM_M, output_type="ndarray")[:, 0]
+            homes_m[crowded] = np.clip(rng.normal(homes_m[crowded], _ELBOW_ROOM_M), 0, self.size_m)
+        return homes_m
+
+    def crabs_m(self, time_s: float) -> np.ndarray:
+        """Where every crab is, as rows of east and north."""
+        return self._homes_m + self._strides_m * np.sin(self._pace_rad_s * time_s + self._pace_phase)[:, None]
+
+    def height_m(self, points_m: np.ndarray) -> np.ndarray:
+        """How far the bottom lies below the cameras."""
+        low, high = self._relief_range
+        relief = (self._relief(points_m[..., 0], points_m[..., 1]) - low) / (high - low)
+        least_m, greatest_m = self.settings.heights_m
+        return least_m + (greatest_m - least_m) * (0.5 + 0.5 * np.tanh(4 * (relief - 0.5)))
+
+    def weediness(self, points_m: np.ndarray) -> np.ndarray:
+        """Positive under the canopy, and about the distance to its edge in metres."""
+        return self._weed(points_m[..., 0], points_m[..., 1]) - self._weed_level
+
+    def lat_lon(self, points_m: np.ndarray) -> np.ndarray:
+        """WGS-84 degrees, from the ellipsoid's two radii of curvature at the corner."""
+        semi_major_m, eccentricity2 = 6378137.0, 6.69437999014e-3
+        lat = np.radians(self.settings.corner_lat)
+        w = np.sqrt(1 - eccentricity2 * np.sin(lat) ** 2)
+        radii_m = np.array([semi_major_m * (1 - eccentricity2) / w**3, semi_major_m / w * np.cos(lat)])
+        corner = np.array([self.settings.corner_lat, self.settings.corner_lon])
+        return corner + np.degrees(points_m[..., ::-1] / radii_m)
