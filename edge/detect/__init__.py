@@ -1,0 +1,1 @@
+"""Finding crabs in one frame."""

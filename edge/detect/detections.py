@@ -1,0 +1,57 @@
+"""Boxes in one picture, and their non-maximum suppression."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Detections:
+    """`xyxy` is in pixels, from the picture's top-left corner to its width and height."""
+
+    xyxy: np.ndarray
+    scores: np.ndarray
+    class_ids: np.ndarray
+
+    def __post_init__(self) -> None:
+        count = len(self.xyxy)
+        if (self.xyxy.shape, self.scores.shape, self.class_ids.shape) != ((count, 4), (count,), (count,)):
+            raise ValueError("detections need xyxy of shape (n, 4), and scores and class_ids of shape (n,)")
+
+    @classmethod
+    def certain(cls, xyxy: np.ndarray) -> "Detections":
+        """Known boxes of the first class."""
+        return cls(xyxy, np.ones(len(xyxy)), np.zeros(len(xyxy), int))
+
+    def __len__(self) -> int:
+        return len(self.xyxy)
+
+    def __getitem__(self, which: np.ndarray) -> "Detections":
+        return Detections(self.xyxy[which], self.scores[which], self.class_ids[which])
+
+    def rescaled(self, from_size_px: tuple[int, int], to_size_px: tuple[int, int]) -> "Detections":
+        return Detections(
+            self.xyxy * np.tile(np.divide(to_size_px, from_size_px), 2), self.scores, self.class_ids
+        )
+
+
+def box_areas(xyxy: np.ndarray) -> np.ndarray:
+    return np.maximum(xyxy[..., 2:] - xyxy[..., :2], 0).prod(axis=-1)
+
+
+def box_iou(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> np.ndarray:
+    """Intersection over union of every box in `a` (rows) with every box in `b` (columns)."""
+    a, b = a_xyxy[:, None], b_xyxy[None]
+    shared = box_areas(np.concatenate([np.maximum(a, b)[..., :2], np.minimum(a, b)[..., 2:]], axis=-1))
+    return shared / np.maximum(box_areas(a) + box_areas(b) - shared, 1e-9)
+
+
+def suppress(detections: Detections, max_iou: float, limit: int = 300) -> Detections:
+    """Keep the best box of each overlapping group of one class, best first."""
+    order, kept = np.argsort(-detections.scores, kind="stable"), list[int]()
+    while len(order) and len(kept) < limit:
+        best, order = order[0], order[1:]
+        kept.append(best)
+        overlapping = box_iou(detections.xyxy[[best]], detections.xyxy[order])[0] > max_iou
+        order = order[~(overlapping & (detections.class_ids[order] == detections.class_ids[best]))]
+    return detections[np.array(kept, int)]

@@ -1,0 +1,48 @@
+"""A model on a back end, with the steps before and after the network that all back ends share."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from crabcore.errors import CrabmapError
+from edge.detect import letterbox
+from edge.detect.backends import Backend
+from edge.detect.backends.onnx_runtime import OnnxRuntime
+from edge.detect.detections import Detections, box_areas, suppress
+from edge.detect.model_file import ModelFile
+
+Find = Callable[[np.ndarray], Detections]
+"""From a raw BGR frame to its boxes, in that frame's pixels."""
+
+
+class Detector:
+    def __init__(
+        self, model: ModelFile, confidence: float | None = None, backend: Backend | None = None
+    ) -> None:
+        if confidence is not None and not 0 <= confidence <= 1:
+            raise CrabmapError(f"the confidence must be from 0 to 1, not {confidence}")
+        self.model = model
+        self.threshold = model.info.threshold if confidence is None else confidence
+        self.backend = backend or OnnxRuntime(model)
+
+    def stream(self) -> Find:
+        """A finder for one camera, video or still. It applies the enhancement that the model was trained with."""
+        enhance = self.model.info.enhancement.build()
+
+        def find(bgr: np.ndarray) -> Detections:
+            fitted = letterbox.fit(bgr, self.model.info.input_size_px)
+            found = self.find_in_prepared(enhance(fitted))
+            return found.rescaled(letterbox.size_of(fitted), letterbox.size_of(bgr))
+
+        return find
+
+    def find_in_prepared(self, bgr: np.ndarray) -> Detections:
+        """For a picture that is already fitted and enhanced."""
+        padded, corner_px = letterbox.pad(bgr, self.model.info.input_size_px)
+        rows = self.backend.infer(letterbox.to_batch([padded]))[0]
+        if not np.isfinite(rows).all():  # else a broken model would read as an empty pond
+            raise CrabmapError(f"{self.model.path} gave numbers that are not finite; the model is damaged")
+        rows = rows[rows[:, 4:].max(axis=1) >= self.threshold].astype(float)
+        xyxy = np.clip(rows[:, :4] - np.tile(corner_px, 2), 0, letterbox.size_of(bgr) * 2)
+        found = Detections(xyxy, rows[:, 4:].max(axis=1), rows[:, 4:].argmax(axis=1))
+        return suppress(found[box_areas(xyxy) >= 1], self.model.info.nms_iou)

@@ -1,0 +1,88 @@
+"""The model file: one ONNX graph whose metadata says how to use it. See docs/formats.md."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import onnx
+from google.protobuf.message import DecodeError
+from pydantic import BaseModel, Field, PositiveInt, ValidationError
+
+from crabcore.errors import CrabmapError
+from edge.enhance import Enhancement
+
+FORMAT_VERSION = 1
+METADATA_KEY = "crabmap"
+MAX_BYTES = 500_000_000
+STARTER_PATH = Path(__file__).with_name("starter.onnx")
+
+
+class _Versioned(BaseModel):
+    format_version: int = FORMAT_VERSION
+
+
+class ModelInfo(_Versioned):
+    architecture: str
+    classes: list[str] = Field(min_length=1)
+    input_convention: Literal["rgb-0-1-nchw-pad114"] = "rgb-0-1-nchw-pad114"
+    input_size_px: tuple[PositiveInt, PositiveInt]
+    """Width and height."""
+    threshold: float = Field(gt=0, lt=1)
+    nms_iou: float = Field(default=0.45, gt=0, le=1)
+    enhancement: Enhancement
+    trained_on: dict[str, Any] = {}
+    scores: dict[str, float] = {}
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    path: Path
+    content: bytes
+    info: ModelInfo
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
+
+
+def load_model(path: Path | None = None) -> ModelFile:
+    """Read and check a model file, by default the starter."""
+    path = path or STARTER_PATH
+    if path.stat().st_size > MAX_BYTES:
+        raise CrabmapError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB for a model")
+    content = path.read_bytes()
+    try:
+        model = onnx.load_model_from_string(content)
+    except DecodeError as error:
+        raise CrabmapError(f"{path} is not an ONNX model file, or is damaged") from error
+    metadata = {entry.key: entry.value for entry in model.metadata_props}.get(METADATA_KEY)
+    if metadata is None:
+        raise CrabmapError(f"{path} is not a crabmap model: it has no crabmap metadata")
+    try:
+        version = _Versioned.model_validate_json(metadata).format_version
+        if version > FORMAT_VERSION:
+            raise CrabmapError(
+                f"{path} is a model of format {version}, from a newer crabmap; upgrade crabmap"
+            )
+        info = ModelInfo.model_validate_json(metadata)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise CrabmapError(f"{path} has damaged crabmap metadata: {where} {first['msg']}") from error
+
+    inputs, outputs = ([_shape(port) for port in ports] for ports in (model.graph.input, model.graph.output))
+    expected = [[1, 3, *info.input_size_px[::-1]]], [[4 + len(info.classes)]]
+    if (inputs, [shape[2:] for shape in outputs]) != expected:
+        raise CrabmapError(f"{path} is not a usable crabmap model: its graph does not match its metadata")
+    return ModelFile(path, content, info)
+
+
+def with_info(model: onnx.ModelProto, info: ModelInfo) -> bytes:
+    """The bytes of a model file for this graph."""
+    onnx.helper.set_model_props(model, {METADATA_KEY: info.model_dump_json()})
+    return model.SerializeToString()
+
+
+def _shape(port: onnx.ValueInfoProto) -> list[int]:
+    return [dim.dim_value for dim in port.type.tensor_type.shape.dim]

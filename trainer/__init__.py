@@ -1,0 +1,1 @@
+"""Training and evaluating the detector, on a desktop. The only package that imports torch."""

@@ -1,0 +1,1 @@
+"""Labelled pictures, and the batches made from them."""

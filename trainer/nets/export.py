@@ -1,0 +1,74 @@
+"""From a PyTorch network to a model file, and back again so that training can carry on."""
+
+import copy
+import io
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import numpy_helper
+
+from crabcore.errors import CrabmapError
+from crabcore.files import atomic_path
+from edge.detect.model_file import ModelFile, ModelInfo, with_info
+from trainer.nets.yolo import ARCHITECTURE, Decoded, Yolo
+
+_OPSET = 17  # the newest that TensorRT 8.6 reads
+
+
+def export_model(net: Yolo, info: ModelInfo, path: Path) -> None:
+    decoded = Decoded(copy.deepcopy(net).cpu()).eval()
+    example = torch.zeros(1, 3, *info.input_size_px[::-1])
+    buffer = io.BytesIO()
+    # The tracing exporter, without folding, is the one that keeps every weight under its own name at this opset.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            decoded,
+            (example,),
+            buffer,  # type: ignore[arg-type]
+            input_names=["images"],
+            output_names=["boxes"],
+            opset_version=_OPSET,
+            do_constant_folding=False,
+            keep_initializers_as_inputs=True,  # else equal weights are merged under one name
+            dynamo=False,
+        )
+    model = onnx.load_model_from_string(buffer.getvalue())
+    del model.graph.input[1:]
+    model.graph.output[0].CopyFrom(
+        onnx.helper.make_tensor_value_info("boxes", onnx.TensorProto.FLOAT, list(decoded(example).shape))
+    )
+    _store_as_fp16(model.graph)
+    onnx.checker.check_model(model)
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(with_info(model, info))
+
+
+def _store_as_fp16(graph: onnx.GraphProto) -> None:
+    """Halve the file. Each weight is cast back to FP32, which a runtime does once as it loads."""
+    widened = {}
+    for weight in graph.initializer:
+        narrow = numpy_helper.to_array(weight).astype(np.float16)
+        if not np.isfinite(narrow).all():
+            raise CrabmapError(f"the weights {weight.name} do not fit in FP16; training has diverged")
+        weight.CopyFrom(numpy_helper.from_array(narrow, weight.name))
+        widened[weight.name] = f"{weight.name}:fp32"
+    for node in graph.node:
+        node.input[:] = [widened.get(name, name) for name in node.input]
+    for name, wide in widened.items():
+        graph.node.insert(0, onnx.helper.make_node("Cast", [name], [wide], to=onnx.TensorProto.FLOAT))
+
+
+def load_network(model: ModelFile) -> Yolo:
+    if model.info.architecture != ARCHITECTURE:
+        raise CrabmapError(f"{model.path} holds a {model.info.architecture}, which this crabmap cannot train")
+    weights = {
+        weight.name.removeprefix("net."): torch.tensor(numpy_helper.to_array(weight)).float()
+        for weight in onnx.load_model_from_string(model.content).graph.initializer
+    }
+    net = Yolo(weights["anchors_px"], len(model.info.classes))
+    net.load_state_dict(weights)
+    return net.eval()

@@ -1,0 +1,91 @@
+"""ShuffleNetV2-YOLOv5s: YOLOv5s's SPPF, neck and three-scale anchor head on a ShuffleNetV2 backbone."""
+
+import torch
+from torch import Tensor, nn
+
+from trainer.nets.blocks import C3, SPPF, conv
+from trainer.nets.shufflenet import ShuffleNetV2
+
+ARCHITECTURE = "shufflenetv2-yolov5s"
+STRIDES_PX = (8, 16, 32)
+ANCHORS_PER_CELL = 3
+
+
+class Neck(nn.Module):
+    """Carries context down to the fine scale, and then detail back up to the coarse one."""
+
+    channels = (128, 256, 512)
+
+    def __init__(self, inputs: tuple[int, int, int]) -> None:
+        super().__init__()
+        fine, middle, coarse = self.channels
+        self.enlarge = nn.Upsample(scale_factor=2.0)
+        self.top = nn.Sequential(SPPF(inputs[2], coarse), conv(coarse, middle))
+        self.lateral = nn.Sequential(C3(middle + inputs[1], middle), conv(middle, fine))
+        self.fine = C3(fine + inputs[0], fine)
+        self.shrink_fine, self.middle = conv(fine, fine, 3, 2), C3(2 * fine, middle)
+        self.shrink_middle, self.coarse = conv(middle, middle, 3, 2), C3(2 * middle, coarse)
+
+    def forward(self, fine: Tensor, middle: Tensor, coarse: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        top = self.top(coarse)
+        lateral = self.lateral(torch.cat([self.enlarge(top), middle], 1))
+        fine = self.fine(torch.cat([self.enlarge(lateral), fine], 1))
+        middle = self.middle(torch.cat([self.shrink_fine(fine), lateral], 1))
+        return fine, middle, self.coarse(torch.cat([self.shrink_middle(middle), top], 1))
+
+
+class Yolo(nn.Module):
+    anchors_px: Tensor
+
+    def __init__(self, anchors_px: Tensor, class_count: int) -> None:
+        """`anchors_px` holds nine widths and heights, smallest first."""
+        super().__init__()
+        self.register_buffer("anchors_px", anchors_px.float().reshape(len(STRIDES_PX), ANCHORS_PER_CELL, 2))
+        self.backbone = ShuffleNetV2()
+        self.neck = Neck(self.backbone.channels)
+        heads = [nn.Conv2d(width, ANCHORS_PER_CELL * (5 + class_count), 1) for width in self.neck.channels]
+        for head in heads:
+            assert head.bias is not None
+            head.bias.data.view(ANCHORS_PER_CELL, -1)[:, 4] = -5.0  # nearly every cell is empty
+        self.heads = nn.ModuleList(heads)
+        for module in self.modules():
+            if isinstance(module, nn.BatchNorm2d):
+                module.eps, module.momentum = (
+                    1e-3,
+                    0.03,
+                )  # an eps that FP16's rounding of variances cannot upset
+
+    def forward(self, batch: Tensor) -> list[Tensor]:
+        """Per scale, logits as (picture, anchor, row, column, x y w h objectness classes)."""
+        maps = [head(x) for head, x in zip(self.heads, self.neck(*self.backbone(batch)), strict=True)]
+        return [
+            x.reshape(x.shape[0], ANCHORS_PER_CELL, -1, *x.shape[2:]).permute(0, 1, 3, 4, 2) for x in maps
+        ]
+
+
+def decode_xyxy(logits: Tensor, cells_xy: Tensor, anchors_px: Tensor, stride_px: int) -> Tensor:
+    """A centre may lie half a cell outside its own, and a side may be up to four times its anchor's."""
+    unit = logits[..., :4].sigmoid() * 2
+    centres = (unit[..., :2] - 0.5 + cells_xy) * stride_px
+    halves = unit[..., 2:] * unit[..., 2:] * anchors_px / 2
+    return torch.cat([centres - halves, centres + halves], -1)
+
+
+class Decoded(nn.Module):
+    """The network as the boat runs it: the output is what `Backend.infer` returns."""
+
+    def __init__(self, net: Yolo) -> None:
+        super().__init__()
+        self.net = net
+
+    def forward(self, batch: Tensor) -> Tensor:
+        rows = []
+        for logits, anchors_px, stride_px in zip(
+            self.net(batch), self.net.anchors_px.unbind(), STRIDES_PX, strict=True
+        ):
+            axes = torch.arange(logits.shape[3]), torch.arange(logits.shape[2])
+            cells_xy = torch.stack(torch.meshgrid(*axes, indexing="xy"), -1).to(logits)
+            xyxy = decode_xyxy(logits, cells_xy, anchors_px[:, None, None], stride_px)
+            scores = logits[..., 4:5].sigmoid() * logits[..., 5:].sigmoid()
+            rows.append(torch.cat([xyxy, scores], -1).flatten(1, 3))
+        return torch.cat(rows, 1)

@@ -1,0 +1,105 @@
+"""The training loop."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from crabcore.errors import CrabmapError
+from crabcore.files import atomic_path
+from crabcore.progress import Progress, silent
+from edge.detect.letterbox import to_batch
+from trainer.data.anchors import kmeans_anchors
+from trainer.data.augment import Source, draw_tile
+from trainer.nets.yolo import Yolo
+from trainer.train.loss import detection_loss
+
+
+@dataclass(frozen=True)
+class Recipe:
+    steps: int
+    batch_size: int = 16
+    tile_px: int = 256
+    """Crops are far cheaper than whole frames, and show crabs at the same size."""
+    last_tile_px: int = 384
+    """The last tenth uses larger crops, since the coarse scale sees further than a small crop reaches."""
+    learning_rate: float = 2e-3
+    weight_decay: float = 0.05
+    bfloat16: bool = False
+    """Faster only on processors that have the instructions for it."""
+    checkpoint_steps: int = 200
+    seed: int = 0
+
+
+def train(
+    sources: list[Source], class_count: int, recipe: Recipe, checkpoint: Path, progress: Progress = silent
+) -> tuple[Yolo, list[float]]:
+    """Train from scratch, or carry on from `checkpoint`. Returns the network and the loss at each step."""
+    torch.manual_seed(recipe.seed)
+    net = Yolo(_anchors_px(sources, recipe), class_count)
+    net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    kernels, others = ([p for p in net.parameters() if (p.ndim > 1) == wide] for wide in (True, False))
+    optimizer = torch.optim.AdamW(
+        [{"params": kernels, "weight_decay": recipe.weight_decay}, {"params": others, "weight_decay": 0.0}],
+        fused=True,
+    )
+    losses: list[float] = []
+    run = hashlib.sha256(repr((sources, class_count, recipe)).encode()).hexdigest()
+    if checkpoint.exists():
+        saved = torch.load(checkpoint)
+        if saved["run"] != run:
+            raise CrabmapError(f"{checkpoint} is from other data or another recipe; delete it to start again")
+        net.load_state_dict(saved["net"])
+        optimizer.load_state_dict(saved["optimizer"])
+        losses = saved["losses"]
+
+    net.train()
+    for step in range(len(losses), recipe.steps):
+        done = step / recipe.steps
+        for group in optimizer.param_groups:
+            group["lr"] = (
+                recipe.learning_rate * min(1, 0.02 + done / 0.03) * (0.505 + 0.495 * math.cos(math.pi * done))
+            )
+        batch, labels = _batch(sources, recipe, step)
+        with torch.autocast("cpu", torch.bfloat16, enabled=recipe.bfloat16):
+            outputs = net(batch)
+        loss = torch.stack(list(detection_loss(outputs, labels, net.anchors_px).values())).sum()
+        optimizer.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(net.parameters(), 10.0, error_if_nonfinite=True)
+        optimizer.step()
+
+        losses.append(loss.item())
+        if len(losses) % recipe.checkpoint_steps == 0 or len(losses) == recipe.steps:
+            with atomic_path(checkpoint) as scratch:
+                state = {
+                    "run": run,
+                    "net": net.state_dict(),
+                    "optimizer": optimizer.state_dict(),
+                    "losses": losses,
+                }
+                torch.save(state, scratch)
+        progress("Training", len(losses) / recipe.steps)
+    return net.eval(), losses
+
+
+def _batch(sources: list[Source], recipe: Recipe, step: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Drawn from the step's own seed, so that a resumed run sees the same batches."""
+    rng, done = np.random.default_rng([recipe.seed, step]), step / recipe.steps
+    in_use = [source for source in sources if done < source.until]
+    side_px = recipe.tile_px if done < 0.9 else recipe.last_tile_px
+    tiles = [draw_tile(in_use, side_px, rng) for _ in range(recipe.batch_size)]
+    labels = np.vstack([np.insert(rows, 0, index, axis=1) for index, (_, rows) in enumerate(tiles)])
+    batch = torch.from_numpy(to_batch([tile for tile, _ in tiles]))
+    return batch.contiguous(memory_format=torch.channels_last), torch.from_numpy(labels).float()
+
+
+def _anchors_px(sources: list[Source], recipe: Recipe) -> torch.Tensor:
+    """From boxes as the network will meet them, after augmentation."""
+    rng = np.random.default_rng(recipe.seed)
+    tiles = min(1000, recipe.steps * recipe.batch_size)
+    xyxy = np.vstack([draw_tile(sources, recipe.last_tile_px, rng)[1][:, 1:] for _ in range(tiles)])
+    return torch.from_numpy(kmeans_anchors(xyxy[:, 2:] - xyxy[:, :2], seed=recipe.seed).round())

@@ -1,0 +1,61 @@
+"""DIoU for the boxes, and cross-entropy for objectness and classes."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
+
+from trainer.nets.yolo import STRIDES_PX, decode_xyxy
+
+_MAX_ANCHOR_RATIO = 3.0
+_WEIGHTS = {"box": 2.0, "objectness": 1.0, "class": 0.5}
+
+
+def iou_and_diou(a_xyxy: Tensor, b_xyxy: Tensor) -> tuple[Tensor, Tensor]:
+    """DIoU is IoU less the squared distance between the centres over the enclosing box's squared diagonal."""
+    a_low, a_high, b_low, b_high = *a_xyxy.chunk(2, -1), *b_xyxy.chunk(2, -1)
+    shared = (a_high.minimum(b_high) - a_low.maximum(b_low)).clamp(min=0).prod(-1)
+    iou = shared / ((a_high - a_low).prod(-1) + (b_high - b_low).prod(-1) - shared + 1e-7)
+    distance2 = ((a_low + a_high - b_low - b_high) / 2).square().sum(-1)
+    diagonal2 = (a_high.maximum(b_high) - a_low.minimum(b_low)).square().sum(-1)
+    return iou, iou - distance2 / (diagonal2 + 1e-7)
+
+
+def assign(
+    xyxy: Tensor, anchors_px: Tensor, stride_px: int, grid_xy: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Which label, anchor and cell answer for each other at one scale.
+
+    A box goes to every anchor of about its size, in its own cell and the nearer neighbour along each axis.
+    """
+    ratios = (xyxy[:, None, 2:] - xyxy[:, None, :2]) / anchors_px
+    labels, anchors = torch.where(ratios.maximum(1 / ratios).amax(-1) < _MAX_ANCHOR_RATIO)
+    centres = (xyxy[labels, :2] + xyxy[labels, 2:]) / 2 / stride_px
+    towards = torch.where(centres.frac() < 0.5, -1, 1)
+    steps = torch.tensor([[0, 0], [1, 0], [0, 1]], device=xyxy.device)
+    cells_xy = (centres.long() + steps[:, None] * towards).flatten(0, 1)
+    inside = ((cells_xy >= 0) & (cells_xy < grid_xy)).all(-1)
+    return labels.repeat(3)[inside], anchors.repeat(3)[inside], cells_xy[inside]
+
+
+def detection_loss(outputs: list[Tensor], labels: Tensor, anchors_px: Tensor) -> dict[str, Tensor]:
+    """The weighted parts of the loss. `labels` has rows of picture, class and xyxy in pixels."""
+    sums = {name: outputs[0].new_zeros((), dtype=torch.float32) for name in _WEIGHTS}
+    assigned = 0
+    for logits, scale_anchors_px, stride_px in zip(outputs, anchors_px, STRIDES_PX, strict=True):
+        logits = logits.float()
+        grid_xy = torch.tensor([logits.shape[3], logits.shape[2]], device=logits.device)
+        rows, anchors, cells_xy = assign(labels[:, 2:], scale_anchors_px, stride_px, grid_xy)
+        where = (labels[rows, 0].long(), anchors, cells_xy[:, 1], cells_xy[:, 0])
+        chosen = logits[where]
+        iou, diou = iou_and_diou(
+            decode_xyxy(chosen, cells_xy, scale_anchors_px[anchors], stride_px), labels[rows, 2:]
+        )
+        # Objectness learns how well its box fits, so that the best-fitting box survives suppression.
+        objectness = logits.new_zeros(logits.shape[:4])
+        objectness[where] = iou.detach()
+        classes = one_hot(labels[rows, 1].long(), logits.shape[-1] - 5).float()
+        sums["box"] += (1 - diou).sum()
+        sums["objectness"] += binary_cross_entropy_with_logits(logits[..., 4], objectness, reduction="sum")
+        sums["class"] += binary_cross_entropy_with_logits(chosen[:, 5:], classes, reduction="sum")
+        assigned += len(rows)
+    return {name: weight * sums[name] / max(assigned, 16) for name, weight in _WEIGHTS.items()}
