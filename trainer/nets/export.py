@@ -15,7 +15,7 @@ from crabcore.files import atomic_path
 from edge.detect.model_file import ModelFile, ModelInfo, with_info
 from trainer.nets.yolo import ARCHITECTURE, Decoded, Yolo
 
-_OPSET = 17  # the newest that TensorRT 8.6 reads
+_OPSET = 17  # old enough for the TensorRT versions that Jetsons ship with
 
 
 def export_model(net: Yolo, info: ModelInfo, path: Path) -> None:

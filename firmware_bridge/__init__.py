@@ -1,0 +1,1 @@
+"""Bytes from the boat's instruments in, typed readings out."""

@@ -1,0 +1,49 @@
+"""What the instruments report. `time_s` is seconds since 1970 in UTC."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+
+class FixQuality(str, Enum):
+    ESTIMATED = "estimated"
+    """Dead-reckoned, typed in or simulated by the receiver: not a measurement."""
+    STANDALONE = "standalone"
+    DIFFERENTIAL = "differential"
+    RTK_FLOAT = "rtk-float"
+    RTK_FIXED = "rtk-fixed"
+
+
+@dataclass(frozen=True)
+class Fix:
+    time_s: float
+    lat: float
+    lon: float
+    quality: FixQuality = FixQuality.STANDALONE
+    speed_m_s: float | None = None
+    course_deg: float | None = None
+    satellites: int | None = None
+    hdop: float | None = None
+
+
+@dataclass(frozen=True)
+class NoFix:
+    """The receiver says that it does not know where it is."""
+
+    time_s: float
+
+
+@dataclass(frozen=True)
+class Heading:
+    """Where the bow points, clockwise from north."""
+
+    time_s: float
+    heading_deg: float
+
+
+@dataclass(frozen=True)
+class Depth:
+    time_s: float
+    below_transducer_m: float
+
+
+Reading = Fix | NoFix | Heading | Depth
