@@ -1,0 +1,97 @@
+"""One camera's count: looks with their poses in, records out."""
+
+from edge.count.coverage import Coverage
+from edge.count.effort import ROW_S, Row
+from edge.count.gaps import GapLog
+from edge.count.geometry import Geometry
+from edge.count.look import Look
+from edge.count.odometry import Odometry, Step
+from edge.count.pictures import frame_picture
+from edge.count.pose import Pose
+from edge.count.settings import CameraSettings
+from edge.count.tracker import Tracker
+from maps.records import Effort, GapCause, Record
+
+_MIN_CLARITY = 0.1
+
+
+class Counter:
+    def __init__(self, settings: CameraSettings) -> None:
+        self._settings = settings
+        self._odometry, self._gaps = Odometry(settings), GapLog(settings.name)
+        self._geometry: Geometry | None = None
+        self._strip: _Strip | None = None
+
+    def add(self, look: Look, pose: Pose | None) -> list[Record]:
+        if pose is None:
+            self._odometry.restart()
+            return [*self._end_strip(), *self._gaps.frame(look.time_s, GapCause.NO_FIX)]
+
+        records: list[Record] = []
+        geometry, tilt_deg = self._geometry, self._odometry.mount.tilt_deg
+        if geometry is None or (geometry.tilt_deg, geometry.size_px) != (tilt_deg, look.size_px):
+            records += self._end_strip()
+            geometry = self._geometry = Geometry(self._settings.hfov_deg, tilt_deg, look.size_px)
+        step = self._odometry.step(look, pose, geometry)
+        if step is None:
+            return records
+
+        cause = step.fault
+        if cause is not GapCause.STUCK_CAMERA and look.visibility.clear.mean() < _MIN_CLARITY:
+            cause = look.visibility.obstacle
+        if cause is GapCause.STUCK_CAMERA:
+            records += self._end_strip()
+        else:
+            self._strip = self._strip or _Strip(self._settings.name, geometry, self._odometry, step)
+            records += self._strip.add(look, step, usable=cause is None)
+        # At rest nothing is being missed, whatever the picture shows.
+        return [
+            *records,
+            *self._gaps.frame(look.time_s, cause if step.moving or self._strip is None else None),
+        ]
+
+    def finish(self) -> list[Record]:
+        return [*self._end_strip(), *self._gaps.finish()]
+
+    def contradictions(self) -> list[str]:
+        return self._odometry.mount.contradictions()
+
+    def _end_strip(self) -> list[Effort]:
+        strip, self._strip = self._strip, None
+        return strip.finish() if strip else []
+
+
+class _Strip:
+    """An unbroken stretch over which the camera's motion is known."""
+
+    def __init__(self, camera: str, geometry: Geometry, odometry: Odometry, first: Step) -> None:
+        self._camera, self._geometry, self._height = camera, geometry, odometry.height
+        self._coverage = Coverage(geometry)
+        self._tracker = Tracker(geometry, self._coverage)
+        self._row, self._last, self._clarity = Row(first), first, 0.0
+
+    def add(self, look: Look, step: Step, usable: bool) -> list[Effort]:
+        closed = []
+        if step.time_s - self._row.start.time_s > ROW_S + 1e-4:
+            closed, self._row = self._close(), Row(self._last)
+        self._last, self._clarity = step, float(look.visibility.clear.mean())
+        weight = self._coverage.weight(step.motion) if usable and step.moving else 0.0
+        if weight and self._row.picture is None:
+            self._row.picture = frame_picture(look)
+
+        self._coverage.move(step.motion)
+        patch = self._coverage.settle() if step.moving else None
+        counted = self._tracker.collect(step.moving)
+        self._coverage.look(look.visibility.clear, weight)
+        self._tracker.update(look, step, weight)
+        self._row.add(step, self._clarity, patch, counted + self._tracker.collect(step.moving))
+        return closed
+
+    def finish(self) -> list[Effort]:
+        patch = self._coverage.settle(everything=True)
+        self._row.add(self._last, self._clarity, patch, self._tracker.collect(moving=True))
+        return self._close()
+
+    def _close(self) -> list[Effort]:
+        effort = self._row.close(self._camera, self._geometry, *self._height.current())
+        return [effort] if effort else []

@@ -1,0 +1,67 @@
+"""Gathering a second's credited bottom and counted crabs into one effort row, in metres and degrees."""
+
+from edge.count.coverage import Patch
+from edge.count.geometry import Geometry
+from edge.count.odometry import Step
+from edge.count.pictures import sighting_picture
+from edge.count.tracker import Track
+from firmware_bridge.readings import FixQuality
+from maps.records import Effort, HeightSource, Picture, Sighting
+
+ROW_S = 1.0
+
+
+class Row:
+    """It stays in camera heights until it closes, when the height is known best."""
+
+    def __init__(self, start: Step) -> None:
+        self.start = self._end = start
+        self.picture: Picture | None = None
+        self._patches: list[tuple[Step, Patch]] = []
+        self._tracks: list[Track] = []
+        self._clarities: list[float] = []
+
+    def add(self, step: Step, clarity: float, patch: Patch | None, tracks: list[Track]) -> None:
+        self._end = step
+        self._clarities.append(clarity)
+        self._tracks += tracks
+        if patch:
+            self._patches.append((step, patch))
+
+    def close(self, camera: str, geometry: Geometry, height_m: float, source: HeightSource) -> Effort | None:
+        if not self._patches and not self._tracks:
+            return None
+        # A crab can step onto credited bottom in a second that credits none.
+        patches = self._patches or [(self._end, Patch(1e-9, geometry.centre))]
+        area = sum(patch.area for _, patch in patches)
+        centre_m = (
+            sum(p.area * (step.camera_m + step.rotation * p.centre * height_m) for step, p in patches) / area
+        )
+        plane, travel_m = self._end.pose.plane, self._end.camera_m - self.start.camera_m
+
+        def lat_lon(point_m: complex) -> tuple[float, float]:
+            return plane.lat_lon(point_m.real, point_m.imag)
+
+        def sighting(track: Track) -> Sighting:
+            view = track.best
+            place = lat_lon(view.step.camera_m + view.step.rotation * view.point * height_m)
+            confidence = track.score_sum / track.hits
+            return Sighting(
+                view.step.time_s, *place, confidence, view.size * height_m, sighting_picture(view.crop)
+            )
+
+        return Effort(
+            camera,
+            max(self.start.time_s, self._end.time_s - ROW_S),
+            self._end.time_s,
+            *lat_lon(centre_m - travel_m / 2),
+            *lat_lon(centre_m + travel_m / 2),
+            width_m=geometry.extent(1j * travel_m / self._end.rotation) * height_m,
+            area_m2=area * height_m**2,
+            height_m=height_m,
+            height_source=source,
+            clarity=sum(self._clarities) / len(self._clarities),
+            fix_quality=min((step.pose.quality for step, _ in patches), key=list(FixQuality).index).value,
+            sightings=tuple(map(sighting, self._tracks)),
+            picture=self.picture,
+        )

@@ -1,0 +1,76 @@
+"""The camera's height above the bottom, which sets the width of the strip."""
+
+import cmath
+from collections import deque
+from dataclasses import dataclass
+
+from edge.count.geometry import Motion
+from edge.count.settings import CameraSettings
+from maps.records import HeightSource
+
+MIN_HEIGHT_M, MAX_HEIGHT_M = 0.1, 5.0
+_WINDOW_S = 1.5
+_WINDOW_M = 1.5
+_ROUGH_WINDOW_M = 8.0
+"""For a receiver that gives no velocity, whose positions wander."""
+_FRESH_M = 2.0
+_USABLE_M = 25.0
+
+
+@dataclass(frozen=True)
+class _Mark:
+    """Running totals over the frames whose motion was measured."""
+
+    seconds: float = 0.0
+    path_m: float = 0.0
+    run_m: complex = 0j
+    flow: complex = 0j
+
+
+class HeightMeter:
+    """Height is the camera's travel in metres over the same travel in camera heights, as the picture shows it."""
+
+    def __init__(self, settings: CameraSettings) -> None:
+        self._settings = settings
+        self._marks = deque([_Mark()])
+        self._turn_rad = 0.0
+        self._measured_m, self._age_m = 0.0, float("inf")
+        self._good_for_m = 0.0
+        self.sounded_m: float | None = None
+
+    def sound(self, depth_m: float | None) -> None:
+        offset_m = self._settings.below_sounder_m
+        self.sounded_m = None if depth_m is None or offset_m is None else depth_m - offset_m
+
+    def travel(self, span_s: float, step_m: complex, motion: Motion, measured: bool, precise: bool) -> None:
+        self._age_m += abs(step_m)
+        flow = motion.shift * cmath.exp(1j * self._turn_rad)
+        self._turn_rad += motion.turn_rad
+        if not measured:
+            if self._age_m > _FRESH_M:
+                self._marks = deque([_Mark()])
+            return
+        last = self._marks[-1]
+        now = _Mark(last.seconds + span_s, last.path_m + abs(step_m), last.run_m + step_m, last.flow + flow)
+        self._marks.append(now)
+        window_m = _WINDOW_M if precise else _ROUGH_WINDOW_M
+        while (
+            now.path_m - self._marks[1].path_m > window_m and now.seconds - self._marks[1].seconds > _WINDOW_S
+        ):
+            self._marks.popleft()
+
+        # Chords, not path lengths: rolling and the receiver's noise lengthen a path and leave its chord alone.
+        first = self._marks[0]
+        chord_m, chord = abs(now.run_m - first.run_m), abs(now.flow - first.flow)
+        long_enough = chord_m > max(window_m / 5, (now.path_m - first.path_m) / 2)
+        if long_enough and MIN_HEIGHT_M * chord < chord_m < MAX_HEIGHT_M * chord:
+            self._measured_m, self._age_m = chord_m / chord, 0.0
+            # A short chord will do for the moment, but is too rough to carry far.
+            self._good_for_m = _USABLE_M if chord_m > 0.8 * window_m else _FRESH_M
+
+    def current(self) -> tuple[float, HeightSource]:
+        if self._age_m > _FRESH_M and self.sounded_m is not None and self.sounded_m >= MIN_HEIGHT_M:
+            return self.sounded_m, HeightSource.SOUNDER
+        if self._age_m <= self._good_for_m:
+            return self._measured_m, HeightSource.MOTION
+        return self._settings.height_m, HeightSource.SETTING

@@ -1,0 +1,42 @@
+"""Everything that one frame shows, before its place is known."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from edge.count.motion import Matches, MotionMeter
+from edge.count.visibility import Visibility, VisibilityMeter
+from edge.detect.detections import Detections
+from edge.detect.letterbox import fit, size_of
+
+_WORKING_SIZE_PX = (320, 320)
+
+
+@dataclass(frozen=True)
+class Look:
+    time_s: float
+    size_px: tuple[int, int]
+    crabs: Detections
+    visibility: Visibility
+    matches: Matches | None
+    """With the frame before, where the bottom could be followed."""
+    picture: np.ndarray | None = None
+    """Unenhanced, and of `size_px`."""
+
+
+class Looker:
+    """One camera's measurements. They use the raw frame, since enhancement makes noise look like texture."""
+
+    def __init__(self) -> None:
+        self._visibility, self._motion = VisibilityMeter(), MotionMeter()
+
+    def look(self, time_s: float, bgr: np.ndarray, crabs: Detections) -> Look:
+        small = fit(bgr, _WORKING_SIZE_PX)
+        # Crabs are blanked out: if they counted as texture, bottom would be credited only where there are crabs.
+        bare = np.ones(small.shape[:2], np.uint8)
+        for box in crabs.rescaled(size_of(bgr), size_of(small)).xyxy.round().astype(int):
+            cv2.rectangle(bare, (box[:2] - 3).tolist(), (box[2:] + 3).tolist(), 0, -1)
+        visibility = self._visibility.measure(time_s, small, bare)
+        clear = cv2.resize(visibility.clear.astype(np.uint8), size_of(small), interpolation=cv2.INTER_NEAREST)
+        return Look(time_s, size_of(bgr), crabs, visibility, self._motion.measure(small, bare & clear), bgr)

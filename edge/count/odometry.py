@@ -1,0 +1,130 @@
+"""How the camera moved between two frames, from the picture and the receiver together."""
+
+import cmath
+import math
+from dataclasses import dataclass
+
+from edge.count.geometry import Geometry, Motion
+from edge.count.height import MAX_HEIGHT_M, MIN_HEIGHT_M, HeightMeter
+from edge.count.look import Look
+from edge.count.mount import Mount
+from edge.count.pose import MIN_SPEED_M_S, Pose
+from edge.count.settings import CameraSettings
+from maps.records import GapCause, HeightSource
+
+_STUCK_AFTER_M = 1.0
+_COURSE_MEMORY_M = 0.7
+_SURE_OVERLAP = 0.55
+"""With this much of the picture shared, a real bottom can always be followed."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """A frame's place in the world, and the motion that led to it."""
+
+    time_s: float
+    pose: Pose
+    camera_m: complex
+    rotation: complex
+    """Turns the camera's ground into the world."""
+    motion: Motion = Motion()
+    measured: bool = False
+    moving: bool = False
+    fault: GapCause | None = None
+
+
+class Odometry:
+    def __init__(self, settings: CameraSettings) -> None:
+        self.height, self.mount = HeightMeter(settings), Mount(settings)
+        self._offset_m = complex(settings.starboard_m, settings.forward_m)
+        self._heading_rad: float | None = None
+        self._last: Step | None = None
+        self._unplaced = Motion()
+        self._stuck = False
+
+    def restart(self) -> None:
+        """After a stretch with no pose."""
+        self._last, self._heading_rad, self._unplaced = None, None, Motion()
+
+    def step(self, look: Look, pose: Pose, geometry: Geometry) -> Step | None:
+        """None for a frame that adds nothing because it repeats the one before."""
+        self.height.sound(pose.depth_m)
+        last = self._last
+        if last is None:
+            self._steer(pose, 0.0, math.inf)
+            return self._place(look, pose, fault=GapCause.STUCK_CAMERA if self._stuck else None)
+
+        span_s, run_m = look.time_s - last.time_s, pose.run_m - last.pose.run_m
+        under_way = abs(pose.velocity_m_s) >= MIN_SPEED_M_S
+        if look.matches is None:
+            return self._reckon(look, pose, geometry, last, under_way)
+
+        before, after = geometry.to_ground(look.matches.before), geometry.to_ground(look.matches.after)
+        motion = self._unplaced.then(Motion.fit(before, after))
+        if under_way and geometry.travel(motion) * MAX_HEIGHT_M < abs(run_m):
+            if not self._stuck and abs(run_m) < _STUCK_AFTER_M:
+                self._unplaced = motion
+                return None
+            self._stuck = True
+            return self._place(look, pose, fault=GapCause.STUCK_CAMERA)
+
+        # The camera swings round the antenna. The picture measures that turn better than a course does.
+        bow = self._bow()
+        step_m = run_m + bow * self._offset_m * (cmath.exp(1j * motion.turn_rad) - 1)
+        self._steer(pose, motion.turn_rad, abs(run_m))
+        if under_way:
+            self._stuck = False
+            self.height.travel(span_s, step_m, motion, measured=True, precise=pose.run_is_precise)
+            self.mount.travel(step_m / bow, motion, before, after)
+            height_m, source = self.height.current()
+            if source is HeightSource.MOTION:
+                self.mount.compare_height(abs(run_m), height_m, self.height.sounded_m)
+        return self._place(look, pose, motion, measured=True, moving=under_way)
+
+    def _reckon(self, look: Look, pose: Pose, geometry: Geometry, last: Step, under_way: bool) -> Step:
+        """The bottom could not be followed, so the receiver says how far it went."""
+        run_m, bow = pose.run_m - last.pose.run_m if under_way else 0j, self._bow()
+        known = self._heading_rad is not None
+        self._steer(pose, 0.0, math.inf)
+        turn = self._bow() / bow if known else 1
+        step_m = run_m + bow * self._offset_m * (turn - 1)
+        motion = Motion(step_m / last.rotation / self.height.current()[0], cmath.phase(turn))
+        self.height.travel(look.time_s - last.time_s, step_m, motion, measured=False, precise=False)
+        # Frames that overlap well and still do not match show ripples, bubbles or drifting silt.
+        should_match = abs(motion.shift) < (1 - _SURE_OVERLAP) * geometry.extent(motion.shift)
+        fault = GapCause.STUCK_CAMERA if self._stuck else GapCause.NO_BOTTOM if should_match else None
+        return self._place(look, pose, motion, moving=under_way, fault=fault)
+
+    def _steer(self, pose: Pose, turn_rad: float, path_m: float) -> None:
+        """Without a compass, follow the picture's turning and lean towards the course while under way."""
+        if pose.heading_rad is not None:
+            self._heading_rad = pose.heading_rad
+            return
+        if self._heading_rad is not None:
+            self._heading_rad -= turn_rad
+        if abs(pose.velocity_m_s) >= MIN_SPEED_M_S:
+            course_rad = math.pi / 2 - cmath.phase(pose.velocity_m_s)
+            heading_rad = course_rad if self._heading_rad is None else self._heading_rad
+            error_rad = math.remainder(course_rad - heading_rad, math.tau)
+            self._heading_rad = heading_rad - error_rad * math.expm1(-path_m / _COURSE_MEMORY_M)
+
+    def _bow(self) -> complex:
+        """Turns starboard + i forward into the world."""
+        return cmath.exp(-1j * (self._heading_rad or 0.0))
+
+    def _place(
+        self,
+        look: Look,
+        pose: Pose,
+        motion: Motion | None = None,
+        measured: bool = False,
+        moving: bool = False,
+        fault: GapCause | None = None,
+    ) -> Step:
+        if self.height.sounded_m is not None and self.height.sounded_m < MIN_HEIGHT_M:
+            fault = GapCause.NO_BOTTOM
+        camera_m = pose.antenna_m + self._bow() * self._offset_m
+        rotation = self._bow() * cmath.exp(-1j * math.radians(self.mount.yaw_deg))
+        self._last = Step(look.time_s, pose, camera_m, rotation, motion or Motion(), measured, moving, fault)
+        self._unplaced = Motion()
+        return self._last

@@ -1,0 +1,41 @@
+"""Small pictures that let a person check the count."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.count.look import Look
+from edge.detect.letterbox import fit, size_of
+from edge.media.images import encode
+from maps.records import Picture
+
+_FRAME_SIZE_PX = (640, 640)
+_CROP_SIZE_PX = (160, 160)
+_JPEG_QUALITY = 80
+
+
+@dataclass(frozen=True)
+class Crop:
+    bgr: np.ndarray
+    xyxy: np.ndarray
+
+
+def crop(bgr: np.ndarray, xyxy: np.ndarray) -> Crop:
+    """A box with some bottom round it. It is a copy, so that it does not keep the whole frame alive."""
+    margin_px = 0.3 * (xyxy[2:] - xyxy[:2]).max() + 1
+    left, top, right, bottom = np.maximum(xyxy + margin_px * np.array([-1, -1, 1, 1]), 0).astype(int)
+    return Crop(bgr[top:bottom, left:right].copy(), xyxy - np.array([left, top, left, top]))
+
+
+def sighting_picture(view: Crop | None) -> Picture | None:
+    return None if view is None else _picture(view.bgr, view.xyxy[None], _CROP_SIZE_PX)
+
+
+def frame_picture(look: Look) -> Picture | None:
+    return None if look.picture is None else _picture(look.picture, look.crabs.xyxy, _FRAME_SIZE_PX)
+
+
+def _picture(bgr: np.ndarray, xyxy: np.ndarray, size_px: tuple[int, int]) -> Picture:
+    small = fit(bgr, size_px)
+    boxes = xyxy * np.tile(np.divide(size_of(small), size_of(bgr)), 2)
+    return Picture(encode(small, ".jpg", _JPEG_QUALITY), boxes.round(1).tolist())

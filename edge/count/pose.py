@@ -1,0 +1,164 @@
+"""The boat's pose at any moment, from the readings round it."""
+
+import cmath
+import math
+from bisect import bisect_right
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import TypeVar
+
+from firmware_bridge.readings import Depth, Fix, FixQuality, Heading, NoFix, Reading
+from maps.geo import LocalPlane
+
+MAX_READING_GAP_S = 2.5
+MIN_SPEED_M_S = 0.15
+"""Slower than this is at rest, as far as a receiver can tell."""
+_MAX_SPEED_M_S = 8.0
+_MAX_JITTER_M = 3.0
+_MAX_HDOP = 8.0
+_LONGEST_JUMP_S = 60.0
+_KEEP_S = 20.0
+_TIME = attrgetter("time_s")
+
+
+@dataclass(frozen=True)
+class Pose:
+    plane: LocalPlane
+    antenna_m: complex
+    run_m: complex
+    """The sum of the boat's movements. Only its changes mean anything, and they are free of the fix's drift."""
+    run_is_precise: bool
+    velocity_m_s: complex
+    heading_rad: float | None
+    """From a compass, clockwise from north."""
+    depth_m: float | None
+    quality: FixQuality
+
+
+@dataclass(frozen=True)
+class _Node:
+    time_s: float
+    antenna_m: complex
+    run_m: complex
+    velocity_m_s: complex
+    doppler: bool
+    quality: FixQuality
+    follows: bool
+    """Whether the boat's way from the node before is known."""
+
+
+def is_usable(fix: Fix) -> bool:
+    return fix.quality is not FixQuality.ESTIMATED and (fix.hdop or 0) <= _MAX_HDOP
+
+
+class PoseTrack:
+    def __init__(self) -> None:
+        self.known_until_s = -math.inf
+        self._plane: LocalPlane | None = None
+        self._nodes: list[_Node] = []
+        self._headings: list[Heading] = []
+        self._depths: list[Depth] = []
+        self._lost = False
+
+    def add(self, reading: Reading) -> None:
+        if isinstance(reading, Heading):
+            _append(self._headings, reading)
+        elif isinstance(reading, Depth):
+            _append(self._depths, reading)
+        elif reading.time_s > self.known_until_s:
+            self.known_until_s = reading.time_s
+            node = None if isinstance(reading, NoFix) or not is_usable(reading) else self._node(reading)
+            self._lost = node is None
+            if node:
+                _append(self._nodes, node)
+
+    def _node(self, fix: Fix) -> _Node | None:
+        last = self._nodes[-1] if self._nodes else None
+        if self._plane is None or last is None or fix.time_s - last.time_s > _LONGEST_JUMP_S:
+            self._plane, self._nodes, last = LocalPlane(fix.lat, fix.lon), [], None
+        antenna_m, velocity_m_s = complex(*self._plane.east_north_m(fix.lat, fix.lon)), _doppler_m_s(fix)
+        doppler = velocity_m_s is not None
+        if last is None:
+            return _Node(fix.time_s, antenna_m, 0j, velocity_m_s or 0j, doppler, fix.quality, follows=False)
+
+        span_s, step_m = fix.time_s - last.time_s, antenna_m - last.antenna_m
+        if not abs(step_m) <= _MAX_JITTER_M + _MAX_SPEED_M_S * span_s:
+            return None
+        follows = span_s <= MAX_READING_GAP_S and not self._lost
+        if velocity_m_s is None:
+            # Over about a second, since between quick fixes the jitter is larger than the step.
+            earlier = self._nodes[max(0, bisect_right(self._nodes, fix.time_s - 0.9, key=_TIME) - 1)]
+            velocity_m_s = (antenna_m - earlier.antenna_m) / (fix.time_s - earlier.time_s)
+        elif follows and last.doppler and not (fix.quality is last.quality is FixQuality.RTK_FIXED):
+            step_m = _arc_m(last.velocity_m_s, velocity_m_s, span_s)
+        return _Node(fix.time_s, antenna_m, last.run_m + step_m, velocity_m_s, doppler, fix.quality, follows)
+
+    def at(self, time_s: float) -> Pose | None:
+        """None unless there are usable fixes close before and after."""
+        pair = _around(self._nodes, time_s)
+        if pair is None or not pair[1].follows or self._plane is None:
+            return None
+        a, b, share = pair
+        span_s, doppler = b.time_s - a.time_s, a.doppler and b.doppler
+        # With velocities at both ends, the way between is a curve and not a chord.
+        bow_m = (a.velocity_m_s - b.velocity_m_s) * span_s * share * (1 - share) / 2 if doppler else 0j
+        quality = min(a.quality, b.quality, key=list(FixQuality).index)
+        return Pose(
+            plane=self._plane,
+            antenna_m=a.antenna_m + (b.antenna_m - a.antenna_m) * share + bow_m,
+            run_m=a.run_m + (b.run_m - a.run_m) * share + bow_m,
+            run_is_precise=doppler or quality is FixQuality.RTK_FIXED,
+            velocity_m_s=a.velocity_m_s + (b.velocity_m_s - a.velocity_m_s) * share
+            if doppler
+            else b.velocity_m_s,
+            heading_rad=self._heading_rad(time_s),
+            depth_m=self._depth_m(time_s),
+            quality=quality,
+        )
+
+    def _heading_rad(self, time_s: float) -> float | None:
+        if (pair := _around(self._headings, time_s)) is None:
+            return None
+        a, b, share = pair
+        return math.radians(a.heading_deg + math.remainder(b.heading_deg - a.heading_deg, 360) * share)
+
+    def _depth_m(self, time_s: float) -> float | None:
+        if (pair := _around(self._depths, time_s)) is None:
+            return None
+        a, b, share = pair
+        return a.below_transducer_m + (b.below_transducer_m - a.below_transducer_m) * share
+
+
+def _doppler_m_s(fix: Fix) -> complex | None:
+    if fix.speed_m_s is None:
+        return None
+    if fix.course_deg is None:  # receivers blank the course at low speed
+        return 0j if fix.speed_m_s < MIN_SPEED_M_S else None
+    return cmath.rect(fix.speed_m_s, math.radians(90 - fix.course_deg))
+
+
+def _arc_m(start_m_s: complex, end_m_s: complex, span_s: float) -> complex:
+    """The step along a steady turn. The mean of the two velocities alone would cut it short."""
+    half_turn = abs(cmath.phase(end_m_s * start_m_s.conjugate())) / 2
+    stretch = math.tan(half_turn) / half_turn if 0 < half_turn < 0.8 else 1.0
+    return (start_m_s + end_m_s) / 2 * span_s * stretch
+
+
+_Timed = TypeVar("_Timed", _Node, Heading, Depth)
+
+
+def _append(series: list[_Timed], item: _Timed) -> None:
+    if not series or item.time_s > series[-1].time_s:
+        series.append(item)
+        del series[: bisect_right(series, item.time_s - _KEEP_S, key=_TIME)]
+
+
+def _around(series: list[_Timed], time_s: float) -> tuple[_Timed, _Timed, float] | None:
+    """The items before and after a moment, and how far it lies from the one to the other."""
+    index = min(bisect_right(series, time_s, key=_TIME), len(series) - 1)
+    if index < 1:
+        return None
+    a, b = series[index - 1], series[index]
+    if time_s > b.time_s or b.time_s - a.time_s > MAX_READING_GAP_S:
+        return None
+    return a, b, (time_s - a.time_s) / (b.time_s - a.time_s)

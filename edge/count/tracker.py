@@ -1,0 +1,108 @@
+"""Linking a crab's boxes through the motion of the bottom, and counting it once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from edge.count.coverage import Coverage
+from edge.count.geometry import Geometry
+from edge.count.look import Look
+from edge.count.odometry import Step
+from edge.count.view import View, view_of
+
+_MIN_HIT_SHARE = 0.35
+"""A crab must have been found in this share of the looks that its bottom had."""
+_WALK_PER_S = 0.1
+_MEASURED_SLIP, _RECKONED_SLIP = 0.05, 0.3
+_PASSING_S = 1.0
+
+
+@dataclass
+class Track:
+    point: complex
+    """On the coverage's fixed ground."""
+    variance: float
+    best: View
+    seen_s: float
+    looks: float = 0.0
+    hits: int = 0
+    score_sum: float = 0.0
+    due: bool = False
+    """Whether it stands on bottom that is yet to be credited."""
+    counted: bool = False
+
+
+class Tracker:
+    def __init__(self, geometry: Geometry, coverage: Coverage) -> None:
+        self._geometry, self._coverage = geometry, coverage
+        self._tracks: list[Track] = []
+        self._last_s = 0.0
+
+    def update(self, look: Look, step: Step, weight: float) -> None:
+        slip = (_MEASURED_SLIP if step.measured else _RECKONED_SLIP) * self._geometry.travel(step.motion)
+        drift = slip**2 + (_WALK_PER_S * min(look.time_s - self._last_s, 1)) ** 2
+        self._last_s = look.time_s
+        for track in self._tracks:
+            track.variance = min(track.variance + drift, self._geometry.short_side**2 / 36)
+
+        views = [view_of(xyxy, look, step, self._geometry) for xyxy in look.crabs.xyxy]
+        points = self._coverage.camera(np.array([view.point for view in views]))
+        owners = self._assign(views, points)
+        for index, (view, point) in enumerate(zip(views, points.tolist(), strict=True)):
+            track = owners.get(index)
+            if track is None:
+                track = Track(point, view.variance, view, look.time_s)
+                self._tracks.append(track)
+            else:
+                gain = track.variance / (track.variance + view.variance)
+                track.point += gain * (point - track.point)
+                track.variance *= 1 - gain
+            if weight:
+                if not track.hits or (view.cuts, view.off_centre) < (track.best.cuts, track.best.off_centre):
+                    track.best = view
+                track.looks += weight
+                track.hits += 1
+                track.score_sum += float(look.crabs.scores[index])
+            track.seen_s = look.time_s
+
+    def collect(self, moving: bool) -> list[Track]:
+        """The crabs whose bottom has just been credited. One that walks there at a stop is not among them."""
+        counted, kept = [], []
+        for track in self._tracks:
+            ground = self._coverage.at(track.point)
+            if ground is None or (not track.hits and self._last_s - track.seen_s > _PASSING_S):
+                continue
+            kept.append(track)
+            credited, looks = ground
+            if (
+                credited
+                and moving
+                and track.due
+                and not track.counted
+                and track.looks >= _MIN_HIT_SHARE * looks
+            ):
+                track.counted = True
+                counted.append(track)
+            track.due = not credited
+        self._tracks = kept
+        return counted
+
+    def _assign(self, views: list[View], points: np.ndarray) -> dict[int, Track]:
+        """The track that each view belongs to, by the view's index."""
+        if not views or not self._tracks:
+            return {}
+        distances = np.abs(points[:, None] - np.array([track.point for track in self._tracks]))
+        variances = np.add.outer(
+            [view.variance for view in views], [track.variance for track in self._tracks]
+        )
+        sizes = np.maximum.outer([view.size for view in views], [track.best.size for track in self._tracks])
+        within = distances < 0.3 * sizes + 2.5 * np.sqrt(variances)
+        # A likelihood, so that a vague old track cannot take a box from the one that saw the crab just now.
+        costs = distances**2 / (variances + (0.1 * sizes) ** 2) / 2 + np.log(variances + (0.1 * sizes) ** 2)
+        rows, columns = linear_sum_assignment(np.where(within, costs, 8 + np.log((0.2 * sizes.max()) ** 2)))
+        return {
+            row: self._tracks[column]
+            for row, column in zip(rows, columns, strict=True)
+            if within[row, column]
+        }

@@ -1,0 +1,56 @@
+"""From a box to the crab's centre and size on the ground, also where the picture's edge cuts it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.count.geometry import Geometry
+from edge.count.look import Look
+from edge.count.odometry import Step
+from edge.count.pictures import Crop, crop
+
+_CUT_WITHIN = 0.008
+"""Of the picture. A box that ends this near the edge is taken to be cut by it."""
+_CENTRE_ERRORS = (0.06, 0.2, 0.9)
+"""In crab sizes, for a whole box, one cut along one axis, and one cut along both."""
+
+
+@dataclass(frozen=True)
+class View:
+    """A crab in one frame. Lengths are on that frame's ground."""
+
+    step: Step
+    point: complex
+    size: float
+    cuts: int
+    off_centre: float
+    crop: Crop | None
+
+    @property
+    def variance(self) -> float:
+        return (_CENTRE_ERRORS[self.cuts] * self.size) ** 2
+
+
+def view_of(xyxy: np.ndarray, look: Look, step: Step, geometry: Geometry) -> View:
+    """A cut box is extended outwards, taking the crab to be as long as it is wide.
+
+    The middle of a cut box is always inside the picture, even where the middle of its crab is not.
+    """
+    size_px = np.array(look.size_px)
+    middle_px, sides_px = (xyxy[:2] + xyxy[2:]) / 2, xyxy[2:] - xyxy[:2]
+    here, right, below = geometry.to_ground((middle_px + np.array([[0, 0], [1, 0], [0, 1]])) / size_px)
+    # Pixels per unit of ground along each axis, as a round thing on the bottom would span them.
+    across, down = right - here, below - here
+    scales = np.array([abs(down), abs(across)]) / max(abs((across.conjugate() * down).imag), 1e-12)
+    size = float((sides_px / scales).max())
+
+    cut_low, cut_high = np.array([xyxy[:2], size_px - xyxy[2:]]) <= _CUT_WITHIN * size_px.max()
+    centre = (middle_px + (size * scales - sides_px) / 2 * (cut_high.astype(int) - cut_low)) / size_px
+    return View(
+        step,
+        point=complex(geometry.to_ground(centre)),
+        size=size,
+        cuts=int((cut_low | cut_high).sum()),
+        off_centre=float(np.hypot(*(centre - 0.5))),
+        crop=None if look.picture is None else crop(look.picture, xyxy),
+    )

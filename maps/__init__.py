@@ -1,0 +1,1 @@
+"""Records, their store, and the maps made from them."""

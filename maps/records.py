@@ -1,0 +1,95 @@
+"""What the pipeline reports and the store keeps. Times are seconds since 1970 in UTC."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+
+class HeightSource(str, Enum):
+    MOTION = "motion"
+    SOUNDER = "sounder"
+    SETTING = "setting"
+
+
+class GapCause(str, Enum):
+    NO_FIX = "no usable fix"
+    NO_FRAMES = "no frames"
+    STUCK_CAMERA = "stuck camera"
+    NO_BOTTOM = "no bottom in view"
+    DARK = "darkness or glare"
+    MURKY = "silt or blur"
+    WEED = "weed"
+
+
+@dataclass(frozen=True)
+class Picture:
+    jpeg: bytes
+    boxes_xyxy: list[list[float]]
+    """In this picture's pixels."""
+
+
+@dataclass(frozen=True)
+class Sighting:
+    time_s: float
+    lat: float
+    lon: float
+    confidence: float
+    size_m: float
+    """The longer side of its box, legs included."""
+    picture: Picture | None = None
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The bottom that one camera finished looking at within one second, with the crabs on it."""
+
+    camera: str
+    start_s: float
+    end_s: float
+    start_lat: float
+    start_lon: float
+    end_lat: float
+    end_lon: float
+    width_m: float
+    area_m2: float
+    """Only the part of the strip on which a crab could have been recognised."""
+    height_m: float
+    height_source: HeightSource
+    clarity: float
+    """The share of the picture that showed clear bottom."""
+    fix_quality: str
+    sightings: tuple[Sighting, ...] = ()
+    picture: Picture | None = None
+
+
+@dataclass(frozen=True)
+class Gap:
+    camera: str
+    start_s: float
+    end_s: float
+    cause: GapCause
+
+
+Record = Effort | Gap
+
+
+@dataclass(frozen=True)
+class Footage:
+    """What one camera contributed to a survey."""
+
+    camera: str
+    fingerprint: str
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True)
+class Survey:
+    id: str
+    boat: str
+    start_s: float
+    model_sha256: str
+    threshold: float
+    backend: str
+    settings: dict[str, Any]
+    footage: list[Footage] = field(default_factory=list)

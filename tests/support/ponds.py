@@ -1,0 +1,140 @@
+"""Running the counter over a simulated trip, and comparing the result with the truth."""
+
+from dataclasses import dataclass
+from heapq import merge
+
+import numpy as np
+
+from edge.count.counter import Counter
+from edge.count.look import Look
+from edge.count.motion import Matches
+from edge.count.pose import PoseTrack
+from edge.count.settings import CameraSettings
+from edge.count.visibility import Visibility
+from edge.detect.detections import Detections
+from edge.pipeline import Frame, Pipeline
+from firmware_bridge.nmea.reader import NmeaReader
+from maps.geo import LocalPlane
+from maps.records import Effort, Gap, GapCause
+from pondsim.render import Renderer
+from pondsim.truth import true_boxes, true_count
+
+ALL_CLEAR = Visibility(np.ones((9, 16), bool))
+
+
+def settings_for(camera, **changes):
+    names = ("name", "hfov_deg", "tilt_deg", "yaw_deg", "forward_m", "starboard_m")
+    return CameraSettings(**{name: getattr(camera, name) for name in names} | changes)
+
+
+def readings_of(trip):
+    reader = NmeaReader()
+    return reader.feed(b"".join(trip.nmea())) + reader.flush()
+
+
+@dataclass
+class Outcome:
+    trip: object
+    records: list
+    contradictions: list
+
+    @property
+    def efforts(self):
+        return [record for record in self.records if isinstance(record, Effort)]
+
+    @property
+    def sightings(self):
+        return [sighting for effort in self.efforts for sighting in effort.sightings]
+
+    @property
+    def area_m2(self):
+        return sum(effort.area_m2 for effort in self.efforts)
+
+    def gaps(self, cause):
+        return [record for record in self.records if isinstance(record, Gap) and record.cause is cause]
+
+    def gap_s(self, cause):
+        return sum(gap.end_s - gap.start_s for gap in self.gaps(cause))
+
+    def truths(self):
+        """Per camera, over the time in which the receiver had a fix."""
+        start_s = self.trip.start_utc_s
+        skip_s = [
+            (gap.start_s - start_s + 1e-3, gap.end_s - start_s + 1e-3) for gap in self.gaps(GapCause.NO_FIX)
+        ]
+        return [true_count(self.trip, camera, skip_s) for camera in self.trip.scenario.cameras]
+
+    def totals(self):
+        """Crabs and area as counted, and then as they truly were."""
+        truths = self.truths()
+        true = sum(len(truth.crabs) for truth in truths), sum(truth.area_m2 for truth in truths)
+        return np.array([len(self.sightings), self.area_m2, *true])
+
+    def places_m(self):
+        pond = self.trip.pond.settings
+        lat, lon = np.array([(sighting.lat, sighting.lon) for sighting in self.sightings]).T
+        return np.column_stack(LocalPlane(pond.corner_lat, pond.corner_lon).east_north_m(lat, lon))
+
+    def nearest_crabs(self):
+        """For each sighting, the crab that was nearest at that moment, and how far off it was."""
+        offsets_m = (
+            np.hypot(*(self.trip.pond.crabs_m(sighting.time_s - self.trip.start_utc_s) - place_m).T)
+            for sighting, place_m in zip(self.sightings, self.places_m(), strict=True)
+        )
+        crabs, distances_m = zip(*((each.argmin(), each.min()) for each in offsets_m), strict=True)
+        return np.array(crabs), np.array(distances_m)
+
+
+def density_error(totals):
+    crabs, area_m2, true_crabs, true_area_m2 = totals
+    return crabs / area_m2 / (true_crabs / true_area_m2) - 1
+
+
+def count_unrendered(trip, spoil=lambda boxes, rng: boxes, **changes):
+    """With true boxes, and true points of the bottom measured to half a pixel."""
+    rng, records, contradictions = np.random.default_rng(trip.scenario.seed), [], []
+    for camera in trip.scenario.cameras:
+        counter, poses, last = Counter(settings_for(camera, **changes)), PoseTrack(), None
+        readings = readings_of(trip)[::-1]
+        for time_s in trip.frame_times_s:
+            utc_s, view = trip.start_utc_s + time_s, trip.view(camera, time_s)
+            while readings and readings[-1].time_s < utc_s + 3:
+                poses.add(readings.pop())
+            crabs = Detections.certain(spoil(true_boxes(view, time_s)[0], rng))
+            look = Look(utc_s, tuple(view.size_px), crabs, ALL_CLEAR, _matches(last, view, rng))
+            records += counter.add(look, poses.at(utc_s))
+            last = view
+        records += counter.finish()
+        contradictions += counter.contradictions()
+    return Outcome(trip, records, contradictions)
+
+
+def _matches(last, view, rng):
+    if last is None:
+        return None
+    after = rng.random((80, 2)) * view.size_px
+    before = rng.normal(last.project(view.cast(after)), 0.5)
+    shared = last.holds(before)
+    return (
+        Matches(before[shared] / view.size_px, after[shared] / view.size_px) if shared.sum() >= 12 else None
+    )
+
+
+def count_rendered(trip, detector=None, spoil=lambda bgr, time_s: bgr, **changes):
+    """Through the whole pipeline, with true boxes unless a detector is given."""
+    cameras, renderer, boxes = trip.scenario.cameras, Renderer(trip), None
+    new_finder = detector.stream if detector else lambda: lambda bgr: Detections.certain(boxes)
+    pipeline, records = Pipeline([settings_for(camera, **changes) for camera in cameras], new_finder), []
+    # In order of arrival, as on the boat: each frame has to wait for the fix after it.
+    arrivals = [(reading.time_s - trip.start_utc_s + 0.2, reading) for reading in readings_of(trip)]
+    for time_s, reading in merge(
+        arrivals, ((t, None) for t in trip.frame_times_s), key=lambda event: event[0]
+    ):
+        if reading:
+            records += pipeline.step(readings=[reading])
+            continue
+        for camera in cameras:
+            boxes = true_boxes(trip.view(camera, time_s), time_s)[0]
+            if (bgr := spoil(renderer.frame(camera, time_s), time_s)) is not None:
+                records += pipeline.step([Frame(camera.name, trip.start_utc_s + time_s, bgr)])
+    return Outcome(trip, records + pipeline.finish(), pipeline.contradictions())
