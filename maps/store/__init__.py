@@ -1,0 +1,1 @@
+"""The store of surveys. docs/formats.md describes its tables."""

@@ -1,0 +1,95 @@
+"""The tables as the newest migration leaves them. Rows are keyed by survey and sequence, and never changed."""
+
+from sqlalchemy import (
+    JSON,
+    Column,
+    Double,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+)
+
+metadata = MetaData()
+
+
+def _key() -> list[Column]:
+    return [
+        Column("survey_id", String(36), ForeignKey("survey.id"), primary_key=True),
+        Column("seq", Integer, primary_key=True, autoincrement=False),
+    ]
+
+
+def _required(kind: type, *names: str) -> list[Column]:
+    return [Column(name, kind, nullable=False) for name in names]
+
+
+def _within(table: str) -> ForeignKeyConstraint:
+    return ForeignKeyConstraint(["survey_id", f"{table}_seq"], [f"{table}.survey_id", f"{table}.seq"])
+
+
+survey = Table(
+    "survey",
+    metadata,
+    Column("id", String(36), primary_key=True),
+    *_required(String, "boat", "model_sha256", "backend", "software"),
+    *_required(Double, "start_s", "threshold"),
+    *_required(JSON, "settings"),
+)
+
+footage = Table(
+    "footage",
+    metadata,
+    Column("survey_id", String(36), ForeignKey("survey.id"), primary_key=True),
+    Column("camera", String, primary_key=True),
+    *_required(String, "fingerprint"),
+    *_required(Double, "start_s", "end_s"),
+)
+
+supersession = Table(
+    "supersession",
+    metadata,
+    *_key(),
+    *_required(String, "camera", "old_camera"),
+    Column("old_survey_id", String(36), ForeignKey("survey.id"), nullable=False, index=True),
+    # Both null where all of the old footage is superseded.
+    Column("start_s", Double),
+    Column("end_s", Double),
+)
+
+effort = Table(
+    "effort",
+    metadata,
+    *_key(),
+    *_required(String, "camera", "height_source", "fix_quality"),
+    *_required(Double, "start_s", "end_s", "start_lat", "start_lon", "end_lat", "end_lon"),
+    *_required(Double, "width_m", "area_m2", "height_m", "clarity"),
+)
+
+sighting = Table(
+    "sighting",
+    metadata,
+    *_key(),
+    *_required(Integer, "effort_seq"),
+    *_required(Double, "time_s", "lat", "lon", "confidence", "size_m"),
+    _within("effort"),
+)
+
+picture = Table(
+    "picture",
+    metadata,
+    *_key(),
+    *_required(Integer, "effort_seq"),
+    Column("sighting_seq", Integer),  # null for a whole frame
+    *_required(JSON, "boxes_xyxy"),
+    *_required(LargeBinary, "jpeg"),
+    _within("effort"),
+    _within("sighting"),
+)
+
+gap = Table(
+    "gap", metadata, *_key(), *_required(String, "camera", "cause"), *_required(Double, "start_s", "end_s")
+)
