@@ -1,7 +1,6 @@
 """Writing files whole or not at all."""
 
 import csv
-import errno
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,21 +10,21 @@ from pathlib import Path
 from crabcore.errors import CrabmapError
 
 
+def scratch_place(folder: Path) -> Path:
+    """The folder or its nearest existing parent: on the same disk, and a failure then leaves nothing new."""
+    place = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not place.is_dir() or not os.access(place, os.W_OK):
+        raise CrabmapError(f"cannot write in {place}: it is read-only or not a folder")
+    return place
+
+
 @contextmanager
 def staged_folder(folder: Path) -> Iterator[Path]:
     """Yield a scratch folder whose files move into `folder` if the block ends without an error."""
     folder = folder.resolve()
-    # The nearest existing folder is on the same file system, and a failure then creates nothing.
-    beside = next(path for path in (folder, *folder.parents) if path.exists())
-    if not beside.is_dir():
-        raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), str(beside))
-    if not os.access(beside, os.W_OK):
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(beside))
-    with tempfile.TemporaryDirectory(dir=beside, prefix=".crabmap-") as scratch:
+    with tempfile.TemporaryDirectory(dir=scratch_place(folder), prefix=".crabmap-") as scratch:
         yield Path(scratch)
-        moves = {
-            path: folder / path.relative_to(scratch) for path in Path(scratch).rglob("*") if path.is_file()
-        }
+        moves = {path: folder / path.relative_to(scratch) for path in Path(scratch).rglob("*") if path.is_file()}
         for path, target in moves.items():
             if target.exists() and not target.is_file():
                 raise CrabmapError(f"{target} exists and is not a plain file; choose another name")

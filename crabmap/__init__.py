@@ -1,0 +1,29 @@
+"""crabmap's Python API. See docs/python.md."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from crabcore import VERSION as __version__
+from crabcore.errors import CrabmapError
+
+if TYPE_CHECKING:
+    from crabmap.api import detect, enhance, export, open_detector, read_image, read_map, replay
+
+__all__ = [
+    "CrabmapError",
+    "__version__",
+    "detect",
+    "enhance",
+    "export",
+    "open_detector",
+    "read_image",
+    "read_map",
+    "replay",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that `crabmap --help` imports nothing heavy.
+    if name in __all__:
+        return getattr(import_module("crabmap.api"), name)
+    raise AttributeError(f"module 'crabmap' has no attribute {name!r}")

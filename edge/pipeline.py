@@ -15,7 +15,6 @@ from edge.detect.letterbox import fit
 from firmware_bridge.readings import Reading
 from maps.records import Record
 
-_WORKING_SIZE_PX = (640, 640)
 _PATIENCE_S = 2 * MAX_READING_GAP_S
 """How long a frame waits for the fix after it, which is only complete once the next one begins."""
 
@@ -33,7 +32,7 @@ class Pipeline:
         self,
         cameras: Sequence[CameraSettings],
         new_finder: Callable[[], Find],
-        working_size_px: tuple[int, int] = _WORKING_SIZE_PX,
+        working_size_px: tuple[int, int],
     ) -> None:
         """`new_finder` is called once per camera. Frames are fitted to `working_size_px` before anything else."""
         self._poses, self._working_size_px = PoseTrack(), working_size_px

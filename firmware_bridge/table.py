@@ -4,29 +4,36 @@ from collections.abc import Iterable, Iterator
 
 from crabcore.times import iso_utc
 from firmware_bridge.nmea.calendar import is_dated
-from firmware_bridge.readings import Depth, Fix, Heading, Reading
+from firmware_bridge.readings import Depth, Fix, Heading, NoFix, Reading
 
 COLUMNS = (
     "time_utc", "lat", "lon", "quality", "satellites", "hdop", "speed_m_s", "course_deg", "heading_deg", "depth_m"
 )  # fmt: skip
 
 
-def fix_rows(readings: Iterable[Reading]) -> Iterator[list[str]]:
+class FixTable:
     """Each fix with the first heading and depth of its epoch. With no date known, the time stands alone."""
-    row: list[str] = []
-    for reading in readings:
-        if isinstance(reading, Heading):
-            if row and not row[-2]:
-                row[-2] = _decimal(reading.heading_deg, 2)
-        elif isinstance(reading, Depth):
-            if row and not row[-1]:
-                row[-1] = _decimal(reading.below_transducer_m, 2)
-        else:
-            if row:
+
+    def __init__(self, readings: Iterable[Reading]) -> None:
+        self._readings = readings
+        self.count, self.undated = 0, False
+
+    def __iter__(self) -> Iterator[list[str]]:
+        row: list[str] = []
+        for reading in self._readings:
+            if isinstance(reading, Fix | NoFix) and row:
                 yield row
-            row = _row(reading) if isinstance(reading, Fix) else []
-    if row:
-        yield row
+                row = []
+            if isinstance(reading, Fix):
+                row = _row(reading)
+                self.count += 1
+                self.undated |= not is_dated(reading.time_s)
+            elif isinstance(reading, Heading) and row:
+                row[-2] = row[-2] or _decimal(reading.heading_deg, 2)
+            elif isinstance(reading, Depth) and row:
+                row[-1] = row[-1] or _decimal(reading.below_transducer_m, 2)
+        if row:
+            yield row
 
 
 def _row(fix: Fix) -> list[str]:

@@ -72,7 +72,7 @@ def _route(settings: BoatSettings, pond_size_m: np.ndarray) -> np.ndarray:
     ends_m = [_BANK_MARGIN_M + radius_m, pond_size_m[1] - _BANK_MARGIN_M - radius_m]
     pieces, turn = [], np.linspace(0, np.pi, 200)[1:-1]
     for index, east_m in enumerate(lanes_m):
-        north_m = np.linspace(*ends_m, 2000)
+        north_m = np.linspace(ends_m[0], ends_m[1], 2000)
         pieces.append(np.column_stack([np.full_like(north_m, east_m), north_m]))
         if index + 1 < len(lanes_m):
             across_m, ahead_m = (
@@ -95,9 +95,7 @@ def _drive(settings: BoatSettings, length_m: float, rng: np.random.Generator) ->
         if stops_m and distances_m[-1] >= stops_m[0]:
             resume_s = time_s + 2 * _SPEED_LAG_S + settings.stop_s
             stops_m.pop(0)
-        wanted_m_s = (
-            0.0 if time_s < resume_s else settings.speed_m_s * (1 + 0.06 * np.sin(time_s / 3 + phase))
-        )
+        wanted_m_s = 0.0 if time_s < resume_s else settings.speed_m_s * (1 + 0.06 * np.sin(time_s / 3 + phase))
         speed_m_s += (wanted_m_s - speed_m_s) * _STEP_S / _SPEED_LAG_S
         distances_m.append(distances_m[-1] + speed_m_s * _STEP_S)
     return np.array(distances_m)

@@ -65,7 +65,7 @@ def litter(rng: np.random.Generator) -> tuple[np.ndarray, float]:
         return points
 
     if kind == "stone":
-        bumps = sum(rng.uniform(0, 0.25) / k * np.sin(k * angle + rng.uniform(0, 7)) for k in range(2, 7))
+        bumps = np.sum([rng.uniform(0, 0.25) / k * np.sin(k * angle + rng.uniform(0, 7)) for k in range(2, 7)], 0)
         colour = np.array([0.17, 0.2, 0.22]) * rng.lognormal(0, 0.4) * rng.uniform(0.88, 1.12, 3)
         fill(ring * (52 * (1 + bumps))[:, None] * [1, rng.uniform(0.6, 1)], colour)
         side_m = 0.025 + min(0.2, rng.exponential(0.04))

@@ -44,9 +44,7 @@ class View:
 
     def project(self, points_m: np.ndarray) -> np.ndarray:
         """The pixels of points on the bottom."""
-        offsets_m = np.concatenate(
-            [points_m - self.position_m, -self.pond.height_m(points_m)[..., None]], axis=-1
-        )
+        offsets_m = np.concatenate([points_m - self.position_m, -self.pond.height_m(points_m)[..., None]], axis=-1)
         seen = offsets_m @ self._axes.T
         return self._focal_px * seen[..., :2] / np.maximum(seen[..., 2:], 1e-3) + self.size_px / 2
 
@@ -61,7 +59,7 @@ class View:
         return points_m
 
     def holds(self, pixels: np.ndarray) -> np.ndarray:
-        return ((pixels >= 0) & (pixels < self.size_px)).all(axis=-1)
+        return np.logical_and.reduce((pixels >= 0) & (pixels < self.size_px), axis=-1)
 
     def hidden(self, pixels: np.ndarray) -> np.ndarray:
         """Whether weed stands between the camera and the bottom at these pixels."""
@@ -79,9 +77,7 @@ class View:
         low, high = self.bounds_m(0.2)
         return np.flatnonzero(((points_m > low) & (points_m < high)).all(axis=1))
 
-    def place(
-        self, outline: np.ndarray, centre_m: np.ndarray, size_m: float, facing_rad: float
-    ) -> np.ndarray:
+    def place(self, outline: np.ndarray, centre_m: np.ndarray, size_m: float, facing_rad: float) -> np.ndarray:
         """The pixels of an outline (x right, y down, in units of `size_m`) that lies on the bottom."""
-        right, up = _turn(*np.eye(2), facing_rad)
+        right, up = _turn(np.array([1, 0]), np.array([0, 1]), facing_rad)
         return self.project(centre_m + size_m * outline @ np.array([right, -up]))

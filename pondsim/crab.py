@@ -45,26 +45,18 @@ def draw(joints: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     for index, limb in enumerate(joints):
         claw = index % 5 == 0
         widths = (0.17, 0.26, 0.11) if claw else (0.14, 0.10, 0.05)
-        colours = (
-            (leg, shell * 0.45, leg * 0.7 + rng.uniform(0, 0.2)) if claw else (leg, leg * 1.1, leg * 1.25)
-        )
+        colours = (leg, shell * 0.45, leg * 0.7 + rng.uniform(0, 0.2)) if claw else (leg, leg * 1.1, leg * 1.25)
         for start, end, width, colour in zip(px(limb), px(limb[1:]), widths, colours, strict=False):
-            cv2.line(
-                canvas, start.tolist(), end.tolist(), (*colour, 1.0), max(1, round(width * stout * scale))
-            )
+            cv2.line(canvas, start.tolist(), end.tolist(), (*colour, 1.0), max(1, round(width * stout * scale)))
 
     angle = np.linspace(0, 2 * np.pi, 72, endpoint=False)
     squareness = rng.uniform(2.2, 3.0)
-    radius = 0.5 / (np.abs(np.cos(angle)) ** squareness + np.abs(np.sin(angle)) ** squareness) ** (
-        1 / squareness
-    )
+    radius = 0.5 / (np.abs(np.cos(angle)) ** squareness + np.abs(np.sin(angle)) ** squareness) ** (1 / squareness)
     radius *= 1 + 0.035 * np.sin(18 * angle) * (np.sin(angle) < 0)  # the teeth of the front edge
     outline = radius[:, None] * np.column_stack([np.cos(angle), rng.uniform(0.8, 0.95) * np.sin(angle)])
     cv2.fillPoly(canvas, [px(outline)], (*shell, 1.0))
     for side in (-1, 1):
-        groove = np.array(
-            [[0.2 * side, -0.22], [0.1 * side, 0.0], [0.17 * side, 0.24], [0.1 * side, 0.0], [0, 0]]
-        )
+        groove = np.array([[0.2 * side, -0.22], [0.1 * side, 0.0], [0.17 * side, 0.24], [0.1 * side, 0.0], [0, 0]])
         cv2.polylines(canvas, [px(groove)], False, (*shell * 0.7, 1.0), 2)
     canvas[..., :3] *= np.exp(rng.uniform(0.05, 0.25) * tile(rng, SPRITE_PX, 1.3, 20))[..., None]
     return shade(canvas, rng)

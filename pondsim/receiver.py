@@ -57,9 +57,7 @@ def epochs(receiver: Receiver, boat: Boat, pond: Pond, start_utc_s: float) -> It
             lat, lon = pond.lat_lon(rng.normal(state.antenna_m + error_m, receiver.jitter_m))
             place = f"{_angle(lat, 2, 'NS')},{_angle(lon, 3, 'EW')}"
             east, north = rng.normal(state.velocity_m_s, receiver.velocity_error_m_s)
-            motion = (
-                f"{np.hypot(east, north) / _KNOT_M_S:.3f},{np.degrees(np.arctan2(east, north)) % 360:.2f}"
-            )
+            motion = f"{np.hypot(east, north) / _KNOT_M_S:.3f},{np.degrees(np.arctan2(east, north)) % 360:.2f}"
             bodies = [
                 f"GNRMC,{clock},A,{place},{motion},{date},,,{'R' if receiver.quality == 4 else 'A'}",
                 f"GNGGA,{clock},{place},{receiver.quality},14,0.8,4.2,M,6.1,M,,",

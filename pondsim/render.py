@@ -39,9 +39,7 @@ class Renderer:
         size = (camera.width_px, camera.height_px)
         # Rays are cast on a coarse grid that overhangs the picture by one cell, and interpolated.
         grid = np.array([_COARSE_COLUMNS, round(_COARSE_COLUMNS * size[1] / size[0])])
-        axes = [
-            (np.arange(-1, cells + 1) + 0.5) * side / cells for cells, side in zip(grid, size, strict=True)
-        ]
+        axes = [(np.arange(-1, cells + 1) + 0.5) * side / cells for cells, side in zip(grid, size, strict=True)]
         pixels = np.stack(np.meshgrid(*axes), axis=-1)
 
         ground_m = view.cast(pixels)
@@ -60,9 +58,7 @@ class Renderer:
             range_m *= 1 - CANOPY_SHARE * np.clip(0.5 + 5 * weediness, 0, 1)
 
         centre_m = view.cast(view.size_px / 2)
-        smear_px = self._trip.view(camera, time_s + water.shutter_s).project(centre_m) - view.project(
-            centre_m
-        )
+        smear_px = self._trip.view(camera, time_s + water.shutter_s).project(centre_m) - view.project(centre_m)
         rng = self._rng(6, round(time_s * 1000), *camera.name.encode())
         return photograph(scene, range_m[1:-1, 1:-1], water, smear_px, rng)
 
@@ -73,14 +69,14 @@ class Renderer:
             count = rng.poisson(self._pond.settings.litter_per_m2 * rng.gamma(2, 0.5))
             places_m, facings_rad = square + rng.random((count, 2)), rng.uniform(0, 2 * np.pi, count)
             kinds = rng.integers(_LITTER_KINDS, size=count)
-            for index in view.near(places_m):
+            for index in view.near(places_m).tolist():
                 sprite, side_m = self._litter[kinds[index]]
                 paste(scene, sprite, view.place(_SPRITE_CORNERS, places_m[index], side_m, facings_rad[index]))
 
     def _draw_crabs(self, scene: np.ndarray, view: View, time_s: float) -> None:
         pond = self._pond
         crabs_m = pond.crabs_m(time_s)
-        for index in view.near(crabs_m):
+        for index in view.near(crabs_m).tolist():
             side_m = pond.shell_widths_m[index] * crab.CANVAS_WIDTHS
             corners_px = view.place(_SPRITE_CORNERS, crabs_m[index], side_m, pond.facings_rad[index])
             paste(scene, self._crabs[pond.shapes[index]], corners_px)

@@ -38,9 +38,7 @@ class Trip:
         # Trips of different seeds are hours apart, so that they can share a store.
         self.start_utc_s = _FIRST_NIGHT_UTC_S + 3600.0 * (scenario.seed % 2400)
         self.duration_s = min(self.boat.duration_s, scenario.max_duration_s)
-        self.frame_times_s: list[float] = (
-            np.arange(int(self.duration_s * scenario.fps)) / scenario.fps
-        ).tolist()
+        self.frame_times_s: list[float] = (np.arange(int(self.duration_s * scenario.fps)) / scenario.fps).tolist()
 
     def view(self, camera: Camera, time_s: float) -> View:
         return View(camera, self.boat.at(time_s), self.pond)

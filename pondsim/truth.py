@@ -17,7 +17,7 @@ def true_boxes(view: View, time_s: float) -> tuple[np.ndarray, np.ndarray]:
     pond = view.pond
     crabs_m = pond.crabs_m(time_s)
     boxes, shown = [], []
-    for index in view.near(crabs_m):
+    for index in view.near(crabs_m).tolist():
         joints = pond.skeletons[pond.shapes[index]].reshape(-1, 2)
         pixels = view.place(joints, crabs_m[index], pond.shell_widths_m[index], pond.facings_rad[index])
         whole = np.array([pixels.min(axis=0), pixels.max(axis=0)])
@@ -46,7 +46,7 @@ def true_count(trip: Trip, camera: Camera, skip_s: list[tuple[float, float]] | N
     """
     pond = trip.pond
     shape = np.ceil(pond.size_m / _PROBE_SPACING_M).astype(int)
-    cells = np.stack(np.indices(shape), axis=-1)
+    cells = np.moveaxis(np.indices(shape), 0, -1)
     probes_m = (cells + np.random.default_rng(0).random(cells.shape)) * _PROBE_SPACING_M
     # How far the boat had come when each was last in view.
     probe_seen_m, crab_seen_m = np.full(shape, -np.inf), np.full(len(pond.shapes), -np.inf)
@@ -59,9 +59,7 @@ def true_count(trip: Trip, camera: Camera, skip_s: list[tuple[float, float]] | N
             continue
         last_m, view = state.distance_m, View(camera, state, pond)
 
-        low, high = (
-            np.clip(corner / _PROBE_SPACING_M, 0, shape).astype(int) for corner in view.bounds_m(0.1)
-        )
+        low, high = (np.clip(corner / _PROBE_SPACING_M, 0, shape).astype(int) for corner in view.bounds_m(0.1))
         window = np.s_[low[0] : high[0], low[1] : high[1]]
         visible = _visible(view, probes_m[window])
         probe_count += int((visible & (last_m - probe_seen_m[window] > _NEW_PASS_AFTER_M)).sum())

@@ -40,9 +40,7 @@ class Pond:
         self._relief, self._weed = Waves(rng, 28.0, count=6), Waves(rng, 6.0)
         sample = rng.uniform(0, self.size_m, (4000, 2)).T
         self._relief_range = np.quantile(self._relief(*sample), [0.1, 0.9])
-        self._weed_level = (
-            np.quantile(self._weed(*sample), 1 - settings.weed_share) if settings.weed_share else 100.0
-        )
+        self._weed_level = np.quantile(self._weed(*sample), 1 - settings.weed_share) if settings.weed_share else 100.0
 
         self._homes_m = self._scatter(rng)
         count = len(self._homes_m)
@@ -52,9 +50,7 @@ class Pond:
         self.skeletons = np.array([crab.skeleton(rng) for _ in range(CRAB_SHAPES)])
         # Walkers pace sideways, at up to 0.08 m/s.
         stride_m = rng.uniform(0.1, 0.4, count) * (rng.random(count) < settings.walking_share)
-        self._strides_m = stride_m[:, None] * np.column_stack(
-            [np.cos(self.facings_rad), np.sin(self.facings_rad)]
-        )
+        self._strides_m = stride_m[:, None] * np.column_stack([np.cos(self.facings_rad), np.sin(self.facings_rad)])
         self._pace_rad_s, self._pace_phase = rng.uniform(0.05, 0.2, count), rng.uniform(0, 2 * np.pi, count)
 
     def _scatter(self, rng: np.random.Generator) -> np.ndarray:

@@ -30,9 +30,7 @@ def real_sources(data: Path) -> list[Source]:
     return [
         Source("crabs-seabed, with crabs", [s for s in seabed if len(s.xyxy)], 0.08, scales=(0.45, 1.8)),
         Source("crabs-seabed, without", [s for s in seabed if not len(s.xyxy)], 0.10),
-        Source(
-            "crabs-closeup", read_yolo(data / "crabs-closeup", "train"), 0.16, scales=(0.2, 0.55), until=0.8
-        ),
+        Source("crabs-closeup", read_yolo(data / "crabs-closeup", "train"), 0.16, scales=(0.2, 0.55), until=0.8),
         Source("prawn-ponds, as background", [_as_background(s) for s in prawns], 0.08, scales=(0.5, 1.2)),
     ]
 
@@ -41,21 +39,15 @@ def _as_background(sample: Sample) -> Sample:
     return replace(sample, xyxy=sample.xyxy[:0], class_ids=sample.class_ids[:0])
 
 
-def build_starter(
-    real: list[Source], ponds: int, recipe: Recipe, work: Path, progress: Progress = silent
-) -> Path:
+def build_starter(real: list[Source], ponds: int, recipe: Recipe, work: Path, progress: Progress = silent) -> Path:
     """Train and write `work/model.onnx`. Run it again to carry on after an interruption."""
     enhancement = Enhancement.named("two-step")
 
     def simulated(first_seed: int, count: int) -> list[Sample]:
-        return simulated_samples(
-            range(first_seed, first_seed + count), FRAMES_PER_POND, work / "frames", progress
-        )
+        return simulated_samples(range(first_seed, first_seed + count), FRAMES_PER_POND, work / "frames", progress)
 
     sources = [
-        replace(
-            source, samples=prepare(source.samples, enhancement, INPUT_SIZE_PX, work / "prepared", progress)
-        )
+        replace(source, samples=prepare(source.samples, enhancement, INPUT_SIZE_PX, work / "prepared", progress))
         for source in [Source("pondsim", simulated(FIRST_TRAINING_SEED, ponds), 0.58), *real]
     ]
     net, _ = train(sources, 1, recipe, work / "checkpoint.pt", progress)

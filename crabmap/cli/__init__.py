@@ -1,0 +1,40 @@
+"""The command line, one file per user. Commands import what they need as they run, so that help is quick."""
+
+from typing import Annotated
+
+import typer
+
+from crabcore import VERSION
+from crabmap.cli import boat, engineer, farmer
+from crabmap.cli.console import one_line_errors
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (
+    farmer.demo,
+    boat.init,
+    boat.replay,
+    farmer.export,
+    boat.gps,
+    engineer.enhance,
+    engineer.detect,
+    engineer.simulate,
+):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"crabmap {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """From a baiting boat's underwater video and GPS to a map of crab density."""
+
+
+def main() -> None:
+    with one_line_errors():
+        app(prog_name="crabmap")

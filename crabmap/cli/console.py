@@ -1,4 +1,4 @@
-"""What commands show: progress and errors, both on standard error."""
+"""What commands show. Progress and errors go to standard error."""
 
 import sys
 from collections.abc import Iterator
@@ -51,3 +51,9 @@ def progress_bars() -> Iterator[Progress]:
             yield bar
     else:
         yield line
+
+
+def finding(crabs: int, area_m2: float) -> str:
+    if not area_m2:
+        return "no clear bottom was seen, so there is no density"
+    return f"{crabs} {'crab' if crabs == 1 else 'crabs'} on {area_m2:.1f} m2, {crabs / area_m2:.3f} per m2"

@@ -56,9 +56,7 @@ class Coverage:
         if not len(rows):
             return None
         centre = self._corner + self._cell * complex(columns.mean(), rows.mean())
-        return Patch(
-            len(rows) * self._cell**2, (centre - self.camera.shift) * np.exp(-1j * self.camera.turn_rad)
-        )
+        return Patch(len(rows) * self._cell**2, (centre - self.camera.shift) * np.exp(-1j * self.camera.turn_rad))
 
     def look(self, clear: np.ndarray, weight: float) -> None:
         self._scroll()

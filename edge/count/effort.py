@@ -34,9 +34,7 @@ class Row:
         # A crab can step onto credited bottom in a second that credits none.
         patches = self._patches or [(self._end, Patch(1e-9, geometry.centre))]
         area = sum(patch.area for _, patch in patches)
-        centre_m = (
-            sum(p.area * (step.camera_m + step.rotation * p.centre * height_m) for step, p in patches) / area
-        )
+        centre_m = sum(p.area * (step.camera_m + step.rotation * p.centre * height_m) for step, p in patches) / area
         plane, travel_m = self._end.pose.plane, self._end.camera_m - self.start.camera_m
 
         def lat_lon(point_m: complex) -> tuple[float, float]:
@@ -46,9 +44,7 @@ class Row:
             view = track.best
             place = lat_lon(view.step.camera_m + view.step.rotation * view.point * height_m)
             confidence = track.score_sum / track.hits
-            return Sighting(
-                view.step.time_s, *place, confidence, view.size * height_m, sighting_picture(view.crop)
-            )
+            return Sighting(view.step.time_s, *place, confidence, view.size * height_m, sighting_picture(view.crop))
 
         return Effort(
             camera,

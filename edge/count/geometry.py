@@ -24,9 +24,7 @@ class Motion:
         return self.shift + cmath.exp(1j * self.turn_rad) * points
 
     def then(self, later: "Motion") -> "Motion":
-        return Motion(
-            self.shift + cmath.exp(1j * self.turn_rad) * later.shift, self.turn_rad + later.turn_rad
-        )
+        return Motion(self.shift + cmath.exp(1j * self.turn_rad) * later.shift, self.turn_rad + later.turn_rad)
 
     def matrix(self) -> np.ndarray:
         cos, sin = math.cos(self.turn_rad), math.sin(self.turn_rad)
@@ -46,9 +44,7 @@ class Geometry:
         half_width = math.tan(math.radians(hfov_deg) / 2)
         half_height = half_width / aspect
         to_ray = np.array([[2 * half_width, 0, -half_width], [0, -2 * half_height, half_height], [0, 0, 1]])
-        tilted = np.array(
-            [[1, 0, 0], [0, math.cos(tilt), math.sin(tilt)], [0, -math.sin(tilt), math.cos(tilt)]]
-        )
+        tilted = np.array([[1, 0, 0], [0, math.cos(tilt), math.sin(tilt)], [0, -math.sin(tilt), math.cos(tilt)]])
         self.picture_to_ground = tilted @ to_ray
 
         def row_at(ray_deg: float) -> float:
@@ -56,9 +52,7 @@ class Geometry:
 
         top, bottom = max(0.0, row_at(_FURTHEST_RAY_DEG)), min(1.0, row_at(-_FURTHEST_RAY_DEG))
         self.view_xyxy = np.array([0, top, 1, bottom])
-        self.zone_xyxy = self.view_xyxy + _EDGE_MARGIN * np.array([1, aspect, -1, -aspect]) * min(
-            1, 4 / aspect
-        )
+        self.zone_xyxy = self.view_xyxy + _EDGE_MARGIN * np.array([1, aspect, -1, -aspect]) * min(1, 4 / aspect)
         self.corners = self.to_ground(self.zone_xyxy[[[0, 1], [2, 1], [2, 3], [0, 3]]])
         self.centre = complex(self.corners.mean())
         self.short_side = min(self.extent(1), self.extent(1j))

@@ -54,9 +54,7 @@ class HeightMeter:
         now = _Mark(last.seconds + span_s, last.path_m + abs(step_m), last.run_m + step_m, last.flow + flow)
         self._marks.append(now)
         window_m = _WINDOW_M if precise else _ROUGH_WINDOW_M
-        while (
-            now.path_m - self._marks[1].path_m > window_m and now.seconds - self._marks[1].seconds > _WINDOW_S
-        ):
+        while now.path_m - self._marks[1].path_m > window_m and now.seconds - self._marks[1].seconds > _WINDOW_S:
             self._marks.popleft()
 
         # Chords, not path lengths: rolling and the receiver's noise lengthen a path and leave its chord alone.

@@ -80,9 +80,7 @@ def _follow(
     starts = cv2.goodFeaturesToTrack(warped, 160, 0.05, 9, mask=shared)
     if starts is None or len(starts) < _MIN_POINTS:
         return None
-    ends, found, mismatch = cv2.calcOpticalFlowPyrLK(
-        warped, after, starts, None, winSize=(15, 15), maxLevel=3
-    )
+    ends, found, mismatch = cv2.calcOpticalFlowPyrLK(warped, after, starts, None, winSize=(15, 15), maxLevel=3)
     good = (found.ravel() == 1) & (mismatch.ravel() < _MAX_MISMATCH_LEVELS)
     before_px = cv2.perspectiveTransform(starts.reshape(-1, 1, 2), np.linalg.inv(guess)).reshape(-1, 2)[good]
     after_px = ends.reshape(-1, 2)[good]

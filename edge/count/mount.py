@@ -64,9 +64,7 @@ class Mount:
     def contradictions(self) -> list[str]:
         settings, found = self._settings, []
         if self._height.differs(_HEIGHT_TOLERANCE):
-            found.append(
-                f"height_m is {settings.height_m:g}, but the picture shows {self._height.mean():.2f} m"
-            )
+            found.append(f"height_m is {settings.height_m:g}, but the picture shows {self._height.mean():.2f} m")
         if self._sounder.differs(_SOUNDER_TOLERANCE):
             found.append(
                 f"hfov_deg or below_sounder_m is wrong: the picture shows {self._sounder.ratio():.0%} "

@@ -27,10 +27,10 @@ class Step:
     camera_m: complex
     rotation: complex
     """Turns the camera's ground into the world."""
-    motion: Motion = Motion()
-    measured: bool = False
-    moving: bool = False
-    fault: GapCause | None = None
+    motion: Motion
+    measured: bool
+    moving: bool
+    fault: GapCause | None
 
 
 class Odometry:

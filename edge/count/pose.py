@@ -108,9 +108,7 @@ class PoseTrack:
             antenna_m=a.antenna_m + (b.antenna_m - a.antenna_m) * share + bow_m,
             run_m=a.run_m + (b.run_m - a.run_m) * share + bow_m,
             run_is_precise=doppler or quality is FixQuality.RTK_FIXED,
-            velocity_m_s=a.velocity_m_s + (b.velocity_m_s - a.velocity_m_s) * share
-            if doppler
-            else b.velocity_m_s,
+            velocity_m_s=a.velocity_m_s + (b.velocity_m_s - a.velocity_m_s) * share if doppler else b.velocity_m_s,
             heading_rad=self._heading_rad(time_s),
             depth_m=self._depth_m(time_s),
             quality=quality,

@@ -50,11 +50,11 @@ class Tracker:
         points = self._coverage.camera(np.array([view.point for view in views]))
         owners = self._assign(views, points)
         for index, (view, point) in enumerate(zip(views, points.tolist(), strict=True)):
-            track = owners.get(index)
-            if track is None:
+            if index not in owners:
                 track = Track(point, view.variance, view, look.time_s)
                 self._tracks.append(track)
             else:
+                track = owners[index]
                 gain = track.variance / (track.variance + view.variance)
                 track.point += gain * (point - track.point)
                 track.variance *= 1 - gain
@@ -75,13 +75,7 @@ class Tracker:
                 continue
             kept.append(track)
             credited, looks = ground
-            if (
-                credited
-                and moving
-                and track.due
-                and not track.counted
-                and track.looks >= _MIN_HIT_SHARE * looks
-            ):
+            if credited and moving and track.due and not track.counted and track.looks >= _MIN_HIT_SHARE * looks:
                 track.counted = True
                 counted.append(track)
             track.due = not credited
@@ -93,16 +87,10 @@ class Tracker:
         if not views or not self._tracks:
             return {}
         distances = np.abs(points[:, None] - np.array([track.point for track in self._tracks]))
-        variances = np.add.outer(
-            [view.variance for view in views], [track.variance for track in self._tracks]
-        )
+        variances = np.add.outer([view.variance for view in views], [track.variance for track in self._tracks])
         sizes = np.maximum.outer([view.size for view in views], [track.best.size for track in self._tracks])
         within = distances < 0.3 * sizes + 2.5 * np.sqrt(variances)
         # A likelihood, so that a vague old track cannot take a box from the one that saw the crab just now.
         costs = distances**2 / (variances + (0.1 * sizes) ** 2) / 2 + np.log(variances + (0.1 * sizes) ** 2)
         rows, columns = linear_sum_assignment(np.where(within, costs, 8 + np.log((0.2 * sizes.max()) ** 2)))
-        return {
-            row: self._tracks[column]
-            for row, column in zip(rows, columns, strict=True)
-            if within[row, column]
-        }
+        return {row: self._tracks[column] for row, column in zip(rows, columns, strict=True) if within[row, column]}

@@ -56,12 +56,8 @@ class VisibilityMeter:
         greenness = np.log(green / np.sqrt(blue * red))
 
         dark = (level < _LEVELS[0]) | (level > _LEVELS[1])
-        murky = (
-            (texture < _MIN_TEXTURE_LEVELS) | (sharpness < _MIN_SHARPNESS) | (coherence > _SMEARED_COHERENCE)
-        )
-        blades = (
-            (coherence > _WEED_COHERENCE) & (texture > _WEED_CONTRAST * level) & (greenness > _WEED_GREENNESS)
-        )
+        murky = (texture < _MIN_TEXTURE_LEVELS) | (sharpness < _MIN_SHARPNESS) | (coherence > _SMEARED_COHERENCE)
+        blades = (coherence > _WEED_COHERENCE) & (texture > _WEED_CONTRAST * level) & (greenness > _WEED_GREENNESS)
         weed = blades | self._greener_than_bottom(time_s, greenness, ~(dark | murky | blades))
         hidden = {GapCause.DARK: dark, GapCause.WEED: weed & ~dark, GapCause.MURKY: murky & ~weed & ~dark}
         return Visibility(~(dark | murky | weed), max(hidden, key=lambda cause: int(hidden[cause].sum())))

@@ -30,9 +30,7 @@ class Detections:
         return Detections(self.xyxy[which], self.scores[which], self.class_ids[which])
 
     def rescaled(self, from_size_px: tuple[int, int], to_size_px: tuple[int, int]) -> "Detections":
-        return Detections(
-            self.xyxy * np.tile(np.divide(to_size_px, from_size_px), 2), self.scores, self.class_ids
-        )
+        return Detections(self.xyxy * np.tile(np.divide(to_size_px, from_size_px), 2), self.scores, self.class_ids)
 
 
 def box_areas(xyxy: np.ndarray) -> np.ndarray:

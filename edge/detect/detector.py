@@ -16,27 +16,43 @@ Find = Callable[[np.ndarray], Detections]
 
 
 class Detector:
-    def __init__(
-        self, model: ModelFile, confidence: float | None = None, backend: Backend | None = None
-    ) -> None:
+    def __init__(self, model: ModelFile, confidence: float | None = None, backend: Backend | None = None) -> None:
         if confidence is not None and not 0 <= confidence <= 1:
             raise CrabmapError(f"the confidence must be from 0 to 1, not {confidence}")
         self.model = model
         self.threshold = model.info.threshold if confidence is None else confidence
         self.backend = backend or OnnxRuntime(model)
 
+    @property
+    def working_size_px(self) -> tuple[int, int]:
+        """Frames can be shrunk to fit this at once, with no loss to the network."""
+        return self.model.info.input_size_px
+
     def stream(self) -> Find:
         """A finder for one camera, video or still. It applies the enhancement that the model was trained with."""
         enhance = self.model.info.enhancement.build()
 
         def find(bgr: np.ndarray) -> Detections:
-            fitted = letterbox.fit(bgr, self.model.info.input_size_px)
-            found = self.find_in_prepared(enhance(fitted))
+            fitted = letterbox.fit(bgr, self.working_size_px)
+            found = self._find_in_prepared(enhance(fitted))
             return found.rescaled(letterbox.size_of(fitted), letterbox.size_of(bgr))
 
         return find
 
-    def find_in_prepared(self, bgr: np.ndarray) -> Detections:
+    def crab_stream(self) -> Find:
+        """Like `stream`, with only the class to be counted: the one named crab, or the only one."""
+        names = [name.lower() for name in self.model.info.classes]
+        if len(names) > 1 and "crab" not in names:
+            raise CrabmapError(f"{self.model.path} has no class named crab, only {', '.join(names)}")
+        crab_id, find = names.index("crab") if "crab" in names else 0, self.stream()
+
+        def find_crabs(bgr: np.ndarray) -> Detections:
+            found = find(bgr)
+            return found[found.class_ids == crab_id]
+
+        return find_crabs
+
+    def _find_in_prepared(self, bgr: np.ndarray) -> Detections:
         """For a picture that is already fitted and enhanced."""
         padded, corner_px = letterbox.pad(bgr, self.model.info.input_size_px)
         rows = self.backend.infer(letterbox.to_batch([padded]))[0]

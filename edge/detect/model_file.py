@@ -62,9 +62,7 @@ def load_model(path: Path | None = None) -> ModelFile:
     try:
         version = _Versioned.model_validate_json(metadata).format_version
         if version > FORMAT_VERSION:
-            raise CrabmapError(
-                f"{path} is a model of format {version}, from a newer crabmap; upgrade crabmap"
-            )
+            raise CrabmapError(f"{path} is a model of format {version}, from a newer crabmap; upgrade crabmap")
         info = ModelInfo.model_validate_json(metadata)
     except ValidationError as error:
         first = error.errors()[0]

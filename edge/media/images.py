@@ -17,12 +17,12 @@ def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
-def find_images(folder: Path) -> list[Path]:
-    """Every picture in the folder and below it, less hidden files such as macOS's `._` companions."""
+def find_files(folder: Path, suffixes: set[str]) -> list[Path]:
+    """Every such file in the folder and below it, less hidden files such as macOS's `._` companions."""
     return sorted(
         path
         for path in folder.rglob("*")
-        if is_image(path)
+        if path.suffix.lower() in suffixes
         and path.is_file()
         and not any(p.startswith(".") for p in path.relative_to(folder).parts)
     )

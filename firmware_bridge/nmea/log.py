@@ -21,16 +21,12 @@ class Log:
         """`near_s`, within 12 hours of the first fix, dates a log that holds no date of its own."""
         self.path, self._size = path, path.stat().st_size
         if self._size > MAX_LOG_BYTES:
-            raise CrabmapError(
-                f"{path} is larger than the limit of {MAX_LOG_BYTES // 10**6} MB for a GPS log"
-            )
+            raise CrabmapError(f"{path} is larger than the limit of {MAX_LOG_BYTES // 10**6} MB for a GPS log")
         reader = NmeaReader()
         fix_times_s = (reading.time_s for reading in self._read(reader, progress) if isinstance(reading, Fix))
         self._near_s = next(filter(is_dated, fix_times_s), near_s)
         if not reader.sentence_count:
-            raise CrabmapError(
-                f"{path} is not a GPS log: it has no NMEA position sentence with a right checksum"
-            )
+            raise CrabmapError(f"{path} is not a GPS log: it has no NMEA position sentence with a right checksum")
 
     def readings(self, progress: Progress = silent) -> Iterator[Reading]:
         return self._read(NmeaReader(self._near_s), progress)

@@ -29,9 +29,7 @@ class NmeaReader:
         readings: list[Reading] = []
         for sentence in filter(None, map(parse, self._framer.feed(data))):
             self.sentence_count += 1
-            if (
-                sentence.kind == "ZDA"
-            ):  # its clock may be the sender's and not the fix's, so it opens no epoch
+            if sentence.kind == "ZDA":  # its clock may be the sender's and not the fix's, so it opens no epoch
                 if sentence.clock_s is not None and "date" in sentence.values:
                     self._zda_s = self._calendar.on(sentence.values["date"], sentence.clock_s)
                 continue
@@ -72,10 +70,7 @@ class NmeaReader:
         # Only a date that comes with a fix is believed: before one, receivers send a default.
         if "date" in values:
             self._calendar.advance(self._calendar.on(values["date"], clock_s))
-        elif (
-            self._zda_s is not None
-            and (self._zda_s - clock_s + _ZDA_GOOD_FOR_S) % DAY_S < 2 * _ZDA_GOOD_FOR_S
-        ):
+        elif self._zda_s is not None and (self._zda_s - clock_s + _ZDA_GOOD_FOR_S) % DAY_S < 2 * _ZDA_GOOD_FOR_S:
             self._calendar.advance(self._zda_s)
         self._zda_s = None
         time_s = self._calendar.nearest(clock_s)

@@ -44,10 +44,9 @@ def writing(db: Path) -> Iterator[Connection]:
 
 def check_writable(db: Path) -> None:
     """Refuse now what `writing` would refuse after an hour's work. Nothing is made or changed."""
-    nearest = next(path for path in (db, *db.absolute().parents) if path.exists())
-    if not os.access(nearest, os.W_OK) or (nearest != db and not nearest.is_dir()):
-        raise CrabmapError(f"cannot write a store at {db}: {nearest} is read-only or not a folder")
     if db.exists():
+        if not os.access(db, os.W_OK):
+            raise CrabmapError(f"the store {db} is read-only")
         with _transaction(db, "BEGIN") as connection:
             _revision(connection, db)
 
@@ -62,9 +61,7 @@ def _transaction(db: Path, begin: str) -> Iterator[Connection]:
 
     @event.listens_for(engine, "connect")
     def configure(driver: sqlite3.Connection, _: object) -> None:
-        driver.isolation_level = (
-            None  # left to itself, the driver runs reads and CREATE outside any transaction
-        )
+        driver.isolation_level = None  # left to itself, the driver runs reads and CREATE outside any transaction
         driver.execute("PRAGMA foreign_keys = ON")
         driver.execute("PRAGMA synchronous = EXTRA")
 
@@ -86,14 +83,10 @@ def _revision(connection: Connection, db: Path) -> str | None:
     """None for a database with nothing in it."""
     if not inspect(connection).get_table_names():
         return None
-    revision = MigrationContext.configure(
-        connection, opts={"version_table": VERSION_TABLE}
-    ).get_current_revision()
+    revision = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE}).get_current_revision()
     if revision is None:
         raise CrabmapError(f"{db} is another program's database, not a crabmap store")
-    if revision not in {
-        known.revision for known in ScriptDirectory.from_config(_config(connection)).walk_revisions()
-    }:
+    if revision not in {known.revision for known in ScriptDirectory.from_config(_config(connection)).walk_revisions()}:
         raise CrabmapError(f"{db} is a store of format {revision}, from a newer crabmap; upgrade crabmap")
     return revision
 

@@ -9,10 +9,7 @@ from maps.store.schema import effort, gap, sighting
 from maps.store.supersede import in_force
 
 EFFORT_DTYPE = np.dtype(
-    [
-        (name, float)
-        for name in ("start_s", "end_s", "start_lat", "start_lon", "end_lat", "end_lon", "area_m2")
-    ]
+    [(name, float) for name in ("start_s", "end_s", "start_lat", "start_lon", "end_lat", "end_lon", "area_m2")]
     + [("crabs", int), ("survey_id", object), ("camera", object)]
 )
 SIGHTING_DTYPE = np.dtype(
@@ -39,17 +36,11 @@ def read_observations(connection: Connection) -> Observations:
     counts = select(*owner, func.count().label("crabs")).group_by(*owner).subquery()
     columns = {**dict(effort.c.items()), "crabs": func.coalesce(counts.c.crabs, 0)}
     efforts = select(*(columns[name] for name in EFFORT_DTYPE.names or ())).select_from(
-        effort.outerjoin(
-            counts, (counts.c.survey_id == effort.c.survey_id) & (counts.c.effort_seq == effort.c.seq)
-        )
+        effort.outerjoin(counts, (counts.c.survey_id == effort.c.survey_id) & (counts.c.effort_seq == effort.c.seq))
     )
     columns = {**dict(sighting.c.items()), "camera": effort.c.camera}
-    sightings = select(*(columns[name] for name in SIGHTING_DTYPE.names or ())).select_from(
-        sighting.join(effort)
-    )
-    gaps = (
-        select(gap.c.cause, func.sum(gap.c.end_s - gap.c.start_s)).where(in_force(gap)).group_by(gap.c.cause)
-    )
+    sightings = select(*(columns[name] for name in SIGHTING_DTYPE.names or ())).select_from(sighting.join(effort))
+    gaps = select(gap.c.cause, func.sum(gap.c.end_s - gap.c.start_s)).where(in_force(gap)).group_by(gap.c.cause)
     return Observations(
         efforts=table(efforts.order_by(effort.c.end_s, effort.c.camera), EFFORT_DTYPE),
         sightings=table(sightings.order_by(sighting.c.time_s, sighting.c.seq), SIGHTING_DTYPE),

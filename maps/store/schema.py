@@ -90,6 +90,4 @@ picture = Table(
     _within("sighting"),
 )
 
-gap = Table(
-    "gap", metadata, *_key(), *_required(String, "camera", "cause"), *_required(Double, "start_s", "end_s")
-)
+gap = Table("gap", metadata, *_key(), *_required(String, "camera", "cause"), *_required(Double, "start_s", "end_s"))

@@ -1,5 +1,7 @@
 """Which rows are in force. Footage that is replayed again replaces its earlier count, and nothing is deleted."""
 
+from typing import Any
+
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, FromClause, and_, exists, or_, select
 
@@ -13,11 +15,9 @@ _SAME_MOMENT_S = 1.0
 
 def supersede(connection: Connection, survey: Survey) -> list[str]:
     """Record what a newly added survey replaces, and return those surveys' ids."""
-    rows = []
+    rows: list[dict[str, Any]] = []
     for new in survey.footage:
-        overlapping = and_(
-            footage.c.camera == new.camera, footage.c.start_s < new.end_s, footage.c.end_s > new.start_s
-        )
+        overlapping = and_(footage.c.camera == new.camera, footage.c.start_s < new.end_s, footage.c.end_s > new.start_s)
         earlier = select(footage).where(
             footage.c.survey_id != survey.id,
             or_(footage.c.fingerprint == new.fingerprint, overlapping),
@@ -62,11 +62,7 @@ def _same_track(connection: Connection, new_id: str, old_id: str, new: Footage) 
     def track(survey_id: str) -> np.ndarray:
         columns = [(effort.c[f"start_{name}"] + effort.c[f"end_{name}"]) / 2 for name in ("s", "lat", "lon")]
         query = select(*columns).where(effort.c.survey_id == survey_id, effort.c.camera == new.camera)
-        return (
-            np.array([tuple(row) for row in connection.execute(query.order_by(effort.c.end_s))])
-            .reshape(-1, 3)
-            .T
-        )
+        return np.array([tuple(row) for row in connection.execute(query.order_by(effort.c.end_s))]).reshape(-1, 3).T
 
     (times_s, lats, lons), (old_times_s, old_lats, old_lons) = track(new_id), track(old_id)
     if not len(times_s) or not len(old_times_s):

@@ -59,9 +59,7 @@ class Outcome:
     def truths(self):
         """Per camera, over the time in which the receiver had a fix."""
         start_s = self.trip.start_utc_s
-        skip_s = [
-            (gap.start_s - start_s + 1e-3, gap.end_s - start_s + 1e-3) for gap in self.gaps(GapCause.NO_FIX)
-        ]
+        skip_s = [(gap.start_s - start_s + 1e-3, gap.end_s - start_s + 1e-3) for gap in self.gaps(GapCause.NO_FIX)]
         return [true_count(self.trip, camera, skip_s) for camera in self.trip.scenario.cameras]
 
     def totals(self):
@@ -115,21 +113,20 @@ def _matches(last, view, rng):
     after = rng.random((80, 2)) * view.size_px
     before = rng.normal(last.project(view.cast(after)), 0.5)
     shared = last.holds(before)
-    return (
-        Matches(before[shared] / view.size_px, after[shared] / view.size_px) if shared.sum() >= 12 else None
-    )
+    return Matches(before[shared] / view.size_px, after[shared] / view.size_px) if shared.sum() >= 12 else None
 
 
 def count_rendered(trip, detector=None, spoil=lambda bgr, time_s: bgr, **changes):
     """Through the whole pipeline, with true boxes unless a detector is given."""
     cameras, renderer, boxes = trip.scenario.cameras, Renderer(trip), None
     new_finder = detector.stream if detector else lambda: lambda bgr: Detections.certain(boxes)
-    pipeline, records = Pipeline([settings_for(camera, **changes) for camera in cameras], new_finder), []
+    pipeline, records = (
+        Pipeline([settings_for(camera, **changes) for camera in cameras], new_finder, (640, 384)),
+        [],
+    )
     # In order of arrival, as on the boat: each frame has to wait for the fix after it.
     arrivals = [(reading.time_s - trip.start_utc_s + 0.2, reading) for reading in readings_of(trip)]
-    for time_s, reading in merge(
-        arrivals, ((t, None) for t in trip.frame_times_s), key=lambda event: event[0]
-    ):
+    for time_s, reading in merge(arrivals, ((t, None) for t in trip.frame_times_s), key=lambda event: event[0]):
         if reading:
             records += pipeline.step(readings=[reading])
             continue

@@ -66,9 +66,5 @@ def _crop(source: Source, size_px: np.ndarray, rng: np.random.Generator) -> tupl
 
 def _tint(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     saturation = rng.uniform(0.3, 1.3)
-    mix = (
-        (saturation * np.eye(3) + (1 - saturation) / 3)
-        * rng.uniform(0.9, 1.1, (3, 1))
-        * rng.uniform(0.7, 1.3)
-    )
+    mix = (saturation * np.eye(3) + (1 - saturation) / 3) * rng.uniform(0.9, 1.1, (3, 1)) * rng.uniform(0.7, 1.3)
     return cv2.transform(picture, np.column_stack([mix, np.full(3, rng.uniform(-15, 15))]))

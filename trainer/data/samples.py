@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from crabcore.errors import CrabmapError
-from edge.media.images import find_images
+from edge.media.images import IMAGE_SUFFIXES, find_files
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def read_yolo(root: Path, split: str) -> list[Sample]:
         with (root / "domains.csv").open(encoding="utf-8-sig", newline="") as file:
             domains = {row["file"]: row["domain"] for row in csv.DictReader(file)}
     images, samples = root / "images" / split, []
-    for path in find_images(images):
+    for path in find_files(images, IMAGE_SUFFIXES):
         labels = root / "labels" / split / path.relative_to(images).with_suffix(".txt")
         lines = labels.read_text(encoding="utf-8-sig").splitlines() if labels.exists() else []
         rows = [line.split() for line in lines if line.strip()]

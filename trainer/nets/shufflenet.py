@@ -21,9 +21,7 @@ class Unit(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__()
         half = outputs // 2
-        self.branch1 = (
-            nn.Sequential(*_depthwise(inputs, 2), *_pointwise(inputs, half)) if stride == 2 else None
-        )
+        self.branch1 = nn.Sequential(*_depthwise(inputs, 2), *_pointwise(inputs, half)) if stride == 2 else None
         self.branch2 = nn.Sequential(
             *_pointwise(inputs if stride == 2 else half, half),
             *_depthwise(half, stride),

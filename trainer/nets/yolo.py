@@ -58,9 +58,7 @@ class Yolo(nn.Module):
     def forward(self, batch: Tensor) -> list[Tensor]:
         """Per scale, logits as (picture, anchor, row, column, x y w h objectness classes)."""
         maps = [head(x) for head, x in zip(self.heads, self.neck(*self.backbone(batch)), strict=True)]
-        return [
-            x.reshape(x.shape[0], ANCHORS_PER_CELL, -1, *x.shape[2:]).permute(0, 1, 3, 4, 2) for x in maps
-        ]
+        return [x.reshape(x.shape[0], ANCHORS_PER_CELL, -1, *x.shape[2:]).permute(0, 1, 3, 4, 2) for x in maps]
 
 
 def decode_xyxy(logits: Tensor, cells_xy: Tensor, anchors_px: Tensor, stride_px: int) -> Tensor:

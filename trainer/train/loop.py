@@ -60,9 +60,7 @@ def train(
     for step in range(len(losses), recipe.steps):
         done = step / recipe.steps
         for group in optimizer.param_groups:
-            group["lr"] = (
-                recipe.learning_rate * min(1, 0.02 + done / 0.03) * (0.505 + 0.495 * math.cos(math.pi * done))
-            )
+            group["lr"] = recipe.learning_rate * min(1, 0.02 + done / 0.03) * (0.505 + 0.495 * math.cos(math.pi * done))
         batch, labels = _batch(sources, recipe, step)
         with torch.autocast("cpu", torch.bfloat16, enabled=recipe.bfloat16):
             outputs = net(batch)

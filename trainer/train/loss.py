@@ -20,9 +20,7 @@ def iou_and_diou(a_xyxy: Tensor, b_xyxy: Tensor) -> tuple[Tensor, Tensor]:
     return iou, iou - distance2 / (diagonal2 + 1e-7)
 
 
-def assign(
-    xyxy: Tensor, anchors_px: Tensor, stride_px: int, grid_xy: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
+def assign(xyxy: Tensor, anchors_px: Tensor, stride_px: int, grid_xy: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Which label, anchor and cell answer for each other at one scale.
 
     A box goes to every anchor of about its size, in its own cell and the nearer neighbour along each axis.
@@ -47,9 +45,7 @@ def detection_loss(outputs: list[Tensor], labels: Tensor, anchors_px: Tensor) ->
         rows, anchors, cells_xy = assign(labels[:, 2:], scale_anchors_px, stride_px, grid_xy)
         where = (labels[rows, 0].long(), anchors, cells_xy[:, 1], cells_xy[:, 0])
         chosen = logits[where]
-        iou, diou = iou_and_diou(
-            decode_xyxy(chosen, cells_xy, scale_anchors_px[anchors], stride_px), labels[rows, 2:]
-        )
+        iou, diou = iou_and_diou(decode_xyxy(chosen, cells_xy, scale_anchors_px[anchors], stride_px), labels[rows, 2:])
         # Objectness learns how well its box fits, so that the best-fitting box survives suppression.
         objectness = logits.new_zeros(logits.shape[:4])
         objectness[where] = iou.detach()

@@ -52,9 +52,7 @@ def background_light(i: np.ndarray, p: Parameters) -> np.ndarray:
     smallest_px = max(2, max(y.shape) // 32)
     while min(y.shape) >= 2 * smallest_px:
         rows, columns = y.shape[0] // 2, y.shape[1] // 2
-        quarters = [
-            (r, c) for r in (slice(rows), slice(rows, None)) for c in (slice(columns), slice(columns, None))
-        ]
+        quarters = [(r, c) for r in (slice(rows), slice(rows, None)) for c in (slice(columns), slice(columns, None))]
         best = max(quarters, key=lambda q: np.minimum(y[q], cap).mean() - y[q].std())
         i, y = i[best], y[best]
     return i.mean(axis=(0, 1))
@@ -151,9 +149,7 @@ def exposure_gain(i: np.ndarray, j: np.ndarray, p: Parameters) -> float:
     wanted = max(wanted, float(np.sqrt(wanted * p.dark_luma)))
     sample, gain = np.ascontiguousarray(j[::4, ::4]), 1.0
     for _ in range(4):
-        gain = min(
-            gain * (wanted + TINY) / (float(luma(expose(sample, gain)).mean()) + TINY), p.max_exposure_gain
-        )
+        gain = min(gain * (wanted + TINY) / (float(luma(expose(sample, gain)).mean()) + TINY), p.max_exposure_gain)
     return gain
 
 

@@ -37,12 +37,8 @@ def upgrade() -> None:
     )
     child(
         "effort",
-        *required(
-            camera=text, start_s=real, end_s=real, start_lat=real, start_lon=real, end_lat=real, end_lon=real
-        ),
-        *required(
-            width_m=real, area_m2=real, height_m=real, height_source=text, clarity=real, fix_quality=text
-        ),
+        *required(camera=text, start_s=real, end_s=real, start_lat=real, start_lon=real, end_lat=real, end_lon=real),
+        *required(width_m=real, area_m2=real, height_m=real, height_source=text, clarity=real, fix_quality=text),
     )
     child(
         "sighting",

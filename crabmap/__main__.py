@@ -1,0 +1,3 @@
+from crabmap.cli import main
+
+main()

@@ -1,0 +1,113 @@
+"""The functions behind `import crabmap`."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import combinations
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+import edge.replay
+import maps.density
+import maps.export
+from crabcore.errors import CrabmapError
+from crabcore.progress import Progress, silent
+from crabmap.settings import load_settings
+from edge.detect.detections import Detections
+from edge.detect.detector import Detector
+from edge.detect.model_file import load_model
+from edge.enhance import Enhancement
+from edge.media import images
+from edge.media.video import Video
+from firmware_bridge.nmea.log import Log
+
+AnyPath = str | PathLike[str]
+Start = str | datetime
+
+
+def read_image(path: AnyPath) -> np.ndarray:
+    """A picture as a BGR uint8 array."""
+    return images.read_image(Path(path))
+
+
+def enhance(bgr: np.ndarray, method: str = "two-step") -> np.ndarray:
+    """Clear one still picture."""
+    return Enhancement.named(method).build()(_checked(bgr))
+
+
+def open_detector(model: AnyPath | None = None, confidence: float | None = None) -> Detector:
+    """Load a model file, by default the starter, to use for many pictures."""
+    return Detector(load_model(None if model is None else Path(model)), confidence)
+
+
+def detect(bgr: np.ndarray, detector: Detector | None = None) -> Detections:
+    """Find crabs in one raw, unenhanced picture."""
+    return (detector or open_detector()).stream()(_checked(bgr))
+
+
+def replay(
+    videos: AnyPath | Sequence[AnyPath],
+    *,
+    gps: AnyPath,
+    start: Start | Sequence[Start],
+    config: AnyPath,
+    db: AnyPath,
+    model: AnyPath | None = None,
+    progress: Progress = silent,
+) -> edge.replay.Report:
+    """Count the crabs in one video per camera, and store the survey. `start` is one for all, or one each."""
+    settings = load_settings(Path(config))
+    paths = [Path(videos)] if isinstance(videos, str | PathLike) else [Path(video) for video in videos]
+    starts = [start] if isinstance(start, str | datetime) else list(start)
+    if len(paths) != len(settings.camera):
+        names = ", ".join(camera.name for camera in settings.camera)
+        raise CrabmapError(f"give one video for each camera in {config} ({names}), not {len(paths)}")
+    if len(starts) not in (1, len(paths)):
+        raise CrabmapError(f"give one start, or one for each video, not {len(starts)}")
+    if any(a.samefile(b) for a, b in combinations(paths, 2)):
+        raise CrabmapError(f"{paths[0]} is given for both cameras")
+
+    starts_s = [_start_s(each) for each in starts] * (len(paths) // len(starts))
+    log = Log(Path(gps), next(filter(None, starts_s), None), progress)
+    takes = [
+        edge.replay.Take(camera, Video(path), edge.replay.first_fix_s(log) if start_s is None else start_s)
+        for camera, path, start_s in zip(settings.camera, paths, starts_s, strict=True)
+    ]
+    if model is None and settings.detector.model:
+        model = Path(config).parent / Path(settings.detector.model).expanduser()
+    detector = open_detector(model, settings.detector.confidence)
+    return edge.replay.replay(takes, log, detector, Path(db), settings.boat.name, settings.model_dump(), progress)
+
+
+def read_map(db: AnyPath, cell_m: float = maps.density.DEFAULT_CELL_M) -> maps.density.DensityMap:
+    """The map of every survey in force."""
+    return maps.density.read_map(Path(db), cell_m)
+
+
+def export(density_map: maps.density.DensityMap, path: AnyPath, sightings: bool = False) -> None:
+    """Write a map, or its sightings, in the format that the file's extension names."""
+    maps.export.export(density_map, Path(path), sightings)
+
+
+def _checked(bgr: np.ndarray) -> np.ndarray:
+    if not isinstance(bgr, np.ndarray) or bgr.dtype != np.uint8 or bgr.shape[2:] != (3,) or not bgr.size:
+        raise CrabmapError("a picture must be a uint8 array of shape (height, width, 3), in BGR order")
+    return np.ascontiguousarray(bgr)
+
+
+def _start_s(start: Start) -> float | None:
+    """None for the log's first fix."""
+    text = start.isoformat() if isinstance(start, datetime) else start.strip()
+    if text.lower() == "first-fix":
+        return None
+    try:
+        moment = TypeAdapter(datetime).validate_python(text.replace("/", "-"))
+    except ValidationError:
+        moment = None
+    if moment is None or not 2000 <= moment.year < 2100:
+        raise CrabmapError(f"the start {text!r} is neither first-fix nor a time such as 2026-06-01T21:00:00+08:00")
+    if moment.tzinfo is None:
+        raise CrabmapError(f"the start {text!r} has no time zone; add Z for UTC, or an offset such as +08:00")
+    return moment.timestamp()

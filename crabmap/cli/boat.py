@@ -1,0 +1,94 @@
+"""Commands for setting up the boat and counting its footage."""
+
+import sys
+from contextlib import nullcontext
+from csv import writer
+from datetime import datetime
+from itertools import chain
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from crabcore.errors import CrabmapError
+from crabcore.files import refuse_overwrite, write_csv, write_text
+from crabcore.progress import silent
+from crabmap.cli.console import finding, note, progress_bars
+
+
+def init(
+    config: Annotated[Path, Option(help="The file to write.")] = Path("boat.toml"),
+    hfov_deg: Annotated[
+        float | None,
+        Option(min=10, max=140, help="The camera's field of view across the picture, under water."),
+    ] = None,
+) -> None:
+    """Write a commented boat.toml."""
+    from crabmap.settings import template
+
+    if config.exists():
+        raise CrabmapError(f"{config} already exists; it was left as it is")
+    write_text(config, template(hfov_deg))
+    print(f"Wrote {config}. Fill in {'hfov_deg and ' if hfov_deg is None else ''}where the camera is mounted.")
+
+
+def replay(
+    videos: Annotated[list[Path], Argument(metavar="VIDEO...", help="One per camera, in the settings' order.")],
+    gps: Annotated[Path, Option(help="The receiver's NMEA log.")],
+    start: Annotated[
+        list[str],
+        Option(
+            help="When the video begins: first-fix, or a time such as 2026-06-01T21:00:00+08:00. Once, or per video."
+        ),
+    ],
+    db: Annotated[Path, Option(help="The store. It is made if need be.")],
+    config: Annotated[Path, Option(help="The boat's settings.")] = Path("boat.toml"),
+    model: Annotated[Path | None, Option(help="A model file, in place of the settings' or the starter.")] = None,
+) -> None:
+    """Count the crabs in recorded video and store the survey."""
+    from crabmap import api
+
+    with progress_bars() as progress:
+        report = api.replay(videos, gps=gps, start=start, config=config, db=db, model=model, progress=progress)
+    print(f"Stored survey {report.survey_id}: {finding(report.crabs_seen, report.area_viewed_m2)}")
+    for survey_id in report.superseded:
+        print(f"It supersedes the same footage in survey {survey_id}")
+    for (camera, cause), seconds in sorted(report.gaps_s.items()):
+        print(f"Camera {camera} not counted for {seconds:.1f} s: {cause}")
+    for line in report.contradictions:
+        print(f"Check the settings of {line}")
+
+
+def gps(
+    source: Annotated[str, Argument(metavar="LOG|PORT", help="A log file, a serial port or a pyserial URL.")],
+    csv: Annotated[Path | None, Option(help="Write here, and not to standard output.")] = None,
+    date: Annotated[
+        datetime | None,
+        Option(formats=["%Y-%m-%d"], help="The first fix's UTC date, for a log that has none."),
+    ] = None,
+    baud: Annotated[int, Option(min=1, help="For a port.")] = 9600,
+    seconds: Annotated[float | None, Option(min=0, help="For a port: stop after this long, or at Ctrl-C.")] = None,
+) -> None:
+    """List a receiver's fixes, with heading and depth."""
+    from firmware_bridge.link import Link, is_port
+    from firmware_bridge.nmea.calendar import DAY_S, midnight_s
+    from firmware_bridge.nmea.log import Log
+    from firmware_bridge.table import COLUMNS, FixTable
+
+    link = Link(source, baud) if is_port(source) else None
+    with progress_bars() if csv else nullcontext(silent) as progress:
+        if link:
+            table = FixTable(link.listen(seconds, progress))
+        else:
+            noon_s = midnight_s(date.date()) + DAY_S / 2 if date else None
+            table = FixTable(Log(Path(source), noon_s, progress).readings(progress))
+        if csv:
+            refuse_overwrite(csv, Path(source))
+            write_csv(csv, COLUMNS, table)
+        else:
+            writer(sys.stdout, lineterminator="\n").writerows(chain([COLUMNS], table))
+    if link and link.lost:
+        raise CrabmapError(f"{source} was disconnected; the {table.count} fixes until then were kept")
+    note(f"Fixes: {table.count}" if table.count else "No fix: the receiver never found its position.")
+    if table.undated:
+        note("Some fixes have only a time of day, as no date was sent. For a log, --date supplies it.")

@@ -1,0 +1,91 @@
+"""Commands for looking at pictures and models."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from crabcore.files import refuse_overwrite, scratch_place, write_text
+from crabmap.cli.console import note, progress_bars
+
+Source = Annotated[Path, Argument(metavar="INPUT", help="A picture, a video or a folder of them.")]
+
+
+def enhance(
+    source: Source,
+    out: Annotated[Path, Option(help="A folder. Pictures become PNG and videos MP4, with the same stem.")],
+    method: Annotated[str, Option(help="two-step or none.")] = "two-step",
+    sheet: Annotated[bool, Option("--sheet", help="Also write the stages side by side, in OUT/sheets.")] = False,
+) -> None:
+    """Clear murky underwater pictures or video."""
+    from edge.enhance.files import enhance_files
+
+    with progress_bars() as progress:
+        count = enhance_files(source, out, method, sheet, progress)
+    print(f"Enhanced {count} {'file' if count == 1 else 'files'} into {out}")
+
+
+def detect(
+    source: Source,
+    model: Annotated[Path | None, Option(help="A model file, in place of the starter.")] = None,
+    confidence: Annotated[float | None, Option(help="In place of the model's own threshold.")] = None,
+    json_file: Annotated[Path | None, Option("--json", help="Write the boxes here.")] = None,
+    out: Annotated[Path | None, Option(help="A folder for copies with the boxes drawn.")] = None,
+) -> None:
+    """Find crabs in raw pictures or video. With neither --json nor --out, the boxes are printed."""
+    from edge.detect.detector import Detector
+    from edge.detect.files import detect_files
+    from edge.detect.model_file import load_model
+
+    detector = Detector(load_model(model), confidence)
+    if json_file:
+        refuse_overwrite(json_file, source, detector.model.path)
+        scratch_place(json_file.parent)  # an unwritable place is refused before the work, not after
+    with progress_bars() as progress:
+        boxes = detect_files(source, detector, out, progress)
+    text = "[" + ",".join(f"\n  {json.dumps(box)}" for box in boxes) + "\n]\n"
+    if json_file:
+        write_text(json_file, text)
+    elif not out:
+        print(text, end="")
+    note(f"Boxes: {len(boxes)}")
+
+
+def simulate(
+    out: Annotated[Path, Option(help="The folder to write.")],
+    seed: Annotated[int, Option(min=0, help="Chooses the pond, its water and the receiver's errors.")] = 0,
+    cameras: Annotated[int, Option(min=1, max=2)] = 1,
+    fps: Annotated[float, Option(min=1, max=60)] = 10,
+    speed_m_s: Annotated[float, Option(min=0.2, max=3)] = 1.0,
+    width_m: Annotated[float, Option(min=6, max=200, help="Of the pond, west to east.")] = 18,
+    length_m: Annotated[float, Option(min=10, max=200, help="Of the pond, south to north.")] = 24,
+    crabs_per_m2: Annotated[float, Option(min=0, max=5)] = 0.9,
+    weed_share: Annotated[float, Option(min=0, max=1)] = 0.1,
+    rtk: Annotated[bool, Option("--rtk", help="A centimetre receiver with a compass.")] = False,
+    seconds: Annotated[float, Option(min=1, help="End the trip after this long.")] = 86400,
+) -> None:
+    """Write a simulated trip: video, NMEA log, boat.toml, boundary and truth."""
+    from crabmap import simulate as simulator
+    from pondsim.boat import BoatSettings
+    from pondsim.camera import Camera
+    from pondsim.receiver import RTK, Receiver
+    from pondsim.trip import Scenario
+    from pondsim.world import PondSettings
+
+    scenario = Scenario(
+        seed,
+        PondSettings(width_m, length_m, crabs_per_m2=crabs_per_m2, weed_share=weed_share),
+        BoatSettings(speed_m_s),
+        (Camera("port"), Camera("starboard", starboard_m=0.3))[:cameras],
+        RTK if rtk else Receiver(),
+        fps=fps,
+        max_duration_s=seconds,
+    )
+    with progress_bars() as progress:
+        truth = simulator.simulate(scenario, out, progress)
+    videos = " ".join(str(out / name) for name in truth.videos)
+    print(f"Wrote {out}. To count it:")
+    print(
+        f"crabmap replay {videos} --gps {out / 'gps.nmea'} --start first-fix --config {out / 'boat.toml'} --db crabs.db"
+    )

@@ -1,0 +1,42 @@
+"""Enhancing pictures and videos on disk."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from crabcore.files import staged_folder
+from crabcore.progress import Progress, silent
+from edge.detect.letterbox import fit
+from edge.enhance import Enhancement
+from edge.media.images import write_image
+from edge.media.inputs import Clip, find_inputs
+
+_PANEL_PX = (640, 480)
+_PANELS_PER_ROW = 3
+
+
+def enhance_files(source: Path, out: Path, method: str, sheets: bool = False, progress: Progress = silent) -> int:
+    """Returns how many inputs there were. If one cannot be read, nothing is written."""
+    enhancement, inputs = Enhancement.named(method), find_inputs(source, out)
+    with staged_folder(out) as scratch:
+        for count, item in enumerate(inputs, 1):
+            clip, enhance = Clip(item), enhancement.build()
+            clip.write(scratch, (enhance(bgr) for _, bgr in clip.frames(progress)))
+            if sheets:
+                _, first = next(clip.frames(silent))
+                stages = {"raw": first, **enhancement.build().stages(first)}
+                write_image(scratch / "sheets" / item.name.with_name(f"{item.name.name}.png"), sheet(stages))
+            progress("Enhancing", count / len(inputs))
+    return len(inputs)
+
+
+def sheet(pictures: dict[str, np.ndarray]) -> np.ndarray:
+    """The pictures side by side, each under its name."""
+    panels = []
+    for name, picture in pictures.items():
+        panel = cv2.copyMakeBorder(fit(picture, _PANEL_PX), 34, 4, 4, 4, cv2.BORDER_CONSTANT, value=[255] * 3)
+        panels.append(cv2.putText(panel, name, (6, 24), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (0, 0, 0), 1, cv2.LINE_AA))
+    columns = min(_PANELS_PER_ROW, len(panels))
+    panels += [np.full_like(panels[0], 255)] * (-len(panels) % columns)
+    return np.vstack([np.hstack(panels[start : start + columns]) for start in range(0, len(panels), columns)])

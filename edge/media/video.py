@@ -1,0 +1,120 @@
+"""Video files."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from crabcore.errors import CrabmapError
+from edge.media.images import MAX_PIXELS
+
+VIDEO_SUFFIXES = {
+    ".avi",
+    ".flv",
+    ".h264",
+    ".m4v",
+    ".mkv",
+    ".mov",
+    ".mp4",
+    ".mpg",
+    ".mts",
+    ".ts",
+    ".webm",
+    ".wmv",
+}
+_SHORTFALL_S = 0.5
+"""A header's length is an estimate, and may include a longer sound track."""
+
+# FFmpeg and OpenCV would print their own pages about a file that is then refused in one line.
+os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+(cv2 if hasattr(cv2, "setLogLevel") else cv2.utils.logging).setLogLevel(0)
+
+
+class Video:
+    """A file that has been checked to open and to run to its stated end."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with path.open("rb") as file:
+            if not file.read(1):
+                raise CrabmapError(f"{path} is empty")
+        with self._capture() as capture:
+            if capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT) > MAX_PIXELS:
+                raise CrabmapError(f"{path} has frames above the limit of {MAX_PIXELS // 10**6} megapixels")
+            self.fps, count = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
+            # FFmpeg opens text files too, as animations of a terminal.
+            is_text = int(capture.get(cv2.CAP_PROP_FOURCC)).to_bytes(8, "little", signed=True).startswith(b"ansi")
+            if not capture.grab() or not self.fps > 0 or is_text:
+                raise CrabmapError(f"{path} is not a video, or is truncated or damaged")
+            self.duration_s = max(count, 0) / self.fps
+            capture.set(cv2.CAP_PROP_POS_FRAMES, max(0, count - 2))
+            ends_well = count > 0 and capture.grab() and self._is_end(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
+        if not ends_well:  # some whole files cannot seek, so only reading it all can tell
+            self.duration_s = max(time_s for time_s, _ in self._walk()) + 1 / self.fps
+
+    def frames(self) -> Iterator[tuple[float, np.ndarray]]:
+        """Each frame with its time from the first."""
+        for time_s, capture in self._walk():
+            decoded, bgr = capture.retrieve()
+            if decoded:
+                yield time_s, bgr
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        with self.path.open("rb") as file:
+            while chunk := file.read(1 << 20):
+                digest.update(chunk)
+        return digest.hexdigest()
+
+    def _walk(self) -> Iterator[tuple[float, cv2.VideoCapture]]:
+        time_s, first_s = -1 / self.fps, None
+        with self._capture() as capture:
+            while capture.grab():
+                stamp_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+                first_s = stamp_s if first_s is None else first_s
+                # Stamps keep time across dropped frames, but some streams have none, or none at the end.
+                time_s = stamp_s - first_s if stamp_s - first_s > time_s else time_s + 1 / self.fps
+                yield time_s, capture
+        if not self._is_end(time_s + max(first_s or 0, 0)):
+            raise CrabmapError(
+                f"{self.path} is truncated or damaged: it stops at {time_s + 1 / self.fps:.1f} s "
+                f"of {self.duration_s:.1f} s"
+            )
+
+    def _is_end(self, time_s: float) -> bool:
+        return time_s + 2 / self.fps >= self.duration_s - min(_SHORTFALL_S, 0.1 * self.duration_s)
+
+    @contextmanager
+    def _capture(self) -> Iterator[cv2.VideoCapture]:
+        capture = cv2.VideoCapture(str(self.path.absolute()), cv2.CAP_FFMPEG)
+        try:
+            yield capture
+        finally:
+            capture.release()
+
+
+@contextmanager
+def video_writer(path: Path, fps: float) -> Iterator[Callable[[np.ndarray], None]]:
+    """Yield a function that appends a frame to an MP4 file. It is MPEG-4 part 2, which every OpenCV can write."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    writer = cv2.VideoWriter()
+
+    def write(bgr: np.ndarray) -> None:
+        if not writer.isOpened():
+            fourcc = cv2.VideoWriter.fourcc(*"mp4v")
+            if not writer.open(str(path.absolute()), cv2.CAP_FFMPEG, fourcc, round(fps, 2), bgr.shape[1::-1]):
+                raise CrabmapError(f"cannot write the video {path.name}")
+        writer.write(bgr)
+
+    try:
+        yield write
+    finally:
+        writer.release()
+    try:
+        Video(path)  # OpenCV does not report a full disk
+    except CrabmapError as error:
+        raise CrabmapError(f"cannot write the video {path.name}; is the disk full?") from error

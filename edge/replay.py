@@ -1,0 +1,148 @@
+"""Running the pipeline over videos and a receiver's log, and storing the survey."""
+
+import heapq
+import math
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from crabcore.errors import CrabmapError
+from crabcore.progress import Progress, silent
+from crabcore.times import iso_utc
+from edge.count.pose import MAX_READING_GAP_S, is_usable
+from edge.count.settings import CameraSettings
+from edge.detect.detector import Detector
+from edge.media.video import Video
+from edge.pipeline import Frame, Pipeline
+from firmware_bridge.nmea.calendar import is_dated
+from firmware_bridge.nmea.log import Log
+from firmware_bridge.readings import Fix
+from maps.records import Effort, Footage, Record, Survey
+from maps.store.database import check_writable, writing
+from maps.store.spool import spooled
+from maps.store.write import add_survey
+
+
+@dataclass(frozen=True)
+class Take:
+    """One camera's video."""
+
+    camera: CameraSettings
+    video: Video
+    start_s: float
+
+    @property
+    def end_s(self) -> float:
+        return self.start_s + self.video.duration_s
+
+    def frames(self) -> Iterator[Frame]:
+        return (Frame(self.camera.name, self.start_s + time_s, bgr) for time_s, bgr in self.video.frames())
+
+
+@dataclass
+class Report:
+    survey_id: str
+    crabs_seen: int = 0
+    area_viewed_m2: float = 0.0
+    gaps_s: dict[tuple[str, str], float] = field(default_factory=dict)
+    """Seconds without effort, by camera and cause."""
+    contradictions: list[str] = field(default_factory=list)
+    superseded: list[str] = field(default_factory=list)
+
+    def tally(self, record: Record) -> Record:
+        if isinstance(record, Effort):
+            self.crabs_seen += len(record.sightings)
+            self.area_viewed_m2 += record.area_m2
+        else:
+            key = (record.camera, record.cause.value)
+            self.gaps_s[key] = self.gaps_s.get(key, 0.0) + record.end_s - record.start_s
+        return record
+
+
+def first_fix_s(log: Log) -> float:
+    time_s = next(_fix_times_s(log))
+    if not is_dated(time_s):
+        raise CrabmapError(f"{log.path} has no date (no RMC or ZDA sentence); give the start as a date and time")
+    return time_s
+
+
+def replay(
+    takes: Sequence[Take],
+    log: Log,
+    detector: Detector,
+    db: Path,
+    boat: str,
+    settings: dict[str, Any],
+    progress: Progress = silent,
+) -> Report:
+    """The survey is stored whole once the last frame is counted. Until then the store is not touched."""
+    check_writable(db)
+    _check_shared_time(takes, log, progress)
+    pipeline = Pipeline([take.camera for take in takes], detector.crab_stream, detector.working_size_px)
+    survey = Survey(
+        id=str(uuid.uuid4()),
+        boat=boat,
+        start_s=min(take.start_s for take in takes),
+        model_sha256=detector.model.sha256,
+        threshold=detector.threshold,
+        backend=detector.backend.name,
+        settings=settings,
+        footage=[Footage(take.camera.name, take.video.fingerprint(), take.start_s, take.end_s) for take in takes],
+    )
+    report = Report(survey.id)
+    with (
+        spooled(map(report.tally, _run(pipeline, takes, log, progress)), db) as records,
+        writing(db) as connection,
+    ):
+        report.superseded = add_survey(connection, survey, records)
+    report.contradictions = pipeline.contradictions()
+    return report
+
+
+def _run(pipeline: Pipeline, takes: Sequence[Take], log: Log, progress: Progress) -> Iterator[Record]:
+    start_s, end_s = min(take.start_s for take in takes), max(take.end_s for take in takes)
+    margin_s = 2 * MAX_READING_GAP_S
+    readings = (reading for reading in log.readings() if start_s - margin_s < reading.time_s < end_s + margin_s)
+    reading = next(readings, None)
+    for frame in heapq.merge(*(take.frames() for take in takes), key=lambda frame: frame.time_s):
+        due = []
+        while reading and reading.time_s <= frame.time_s + MAX_READING_GAP_S:
+            due.append(reading)
+            reading = next(readings, None)
+        yield from pipeline.step([frame], due)
+        progress("Counting", (frame.time_s - start_s) / (end_s - start_s))
+    yield from pipeline.finish()
+
+
+def _fix_times_s(log: Log, progress: Progress = silent) -> Iterator[float]:
+    found = False
+    for reading in log.readings(progress):
+        if isinstance(reading, Fix) and is_usable(reading):
+            found = True
+            yield reading.time_s
+    if not found:
+        raise CrabmapError(f"{log.path} holds no usable GPS fix: the receiver never found its position")
+
+
+def _check_shared_time(takes: Sequence[Take], log: Log, progress: Progress) -> None:
+    unplaced, first_s, last_s = list(takes), math.inf, -math.inf
+    for before_s, after_s in pairwise(_fix_times_s(log, progress)):
+        first_s, last_s = min(first_s, before_s, after_s), max(last_s, before_s, after_s)
+        if 0 < after_s - before_s <= MAX_READING_GAP_S:
+            unplaced = [take for take in unplaced if not (take.start_s < after_s and before_s < take.end_s)]
+            if not unplaced:
+                return
+    take = unplaced[0]
+    filmed = f"{iso_utc(take.start_s)} to {iso_utc(take.end_s)}"
+    if first_s <= last_s and (take.end_s <= first_s or last_s <= take.start_s):
+        raise CrabmapError(
+            f"{take.video.path} ({filmed}) and {log.path} ({iso_utc(first_s)} to {iso_utc(last_s)}) "
+            "share no time; check the start and its time zone"
+        )
+    raise CrabmapError(
+        f"{log.path} has no usable fixes within {MAX_READING_GAP_S} s of each other "
+        f"while {take.video.path} runs ({filmed})"
+    )
