@@ -15,6 +15,7 @@ class GapCause(str, Enum):
     NO_FIX = "no usable fix"
     NO_FRAMES = "no frames"
     STUCK_CAMERA = "stuck camera"
+    STUCK_RECEIVER = "stuck receiver or slow drift"
     NO_BOTTOM = "no bottom in view"
     DARK = "darkness or glare"
     MURKY = "silt or blur"

@@ -28,10 +28,10 @@ def real_sources(data: Path) -> list[Source]:
     seabed = read_yolo(data / "crabs-seabed", "train")
     prawns = read_yolo(data / "prawn-ponds", "train")
     return [
-        Source("crabs-seabed, with crabs", [s for s in seabed if len(s.xyxy)], 0.08, scales=(0.45, 1.8)),
-        Source("crabs-seabed, without", [s for s in seabed if not len(s.xyxy)], 0.10),
-        Source("crabs-closeup", read_yolo(data / "crabs-closeup", "train"), 0.16, scales=(0.2, 0.55), until=0.8),
-        Source("prawn-ponds, as background", [_as_background(s) for s in prawns], 0.08, scales=(0.5, 1.2)),
+        Source("crabs-seabed, with crabs", [s for s in seabed if len(s.xyxy)], 0.07, scales=(0.45, 1.8)),
+        Source("crabs-seabed, without", [s for s in seabed if not len(s.xyxy)], 0.08),
+        Source("crabs-closeup", read_yolo(data / "crabs-closeup", "train"), 0.10, scales=(0.3, 0.6), until=0.8),
+        Source("prawn-ponds, as background", [_as_background(s) for s in prawns], 0.06, scales=(0.5, 1.2)),
     ]
 
 
@@ -48,7 +48,7 @@ def build_starter(real: list[Source], ponds: int, recipe: Recipe, work: Path, pr
 
     sources = [
         replace(source, samples=prepare(source.samples, enhancement, INPUT_SIZE_PX, work / "prepared", progress))
-        for source in [Source("pondsim", simulated(FIRST_TRAINING_SEED, ponds), 0.58), *real]
+        for source in [Source("pondsim", simulated(FIRST_TRAINING_SEED, ponds), 0.69), *real]
     ]
     net, _ = train(sources, 1, recipe, work / "checkpoint.pt", progress)
 

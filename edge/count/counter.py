@@ -36,18 +36,16 @@ class Counter:
         if step is None:
             return records
 
-        cause = step.fault
-        if cause is not GapCause.STUCK_CAMERA and look.visibility.clear.mean() < _MIN_CLARITY:
-            cause = look.visibility.obstacle
-        if cause is GapCause.STUCK_CAMERA:
-            records += self._end_strip()
-        else:
-            self._strip = self._strip or _Strip(self._settings.name, geometry, self._odometry, step)
-            records += self._strip.add(look, step, usable=cause is None)
+        if step.fault in (GapCause.STUCK_CAMERA, GapCause.STUCK_RECEIVER):
+            return [*records, *self._end_strip(), *self._gaps.frame(look.time_s, step.fault)]
+
+        cause = look.visibility.obstacle if look.visibility.clear.mean() < _MIN_CLARITY else step.fault
+        self._strip = self._strip or _Strip(self._settings.name, geometry, self._odometry, step)
+        records += self._strip.add(look, step, usable=cause is None)
         # At rest nothing is being missed, whatever the picture shows.
         return [
             *records,
-            *self._gaps.frame(look.time_s, cause if step.moving or self._strip is None else None),
+            *self._gaps.frame(look.time_s, cause if step.moving else None),
         ]
 
     def finish(self) -> list[Record]:

@@ -13,6 +13,7 @@ from edge.count.settings import CameraSettings
 from maps.records import GapCause, HeightSource
 
 _STUCK_AFTER_M = 1.0
+_ADRIFT_AFTER_HEIGHTS = 1.5
 _COURSE_MEMORY_M = 0.7
 _SURE_OVERLAP = 0.55
 """With this much of the picture shared, a real bottom can always be followed."""
@@ -40,6 +41,7 @@ class Odometry:
         self._heading_rad: float | None = None
         self._last: Step | None = None
         self._unplaced = Motion()
+        self._adrift = Motion()
         self._stuck = False
 
     def restart(self) -> None:
@@ -79,7 +81,10 @@ class Odometry:
             height_m, source = self.height.current()
             if source is HeightSource.MOTION:
                 self.mount.compare_height(abs(run_m), height_m, self.height.sounded_m)
-        return self._place(look, pose, motion, measured=True, moving=under_way)
+        # Some receivers hold their position still at a boat's speeds.
+        self._adrift = Motion() if under_way else self._adrift.then(motion)
+        fault = GapCause.STUCK_RECEIVER if abs(self._adrift.shift) > _ADRIFT_AFTER_HEIGHTS else None
+        return self._place(look, pose, motion, measured=True, moving=under_way, fault=fault)
 
     def _reckon(self, look: Look, pose: Pose, geometry: Geometry, last: Step, under_way: bool) -> Step:
         """The bottom could not be followed, so the receiver says how far it went."""

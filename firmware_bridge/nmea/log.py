@@ -20,6 +20,8 @@ class Log:
     def __init__(self, path: Path, near_s: float | None = None, progress: Progress = silent) -> None:
         """`near_s`, within 12 hours of the first fix, dates a log that holds no date of its own."""
         self.path, self._size = path, path.stat().st_size
+        if not path.is_file():  # a pipe or a port cannot be read twice
+            raise CrabmapError(f"{path} is not a plain file, as a GPS log must be")
         if self._size > MAX_LOG_BYTES:
             raise CrabmapError(f"{path} is larger than the limit of {MAX_LOG_BYTES // 10**6} MB for a GPS log")
         reader = NmeaReader()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from heapq import merge
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from edge.count.counter import Counter
 from edge.count.look import Look
@@ -82,6 +83,13 @@ class Outcome:
         crabs, distances_m = zip(*((each.argmin(), each.min()) for each in offsets_m), strict=True)
         return np.array(crabs), np.array(distances_m)
 
+    def matched_crabs(self, within_m):
+        """The crabs that sightings can be paired with, one to one. For a trip of one pass."""
+        moments_m = np.array([self.trip.pond.crabs_m(s.time_s - self.trip.start_utc_s) for s in self.sightings])
+        distances_m = np.linalg.norm(moments_m - self.places_m()[:, None], axis=2)
+        rows, crabs = linear_sum_assignment(np.minimum(distances_m, within_m))
+        return crabs[distances_m[rows, crabs] < within_m]
+
 
 def density_error(totals):
     crabs, area_m2, true_crabs, true_area_m2 = totals
@@ -116,12 +124,12 @@ def _matches(last, view, rng):
     return Matches(before[shared] / view.size_px, after[shared] / view.size_px) if shared.sum() >= 12 else None
 
 
-def count_rendered(trip, detector=None, spoil=lambda bgr, time_s: bgr, **changes):
-    """Through the whole pipeline, with true boxes unless a detector is given."""
+def count_rendered(trip, spoil=lambda bgr, time_s: bgr, **changes):
+    """Through the whole pipeline, with true boxes."""
     cameras, renderer, boxes = trip.scenario.cameras, Renderer(trip), None
-    new_finder = detector.stream if detector else lambda: lambda bgr: Detections.certain(boxes)
+    settings = [settings_for(camera, **changes) for camera in cameras]
     pipeline, records = (
-        Pipeline([settings_for(camera, **changes) for camera in cameras], new_finder, (640, 384)),
+        Pipeline(settings, lambda: lambda bgr: Detections.certain(boxes), (640, 384)),
         [],
     )
     # In order of arrival, as on the boat: each frame has to wait for the fix after it.

@@ -10,8 +10,11 @@ from edge.detect.letterbox import PAD_LEVEL, size_of
 from edge.media.images import read_image
 from trainer.data.samples import Sample
 
-_MOSAIC_SHARE = 0.4
-_AIMED_SHARE = 0.75
+_MOSAIC_SHARE = 0.3
+_LEAST_MOSAIC_PX = 256
+_OVERHANG_PX = 14
+"""A crop shows about as much padding as the boat's letterbox does."""
+_AIMED_SHARE = 0.7
 _LEAST_SHOWN = 0.25
 
 
@@ -29,7 +32,7 @@ class Source:
 def draw_tile(sources: list[Source], side_px: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """A square picture and its labels, as rows of class and xyxy in pixels."""
     cuts = [[0, side_px], [0, side_px]]
-    if rng.random() < _MOSAIC_SHARE:
+    if side_px >= _LEAST_MOSAIC_PX and rng.random() < _MOSAIC_SHARE:
         cuts = [[0, int(side_px * rng.uniform(0.35, 0.65)), side_px] for _ in range(2)]
     weights = np.array([source.weight for source in sources])
     tile, labels = np.empty((side_px, side_px, 3), np.uint8), []
@@ -53,10 +56,11 @@ def _crop(source: Source, size_px: np.ndarray, rng: np.random.Generator) -> tupl
         aim, lands = corners[rng.integers(len(corners))].mean(axis=0), rng.uniform(0.1, 0.9, 2) * size_px
     else:
         aim, lands = rng.uniform(0.15, 0.85, 2) * size_of(picture), size_px / 2
-    shift = lands - linear @ aim
+    low, high = np.sort([np.zeros(2), linear @ size_of(picture)], axis=0)
+    shift = np.clip(lands - linear @ aim, *np.sort([size_px - high - _OVERHANG_PX, _OVERHANG_PX - low], axis=0))
     # OpenCV puts a pixel's centre on whole numbers, where boxes put its corner.
     matrix = np.column_stack([linear, shift + linear @ [0.5, 0.5] - 0.5])
-    crop = cv2.warpAffine(_tint(picture, rng), matrix, size_px.tolist(), borderValue=[PAD_LEVEL] * 3)
+    crop = _tint(cv2.warpAffine(picture, matrix, size_px.tolist(), borderValue=[PAD_LEVEL] * 3), rng)
 
     whole = np.sort(corners @ linear.T + shift, axis=1).reshape(-1, 4)
     cut = whole.clip(0, np.tile(size_px, 2))
@@ -65,6 +69,6 @@ def _crop(source: Source, size_px: np.ndarray, rng: np.random.Generator) -> tupl
 
 
 def _tint(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    saturation = rng.uniform(0.3, 1.3)
-    mix = (saturation * np.eye(3) + (1 - saturation) / 3) * rng.uniform(0.9, 1.1, (3, 1)) * rng.uniform(0.7, 1.3)
+    saturation = rng.uniform(0.6, 1.3)
+    mix = (saturation * np.eye(3) + (1 - saturation) / 3) * rng.uniform(0.9, 1.1, (3, 1)) * rng.uniform(0.75, 1.2)
     return cv2.transform(picture, np.column_stack([mix, np.full(3, rng.uniform(-15, 15))]))

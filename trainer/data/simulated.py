@@ -26,18 +26,18 @@ def simulated_samples(
     for count, seed in enumerate(seeds, 1):
         rng = np.random.default_rng(seed)
         pond = PondSettings(
-            heights_m=(0.45, rng.uniform(0.9, 1.7)),
-            crabs_per_m2=2.5,
-            clustered_share=0.2,
-            shell_widths_m=(0.03, 0.08),
-            weed_share=rng.choice([0, 0.2]),
-            litter_per_m2=rng.uniform(4, 40),
+            heights_m=(0.45, rng.uniform(0.9, 1.55)),
+            crabs_per_m2=7,  # far above a real pond, since a tile teaches by its crabs and look-alikes
+            clustered_share=0,
+            shell_widths_m=(0.035, 0.08),
+            weed_share=rng.choice([0, 0, 0.2]),
+            litter_per_m2=rng.uniform(10, 70),
         )
         boat = BoatSettings(speed_m_s=rng.uniform(0.4, 1.6), stops=0)
         trip, renderer = Trip(Scenario(seed, pond, boat)), None
         for index, time_s in enumerate(np.linspace(0, trip.duration_s, frames_per_pond).tolist()):
             camera = Camera(hfov_deg=rng.uniform(58, 80), tilt_deg=rng.choice([0, rng.uniform(0, 30)]))
-            water, quality = Water.random(rng), int(rng.integers(55, 98))  # as video codecs leave it
+            water, quality = Water.random(rng), int(rng.integers(65, 98))  # as video codecs leave it
             path = folder / f"pond{seed}_{index:03d}.jpg"
             if not path.exists():
                 renderer = renderer or Renderer(trip)

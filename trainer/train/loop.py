@@ -21,11 +21,11 @@ from trainer.train.loss import detection_loss
 @dataclass(frozen=True)
 class Recipe:
     steps: int
-    batch_size: int = 16
-    tile_px: int = 256
-    """Crops are far cheaper than whole frames, and show crabs at the same size."""
-    last_tile_px: int = 384
-    """The last tenth uses larger crops, since the coarse scale sees further than a small crop reaches."""
+    phases: tuple[tuple[float, int, int], ...] = ((0.6, 160, 28), (0.92, 256, 12), (1.0, 384, 8))
+    """Up to each share of the steps: the tile's side in pixels, and the tiles in a batch.
+
+    Small crops show the most crabs for the work. Large ones come last, since the coarse scale sees further.
+    """
     learning_rate: float = 2e-3
     weight_decay: float = 0.05
     bfloat16: bool = False
@@ -88,8 +88,8 @@ def _batch(sources: list[Source], recipe: Recipe, step: int) -> tuple[torch.Tens
     """Drawn from the step's own seed, so that a resumed run sees the same batches."""
     rng, done = np.random.default_rng([recipe.seed, step]), step / recipe.steps
     in_use = [source for source in sources if done < source.until]
-    side_px = recipe.tile_px if done < 0.9 else recipe.last_tile_px
-    tiles = [draw_tile(in_use, side_px, rng) for _ in range(recipe.batch_size)]
+    side_px, count = next(sizes for until, *sizes in recipe.phases if done < until)
+    tiles = [draw_tile(in_use, side_px, rng) for _ in range(count)]
     labels = np.vstack([np.insert(rows, 0, index, axis=1) for index, (_, rows) in enumerate(tiles)])
     batch = torch.from_numpy(to_batch([tile for tile, _ in tiles]))
     return batch.contiguous(memory_format=torch.channels_last), torch.from_numpy(labels).float()
@@ -98,6 +98,6 @@ def _batch(sources: list[Source], recipe: Recipe, step: int) -> tuple[torch.Tens
 def _anchors_px(sources: list[Source], recipe: Recipe) -> torch.Tensor:
     """From boxes as the network will meet them, after augmentation."""
     rng = np.random.default_rng(recipe.seed)
-    tiles = min(1000, recipe.steps * recipe.batch_size)
-    xyxy = np.vstack([draw_tile(sources, recipe.last_tile_px, rng)[1][:, 1:] for _ in range(tiles)])
+    tiles = min(1000, 16 * recipe.steps)
+    xyxy = np.vstack([draw_tile(sources, recipe.phases[-1][1], rng)[1][:, 1:] for _ in range(tiles)])
     return torch.from_numpy(kmeans_anchors(xyxy[:, 2:] - xyxy[:, :2], seed=recipe.seed).round())

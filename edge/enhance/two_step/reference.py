@@ -21,7 +21,7 @@ class Parameters:
     t0: float = 0.1
     k1: float = 0.85
     k2: float = 0.55
-    dark_window: float = 0.025
+    dark_window: float = 0.015
     guide_window: float = 0.1
     guide_epsilon: float = 1e-3
     base_window: float = 0.014
@@ -30,8 +30,10 @@ class Parameters:
     max_red_gain: float = 1.3
     dark_luma: float = 0.25
     max_exposure_gain: float = 4.0
-    memory: float = 0.9
-    """In video, the weight of the past in each whole-picture estimate."""
+    shoulder: float = 0.9
+    light_memory: float = 0.97
+    colour_memory: float = 0.9
+    """In video, the weight of the past in each estimate. The light needs more, since the quadtree jumps."""
 
 
 def window_px(share: float, picture: np.ndarray) -> int:
@@ -42,7 +44,7 @@ def luma(picture: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
 
 
-def background_light(i: np.ndarray, p: Parameters) -> np.ndarray:
+def background_light(i: np.ndarray) -> np.ndarray:
     """A, by a quadtree search that keeps the quarter with the highest mean less its deviation.
 
     Brightness is capped at its upper quartile first, so that the lamp's spot gains nothing by its glare.
@@ -136,11 +138,11 @@ def compensate(j: np.ndarray, red_shortfall: float, blue_shortfall: float, p: Pa
     return np.maximum(cv2.merge([b_new, g, r_new]), 0)
 
 
-def expose(j: np.ndarray, gain: float) -> np.ndarray:
+def expose(j: np.ndarray, gain: float, p: Parameters) -> np.ndarray:
     """Not in the paper: a gain whose shoulder bends highlights towards white without clipping them."""
     x = gain * j
-    over = np.maximum(x - 0.7, 0)
-    return x - over + 0.3 * over / (0.3 + over)
+    over = np.maximum(x - p.shoulder, 0)
+    return x - over + over / (1 + over / (1 - p.shoulder))
 
 
 def exposure_gain(i: np.ndarray, j: np.ndarray, p: Parameters) -> float:
@@ -149,7 +151,7 @@ def exposure_gain(i: np.ndarray, j: np.ndarray, p: Parameters) -> float:
     wanted = max(wanted, float(np.sqrt(wanted * p.dark_luma)))
     sample, gain = np.ascontiguousarray(j[::4, ::4]), 1.0
     for _ in range(4):
-        gain = min(gain * (wanted + TINY) / (float(luma(expose(sample, gain)).mean()) + TINY), p.max_exposure_gain)
+        gain = min(gain * (wanted + TINY) / (float(luma(expose(sample, gain, p)).mean()) + TINY), p.max_exposure_gain)
     return gain
 
 
@@ -169,23 +171,22 @@ class TwoStep:
     def _run(self, bgr: np.ndarray) -> dict[str, np.ndarray]:
         p = self.parameters
         i = bgr.astype(np.float32) / 255
-        a = lamp_field(i, np.maximum(self._steady("light", background_light(i, p)), 0.02), p)
+        a = lamp_field(i, np.maximum(self._steady("light", background_light(i), p.light_memory), 0.02), p)
         t = transmission(i, a, p)
         dehazed = dehaze(i, a, t, p)
-        first = correct_red(dehazed, *self._steady("red", red_curve(dehazed, p)).tolist())
-        red_shortfall, blue_shortfall = self._steady("shortfalls", shortfalls(first)).tolist()
+        first = correct_red(dehazed, *self._steady("red", red_curve(dehazed, p), p.colour_memory).tolist())
+        red_shortfall, blue_shortfall = self._steady("shortfalls", shortfalls(first), p.colour_memory).tolist()
         second = compensate(first, red_shortfall, blue_shortfall, p)
-        gain = float(self._steady("gain", np.array(exposure_gain(i, second, p))))
+        gain = exposure_gain(i, second, p)  # not smoothed: tied to the input's, the brightness is as steady as it is
         return {
             "transmission": cv2.merge([t, t, t]),
             "dehazed": dehazed,
             "first colour step": first,
             "second colour step": second,
-            "exposure": expose(second, gain),
+            "exposure": expose(second, gain, p),
         }
 
-    def _steady(self, name: str, estimate: np.ndarray) -> np.ndarray:
-        memory = self.parameters.memory
+    def _steady(self, name: str, estimate: np.ndarray, memory: float) -> np.ndarray:
         self._past[name] = memory * self._past.get(name, estimate) + (1 - memory) * estimate
         return self._past[name]
 

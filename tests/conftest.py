@@ -1,0 +1,53 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from crabmap.simulate import simulate
+from pondsim.boat import BoatSettings
+from pondsim.receiver import Receiver
+from pondsim.trip import Scenario
+from pondsim.world import PondSettings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+_FIGURES = pytest.StashKey[list]()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run the long checks at the size that the docs report")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if figures := config.stash.get(_FIGURES, []):
+        terminalreporter.section("figures" if config.getoption("--full") else "figures (short forms)")
+        terminalreporter.write_line("\n".join(figures))
+
+
+@pytest.fixture(scope="session")
+def full(request):
+    return request.config.getoption("--full")
+
+
+@pytest.fixture
+def figure(request):
+    """Notes a measured figure for the end of the report."""
+    return lambda text: request.config.stash.setdefault(_FIGURES, []).append(f"{request.node.name}: {text}")
+
+
+@pytest.fixture(scope="session")
+def data():
+    if "CRABMAP_DATA" not in os.environ:
+        pytest.skip("CRABMAP_DATA does not name the folder of public test data")
+    return Path(os.environ["CRABMAP_DATA"])
+
+
+@pytest.fixture(scope="session")
+def trip_folder(tmp_path_factory):
+    """Eight seconds over a crowded pond, as `crabmap simulate` writes it. Do not change its files."""
+    folder = tmp_path_factory.mktemp("trip")
+    pond = PondSettings(crabs_per_m2=2.5, clustered_share=0, weed_share=0)
+    simulate(Scenario(0, pond, BoatSettings(stops=0), receiver=Receiver(dropouts=0), fps=5, max_duration_s=8), folder)
+    return folder

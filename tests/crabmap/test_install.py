@@ -1,0 +1,45 @@
+"""The demo as a user gets it: installed, outside the checkout, and without torch."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def call(*args, **options):
+    result = subprocess.run(list(map(str, args)), capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result
+
+
+def build_wheel(folder):
+    ignored = shutil.ignore_patterns(".*", "out", "build", "*.egg-info", "__pycache__")
+    call(sys.executable, "-m", "build", "--outdir", folder, shutil.copytree(ROOT, folder / "source", ignore=ignored))
+    return next(folder.glob("*.whl"))
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_the_demo_from_an_install(tmp_path, full, figure, origin):
+    if origin == "git" and not full:
+        pytest.skip("only in scripts/verify")
+    package, environment = build_wheel(tmp_path) if origin == "wheel" else f"git+{ROOT.as_uri()}", dict(os.environ)
+    if full:
+        call(sys.executable, "-m", "venv", tmp_path / "site")
+        call(tmp_path / "site" / "bin" / "pip", "install", package)
+        assert "torch" not in call(tmp_path / "site" / "bin" / "pip", "freeze").stdout
+    else:  # borrow this environment's libraries, but not its torch
+        call(sys.executable, "-m", "pip", "install", "--no-deps", "--target", tmp_path / "site", package)
+        (tmp_path / "site" / "torch.py").write_text("raise SystemExit('torch was imported')")
+        environment["PYTHONPATH"] = str(tmp_path / "site")
+
+    result = call(tmp_path / "site" / "bin" / "crabmap", "demo", "--out", "demo", cwd=tmp_path, env=environment)
+    counted, truth = (json.loads((tmp_path / "demo" / name).read_text()) for name in ("summary.json", "truth.json"))
+    figure(" ".join(result.stdout.splitlines()[:3]))
+    assert counted["density_per_m2"] == pytest.approx(truth["density_per_m2"], rel=0.12)
+    assert "visible crabs per m²" in (tmp_path / "demo" / "map.html").read_text(encoding="utf-8")

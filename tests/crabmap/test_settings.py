@@ -1,0 +1,65 @@
+import pytest
+
+from crabcore.errors import CrabmapError
+from crabmap.settings import load_settings, template
+
+CLEAN = '[[camera]]\nname = "左舷"\nhfov_deg = 70\nheight_m = 0.9\n'
+
+
+def load(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "boat.toml").write_bytes(text.encode(encoding))
+    return load_settings(tmp_path / "boat.toml")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.upper(),
+        CLEAN.replace("70", '"70"'),
+        CLEAN.replace("[[camera]]", "# 船\n\n[camera]"),
+    ],
+)
+def test_as_people_type_it(tmp_path, text):
+    assert load(tmp_path, text) == load(tmp_path, CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (CLEAN.replace("hfov_deg", "hfov"), "unknown setting hfov in [camera] 1; did you mean hfov_deg?"),
+        (CLEAN.replace("camera", "cameras"), "unknown setting cameras; did you mean camera?"),
+        (CLEAN + "confidence = 0.5", "it belongs under [detector]"),
+        (CLEAN.replace("hfov_deg = 70", ""), "hfov_deg is missing in [camera] 1"),
+        (CLEAN.replace("0.9", "90"), "height_m in [camera] 1: Input should be less than or equal to 5"),
+        (CLEAN.replace("0.9", "nan"), "height_m"),
+        (CLEAN.replace("0.9", "0,9"), "line 4"),
+        (CLEAN + "Height_m = 1", "height_m twice"),
+        (CLEAN * 2, "different names"),
+        (CLEAN * 3, "at most 2"),
+        ("", "camera is missing"),
+        ("#" * 200_000, "limit"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_mistakes_are_named(tmp_path, text, cause):
+    with pytest.raises(CrabmapError) as caught:
+        load(tmp_path, text)
+    assert cause in str(caught.value)
+
+
+def test_another_encoding_is_named(tmp_path):
+    with pytest.raises(CrabmapError, match="save it as UTF-8"):
+        load(tmp_path, CLEAN, "gbk")
+
+
+def test_sources_never_leave_the_file(tmp_path):
+    settings = load(tmp_path, '[gps]\nsource = "socket://u:hunter2@x"\n' + CLEAN + 'source = "rtsp://u:hunter2@x"')
+    assert "hunter2" in settings.camera[0].source
+    assert "hunter2" not in settings.model_dump_json() + repr(settings)
+
+
+def test_the_template_needs_only_the_field_of_view(tmp_path):
+    assert load(tmp_path, template(64)).camera[0].hfov_deg == 64
+    with pytest.raises(CrabmapError, match="hfov_deg is missing"):
+        load(tmp_path, template(None))

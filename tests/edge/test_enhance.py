@@ -1,0 +1,129 @@
+from itertools import islice
+
+import cv2
+import numpy as np
+import pytest
+from skimage.metrics import structural_similarity
+
+from crabcore.errors import CrabmapError
+from edge.detect.letterbox import fit
+from edge.enhance import Enhancement
+from edge.enhance.two_step import reference
+from edge.enhance.two_step.reference import Parameters, TwoStep, luma
+from edge.media.images import IMAGE_SUFFIXES, find_files, read_image
+from edge.media.video import Video
+
+REAL_FOLDERS = ("crabs-seabed/images", "prawn-ponds/images", "urchins-voc", "green-water", "pairs/raw")
+
+
+def imbalance(bgr):
+    means = np.array(cv2.mean(bgr)[:3])
+    return np.ptp(means) / means.mean()
+
+
+def clipped(bgr):
+    return (bgr == 0) | (bgr == 255)
+
+
+def test_real_underwater_frames(data, full, figure):
+    paths = [path for folder in REAL_FOLDERS for path in find_files(data / folder, IMAGE_SUFFIXES)]
+    paths += find_files(data / "known-answers" / "uciqe", IMAGE_SUFFIXES)
+    rows = []
+    for raw in map(read_image, paths[:: 1 if full else 20]):
+        out = TwoStep()(raw)
+        before, after = luma(raw), luma(out)
+        similarity = structural_similarity(raw, out, channel_axis=2)
+        newly = (clipped(out) & ~clipped(raw)).any(axis=2).mean()
+        rows.append(
+            (imbalance(raw), imbalance(out), newly, before.mean(), after.mean(), before.std(), after.std(), similarity)
+        )
+    raw_imbalance, out_imbalance, newly, raw_luma, out_luma, raw_contrast, out_contrast, similarity = np.array(rows).T
+    gain, dark, mid = out_luma / raw_luma, raw_luma < 60, (raw_luma >= 60) & (raw_luma <= 190)
+    figure(
+        f"{len(rows)} frames; imbalance {raw_imbalance.mean():.2f} to {out_imbalance.mean():.2f}; "
+        f"newly clipped {newly.mean():.1%}; luma x{gain[mid].min():.2f} to x{gain[mid].max():.2f}, "
+        f"{dark.sum()} dark frames at least x{gain[dark].min():.2f}; "
+        f"contrast {out_contrast.mean() / raw_contrast.mean() - 1:+.0%}; SSIM {similarity.mean():.2f}"
+    )
+    assert out_imbalance.mean() <= raw_imbalance.mean() / 2
+    assert newly.mean() <= 0.05
+    assert np.abs(gain[mid] - 1).max() <= 0.15
+    assert gain[dark].min() >= 1
+    assert out_contrast.mean() >= 1.25 * raw_contrast.mean()
+    assert similarity.mean() >= 0.70
+
+
+def flicker(frames):
+    """The largest change of a channel's mean from one frame to the next."""
+    return np.abs(np.diff([cv2.mean(frame)[:3] for frame in frames], axis=0)).max()
+
+
+def test_real_video_does_not_flicker(data, full, figure):
+    frames = islice(Video(data / "brackish" / "clip.avi").frames(), None if full else 60)
+    raw, enhance = [fit(bgr, (640, 384)) for _, bgr in frames], TwoStep()
+    before, after = flicker(raw), flicker(map(enhance, raw))
+    figure(f"largest step of a channel's mean: raw {before:.1f}, enhanced {after:.1f} levels")
+    assert after <= before + 1
+
+
+def test_a_bright_thing_passing_does_not_make_the_rest_flicker(trip_folder):
+    _, still = next(Video(trip_folder / "port.mp4").frames())
+    lit = cv2.rectangle(still.copy(), (330, 0), (640, 200), (200, 230, 240), -1)
+    steady, forgetful = (
+        flicker(enhance(frame)[:, :200] for frame in (still, lit, still, lit))
+        for enhance in (TwoStep(), TwoStep(light_memory=0, colour_memory=0))
+    )
+    assert steady < forgetful / 3
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("shape", [(90, 160), (1, 1), (3, 200)])
+@pytest.mark.parametrize("bgr", [(0, 0, 0), (255, 255, 255), (128, 128, 128), (0, 0, 200), (90, 140, 0)])
+def test_flat_frames_stay_finite_and_flat(bgr, shape):
+    frame = np.full((*shape, 3), bgr, np.uint8)
+    assert all(np.isfinite(stage).all() for stage in TwoStep()._run(frame).values())
+    out = TwoStep()(frame)
+    assert out.shape == frame.shape
+    assert np.ptp(out, axis=(0, 1)).max() <= 1
+    if len(set(bgr)) == 1:
+        assert np.abs(out.astype(int) - frame).max() <= 15
+
+
+def test_dehazing_inverts_the_haze_model():
+    rng = np.random.default_rng(0)
+    j, t, a = rng.random((20, 30, 3), np.float32), np.full((20, 30), 0.4, np.float32), np.float32([0.5, 0.7, 0.3])
+    assert reference.dehaze(j * 0.4 + a * 0.6, a, t, Parameters()) == pytest.approx(j, abs=1e-5)
+
+
+def test_the_red_curve_solves_equation_5_where_it_can():
+    j = np.random.default_rng(0).random((50, 50, 3), np.float32) * np.float32([0.5, 0.8, 0.7])
+    j[..., 2] = 0.7 * (j[..., 2] / 0.7) ** 1.05
+    _, green, red = cv2.split(reference.correct_red(j, *reference.red_curve(j, Parameters()).tolist()))
+    assert (red.mean(), red.max()) == pytest.approx((green.mean(), green.max()), abs=2e-3)
+
+
+@pytest.mark.parametrize("power", [0.1, 1, 8, 40])
+def test_the_red_curve_never_turns_bright_reds_dark(power):
+    j = np.full((1, 256, 3), 0.6, np.float32)
+    j[0, :, 2] = np.linspace(0, 1, 256) ** power
+    red = reference.correct_red(j, *reference.red_curve(j, Parameters()).tolist())[0, :, 2]
+    assert np.diff(red).min() >= 0
+
+
+def test_the_background_light_is_neither_the_lamps_spot_nor_a_dark_corner():
+    picture = np.full((180, 320, 3), 0.4, np.float32)
+    picture[:90, :160], picture[100:170, 200:290] = 0.02, 1.0
+    assert reference.background_light(picture) == pytest.approx([0.4] * 3, abs=0.02)
+
+
+def test_the_result_does_not_depend_on_the_pictures_size(trip_folder):
+    _, frame = next(Video(trip_folder / "port.mp4").frames())
+    frame = cv2.GaussianBlur(frame, (0, 0), 1.5)
+    assert cv2.PSNR(fit(TwoStep()(fit(frame, (1280, 720))), (640, 360)), TwoStep()(frame)) > 30
+
+
+def test_an_unknown_method_or_revision_is_refused():
+    with pytest.raises(CrabmapError, match="choose from two-step"):
+        Enhancement.named("twostep")
+    with pytest.raises(CrabmapError, match="revision 99"):
+        Enhancement("two-step", 99, {}).build()

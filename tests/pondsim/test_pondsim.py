@@ -1,0 +1,82 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from pyproj import Geod
+
+from edge.detect.letterbox import fit
+from edge.media.images import IMAGE_SUFFIXES, find_files, read_image
+from pondsim.boat import BoatSettings
+from pondsim.camera import Camera
+from pondsim.render import Renderer
+from pondsim.trip import Scenario, Trip
+from pondsim.truth import true_boxes, true_count
+from pondsim.water import Water
+from pondsim.world import Pond, PondSettings
+
+
+def test_a_seed_gives_one_trip():
+    a, b, other = (Trip(Scenario(seed)) for seed in (3, 3, 4))
+    assert list(a.nmea()) == list(b.nmea()) != list(other.nmea())
+    assert np.array_equal(Renderer(a).frame(Camera(), 5.0), Renderer(b).frame(Camera(), 5.0))
+
+
+def test_degrees_agree_with_proj():
+    pond = Pond(PondSettings(), 0)
+    lat, lon = pond.lat_lon(np.array([120.0, 160.0]))
+    bearing_deg, _, distance_m = Geod(ellps="WGS84").inv(pond.settings.corner_lon, pond.settings.corner_lat, lon, lat)
+    assert (bearing_deg, distance_m) == pytest.approx((36.87, 200), abs=0.005)
+
+
+def test_crabs_cluster_and_weed_covers_its_share():
+    settings = PondSettings(100, 130, crabs_per_m2=0.3, clusters=8, cluster_sigma_m=8, weed_share=0.5)
+    pond = Pond(settings, 0)
+    counts, *_ = np.histogram2d(*pond.crabs_m(0).T, bins=(10, 13))
+    assert counts.sum() == 3900
+    assert counts.var() > 5 * counts.mean()
+    assert (pond.weediness(np.random.default_rng(1).uniform(0, 100, (5000, 2))) > 0).mean() == pytest.approx(
+        0.5, abs=0.04
+    )
+
+
+def test_the_true_area_of_a_plain_lane_by_hand():
+    pond = PondSettings(width_m=6, length_m=60, heights_m=(1, 1), weed_share=0, crabs_per_m2=3, clustered_share=0)
+    trip = Trip(Scenario(0, pond, BoatSettings(stops=0, roll_deg=0), fps=5))
+    count, width_m = true_count(trip, Camera()), 2 * np.tan(np.radians(35))
+    length_m = trip.boat.at(trip.frame_times_s[-1]).distance_m + width_m * 9 / 16
+    assert count.area_m2 == pytest.approx(width_m * length_m, rel=0.005)
+    assert len(count.crabs) == pytest.approx(3 * count.area_m2, rel=0.2)
+
+
+def test_true_boxes_hold_the_crabs_that_are_drawn():
+    pond, camera = PondSettings(crabs_per_m2=3, clustered_share=0, weed_share=0), Camera(tilt_deg=20)
+    trip = Trip(Scenario(0, pond, water=Water(noise_levels=0, specks=0)))
+    with_crabs, without = Renderer(trip), Renderer(trip)
+    without._crabs = [np.zeros_like(sprite) for sprite in without._crabs]
+    inside = outside = 0
+    for time_s in range(2, 12):
+        drawn = cv2.absdiff(with_crabs.frame(camera, time_s), without.frame(camera, time_s)).max(axis=2) > 10
+        boxed = np.zeros_like(drawn)
+        for left, top, right, bottom in true_boxes(trip.view(camera, time_s), time_s)[0].round().astype(int):
+            boxed[top:bottom, left:right] = True
+        inside, outside = inside + (drawn & boxed).sum(), outside + (drawn & ~boxed).sum()
+    assert inside > 20 * outside > 0
+
+
+def looks(bgr):
+    bgr = fit(bgr, (320, 320))
+    grey, means = cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY).astype(np.float32), np.array(cv2.mean(bgr)[:3])
+    detail = grey - cv2.GaussianBlur(grey, (0, 0), 4)
+    return grey.mean(), grey.std(), np.median(np.abs(detail)), np.ptp(means) / means.mean()
+
+
+def test_frames_lie_within_the_range_of_real_ones(data, figure):
+    folders = ("crabs-seabed/images/train", "prawn-ponds/images/train", "green-water")
+    real = np.array([looks(read_image(p)) for f in folders for p in find_files(data / f, IMAGE_SUFFIXES)[::10]])
+    trips = [Trip(replace(Scenario(), seed=seed)) for seed in range(7)]
+    simulated = np.median([looks(Renderer(trip).frame(Camera(), 9.0)) for trip in trips], axis=0)
+    low, high = np.quantile(real, [0.05, 0.95], axis=0)
+    for name, *values in zip(("luma", "contrast", "detail", "imbalance"), simulated, low, high, strict=True):
+        figure("{}: {:.2f}, real {:.2f} to {:.2f}".format(name, *values))
+    assert ((low < simulated) & (simulated < high)).all()
