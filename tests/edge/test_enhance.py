@@ -22,7 +22,8 @@ def imbalance(bgr):
 
 
 def clipped(bgr):
-    return (bgr == 0) | (bgr == 255)
+    """A channel at its limit, or a pixel so near white that only the exposure's shoulder keeps it from there."""
+    return (bgr == 0) | (bgr == 255) | (luma(bgr) >= 240)[..., None]
 
 
 def test_real_underwater_frames(data, full, figure):
@@ -93,6 +94,13 @@ def test_dehazing_inverts_the_haze_model():
     rng = np.random.default_rng(0)
     j, t, a = rng.random((20, 30, 3), np.float32), np.full((20, 30), 0.4, np.float32), np.float32([0.5, 0.7, 0.3])
     assert reference.dehaze(j * 0.4 + a * 0.6, a, t, Parameters()) == pytest.approx(j, abs=1e-5)
+
+
+def test_a_bright_bottom_keeps_its_texture():
+    grain = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 40, (180, 320)), (0, 0), 1.5)
+    grain[:, :160] = 0
+    frame = (np.where(np.arange(320) < 200, 120, 195) + grain)[..., None].repeat(3, 2).clip(0, 255).astype(np.uint8)
+    assert (TwoStep().stages(frame)["dehazed"][:, 230:] == 255).mean() < 0.05
 
 
 def test_the_red_curve_solves_equation_5_where_it_can():

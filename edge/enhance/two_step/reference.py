@@ -5,6 +5,7 @@ Pictures here are float32 BGR from 0 to 1.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -85,10 +86,12 @@ def guided_filter(guide: np.ndarray, source: np.ndarray, size_px: int, epsilon: 
 
 def transmission(i: np.ndarray, a: np.ndarray, p: Parameters) -> np.ndarray:
     """Equation 2, t = 1 − ω min_Ω min_c (I / A), refined by the guided filter."""
-    blue, green, red = cv2.split(i / a)
-    size_px = window_px(p.dark_window, i)
-    dark = cv2.erode(np.minimum(np.minimum(blue, green), red), np.ones((size_px, size_px), np.uint8))
+    window = np.ones((window_px(p.dark_window, i),) * 2, np.uint8)
+    dark = cv2.erode(reduce(np.minimum, cv2.split(i / a)), window)
     t = 1 - p.omega * np.minimum(dark, p.max_dark)
+    # Where the bottom is brighter than A, any lower t would take equation 3 past white.
+    burns_below = cv2.dilate(reduce(np.maximum, cv2.split((i - a) / (1 + TINY - a))), window)
+    t = np.maximum(t, burns_below)
     return guided_filter(luma(i), t, window_px(p.guide_window, i), p.guide_epsilon)
 
 
