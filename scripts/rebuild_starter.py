@@ -11,7 +11,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--data", type=Path, help="the public data; without it, only the simulator is used")
 parser.add_argument("--work", type=Path, default=Path("out/starter"), help="for frames, checkpoints and the model")
 parser.add_argument("--ponds", type=int, default=160)
-parser.add_argument("--steps", type=int, default=8000)
+parser.add_argument("--steps", type=int, default=6400)
 parser.add_argument("--bfloat16", action="store_true", help="faster on a CPU with AVX-512 BF16 or AMX")
 options = parser.parse_args()
 

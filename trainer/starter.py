@@ -43,12 +43,14 @@ def build_starter(real: list[Source], ponds: int, recipe: Recipe, work: Path, pr
     """Train and write `work/model.onnx`. Run it again to carry on after an interruption."""
     enhancement = Enhancement.named("two-step")
 
-    def simulated(first_seed: int, count: int) -> list[Sample]:
-        return simulated_samples(range(first_seed, first_seed + count), FRAMES_PER_POND, work / "frames", progress)
+    def simulated(first_seed: int, count: int, crowded: bool) -> list[Sample]:
+        return simulated_samples(
+            range(first_seed, first_seed + count), FRAMES_PER_POND, work / "frames", crowded, progress
+        )
 
     sources = [
         replace(source, samples=prepare(source.samples, enhancement, INPUT_SIZE_PX, work / "prepared", progress))
-        for source in [Source("pondsim", simulated(FIRST_TRAINING_SEED, ponds), 0.69), *real]
+        for source in [Source("pondsim", simulated(FIRST_TRAINING_SEED, ponds, crowded=True), 0.69), *real]
     ]
     net, _ = train(sources, 1, recipe, work / "checkpoint.pt", progress)
 
@@ -64,7 +66,7 @@ def build_starter(real: list[Source], ponds: int, recipe: Recipe, work: Path, pr
         },
     )
     export_model(net, info, work / "unscored.onnx")
-    set_aside = simulated(FIRST_THRESHOLD_SEED, max(1, ponds // 8))
+    set_aside = simulated(FIRST_THRESHOLD_SEED, max(1, ponds // 8), crowded=False)
     curve = evaluate(Detector(load_model(work / "unscored.onnx")), set_aside, progress)
     info.threshold = min(max(round(curve.best_threshold(), 2), 0.01), 0.99)
     precision, recall = curve.at(info.threshold)

@@ -19,20 +19,24 @@ from trainer.data.samples import Sample
 
 
 def simulated_samples(
-    seeds: Sequence[int], frames_per_pond: int, folder: Path, progress: Progress = silent
+    seeds: Sequence[int], frames_per_pond: int, folder: Path, crowded: bool = True, progress: Progress = silent
 ) -> list[Sample]:
-    """One pond per seed, with new water in every frame. Frames already in `folder` are kept."""
+    """One pond per seed, with new water in every frame. Frames already in `folder` are kept.
+
+    Crowded ponds suit training, since a tile teaches by its crabs and look-alikes. A threshold needs ordinary ones.
+    """
     samples = []
     for count, seed in enumerate(seeds, 1):
         rng = np.random.default_rng(seed)
         pond = PondSettings(
             heights_m=(0.45, rng.uniform(0.9, 1.55)),
-            crabs_per_m2=7,  # far above a real pond, since a tile teaches by its crabs and look-alikes
+            crabs_per_m2=7,
             clustered_share=0,
             shell_widths_m=(0.035, 0.08),
             weed_share=rng.choice([0, 0, 0.2]),
             litter_per_m2=rng.uniform(10, 70),
         )
+        pond = pond if crowded else PondSettings(crabs_per_m2=1.5, clustered_share=0)
         boat = BoatSettings(speed_m_s=rng.uniform(0.4, 1.6), stops=0)
         trip, renderer = Trip(Scenario(seed, pond, boat)), None
         for index, time_s in enumerate(np.linspace(0, trip.duration_s, frames_per_pond).tolist()):

@@ -1,7 +1,6 @@
 """The training loop."""
 
 import hashlib
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,13 +20,15 @@ from trainer.train.loss import detection_loss
 @dataclass(frozen=True)
 class Recipe:
     steps: int
-    phases: tuple[tuple[float, int, int], ...] = ((0.6, 160, 28), (0.92, 256, 12), (1.0, 384, 8))
+    phases: tuple[tuple[float, int, int], ...] = ((0.6, 160, 28), (0.9, 256, 12), (1.0, 384, 8))
     """Up to each share of the steps: the tile's side in pixels, and the tiles in a batch.
 
     Small crops show the most crabs for the work. Large ones come last, since the coarse scale sees further.
     """
-    learning_rate: float = 2e-3
-    weight_decay: float = 0.05
+    learning_rate: float = 1e-3
+    backbone_learning_rate: float = 1e-2
+    """The backbone's narrow layers start with far larger weights, and at the neck's rate they hardly move."""
+    weight_decay: float = 0.02
     bfloat16: bool = False
     """Faster only on processors that have the instructions for it."""
     checkpoint_steps: int = 200
@@ -41,11 +42,7 @@ def train(
     torch.manual_seed(recipe.seed)
     net = Yolo(_anchors_px(sources, recipe), class_count)
     net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    kernels, others = ([p for p in net.parameters() if (p.ndim > 1) == wide] for wide in (True, False))
-    optimizer = torch.optim.AdamW(
-        [{"params": kernels, "weight_decay": recipe.weight_decay}, {"params": others, "weight_decay": 0.0}],
-        fused=True,
-    )
+    optimizer = _optimizer(net, recipe)
     losses: list[float] = []
     run = hashlib.sha256(repr((sources, class_count, recipe)).encode()).hexdigest()
     if checkpoint.exists():
@@ -60,7 +57,7 @@ def train(
     for step in range(len(losses), recipe.steps):
         done = step / recipe.steps
         for group in optimizer.param_groups:
-            group["lr"] = recipe.learning_rate * min(1, 0.02 + done / 0.03) * (0.505 + 0.495 * math.cos(math.pi * done))
+            group["lr"] = group["peak_lr"] * min(1, 0.02 + done / 0.02) * (1 - 0.99 * done)
         batch, labels = _batch(sources, recipe, step)
         with torch.autocast("cpu", torch.bfloat16, enabled=recipe.bfloat16):
             outputs = net(batch)
@@ -82,6 +79,19 @@ def train(
                 torch.save(state, scratch)
         progress("Training", len(losses) / recipe.steps)
     return net.eval(), losses
+
+
+def _optimizer(net: Yolo, recipe: Recipe) -> torch.optim.Optimizer:
+    groups = [
+        {
+            "params": [weight for weight in part.parameters() if (weight.ndim > 1) == decays],
+            "peak_lr": recipe.backbone_learning_rate if part is net.backbone else recipe.learning_rate,
+            "weight_decay": recipe.weight_decay * decays,
+        }
+        for part in net.children()
+        for decays in (True, False)
+    ]
+    return torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
 
 
 def _batch(sources: list[Source], recipe: Recipe, step: int) -> tuple[torch.Tensor, torch.Tensor]:
