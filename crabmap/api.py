@@ -69,6 +69,9 @@ def replay(
     if any(a.samefile(b) for a, b in combinations(paths, 2)):
         raise CrabmapError(f"{paths[0]} is given for both cameras")
 
+    if stills := [path for path in paths if images.is_image(path)]:
+        raise CrabmapError(f"{stills[0]} is a still picture, not a video")
+
     starts_s = [_start_s(each) for each in starts] * (len(paths) // len(starts))
     log = Log(Path(gps), next(filter(None, starts_s), None), progress)
     takes = [

@@ -1,5 +1,7 @@
 """The command line, one file per user. Commands import what they need as they run, so that help is quick."""
 
+import io
+import sys
 from typing import Annotated
 
 import typer
@@ -36,5 +38,7 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Chinese name must not fail on a console that lacks it
     with one_line_errors():
         app(prog_name="crabmap")

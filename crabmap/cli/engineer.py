@@ -65,7 +65,7 @@ def simulate(
     rtk: Annotated[bool, Option("--rtk", help="A centimetre receiver with a compass.")] = False,
     seconds: Annotated[float, Option(min=1, help="End the trip after this long.")] = 86400,
 ) -> None:
-    """Write a simulated trip: video, NMEA log, boat.toml, boundary and truth."""
+    """Write a simulated trip, with its truth."""
     from crabmap import simulate as simulator
     from pondsim.boat import BoatSettings
     from pondsim.camera import Camera

@@ -1,6 +1,7 @@
 """Opening a store: one transaction, in the current format, or a one-line refusal."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,6 +45,8 @@ def writing(db: Path) -> Iterator[Connection]:
 
 def check_writable(db: Path) -> None:
     """Refuse now what `writing` would refuse after an hour's work. Nothing is made or changed."""
+    if re.match(r"\w\w+:[/\\]", str(db)):  # else it would become folders, named after any password in it
+        raise CrabmapError("the store must be a SQLite file's path, not a URL")
     if db.exists():
         if not os.access(db, os.W_OK):
             raise CrabmapError(f"the store {db} is read-only")

@@ -131,6 +131,7 @@ BAD_INPUTS = {
     "No such file": lambda trip, tmp: {"video": tmp / "missing.mp4"},
     "is empty": lambda trip, tmp: {"video": _write(tmp / "v.mp4", b"")},
     "truncated": lambda trip, tmp: {"video": _write(tmp / "v.mp4", (trip / "port.mp4").read_bytes()[:90_000])},
+    "still picture": lambda trip, tmp: {"video": tmp / "frame.jpg"},
     "no usable GPS fix": lambda trip, tmp: {"gps": _write(tmp / "g.log", sentence("GNRMC,130000,V,,,,,,,010626,,,N"))},
     "not a GPS log": lambda trip, tmp: {"gps": trip / "truth.json"},
     "share no time": lambda trip, tmp: {"start": "2026-06-01T21:00:00Z"},
@@ -158,6 +159,11 @@ def test_a_foreign_database_gets_one_line(trip_folder, tmp_path):
     with closing(sqlite3.connect(tmp_path / "accounts.db")) as connection:
         connection.execute("CREATE TABLE invoice (yuan)")
     assert "another program's database" in refused(*replay_args(trip_folder, tmp_path / "accounts.db"))
+
+
+def test_a_database_url_does_not_become_a_folder(trip_folder, tmp_path):
+    assert "hunter2" not in refused(*replay_args(trip_folder, "postgresql://u:hunter2@localhost/crabs"), cwd=tmp_path)
+    assert not list(tmp_path.iterdir())
 
 
 def test_real_video_that_stands_still_while_a_real_boat_moves(data, trip_folder, tmp_path, figure):

@@ -6,13 +6,19 @@ import cv2
 import numpy as np
 import pytest
 
-from maps.records import GapCause
+from edge.count.settings import CameraSettings
+from edge.detect.detections import Detections
+from edge.media.images import IMAGE_SUFFIXES, find_files, read_image
+from edge.pipeline import Frame, Pipeline
+from firmware_bridge.readings import Fix
+from maps.records import Effort, GapCause
 from pondsim.boat import BoatSettings
 from pondsim.receiver import Receiver
 from pondsim.render import Renderer
 from pondsim.trip import Scenario, Trip
 from pondsim.world import PondSettings
 from tests.support.ponds import count_rendered, density_error
+from tests.support.stores import PLANE
 
 POND = PondSettings(crabs_per_m2=3, clustered_share=0, weed_share=0)
 
@@ -94,3 +100,26 @@ def test_text_on_the_picture_and_repeated_frames_do_not_stop_the_count():
     _, area_m2, _, true_area_m2 = outcome.totals()
     assert area_m2 == pytest.approx(true_area_m2, rel=0.1)
     assert not outcome.gaps(GapCause.STUCK_CAMERA)
+
+
+def test_real_bottoms_slid_under_the_camera_give_the_height(data, full, figure):
+    folders = ("green-water", "prawn-ponds/images/train", "urchins-voc")
+    paths = [path for folder in folders for path in find_files(data / folder, IMAGE_SUFFIXES)[:: 25 if full else 250]]
+    fixes = [Fix(second, *PLANE.lat_lon(0, 0.7 * second), speed_m_s=0.7, course_deg=0) for second in range(5)]
+    heights_m, shares = [], []
+    for path in paths:
+        picture = cv2.resize(read_image(path), (640, 480))
+        bottom, nothing = np.vstack([picture, picture[::-1]]), Detections.certain(np.zeros((0, 4)))
+        camera = CameraSettings(name="port", hfov_deg=70, height_m=1.3)
+        pipeline = Pipeline([camera], lambda found=nothing: lambda bgr: found, (640, 384))
+        # 40 px a frame is 0.7 m/s from 0.8 m up.
+        frames = (Frame("port", n / 10, bottom[(np.arange(360) - 40 * n) % len(bottom)]) for n in range(40))
+        efforts = [r for r in pipeline.step(frames, fixes) + pipeline.finish() if isinstance(r, Effort)]
+        heights_m += [effort.height_m for effort in efforts]
+        shares.append(sum(effort.area_m2 for effort in efforts) / (1.12 * (2.73 + 0.63)))
+    figure(
+        f"{len(paths)} pictures: height {min(heights_m):.2f} to {max(heights_m):.2f} m for 0.80; "
+        f"median {np.median(shares):.0%} of the strip credited"
+    )
+    assert heights_m == pytest.approx([0.8] * len(heights_m), rel=0.03)
+    assert 0.3 < np.median(shares) <= max(shares) <= 1

@@ -23,7 +23,7 @@ def test_counting_on_video_from_unseen_seeds(tmp_path, full, figure):
             del readings[: len(due)]
             records += pipeline.step([Frame("port", trip.start_utc_s + time_s, bgr)], due)
         outcome = Outcome(trip, records + pipeline.finish(), [])
-        (truth,) = outcome.truths()
+        (truth,) = outcome.truths
         matched = outcome.matched_crabs(within_m=0.2)
         visible = len(truth.crabs)
         rows.append(

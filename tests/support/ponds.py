@@ -1,6 +1,7 @@
 """Running the counter over a simulated trip, and comparing the result with the truth."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from heapq import merge
 
 import numpy as np
@@ -57,6 +58,7 @@ class Outcome:
     def gap_s(self, cause):
         return sum(gap.end_s - gap.start_s for gap in self.gaps(cause))
 
+    @cached_property
     def truths(self):
         """Per camera, over the time in which the receiver had a fix."""
         start_s = self.trip.start_utc_s
@@ -65,8 +67,7 @@ class Outcome:
 
     def totals(self):
         """Crabs and area as counted, and then as they truly were."""
-        truths = self.truths()
-        true = sum(len(truth.crabs) for truth in truths), sum(truth.area_m2 for truth in truths)
+        true = sum(len(truth.crabs) for truth in self.truths), sum(truth.area_m2 for truth in self.truths)
         return np.array([len(self.sightings), self.area_m2, *true])
 
     def places_m(self):

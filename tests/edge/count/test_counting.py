@@ -25,12 +25,15 @@ def trip(seed=0, **changes):
 @pytest.mark.parametrize(("fps", "speed_m_s"), [(5, 0.3), (5, 1.5), (15, 0.8), (30, 0.3), (30, 1.5)])
 def test_density_with_stops_turns_a_second_pass_and_overlapping_cameras(fps, speed_m_s, full, figure):
     boat, totals, seed = BoatSettings(speed_m_s, second_pass=True, stops=3), np.zeros(4), 0
+    crabs = 0
     pond = POND if full else replace(POND, width_m=9, length_m=min(24, 10 + 80 * speed_m_s / fps))
-    while totals[2] < (4000 if full else 1):  # most crabs are seen twice or more
+    while crabs < (2000 if full else 1):
         seed += 1
         run = trip(seed, pond=pond, boat=boat, cameras=OVERLAPPING, receiver=Receiver(), fps=fps)
-        totals += count_unrendered(run).totals()
-    figure(f"density {density_error(totals):+.1%} over {totals[2]:.0f} true sightings")
+        outcome = count_unrendered(run)
+        totals += outcome.totals()
+        crabs += len({crab for truth in outcome.truths for crab in truth.crabs})
+    figure(f"density {density_error(totals):+.1%} over {crabs} crabs in {totals[2]:.0f} true sightings")
     assert abs(density_error(totals)) <= (0.03 if full else 0.05)
 
 
@@ -68,7 +71,7 @@ def test_a_second_pass_adds_both():
     once, twice = (count_unrendered(trip(pond=pond, boat=replace(STEADY, second_pass=b))) for b in (False, True))
     crabs, _ = twice.nearest_crabs()
     _, area_m2, _, true_area_m2 = twice.totals()
-    (truth,) = twice.truths()
+    (truth,) = twice.truths
     assert 1.5 * once.area_m2 < area_m2 == pytest.approx(true_area_m2, rel=0.1)
     assert 30 < len(crabs) - len(set(crabs)) == pytest.approx(len(truth.crabs) - len(set(truth.crabs)), rel=0.2)
 
