@@ -10,6 +10,7 @@ from edge.count.pictures import frame_picture
 from edge.count.pose import Pose
 from edge.count.settings import CameraSettings
 from edge.count.tracker import Tracker
+from maps.geo import LocalPlane
 from maps.records import Effort, GapCause, Record
 
 _MIN_CLARITY = 0.1
@@ -20,14 +21,18 @@ class Counter:
         self._settings = settings
         self._odometry, self._gaps = Odometry(settings), GapLog(settings.name)
         self._geometry: Geometry | None = None
+        self._plane: LocalPlane | None = None
         self._strip: _Strip | None = None
 
     def add(self, look: Look, pose: Pose | None) -> list[Record]:
-        if pose is None:
-            self._odometry.restart()
-            return [*self._end_strip(), *self._gaps.frame(look.time_s, GapCause.NO_FIX)]
-
         records: list[Record] = []
+        if pose is None or pose.plane is not self._plane:  # after a long loss, metres count from a new place
+            self._plane = pose.plane if pose else None
+            self._odometry.restart()
+            records += self._end_strip()
+        if pose is None:
+            return [*records, *self._gaps.frame(look.time_s, GapCause.NO_FIX)]
+
         geometry, tilt_deg = self._geometry, self._odometry.mount.tilt_deg
         if geometry is None or (geometry.tilt_deg, geometry.size_px) != (tilt_deg, look.size_px):
             records += self._end_strip()

@@ -119,6 +119,17 @@ def test_a_lost_fix_is_a_gap_with_no_effort():
     assert max(effort.end_s - effort.start_s for effort in outcome.efforts) <= 1
 
 
+def test_places_stay_right_when_fix_and_frames_are_lost_together_for_long():
+    run = trip(pond=replace(POND, crabs_per_m2=1, clustered_share=0, length_m=30))
+    bursts = list(run.nmea())
+    run.nmea = lambda: bursts[: 5 * 12] + bursts[5 * 78 :]
+    run.frame_times_s = [time_s for time_s in run.frame_times_s if not 10 < time_s < 80]
+    outcome = count_unrendered(run)
+    assert outcome.gap_s(GapCause.NO_FRAMES) == pytest.approx(70)
+    assert outcome.nearest_crabs()[1].max() < 0.2
+    assert max(abs(effort.end_lon - effort.start_lon) for effort in outcome.efforts) < 3e-5
+
+
 def test_a_receiver_that_stands_still_while_the_bottom_moves_is_a_gap():
     run = trip(max_duration_s=20)
     bodies = (f"GPRMC,1300{second:02d},A,3137.2,N,11944.4,E,0.0,,010626,,,A" for second in range(22))
