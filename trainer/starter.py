@@ -21,6 +21,8 @@ INPUT_SIZE_PX = (640, 384)
 FIRST_TRAINING_SEED = 1_000_000
 FIRST_THRESHOLD_SEED = 2_000_000
 FRAMES_PER_POND = 30
+FRAME_PRECISION = 0.99
+"""High, since a crab that one frame misses is found in the next, while a false stone is false in all of them."""
 
 
 def real_sources(data: Path) -> list[Source]:
@@ -68,7 +70,7 @@ def build_starter(real: list[Source], ponds: int, recipe: Recipe, work: Path, pr
     export_model(net, info, work / "unscored.onnx")
     set_aside = simulated(FIRST_THRESHOLD_SEED, max(1, ponds // 8), crowded=False)
     curve = evaluate(Detector(load_model(work / "unscored.onnx")), set_aside, progress)
-    info.threshold = min(max(round(curve.best_threshold(), 2), 0.01), 0.99)
+    info.threshold = min(max(round(curve.threshold_for(FRAME_PRECISION), 2), 0.01), 0.99)
     precision, recall = curve.at(info.threshold)
     scores = {"ap50": curve.ap(), "precision": precision, "recall": recall}
     info.scores = {f"pondsim_set_aside_{name}": round(value, 3) for name, value in scores.items()}

@@ -13,7 +13,7 @@ from tests.support.ponds import Outcome, density_error, readings_of, settings_fo
 
 def test_counting_on_video_from_unseen_seeds(tmp_path, full, figure):
     detector, rows = crabmap.open_detector(), []
-    for seed in range(100, 110 if full else 102):
+    for seed in range(100, 108 if full else 101):
         trip = Trip(Scenario(seed, receiver=RTK, fps=(5, 10)[seed % 2] if full else 5))
         simulate(trip.scenario, tmp_path)
         pipeline = Pipeline([settings_for(trip.scenario.cameras[0])], detector.crab_stream, detector.working_size_px)

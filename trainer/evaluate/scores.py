@@ -25,10 +25,9 @@ class Curve:
         best = np.append(np.maximum.accumulate(self.precision[::-1])[::-1], 0)
         return float(best[np.searchsorted(self.recall, np.linspace(0, 1, 101))].mean())
 
-    def best_threshold(self) -> float:
-        """Where F1 is highest."""
-        f1 = self.precision * self.recall / np.maximum(self.precision + self.recall, 1e-9)
-        return float(self.scores[f1.argmax()])
+    def threshold_for(self, precision: float) -> float:
+        """The lowest threshold that reaches this precision, or else comes nearest to it."""
+        return float(self.scores[self.precision >= min(precision, self.precision.max())][-1])
 
     def at(self, threshold: float) -> tuple[float, float]:
         """Precision and recall."""
