@@ -45,6 +45,7 @@ class Take:
 @dataclass
 class Report:
     survey_id: str
+    model_path: Path
     crabs_seen: int = 0
     area_viewed_m2: float = 0.0
     gaps_s: dict[tuple[str, str], float] = field(default_factory=dict)
@@ -92,7 +93,7 @@ def replay(
         settings=settings,
         footage=[Footage(take.camera.name, take.video.fingerprint(), take.start_s, take.end_s) for take in takes],
     )
-    report = Report(survey.id)
+    report = Report(survey.id, detector.model.path)
     with (
         spooled(map(report.tally, _run(pipeline, takes, log, progress)), db) as records,
         writing(db) as connection,

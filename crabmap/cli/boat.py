@@ -47,6 +47,7 @@ def replay(
 ) -> None:
     """Count the crabs in recorded video and store the survey."""
     from crabmap import api
+    from edge.detect.model_file import STARTER_PATH
 
     with progress_bars() as progress:
         report = api.replay(videos, gps=gps, start=start, config=config, db=db, model=model, progress=progress)
@@ -57,6 +58,8 @@ def replay(
         print(f"Camera {camera} not counted for {seconds:.1f} s: {cause}")
     for line in report.contradictions:
         print(f"Check the settings of {line}")
+    if report.model_path == STARTER_PATH:
+        print("Counted with the starter model, which misses nearly all real crabs. Do not move feed on this count.")
 
 
 def gps(

@@ -64,14 +64,15 @@ def test_one_bad_picture_is_named_and_nothing_is_written(tmp_path, name):
 
 def test_detect_gives_boxes_in_source_pixels(tmp_path):
     trip = Trip(Scenario(0, PondSettings(crabs_per_m2=4, clustered_share=0, weed_share=0)))
-    write_image(tmp_path / "蟹.jpg", fit(Renderer(trip).frame(Camera(), 3.0), (1920, 1080)))
+    time_s = max(range(10), key=lambda second: len(true_boxes(trip.view(Camera(), second), second)[0]))
+    write_image(tmp_path / "蟹.jpg", fit(Renderer(trip).frame(Camera(), time_s), (1920, 1080)))
     run("detect", tmp_path / "蟹.jpg", "--json", tmp_path / "boxes.json", "--out", tmp_path / "drawn")
     boxes = json.loads((tmp_path / "boxes.json").read_text())
     assert {(*box, box["file_name"], box["category"]) for box in boxes} == {
         ("file_name", "category", "bbox", "score", "蟹.jpg", "crab")
     }
     x, y, width, height = boxes[0]["bbox"]
-    true_xyxy = 3 * true_boxes(trip.view(Camera(), 3.0), 3.0)[0]
+    true_xyxy = 3 * true_boxes(trip.view(Camera(), time_s), time_s)[0]
     assert box_iou(np.array([[x, y, x + width, y + height]]), true_xyxy).max() > 0.6
     assert read_image(tmp_path / "drawn" / "蟹.png").shape == (1080, 1920, 3)
     assert json.loads(run("detect", tmp_path / "蟹.jpg", "--confidence", 1)) == []

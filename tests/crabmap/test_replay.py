@@ -62,7 +62,9 @@ def test_from_files_to_exports(trip_folder, db, tmp_path):
 
 def test_the_same_footage_never_doubles(trip_folder, db, tmp_path):
     before, renamed = summary(db), shutil.copy(trip_folder / "port.mp4", tmp_path / "二号塘.MP4")
-    assert "supersedes" in run(*replay_args(trip_folder, db, renamed, start="2026-06-01 21:00+08:00"))
+    said = run(*replay_args(trip_folder, db, renamed, start="2026-06-01 21:00+08:00"))
+    assert "supersedes" in said
+    assert "starter model" in said
     assert summary(db) == before
 
 
