@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -108,7 +109,8 @@ def test_gps_from_a_log(trip_folder, tmp_path):
 def test_gps_from_a_port_keeps_what_it_heard(trip_folder, tmp_path, ending):
     receiver, port = os.openpty()
     args = command("gps", os.ttyname(port), "--csv", tmp_path / "fixes.csv")
-    with subprocess.Popen(args, stderr=subprocess.PIPE, text=True) as process:
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits it ignored
+    with subprocess.Popen(args, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as process:
         while not list(tmp_path.iterdir()):  # its scratch folder appears once the port is open
             assert process.poll() is None
             time.sleep(0.05)
