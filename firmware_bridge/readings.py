@@ -1,16 +1,23 @@
 """What the instruments report. `time_s` is seconds since 1970 in UTC."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
 
 
 class FixQuality(str, Enum):
+    """From worst to best."""
+
     ESTIMATED = "estimated"
     """Dead-reckoned, typed in or simulated by the receiver: not a measurement."""
     STANDALONE = "standalone"
     DIFFERENTIAL = "differential"
     RTK_FLOAT = "rtk-float"
     RTK_FIXED = "rtk-fixed"
+
+
+def worst_quality(qualities: Iterable[FixQuality]) -> FixQuality:
+    return min(qualities, key=list(FixQuality).index)
 
 
 @dataclass(frozen=True)

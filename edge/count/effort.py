@@ -5,7 +5,7 @@ from edge.count.geometry import Geometry
 from edge.count.odometry import Step
 from edge.count.pictures import sighting_picture
 from edge.count.tracker import Track
-from firmware_bridge.readings import FixQuality
+from firmware_bridge.readings import worst_quality
 from maps.records import Effort, HeightSource, Picture, Sighting
 
 ROW_S = 1.0
@@ -57,7 +57,7 @@ class Row:
             height_m=height_m,
             height_source=source,
             clarity=sum(self._clarities) / len(self._clarities),
-            fix_quality=min((step.pose.quality for step, _ in patches), key=list(FixQuality).index).value,
+            fix_quality=worst_quality(step.pose.quality for step, _ in patches).value,
             sightings=tuple(map(sighting, self._tracks)),
             picture=self.picture,
         )

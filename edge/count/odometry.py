@@ -8,7 +8,7 @@ from edge.count.geometry import Geometry, Motion
 from edge.count.height import MAX_HEIGHT_M, MIN_HEIGHT_M, HeightMeter
 from edge.count.look import Look
 from edge.count.mount import Mount
-from edge.count.pose import MIN_SPEED_M_S, Pose
+from edge.count.pose import Pose
 from edge.count.settings import CameraSettings
 from maps.records import GapCause, HeightSource
 
@@ -57,13 +57,12 @@ class Odometry:
             return self._place(look, pose, fault=GapCause.STUCK_CAMERA if self._stuck else None)
 
         span_s, run_m = look.time_s - last.time_s, pose.run_m - last.pose.run_m
-        under_way = abs(pose.velocity_m_s) >= MIN_SPEED_M_S
         if look.matches is None:
-            return self._reckon(look, pose, geometry, last, under_way)
+            return self._reckon(look, pose, geometry, last)
 
         before, after = geometry.to_ground(look.matches.before), geometry.to_ground(look.matches.after)
         motion = self._unplaced.then(Motion.fit(before, after))
-        if under_way and geometry.travel(motion) * MAX_HEIGHT_M < abs(run_m):
+        if pose.under_way and geometry.travel(motion) * MAX_HEIGHT_M < abs(run_m):
             if not self._stuck and abs(run_m) < _STUCK_AFTER_M:
                 self._unplaced = motion
                 return None
@@ -74,7 +73,7 @@ class Odometry:
         bow = self._bow()
         step_m = run_m + bow * self._offset_m * (cmath.exp(1j * motion.turn_rad) - 1)
         self._steer(pose, motion.turn_rad, abs(run_m))
-        if under_way:
+        if pose.under_way:
             self._stuck = False
             self.height.travel(span_s, step_m, motion, measured=True, precise=pose.run_is_precise)
             self.mount.travel(step_m / bow, motion, before, after)
@@ -82,13 +81,13 @@ class Odometry:
             if source is HeightSource.MOTION:
                 self.mount.compare_height(abs(run_m), height_m, self.height.sounded_m)
         # Some receivers hold their position still at a boat's speeds.
-        self._adrift = Motion() if under_way else self._adrift.then(motion)
+        self._adrift = Motion() if pose.under_way else self._adrift.then(motion)
         fault = GapCause.STUCK_RECEIVER if abs(self._adrift.shift) > _ADRIFT_AFTER_HEIGHTS else None
-        return self._place(look, pose, motion, measured=True, moving=under_way, fault=fault)
+        return self._place(look, pose, motion, measured=True, moving=pose.under_way, fault=fault)
 
-    def _reckon(self, look: Look, pose: Pose, geometry: Geometry, last: Step, under_way: bool) -> Step:
+    def _reckon(self, look: Look, pose: Pose, geometry: Geometry, last: Step) -> Step:
         """The bottom could not be followed, so the receiver says how far it went."""
-        run_m, bow = pose.run_m - last.pose.run_m if under_way else 0j, self._bow()
+        run_m, bow = pose.run_m - last.pose.run_m if pose.under_way else 0j, self._bow()
         known = self._heading_rad is not None
         self._steer(pose, 0.0, math.inf)
         turn = self._bow() / bow if known else 1
@@ -98,7 +97,7 @@ class Odometry:
         # Frames that overlap well and still do not match show ripples, bubbles or drifting silt.
         should_match = abs(motion.shift) < (1 - _SURE_OVERLAP) * geometry.extent(motion.shift)
         fault = GapCause.STUCK_CAMERA if self._stuck else GapCause.NO_BOTTOM if should_match else None
-        return self._place(look, pose, motion, moving=under_way, fault=fault)
+        return self._place(look, pose, motion, moving=pose.under_way, fault=fault)
 
     def _steer(self, pose: Pose, turn_rad: float, path_m: float) -> None:
         """Without a compass, follow the picture's turning and lean towards the course while under way."""
@@ -107,7 +106,7 @@ class Odometry:
             return
         if self._heading_rad is not None:
             self._heading_rad -= turn_rad
-        if abs(pose.velocity_m_s) >= MIN_SPEED_M_S:
+        if pose.under_way:
             course_rad = math.pi / 2 - cmath.phase(pose.velocity_m_s)
             heading_rad = course_rad if self._heading_rad is None else self._heading_rad
             error_rad = math.remainder(course_rad - heading_rad, math.tau)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import TypeVar
 
-from firmware_bridge.readings import Depth, Fix, FixQuality, Heading, NoFix, Reading
+from firmware_bridge.readings import Depth, Fix, FixQuality, Heading, NoFix, Reading, worst_quality
 from maps.geo import LocalPlane
 
 MAX_READING_GAP_S = 2.5
@@ -33,6 +33,10 @@ class Pose:
     """From a compass, clockwise from north."""
     depth_m: float | None
     quality: FixQuality
+
+    @property
+    def under_way(self) -> bool:
+        return abs(self.velocity_m_s) >= MIN_SPEED_M_S
 
 
 @dataclass(frozen=True)
@@ -102,7 +106,7 @@ class PoseTrack:
         span_s, doppler = b.time_s - a.time_s, a.doppler and b.doppler
         # With velocities at both ends, the way between is a curve and not a chord.
         bow_m = (a.velocity_m_s - b.velocity_m_s) * span_s * share * (1 - share) / 2 if doppler else 0j
-        quality = min(a.quality, b.quality, key=list(FixQuality).index)
+        quality = worst_quality((a.quality, b.quality))
         return Pose(
             plane=self._plane,
             antenna_m=a.antenna_m + (b.antenna_m - a.antenna_m) * share + bow_m,
