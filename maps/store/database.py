@@ -24,6 +24,7 @@ _LOCK_WAIT_S = 30
 @contextmanager
 def reading(db: Path) -> Iterator[Connection]:
     """A consistent view of an existing store."""
+    _refuse_url(db)
     if not db.exists():
         raise CrabmapError(f"there is no store at {db}; `crabmap replay` makes one")
     with _transaction(db, "BEGIN") as connection:
@@ -36,6 +37,7 @@ def reading(db: Path) -> Iterator[Connection]:
 @contextmanager
 def writing(db: Path) -> Iterator[Connection]:
     """All that is written commits together or not at all. The store is made if need be."""
+    _refuse_url(db)
     db.parent.mkdir(parents=True, exist_ok=True)
     with _transaction(db, "BEGIN IMMEDIATE") as connection:
         _revision(connection, db)
@@ -45,13 +47,17 @@ def writing(db: Path) -> Iterator[Connection]:
 
 def check_writable(db: Path) -> None:
     """Refuse now what `writing` would refuse after an hour's work. Nothing is made or changed."""
-    if re.match(r"\w\w+:[/\\]", str(db)):  # else it would become folders, named after any password in it
-        raise CrabmapError("the store must be a SQLite file's path, not a URL")
+    _refuse_url(db)
     if db.exists():
         if not os.access(db, os.W_OK):
             raise CrabmapError(f"the store {db} is read-only")
         with _transaction(db, "BEGIN") as connection:
             _revision(connection, db)
+
+
+def _refuse_url(db: Path) -> None:
+    if re.match(r"\w\w+:[/\\]", str(db)):  # else any password in it would end up in a folder name or a message
+        raise CrabmapError("the store must be a SQLite file's path, not a URL")
 
 
 @contextmanager

@@ -165,6 +165,7 @@ def test_a_foreign_database_gets_one_line(trip_folder, tmp_path):
 
 def test_a_database_url_does_not_become_a_folder(trip_folder, tmp_path):
     assert "hunter2" not in refused(*replay_args(trip_folder, "postgresql://u:hunter2@localhost/crabs"), cwd=tmp_path)
+    assert "hunter2" not in refused("export", "--db", "postgresql://u:hunter2@x/c", "--out", "m.html", cwd=tmp_path)
     assert not list(tmp_path.iterdir())
 
 
