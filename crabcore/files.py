@@ -48,6 +48,11 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(content)
+
+
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
@@ -58,6 +63,13 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 def spreadsheet_text(text: str) -> str:
     """Keep a spreadsheet from running a user's text as a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def refuse_filled(folder: Path) -> None:
+    """For outputs that people go on to edit, and that an earlier run's files would mix with."""
+    scratch_place(folder)
+    if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
+        raise CrabmapError(f"{folder} is not empty; choose a new folder")
 
 
 def refuse_overwrite(output: Path, *inputs: Path) -> None:

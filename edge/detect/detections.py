@@ -37,16 +37,21 @@ def box_areas(xyxy: np.ndarray) -> np.ndarray:
     return np.maximum(xyxy[..., 2:] - xyxy[..., :2], 0).prod(axis=-1)
 
 
+def box_overlaps(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> np.ndarray:
+    """The area that every box in `a` (rows) shares with every box in `b` (columns)."""
+    a, b = a_xyxy[:, None], b_xyxy[None]
+    return box_areas(np.concatenate([np.maximum(a, b)[..., :2], np.minimum(a, b)[..., 2:]], axis=-1))
+
+
 def box_iou(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> np.ndarray:
     """Intersection over union of every box in `a` (rows) with every box in `b` (columns)."""
-    a, b = a_xyxy[:, None], b_xyxy[None]
-    shared = box_areas(np.concatenate([np.maximum(a, b)[..., :2], np.minimum(a, b)[..., 2:]], axis=-1))
-    return shared / np.maximum(box_areas(a) + box_areas(b) - shared, 1e-9)
+    shared = box_overlaps(a_xyxy, b_xyxy)
+    return shared / np.maximum(box_areas(a_xyxy)[:, None] + box_areas(b_xyxy) - shared, 1e-12)
 
 
 def suppress(detections: Detections, max_iou: float, limit: int = 300) -> Detections:
     """Keep the best box of each overlapping group of one class, best first."""
-    order, kept = np.argsort(-detections.scores, kind="stable"), list[int]()
+    order, kept = np.argsort(-detections.scores, kind="stable")[: 10 * limit], list[int]()
     while len(order) and len(kept) < limit:
         best, order = order[0], order[1:]
         kept.append(best)

@@ -9,7 +9,7 @@ from edge.detect import letterbox
 from edge.detect.backends import Backend
 from edge.detect.backends.onnx_runtime import OnnxRuntime
 from edge.detect.detections import Detections, box_areas, suppress
-from edge.detect.model_file import ModelFile
+from edge.detect.model_file import NMS_IOU, ModelFile
 
 Find = Callable[[np.ndarray], Detections]
 """From a raw BGR frame to its boxes, in that frame's pixels."""
@@ -30,11 +30,12 @@ class Detector:
 
     def stream(self) -> Find:
         """A finder for one camera, video or still. It applies the enhancement that the model was trained with."""
-        enhance = self.model.info.enhancement.build()
+        info = self.model.info
+        enhance = info.enhancement.build()
 
         def find(bgr: np.ndarray) -> Detections:
             fitted = letterbox.fit(bgr, self.working_size_px)
-            found = self._find_in_prepared(enhance(fitted))
+            found = find_in_prepared(self.backend, enhance(fitted), info.input_size_px, self.threshold, info.nms_iou)
             return found.rescaled(letterbox.size_of(fitted), letterbox.size_of(bgr))
 
         return find
@@ -52,13 +53,16 @@ class Detector:
 
         return find_crabs
 
-    def _find_in_prepared(self, bgr: np.ndarray) -> Detections:
-        """For a picture that is already fitted and enhanced."""
-        padded, corner_px = letterbox.pad(bgr, self.model.info.input_size_px)
-        rows = self.backend.infer(letterbox.to_batch([padded]))[0]
-        if not np.isfinite(rows).all():  # else a broken model would read as an empty pond
-            raise CrabmapError(f"{self.model.path} gave numbers that are not finite; the model is damaged")
-        rows = rows[rows[:, 4:].max(axis=1) >= self.threshold].astype(float)
-        xyxy = np.clip(rows[:, :4] - np.tile(corner_px, 2), 0, letterbox.size_of(bgr) * 2)
-        found = Detections(xyxy, rows[:, 4:].max(axis=1), rows[:, 4:].argmax(axis=1))
-        return suppress(found[box_areas(xyxy) >= 1], self.model.info.nms_iou)
+
+def find_in_prepared(
+    backend: Backend, bgr: np.ndarray, input_size_px: tuple[int, int], threshold: float, nms_iou: float = NMS_IOU
+) -> Detections:
+    """For a picture that is already fitted and enhanced."""
+    padded, corner_px = letterbox.pad(bgr, input_size_px)
+    rows = backend.infer(letterbox.to_batch([padded]))[0]
+    if not np.isfinite(rows).all():  # else a broken model would read as an empty pond
+        raise CrabmapError("the network gave numbers that are not finite; the model is damaged")
+    rows = rows[rows[:, 4:].max(axis=1) >= threshold].astype(float)
+    xyxy = np.clip(rows[:, :4] - np.tile(corner_px, 2), 0, letterbox.size_of(bgr) * 2)
+    found = Detections(xyxy, rows[:, 4:].max(axis=1), rows[:, 4:].argmax(axis=1))
+    return suppress(found[box_areas(xyxy) >= 1], nms_iou)

@@ -15,6 +15,9 @@ from edge.enhance import Enhancement
 FORMAT_VERSION = 1
 METADATA_KEY = "crabmap"
 MAX_BYTES = 500_000_000
+INPUT_SIZE_PX = (640, 384)
+"""Of a new model. Every file states its own."""
+NMS_IOU = 0.45
 STARTER_PATH = Path(__file__).with_name("starter.onnx")
 
 
@@ -29,7 +32,7 @@ class ModelInfo(_Versioned):
     input_size_px: tuple[PositiveInt, PositiveInt]
     """Width and height."""
     threshold: float = Field(gt=0, lt=1)
-    nms_iou: float = Field(default=0.45, gt=0, le=1)
+    nms_iou: float = Field(default=NMS_IOU, gt=0, le=1)
     enhancement: Enhancement
     trained_on: dict[str, Any] = {}
     scores: dict[str, float] = {}

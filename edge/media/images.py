@@ -1,11 +1,13 @@
 """Still pictures."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from crabcore.errors import CrabmapError
 
@@ -28,8 +30,28 @@ def find_files(folder: Path, suffixes: set[str]) -> list[Path]:
     )
 
 
-def read_image(path: Path) -> np.ndarray:
-    """The picture as a viewer shows it, that is, turned as its EXIF data says."""
+def read_image(path: Path, least_px: tuple[int, int] | None = None) -> np.ndarray:
+    """The picture as a viewer shows it, that is, turned as its EXIF data says.
+
+    With `least_px`, a JPEG may come back smaller, down to that size, which is faster.
+    """
+    with _opened(path) as image:
+        image.draft(None, least_px)
+        upright = ImageOps.exif_transpose(image)
+        if upright.mode.startswith("I"):  # Pillow clips 16-bit grey where it should scale it
+            upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+        return cv2.cvtColor(np.asarray(upright.convert("RGB")), cv2.COLOR_RGB2BGR)
+
+
+def read_header(path: Path) -> tuple[tuple[int, int], int]:
+    """The upright picture's width and height, and its EXIF orientation."""
+    with _opened(path) as image:
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        return (image.size[::-1] if orientation in (5, 6, 7, 8) else image.size), orientation
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
     too_large = CrabmapError(f"{path} has more than the limit of {MAX_PIXELS // 10**6} megapixels")
     with path.open("rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -37,10 +59,7 @@ def read_image(path: Path) -> np.ndarray:
             image = Image.open(file)
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
-            upright = ImageOps.exif_transpose(image)
-            if upright.mode.startswith("I"):  # Pillow clips 16-bit grey where it should scale it
-                upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
-            return cv2.cvtColor(np.asarray(upright.convert("RGB")), cv2.COLOR_RGB2BGR)
+            yield image
         except Image.DecompressionBombError:
             raise too_large from None
         except (OSError, SyntaxError, ValueError) as error:

@@ -1,0 +1,62 @@
+"""Setting pictures aside by video. Neighbouring frames are so alike that a random split rewards learning by heart."""
+
+import hashlib
+from collections import Counter
+
+from crabcore.errors import CrabmapError
+from trainer.data.domains import frame_number
+from trainer.data.samples import Sample
+
+
+def labelled_domains(samples: list[Sample]) -> Counter[str]:
+    """How many pictures with a box each has."""
+    return Counter(sample.domain for sample in samples if sample.labels)
+
+
+def set_aside(samples: list[Sample], share: float) -> tuple[list[Sample], list[Sample]]:
+    """The pictures that are kept, and whole videos with about this share of them. The same data splits the same way."""
+    labelled = labelled_domains(samples)
+    if len(labelled) < 2:
+        return _set_end_aside(samples, share)
+    empty = Counter(sample.domain for sample in samples if sample.domain not in labelled)
+    classes = {domain: set[int]() for domain in labelled}
+    for sample in samples:
+        classes.get(sample.domain, set()).update(label.class_id for label in sample.labels)
+    chosen = _choose(labelled, share, classes) or {
+        min(labelled, key=lambda domain: (len(classes[domain]), labelled[domain], domain))
+    }
+    chosen |= _choose(empty, share, {})
+    return [s for s in samples if s.domain not in chosen], [s for s in samples if s.domain in chosen]
+
+
+def _choose(sizes: Counter[str], share: float, classes: dict[str, set[int]]) -> set[str]:
+    """No class is left without a video to learn it from."""
+    chosen, size, wanted = set[str](), 0, share * sizes.total()
+    videos_left = Counter(class_id for own in classes.values() for class_id in own)
+    for domain in sorted(sizes, key=lambda domain: hashlib.sha256(domain.encode()).digest()):
+        own = classes.get(domain, set())
+        if size < wanted and size + sizes[domain] <= 1.5 * wanted and all(videos_left[each] > 1 for each in own):
+            chosen.add(domain)
+            videos_left.subtract(own)
+            size += sizes[domain]
+    return chosen
+
+
+def _set_end_aside(samples: list[Sample], share: float) -> tuple[list[Sample], list[Sample]]:
+    """With one video, its last stretch is the least like the rest."""
+    domains = labelled_domains(samples)
+    video = sorted((s for s in samples if s.domain in domains), key=lambda s: (frame_number(s.path), s.path))
+    places = [index for index, sample in enumerate(video) if sample.labels]
+    if len(places) < 2:
+        raise CrabmapError(f"training needs at least two pictures with a box, and found {len(places)}")
+    cut = places[-max(1, round(share * len(places)))]
+    return video[:cut] + [sample for sample in samples if sample.domain not in domains], video[cut:]
+
+
+def thinned(samples: list[Sample], most: int) -> list[Sample]:
+    """An even spread, with pictures that have boxes in at least half the places where there are enough."""
+    if len(samples) <= most:
+        return samples
+    boxed, empty = [s for s in samples if s.labels], [s for s in samples if not s.labels]
+    count = min(len(boxed), max(most // 2, round(most * len(boxed) / len(samples))))
+    return [part[i * len(part) // n] for part, n in ((boxed, count), (empty, most - count)) for i in range(n)]
