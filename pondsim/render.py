@@ -19,12 +19,13 @@ _SPRITE_CORNERS = np.array([[-0.5, -0.5], [0.5, -0.5], [-0.5, 0.5]])
 
 
 class Renderer:
-    def __init__(self, trip: Trip) -> None:
+    def __init__(self, trip: Trip, crabs: list[np.ndarray] | None = None) -> None:
+        """`crabs` are sprites to show in place of the simulator's own."""
         self._trip, self._pond = trip, trip.pond
         rng = self._rng(4)
         self._mud = bottom.mud(rng)
         self._litter = [bottom.litter(rng) for _ in range(_LITTER_KINDS)]
-        self._crabs = [crab.draw(joints, rng) for joints in self._pond.skeletons]
+        self._crabs = crabs or [crab.draw(joints, rng) for joints in self._pond.skeletons]
 
     def _rng(self, *stream: int) -> np.random.Generator:
         return np.random.default_rng([self._pond.seed, *(part % 2**32 for part in stream)])
@@ -79,7 +80,7 @@ class Renderer:
         for index in view.near(crabs_m).tolist():
             side_m = pond.shell_widths_m[index] * crab.CANVAS_WIDTHS
             corners_px = view.place(_SPRITE_CORNERS, crabs_m[index], side_m, pond.facings_rad[index])
-            paste(scene, self._crabs[pond.shapes[index]], corners_px)
+            paste(scene, self._crabs[pond.shapes[index] % len(self._crabs)], corners_px)
 
 
 def _enlarge(coarse: np.ndarray, size: tuple[int, int]) -> np.ndarray:

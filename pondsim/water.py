@@ -67,7 +67,7 @@ def photograph(
     blur_px = size[0] / 640 * (0.5 + 1.1 * water.scattering_per_m * float(range_m.mean()))
     scene = cv2.GaussianBlur(reflectance, (0, 0), blur_px)
     if np.hypot(*smear_px) > 1:
-        scene = cv2.filter2D(scene, -1, _streak(smear_px))
+        scene = cv2.filter2D(scene, -1, streak(smear_px))
     for centre in rng.integers(size, size=(water.specks, 2)).tolist():
         cv2.circle(scene, centre, int(rng.random() < 0.3), [rng.uniform(0.3, 0.7)] * 3, -1)
 
@@ -79,7 +79,8 @@ def photograph(
     return cv2.convertScaleAbs(np.maximum(levels, 0))
 
 
-def _streak(smear_px: np.ndarray) -> np.ndarray:
+def streak(smear_px: np.ndarray) -> np.ndarray:
+    """The kernel of a motion blur."""
     reach = int(np.abs(smear_px).max() / 2) + 1
     kernel = np.zeros((2 * reach + 1, 2 * reach + 1), np.float32)
     x, y = np.round(reach + np.outer(smear_px, np.linspace(-0.5, 0.5, 32))).astype(int)

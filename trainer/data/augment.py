@@ -1,21 +1,32 @@
-"""Training tiles: scaled, flipped and tinted crops of prepared pictures, alone or four to a mosaic."""
+"""Training tiles: turned and scaled crops of prepared pictures, alone or four to a mosaic, with animals pasted in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise, product
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
-from edge.detect.detections import box_areas
+from edge.detect.detections import box_areas, box_overlaps
 from edge.detect.letterbox import PAD_LEVEL, size_of
-from edge.media.images import read_image
-from trainer.data.samples import Sample
+from trainer.data import looks
+from trainer.data.paste import DECOY, Cutouts, lay, posed
+from trainer.data.prepare import Prepared
+from trainer.data.samples import Label, Sample
 
 _MOSAIC_SHARE = 0.3
 _LEAST_MOSAIC_PX = 256
 _OVERHANG_PX = 14
 """A crop shows about as much padding as the boat's letterbox does."""
 _AIMED_SHARE = 0.7
-_LEAST_SHOWN = 0.25
+_LEAST_SHOWN = 0.3
+_UPRIGHT_SHARE = 0.35
+"""A tilted camera does have an upright."""
+_FREE_TURN_SHARE = 0.15
+"""For pictures with bare boxes, which fit less well once turned. Outlines can take any angle."""
+_ROUND = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+_IN_A_BOX = np.sign(_ON_A_CIRCLE := np.column_stack([np.cos(_ROUND), np.sin(_ROUND)])) * np.abs(_ON_A_CIRCLE) ** 0.85
+"""An animal seldom reaches its box's corners, so turning those would swell the box."""
 
 
 @dataclass(frozen=True)
@@ -24,51 +35,118 @@ class Source:
     samples: list[Sample]
     weight: float = 1.0
     """How often it is drawn from, against the other sources."""
-    scales: tuple[float, float] = (0.7, 1.3)
-    until: float = 1.0
-    """The share of the training after which it is left out, for data that only suits pre-training."""
+    scales: tuple[float, float] = (0.7, 1.4)
+    waters: int = 2
+    """How many other waters and lamps each picture is also seen in."""
+    pastes: float = 0.7
+    """The mean number of cut-outs tried on a crop of 192 pixels a side."""
 
 
-def draw_tile(sources: list[Source], side_px: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """A square picture and its labels, as rows of class and xyxy in pixels."""
-    cuts = [[0, side_px], [0, side_px]]
-    if side_px >= _LEAST_MOSAIC_PX and rng.random() < _MOSAIC_SHARE:
-        cuts = [[0, int(side_px * rng.uniform(0.35, 0.65)), side_px] for _ in range(2)]
-    weights = np.array([source.weight for source in sources])
-    tile, labels = np.empty((side_px, side_px, 3), np.uint8), []
-    for left, right in zip(cuts[0], cuts[0][1:], strict=False):
-        for top, bottom in zip(cuts[1], cuts[1][1:], strict=False):
-            source = sources[rng.choice(len(sources), p=weights / weights.sum())]
-            tile[top:bottom, left:right], rows = _crop(source, np.array([right - left, bottom - top]), rng)
-            labels.append(rows + np.array([0, left, top, left, top]))
-    return tile, np.vstack(labels)
+@dataclass(frozen=True)
+class Mix:
+    """All that tiles are made of."""
+
+    prepared: Prepared
+    sources: list[Source]
+    cutouts: list[Cutouts] = field(default_factory=list)
 
 
-def _crop(source: Source, size_px: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def draw_tile(mix: Mix, size_px: tuple[int, int], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """A picture and its labels, as rows of class, certainty and xyxy in pixels."""
+    cuts = [[0, side] for side in size_px]
+    if min(size_px) >= _LEAST_MOSAIC_PX and rng.random() < _MOSAIC_SHARE:
+        cuts = [[0, int(side * rng.uniform(0.35, 0.65)), side] for side in size_px]
+    tile, labels = np.empty((*size_px[::-1], 3), np.uint8), []
+    for (left, right), (top, bottom) in product(*map(pairwise, cuts)):
+        source = _choose(mix.sources, rng)
+        crop, rows = _crop(mix.prepared, source, np.array([right - left, bottom - top]), rng)
+        for _ in range(rng.poisson(source.pastes * np.sqrt(crop[..., 0].size) / 192) if mix.cutouts else 0):
+            rows = np.vstack([rows, _paste(mix, crop, rows[:, 2:], rng)])
+        tile[top:bottom, left:right] = looks.tint(crop, rng)
+        labels.append(rows[rows[:, 0] != DECOY] + np.array([0, 0, left, top, left, top]))
+    return looks.degrade(tile, rng), np.vstack(labels)
+
+
+_Weighted = TypeVar("_Weighted", Source, Cutouts)
+
+
+def _choose(options: list[_Weighted], rng: np.random.Generator) -> _Weighted:
+    weights = np.array([option.weight for option in options])
+    return options[rng.choice(len(options), p=weights / weights.sum())]
+
+
+def _turn(freely: bool, rng: np.random.Generator) -> np.ndarray:
+    """A mirror, a slight stretch and a turn."""
+    angle = rng.uniform(0, 2 * np.pi) if freely else rng.integers(4) * np.pi / 2
+    if rng.random() < _UPRIGHT_SHARE:
+        angle = 0
+    rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    return rotation * rng.uniform(0.9, 1.1, 2) * [rng.choice([-1, 1]), 1]
+
+
+def _rim(label: Label) -> np.ndarray:
+    """Points round the animal, which span exactly its box."""
+    points = np.vstack(label.outline) if label.outline else _IN_A_BOX
+    low, high = np.reshape(label.xyxy, (2, 2))
+    return low + (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9) * (high - low)
+
+
+def _crop(
+    prepared: Prepared, source: Source, size_px: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     sample = source.samples[rng.integers(len(source.samples))]
-    picture = read_image(sample.path)
-    corners = sample.xyxy.reshape(-1, 2, 2) * size_of(picture)
+    picture = prepared.picture(sample.path, int(rng.integers(source.waters + 1)) if rng.random() < 0.5 else 0)
+    rims = [_rim(label) * size_of(picture) for label in sample.labels]
 
-    # A camera that looks down has no upright, so all eight flips and quarter turns are fair.
-    scale = np.exp(rng.uniform(*np.log(source.scales))) * rng.uniform(0.92, 1.08, 2)
-    linear = np.diag(scale * rng.choice([-1, 1], 2))[rng.permutation(2)]
-    if len(corners) and rng.random() < _AIMED_SHARE:
-        aim, lands = corners[rng.integers(len(corners))].mean(axis=0), rng.uniform(0.1, 0.9, 2) * size_px
-    else:
-        aim, lands = rng.uniform(0.15, 0.85, 2) * size_of(picture), size_px / 2
-    low, high = np.sort([np.zeros(2), linear @ size_of(picture)], axis=0)
-    shift = np.clip(lands - linear @ aim, *np.sort([size_px - high - _OVERHANG_PX, _OVERHANG_PX - low], axis=0))
+    freely = all(label.outline for label in sample.labels) or rng.random() < _FREE_TURN_SHARE
+    scale = np.exp(rng.uniform(*np.log(source.scales)))
+    aim, lands = rng.uniform(0.1, 0.9, 2) * size_of(picture), size_px / 2
+    if rims and rng.random() < _AIMED_SHARE:
+        rim = rims[rng.integers(len(rims))]
+        aim, lands = (rim.min(axis=0) + rim.max(axis=0)) / 2, rng.uniform(0.15, 0.85, 2) * size_px
+        scale = min(scale, 1.1 * size_px.max() / np.ptp(rim, axis=0).max())
+    linear = scale * _turn(freely, rng)
+    # Keep the crop within the picture, as far as it fits.
+    reach = np.abs(np.linalg.inv(linear)) @ (size_px / 2 - _OVERHANG_PX)
+    centre = np.clip(aim + np.linalg.solve(linear, size_px / 2 - lands), *np.sort([reach, size_of(picture) - reach], 0))
+    shift = size_px / 2 - linear @ centre
+    if scale < 0.6:
+        picture = cv2.blur(picture, (3, 3))  # else shrinking leaves jagged edges
     # OpenCV puts a pixel's centre on whole numbers, where boxes put its corner.
     matrix = np.column_stack([linear, shift + linear @ [0.5, 0.5] - 0.5])
-    crop = _tint(cv2.warpAffine(picture, matrix, size_px.tolist(), borderValue=[PAD_LEVEL] * 3), rng)
+    crop = cv2.warpAffine(picture, matrix, size_px.tolist(), borderValue=[PAD_LEVEL] * 3)
 
-    whole = np.sort(corners @ linear.T + shift, axis=1).reshape(-1, 4)
-    cut = whole.clip(0, np.tile(size_px, 2))
-    kept = box_areas(cut) >= np.maximum(_LEAST_SHOWN * box_areas(whole), 16)
-    return crop, np.column_stack([sample.class_ids, cut])[kept]
+    moved = [rim @ linear.T + shift for rim in rims]
+    rows = [
+        [label.class_id, label.certainty, *rim.min(axis=0), *rim.max(axis=0)]
+        for label, rim in zip(sample.labels, moved, strict=True)
+    ]
+    return crop, _shown(np.reshape(rows, (-1, 6)), size_px)
 
 
-def _tint(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    saturation = rng.uniform(0.6, 1.3)
-    mix = (saturation * np.eye(3) + (1 - saturation) / 3) * rng.uniform(0.9, 1.1, (3, 1)) * rng.uniform(0.75, 1.2)
-    return cv2.transform(picture, np.column_stack([mix, np.full(3, rng.uniform(-15, 15))]))
+def _shown(rows: np.ndarray, size_px: np.ndarray) -> np.ndarray:
+    cut = rows[:, 2:].clip(0, np.tile(size_px, 2))
+    kept = box_areas(cut) >= np.maximum(_LEAST_SHOWN * box_areas(rows[:, 2:]), 16)
+    return np.hstack([rows[:, :2], cut])[kept]
+
+
+def _paste(mix: Mix, crop: np.ndarray, taken_xyxy: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The row of one pasted cut-out, or no row where it found no room."""
+    cutouts, size_px = _choose(mix.cutouts, rng), np.array(size_of(crop))
+    item = cutouts.items[int(rng.integers(len(cutouts.items)))]
+    bgra = item.bgra(mix.prepared)
+    least_px, most_px = cutouts.sides_px or np.multiply(max(bgra.shape), (0.7, 1.4))
+    most_px = min(most_px, size_px.max())
+    # Large tiles are the only ones with room for large animals, so they leave the small to others.
+    least_px = min(max(least_px, most_px / 9), most_px)
+    sprite = posed(bgra, np.exp(rng.uniform(np.log(least_px), np.log(most_px))), _turn(True, rng))
+    for _ in range(4):
+        overhang_px = np.multiply(size_of(sprite), rng.choice([0.05, 0.45], p=[0.7, 0.3]))
+        corner_px = (rng.random(2) * (size_px - size_of(sprite) + 2 * overhang_px) - overhang_px).astype(int)
+        row = _shown(np.array([[item.class_id, 1, *corner_px, *(corner_px + size_of(sprite))]], float), size_px)
+        if not len(row):
+            continue
+        shared = box_overlaps(row[:, 2:], taken_xyxy)
+        if (shared <= 0.2 * np.minimum(box_areas(taken_xyxy), box_areas(row[:, 2:]))).all():
+            return row if lay(crop, sprite, corner_px, rng) else row[:0]
+    return np.empty((0, 6))

@@ -1,32 +1,47 @@
-"""Fitting and enhancing pictures once, ahead of training, exactly as the boat does."""
+"""Pictures fitted and enhanced exactly as the boat does it, kept on disk from their first use."""
 
 import hashlib
-from dataclasses import replace
+import os
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from crabcore.files import atomic_path
-from crabcore.progress import Progress, silent
+import cv2
+import numpy as np
+
 from edge.detect.letterbox import fit
 from edge.enhance import Enhancement
-from edge.media.images import read_image, write_image
-from trainer.data.samples import Sample
+from edge.media.images import encode, read_image
+from pondsim.water import Water, photograph
 
 
-def prepare(
-    samples: list[Sample],
-    enhancement: Enhancement,
-    size_px: tuple[int, int],
-    cache: Path,
-    progress: Progress = silent,
-) -> list[Sample]:
-    """The same samples, pointing at prepared pictures in `cache`. A changed picture or method is prepared anew."""
-    prepared = []
-    for count, sample in enumerate(samples, 1):
-        key = hashlib.sha256(repr((enhancement, size_px)).encode() + sample.path.read_bytes()).hexdigest()
-        path = cache / f"{key[:24]}.jpg"
-        if not path.exists():
-            with atomic_path(path) as scratch:
-                write_image(scratch, enhancement.build()(fit(read_image(sample.path), size_px)))
-        prepared.append(replace(sample, path=path))
-        progress("Enhancing", count / len(samples))
-    return prepared
+@dataclass(frozen=True)
+class Prepared:
+    enhancement: Enhancement
+    size_px: tuple[int, int]
+    cache: Path
+
+    def picture(self, path: Path, water: int = 0) -> np.ndarray:
+        """Water 0 is the picture's own. Each other number adds one random water and lamp before enhancement."""
+        stat = path.stat()
+        key = repr((self.enhancement, self.size_px, str(path.resolve()), stat.st_size, stat.st_mtime_ns, water))
+        kept = self.cache / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.jpg"
+        # A file that a power cut left short does not decode, and is made again.
+        if kept.exists() and (picture := cv2.imread(str(kept))) is not None:
+            return picture
+        fitted = fit(read_image(path), self.size_px)
+        if water:
+            fitted = in_other_water(fitted, np.random.default_rng([water, int(fitted.sum())]))
+        content = encode(self.enhancement.build()(fitted), ".jpg")
+        self.cache.mkdir(parents=True, exist_ok=True)
+        scratch = kept.with_suffix(f".{os.getpid()}")
+        scratch.write_bytes(content)
+        scratch.replace(kept)
+        return np.asarray(cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR))
+
+
+def in_other_water(bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The picture as the bottom of a simulated pond. The water is shallow, since the picture has its own too."""
+    reflectance = cv2.pow(bgr.astype(np.float32) / 255, 2.2)
+    reflectance *= 0.2 / max(float(reflectance.mean()), 1e-3)
+    water = replace(Water.random(rng), contrast=rng.uniform(0.9, 1.3), ambient=rng.uniform(0.1, 0.8))
+    return photograph(reflectance, np.full((18, 32), rng.uniform(0.1, 0.9)), water, np.zeros(2), rng)
