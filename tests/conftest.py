@@ -1,8 +1,10 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from crabmap.simulate import simulate
 from pondsim.boat import BoatSettings
@@ -13,15 +15,14 @@ from pondsim.world import PondSettings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
-_FIGURES = pytest.StashKey[list]()
-
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run the long checks at the size that the docs report")
 
 
 def pytest_terminal_summary(terminalreporter, config):
-    if figures := config.stash.get(_FIGURES, []):
+    reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
+    if figures := [f"{report.head_line}: {text}" for report in reports for _, text in report.user_properties]:
         terminalreporter.section("figures" if config.getoption("--full") else "figures (short forms)")
         terminalreporter.write_line("\n".join(figures))
 
@@ -32,9 +33,9 @@ def full(request):
 
 
 @pytest.fixture
-def figure(request):
+def figure(record_property):
     """Notes a measured figure for the end of the report."""
-    return lambda text: request.config.stash.setdefault(_FIGURES, []).append(f"{request.node.name}: {text}")
+    return lambda text: record_property("figure", text)
 
 
 @pytest.fixture(scope="session")
@@ -42,6 +43,14 @@ def data():
     if "CRABMAP_DATA" not in os.environ:
         pytest.skip("CRABMAP_DATA does not name the folder of public test data")
     return Path(os.environ["CRABMAP_DATA"])
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,8 @@
 import csv
 import json
-import shutil
 
 import pytest
 import shapely
-from playwright.sync_api import sync_playwright
 from pyproj import Geod
 
 from crabcore.errors import CrabmapError
@@ -28,14 +26,6 @@ def density_map(tmp_path_factory):
 def empty_map(tmp_path):
     store(tmp_path / "crabs.db", [Gap("port", START_S, START_S + 4, GapCause.STUCK_CAMERA)])
     return read_map(tmp_path / "crabs.db")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 def exported(density_map, path, **options):

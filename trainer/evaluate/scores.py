@@ -1,15 +1,13 @@
-"""Precision, recall and AP50 of one class, pooled over pictures."""
+"""Precision, recall and AP, pooled over pictures."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from crabcore.progress import Progress, silent
-from edge.detect.detections import box_iou
-from edge.detect.detector import Detector
-from edge.detect.letterbox import size_of
-from edge.media.images import read_image
-from trainer.data.samples import Sample
+from trainer.evaluate.matching import IGNORED, Matched
+
+_RECALLS = np.linspace(0, 1, 101)
 
 
 @dataclass(frozen=True)
@@ -23,41 +21,71 @@ class Curve:
     def ap(self) -> float:
         """COCO's convention: the best precision at or beyond each of 101 recalls."""
         best = np.append(np.maximum.accumulate(self.precision[::-1])[::-1], 0)
-        return float(best[np.searchsorted(self.recall, np.linspace(0, 1, 101))].mean())
+        return float(best[np.searchsorted(self.recall, _RECALLS)].mean())
 
-    def threshold_for(self, precision: float) -> float:
-        """The lowest threshold that reaches this precision, or else comes nearest to it."""
-        return float(self.scores[self.precision >= min(precision, self.precision.max())][-1])
+    def threshold(self) -> float:
+        """Where F0.5 is highest, which puts precision before recall.
 
-    def at(self, threshold: float) -> tuple[float, float]:
-        """Precision and recall."""
-        kept = int((self.scores >= threshold).sum())
-        return (float(self.precision[kept - 1]), float(self.recall[kept - 1])) if kept else (0.0, 0.0)
-
-
-def match(found_xyxy: np.ndarray, true_xyxy: np.ndarray) -> np.ndarray:
-    """Which detections, given best first, claim a true box by an IoU of at least 0.5."""
-    overlaps, hits = box_iou(found_xyxy, true_xyxy), np.zeros(len(found_xyxy), bool)
-    for index, row in enumerate(overlaps):
-        if row.max(initial=0) >= 0.5:
-            hits[index] = True
-            overlaps[:, row.argmax()] = 0
-    return hits
+        A crab that one frame misses is found in the next, while a false stone is false in all of them.
+        """
+        if not self.recall.any():
+            return 0.5
+        best = int((self.precision * self.recall / (0.25 * self.precision + self.recall + 1e-12)).argmax())
+        below = np.append(self.scores, 0)[best + 1]
+        return float(np.clip(np.floor(500 * (self.scores[best] + below)) / 1000, 0.01, 0.95))
 
 
-def pooled_curve(scores: np.ndarray, hits: np.ndarray, true_count: int) -> Curve:
-    order = np.argsort(-scores, kind="stable")
-    found = np.cumsum(hits[order])
-    return Curve(scores[order], found / np.arange(1, len(found) + 1), found / max(true_count, 1))
+class Pool:
+    """The detections of many pictures, best first. Weights count each domain so many times, for resampling."""
+
+    def __init__(self, matched: Sequence[Matched]) -> None:
+        self.domains, domain_ids = np.unique([each.sample.domain for each in matched], return_inverse=True)
+        scores = np.concatenate([each.found.scores for each in matched])
+        order = np.argsort(-scores, kind="stable")
+        self._scores = scores[order]
+        self._claims = np.hstack([each.claims for each in matched])[:, order]
+        self._classes = np.concatenate([each.found.class_ids for each in matched])[order]
+        self._domains = np.repeat(domain_ids, [len(each.found) for each in matched])[order]
+        self._true_classes = np.concatenate([each.sample.class_ids for each in matched])
+        self._true_domains = np.repeat(domain_ids, [len(each.sample.labels) for each in matched])
+        self._picture_domains = domain_ids
+        self._is_empty = np.array([not each.sample.labels and not each.sample.crowds for each in matched])
+        self._top_scores = np.array([each.found.scores.max(initial=0) for each in matched])
+
+    def curve(self, class_id: int | None = None, iou_index: int = 0, weights: np.ndarray | None = None) -> Curve:
+        """Of one class, or of all together."""
+        weights = np.ones(len(self.domains)) if weights is None else weights
+        own, true = weights[self._domains], weights[self._true_domains]
+        kept = (own > 0) & (self._claims[iou_index] != IGNORED)
+        if class_id is not None:
+            kept, true = kept & (self._classes == class_id), true[self._true_classes == class_id]
+        hits = np.cumsum(own[kept] * (self._claims[iou_index, kept] >= 0))
+        return Curve(self._scores[kept], hits / np.cumsum(own[kept]), hits / max(true.sum(), 1))
+
+    def ap(self, iou_indices: Sequence[int] = (0,), weights: np.ndarray | None = None) -> float:
+        """The mean over the classes that have labels. By default AP50. With no label at all it is NaN."""
+        classes = np.unique(
+            self._true_classes if weights is None else self._true_classes[weights[self._true_domains] > 0]
+        )
+        aps = [self.curve(class_id, index, weights).ap() for class_id in classes for index in iou_indices]
+        return float(np.mean(aps)) if aps else np.nan
+
+    def figures(self, threshold: float, weights: np.ndarray | None = None) -> dict[str, float]:
+        """See docs/training.md. A figure with nothing to rest on is NaN."""
+        weights = np.ones(len(self.domains)) if weights is None else weights
+        boxes = weights[self._domains] * (self._scores >= threshold) * (self._claims[0] != IGNORED)
+        hits, true = boxes * (self._claims[0] >= 0), weights[self._true_domains].sum()
+        empty = weights[self._picture_domains] * self._is_empty
+        return {
+            "ap50": self.ap(weights=weights),
+            "ap50_95": self.ap(range(len(self._claims)), weights),
+            "precision": _share(hits.sum(), boxes.sum()),
+            "recall": _share(hits.sum(), true),
+            "detection_rate": _share(boxes.sum(), true),
+            "mean_confidence": _share(boxes @ self._scores, boxes.sum()),
+            "empty_boxed": _share(empty @ (self._top_scores >= threshold), empty.sum()),
+        }
 
 
-def evaluate(detector: Detector, samples: list[Sample], progress: Progress = silent) -> Curve:
-    """Run raw pictures through the boat's own path. Give the detector a low confidence, for a whole curve."""
-    scores, hits = [], []
-    for sample in samples:
-        picture = read_image(sample.path)
-        found = detector.stream()(picture)
-        scores.append(found.scores)
-        hits.append(match(found.xyxy, sample.xyxy * (size_of(picture) * 2)))
-        progress("Scoring", len(scores) / len(samples))
-    return pooled_curve(np.concatenate(scores), np.concatenate(hits), sum(len(s.xyxy) for s in samples))
+def _share(part: float, whole: float) -> float:
+    return float(part / whole) if whole else np.nan
