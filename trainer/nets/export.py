@@ -11,7 +11,7 @@ import torch
 from onnx import numpy_helper
 
 from crabcore.errors import CrabmapError
-from crabcore.files import atomic_path
+from crabcore.files import write_bytes
 from edge.detect.model_file import ModelFile, ModelInfo, with_info
 from trainer.nets.yolo import ARCHITECTURE, Decoded, Yolo
 
@@ -19,6 +19,11 @@ _OPSET = 17  # old enough for the TensorRT versions that Jetsons ship with
 
 
 def export_model(net: Yolo, info: ModelInfo, path: Path) -> None:
+    write_bytes(path, as_model_file(net, info).content)
+
+
+def as_model_file(net: Yolo, info: ModelInfo) -> ModelFile:
+    """In memory, to be scored before it is written."""
     decoded = Decoded(copy.deepcopy(net).cpu()).eval()
     example = torch.zeros(1, 3, *info.input_size_px[::-1])
     buffer = io.BytesIO()
@@ -43,8 +48,7 @@ def export_model(net: Yolo, info: ModelInfo, path: Path) -> None:
     )
     _store_as_fp16(model.graph)
     onnx.checker.check_model(model)
-    with atomic_path(path) as scratch:
-        scratch.write_bytes(with_info(model, info))
+    return ModelFile(Path("model.onnx"), with_info(model, info), info)
 
 
 def _store_as_fp16(graph: onnx.GraphProto) -> None:

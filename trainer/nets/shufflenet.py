@@ -8,11 +8,19 @@ def _pointwise(inputs: int, outputs: int) -> list[nn.Module]:
     return [nn.Conv2d(inputs, outputs, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU()]
 
 
+class _Fp32Conv(nn.Conv2d):
+    """On a CPU, a strided depthwise convolution learns ten times slower in bfloat16."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not torch.is_autocast_enabled("cpu"):
+            return super().forward(x)
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(x.float()).to(x.dtype)
+
+
 def _depthwise(channels: int, stride: int) -> list[nn.Module]:
-    return [
-        nn.Conv2d(channels, channels, 3, stride, 1, groups=channels, bias=False),
-        nn.BatchNorm2d(channels),
-    ]
+    layer = _Fp32Conv if stride == 2 else nn.Conv2d
+    return [layer(channels, channels, 3, stride, 1, groups=channels, bias=False), nn.BatchNorm2d(channels)]
 
 
 class Unit(nn.Module):
@@ -30,12 +38,31 @@ class Unit(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         left, right = x.chunk(2, 1) if self.branch1 is None else (self.branch1(x), x)
+        halves = [left, self.branch2(right)]
         # Interleaving the two halves is the channel shuffle.
-        return torch.stack([left, self.branch2(right)], 2).flatten(1, 2)
+        if torch.onnx.is_in_onnx_export():
+            return torch.stack(halves, 2).flatten(1, 2)
+        # The same, but it keeps the channels last in memory, where training wants them.
+        return torch.stack([half.permute(0, 2, 3, 1) for half in halves], 4).flatten(3).permute(0, 3, 1, 2)
 
 
 def _stage(inputs: int, outputs: int, repeats: int) -> nn.Sequential:
     return nn.Sequential(Unit(inputs, outputs, 2), *(Unit(outputs, outputs, 1) for _ in range(repeats)))
+
+
+def _edge_filters() -> Tensor:
+    """Twelve filters and their negatives: edges, lines and spots of brightness, then colour and its edges.
+
+    Murky pictures differ far more in brightness than a crab does from its bottom. Random filters pass mostly
+    that difference, and a short training never unlearns it.
+    """
+    smooth, slope, curve = torch.tensor([[1.0, 2, 1], [-2, 0, 2], [-1.5, 3, -1.5]])
+    blur, across, down = smooth.outer(smooth), smooth.outer(slope), slope.outer(smooth)
+    luma, red, blue = torch.tensor([[0.3, 0.6, 0.1], [1, -1, 0], [-0.5, -0.5, 1]])
+    shapes = [across, down, across + down, across - down, smooth.outer(curve), curve.outer(smooth), slope.outer(slope)]
+    pairs = [*((luma, shape) for shape in [*shapes, blur / 4]), (red, blur), (blue, blur), (red, across), (red, down)]
+    filters = torch.stack([colour[:, None, None] * shape for colour, shape in pairs])
+    return torch.cat([filters, -filters])
 
 
 class ShuffleNetV2(nn.Module):
@@ -44,6 +71,7 @@ class ShuffleNetV2(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.conv1 = nn.Sequential(nn.Conv2d(3, 24, 3, 2, 1, bias=False), nn.BatchNorm2d(24), nn.ReLU())
+        self.conv1[0].weight = nn.Parameter(_edge_filters(), requires_grad=False)
         self.maxpool = nn.MaxPool2d(3, 2, 1)
         self.stage2, self.stage3, self.stage4 = _stage(24, 48, 3), _stage(48, 96, 7), _stage(96, 192, 3)
 

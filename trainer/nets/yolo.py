@@ -50,14 +50,15 @@ class Yolo(nn.Module):
         self.heads = nn.ModuleList(heads)
         for module in self.modules():
             if isinstance(module, nn.BatchNorm2d):
-                module.eps, module.momentum = (
-                    1e-3,
-                    0.03,
-                )  # an eps that FP16's rounding of variances cannot upset
+                module.eps = 1e-3  # one that FP16's rounding of variances cannot upset
+                module.momentum = 0.03
 
     def forward(self, batch: Tensor) -> list[Tensor]:
         """Per scale, logits as (picture, anchor, row, column, x y w h objectness classes)."""
-        maps = [head(x) for head, x in zip(self.heads, self.neck(*self.backbone(batch)), strict=True)]
+        return self.from_features(self.backbone(batch))
+
+    def from_features(self, features: tuple[Tensor, Tensor, Tensor]) -> list[Tensor]:
+        maps = [head(x) for head, x in zip(self.heads, self.neck(*features), strict=True)]
         return [x.reshape(x.shape[0], ANCHORS_PER_CELL, -1, *x.shape[2:]).permute(0, 1, 3, 4, 2) for x in maps]
 
 
@@ -82,6 +83,7 @@ class Decoded(nn.Module):
             self.net(batch), self.net.anchors_px.unbind(), STRIDES_PX, strict=True
         ):
             axes = torch.arange(logits.shape[3]), torch.arange(logits.shape[2])
+            logits = logits.float()
             cells_xy = torch.stack(torch.meshgrid(*axes, indexing="xy"), -1).to(logits)
             xyxy = decode_xyxy(logits, cells_xy, anchors_px[:, None, None], stride_px)
             scores = logits[..., 4:5].sigmoid() * logits[..., 5:].sigmoid()

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
 
+from trainer.data.anchors import MAX_ANCHOR_RATIO
 from trainer.nets.yolo import STRIDES_PX, decode_xyxy
 
-_MAX_ANCHOR_RATIO = 3.0
 _WEIGHTS = {"box": 2.0, "objectness": 1.0, "class": 0.5}
 
 
@@ -26,7 +26,7 @@ def assign(xyxy: Tensor, anchors_px: Tensor, stride_px: int, grid_xy: Tensor) ->
     A box goes to every anchor of about its size, in its own cell and the nearer neighbour along each axis.
     """
     ratios = (xyxy[:, None, 2:] - xyxy[:, None, :2]) / anchors_px
-    labels, anchors = torch.where(ratios.maximum(1 / ratios).amax(-1) < _MAX_ANCHOR_RATIO)
+    labels, anchors = torch.where(ratios.maximum(1 / ratios).amax(-1) < MAX_ANCHOR_RATIO)
     centres = (xyxy[labels, :2] + xyxy[labels, 2:]) / 2 / stride_px
     towards = torch.where(centres.frac() < 0.5, -1, 1)
     steps = torch.tensor([[0, 0], [1, 0], [0, 1]], device=xyxy.device)
@@ -36,19 +36,20 @@ def assign(xyxy: Tensor, anchors_px: Tensor, stride_px: int, grid_xy: Tensor) ->
 
 
 def detection_loss(outputs: list[Tensor], labels: Tensor, anchors_px: Tensor) -> dict[str, Tensor]:
-    """The weighted parts of the loss. `labels` has rows of picture, class and xyxy in pixels."""
+    """The weighted parts of the loss. `labels` has rows of picture, class, certainty and xyxy in pixels."""
     sums = {name: outputs[0].new_zeros((), dtype=torch.float32) for name in _WEIGHTS}
     assigned = 0
     for logits, scale_anchors_px, stride_px in zip(outputs, anchors_px, STRIDES_PX, strict=True):
         logits = logits.float()
         grid_xy = torch.tensor([logits.shape[3], logits.shape[2]], device=logits.device)
-        rows, anchors, cells_xy = assign(labels[:, 2:], scale_anchors_px, stride_px, grid_xy)
+        rows, anchors, cells_xy = assign(labels[:, 3:], scale_anchors_px, stride_px, grid_xy)
         where = (labels[rows, 0].long(), anchors, cells_xy[:, 1], cells_xy[:, 0])
         chosen = logits[where]
-        iou, diou = iou_and_diou(decode_xyxy(chosen, cells_xy, scale_anchors_px[anchors], stride_px), labels[rows, 2:])
+        iou, diou = iou_and_diou(decode_xyxy(chosen, cells_xy, scale_anchors_px[anchors], stride_px), labels[rows, 3:])
         # Objectness learns how well its box fits, so that the best-fitting box survives suppression.
-        objectness = logits.new_zeros(logits.shape[:4])
-        objectness[where] = iou.detach()
+        places = torch.arange(logits.shape[:4].numel(), device=logits.device).view(logits.shape[:4])
+        objectness = logits.new_zeros(places.numel())
+        objectness = objectness.scatter_reduce(0, places[where], iou.detach() * labels[rows, 2], "amax").view_as(places)
         classes = one_hot(labels[rows, 1].long(), logits.shape[-1] - 5).float()
         sums["box"] += (1 - diou).sum()
         sums["objectness"] += binary_cross_entropy_with_logits(logits[..., 4], objectness, reduction="sum")

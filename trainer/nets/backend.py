@@ -1,0 +1,18 @@
+"""A PyTorch network behind the boat's `Backend` interface, to score it before it is a file."""
+
+import numpy as np
+import torch
+
+from trainer.nets.yolo import Decoded, Yolo
+
+
+class TorchBackend:
+    name = "pytorch"
+
+    def __init__(self, net: Yolo) -> None:
+        self._decoded, self._device = Decoded(net).eval(), net.anchors_px.device
+
+    @torch.no_grad()
+    def infer(self, batch: np.ndarray) -> np.ndarray:
+        tiles = torch.from_numpy(batch).to(self._device).contiguous(memory_format=torch.channels_last)
+        return np.asarray(self._decoded(tiles).cpu())

@@ -1,0 +1,64 @@
+"""MobileNetV3-small's features (Howard et al., 2019). Layers are named as in timm's weight files."""
+
+from torch import Tensor, nn
+
+# Per stage, each block's expanded width, output width, kernel, stride and squeezed width.
+_STAGES = (
+    ((16, 16, 3, 2, 8),),
+    ((72, 24, 3, 2, 0), (88, 24, 3, 1, 0)),
+    ((96, 40, 5, 2, 24), (240, 40, 5, 1, 64), (240, 40, 5, 1, 64)),
+    ((120, 48, 5, 1, 32), (144, 48, 5, 1, 40)),
+    ((288, 96, 5, 2, 72), (576, 96, 5, 1, 144), (576, 96, 5, 1, 144)),
+)
+
+
+class _SqueezeExcite(nn.Module):
+    def __init__(self, channels: int, squeezed: int) -> None:
+        super().__init__()
+        self.conv_reduce, self.conv_expand = nn.Conv2d(channels, squeezed, 1), nn.Conv2d(squeezed, channels, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * nn.functional.hardsigmoid(self.conv_expand(self.conv_reduce(x.mean((2, 3), keepdim=True)).relu()))
+
+
+class _Block(nn.Sequential):
+    def __init__(self, inputs: int, shape: tuple[int, ...], activation: nn.Module) -> None:
+        super().__init__()
+        wide, outputs, kernel, stride, squeezed = shape
+        self._adds_input = stride == 1 and inputs == outputs
+        convolutions: dict[str, nn.Module] = (
+            {"conv_pw": nn.Conv2d(inputs, wide, 1, bias=False)} if wide > inputs else {}
+        )
+        convolutions["conv_dw"] = nn.Conv2d(wide, wide, kernel, stride, kernel // 2, groups=wide, bias=False)
+        for number, (name, convolution) in enumerate(convolutions.items(), 1):
+            self.add_module(name, convolution)
+            self.add_module(f"bn{number}", nn.BatchNorm2d(wide))
+            self.add_module(f"act{number}", activation)
+        if squeezed:
+            self.add_module("se", _SqueezeExcite(wide, squeezed))
+        self.add_module("conv_pwl" if wide > inputs else "conv_pw", nn.Conv2d(wide, outputs, 1, bias=False))
+        self.add_module(f"bn{len(convolutions) + 1}", nn.BatchNorm2d(outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + super().forward(x) if self._adds_input else super().forward(x)
+
+
+class MobileNetV3Small(nn.Module):
+    channels = (24, 48, 96)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv_stem, self.bn1 = nn.Conv2d(3, 16, 3, 2, 1, bias=False), nn.BatchNorm2d(16)
+        self.blocks, width = nn.ModuleList(), 16
+        for index, shapes in enumerate(_STAGES):
+            self.blocks.append(stage := nn.Sequential())
+            for shape in shapes:
+                stage.append(_Block(width, shape, nn.ReLU() if index < 2 else nn.Hardswish()))
+                width = shape[1]
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Features at strides 8, 16 and 32, from a picture normalised as for ImageNet."""
+        x, features = nn.functional.hardswish(self.bn1(self.conv_stem(x))), []
+        for stage in self.blocks:
+            features.append(x := stage(x))
+        return features[1], features[3], features[4]

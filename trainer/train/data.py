@@ -1,0 +1,97 @@
+"""From the user's data sets to the pictures that a run learns from, and those that it is scored on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from crabcore.errors import CrabmapError
+from crabcore.progress import Progress
+from trainer.data.augment import Mix, Source
+from trainer.data.check import shared_videos
+from trainer.data.dataset import read_dataset, renumbered
+from trainer.data.domains import UNKNOWN
+from trainer.data.likeness import file_signature, near_duplicates
+from trainer.data.paste import Cutouts, decoy_patches, masked_cutouts
+from trainer.data.prepare import Prepared
+from trainer.data.samples import Sample
+from trainer.data.split import labelled_domains, set_aside
+
+_SET_ASIDE_SHARE = 0.15
+_VAL_SHARE = 0.2
+_LEAST_VIDEOS_FOR_VAL = 5
+_MOST_EMPTY_SHARE = 0.35
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    names: list[str]
+    classes: list[str]
+    fit: list[Sample]
+    aside: list[Sample]
+    """They choose the checkpoint and the threshold."""
+    notes: list[str]
+
+    def mix(self, prepared: Prepared) -> Mix:
+        boxed, empty = [s for s in self.fit if s.labels], [s for s in self.fit if not s.labels]
+        empty_share = min(len(empty) / len(self.fit), _MOST_EMPTY_SHARE)
+        sources = [Source("boxed", boxed, 1 - empty_share), Source("empty", empty, empty_share)]
+        masked = masked_cutouts(self.fit)
+        decoys = decoy_patches(self.fit, 500, np.random.default_rng(0)) if masked else []
+        cutouts = [Cutouts("masked", masked, 0.75), Cutouts("decoys", decoys, 0.25)]
+        return Mix(prepared, [each for each in sources if each.samples], [each for each in cutouts if each.items])
+
+
+def training_data(paths: Sequence[Path], progress: Progress) -> TrainingData:
+    """Val and test pictures are not opened."""
+    datasets = [read_dataset(path) for path in paths]
+    used = [d.classes[i] for d in datasets for i in sorted({b.class_id for s in d.for_training() for b in s.labels})]
+    classes = list({name.casefold(): name for name in used}.values())
+    notes = [line for dataset in datasets for line in dataset.warnings("train")]
+    samples = []
+    for dataset in datasets:
+        own = renumbered(dataset.for_training(), dataset.classes, classes)
+        if not any(sample.labels for sample in own):
+            if not dataset.has_label_files:  # else unlabelled crabs would be taught as bare bottom
+                raise CrabmapError(f"{dataset.path} has no labels in YOLO, COCO or Pascal VOC form")
+        elif list(dataset.splits) == [""] and len(labelled_domains(own)) >= _LEAST_VIDEOS_FOR_VAL:
+            own, val = set_aside(own, _VAL_SHARE)
+            notes.append(f"{dataset.path} has no split, so these videos are left for evaluate: {_videos(val)}")
+        if leaks := shared_videos(dataset):
+            notes.append(f"{leaks[0].message}; `crabmap check` lists every leak")
+        # Pictures of unknown origin from two data sets are not one video.
+        unknown = UNKNOWN if len(datasets) == 1 else f"{UNKNOWN} {dataset.path.resolve().name}"
+        samples += [replace(s, domain=unknown) if s.domain == UNKNOWN else s for s in own]
+
+    if crowded := sum(bool(sample.crowds) for sample in samples):
+        notes.append(f"pictures left out for their crowd regions: {crowded}")
+    fit, aside = set_aside([sample for sample in samples if not sample.crowds], _SET_ASIDE_SHARE)
+    if len(labelled_domains(fit + aside)) < 2:
+        notes.append(
+            "the boxes come from one video, or names do not tell videos apart, so the last frames are set aside"
+        )
+    fit, twins = _without_twins(fit, aside, progress)
+    if twins:
+        notes.append(f"pictures left out for looking the same as one set aside: {twins}")
+    if any(sample.model_labelled for sample in fit):
+        notes.append("some boxes are model-labelled, and nobody has checked them")
+    return TrainingData([dataset.path.resolve().name for dataset in datasets], classes, fit, aside, notes)
+
+
+def _videos(samples: list[Sample]) -> str:
+    names = sorted({sample.domain for sample in samples})
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+
+
+def _without_twins(fit: list[Sample], aside: list[Sample], progress: Progress) -> tuple[list[Sample], int]:
+    """Opening every picture here also finds a damaged one before the training, and not an hour into it."""
+    signatures = []
+    for sample in fit + aside:
+        signatures.append(file_signature(sample.path))
+        progress("Reading", len(signatures) / (len(fit) + len(aside)))
+    twins = dict(near_duplicates(np.array(signatures[: len(fit)]), np.array(signatures[len(fit) :])))
+    kept = [sample for index, sample in enumerate(fit) if index not in twins]
+    if not any(sample.labels for sample in kept):
+        raise CrabmapError("all the pictures with boxes show the same view, which leaves none to check the training on")
+    return kept, len(twins)

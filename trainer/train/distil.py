@@ -1,0 +1,61 @@
+"""An extra loss that pulls the backbone's features towards those of a pre-trained network."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cosine_similarity, interpolate
+
+from trainer.nets.mobilenet import MobileNetV3Small
+from trainer.nets.shufflenet import ShuffleNetV2
+
+TEACHERS = {"mobilenet": "timm/mobilenetv3_small_100.lamb_in1k", "dinov2": "facebook/dinov2-small"}
+_DINO_PIXELS = 2 * 192 * 192
+"""Of each batch. It costs far more per pixel than the network that it teaches."""
+
+
+class Distillation(nn.Module):
+    def __init__(self, teacher: str, device: torch.device) -> None:
+        super().__init__()
+        self._teach, widths = (_mobilenet if teacher == "mobilenet" else _dinov2)(device)
+        self.projections = nn.ModuleList(
+            nn.Conv2d(own, theirs, 1) for own, theirs in zip(ShuffleNetV2.channels[1:], widths, strict=True)
+        )
+
+    def forward(self, batch: Tensor, features: tuple[Tensor, Tensor, Tensor]) -> Tensor:
+        """The mean cosine distance at strides 16 and 32."""
+        mean, deviation = batch.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+        with torch.no_grad():
+            targets = self._teach((batch - mean) / deviation)
+        distances = [
+            1 - cosine_similarity(project(own[: len(target)]).float(), target - target.mean((0, 2, 3), keepdim=True))
+            for project, own, target in zip(self.projections, features[1:], targets, strict=True)
+        ]
+        return torch.stack([distance.mean() for distance in distances]).sum()
+
+
+_Teacher = tuple[Callable[[Tensor], list[Tensor]], tuple[int, ...]]
+
+
+def _mobilenet(device: torch.device) -> _Teacher:
+    from huggingface_hub import hf_hub_download
+    from safetensors.torch import load_file
+
+    net, weights = MobileNetV3Small(), load_file(hf_hub_download(TEACHERS["mobilenet"], "model.safetensors"))
+    net.load_state_dict({name: weights[name] for name in net.state_dict()})
+    net.to(device).eval()
+    return lambda batch: [x.float() for x in net(batch)[1:]], net.channels[1:]
+
+
+def _dinov2(device: torch.device) -> _Teacher:
+    from transformers import AutoModel
+
+    net = AutoModel.from_pretrained(TEACHERS["dinov2"]).to(device).eval()
+
+    def teach(batch: Tensor) -> list[Tensor]:
+        batch = batch[: max(1, _DINO_PIXELS // batch[0, 0].numel())]
+        tokens = net(interpolate(batch, scale_factor=14 / 16, mode="bilinear")).last_hidden_state[:, 1:].float()
+        grid = tokens.unflatten(1, (batch.shape[2] // 16, -1)).permute(0, 3, 1, 2)
+        return [grid, nn.functional.avg_pool2d(grid, 2)]
+
+    return teach, (net.config.hidden_size,) * 2

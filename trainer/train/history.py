@@ -1,0 +1,39 @@
+"""How a run has gone so far."""
+
+from dataclasses import dataclass, field
+
+_LOSS_ROW_STEPS = 7
+"""One turn of the tile sizes, which differ in their loss."""
+
+
+@dataclass
+class History:
+    steps: int = 0
+    done: float = 0.0
+    spent_s: float = 0.0
+    losses: list[dict[str, float]] = field(default_factory=list)
+    """The step, and each part's mean over the few steps up to it."""
+    checks: list[tuple[int, float]] = field(default_factory=list)
+    """The step, and AP50 on the videos set aside."""
+    stale_checks: int = 0
+    stopped_early: bool = False
+
+    @property
+    def best_check(self) -> tuple[int, float]:
+        """Of equal scores, the latest."""
+        return max(self.checks, key=lambda check: check[::-1], default=(self.steps, 0.0))
+
+    def add_step(self, losses: dict[str, float]) -> None:
+        count = self.steps % _LOSS_ROW_STEPS + 1
+        self.steps += 1
+        means = self.losses.pop() if count > 1 else losses
+        row = {name: means[name] + (loss - means[name]) / count for name, loss in losses.items()}
+        self.losses.append({"step": self.steps} | row)
+
+    def add_check(self, ap50: float, patience: int) -> None:
+        """Only the second half counts against `patience`: scores jump about until the learning rate falls."""
+        self.checks.append((self.steps, ap50))
+        stale = self.done > 0.5 and self.best_check[0] < self.steps
+        self.stale_checks = self.stale_checks + 1 if stale else 0
+        if self.stale_checks >= patience and self.done < 1:
+            self.done, self.stopped_early = 1.0, True

@@ -1,0 +1,59 @@
+"""The settings of a training run, and its schedule."""
+
+import time
+from dataclasses import dataclass
+
+from crabcore.errors import CrabmapError
+
+FROM_SCRATCH_RATE = 0.01
+FINE_TUNING_RATE = 0.005
+
+
+@dataclass(frozen=True)
+class Recipe:
+    steps: int | None = None
+    """A run of so many steps can be repeated exactly."""
+    minutes: float | None = None
+    """Or else the run takes as many steps as fit, and its schedule follows the clock."""
+    seed: int = 0
+    learning_rate: float = FROM_SCRATCH_RATE
+    weight_decay: float = 0.05
+    small_tiles: int = 16
+    """The size of one process's batch."""
+    checks: int = 10
+    """How many times the network is scored on the videos set aside."""
+    patience: int = 4
+    """Stop after this many checks in a row that do not beat the best."""
+    teacher: str | None = None
+    """A name in `distil.TEACHERS`."""
+    checkpoint_s: float = 30
+
+    def __post_init__(self) -> None:
+        if (self.steps is None) == (self.minutes is None):
+            raise CrabmapError("give the length of the training in minutes or in steps, not both")
+        if not 0 < (self.steps or self.minutes or 0) < float("inf"):
+            raise CrabmapError("the length of the training must be a number above zero")
+
+    def learning_rate_at(self, step: int, done: float) -> float:
+        """A short warm-up, a plateau, and a straight fall over the last 70%."""
+        return self.learning_rate * min(1, max((step + 1) / 60, done / 0.05)) * min(1, 0.02 + (1 - done) / 0.7)
+
+
+class Clock:
+    """Says what share of the run is done. Time before a kill counts up to the last checkpoint."""
+
+    def __init__(self, recipe: Recipe, started_s: float, spent_s: float, done: float, closing_s: float) -> None:
+        """`started_s` is on the monotonic clock. `closing_s` is kept back for the work after the last step."""
+        self._recipe, self._zero_s = recipe, started_s - spent_s
+        self._from_s, self._from_done = self.spent_s, done
+        self._left_s = 60 * (recipe.minutes or 0) - closing_s - self._from_s
+
+    @property
+    def spent_s(self) -> float:
+        return time.monotonic() - self._zero_s
+
+    def done_after(self, steps: int) -> float:
+        if self._recipe.steps:
+            return steps / self._recipe.steps
+        share = (self.spent_s - self._from_s) / max(self._left_s, 1e-9)
+        return min(1, self._from_done + (1 - self._from_done) * share)

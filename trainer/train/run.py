@@ -1,0 +1,141 @@
+"""`crabmap train`: from data sets to a model file."""
+
+import hashlib
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from crabcore.errors import CrabmapError
+from crabcore.files import scratch_place
+from crabcore.progress import Progress, silent
+from edge.detect.detector import Detector
+from edge.detect.model_file import INPUT_SIZE_PX, ModelFile, ModelInfo
+from edge.enhance import Enhancement
+from trainer.data.formats.reading import CHECKPOINT_NAME
+from trainer.data.prepare import Prepared
+from trainer.data.seen import Seen
+from trainer.data.split import thinned
+from trainer.evaluate.matching import LEAST_CONFIDENCE, as_on_the_boat, match_all
+from trainer.evaluate.scores import Pool
+from trainer.nets.export import as_model_file, export_model
+from trainer.nets.yolo import ARCHITECTURE, Yolo
+from trainer.train.checkpoint import Checkpoint
+from trainer.train.curves import write_curves
+from trainer.train.data import TrainingData, training_data
+from trainer.train.history import History
+from trainer.train.loop import fit
+from trainer.train.recipe import Recipe
+from trainer.train.scoring import match_network
+from trainer.train.start import starting_network
+from trainer.train.team import joined_team
+
+_EXPORT_S = 2.0
+_STEPS_PER_MINUTE = 200
+"""Roughly, on two cores. It only sizes the checks, so that they take a small part of a run."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    path: Path
+    info: ModelInfo
+    history: History
+
+
+def train(
+    datasets: Sequence[Path],
+    out: Path,
+    recipe: Recipe,
+    init: ModelFile | None,
+    enhancement: Enhancement | None = None,
+    *,
+    started_s: float | None = None,
+    progress: Progress = silent,
+    tell: Callable[[str], None] = lambda line: None,
+) -> Trained | None:
+    """Write `out/model.onnx`. The same call carries on after a kill. Only torchrun's leader returns a result."""
+    started_s = time.monotonic() if started_s is None else started_s
+    scratch_place(out)
+    if (out / "model.onnx").exists() and not (out / CHECKPOINT_NAME).exists():
+        raise CrabmapError(f"{out} already holds a model; choose another folder")
+    enhancement = enhancement or (init.info.enhancement if init else Enhancement.named("two-step"))
+    prepared = Prepared(enhancement, init.info.input_size_px if init else INPUT_SIZE_PX, out / ".prepared")
+    minutes = recipe.minutes or (recipe.steps or 0) / _STEPS_PER_MINUTE
+    recipe = replace(recipe, checks=int(np.clip(2 * minutes, 2, recipe.checks)))
+
+    with joined_team() as team:
+        data = training_data(datasets, progress if team.leads else silent)
+        aside = thinned(data.aside, int(np.clip(30 * minutes, 12, 300)))
+        seen = Seen.of(data.fit, data.aside)
+        settings = (recipe, enhancement, init and init.sha256, team.size, data.classes, seen)
+        checkpoint = Checkpoint(out / CHECKPOINT_NAME, _fingerprint(settings, data))
+        if team.leads:
+            resumes = checkpoint.read() is not None
+            for line in [*_few(data.notes), _opening(data, resumes, str(team.device), team.size)]:
+                tell(line)
+        mix = data.mix(prepared)
+        net = starting_network(init, data.classes, mix, recipe.seed, tiles=int(np.clip(60 * minutes, 20, 400)))
+
+        def score(candidate: Yolo) -> float:
+            return Pool(match_network(candidate, aside, prepared)).ap()
+
+        def report(history: History) -> None:
+            write_curves(history, out)
+            tell("Step {}: AP50 {:.3f} on the pictures set aside".format(*history.checks[-1]))
+
+        closing_s = _EXPORT_S + 2 * len(aside) * _seconds_per_picture(net, data, prepared) if recipe.minutes else 0
+        shown = progress if team.leads else silent
+        net, history = fit(net, mix, recipe, score, checkpoint, team, started_s, closing_s, shown, report)
+    if not team.leads:
+        return None
+
+    info = ModelInfo(
+        architecture=ARCHITECTURE,
+        classes=data.classes,
+        input_size_px=prepared.size_px,
+        threshold=LEAST_CONFIDENCE,
+        enhancement=enhancement,
+        trained_on={
+            "data": data.names,
+            "pictures": {"trained": len(data.fit), "model-labelled": sum(s.model_labelled for s in data.fit)},
+            "recipe": asdict(recipe) | {"steps": history.steps, "kept_step": history.best_check[0]},
+            "started_from": init and {"sha256": init.sha256, "data": init.info.trained_on.get("data", [])},
+            "seen": (seen | Seen.by(init) if init else seen).model_dump(),
+        },
+    )
+    pool = Pool(match_all(aside, as_on_the_boat(Detector(as_model_file(net, info))), progress))
+    info.threshold = pool.curve().threshold()
+    figures = pool.figures(info.threshold)
+    info.scores = {f"set_aside_{name}": round(value, 3) for name, value in figures.items() if np.isfinite(value)}
+    export_model(net, info, out / "model.onnx")
+    shutil.rmtree(prepared.cache, ignore_errors=True)
+    return Trained(out / "model.onnx", info, history)
+
+
+def _fingerprint(settings: object, data: TrainingData) -> str:
+    digest = hashlib.sha256(repr(settings).encode())
+    for sample in data.fit + data.aside:
+        digest.update(sample.xyxy.tobytes() + sample.class_ids.tobytes())
+    return digest.hexdigest()
+
+
+def _few(notes: list[str]) -> list[str]:
+    """The last ones are about the whole run."""
+    return notes if len(notes) <= 8 else [f"`crabmap check` lists {len(notes) - 8} more remarks", *notes[-8:]]
+
+
+def _opening(data: TrainingData, resumes: bool, device: str, processes: int) -> str:
+    return (
+        f"{'Resuming' if resumes else 'Training'} on {device}{f' in {processes} processes' if processes > 1 else ''}: "
+        f"{len(data.fit)} pictures of {', '.join(data.classes)}, with {len(data.aside)} more set aside"
+    )
+
+
+def _seconds_per_picture(net: Yolo, data: TrainingData, prepared: Prepared) -> float:
+    match_network(net, data.aside[:1], prepared)  # the first is slow
+    start_s = time.monotonic()
+    count = len(match_network(net, data.aside[-3:], prepared))
+    return (time.monotonic() - start_s) / count

@@ -1,0 +1,40 @@
+"""The network that a run starts from."""
+
+import numpy as np
+import torch
+
+from edge.detect.model_file import ModelFile
+from trainer.data.anchors import best_possible_recall, kmeans_anchors
+from trainer.data.augment import Mix, draw_tile
+from trainer.data.batches import TILE_SIZES_PX
+from trainer.nets.export import load_network
+from trainer.nets.yolo import ANCHORS_PER_CELL, Yolo
+
+_GOOD_RECALL = 0.97
+
+
+def starting_network(init: ModelFile | None, classes: list[str], mix: Mix, seed: int, tiles: int = 28) -> Yolo:
+    """All that `init` knows is kept, for each class that it has by name, and its anchors too unless they fit badly."""
+    rng = np.random.default_rng(seed)
+    xyxy = np.empty((0, 4))
+    for index in range(40 * tiles):  # boxes as the network will meet them, after augmentation
+        xyxy = np.vstack([xyxy, draw_tile(mix, TILE_SIZES_PX[index % len(TILE_SIZES_PX)], rng)[1][:, 2:]])
+        if len(xyxy) >= 2 * tiles:
+            break
+    sizes_px = xyxy[:, 2:] - xyxy[:, :2]
+    torch.manual_seed(seed)
+    if init is None:
+        return Yolo(torch.from_numpy(kmeans_anchors(sizes_px, seed=seed).round()), len(classes))
+
+    old = load_network(init)
+    net = Yolo(old.anchors_px, len(classes))
+    if len(sizes_px) and best_possible_recall(sizes_px, old.anchors_px.reshape(-1, 2).numpy()) < _GOOD_RECALL:
+        net = Yolo(torch.from_numpy(kmeans_anchors(sizes_px, seed=seed).round()), len(classes))
+    net.backbone, net.neck = old.backbone, old.neck
+    known = [name.casefold() for name in init.info.classes]
+    rows = {row: row for row in range(5)}
+    rows |= {5 + row: 5 + known.index(name.casefold()) for row, name in enumerate(classes) if name.casefold() in known}
+    for new, source in zip(net.heads.parameters(), old.heads.parameters(), strict=True):
+        by_anchor = [weight.data.unflatten(0, (ANCHORS_PER_CELL, -1)) for weight in (new, source)]
+        by_anchor[0][:, list(rows)] = by_anchor[1][:, list(rows.values())]
+    return net
