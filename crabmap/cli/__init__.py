@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from crabcore import VERSION
-from crabmap.cli import boat, engineer, farmer
+from crabmap.cli import boat, engineer, farmer, retrain
 from crabmap.cli.console import one_line_errors
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -20,6 +20,12 @@ for command in (
     engineer.enhance,
     engineer.detect,
     engineer.simulate,
+    retrain.frames,
+    retrain.prelabel,
+    retrain.check,
+    retrain.anchors,
+    retrain.train,
+    retrain.evaluate,
 ):
     app.command()(command)
 

@@ -10,6 +10,8 @@ from rich.console import Console
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress
 
+_EXTRAS = {"torch": "train", "sklearn": "train", "transformers": "prelabel", "huggingface_hub": "prelabel"}
+
 
 def note(message: str) -> None:
     print(" ".join(message.splitlines()), file=sys.stderr, flush=True)
@@ -21,6 +23,11 @@ def one_line_errors() -> Iterator[None]:
         yield
     except CrabmapError as error:
         note(f"crabmap: {error}")
+        sys.exit(1)
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRAS:
+            raise
+        note(f"crabmap: this needs {error.name}; in crabmap's folder, run: pip install '.[{_EXTRAS[error.name]}]'")
         sys.exit(1)
     except OSError as error:
         note(f"crabmap: {error.filename}: {error.strerror}" if error.filename else f"crabmap: {error}")

@@ -1,0 +1,1 @@
+"""From footage to pictures with proposed boxes, ready for a labelling tool."""

@@ -1,0 +1,95 @@
+"""`crabmap prelabel`: proposed boxes for a person to correct, with the least certain pictures first."""
+
+import json
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from crabcore.errors import CrabmapError
+from crabcore.files import refuse_filled, spreadsheet_text, staged_folder, write_csv, write_text
+from crabcore.progress import Progress, silent
+from edge.detect.detections import Detections
+from edge.detect.detector import Detector
+from edge.detect.letterbox import size_of
+from edge.detect.model_file import load_model
+from edge.media.images import read_header, read_image, write_image
+from trainer.data.domains import UNKNOWN, find_domains, own_stem, write_domains
+from trainer.data.formats.reading import pictures_in
+from trainer.label.tools import Proposal, coco, label_studio_config, label_studio_tasks
+
+OWL_VIT = "google/owlvit-base-patch32"
+_OWL_THRESHOLD = 0.2
+_LEAST_SCORE = 0.01
+_BROWSER_SUFFIXES = (".jpg", ".jpeg", ".png")
+
+
+@dataclass(frozen=True)
+class Proposer:
+    name: str
+    classes: list[str]
+    threshold: float
+    """The score at which it is least sure."""
+    find: Callable[[np.ndarray], Detections]
+
+
+def open_proposer(model: str | None, classes: list[str]) -> Proposer:
+    """From a crabmap model file, by default the starter, or from an OWL-ViT's name or folder."""
+    if model is None or not (Path(model).is_dir() or ("owl" in model.lower() and not Path(model).is_file())):
+        if classes:
+            raise CrabmapError("a model file has its own classes; --class is for OWL-ViT")
+        file = load_model(Path(model) if model else None)
+        detector = Detector(file, _LEAST_SCORE)
+        name = f"crabmap {file.sha256[:12]}"
+        return Proposer(name, file.info.classes, file.info.threshold, lambda bgr: detector.stream()(bgr))
+
+    from trainer.label.open_vocabulary import OpenVocabulary
+
+    model, classes = OWL_VIT if model == "owlvit" else model, classes or ["crab"]
+    return Proposer(Path(model).name, classes, _OWL_THRESHOLD, OpenVocabulary(model, classes, _LEAST_SCORE))
+
+
+def uncertainty(scores: np.ndarray, threshold: float) -> float:
+    """1 where a box scores just at the threshold, and 0 where all are at 0 or 1."""
+    return float(np.minimum(scores / threshold, (1 - scores) / (1 - threshold)).max(initial=0))
+
+
+def prelabel(
+    source: Path, out: Path, proposer: Proposer, confidence: float | None = None, progress: Progress = silent
+) -> list[Proposal]:
+    """By default boxes are proposed from half the threshold, since deleting one is quicker than drawing one."""
+    refuse_filled(out)
+    paths = pictures_in(source) if source.is_dir() else []
+    if not paths:
+        raise CrabmapError(f"{source} is not a folder with pictures; `crabmap frames` makes one from videos")
+    confidence = proposer.threshold / 2 if confidence is None else confidence
+    rows = []
+    for path, domain in zip(paths, find_domains(source.absolute(), [p.absolute() for p in paths]), strict=True):
+        found = proposer.find(picture := read_image(path))
+        doubt = uncertainty(found.scores, proposer.threshold)
+        rows.append((doubt, path, domain, size_of(picture), found[found.scores >= confidence]))
+        progress("Proposing", len(rows) / len(paths))
+
+    proposals, domains = [], {}
+    with staged_folder(out) as scratch:
+        (scratch / "images").mkdir()
+        for rank, (doubt, path, domain, size_px, found) in enumerate(sorted(rows, key=lambda row: -row[0]), 1):
+            # Labelling tools go through pictures by name, and differ over EXIF rotation.
+            as_it_is = path.suffix.lower() in _BROWSER_SUFFIXES and read_header(path)[1] == 1
+            name = f"rank{rank:0{max(4, len(str(len(rows))))}d}_{own_stem(path)}{path.suffix if as_it_is else '.jpg'}"
+            if as_it_is:
+                shutil.copyfile(path, scratch / "images" / name)
+            else:
+                write_image(scratch / "images" / name, read_image(path))
+            proposals.append(Proposal(name, size_px, found, doubt))
+            domains[name] = domain
+        write_domains(scratch, {name: domain for name, domain in domains.items() if domain != UNKNOWN})
+        write_text(scratch / "cvat-coco.json", json.dumps(coco(proposals, proposer.classes, proposer.name), indent=1))
+        tasks = label_studio_tasks(proposals, proposer.classes, proposer.name, out.resolve().name)
+        write_text(scratch / "label-studio.json", json.dumps(tasks, indent=1))
+        write_text(scratch / "label-studio.xml", label_studio_config(proposer.classes))
+        table = [(spreadsheet_text(each.name), round(each.uncertainty, 3), len(each.found)) for each in proposals]
+        write_csv(scratch / "review.csv", ["file", "uncertainty", "model_labelled_boxes"], table)
+    return proposals
