@@ -1,22 +1,45 @@
-"""Train the starter model from scratch. docs/detector.md says what it needs and how long it takes."""
+"""Train the starter model from nothing, or repeat the trials behind its recipe. See docs/starter.md."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from crabmap.cli.console import one_line_errors, progress_bars
-from trainer.starter import build_starter, real_sources
-from trainer.train.loop import Recipe
+from trainer.starter.recipe import STAGES, build_starter
+from trainer.starter.sources import real_frames
+from trainer.starter.trials import TRIALS, run_trial
+from trainer.train.team import joined_team
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--data", type=Path, help="the public data; without it, only the simulator is used")
+parser.add_argument("--data", type=Path, help="the public data; without it, nothing is downloaded or borrowed")
+parser.add_argument("--own", type=Path, action="append", default=[], help="a data set of yours with the class crab")
 parser.add_argument("--work", type=Path, default=Path("out/starter"), help="for frames, checkpoints and the model")
-parser.add_argument("--ponds", type=int, default=160)
-parser.add_argument("--steps", type=int, default=6400)
-parser.add_argument("--bfloat16", action="store_true", help="faster on a CPU with AVX-512 BF16 or AMX")
+parser.add_argument("--ponds", type=int, default=160, help="how many to simulate")
+parser.add_argument("--length", type=float, default=1, help="multiplies the steps of every stage")
+parser.add_argument("--trials", nargs="*", choices=TRIALS, help="run these trials, or all, and build nothing")
 options = parser.parse_args()
+if options.trials is not None and not options.data:
+    parser.error("the trials need --data")
 
-with one_line_errors(), progress_bars() as progress:
-    real = real_sources(options.data) if options.data else []
-    recipe = Recipe(options.steps, bfloat16=options.bfloat16)
-    model = build_starter(real, options.ponds, recipe, options.work, progress)
-print(f"Wrote {model}. To ship it, copy it to edge/detect/starter.onnx.")
+with one_line_errors(), progress_bars() as progress, joined_team() as team:
+    crabs = real_frames(options.own + ([options.data / "crabs-seabed"] if options.data else []))
+    if options.trials is not None:
+        for name in options.trials or TRIALS:
+            scores = run_trial(name, crabs, options.data, options.work, progress)
+            print(f"{name}:", ", ".join(f"{key} {value:.2f}" for key, value in scores.items()), flush=True)
+    else:
+        stages = tuple(
+            replace(
+                stage,
+                recipe=replace(
+                    stage.recipe,
+                    steps=max(1, round(stage.recipe.steps * options.length)),
+                    teacher=options.data and stage.recipe.teacher,
+                ),
+                ingredients=replace(stage.ingredients, ponds=options.ponds),
+            )
+            for stage in STAGES
+        )
+        model = build_starter(crabs, options.data, stages, options.work, team, progress)
+        if team.leads:
+            print(f"Wrote {model}. To ship it, copy it to edge/detect/starter.onnx.")

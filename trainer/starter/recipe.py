@@ -1,0 +1,118 @@
+"""The starter's recipe: a few runs in a row, each from the one before, and then its threshold."""
+
+import time
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from crabcore.progress import Progress, silent
+from edge.detect.detector import Detector
+from edge.detect.model_file import INPUT_SIZE_PX, ModelInfo
+from trainer.data.augment import Mix
+from trainer.data.samples import Sample
+from trainer.data.seen import Seen
+from trainer.evaluate.matching import LEAST_CONFIDENCE, as_on_the_boat, match_all
+from trainer.evaluate.scores import Pool
+from trainer.nets.export import as_model_file, export_model
+from trainer.nets.yolo import ARCHITECTURE, Yolo
+from trainer.starter.simulated import simulated_samples
+from trainer.starter.sources import FIRST_THRESHOLD_SEED, FRAMES_PER_POND, Ingredients, starter_mix
+from trainer.train.checkpoint import Checkpoint
+from trainer.train.loop import fit
+from trainer.train.recipe import Recipe
+from trainer.train.start import starting_network
+from trainer.train.team import Team
+
+CRAB_VIDEOS_LEFT_OUT = ("vid_000035", "vid_000116", "vid_000442", "vid_000443", "vid_000446")
+"""Of `crabs-seabed` train. The first stage never sees them, so that trials from it can be scored on them."""
+_MOST_EMPTY_BOXED = 0.02
+_LEAST_POND_PRECISION = 0.98
+"""High, since a crab that one frame misses is found in the next, while a false stone is false in all of them."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    recipe: Recipe
+    ingredients: Ingredients = Ingredients()  # noqa: RUF009
+
+
+STAGES = (
+    Stage("base", Recipe(2000, learning_rate=0.02, teacher="mobilenet")),
+    Stage("middle", Recipe(4000, seed=1, learning_rate=0.015, teacher="mobilenet")),
+    Stage("last", Recipe(4000, seed=2, learning_rate=0.01, small_tiles=32)),
+)
+
+
+def crab_free_videos(samples: list[Sample], every: int) -> set[str]:
+    return set(sorted({s.domain for s in samples} - {s.domain for s in samples if s.labels})[::every])
+
+
+def run_stage(
+    stage: Stage, net: Yolo | None, crabs: list[Sample], public: Path | None, work: Path, team: Team, progress: Progress
+) -> tuple[Yolo, Mix]:
+    """A finished stage is read back from its checkpoint. The team's processes share the stage's batch."""
+    mix = team.leader_first(lambda: starter_mix(crabs, public, stage.ingredients, work, progress))
+    net = net or starting_network(
+        None, ["crab"], mix, stage.recipe.seed, tiles=min(500, 10 * (stage.recipe.steps or 0))
+    )
+    recipe = replace(stage.recipe, small_tiles=max(1, stage.recipe.small_tiles // team.size), checkpoint_s=60)
+    checkpoint = Checkpoint(work / "stages" / f"{stage.name}.pt", repr((stage, Seen.of(crabs, []).pictures)))
+    shown = (lambda _, done: progress(f"Training {stage.name}", done)) if team.leads else silent
+    return fit(net.train(), mix, recipe, None, checkpoint, team, time.monotonic(), progress=shown)[0], mix
+
+
+def build_starter(
+    crabs: list[Sample],
+    public: Path | None,
+    stages: tuple[Stage, ...],
+    work: Path,
+    team: Team,
+    progress: Progress = silent,
+) -> Path:
+    """Train and write `work/model.onnx`. Run it again to carry on after an interruption."""
+    empty_videos, net = crab_free_videos(crabs, 4), None
+    for stage in stages:
+        left_out = empty_videos | set(CRAB_VIDEOS_LEFT_OUT if stage is not stages[-1] else ())
+        used = [sample for sample in crabs if sample.domain not in left_out]
+        net, mix = run_stage(stage, net, used, public, work, team, progress)
+    assert net
+    if not team.leads:
+        return work / "model.onnx"
+
+    empty = [sample for sample in crabs if sample.domain in empty_videos]
+    info = ModelInfo(
+        architecture=ARCHITECTURE,
+        classes=["crab"],
+        input_size_px=INPUT_SIZE_PX,
+        threshold=LEAST_CONFIDENCE,
+        enhancement=mix.prepared.enhancement,
+        trained_on={
+            "data": [source.name for source in mix.sources],
+            "pictures": {source.name: len(source.samples) for source in mix.sources},
+            "cut-outs": {each.name: len(each.items) for each in mix.cutouts},
+            "stages": [asdict(stage) for stage in stages],
+            "seen": Seen.of(used, empty).model_dump(),
+        },
+    )
+    seeds = range(FIRST_THRESHOLD_SEED, FIRST_THRESHOLD_SEED + max(1, stage.ingredients.ponds // 8))
+    ponds = simulated_samples(seeds, FRAMES_PER_POND, work / "frames", False, progress)
+    find = as_on_the_boat(Detector(as_model_file(net, info)))
+    pool = Pool(match_all(ponds, find, progress))
+    false_scores = [each.found.scores.max(initial=0) for each in match_all(empty, find, progress)]
+    info.threshold = _threshold(pool, false_scores)
+    figures = pool.figures(info.threshold)
+    info.scores = {
+        f"pondsim_set_aside_{name}": round(value, 3) for name, value in figures.items() if np.isfinite(value)
+    }
+    export_model(net, info, work / "model.onnx")
+    return work / "model.onnx"
+
+
+def _threshold(ponds: Pool, false_scores: list[float]) -> float:
+    """The lowest that is precise enough in simulated ponds, and seldom boxes a real frame with no crab."""
+    curve = ponds.curve()
+    precise = curve.scores[curve.precision >= _LEAST_POND_PRECISION].min(initial=0.9)
+    quiet = np.quantile(false_scores or [0], 1 - _MOST_EMPTY_BOXED)
+    return float(np.clip(np.ceil(100 * max(precise, quiet)) / 100, 0.01, 0.95))

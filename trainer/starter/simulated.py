@@ -1,0 +1,54 @@
+"""Labelled frames from the simulator."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from crabcore.files import atomic_path
+from crabcore.progress import Progress, silent
+from edge.media.images import encode
+from pondsim.boat import BoatSettings
+from pondsim.camera import Camera
+from pondsim.render import Renderer
+from pondsim.trip import Scenario, Trip
+from pondsim.truth import true_boxes
+from pondsim.water import Water
+from pondsim.world import PondSettings
+from trainer.data.samples import Label, Sample
+
+
+def simulated_samples(
+    seeds: Sequence[int], frames_per_pond: int, folder: Path, crowded: bool = True, progress: Progress = silent
+) -> list[Sample]:
+    """One pond per seed, with new water in every frame. Frames already in `folder` are kept.
+
+    Crowded ponds suit training, since a tile teaches by its crabs and look-alikes. A threshold needs ordinary ones.
+    """
+    samples = []
+    for count, seed in enumerate(seeds, 1):
+        rng = np.random.default_rng(seed)
+        pond = PondSettings(
+            heights_m=(0.45, rng.uniform(0.9, 1.55)),
+            crabs_per_m2=7,
+            clustered_share=0,
+            shell_widths_m=(0.035, 0.08),
+            weed_share=rng.choice([0, 0, 0.2]),
+            litter_per_m2=rng.uniform(10, 70),
+        )
+        pond = pond if crowded else PondSettings(crabs_per_m2=1.5, clustered_share=0)
+        boat = BoatSettings(speed_m_s=rng.uniform(0.4, 1.6), stops=0)
+        trip, renderer = Trip(Scenario(seed, pond, boat)), None
+        for index, time_s in enumerate(np.linspace(0, trip.duration_s, frames_per_pond).tolist()):
+            camera = Camera(hfov_deg=rng.uniform(58, 80), tilt_deg=rng.choice([0, rng.uniform(0, 30)]))
+            water, quality = Water.random(rng), int(rng.integers(65, 98))  # as video codecs leave it
+            path = folder / f"pond{seed}_{index:03d}.jpg"
+            if not path.exists():
+                renderer = renderer or Renderer(trip)
+                with atomic_path(path) as scratch:
+                    scratch.write_bytes(encode(renderer.frame(camera, time_s, water), ".jpg", quality))
+            view = trip.view(camera, time_s)
+            xyxy = true_boxes(view, time_s)[0] / np.tile(view.size_px, 2)
+            samples.append(Sample(path, [Label(0, tuple(box)) for box in xyxy.tolist()], f"pond{seed}"))
+        progress("Rendering", count / len(seeds))
+    return samples

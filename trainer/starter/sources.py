@@ -1,0 +1,108 @@
+"""What the starter learns from."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from crabcore.errors import CrabmapError
+from crabcore.progress import Progress, silent
+from edge.detect.model_file import INPUT_SIZE_PX
+from edge.enhance import Enhancement
+from trainer.data.augment import Mix, Source
+from trainer.data.dataset import read_dataset, renumbered
+from trainer.data.paste import DECOY, Cutouts, decoy_patches, masked_cutouts
+from trainer.data.prepare import Prepared
+from trainer.data.samples import Sample
+from trainer.starter.cutouts import drawn_cutouts, grabbed_cutouts
+from trainer.starter.drawn import drawn_crab, drawn_other
+from trainer.starter.simulated import simulated_samples
+from trainer.starter.teacher import with_soft_labels
+
+# Seeds below a million are left for tests and users, as ponds that the model has never seen.
+FIRST_TRAINING_SEED = 1_000_000
+FIRST_THRESHOLD_SEED = 2_000_000
+FRAMES_PER_POND = 30
+_DRAWINGS_PER_POND = 25
+_PASTED_SIDES_PX = (36, 560)
+
+
+@dataclass(frozen=True)
+class Ingredients:
+    """Each can be left out, to measure what it brings."""
+
+    enhancement: str = "two-step"
+    ponds: int = 160
+    simulated: bool = True
+    drawn: bool = True
+    pasted: bool = True
+    closeups: bool = True
+    taught_closeups: bool = True
+    negatives: bool = True
+    soft_labels: bool = False
+
+
+def real_frames(paths: list[Path]) -> list[Sample]:
+    """The training pictures of these data sets, with only their crabs labelled."""
+    frames = []
+    for dataset in map(read_dataset, paths):
+        own = renumbered(dataset.for_training(), dataset.classes, ["crab"])
+        if not any(sample.labels for sample in own):
+            raise CrabmapError(f"{dataset.path} has no boxes of a class named crab")
+        frames += [sample for sample in own if not sample.crowds]
+    return frames
+
+
+def starter_mix(
+    crabs: list[Sample], public: Path | None, ingredients: Ingredients, work: Path, progress: Progress = silent
+) -> Mix:
+    """`crabs` are real underwater frames, with and without crabs. `public` holds the other public data sets."""
+    if ingredients.soft_labels:
+        crabs = with_soft_labels(crabs, work / "teacher", progress)
+    sources = [
+        Source("real frames with crabs", [s for s in crabs if s.labels], 0.10, scales=(0.4, 1.8), pastes=0.5),
+        Source("real frames without crabs", [s for s in crabs if not s.labels], 0.38, scales=(0.6, 1.6), pastes=2.4),
+    ]
+    cutouts = []
+    if ingredients.simulated:
+        seeds = range(FIRST_TRAINING_SEED, FIRST_TRAINING_SEED + ingredients.ponds)
+        ponds = simulated_samples(seeds, FRAMES_PER_POND, work / "frames", progress=progress)
+        sources.append(Source("pondsim", ponds, 0.34, scales=(0.75, 1.3), waters=0, pastes=0.7))
+    if ingredients.drawn:
+        count, folder = _DRAWINGS_PER_POND * ingredients.ponds, work / "cutouts"
+        others = drawn_cutouts(drawn_other, count * 3 // 8, DECOY, folder, progress)
+        cutouts.append(
+            Cutouts("drawn crabs", drawn_cutouts(drawn_crab, count, 0, folder, progress), 0.58, _PASTED_SIDES_PX)
+        )
+        cutouts.append(Cutouts("drawn look-alikes", others, 0.14, _PASTED_SIDES_PX))
+    if ingredients.pasted:
+        # Masks of small crabs are too coarse to enlarge.
+        large = [cutout for cutout in masked_cutouts(crabs) if cutout.label.xyxy[2] - cutout.label.xyxy[0] > 0.15]
+        cutouts.append(Cutouts("real crabs by their masks", large, 0.09, _PASTED_SIDES_PX))
+        cutouts.append(Cutouts("real crabs at their own size", masked_cutouts(crabs), 0.04))
+    if public and ingredients.negatives:
+        prawns = _backgrounds(public / "prawn-ponds")
+        reef = _backgrounds(public / "urchins-voc") + _backgrounds(public / "green-water")
+        sources.append(Source("prawn-ponds, as background", prawns, 0.06, (0.5, 1.3), waters=0, pastes=1.5))
+        sources.append(Source("urchins-voc and green-water, as background", reef, 0.06, waters=0, pastes=1.5))
+    if public and ingredients.closeups:
+        closeups = read_dataset(public / "crabs-closeup").for_training()
+        if ingredients.taught_closeups:
+            closeups = with_soft_labels([s.as_background() for s in closeups[::2]], work / "teacher", progress)
+            closeups = [replace(s, model_labelled=True) for s in closeups if s.labels]
+            if ingredients.pasted:
+                grabbed = grabbed_cutouts(closeups, work / "grabbed", progress)
+                cutouts.append(Cutouts("crabs-closeup, cut out", grabbed, 0.06, _PASTED_SIDES_PX))
+        sources.append(Source("crabs-closeup", closeups, 0.05, scales=(0.4, 1.2), waters=1, pastes=0))
+
+    sources = [source for source in sources if source.samples]
+    real = [sample for source in sources if source.name != "pondsim" for sample in source.samples]
+    if cutouts and real:
+        patches = decoy_patches(real, 3000, np.random.default_rng(0))
+        cutouts.append(Cutouts("patches of bottom", patches, 0.11, _PASTED_SIDES_PX))
+    prepared = Prepared(Enhancement.named(ingredients.enhancement), INPUT_SIZE_PX, work / "prepared")
+    return Mix(prepared, sources, [each for each in cutouts if each.items])
+
+
+def _backgrounds(path: Path) -> list[Sample]:
+    return [sample.as_background() for sample in read_dataset(path).for_training()]
