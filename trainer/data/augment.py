@@ -14,12 +14,12 @@ from trainer.data.paste import DECOY, Cutouts, lay, posed
 from trainer.data.prepare import Prepared
 from trainer.data.samples import Label, Sample
 
-_MOSAIC_SHARE = 0.3
+_MOSAIC_SHARE = 0.2
 _LEAST_MOSAIC_PX = 256
 _OVERHANG_PX = 14
 """A crop shows about as much padding as the boat's letterbox does."""
 _AIMED_SHARE = 0.7
-_LEAST_SHOWN = 0.3
+_LEAST_SHOWN = 0.35
 _UPRIGHT_SHARE = 0.35
 """A tilted camera does have an upright."""
 _FREE_TURN_SHARE = 0.15
@@ -60,8 +60,9 @@ def draw_tile(mix: Mix, size_px: tuple[int, int], rng: np.random.Generator) -> t
     for (left, right), (top, bottom) in product(*map(pairwise, cuts)):
         source = _choose(mix.sources, rng)
         crop, rows = _crop(mix.prepared, source, np.array([right - left, bottom - top]), rng)
-        for _ in range(rng.poisson(source.pastes * np.sqrt(crop[..., 0].size) / 192) if mix.cutouts else 0):
-            rows = np.vstack([rows, _paste(mix, crop, rows[:, 2:], rng)])
+        count = rng.poisson(source.pastes * np.sqrt(crop[..., 0].size) / 192) if mix.cutouts else 0
+        for size in np.sort(rng.random(count) ** 0.7)[::-1]:  # the largest first, or it would find no room
+            rows = np.vstack([rows, _paste(mix, crop, size, rows[:, 2:], rng)])
         tile[top:bottom, left:right] = looks.tint(crop, rng)
         labels.append(rows[rows[:, 0] != DECOY] + np.array([0, 0, left, top, left, top]))
     return looks.degrade(tile, rng), np.vstack(labels)
@@ -105,6 +106,8 @@ def _crop(
         rim = rims[rng.integers(len(rims))]
         aim, lands = (rim.min(axis=0) + rim.max(axis=0)) / 2, rng.uniform(0.15, 0.85, 2) * size_px
         scale = min(scale, 1.1 * size_px.max() / np.ptp(rim, axis=0).max())
+    elif rng.random() < _AIMED_SHARE:
+        aim, lands = _striking_point(picture, rng), rng.uniform(0.15, 0.85, 2) * size_px
     linear = scale * _turn(freely, rng)
     # Keep the crop within the picture, as far as it fits.
     reach = np.abs(np.linalg.inv(linear)) @ (size_px / 2 - _OVERHANG_PX)
@@ -124,22 +127,30 @@ def _crop(
     return crop, _shown(np.reshape(rows, (-1, 6)), size_px)
 
 
+def _striking_point(bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Likely on something that stands out. False alarms are made there, and not in open water."""
+    coarse = cv2.resize(bgr[::4, ::4], (20, 12), interpolation=cv2.INTER_AREA)
+    odds = np.square(cv2.absdiff(coarse, cv2.medianBlur(coarse, 5)).sum(axis=2) + 1.0).ravel()
+    row, column = divmod(rng.choice(len(odds), p=odds / odds.sum()), 20)
+    return (np.array([column, row]) + 0.5) / (20, 12) * size_of(bgr)
+
+
 def _shown(rows: np.ndarray, size_px: np.ndarray) -> np.ndarray:
     cut = rows[:, 2:].clip(0, np.tile(size_px, 2))
     kept = box_areas(cut) >= np.maximum(_LEAST_SHOWN * box_areas(rows[:, 2:]), 16)
     return np.hstack([rows[:, :2], cut])[kept]
 
 
-def _paste(mix: Mix, crop: np.ndarray, taken_xyxy: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The row of one pasted cut-out, or no row where it found no room."""
+def _paste(mix: Mix, crop: np.ndarray, size: float, taken_xyxy: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The row of one pasted cut-out, or no row where it found no room. `size` runs from 0 to 1 over its range."""
     cutouts, size_px = _choose(mix.cutouts, rng), np.array(size_of(crop))
     item = cutouts.items[int(rng.integers(len(cutouts.items)))]
     bgra = item.bgra(mix.prepared)
     least_px, most_px = cutouts.sides_px or np.multiply(max(bgra.shape), (0.7, 1.4))
-    most_px = min(most_px, size_px.max())
+    most_px = min(most_px, 1.1 * size_px.max())
     # Large tiles are the only ones with room for large animals, so they leave the small to others.
-    least_px = min(max(least_px, most_px / 9), most_px)
-    sprite = posed(bgra, np.exp(rng.uniform(np.log(least_px), np.log(most_px))), _turn(True, rng))
+    least_px = min(max(least_px, most_px / 5), most_px)
+    sprite = posed(bgra, least_px * (most_px / least_px) ** size, _turn(True, rng))
     for _ in range(4):
         overhang_px = np.multiply(size_of(sprite), rng.choice([0.05, 0.45], p=[0.7, 0.3]))
         corner_px = (rng.random(2) * (size_px - size_of(sprite) + 2 * overhang_px) - overhang_px).astype(int)

@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from trainer.data.augment import Mix, draw_tile
 
-TILE_SIZES_PX = ((192, 192), (256, 256), (192, 192), (384, 384), (192, 192), (256, 256), (512, 384))
+TILE_SIZES_PX = ((192, 192), (384, 256), (256, 256), (384, 384), (192, 192), (256, 256), (512, 384))
 """Taken in turn. Small tiles show the most animals for the work, and large ones hold large animals."""
 _PIXELS_PER_TILE = 192 * 192
 

@@ -14,7 +14,7 @@ from trainer.data.samples import Label, Sample
 
 DECOY = -1
 """The class of a cut-out that gets no box. Without decoys, a network learns to find whatever was pasted."""
-_LEAST_CONTRAST_LEVELS = 9
+_LEAST_CONTRAST_LEVELS = 11
 _LEAST_SIDE_PX = 24
 
 
@@ -109,17 +109,18 @@ def lay(tile: np.ndarray, sprite: np.ndarray, corner_px: np.ndarray, rng: np.ran
 
     ground = np.array(cv2.mean(region)[:3]) + 4
     gains = (ground / ground.mean()) ** rng.uniform(0, 1)
-    gains *= min(ground.mean() * np.exp(rng.uniform(-0.85, 0.7)), 235) / (np.mean(own_bgr) / cover + 0.01)
-    saturation, veil = rng.uniform(0.3, 1.2), rng.uniform(0, 0.45)
+    gains *= min(ground.mean() * np.exp(rng.uniform(-0.8, 0.85)), 235) / (np.mean(own_bgr) / cover + 0.01)
+    saturation, veil, relief = rng.uniform(0.4, 1.4), 0.45 * rng.random() ** 2, rng.uniform(0.9, 1.8)
     relight = np.eye(4)
     relight[:3, :3] = (saturation * np.eye(3) + (1 - saturation) / 3) * gains[:, None] * (1 - veil)
-    relight[:3, 3] = veil * ground
+    relight[:3, 3] = veil * ground + (1 - relief) * relight[:3, :3] @ own_bgr / cover
+    relight[:3, :3] *= relief
     blur_px = rng.uniform(0.4, 1.0 + margin_px / 12)
     *colours, alpha = cv2.split(cv2.GaussianBlur(cv2.transform(sprite, relight), (0, 0), blur_px))
 
     shift = np.column_stack([np.eye(2), rng.uniform(-0.6, 0.6, 2) * margin_px])
     shadow = cv2.blur(cv2.warpAffine(alpha, shift, size_of(alpha)), (margin_px // 2 + 1,) * 2)
-    through = (1 - alpha) * (1 - np.float32(rng.uniform(0, 0.55)) * shadow)
+    through = (1 - alpha) * (1 - np.float32(rng.uniform(0, 0.75)) * shadow)
     change = cv2.merge(colours) + region * cv2.merge([through - 1] * 3)
     if rng.random() < 0.6:  # video codecs and `two-step` both keep detail in one channel and smear the colour
         green = cv2.merge([np.ascontiguousarray(change[..., 1])] * 3)

@@ -71,7 +71,7 @@ class Pool:
         return float(np.mean(aps)) if aps else np.nan
 
     def figures(self, threshold: float, weights: np.ndarray | None = None) -> dict[str, float]:
-        """See docs/training.md. A figure with nothing to rest on is NaN."""
+        """See docs/evaluation.md. A figure with nothing to rest on is NaN."""
         weights = np.ones(len(self.domains)) if weights is None else weights
         boxes = weights[self._domains] * (self._scores >= threshold) * (self._claims[0] != IGNORED)
         hits, true = boxes * (self._claims[0] >= 0), weights[self._true_domains].sum()

@@ -24,7 +24,7 @@ FIRST_TRAINING_SEED = 1_000_000
 FIRST_THRESHOLD_SEED = 2_000_000
 FRAMES_PER_POND = 30
 _DRAWINGS_PER_POND = 25
-_PASTED_SIDES_PX = (36, 560)
+_PASTED_SIDES_PX = (48, 560)
 
 
 @dataclass(frozen=True)
@@ -60,14 +60,14 @@ def starter_mix(
     if ingredients.soft_labels:
         crabs = with_soft_labels(crabs, work / "teacher", progress)
     sources = [
-        Source("real frames with crabs", [s for s in crabs if s.labels], 0.10, scales=(0.4, 1.8), pastes=0.5),
-        Source("real frames without crabs", [s for s in crabs if not s.labels], 0.38, scales=(0.6, 1.6), pastes=2.4),
+        Source("real frames with crabs", [s for s in crabs if s.labels], 0.10, scales=(0.5, 1.8), pastes=0.5),
+        Source("real frames without crabs", [s for s in crabs if not s.labels], 0.42, scales=(0.6, 1.6), pastes=1.8),
     ]
     cutouts = []
     if ingredients.simulated:
         seeds = range(FIRST_TRAINING_SEED, FIRST_TRAINING_SEED + ingredients.ponds)
         ponds = simulated_samples(seeds, FRAMES_PER_POND, work / "frames", progress=progress)
-        sources.append(Source("pondsim", ponds, 0.34, scales=(0.75, 1.3), waters=0, pastes=0.7))
+        sources.append(Source("pondsim", ponds, 0.3, scales=(0.75, 1.3), waters=0, pastes=0.7))
     if ingredients.drawn:
         count, folder = _DRAWINGS_PER_POND * ingredients.ponds, work / "cutouts"
         others = drawn_cutouts(drawn_other, count * 3 // 8, DECOY, folder, progress)
@@ -78,8 +78,7 @@ def starter_mix(
     if ingredients.pasted:
         # Masks of small crabs are too coarse to enlarge.
         large = [cutout for cutout in masked_cutouts(crabs) if cutout.label.xyxy[2] - cutout.label.xyxy[0] > 0.15]
-        cutouts.append(Cutouts("real crabs by their masks", large, 0.09, _PASTED_SIDES_PX))
-        cutouts.append(Cutouts("real crabs at their own size", masked_cutouts(crabs), 0.04))
+        cutouts.append(Cutouts("real crabs by their masks", large, 0.12, _PASTED_SIDES_PX))
     if public and ingredients.negatives:
         prawns = _backgrounds(public / "prawn-ponds")
         reef = _backgrounds(public / "urchins-voc") + _backgrounds(public / "green-water")
@@ -92,7 +91,7 @@ def starter_mix(
             closeups = [replace(s, model_labelled=True) for s in closeups if s.labels]
             if ingredients.pasted:
                 grabbed = grabbed_cutouts(closeups, work / "grabbed", progress)
-                cutouts.append(Cutouts("crabs-closeup, cut out", grabbed, 0.06, _PASTED_SIDES_PX))
+                cutouts.append(Cutouts("crabs-closeup, cut out", grabbed, 0.05, (90, 560)))
         sources.append(Source("crabs-closeup", closeups, 0.05, scales=(0.4, 1.2), waters=1, pastes=0))
 
     sources = [source for source in sources if source.samples]

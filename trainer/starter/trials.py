@@ -16,7 +16,7 @@ from trainer.train.recipe import Recipe
 from trainer.train.scoring import match_network
 from trainer.train.team import Team
 
-_RECIPE = Recipe(400, seed=5, learning_rate=0.01)
+_RECIPE = Recipe(200, seed=5, learning_rate=0.007)
 TRIALS: dict[str, dict[str, Any]] = {
     "reference": {},
     "another-seed": {"seed": 6},
@@ -36,7 +36,7 @@ TRIALS: dict[str, dict[str, Any]] = {
 def run_trial(
     name: str, crabs: list[Sample], public: Path, work: Path, progress: Progress = silent
 ) -> dict[str, float]:
-    """AP50 after 400 more steps from a shared base. Only the MobileNet trial's base had a teacher."""
+    """AP50 after 200 more steps from a shared base. Only the MobileNet trial's base had a teacher."""
     changes = dict(TRIALS[name])
     recipe = replace(_RECIPE, **{key: changes.pop(key) for key in ("teacher", "seed") if key in changes})
     untaught = replace(STAGES[0], name="untaught-base", recipe=replace(STAGES[0].recipe, teacher=None))

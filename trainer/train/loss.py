@@ -7,6 +7,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
 from trainer.data.anchors import MAX_ANCHOR_RATIO
 from trainer.nets.yolo import STRIDES_PX, decode_xyxy
 
+_MOST_EMPHASIS = 4.0
 _WEIGHTS = {"box": 2.0, "objectness": 1.0, "class": 0.5}
 
 
@@ -37,22 +38,27 @@ def assign(xyxy: Tensor, anchors_px: Tensor, stride_px: int, grid_xy: Tensor) ->
 
 def detection_loss(outputs: list[Tensor], labels: Tensor, anchors_px: Tensor) -> dict[str, Tensor]:
     """The weighted parts of the loss. `labels` has rows of picture, class, certainty and xyxy in pixels."""
+    grids_xy = [torch.tensor([logits.shape[3], logits.shape[2]], device=logits.device) for logits in outputs]
+    assigned = list(map(assign, [labels[:, 3:]] * len(outputs), anchors_px, STRIDES_PX, grids_xy))
+    # A box of a common size fits many anchors and a very large one fits few. Each should count about the same.
+    counts = torch.bincount(torch.cat([rows for rows, _, _ in assigned]), minlength=len(labels)).clamp(min=1).float()
+    emphasis = (counts.mean() / counts).clamp(max=_MOST_EMPHASIS)
+
     sums = {name: outputs[0].new_zeros((), dtype=torch.float32) for name in _WEIGHTS}
-    assigned = 0
-    for logits, scale_anchors_px, stride_px in zip(outputs, anchors_px, STRIDES_PX, strict=True):
+    for logits, (rows, anchors, cells_xy), scale_anchors_px, stride_px in zip(
+        outputs, assigned, anchors_px, STRIDES_PX, strict=True
+    ):
         logits = logits.float()
-        grid_xy = torch.tensor([logits.shape[3], logits.shape[2]], device=logits.device)
-        rows, anchors, cells_xy = assign(labels[:, 3:], scale_anchors_px, stride_px, grid_xy)
         where = (labels[rows, 0].long(), anchors, cells_xy[:, 1], cells_xy[:, 0])
         chosen = logits[where]
         iou, diou = iou_and_diou(decode_xyxy(chosen, cells_xy, scale_anchors_px[anchors], stride_px), labels[rows, 3:])
         # Objectness learns how well its box fits, so that the best-fitting box survives suppression.
-        places = torch.arange(logits.shape[:4].numel(), device=logits.device).view(logits.shape[:4])
-        objectness = logits.new_zeros(places.numel())
-        objectness = objectness.scatter_reduce(0, places[where], iou.detach() * labels[rows, 2], "amax").view_as(places)
+        every = logits[..., 4].flatten()
+        places = torch.arange(len(every), device=every.device).view(logits.shape[:4])[where]
+        objectness = torch.zeros_like(every).scatter_reduce(0, places, iou.detach() * labels[rows, 2], "amax")
+        weights = torch.ones_like(every).scatter_reduce(0, places, emphasis[rows], "amax", include_self=False)
         classes = one_hot(labels[rows, 1].long(), logits.shape[-1] - 5).float()
-        sums["box"] += (1 - diou).sum()
-        sums["objectness"] += binary_cross_entropy_with_logits(logits[..., 4], objectness, reduction="sum")
+        sums["box"] += (1 - diou) @ emphasis[rows]
+        sums["objectness"] += binary_cross_entropy_with_logits(every, objectness, weights, reduction="sum")
         sums["class"] += binary_cross_entropy_with_logits(chosen[:, 5:], classes, reduction="sum")
-        assigned += len(rows)
-    return {name: weight * sums[name] / max(assigned, 16) for name, weight in _WEIGHTS.items()}
+    return {name: weight * sums[name] / counts.sum().clamp(min=48) for name, weight in _WEIGHTS.items()}
