@@ -1,12 +1,21 @@
+import json
 import re
 import shlex
 import shutil
+import time
 from pathlib import Path
 
 import pytest
 
+from crabcore.files import write_text
 from edge.media.images import write_image
-from edge.media.video import Video
+from edge.media.video import Video, video_writer
+from pondsim.boat import BoatSettings
+from pondsim.camera import Camera
+from pondsim.render import Renderer
+from pondsim.trip import Scenario, Trip
+from pondsim.truth import true_boxes
+from pondsim.world import PondSettings
 from tests.support.cli import run
 
 ROOT = Path(__file__).parents[1]
@@ -41,6 +50,41 @@ def test_the_readmes_commands(folder):
     for line in lines:
         run(*shlex.split(line, comments=True)[1:])
     assert "visible crabs" in (folder / "map.html").read_text(encoding="utf-8")
+
+
+def test_from_a_video_to_an_evaluated_model(tmp_path, monkeypatch, full, figure):
+    """The simulator stands in for the pond, and its true boxes for the person who corrects the proposals."""
+    monkeypatch.chdir(tmp_path)
+    pond, trips = PondSettings(crabs_per_m2=4, clustered_share=0, weed_share=0), {}
+    for seed in range(6):
+        trips[f"day{seed}"] = trip = Trip(
+            Scenario(seed, pond, BoatSettings(stops=0), fps=1, max_duration_s=20 if full else 4)
+        )
+        renderer = Renderer(trip)
+        with video_writer(tmp_path / "footage" / f"day{seed}.mp4", 1) as write:
+            for time_s in trip.frame_times_s:
+                write(renderer.frame(Camera(), time_s))
+
+    def correct():
+        export = json.loads(Path("proposals/cvat-coco.json").read_text()) | {"info": {}, "annotations": []}
+        for image in export["images"]:
+            video, frame = re.search(r"(day\d).*frame(\d+)", image["file_name"]).groups()
+            for left, top, right, bottom in true_boxes(trips[video].view(Camera(), int(frame) - 1), int(frame) - 1)[0]:
+                box = [left, top, right - left, bottom - top]
+                export["annotations"].append({"image_id": image["id"], "category_id": 1, "bbox": box})
+        shutil.copytree("proposals/images", "labelled/images/default")
+        write_text(Path("labelled/annotations/instances_default.json"), json.dumps(export))
+
+    for line in "".join(blocks("docs/retraining.md", "sh")).splitlines():
+        if line.startswith("crabmap check"):
+            correct()
+        started_s = time.monotonic()
+        said = run(*shlex.split(line.replace("--minutes 30", f"--minutes {2 if full else 0.3}"))[1:])
+        if "--minutes" in line:
+            figure(f"asked for {120 if full else 18} s of training, and took {time.monotonic() - started_s:.0f} s")
+    assert "Left out, since training used them" in said
+    assert float(re.search(r"AP50 +(\S+)", said)[1]) > 0.6
+    assert "false alarms" in Path("report.html").read_text(encoding="utf-8")
 
 
 def test_links_lead_somewhere():

@@ -184,6 +184,16 @@ def test_memory_does_not_grow_with_the_data_set(tmp_path, full, figure):
     assert peaks_mb[1] < 1.1 * peaks_mb[0]
 
 
+def test_a_new_pond_in_half_an_hour(data, tmp_path, full, figure):
+    if not full:
+        pytest.skip("only in scripts/verify")
+    started_s = time.monotonic()
+    run("train", data / "prawn-ponds", "--out", tmp_path, "--minutes", 30)
+    minutes, score = (time.monotonic() - started_s) / 60, ap50(data / "prawn-ponds", tmp_path / "model.onnx")
+    figure(f"AP50 {score:.3f} on prawn-ponds val, after {minutes:.1f} minutes")
+    assert score >= 0.8
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 @pytest.mark.parametrize("bfloat16", [True, False])
 def test_mixed_precision_on_cuda(shapes, init, tmp_path, monkeypatch, bfloat16):

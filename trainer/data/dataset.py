@@ -35,6 +35,10 @@ class Dataset:
             raise CrabmapError(f"{self.path} has only val or test pictures, which are never trained on")
         return samples
 
+    def classes_in(self, samples: list[Sample]) -> list[str]:
+        """Those that have a box. Labelling tools also list classes that nobody used."""
+        return [self.classes[index] for index in sorted({label.class_id for each in samples for label in each.labels})]
+
     def warnings(self, *splits: str) -> list[str]:
         return [problem.message for problem in self.problems if not problem.fatal and problem.split in ("", *splits)]
 

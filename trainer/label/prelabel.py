@@ -37,7 +37,7 @@ class Proposer:
 
 def open_proposer(model: str | None, classes: list[str]) -> Proposer:
     """From a crabmap model file, by default the starter, or from an OWL-ViT's name or folder."""
-    if model is None or not (Path(model).is_dir() or ("owl" in model.lower() and not Path(model).is_file())):
+    if model is None or not (Path(model).is_dir() or ("owlvit" in model.lower() and not model.endswith(".onnx"))):
         if classes:
             raise CrabmapError("a model file has its own classes; --class is for OWL-ViT")
         file = load_model(Path(model) if model else None)
@@ -45,9 +45,11 @@ def open_proposer(model: str | None, classes: list[str]) -> Proposer:
         name = f"crabmap {file.sha256[:12]}"
         return Proposer(name, file.info.classes, file.info.threshold, lambda bgr: detector.stream()(bgr))
 
+    if not all(name.isascii() and name.strip() for name in classes):
+        raise CrabmapError("OWL-ViT knows only English, so give --class an English name")
     from trainer.label.open_vocabulary import OpenVocabulary
 
-    model, classes = OWL_VIT if model == "owlvit" else model, classes or ["crab"]
+    model, classes = OWL_VIT if model.lower() == "owlvit" else model, classes or ["crab"]
     return Proposer(Path(model).name, classes, _OWL_THRESHOLD, OpenVocabulary(model, classes, _LEAST_SCORE))
 
 

@@ -46,7 +46,7 @@ class TrainingData:
 def training_data(paths: Sequence[Path], progress: Progress) -> TrainingData:
     """Val and test pictures are not opened."""
     datasets = [read_dataset(path) for path in paths]
-    used = [d.classes[i] for d in datasets for i in sorted({b.class_id for s in d.for_training() for b in s.labels})]
+    used = [name for dataset in datasets for name in dataset.classes_in(dataset.for_training())]
     classes = list({name.casefold(): name for name in used}.values())
     notes = [line for dataset in datasets for line in dataset.warnings("train")]
     samples = []

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from crabcore.errors import CrabmapError
 
-FROM_SCRATCH_RATE = 0.01
+FROM_SCRATCH_RATE = 0.02
 FINE_TUNING_RATE = 0.005
 
 

@@ -63,10 +63,14 @@ def _label_folder(pictures: Path) -> Path:
     return Path(*parts)
 
 
+def _above(root: Path) -> list[Path]:
+    """A folder that holds only the pictures, or one split, has the class names above it."""
+    return list(root.parents[:2]) if root.name.lower() == "images" or split_named_in(Path(root.name)) else []
+
+
 def _settings_file(root: Path) -> Path | None:
-    """A folder that holds one split has the class names above it."""
     own = sorted(root.glob("*.y*ml"), key=lambda path: (not path.stem.startswith("data"), path))
-    files = [*own, *(folder / "data.yaml" for folder in root.parents[:2] if split_named_in(Path(root.name)))]
+    files = [*own, *(folder / "data.yaml" for folder in _above(root))]
     return next((path for path in files if path.is_file() and "names" in _settings(path)), None)
 
 
@@ -79,7 +83,7 @@ def _settings(path: Path) -> dict[str, Any]:
 
 
 def _names(root: Path, settings: dict[str, Any]) -> dict[int, str]:
-    files = [root / name for name in _NAME_FILES if (root / name).is_file()]
+    files = [folder / name for folder in (root, *_above(root)) for name in _NAME_FILES if (folder / name).is_file()]
     names = settings.get("names") or (label_lines(files[0]) if files else [])
     names = [names] if isinstance(names, str) else names
     try:
