@@ -41,7 +41,7 @@ class Stage:
 STAGES = (
     Stage("base", Recipe(2000, teacher="mobilenet")),
     Stage("middle", Recipe(2800, seed=1, learning_rate=0.015, teacher="mobilenet")),
-    Stage("last", Recipe(4000, seed=2, learning_rate=0.01, small_tiles=32)),
+    Stage("last", Recipe(3600, seed=2, learning_rate=0.012, small_tiles=32), Ingredients(gentle=True)),
 )
 
 

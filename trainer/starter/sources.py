@@ -23,6 +23,8 @@ from trainer.starter.teacher import with_soft_labels
 FIRST_TRAINING_SEED = 1_000_000
 FIRST_THRESHOLD_SEED = 2_000_000
 FRAMES_PER_POND = 30
+GENTLE_TWO_STEP = {"max_dark": 0.35, "base_window": 0.004}
+"""The look that pleases the eye burns out pale crabs, turns grit into clutter and smears a red leg's colour."""
 _DRAWINGS_PER_POND = 25
 _PASTED_SIDES_PX = (48, 560)
 
@@ -32,12 +34,12 @@ class Ingredients:
     """Each can be left out, to measure what it brings."""
 
     enhancement: str = "two-step"
+    gentle: bool = False
     ponds: int = 160
     simulated: bool = True
     drawn: bool = True
     pasted: bool = True
     closeups: bool = True
-    taught_closeups: bool = True
     negatives: bool = True
     soft_labels: bool = False
 
@@ -86,12 +88,12 @@ def starter_mix(
         sources.append(Source("urchins-voc and green-water, as background", reef, 0.06, waters=0, pastes=1.5))
     if public and ingredients.closeups:
         closeups = read_dataset(public / "crabs-closeup").for_training()
-        if ingredients.taught_closeups:
-            closeups = with_soft_labels([s.as_background() for s in closeups[::2]], work / "teacher", progress)
-            closeups = [replace(s, model_labelled=True) for s in closeups if s.labels]
-            if ingredients.pasted:
-                grabbed = grabbed_cutouts(closeups, work / "grabbed", progress)
-                cutouts.append(Cutouts("crabs-closeup, cut out", grabbed, 0.05, (90, 560)))
+        # Their own boxes are uneven, and many show no whole crab. Every second one is enough, as many repeat.
+        closeups = with_soft_labels([s.as_background() for s in closeups[::2]], work / "teacher", progress)
+        closeups = [replace(s, model_labelled=True) for s in closeups if s.labels]
+        if ingredients.pasted:
+            grabbed = grabbed_cutouts(closeups, work / "grabbed", progress)
+            cutouts.append(Cutouts("crabs-closeup, cut out", grabbed, 0.05, (90, 560)))
         sources.append(Source("crabs-closeup", closeups, 0.05, scales=(0.4, 1.2), waters=1, pastes=0))
 
     sources = [source for source in sources if source.samples]
@@ -99,7 +101,10 @@ def starter_mix(
     if cutouts and real:
         patches = decoy_patches(real, 3000, np.random.default_rng(0))
         cutouts.append(Cutouts("patches of bottom", patches, 0.11, _PASTED_SIDES_PX))
-    prepared = Prepared(Enhancement.named(ingredients.enhancement), INPUT_SIZE_PX, work / "prepared")
+    enhancement = Enhancement.named(ingredients.enhancement)
+    if ingredients.gentle:
+        enhancement = replace(enhancement, parameters=enhancement.parameters | GENTLE_TWO_STEP)
+    prepared = Prepared(enhancement, INPUT_SIZE_PX, work / "prepared")
     return Mix(prepared, sources, [each for each in cutouts if each.items])
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,33 +16,33 @@ from trainer.train.scoring import match_network
 from trainer.train.team import Team
 
 _RECIPE = Recipe(200, seed=5, learning_rate=0.007)
-TRIALS: dict[str, dict[str, Any]] = {
-    "reference": {},
-    "another-seed": {"seed": 6},
-    "no-enhancement": {"enhancement": "none"},
-    "no-drawn": {"drawn": False},
-    "no-pasted": {"pasted": False},
-    "no-closeups": {"closeups": False},
-    "closeups-as-published": {"taught_closeups": False},
-    "no-simulated": {"simulated": False},
-    "no-negatives": {"negatives": False},
-    "soft-labels": {"soft_labels": True},
-    "mobilenet": {"teacher": "mobilenet"},
-    "dinov2": {"teacher": "dinov2"},
+_UNTAUGHT = replace(STAGES[0], name="untaught-base", recipe=replace(STAGES[0].recipe, teacher=None))
+_CHANGES = {
+    "reference": (_RECIPE, Ingredients()),
+    "another-seed": (replace(_RECIPE, seed=6), Ingredients()),
+    "dinov2": (replace(_RECIPE, teacher="dinov2"), Ingredients()),
+    "no-enhancement": (_RECIPE, Ingredients(enhancement="none")),
+    "gentle": (_RECIPE, Ingredients(gentle=True)),
+    "no-drawn": (_RECIPE, Ingredients(drawn=False)),
+    "no-pasted": (_RECIPE, Ingredients(pasted=False)),
+    "no-closeups": (_RECIPE, Ingredients(closeups=False)),
+    "no-simulated": (_RECIPE, Ingredients(simulated=False)),
+    "no-negatives": (_RECIPE, Ingredients(negatives=False)),
+    "soft-labels": (_RECIPE, Ingredients(soft_labels=True)),
+}
+TRIALS = {"base": [STAGES[0]], "untaught-base": [_UNTAUGHT]} | {
+    name: [_UNTAUGHT, Stage(f"trial-{name}", *change)] for name, change in _CHANGES.items()
 }
 
 
 def run_trial(
     name: str, crabs: list[Sample], public: Path, work: Path, progress: Progress = silent
 ) -> dict[str, float]:
-    """AP50 after 200 more steps from a shared base. Only the MobileNet trial's base had a teacher."""
-    changes = dict(TRIALS[name])
-    recipe = replace(_RECIPE, **{key: changes.pop(key) for key in ("teacher", "seed") if key in changes})
-    untaught = replace(STAGES[0], name="untaught-base", recipe=replace(STAGES[0].recipe, teacher=None))
+    """AP50: pooled, as the mean over videos, and of each."""
     left_out, net = {*CRAB_VIDEOS_LEFT_OUT, *crab_free_videos(crabs, 4)}, None
     used = [sample for sample in crabs if sample.domain not in left_out]
     for stage in (
-        STAGES[0] if name == "mobilenet" else untaught,
+        untaught,
         Stage(f"trial-{name}", recipe, Ingredients(**changes)),
     ):
         net, mix = run_stage(stage, net, used, public, work, Team(best_device()), progress)

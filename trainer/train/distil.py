@@ -49,7 +49,9 @@ def _mobilenet(device: torch.device) -> _Teacher:
 
 def _dinov2(device: torch.device) -> _Teacher:
     from transformers import AutoModel
+    from transformers.utils import logging
 
+    logging.disable_progress_bar()
     net = AutoModel.from_pretrained(TEACHERS["dinov2"]).to(device).eval()
 
     def teach(batch: Tensor) -> list[Tensor]:
