@@ -39,9 +39,8 @@ class Stage:
 
 
 STAGES = (
-    Stage("base", Recipe(2000, teacher="mobilenet")),
-    Stage("middle", Recipe(2800, seed=1, learning_rate=0.015, teacher="mobilenet")),
-    Stage("last", Recipe(3600, seed=2, learning_rate=0.012, small_tiles=32), Ingredients(gentle=True)),
+    Stage("base", Recipe(2400, small_tiles=32, teacher="mobilenet")),
+    Stage("last", Recipe(4200, seed=1, learning_rate=0.014, small_tiles=32)),
 )
 
 

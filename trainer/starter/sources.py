@@ -34,7 +34,7 @@ class Ingredients:
     """Each can be left out, to measure what it brings."""
 
     enhancement: str = "two-step"
-    gentle: bool = False
+    gentle: bool = True
     ponds: int = 160
     simulated: bool = True
     drawn: bool = True
