@@ -40,6 +40,8 @@ class Source:
     """How many other waters and lamps each picture is also seen in."""
     pastes: float = 0.7
     """The mean number of cut-outs tried on a crop of 192 pixels a side."""
+    cutouts: list[Cutouts] = field(default_factory=list)
+    """In place of the mix's."""
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,10 @@ def draw_tile(mix: Mix, size_px: tuple[int, int], rng: np.random.Generator) -> t
     for (left, right), (top, bottom) in product(*map(pairwise, cuts)):
         source = _choose(mix.sources, rng)
         crop, rows = _crop(mix.prepared, source, np.array([right - left, bottom - top]), rng)
-        count = rng.poisson(source.pastes * np.sqrt(crop[..., 0].size) / 192) if mix.cutouts else 0
+        cutouts = source.cutouts or mix.cutouts
+        count = rng.poisson(source.pastes * np.sqrt(crop[..., 0].size) / 192) if cutouts else 0
         for size in np.sort(rng.random(count) ** 0.7)[::-1]:  # the largest first, or it would find no room
-            rows = np.vstack([rows, _paste(mix, crop, size, rows[:, 2:], rng)])
+            rows = np.vstack([rows, _paste(mix.prepared, _choose(cutouts, rng), crop, size, rows[:, 2:], rng)])
         tile[top:bottom, left:right] = looks.tint(crop, rng)
         labels.append(rows[rows[:, 0] != DECOY] + np.array([0, 0, left, top, left, top]))
     return looks.degrade(tile, rng), np.vstack(labels)
@@ -141,16 +144,25 @@ def _shown(rows: np.ndarray, size_px: np.ndarray) -> np.ndarray:
     return np.hstack([rows[:, :2], cut])[kept]
 
 
-def _paste(mix: Mix, crop: np.ndarray, size: float, taken_xyxy: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _paste(
+    prepared: Prepared,
+    cutouts: Cutouts,
+    crop: np.ndarray,
+    size: float,
+    taken_xyxy: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
     """The row of one pasted cut-out, or no row where it found no room. `size` runs from 0 to 1 over its range."""
-    cutouts, size_px = _choose(mix.cutouts, rng), np.array(size_of(crop))
+    size_px = np.array(size_of(crop))
     item = cutouts.items[int(rng.integers(len(cutouts.items)))]
-    bgra = item.bgra(mix.prepared)
+    bgra = item.bgra(prepared)
     least_px, most_px = cutouts.sides_px or np.multiply(max(bgra.shape), (0.7, 1.4))
     most_px = min(most_px, 1.1 * size_px.max())
     # Large tiles are the only ones with room for large animals, so they leave the small to others.
     least_px = min(max(least_px, most_px / 5), most_px)
     sprite = posed(bgra, least_px * (most_px / least_px) ** size, _turn(True, rng))
+    if cutouts.cast:
+        sprite[..., :3] *= np.exp(rng.normal(0, cutouts.cast, 3))
     for _ in range(4):
         overhang_px = np.multiply(size_of(sprite), rng.choice([0.05, 0.45], p=[0.7, 0.3]))
         corner_px = (rng.random(2) * (size_px - size_of(sprite) + 2 * overhang_px) - overhang_px).astype(int)
@@ -159,5 +171,5 @@ def _paste(mix: Mix, crop: np.ndarray, size: float, taken_xyxy: np.ndarray, rng:
             continue
         shared = box_overlaps(row[:, 2:], taken_xyxy)
         if (shared <= 0.2 * np.minimum(box_areas(taken_xyxy), box_areas(row[:, 2:]))).all():
-            return row if lay(crop, sprite, corner_px, rng) else row[:0]
+            return row if lay(crop, sprite, corner_px, rng, cutouts.reliefs) else row[:0]
     return np.empty((0, 6))

@@ -49,6 +49,10 @@ class Cutouts:
     weight: float = 1.0
     sides_px: tuple[float, float] | None = None
     """The range of a pasted animal's longer side. By default it stays near its own size."""
+    cast: float = 0.0
+    """The deviation of a random gain on each channel, in logs."""
+    reliefs: tuple[float, float] = (0.9, 1.8)
+    """The range of the gain on its own contrast."""
 
 
 def cut_out(bgr: np.ndarray, label: Label) -> np.ndarray:
@@ -95,7 +99,13 @@ def posed(bgra: np.ndarray, side_px: float, linear: np.ndarray) -> np.ndarray:
     return warped[top : top + max(height, 1), left : left + max(width, 1)] * np.float32(1 / 255)
 
 
-def lay(tile: np.ndarray, sprite: np.ndarray, corner_px: np.ndarray, rng: np.random.Generator) -> bool:
+def lay(
+    tile: np.ndarray,
+    sprite: np.ndarray,
+    corner_px: np.ndarray,
+    rng: np.random.Generator,
+    reliefs: tuple[float, float] = Cutouts.reliefs,
+) -> bool:
     """Blend a posed cut-out into the tile, unless nobody could see it there."""
     margin_px = 3 + max(sprite.shape) // 14
     sprite = cv2.copyMakeBorder(sprite, *(margin_px,) * 4, cv2.BORDER_CONSTANT, value=[0] * 4)
@@ -110,7 +120,7 @@ def lay(tile: np.ndarray, sprite: np.ndarray, corner_px: np.ndarray, rng: np.ran
     ground = np.array(cv2.mean(region)[:3]) + 4
     gains = (ground / ground.mean()) ** rng.uniform(0, 1)
     gains *= min(ground.mean() * np.exp(rng.uniform(-0.8, 0.85)), 235) / (np.mean(own_bgr) / cover + 0.01)
-    saturation, veil, relief = rng.uniform(0.4, 1.4), 0.45 * rng.random() ** 2, rng.uniform(0.9, 1.8)
+    saturation, veil, relief = rng.uniform(0.4, 1.4), 0.45 * rng.random() ** 2, rng.uniform(*reliefs)
     relight = np.eye(4)
     relight[:3, :3] = (saturation * np.eye(3) + (1 - saturation) / 3) * gains[:, None] * (1 - veil)
     relight[:3, 3] = veil * ground + (1 - relief) * relight[:3, :3] @ own_bgr / cover

@@ -25,7 +25,7 @@ from trainer.train.start import starting_network
 from trainer.train.team import Team
 
 CRAB_VIDEOS_LEFT_OUT = ("vid_000035", "vid_000116", "vid_000442", "vid_000443", "vid_000446")
-"""Of `crabs-seabed` train. The first stage never sees them, so that trials from it can be scored on them."""
+"""Of `crabs-seabed` train. Only the last stage sees them, so that the others and the trials can be scored on them."""
 _MOST_EMPTY_BOXED = 0.02
 _LEAST_POND_PRECISION = 0.98
 """High, since a crab that one frame misses is found in the next, while a false stone is false in all of them."""
@@ -40,7 +40,10 @@ class Stage:
 
 STAGES = (
     Stage("base", Recipe(2400, small_tiles=32, teacher="mobilenet")),
-    Stage("last", Recipe(4200, seed=1, learning_rate=0.014, small_tiles=32)),
+    Stage("middle", Recipe(700, seed=1, learning_rate=0.012, small_tiles=32), Ingredients(mud=True)),
+    Stage(
+        "last", Recipe(5600, seed=2, learning_rate=0.014, small_tiles=32, teacher="mobilenet"), Ingredients(mud=True)
+    ),
 )
 
 

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from crabcore.files import atomic_path
+from crabcore.files import atomic_path, write_bytes
 from crabcore.progress import Progress, silent
 from edge.media.images import encode
 from pondsim.boat import BoatSettings
 from pondsim.camera import Camera
+from pondsim.noise import tile
 from pondsim.render import Renderer
 from pondsim.trip import Scenario, Trip
 from pondsim.truth import true_boxes
@@ -52,3 +53,16 @@ def simulated_samples(
             samples.append(Sample(path, [Label(0, tuple(box)) for box in xyxy.tolist()], f"pond{seed}"))
         progress("Rendering", count / len(seeds))
     return samples
+
+
+def bare_mud(count: int, folder: Path) -> list[Sample]:
+    """Bottoms of more colours and grains than the simulator's ponds have."""
+    paths = [folder / f"mud{index}.jpg" for index in range(count)]
+    for index, path in enumerate(paths):
+        if not path.exists():
+            rng = np.random.default_rng(index)
+            grain = tile(rng, 640, rng.uniform(0.5, 1.9), rng.uniform(10, 200))[:360, :, None]
+            colour = np.array([75, 100, 100]) * np.exp(rng.normal(0, 0.3) + rng.normal(0, 0.15, 3))
+            bgr = colour * (1 + grain * np.exp(rng.uniform(np.log(0.015), np.log(0.16))))
+            write_bytes(path, encode(bgr.clip(0, 255).astype(np.uint8), ".jpg"))
+    return [Sample(path, [], "bare mud") for path in paths]

@@ -16,7 +16,7 @@ from trainer.data.prepare import Prepared
 from trainer.data.samples import Sample
 from trainer.starter.cutouts import drawn_cutouts, grabbed_cutouts
 from trainer.starter.drawn import drawn_crab, drawn_other
-from trainer.starter.simulated import simulated_samples
+from trainer.starter.simulated import bare_mud, simulated_samples
 from trainer.starter.teacher import with_soft_labels
 
 # Seeds below a million are left for tests and users, as ponds that the model has never seen.
@@ -27,6 +27,9 @@ GENTLE_TWO_STEP = {"max_dark": 0.35, "base_window": 0.004}
 """The look that pleases the eye burns out pale crabs, turns grit into clutter and smears a red leg's colour."""
 _DRAWINGS_PER_POND = 25
 _PASTED_SIDES_PX = (48, 560)
+_POND_SIDES_PX = (42, 170)
+"""Crabs of 10 to 20 cm, from 0.5 to 1 m above them."""
+_ON_MUD = {"drawn crabs": 0.22, "crabs-closeup, cut out": 0.3, "drawn look-alikes": 0.08, "patches of bottom": 0.03}
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Ingredients:
     closeups: bool = True
     negatives: bool = True
     soft_labels: bool = False
+    mud: bool = False
 
 
 def real_frames(paths: list[Path]) -> list[Sample]:
@@ -101,11 +105,26 @@ def starter_mix(
     if cutouts and real:
         patches = decoy_patches(real, 3000, np.random.default_rng(0))
         cutouts.append(Cutouts("patches of bottom", patches, 0.11, _PASTED_SIDES_PX))
+    if ingredients.mud:
+        sources += _on_mud(crabs, sources, cutouts, ingredients.ponds, work)
     enhancement = Enhancement.named(ingredients.enhancement)
     if ingredients.gentle:
         enhancement = replace(enhancement, parameters=enhancement.parameters | GENTLE_TWO_STEP)
     prepared = Prepared(enhancement, INPUT_SIZE_PX, work / "prepared")
     return Mix(prepared, sources, [each for each in cutouts if each.items])
+
+
+def _on_mud(crabs: list[Sample], sources: list[Source], cutouts: list[Cutouts], count: int, work: Path) -> list[Source]:
+    """Real crabs as the boat would meet them. Without these, the only crab on mud is the simulator's own."""
+    pasted = [replace(each, weight=_ON_MUD[each.name]) for each in cutouts if each.name in _ON_MUD]
+    pasted.append(Cutouts("real crabs by their masks", masked_cutouts(crabs), 0.37))
+    pasted = [replace(each, sides_px=_POND_SIDES_PX, cast=0.17, reliefs=(0.4, 1.2)) for each in pasted if each.items]
+    mud = Source("bare mud", bare_mud(count, work / "frames"), 0.07, waters=1, pastes=1.5, cutouts=pasted)
+    ponds = [source for source in sources if source.name == "pondsim"]
+    return [
+        mud,
+        *(replace(each, name="pondsim, with real crabs", weight=0.13, pastes=1.8, cutouts=pasted) for each in ponds),
+    ]
 
 
 def _backgrounds(path: Path) -> list[Sample]:
