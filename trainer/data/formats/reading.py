@@ -180,4 +180,5 @@ class PixelFrame:
 
     def shares(self, points_px: object) -> np.ndarray:
         points, turn = np.array(points_px, float).reshape(-1, 2) / self.size_px, np.array(self.turn)
-        return points @ turn.T + (turn.sum(axis=1) < 0)
+        with np.errstate(invalid="ignore"):  # `Reading.add` names a box that is not numbers
+            return points @ turn.T + (turn.sum(axis=1) < 0)
