@@ -18,7 +18,8 @@ def test_the_starter_is_rebuilt_from_the_simulator_and_own_data_alone(tmp_path):
     options = "--own", tmp_path / "own", "--work", tmp_path, "--ponds", "1", "--length", "0.0001"
     subprocess.run([sys.executable, SCRIPT, *options], check=True)
     info = load_model(tmp_path / "model.onnx").info
-    assert info.trained_on["pictures"] == {"real frames with crabs": 20, "real frames without crabs": 4, "pondsim": 30}
+    own = {"real frames with crabs": 20, "real frames without crabs": 4}
+    assert info.trained_on["pictures"] == own | {"pondsim": 30, "bare mud": 1, "pondsim, with real crabs": 30}
     assert {stage["recipe"]["teacher"] for stage in info.trained_on["stages"]} == {None}
 
 
