@@ -22,6 +22,7 @@ from firmware_bridge.nmea.log import Log
 from firmware_bridge.readings import Fix
 from maps.records import Effort, Footage, Record, Survey
 from maps.store.database import check_writable, writing
+from maps.store.location import Db
 from maps.store.spool import spooled
 from maps.store.write import add_survey
 
@@ -74,7 +75,7 @@ def replay(
     takes: Sequence[Take],
     log: Log,
     detector: Detector,
-    db: Path,
+    db: Db,
     boat: str,
     settings: dict[str, Any],
     progress: Progress = silent,

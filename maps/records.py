@@ -69,6 +69,11 @@ class Gap:
     start_s: float
     end_s: float
     cause: GapCause
+    start_lat: float | None = None
+    start_lon: float | None = None
+    end_lat: float | None = None
+    end_lon: float | None = None
+    """Where the antenna was, if that is known."""
 
 
 Record = Effort | Gap

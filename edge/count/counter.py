@@ -31,7 +31,7 @@ class Counter:
             self._odometry.restart()
             records += self._end_strip()
         if pose is None:
-            return [*records, *self._gaps.frame(look.time_s, GapCause.NO_FIX)]
+            return [*records, *self._gaps.frame(look.time_s, pose, GapCause.NO_FIX)]
 
         geometry, tilt_deg = self._geometry, self._odometry.mount.tilt_deg
         if geometry is None or (geometry.tilt_deg, geometry.size_px) != (tilt_deg, look.size_px):
@@ -42,16 +42,13 @@ class Counter:
             return records
 
         if step.fault in (GapCause.STUCK_CAMERA, GapCause.STUCK_RECEIVER):
-            return [*records, *self._end_strip(), *self._gaps.frame(look.time_s, step.fault)]
+            return [*records, *self._end_strip(), *self._gaps.frame(look.time_s, pose, step.fault)]
 
         cause = look.visibility.obstacle if look.visibility.clear.mean() < _MIN_CLARITY else step.fault
         self._strip = self._strip or _Strip(self._settings.name, geometry, self._odometry, step)
         records += self._strip.add(look, step, usable=cause is None)
         # At rest nothing is being missed, whatever the picture shows.
-        return [
-            *records,
-            *self._gaps.frame(look.time_s, cause if step.moving else None),
-        ]
+        return [*records, *self._gaps.frame(look.time_s, pose, cause if step.moving else None)]
 
     def finish(self) -> list[Record]:
         return [*self._end_strip(), *self._gaps.finish()]

@@ -1,85 +1,96 @@
 """Opening a store: one transaction, in the current format, or a one-line refusal."""
 
 import os
-import re
-import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Connection, NullPool, create_engine, event, inspect
+from sqlalchemy import Connection, NullPool, create_engine, inspect
 from sqlalchemy.exc import DBAPIError
 
 from crabcore.errors import CrabmapError
+from maps.store.location import Db, Location
 
 VERSION_TABLE = "crabmap_version"
 """Not Alembic's usual name, so that another program's Alembic database is never taken for a store."""
-_LOCK_WAIT_S = 30
+_LOCK_WAIT_S = 60
+_CONNECT_WAIT_S = 10
+_WRITERS_LOCK = int.from_bytes(b"crabmap", "big")
 
 
 @contextmanager
-def reading(db: Path) -> Iterator[Connection]:
+def reading(db: Db) -> Iterator[Connection]:
     """A consistent view of an existing store."""
-    _refuse_url(db)
-    if not db.exists():
-        raise CrabmapError(f"there is no store at {db}; `crabmap replay` makes one")
-    with _transaction(db, "BEGIN") as connection:
-        if _revision(connection, db) is None:
-            raise CrabmapError(f"{db} holds no survey yet")
-        _upgrade(connection)
+    with _existing(Location.of(db), writes=False) as connection:
         yield connection
 
 
 @contextmanager
-def writing(db: Path) -> Iterator[Connection]:
+def editing(db: Db) -> Iterator[Connection]:
+    """Like `writing`, for a store that must exist."""
+    with _existing(Location.of(db), writes=True) as connection:
+        yield connection
+
+
+@contextmanager
+def writing(db: Db) -> Iterator[Connection]:
     """All that is written commits together or not at all. The store is made if need be."""
-    _refuse_url(db)
-    db.parent.mkdir(parents=True, exist_ok=True)
-    with _transaction(db, "BEGIN IMMEDIATE") as connection:
-        _revision(connection, db)
+    location = Location.of(db)
+    if location.path:
+        location.path.parent.mkdir(parents=True, exist_ok=True)
+    with _transaction(location, writes=True) as connection:
+        _revision(connection, location)
         _upgrade(connection)
         yield connection
 
 
-def check_writable(db: Path) -> None:
+def check_writable(db: Db) -> None:
     """Refuse now what `writing` would refuse after an hour's work. Nothing is made or changed."""
-    _refuse_url(db)
-    if db.exists():
-        if not os.access(db, os.W_OK):
-            raise CrabmapError(f"the store {db} is read-only")
-        with _transaction(db, "BEGIN") as connection:
-            _revision(connection, db)
-
-
-def _refuse_url(db: Path) -> None:
-    if re.match(r"\w\w+:[/\\]", str(db)):  # else any password in it would end up in a folder name or a message
-        raise CrabmapError("the store must be a SQLite file's path, not a URL")
+    location = Location.of(db)
+    if location.path and not location.path.exists():
+        return
+    if location.path and not os.access(location.path, os.W_OK):
+        raise CrabmapError(f"the store {location} is read-only")
+    with _transaction(location, writes=False) as connection:
+        _revision(connection, location)
 
 
 @contextmanager
-def _transaction(db: Path, begin: str) -> Iterator[Connection]:
-    engine = create_engine(
-        URL.create("sqlite", database=str(db.absolute())),
-        poolclass=NullPool,
-        connect_args={"timeout": _LOCK_WAIT_S},
-    )
+def _existing(location: Location, writes: bool) -> Iterator[Connection]:
+    if location.path and not location.path.exists():
+        raise CrabmapError(f"there is no store at {location}; `crabmap replay` makes one")
+    with _transaction(location, writes) as connection:
+        if _revision(connection, location) is None:
+            raise CrabmapError(f"{location} holds no survey yet")
+        _upgrade(connection)
+        yield connection
 
-    @event.listens_for(engine, "connect")
-    def configure(driver: sqlite3.Connection, _: object) -> None:
-        driver.isolation_level = None  # left to itself, the driver runs reads and CREATE outside any transaction
-        driver.execute("PRAGMA foreign_keys = ON")
-        driver.execute("PRAGMA synchronous = EXTRA")
 
+@contextmanager
+def _transaction(location: Location, writes: bool) -> Iterator[Connection]:
+    """Writers take turns, so that each sees all that it may supersede."""
+    options: dict[str, object]
+    if location.path:
+        # Left to itself, the driver runs reads and CREATE outside any transaction.
+        options = {"timeout": _LOCK_WAIT_S, "isolation_level": None}
+        opening = ["PRAGMA foreign_keys = ON", "PRAGMA synchronous = EXTRA", "BEGIN IMMEDIATE" if writes else "BEGIN"]
+    else:
+        options = {"connect_timeout": _CONNECT_WAIT_S, "client_encoding": "utf8"}
+        opening = [
+            f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"
+            if writes
+            else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+        ]
     try:
-        with engine.begin() as connection:
-            connection.exec_driver_sql(begin)
+        with create_engine(location.url, poolclass=NullPool, connect_args=options).begin() as connection:
+            for statement in opening:
+                connection.exec_driver_sql(statement)
             yield connection
     except DBAPIError as error:
-        raise CrabmapError(f"cannot use {db} as a store: {error.orig}") from error
+        raise CrabmapError(f"cannot use {location} as a store: {str(error.orig).splitlines()[0]}") from error
 
 
 def _config(connection: Connection) -> Config:
@@ -88,15 +99,15 @@ def _config(connection: Connection) -> Config:
     return config
 
 
-def _revision(connection: Connection, db: Path) -> str | None:
-    """None for a database with nothing in it."""
-    if not inspect(connection).get_table_names():
+def _revision(connection: Connection, location: Location) -> str | None:
+    """None for a database with nothing in it, or only PostGIS's own table."""
+    if not set(inspect(connection).get_table_names()) - {"spatial_ref_sys"}:
         return None
     revision = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE}).get_current_revision()
     if revision is None:
-        raise CrabmapError(f"{db} is another program's database, not a crabmap store")
+        raise CrabmapError(f"{location} is another program's database, not a crabmap store")
     if revision not in {known.revision for known in ScriptDirectory.from_config(_config(connection)).walk_revisions()}:
-        raise CrabmapError(f"{db} is a store of format {revision}, from a newer crabmap; upgrade crabmap")
+        raise CrabmapError(f"{location} is a store of format {revision}, from a newer crabmap; upgrade crabmap")
     return revision
 
 

@@ -1,48 +1,75 @@
-"""Reading what is in force, as columns."""
+"""Reading one reel's rows, as structured arrays."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Select, func, select
+from sqlalchemy import Connection, Select, case, select
 
-from maps.store.schema import effort, gap, sighting
-from maps.store.supersede import in_force
+from maps.records import HeightSource
+from maps.store.schema import effort, gap, picture, sighting
+from maps.store.supersede import Reel
 
-EFFORT_DTYPE = np.dtype(
-    [(name, float) for name in ("start_s", "end_s", "start_lat", "start_lon", "end_lat", "end_lon", "area_m2")]
-    + [("crabs", int), ("survey_id", object), ("camera", object)]
-)
-SIGHTING_DTYPE = np.dtype(
-    [(name, float) for name in ("time_s", "lat", "lon", "confidence", "size_m")]
-    + [("survey_id", object), ("camera", object)]
-)
+_STRETCH = ("start_s", "end_s", "start_lat", "start_lon", "end_lat", "end_lon")
+GAP_DTYPE = np.dtype([*((name, float) for name in _STRETCH), ("cause", object)])
+_SAMPLED_SURVEYS = 40
+Bounds = tuple[float, float, float, float]
+"""West, south, east and north, in degrees."""
 
 
-@dataclass(frozen=True)
-class Observations:
-    """`efforts` and `sightings` are structured arrays in order of time."""
+def read_efforts(connection: Connection, reel: Reel, within: Bounds | None = None) -> np.ndarray:
+    """Those in force, in order of time."""
+    measured = case((effort.c.height_source == HeightSource.SETTING.value, 0), else_=1).label("height_measured")
+    query = select(*(effort.c[name] for name in ("seq", *_STRETCH, "area_m2")), measured)
+    query = query.where(effort.c.survey_id == reel.survey_id, effort.c.camera == reel.camera)
+    if within:
+        query = query.where(effort.c.start_lon.between(*within[::2]), effort.c.start_lat.between(*within[1::2]))
+    rows = _numbers(connection, query.order_by(effort.c.seq))
+    return rows[reel.in_force(rows)]
 
-    efforts: np.ndarray
-    sightings: np.ndarray
-    gaps_s: dict[str, float]
-    """Camera-seconds without effort, by cause."""
+
+def read_sightings(connection: Connection, reel: Reel) -> np.ndarray:
+    """All of them. A sighting is in force if its effort row is."""
+    columns = [sighting.c[name] for name in ("seq", "effort_seq", "time_s", "lat", "lon", "confidence", "size_m")]
+    query = select(*columns).join(effort).where(sighting.c.survey_id == reel.survey_id, effort.c.camera == reel.camera)
+    return _numbers(connection, query.order_by(sighting.c.seq))
 
 
-def read_observations(connection: Connection) -> Observations:
-    def table(query: Select, dtype: np.dtype) -> np.ndarray:
-        return np.fromiter(map(tuple, connection.execute(query.where(in_force(effort)))), dtype)
+def read_gaps(connection: Connection, reel: Reel) -> np.ndarray:
+    """Those in force. An end whose place is unknown has NaN."""
+    query = select(*(gap.c[name] for name in (*_STRETCH, "cause")))
+    query = query.where(gap.c.survey_id == reel.survey_id, gap.c.camera == reel.camera).order_by(gap.c.seq)
+    rows = np.array(list(map(tuple, connection.execute(query))), GAP_DTYPE)
+    return rows[reel.in_force(rows)]
 
-    owner = (sighting.c.survey_id, sighting.c.effort_seq)
-    counts = select(*owner, func.count().label("crabs")).group_by(*owner).subquery()
-    columns = {**dict(effort.c.items()), "crabs": func.coalesce(counts.c.crabs, 0)}
-    efforts = select(*(columns[name] for name in EFFORT_DTYPE.names or ())).select_from(
-        effort.outerjoin(counts, (counts.c.survey_id == effort.c.survey_id) & (counts.c.effort_seq == effort.c.seq))
+
+def read_pictures(connection: Connection, survey_id: str) -> dict[int, bytes]:
+    """The JPEGs that a survey kept of its sightings, by their sequence numbers."""
+    query = select(picture.c.sighting_seq, picture.c.jpeg).where(picture.c.survey_id == survey_id)
+    return {row.sighting_seq: row.jpeg for row in connection.execute(query.where(picture.c.sighting_seq.is_not(None)))}
+
+
+def read_track(connection: Connection, reel: Reel) -> np.ndarray:
+    """Longitudes and latitudes in order of time, from its effort and its gaps, whether in force or not."""
+    own = [
+        select(table.c.end_s, table.c.end_lon, table.c.end_lat).where(
+            table.c.survey_id == reel.survey_id, table.c.camera == reel.camera, table.c.end_lat.is_not(None)
+        )
+        for table in (effort, gap)
+    ]
+    return np.reshape(sorted(tuple(row) for query in own for row in connection.execute(query)), (-1, 3))[:, 1:]
+
+
+def sample_track(connection: Connection, reels: Sequence[Reel]) -> np.ndarray:
+    """Rows of longitude, latitude and time, from some of the latest reels' effort."""
+    ids = list(dict.fromkeys(reel.survey_id for reel in reversed(reels)))[:_SAMPLED_SURVEYS]
+    query = select(effort.c.end_lon, effort.c.end_lat, effort.c.end_s)
+    return (
+        _numbers(connection, query.where(effort.c.survey_id.in_(ids), effort.c.seq % 5 == 0)).view(float).reshape(-1, 3)
     )
-    columns = {**dict(sighting.c.items()), "camera": effort.c.camera}
-    sightings = select(*(columns[name] for name in SIGHTING_DTYPE.names or ())).select_from(sighting.join(effort))
-    gaps = select(gap.c.cause, func.sum(gap.c.end_s - gap.c.start_s)).where(in_force(gap)).group_by(gap.c.cause)
-    return Observations(
-        efforts=table(efforts.order_by(effort.c.end_s, effort.c.camera), EFFORT_DTYPE),
-        sightings=table(sightings.order_by(sighting.c.time_s, sighting.c.seq), SIGHTING_DTYPE),
-        gaps_s={row[0]: row[1] for row in connection.execute(gaps)},
-    )
+
+
+def _numbers(connection: Connection, query: Select[Any]) -> np.ndarray:
+    values = np.fromiter(chain.from_iterable(connection.execute(query).fetchall()), float)
+    return values.view([(name, float) for name in query.selected_columns.keys()])  # noqa: SIM118

@@ -1,7 +1,8 @@
-"""The tables as the newest migration leaves them. Rows are keyed by survey and sequence, and never changed."""
+"""The tables as the newest migration leaves them. Rows are added, and never changed."""
 
 from sqlalchemy import (
     JSON,
+    Boolean,
     Column,
     Double,
     ForeignKey,
@@ -27,6 +28,10 @@ def _required(kind: type, *names: str) -> list[Column]:
     return [Column(name, kind, nullable=False) for name in names]
 
 
+def _edit() -> list[Column]:
+    return [Column("id", String(36), primary_key=True), *_required(Double, "stored_s")]
+
+
 def _within(table: str) -> ForeignKeyConstraint:
     return ForeignKeyConstraint(["survey_id", f"{table}_seq"], [f"{table}.survey_id", f"{table}.seq"])
 
@@ -36,7 +41,7 @@ survey = Table(
     metadata,
     Column("id", String(36), primary_key=True),
     *_required(String, "boat", "model_sha256", "backend", "software"),
-    *_required(Double, "start_s", "threshold"),
+    *_required(Double, "start_s", "stored_s", "threshold"),
     *_required(JSON, "settings"),
 )
 
@@ -52,9 +57,10 @@ footage = Table(
 supersession = Table(
     "supersession",
     metadata,
-    *_key(),
-    *_required(String, "camera", "old_camera"),
-    Column("old_survey_id", String(36), ForeignKey("survey.id"), nullable=False, index=True),
+    Column("survey_id", String(36), ForeignKey("survey.id"), primary_key=True),
+    Column("camera", String, primary_key=True),
+    Column("old_survey_id", String(36), ForeignKey("survey.id"), primary_key=True),
+    Column("old_camera", String, primary_key=True),
     # Both null where all of the old footage is superseded.
     Column("start_s", Double),
     Column("end_s", Double),
@@ -90,4 +96,28 @@ picture = Table(
     _within("sighting"),
 )
 
-gap = Table("gap", metadata, *_key(), *_required(String, "camera", "cause"), *_required(Double, "start_s", "end_s"))
+gap = Table(
+    "gap",
+    metadata,
+    *_key(),
+    *_required(String, "camera", "cause"),
+    *_required(Double, "start_s", "end_s"),
+    *(Column(name, Double) for name in ("start_lat", "start_lon", "end_lat", "end_lon")),
+)
+
+exclusion = Table(
+    "exclusion",
+    metadata,
+    *_edit(),
+    Column("survey_id", String(36), ForeignKey("survey.id"), nullable=False),
+    *_required(Boolean, "excluded"),
+)
+
+pond = Table(
+    "pond",
+    metadata,
+    *_edit(),
+    Column("pond_id", String(36), nullable=False),
+    # All null once it is removed. The shapes are GeoJSON geometries.
+    *(Column(name, String) for name in ("name", "water", "no_go")),
+)

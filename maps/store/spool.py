@@ -4,19 +4,19 @@ import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from crabcore.files import scratch_place
 from maps.records import Record
+from maps.store.location import Db, Location
 
 
 @contextmanager
-def spooled(records: Iterable[Record], db: Path) -> Iterator[Iterator[Record]]:
+def spooled(records: Iterable[Record], db: Db) -> Iterator[Iterator[Record]]:
     """Run `records` to its end, and then yield them again.
 
     The store is then locked for moments and not for hours, and a run that fails or is killed never touches it.
     """
-    with tempfile.TemporaryFile(dir=scratch_place(db.parent)) as file:
+    with tempfile.TemporaryFile(dir=scratch_place(Location.of(db).scratch_folder)) as file:
         count = 0
         for record in records:
             pickle.dump(record, file)

@@ -1,67 +1,96 @@
-"""Which rows are in force. Footage that is replayed again replaces its earlier count, and nothing is deleted."""
+"""Footage that is counted again replaces its earlier count, and nothing is deleted."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, FromClause, and_, exists, or_, select
+from sqlalchemy import Connection, Row, and_, or_, select
 
 from maps.geo import LocalPlane
-from maps.records import Footage, Survey
-from maps.store.schema import effort, footage, supersession
+from maps.store.edits import latest_edits
+from maps.store.schema import effort, exclusion, footage, supersession, survey
 
 _SAME_TRACK_M = 2.0
 _SAME_MOMENT_S = 1.0
 
 
-def supersede(connection: Connection, survey: Survey) -> list[str]:
-    """Record what a newly added survey replaces, and return those surveys' ids."""
-    rows: list[dict[str, Any]] = []
-    for new in survey.footage:
-        overlapping = and_(footage.c.camera == new.camera, footage.c.start_s < new.end_s, footage.c.end_s > new.start_s)
-        earlier = select(footage).where(
-            footage.c.survey_id != survey.id,
-            or_(footage.c.fingerprint == new.fingerprint, overlapping),
-            ~_wholly_superseded(footage),
+@dataclass(frozen=True)
+class Reel:
+    """One camera of one survey."""
+
+    survey_id: str
+    camera: str
+    start_s: float
+    end_s: float
+    superseded: bool
+    covered_s: list[tuple[float, float]]
+    """The intervals that other footage has replaced."""
+    excluded: bool
+
+    @property
+    def counts(self) -> bool:
+        return not self.superseded and not self.excluded
+
+    def in_force(self, rows: np.ndarray) -> np.ndarray:
+        """Which of its effort or gap rows have not been replaced."""
+        middles_s, kept = (rows["start_s"] + rows["end_s"]) / 2, np.full(len(rows), not self.superseded)
+        for start_s, end_s in self.covered_s:
+            kept &= (middles_s < start_s) | (middles_s > end_s)
+        return kept
+
+
+def reels(connection: Connection) -> list[Reel]:
+    """All of them, oldest first."""
+    claims = connection.execute(select(supersession)).all()
+    gone = {(claim.old_survey_id, claim.old_camera) for claim in claims if claim.start_s is None}
+    covered_s: dict[tuple[str, str], list[tuple[float, float]]] = {}
+    for claim in claims:
+        # A claim on an interval lapses when its own footage is replayed, since its start time may have been wrong.
+        if claim.start_s is not None and (claim.survey_id, claim.camera) not in gone:
+            covered_s.setdefault((claim.old_survey_id, claim.old_camera), []).append((claim.start_s, claim.end_s))
+    excluded = {edit.survey_id for edit in latest_edits(connection, exclusion, "survey_id") if edit.excluded}
+    rows = connection.execute(select(footage.c.survey_id, footage.c.camera, footage.c.start_s, footage.c.end_s))
+    return [
+        Reel(id, camera, start_s, end_s, (id, camera) in gone, covered_s.get((id, camera), []), id in excluded)
+        for id, camera, start_s, end_s in sorted(rows, key=lambda row: (row.start_s, row.survey_id, row.camera))
+    ]
+
+
+def supersede(connection: Connection, survey_id: str) -> list[str]:
+    """Set a survey that has just arrived against all the others. Returns those whose count it replaces.
+
+    Each claim depends on its two surveys alone, so the order in which surveys arrive does not matter.
+    """
+    standing = {(reel.survey_id, reel.camera) for reel in reels(connection) if not reel.superseded}
+    dated, replaced = select(footage, survey.c.stored_s).join(survey), set()
+    for own in connection.execute(dated.where(footage.c.survey_id == survey_id)).all():
+        overlapping = and_(footage.c.camera == own.camera, footage.c.start_s < own.end_s, footage.c.end_s > own.start_s)
+        rivals = dated.where(
+            footage.c.survey_id != survey_id, or_(footage.c.fingerprint == own.fingerprint, overlapping)
         )
-        for old in connection.execute(earlier).all():
-            row = {"camera": new.camera, "old_survey_id": old.survey_id, "old_camera": old.camera}
-            if old.fingerprint == new.fingerprint:
-                rows.append(row | {"start_s": None, "end_s": None})
-            elif _same_track(connection, survey.id, old.survey_id, new):  # a converted or trimmed copy
-                rows.append(row | {"start_s": new.start_s, "end_s": new.end_s})
-    for seq, row in enumerate(rows):
-        connection.execute(supersession.insert(), row | {"survey_id": survey.id, "seq": seq})
-    return sorted({row["old_survey_id"] for row in rows})
+        for rival in connection.execute(rivals).all():
+            old, new = sorted([own, rival], key=lambda each: (each.stored_s, each.survey_id))
+            if _claim(connection, new, old) and old is rival and (old.survey_id, old.camera) in standing:
+                replaced.add(old.survey_id)
+    return sorted(replaced)
 
 
-def in_force(table: FromClause) -> ColumnElement[bool]:
-    """A condition on the effort or gap table."""
-    claim = supersession.alias()
-    # A claim on an interval lapses when its own footage is replayed, since its start time may have been wrong.
-    covered = exists().where(
-        claim.c.old_survey_id == table.c.survey_id,
-        claim.c.old_camera == table.c.camera,
-        ((table.c.start_s + table.c.end_s) / 2).between(claim.c.start_s, claim.c.end_s),
-        ~_wholly_superseded(claim),
-    )
-    return and_(~_wholly_superseded(table), ~covered)
+def _claim(connection: Connection, new: Row[Any], old: Row[Any]) -> bool:
+    claim = {"survey_id": new.survey_id, "camera": new.camera, "old_survey_id": old.survey_id, "old_camera": old.camera}
+    if old.fingerprint != new.fingerprint:
+        if not _same_track(connection, new.survey_id, old.survey_id, new.camera):
+            return False
+        claim |= {"start_s": new.start_s, "end_s": new.end_s}  # a converted or trimmed copy
+    connection.execute(supersession.insert(), claim)
+    return True
 
 
-def _wholly_superseded(table: FromClause) -> ColumnElement[bool]:
-    claim = supersession.alias()
-    return exists().where(
-        claim.c.old_survey_id == table.c.survey_id,
-        claim.c.old_camera == table.c.camera,
-        claim.c.start_s.is_(None),
-    )
-
-
-def _same_track(connection: Connection, new_id: str, old_id: str, new: Footage) -> bool:
+def _same_track(connection: Connection, new_id: str, old_id: str, camera: str) -> bool:
     """Whether two cameras were in one place at one time. Names cannot tell: two boats may share them."""
 
     def track(survey_id: str) -> np.ndarray:
         columns = [(effort.c[f"start_{name}"] + effort.c[f"end_{name}"]) / 2 for name in ("s", "lat", "lon")]
-        query = select(*columns).where(effort.c.survey_id == survey_id, effort.c.camera == new.camera)
+        query = select(*columns).where(effort.c.survey_id == survey_id, effort.c.camera == camera)
         return np.array([tuple(row) for row in connection.execute(query.order_by(effort.c.end_s))]).reshape(-1, 3).T
 
     (times_s, lats, lons), (old_times_s, old_lats, old_lons) = track(new_id), track(old_id)

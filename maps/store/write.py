@@ -12,22 +12,25 @@ from sqlalchemy import Connection, Table
 from crabcore import VERSION
 from maps.records import Effort, Gap, Picture, Record, Survey
 from maps.store import schema
+from maps.store.edits import later_than_all
 from maps.store.supersede import supersede
 
 MAX_SIGHTING_PICTURES = 300
 MAX_FRAME_PICTURES = 100
+_ROWS_AT_ONCE = 2000
 
 
 def add_survey(connection: Connection, survey: Survey, records: Iterable[Record]) -> list[str]:
     """Store a whole survey. Returns the ids of the surveys that it supersedes, wholly or in part."""
     writer = _Writer(connection, survey.id)
-    connection.execute(schema.survey.insert(), _columns(survey, schema.survey) | {"software": VERSION})
+    stamp = {"software": VERSION, "stored_s": later_than_all(connection, schema.survey)}
+    connection.execute(schema.survey.insert(), _columns(survey, schema.survey) | stamp)
     for footage in survey.footage:
         connection.execute(schema.footage.insert(), asdict(footage) | {"survey_id": survey.id})
     for record in records:
         writer.add(record)
-    writer.add_pictures()
-    return supersede(connection, survey)
+    writer.finish()
+    return supersede(connection, survey.id)
 
 
 def _columns(record: object, table: Table) -> dict[str, Any]:
@@ -38,6 +41,7 @@ class _Writer:
     def __init__(self, connection: Connection, survey_id: str) -> None:
         self._connection, self._survey_id = connection, survey_id
         self._sequences: dict[Table, count[int]] = defaultdict(count)
+        self._waiting: dict[Table, list[dict[str, Any]]] = defaultdict(list)
         rng = random.Random(survey_id)
         self._crabs, self._frames = (
             _Reservoir(MAX_SIGHTING_PICTURES, rng),
@@ -50,9 +54,10 @@ class _Writer:
         else:
             self._add_effort(record)
 
-    def add_pictures(self) -> None:
+    def finish(self) -> None:
         for picture, owner in self._crabs.kept + self._frames.kept:
-            self._insert(schema.picture, picture, **owner)
+            self._insert(schema.picture, picture, **{"sighting_seq": None} | owner)
+        self._flush()
 
     def _add_effort(self, effort: Effort) -> None:
         effort_seq = self._insert(schema.effort, effort, height_source=effort.height_source.value)
@@ -63,10 +68,15 @@ class _Writer:
 
     def _insert(self, table: Table, record: object, **more: Any) -> int:
         seq = next(self._sequences[table])
-        self._connection.execute(
-            table.insert(), _columns(record, table) | more | {"survey_id": self._survey_id, "seq": seq}
-        )
+        self._waiting[table].append(_columns(record, table) | more | {"survey_id": self._survey_id, "seq": seq})
+        if len(self._waiting[table]) >= _ROWS_AT_ONCE:
+            self._flush()
         return seq
+
+    def _flush(self) -> None:
+        for table in schema.metadata.sorted_tables:  # each after those that it refers to
+            if rows := self._waiting.pop(table, None):
+                self._connection.execute(table.insert(), rows)
 
 
 class _Reservoir:

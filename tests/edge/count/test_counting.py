@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from maps.geo import LocalPlane
 from maps.records import GapCause, HeightSource
 from pondsim.boat import BoatSettings
 from pondsim.camera import Camera
@@ -115,6 +116,7 @@ def test_a_lost_fix_is_a_gap_with_no_effort():
     outcome = count_unrendered(trip(receiver=Receiver(dropout_s=10)))
     (gap,) = outcome.gaps(GapCause.NO_FIX)
     assert 10 <= gap.end_s - gap.start_s <= 12
+    assert 2 < abs(complex(*LocalPlane(gap.start_lat, gap.start_lon).east_north_m(gap.end_lat, gap.end_lon))) < 15
     assert not [effort for effort in outcome.efforts if gap.start_s < effort.end_s < gap.end_s]
     assert max(effort.end_s - effort.start_s for effort in outcome.efforts) <= 1
 

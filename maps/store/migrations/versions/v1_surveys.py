@@ -1,4 +1,4 @@
-"""Format 1: surveys with their footage, effort, sightings, pictures and gaps."""
+"""Format 1: surveys with their footage, effort, sightings, pictures and gaps, and ponds."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,6 +11,12 @@ def upgrade() -> None:
     def required(**kinds: type) -> list[sa.Column]:
         return [sa.Column(name, kind, nullable=False) for name, kind in kinds.items()]
 
+    def optional(**kinds: type) -> list[sa.Column]:
+        return [sa.Column(name, kind) for name, kind in kinds.items()]
+
+    def edits(name: str, *columns: sa.Column) -> None:
+        op.create_table(name, sa.Column("id", sa.String(36), primary_key=True), *required(stored_s=sa.Double), *columns)
+
     def child(name: str, *items: sa.schema.SchemaItem, key: sa.Column | None = None) -> None:
         survey_id = sa.Column("survey_id", sa.String(36), sa.ForeignKey("survey.id"), primary_key=True)
         seq = sa.Column("seq", sa.Integer, primary_key=True, autoincrement=False)
@@ -21,7 +27,7 @@ def upgrade() -> None:
         "survey",
         sa.Column("id", sa.String(36), primary_key=True),
         *required(boat=text, start_s=real, model_sha256=text, threshold=real, backend=text, software=text),
-        *required(settings=sa.JSON),
+        *required(stored_s=real, settings=sa.JSON),
     )
     child(
         "footage",
@@ -30,10 +36,10 @@ def upgrade() -> None:
     )
     child(
         "supersession",
-        sa.Column("old_survey_id", sa.String(36), sa.ForeignKey("survey.id"), nullable=False, index=True),
-        *required(old_camera=text, camera=text),
-        sa.Column("start_s", real),
-        sa.Column("end_s", real),
+        sa.Column("old_survey_id", sa.String(36), sa.ForeignKey("survey.id"), primary_key=True),
+        sa.Column("old_camera", text, primary_key=True),
+        *optional(start_s=real, end_s=real),
+        key=sa.Column("camera", text, primary_key=True),
     )
     child(
         "effort",
@@ -53,4 +59,14 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["survey_id", "effort_seq"], ["effort.survey_id", "effort.seq"]),
         sa.ForeignKeyConstraint(["survey_id", "sighting_seq"], ["sighting.survey_id", "sighting.seq"]),
     )
-    child("gap", *required(camera=text, start_s=real, end_s=real, cause=text))
+    child(
+        "gap",
+        *required(camera=text, start_s=real, end_s=real, cause=text),
+        *optional(start_lat=real, start_lon=real, end_lat=real, end_lon=real),
+    )
+    edits(
+        "exclusion",
+        sa.Column("survey_id", sa.String(36), sa.ForeignKey("survey.id"), nullable=False),
+        *required(excluded=sa.Boolean),
+    )
+    edits("pond", sa.Column("pond_id", sa.String(36), nullable=False), *optional(name=text, water=text, no_go=text))

@@ -1,0 +1,46 @@
+"""Where a store is: a SQLite file, or a PostgreSQL database."""
+
+import os
+import re
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from crabcore.errors import CrabmapError
+
+Db = str | os.PathLike[str]
+"""A path or a URL, as the user gave it."""
+
+
+@dataclass(frozen=True, repr=False)
+class Location:
+    url: URL
+    path: Path | None
+    """None for a server."""
+
+    @classmethod
+    def of(cls, db: Db) -> "Location":
+        text = os.fspath(db)
+        if not re.match(r"[\w+]{2,}:[/\\]", text):
+            return cls(URL.create("sqlite", database=str(Path(text).absolute())), Path(text))
+        # No message repeats the text, since it may hold a password.
+        try:
+            url = make_url(text)
+        except (ArgumentError, ValueError):
+            url = None
+        if url is None or url.get_backend_name().lower() not in ("postgresql", "postgres") or "@" in (url.host or ""):
+            raise CrabmapError(
+                "the store must be a file's path, or a URL such as postgresql://user@host/database "
+                "(in a password, write @ as %40)"
+            )
+        return cls(url.set(drivername="postgresql+psycopg"), None)
+
+    @property
+    def scratch_folder(self) -> Path:
+        return self.path.parent if self.path else Path(tempfile.gettempdir())
+
+    def __str__(self) -> str:
+        return str(self.path or f"postgresql://{self.url.host or ''}/{self.url.database or ''}")

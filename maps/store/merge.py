@@ -1,0 +1,57 @@
+"""Joining stores. It is a union, so neither the order nor a repeat changes the result."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from sqlalchemy import ColumnElement, Connection, Table, select
+
+from crabcore.errors import CrabmapError
+from crabcore.progress import Progress, silent
+from maps.store import schema
+from maps.store.database import reading, writing
+from maps.store.location import Db, Location
+from maps.store.supersede import supersede
+
+_OF_A_SURVEY = (schema.footage, schema.effort, schema.sighting, schema.picture, schema.gap)
+_ROWS_AT_ONCE = 5000
+
+
+def merge(sources: Sequence[Db], db: Db, progress: Progress = silent) -> list[int]:
+    """Add all that `db` lacks, or nothing if a source fails. Returns how many surveys each source brought."""
+    for source in sources:
+        if _same(Location.of(source), Location.of(db)):
+            raise CrabmapError(f"{Location.of(db)} cannot be merged into itself; name it only after --db")
+    with ExitStack() as stack:
+        origins = [stack.enter_context(reading(source)) for source in sources]
+        target = stack.enter_context(writing(db))
+        return [_merge_one(origin, target, progress) for origin in origins]
+
+
+def _same(a: Location, b: Location) -> bool:
+    if a.path and b.path and a.path.exists() and b.path.exists():
+        return a.path.samefile(b.path)
+    return a.url == b.url
+
+
+def _merge_one(origin: Connection, target: Connection, progress: Progress) -> int:
+    surveys = _lacking(origin, target, schema.survey)
+    for done, survey_id in enumerate(surveys):
+        progress("Merging", done / len(surveys))
+        _copy(origin, target, schema.survey, schema.survey.c.id == survey_id)
+        for table in _OF_A_SURVEY:
+            _copy(origin, target, table, table.c.survey_id == survey_id)
+        supersede(target, survey_id)  # afresh, since two stores may each have counted the same footage
+    for table in (schema.exclusion, schema.pond):
+        for edit_id in _lacking(origin, target, table):
+            _copy(origin, target, table, table.c.id == edit_id)
+    return len(surveys)
+
+
+def _lacking(origin: Connection, target: Connection, table: Table) -> list[str]:
+    return sorted(set(origin.scalars(select(table.c.id))) - set(target.scalars(select(table.c.id))))
+
+
+def _copy(origin: Connection, target: Connection, table: Table, condition: ColumnElement[bool]) -> None:
+    query = select(table).where(condition).order_by(*table.primary_key)
+    for rows in origin.execute(query).mappings().partitions(_ROWS_AT_ONCE):
+        target.execute(table.insert(), [dict(row) for row in rows])

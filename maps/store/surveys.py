@@ -1,0 +1,83 @@
+"""The list of trips, and leaving one out of every map."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Column, ColumnElement, Connection, func, select
+
+from crabcore.errors import CrabmapError
+from maps.store import schema
+from maps.store.edits import add_edit
+from maps.store.supersede import Reel, reels
+
+SHORT_ID = 8
+_LEAST_ID = 4
+
+
+@dataclass(frozen=True)
+class Listed:
+    """Its figures are of all its rows, whether in force or not."""
+
+    id: str
+    boat: str
+    start_s: float
+    duration_s: float
+    lon: float | None
+    crabs_seen: int
+    area_viewed_m2: float
+    state: str
+
+
+def list_surveys(connection: Connection) -> list[Listed]:
+    effort, sighting, gap, by_survey = schema.effort.c, schema.sighting.c, schema.gap.c, defaultdict(list)
+
+    def each_surveys(survey_id: Column[str], figure: ColumnElement[Any]) -> dict[str, Any]:
+        return {row[0]: row[1] for row in connection.execute(select(survey_id, figure).group_by(survey_id))}
+
+    areas_m2 = each_surveys(effort.survey_id, func.sum(effort.area_m2))
+    crabs = each_surveys(sighting.survey_id, func.count())
+    lons = each_surveys(gap.survey_id, func.min(gap.end_lon)) | each_surveys(effort.survey_id, func.min(effort.end_lon))
+    for reel in reels(connection):
+        by_survey[reel.survey_id].append(reel)
+    return [
+        Listed(
+            row.id,
+            row.boat,
+            row.start_s,
+            max((reel.end_s for reel in by_survey[row.id]), default=row.start_s) - row.start_s,
+            lons.get(row.id),
+            crabs.get(row.id, 0),
+            areas_m2.get(row.id, 0.0),
+            _state(by_survey[row.id]),
+        )
+        for row in connection.execute(select(schema.survey).order_by(schema.survey.c.start_s, schema.survey.c.stored_s))
+    ]
+
+
+def survey_named(connection: Connection, start_of_id: str) -> str:
+    wanted = start_of_id.strip().lower()
+    ids = [each for each in connection.scalars(select(schema.survey.c.id)) if each.startswith(wanted)]
+    if len(wanted) < _LEAST_ID or len(ids) > 1:
+        raise CrabmapError(f"give more of the survey's id than {start_of_id!r}")
+    if not ids:
+        raise CrabmapError(f"no survey's id starts with {start_of_id!r}; `crabmap surveys` lists them")
+    return str(ids[0])
+
+
+def set_excluded(connection: Connection, start_of_id: str, excluded: bool) -> str:
+    """What the survey superseded stays superseded, since that is the same footage."""
+    survey_id = survey_named(connection, start_of_id)
+    own = [reel for reel in reels(connection) if reel.survey_id == survey_id]
+    if all(reel.superseded for reel in own):
+        raise CrabmapError(f"survey {survey_id} is superseded; name the later count of the same footage")
+    add_edit(connection, schema.exclusion, survey_id=survey_id, excluded=excluded)
+    return survey_id
+
+
+def _state(own: list[Reel]) -> str:
+    if all(reel.superseded for reel in own):
+        return "superseded"
+    if own[0].excluded:
+        return "excluded"
+    return "partly superseded" if any(reel.superseded or reel.covered_s for reel in own) else "counted"
