@@ -1,0 +1,30 @@
+"""One reader per kind of boundary file. Each gives the file's outlines, unchecked."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from crabcore.errors import CrabmapError
+from maps.ponds.formats import corners, geojson, shapefile, xml
+from maps.ponds.formats.outline import Outline, check_size
+
+READERS: dict[str, Callable[[Path], list[Outline]]] = {
+    ".geojson": geojson.read,
+    ".json": geojson.read,
+    ".kml": xml.read_kml,
+    ".kmz": xml.read_kmz,
+    ".gpx": xml.read_gpx,
+    ".shp": shapefile.read,
+    ".zip": shapefile.read,
+    ".csv": corners.read,
+    ".tsv": corners.read,
+    ".txt": corners.read,
+}
+
+
+def read_outlines(path: Path) -> list[Outline]:
+    check_size(path, path.stat().st_size)
+    if path.suffix.lower() not in READERS or not path.is_file():
+        raise CrabmapError(f"{path} is not a boundary: give a file that ends in {', '.join(READERS)}, or an NMEA log")
+    if not (outlines := READERS[path.suffix.lower()](path)):
+        raise CrabmapError(f"{path} holds no polygon, line or corners")
+    return outlines

@@ -1,0 +1,45 @@
+"""What the readers share."""
+
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from crabcore.errors import CrabmapError
+
+MAX_FILE_BYTES = 10_000_000
+
+
+@dataclass(frozen=True)
+class Outline:
+    name: str
+    rings: list[np.ndarray]
+    """Rows of longitude and latitude. The first ring is the outer one."""
+    kind: str = "polygon"
+    """Or a "line" that was drawn, a "track" that a receiver recorded, or one "point"."""
+
+
+def check_size(path: Path, size_bytes: int) -> None:
+    if size_bytes > MAX_FILE_BYTES:
+        raise CrabmapError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB for a boundary")
+
+
+def best_kind(outlines: list[Outline]) -> list[Outline]:
+    """Pins and paths are often saved beside a pond. Only where there is nothing else are the pins its corners."""
+    for kinds in (["polygon"], ["line", "track"]):
+        if chosen := [outline for outline in outlines if outline.kind in kinds]:
+            return chosen
+    return [Outline("", [np.vstack([outline.rings[0] for outline in outlines])])] if outlines else []
+
+
+def zip_members(path: Path, suffix: str) -> list[zipfile.ZipInfo]:
+    """At least one. macOS adds hidden twins, which are left out."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = [each for each in archive.infolist() if each.filename.lower().endswith(suffix)]
+    except zipfile.BadZipFile as error:
+        raise CrabmapError(f"{path} is not a zip archive, or is cut short") from error
+    if not (members := [each for each in members if not each.filename.startswith("__MACOSX")]):
+        raise CrabmapError(f"{path} holds no {suffix} file")
+    return members

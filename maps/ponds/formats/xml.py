@@ -1,0 +1,74 @@
+"""KML, KMZ and GPX. Namespaces are ignored, since each version has its own and some files have none."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError, fromstring
+
+import numpy as np
+
+from crabcore.errors import CrabmapError
+from maps.ponds.formats.outline import Outline, best_kind, check_size, zip_members
+
+
+def read_kml(path: Path) -> list[Outline]:
+    return _kml(path.read_bytes(), path)
+
+
+def read_kmz(path: Path) -> list[Outline]:
+    member = zip_members(path, ".kml")[0]
+    check_size(path, member.file_size)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _kml(archive.read(member), path)
+    except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        raise CrabmapError(f"{path} is damaged, or has a password") from error
+
+
+def read_gpx(path: Path) -> list[Outline]:
+    root, outlines = _parsed(path.read_bytes(), path), []
+    for tag, point_tag, kind in (("trk", "trkpt", "track"), ("rte", "rtept", "line"), ("wpt", "wpt", "point")):
+        for element in root.iter(tag):
+            if points := [[point.get("lon", ""), point.get("lat", "")] for point in element.iter(point_tag)]:
+                outlines.append(Outline(element.findtext("name", ""), [_numbers(points, path)], kind))
+    return best_kind(outlines)
+
+
+def _parsed(content: bytes, path: Path) -> Element:
+    try:
+        root = fromstring(content.lstrip())
+    except (ParseError, ValueError, LookupError) as error:
+        raise CrabmapError(f"{path} is cut short, or is not XML in UTF-8: {error}") from error
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2].lower()
+    return root
+
+
+def _kml(content: bytes, path: Path) -> list[Outline]:
+    return best_kind([each for mark in _parsed(content, path).iter("placemark") for each in _placemark(mark, path)])
+
+
+def _placemark(mark: Element, path: Path) -> Iterator[Outline]:
+    def rings(element: Element) -> list[np.ndarray]:
+        texts = [re.sub(r"\s*,\s*", ",", each.text or "") for each in element.iter("coordinates")]
+        return [_numbers([point.split(",") for point in text.split()], path) for text in texts if text.strip()]
+
+    name = mark.findtext("name", "").strip()
+    for polygon in mark.iter("polygon"):
+        if found := [
+            ring for side in ("outer", "inner") for each in polygon.iter(f"{side}boundaryis") for ring in rings(each)
+        ]:
+            yield Outline(name, found)
+    for tag, kind in (("linestring", "line"), ("linearring", "line"), ("point", "point")):
+        yield from (Outline(name, [ring], kind) for each in mark.iter(tag) for ring in rings(each))
+    if points := [(each.text or "").split() for each in mark.iter("coord")]:
+        yield Outline(name, [_numbers(points, path)], "track")
+
+
+def _numbers(points: list[list[str]], path: Path) -> np.ndarray:
+    try:
+        return np.array([(point[0], point[1]) for point in points], float)
+    except (ValueError, IndexError) as error:
+        raise CrabmapError(f"{path} has a point that is not a longitude and a latitude") from error

@@ -1,0 +1,80 @@
+"""From a ring of points to a sound polygon, or a message that says what is wrong with it."""
+
+import re
+
+import numpy as np
+import shapely
+
+from crabcore.errors import CrabmapError
+from maps.geo import MU_M2
+from maps.ponds.pond import plane_at
+
+MAX_POINTS = 50_000
+MAX_AREA_M2 = 1_000_000
+MAX_SPAN_M = 3000
+_LAP_DETAIL_M = 0.3
+_LAP_SLACK_M = 4.0
+
+
+def check_points(lon_lat: np.ndarray) -> None:
+    """Quick checks, before any geometry."""
+    if len(lon_lat) > MAX_POINTS:
+        raise CrabmapError(f"it has {len(lon_lat):,} points, and the limit is {MAX_POINTS:,}")
+    if len(np.unique(lon_lat, axis=0)) < 3:
+        raise CrabmapError("it has fewer than three corners")
+    lon, lat = np.abs(lon_lat).max(axis=0)
+    if not (lon <= 180 and lat <= 180 and min(lon, lat) <= 90):
+        raise CrabmapError("its numbers are not degrees; if they are metres, save it in WGS-84, or with its .prj file")
+    if lat > 90:
+        raise CrabmapError(f"its latitude and longitude are swapped: {lat:.4f} cannot be a latitude")
+    span_m = (np.ptp(lon_lat, axis=0) * [np.cos(np.radians(lat)), 1]).max() * 111_200
+    if span_m > MAX_SPAN_M:
+        lon, lat = lon_lat[np.abs(lon_lat - np.median(lon_lat, axis=0)).max(axis=1).argmax()]
+        raise CrabmapError(
+            f"it is {span_m / 1000:,.1f} km across, and the limit is {MAX_SPAN_M // 1000} km; "
+            f"is the corner at {lat:.6f}, {lon:.6f} mistyped?"
+        )
+
+
+def check_area(area_m2: float) -> None:
+    if area_m2 > MAX_AREA_M2:
+        raise CrabmapError(
+            f"it covers {area_m2 / MU_M2:,.0f} mu, and the limit is {MAX_AREA_M2 / MU_M2:,.0f} mu (1 km2)"
+        )
+    if area_m2 < 10:
+        raise CrabmapError(f"it holds only {area_m2:.1f} m2 of water")
+
+
+def drawn(lon_lat: np.ndarray) -> shapely.Polygon:
+    polygon = shapely.Polygon(lon_lat)
+    if not polygon.is_valid:
+        place = re.search(r"\[(\S+) (\S+)]", shapely.is_valid_reason(polygon))
+        near = f" near {float(place[2]):.6f}, {float(place[1]):.6f}" if place else ""
+        raise CrabmapError(f"its outline crosses itself{near}; list the corners in order round the pond")
+    return polygon
+
+
+def lapped(lon_lat: np.ndarray, bank_m: float) -> shapely.Polygon:
+    """The loop that a track closes, without the way to it, its overlap and the receiver's jitter."""
+    plane = plane_at(track := shapely.LineString(lon_lat))
+    track_m = plane.in_metres(track).simplify(_LAP_DETAIL_M)
+    start_m, end_m = track_m.coords[0], track_m.coords[-1]
+    closed_m = shapely.node(shapely.LineString([*track_m.coords, start_m]))
+    faces_m = shapely.get_parts(shapely.polygonize(shapely.get_parts(closed_m)))
+    if not len(faces_m):
+        raise CrabmapError("the track is a line, and not a lap")
+    loop_m = shapely.Polygon(max(faces_m, key=lambda face: face.area).exterior)
+    if loop_m.area < 0.8 * shapely.area(faces_m).sum() or _share_near(track_m, loop_m.exterior) < 0.7:
+        raise CrabmapError("the track crosses itself or runs in lanes, so it is not one lap of the bank")
+    if _share_near(loop_m.exterior, track_m) < 0.9:
+        raise CrabmapError(
+            f"the track ends {np.hypot(*np.subtract(end_m, start_m)):.0f} m from its start; finish the lap"
+        )
+    # Drawing it in and out again shaves off the spurs that a stop leaves.
+    smooth_m = loop_m.buffer(-0.5, join_style="mitre").buffer(0.5 + bank_m, join_style="mitre")
+    return plane.in_degrees(max(shapely.get_parts(smooth_m), key=lambda part: part.area, default=loop_m))
+
+
+def _share_near(line_m: shapely.Geometry, other_m: shapely.Geometry) -> float:
+    points_m = shapely.line_interpolate_point(line_m, np.linspace(0, 1, 400), normalized=True)
+    return float((shapely.distance(points_m, other_m) <= _LAP_SLACK_M).mean())
