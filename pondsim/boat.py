@@ -37,7 +37,7 @@ class Boat:
     def __init__(self, settings: BoatSettings, pond_size_m: np.ndarray, seed: int) -> None:
         rng = np.random.default_rng([seed, 1])
         self.settings = settings
-        route_m = _route(settings, pond_size_m)
+        route_m = route(settings, pond_size_m)
         steps = np.diff(route_m, axis=0)
         along_m = np.concatenate([[0], np.cumsum(np.hypot(*steps.T))])
         distance_m = _drive(settings, along_m[-1], rng)
@@ -62,7 +62,7 @@ class Boat:
         return BoatState(np.array(values[:2]), np.array(values[2:4]), *values[4:])
 
 
-def _route(settings: BoatSettings, pond_size_m: np.ndarray) -> np.ndarray:
+def route(settings: BoatSettings, pond_size_m: np.ndarray) -> np.ndarray:
     """North-south lanes joined by half circles."""
     radius_m = settings.lane_spacing_m / 2
     count = max(1, int((pond_size_m[0] - 2 * _BANK_MARGIN_M) / settings.lane_spacing_m) + 1)

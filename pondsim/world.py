@@ -24,6 +24,9 @@ class PondSettings:
     clustered_share: float = 0.7
     clusters: int = 3
     cluster_sigma_m: float = 2.8
+    edge_share: float = 0.0
+    """Of the crabs that are in no cluster, those that keep to the banks."""
+    edge_width_m: float = 5.0
     shell_widths_m: tuple[float, float] = (0.04, 0.075)
     walking_share: float = 0.25
     weed_share: float = 0.1
@@ -56,15 +59,34 @@ class Pond:
     def _scatter(self, rng: np.random.Generator) -> np.ndarray:
         settings = self.settings
         count = round(settings.crabs_per_m2 * self.size_m.prod())
-        centres = rng.uniform(0.1, 0.9, (settings.clusters, 2)) * self.size_m
+        self._centres_m = centres = rng.uniform(0.1, 0.9, (settings.clusters, 2)) * self.size_m
         clustered = rng.normal(centres[rng.integers(len(centres), size=count)], settings.cluster_sigma_m)
         clustered = self.size_m - np.abs(self.size_m - np.abs(clustered))  # the banks turn them back
         even = rng.uniform(0, self.size_m, (count, 2))
+        if settings.edge_share:
+            places_m = rng.uniform(0, self.size_m, (50 * count, 2))
+            odds = self._near_bank(places_m)
+            edging = rng.random(count) < settings.edge_share
+            even[edging] = rng.choice(places_m, edging.sum(), replace=False, p=odds / odds.sum())
         homes_m = np.where(rng.random((count, 1)) < settings.clustered_share, clustered, even)
         for _ in range(10):  # crabs do not rest on top of each other
             crowded = KDTree(homes_m).query_pairs(_ELBOW_ROOM_M, output_type="ndarray")[:, 0]
             homes_m[crowded] = np.clip(rng.normal(homes_m[crowded], _ELBOW_ROOM_M), 0, self.size_m)
         return homes_m
+
+    def _near_bank(self, points_m: np.ndarray) -> np.ndarray:
+        return np.exp(-np.minimum(points_m, self.size_m - points_m).min(axis=1) / self.settings.edge_width_m)
+
+    def density_per_m2(self, points_m: np.ndarray) -> np.ndarray:
+        """What the crabs were drawn from."""
+        settings, sigma_m = self.settings, self.settings.cluster_sigma_m
+        mirrored_m = np.array([self._centres_m, -self._centres_m, 2 * self.size_m - self._centres_m])
+        bells = np.exp(-0.5 * ((points_m[:, None, None] - mirrored_m) / sigma_m) ** 2).sum(axis=1).prod(axis=2)
+        clustered = bells.mean(axis=1) * self.size_m.prod() / (2 * np.pi * sigma_m**2)
+        everywhere_m = (np.indices((200, 200)).reshape(2, -1).T + 0.5) / 200 * self.size_m
+        edging = self._near_bank(points_m) / self._near_bank(everywhere_m).mean()
+        rest = 1 + settings.edge_share * (edging - 1)
+        return settings.crabs_per_m2 * (rest + settings.clustered_share * (clustered - rest))
 
     def crabs_m(self, time_s: float) -> np.ndarray:
         """Where every crab is, as rows of east and north."""

@@ -1,0 +1,38 @@
+"""Survey days. One runs from solar noon to solar noon, so that a night stays whole, and has its evening's date."""
+
+import re
+from datetime import date, timedelta
+
+import numpy as np
+
+from crabcore.errors import CrabmapError
+
+DAY_S = 86_400
+_EPOCH = date(1970, 1, 1)
+
+
+def day_numbers(times_s: np.ndarray, lon: np.ndarray | float) -> np.ndarray:
+    """Counted from 1970-01-01."""
+    # The two terms of the equation of time: the orbit's shape and the axis's tilt.
+    anomaly_rad = 6.24004 + 0.01720197 * (times_s / DAY_S - 10_957.5)
+    sun_ahead_s = 60 * (-7.659 * np.sin(anomaly_rad) + 9.863 * np.sin(2 * anomaly_rad + 3.5932))
+    return np.floor((times_s + lon / 360 * DAY_S + sun_ahead_s) / DAY_S - 0.5).astype(int)
+
+
+def survey_day(time_s: float, lon: float) -> date:
+    return date_of(day_numbers(np.array([time_s]), lon)[0])
+
+
+def date_of(day_number: int) -> date:
+    return _EPOCH + timedelta(days=int(day_number))
+
+
+def number_of(day: date | str) -> int:
+    """Year first only, since 01/06/2026 could be January or June."""
+    if isinstance(day, str):
+        match = re.fullmatch(r"(\d{4})\D(\d\d?)\D(\d\d?)日?|(\d{4})(\d\d)(\d\d)", day.strip())
+        try:
+            day = date(*map(int, filter(None, match.groups() if match else "000")))
+        except ValueError as error:
+            raise CrabmapError(f"{day!r} is not a date such as 2026-06-01, with the year first") from error
+    return day.toordinal() - _EPOCH.toordinal()

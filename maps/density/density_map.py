@@ -1,0 +1,138 @@
+"""The result that every exporter takes."""
+
+from dataclasses import asdict, dataclass, field
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from crabcore.times import iso_utc
+from maps.density.cells import Cells
+from maps.density.estimate import Interval
+from maps.density.history import Change, DayFigure
+from maps.density.observations import Observations
+from maps.geo import MU_M2, LocalPlane
+from maps.ponds.pond import Pond
+
+SPAN_PER_SHELL = 2.95
+"""A box's longer side, legs included, in shell widths. From the simulator, and unchecked on real crabs."""
+_WIDEST_SHELL_CM = 12
+
+
+@dataclass(frozen=True)
+class DensityMap:
+    days: tuple[date, date] | None
+    """The first and last survey day that it covers. None if the store has no survey to count."""
+    surveys: int
+    observations: Observations
+    plane: LocalPlane
+    cells: Cells
+    last_effort_day: date | None = None
+    pond: Pond | None = None
+    total: Interval | None = None
+    """Visible crabs in the part of the pond that is surveyed."""
+    patch_range_m: float | None = None
+    visible_fraction: float | None = None
+    trend: list[DayFigure] = field(default_factory=list)
+    change: Change | None = None
+
+    @property
+    def sightings(self) -> np.ndarray:
+        return self.observations.sightings
+
+    @property
+    def crabs_seen(self) -> int:
+        return len(self.sightings)
+
+    @property
+    def area_viewed_m2(self) -> float:
+        return float(self.observations.efforts["area_m2"].sum())
+
+    @property
+    def density_per_m2(self) -> float | None:
+        """Where the boat looked. None with no effort: nothing seen is not the same as no crabs."""
+        return self.crabs_seen / self.area_viewed_m2 if self.area_viewed_m2 else None
+
+    @property
+    def surveyed_m2(self) -> float:
+        return float(self.cells.areas_m2[self.cells.surveyed].sum())
+
+    @property
+    def surveyed_share(self) -> float:
+        return min(self.surveyed_m2 / self.pond.area_m2, 1) if self.pond else 0.0
+
+    @property
+    def viewed_share(self) -> float:
+        """Bottom that was seen twice in a day counts once. Over several days, it is the best day's."""
+        efforts = self.observations.efforts
+        if not self.pond or not len(efforts):
+            return 0.0
+        by_day_m2 = np.bincount(efforts["day"] - efforts["day"].min(), efforts["area_m2"] / efforts["repeats"])
+        return min(float(by_day_m2.max()) / self.pond.area_m2, 1)
+
+    @property
+    def mean_per_m2(self) -> Interval | None:
+        return self.total and self.total.times(1 / self.surveyed_m2)
+
+    @property
+    def stock(self) -> Interval | None:
+        return self.total.times(1 / self.visible_fraction) if self.total and self.visible_fraction else None
+
+    @property
+    def shells_by_cm(self) -> list[int]:
+        """How many shells are 0 to 1 cm wide, 1 to 2 cm, and so on. The last also holds all that are wider."""
+        widths_cm = self.sightings["size_m"][self.sightings["height_measured"]] * 100 / SPAN_PER_SHELL
+        return np.bincount(widths_cm.clip(0, _WIDEST_SHELL_CM).astype(int)).tolist()
+
+    def summary(self) -> dict[str, Any]:
+        efforts, density = self.observations.efforts, self.density_per_m2
+        return {
+            "crabs_seen": self.crabs_seen,
+            "area_viewed_m2": round(self.area_viewed_m2, 4),
+            "density_per_m2": None if density is None else round(density, 6),
+            "surveys": self.surveys,
+            "first_day": self.days and self.days[0].isoformat(),
+            "last_day": self.days and self.days[1].isoformat(),
+            "start_utc": iso_utc(efforts["start_s"].min()) if len(efforts) else None,
+            "end_utc": iso_utc(efforts["end_s"].max()) if len(efforts) else None,
+            "gaps_s": {cause: round(seconds, 1) for cause, seconds in self.observations.gaps_s.items()},
+            "shells_by_cm": self.shells_by_cm,
+            **(self._pond_summary(self.pond) if self.pond else {}),
+        }
+
+    def _pond_summary(self, pond: Pond) -> dict[str, Any]:
+        mean, change = self.mean_per_m2, self.change
+        return {
+            "pond": pond.name,
+            "pond_area_m2": round(pond.area_m2, 2),
+            "surveyed_m2": round(self.surveyed_m2, 2),
+            "surveyed_share": round(self.surveyed_share, 4),
+            "viewed_share": round(self.viewed_share, 4),
+            "total": _rounded(self.total, 2),
+            "mean_per_m2": _rounded(mean, 5),
+            "mean_per_mu": _rounded(mean and mean.times(MU_M2), 2),
+            "visible_fraction": self.visible_fraction,
+            "stock": _rounded(self.stock, 2),
+            "hot_spots_m2": round(float(self.cells.areas_m2[self.cells.hot].sum()), 2),
+            "patch_range_m": self.patch_range_m and round(self.patch_range_m, 1),
+            "trend": [
+                {
+                    "day": each.day.isoformat(),
+                    "mean_per_m2": _rounded(each.per_m2, 5),
+                    "surveyed_share": round(each.surveyed_share, 4),
+                }
+                for each in self.trend
+            ],
+            "change": change
+            and {
+                "since": change.since.isoformat(),
+                "shared_m2": round(change.shared_m2, 2),
+                "total": _rounded(change.total, 2),
+                "risen_m2": round(float(self.cells.areas_m2[change.marks > 0].sum()), 2),
+                "fallen_m2": round(float(self.cells.areas_m2[change.marks < 0].sum()), 2),
+            },
+        }
+
+
+def _rounded(interval: Interval | None, digits: int) -> dict[str, float] | None:
+    return None if interval is None else {name: round(value, digits) for name, value in asdict(interval).items()}

@@ -1,0 +1,138 @@
+"""From a pond's tally to its densities and total, with the smoothing and the noise taken from the data."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import gammaincinv
+
+from maps.density.field import PRIOR_CRABS, Counts, Field, Posterior
+from maps.density.mesh import Mesh
+from maps.density.tally import Tally
+
+REACH_M = 10.0
+"""Water further than this from any effort is not surveyed."""
+LEAST_VIEWED_M2 = 1.0
+Z_95 = 1.96
+# Log-normal priors on the field's range and deviation. They matter only where there are few crabs.
+_USUAL, _SPREADS = np.log([30, 0.6]), np.array([0.8, 0.8])
+_BLOCK_M = 10.0
+_PATCHY_EVIDENCE = 3.0
+_HOT_RATIO = 1.5
+
+
+@dataclass(frozen=True)
+class Interval:
+    """With 95% limits."""
+
+    estimate: float
+    low: float
+    high: float
+
+    def times(self, factor: float) -> "Interval":
+        return Interval(self.estimate * factor, self.low * factor, self.high * factor)
+
+
+def count_limits(counts: np.ndarray) -> np.ndarray:
+    """Garwood's 95% limits on a Poisson mean, for counts that need not be whole."""
+    return np.array([np.nan_to_num(gammaincinv(counts, 0.025)), gammaincinv(counts + 1, 0.975)])
+
+
+def estimate_of(mesh: Mesh, field: Field, tally: Tally, like: "Estimate | None" = None) -> "Estimate | None":
+    """None if nothing is surveyed. The search for the smoothing starts from that of `like`."""
+    # A glimpse surveys nothing: a cell and its neighbours must have seen enough together.
+    near_m2 = tally.viewed_m2 + (mesh.links > 0) @ tally.viewed_m2
+    surveyed = mesh.within_reach((tally.viewed_m2 > 0) & (near_m2 >= LEAST_VIEWED_M2), REACH_M)
+    return Estimate(mesh, field, tally, surveyed, like) if surveyed.any() else None
+
+
+class Estimate:
+    """Its arrays have a value for every cell, surveyed or not."""
+
+    def __init__(self, mesh: Mesh, field: Field, tally: Tally, surveyed: np.ndarray, like: "Estimate | None") -> None:
+        self._mesh, self._field, self._tally, self.surveyed = mesh, field, tally, surveyed
+        self._shape: np.ndarray = like._shape if like else _USUAL
+        self._worth = 1 / tally.repeats
+        self._posterior = self._best_fit(None)
+        self._worth = np.minimum(self._worth / self._dispersion(), 1)
+        self._posterior, counts = self._best_fit(self._posterior), self._counts
+        self.patchy = self._posterior.evidence - counts.even_evidence > _PATCHY_EVIDENCE
+
+        # The fit is the mode of the log density, and a total needs the mean of the density itself.
+        widened = replace(counts, viewed_m2=counts.viewed_m2 * np.exp(self._posterior.variances(counts.effects) / 2))
+        centred = Posterior(field.prior(*np.exp(self._shape)), widened, self._posterior)
+        self._seen_share = counts.crabs.sum() / (counts.crabs.sum() + PRIOR_CRABS)
+        by_cell = np.argsort(field.order)
+        self.log_density = centred.log_density(field.effects)[by_cell]
+        self.log_variance = self._posterior.variances(field.effects)[by_cell]
+        self._mean = np.exp(self.log_density + self.log_variance / 2)
+
+    @property
+    def range_m(self) -> float:
+        """The distance at which two places have little to do with each other."""
+        return float(np.exp(self._shape[0]))
+
+    @property
+    def density(self) -> np.ndarray:
+        return np.asarray(self._mean * self._seen_share)
+
+    @cached_property
+    def limits(self) -> np.ndarray:
+        low, high = np.exp(self.log_density + np.outer([-Z_95, Z_95], np.sqrt(self.log_variance)))
+        return np.array([low * self._seen_share, np.maximum(high, self._mean)])
+
+    @cached_property
+    def hot(self) -> np.ndarray:
+        """Surely above the pond's mean, and well above it. Only a pond that is clearly uneven has any."""
+        mean = self.total(self.surveyed).estimate / self._mesh.areas_m2[self.surveyed].sum()
+        return np.asarray(self.surveyed & self.patchy & (self.limits[0] > mean) & (self.density > _HOT_RATIO * mean))
+
+    def total(self, cells: np.ndarray) -> Interval:
+        """Its limits are those of a plain count that would be just as precise."""
+        crabs = self._mean * self._mesh.areas_m2 * cells
+        worth = crabs.sum() ** 2 / self._posterior.variance_of_sum(self._field.effects, crabs[self._field.order])
+        low, high = count_limits(np.maximum(worth - PRIOR_CRABS, 0)) * crabs.sum() / worth
+        return Interval(float(crabs.sum() * self._seen_share), float(low * bool(self._seen_share)), float(high))
+
+    @property
+    def _counts(self) -> Counts:
+        """Crabs and area, both cut down to what they are worth as independent evidence."""
+        crabs, viewed_m2 = (np.array([self._tally.crabs, self._tally.viewed_m2]) * self._worth)[:, self._field.order]
+        return Counts(crabs, viewed_m2, self._field.effects_of(self._tally.near_bank))
+
+    def _best_fit(self, start: Posterior | None) -> Posterior:
+        counts, cell_m = self._counts, self._mesh.cell_m
+        bounds = np.log([[max(2.5 * cell_m, 6), max(min(60 * cell_m, 200), 10 * cell_m)], [0.1, 2.5]])
+        best, best_cost = start, np.inf
+
+        def cost(shape: np.ndarray) -> float:
+            nonlocal best, best_cost
+            fit = Posterior(self._field.prior(*np.exp(shape)), counts, best)
+            value = float(np.sum(((shape - _USUAL) / _SPREADS) ** 2) / 2 - fit.evidence)
+            if value < best_cost:
+                best, best_cost, self._shape = fit, value, shape.copy()
+            return value
+
+        first = np.clip(self._shape, bounds[:, 0] + 0.3, bounds[:, 1])
+        options = {"initial_simplex": np.vstack([first, first - 0.3 * np.eye(2)]), "xatol": 0.15, "fatol": 0.2}
+        minimize(cost, first, method="Nelder-Mead", bounds=bounds, options=options)
+        assert best
+        return best
+
+    def _dispersion(self) -> float:
+        """How much noisier than assumed the counts are, in blocks that are wide enough to hold repeated passes.
+
+        Crabs that huddle raise it. Passes that turn out to have seen different crabs lower it.
+        """
+        counts = self._counts
+        expected = counts.viewed_m2 * np.exp(self._posterior.log_density(counts.effects))
+        blocks = np.unique(np.floor(self._mesh.centres_m / _BLOCK_M) @ [1, 1j], return_inverse=True)[1][
+            self._field.order
+        ]
+        seen, due = np.bincount(blocks, counts.crabs), np.bincount(blocks, expected)
+        used = due > 0.3
+        freedom = used.sum() - (expected * self._posterior.variances(counts.effects))[used[blocks]].sum()
+        if freedom < used.sum() / 3:  # the field is too fine for these blocks to tell
+            return 1.0
+        return float((np.sum((seen - due)[used] ** 2 / due[used]) + 10) / (freedom + 10))

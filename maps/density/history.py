@@ -1,0 +1,74 @@
+"""A pond over time: the trend of its days, and the change between two."""
+
+import math
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from crabcore.progress import Progress
+from maps.density.days import date_of
+from maps.density.estimate import REACH_M, Estimate, Interval, estimate_of
+from maps.density.field import Field
+from maps.density.mesh import Mesh
+from maps.density.tally import Tally, by_day
+
+_TREND_CELLS = 250
+_MARKED_Z = 3.0
+"""A map makes dozens of comparisons at once, so the usual 1.96 would mark something on most quiet ponds."""
+
+
+@dataclass(frozen=True)
+class DayFigure:
+    day: date
+    per_m2: Interval
+    surveyed_share: float
+
+    @classmethod
+    def of(cls, day: date, mesh: Mesh, estimate: Estimate) -> "DayFigure":
+        area_m2 = float(mesh.areas_m2[estimate.surveyed].sum())
+        return cls(day, estimate.total(estimate.surveyed).times(1 / area_m2), area_m2 / float(mesh.areas_m2.sum()))
+
+
+@dataclass(frozen=True)
+class Change:
+    """Over the water that both days surveyed."""
+
+    since: date
+    shared_m2: float
+    total: Interval
+    per_m2: np.ndarray
+    """For each cell, or NaN."""
+    marks: np.ndarray
+    """1 or -1 where a cell's rise or fall exceeds the noise, and else 0."""
+
+    @property
+    def direction(self) -> int:
+        return int(self.total.low > 0) - int(self.total.high < 0)
+
+
+def trend_of(efforts: np.ndarray, mesh: Mesh, progress: Progress) -> list[DayFigure]:
+    """Each day is fitted alone. Only its mean is wanted, so the cells can be coarse."""
+    if not len(efforts):
+        return []
+    mesh = Mesh(mesh.water_m, max(mesh.cell_m, min(math.sqrt(mesh.water_m.area / _TREND_CELLS), 0.8 * REACH_M)))
+    field, figures, last, days = Field(mesh), [], None, by_day(efforts)
+    for done, (day, rows) in enumerate(days.items()):
+        progress("Working out the trend", done / len(days))
+        if estimate := estimate_of(mesh, field, Tally.on(mesh, efforts[rows]), last):
+            figures.append(DayFigure.of(date_of(day), mesh, last := estimate))
+    return figures
+
+
+def change_between(mesh: Mesh, since: date, before: Estimate, after: Estimate) -> Change | None:
+    """None if they share no water."""
+    if not (shared := before.surveyed & after.surveyed).any():
+        return None
+    old, new = before.total(shared), after.total(shared)
+    difference = new.estimate - old.estimate
+    low = difference - math.hypot(new.estimate - new.low, old.high - old.estimate)
+    high = difference + math.hypot(new.high - new.estimate, old.estimate - old.low)
+    z = (after.log_density - before.log_density) / np.sqrt(after.log_variance + before.log_variance)
+    per_m2 = np.where(shared, after.density - before.density, np.nan)
+    marks = np.where(shared & (np.abs(z) > _MARKED_Z) & (z * per_m2 > 0), np.sign(z), 0).astype(int)
+    return Change(since, float(mesh.areas_m2[shared].sum()), Interval(difference, low, high), per_m2, marks)

@@ -1,0 +1,167 @@
+"""What the boat saw in one pond, or anywhere, on some survey days."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import Connection
+
+from crabcore.progress import Progress
+from maps.density.days import day_numbers
+from maps.density.mesh import Mesh
+from maps.ponds.pond import Pond
+from maps.store.read import GAP_DTYPE, read_efforts, read_gaps, read_pictures, read_sightings
+from maps.store.supersede import Reel
+
+_ENDS = ("start_s", "end_s", "start_lat", "start_lon", "end_lat", "end_lon")
+EFFORT_DTYPE = np.dtype(
+    [(name, "f8") for name in (*_ENDS, "area_m2")]
+    + [(name, "i4") for name in ("seq", "reel", "day", "crabs")]
+    + [("middle_m", "f4", 2), ("repeats", "f4"), ("height_measured", "?")]
+)
+_SEEN = ("time_s", "lat", "lon", "confidence", "size_m")
+SIGHTING_DTYPE = np.dtype(
+    [(name, float) for name in _SEEN]
+    + [("survey_id", object), ("camera", object), ("height_measured", bool), ("jpeg", object)]
+)
+_NEARBY_M = 20.0
+_FIX_ERROR_M = 3.0
+_SETTLING_S = 10.0
+_PICTURE_BYTES = 2_400_000
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Structured arrays. Sightings are in order of time, and `jpeg` is None for most of them."""
+
+    efforts: np.ndarray
+    sightings: np.ndarray
+    gaps: np.ndarray
+
+    @property
+    def gaps_s(self) -> dict[str, float]:
+        """Camera-seconds without effort, by cause."""
+        seconds, causes = self.gaps["end_s"] - self.gaps["start_s"], self.gaps["cause"]
+        return {cause: float(seconds[causes == cause].sum()) for cause in sorted(set(causes))}
+
+
+class Observer:
+    """Reads the reels that count. With a pond and its mesh, it keeps only what was seen there."""
+
+    def __init__(self, connection: Connection, reels: Sequence[Reel], place: tuple[Pond, Mesh] | None = None) -> None:
+        self._connection, self.reels, self._place = connection, reels, place
+
+    def latest_days(self) -> tuple[int | None, int | None]:
+        """The last on which the boat was out, and the last with effort."""
+        out: list[int] = []
+        seen: list[int] = []
+        for index in sorted(range(len(self.reels)), key=lambda index: -self.reels[index].end_s):
+            if seen and _days_of(self.reels[index])[-1] <= max(seen):
+                break
+            seen += np.unique(self._efforts(index)["day"]).tolist()
+            out += self._gaps(self.reels[index])[1].tolist()
+        return max(out + seen, default=None), max(seen, default=None)
+
+    def observe(self, shown: range, also: Callable[[int], bool], progress: Progress) -> tuple[Observations, np.ndarray]:
+        """All of the days `shown`, and the bare effort rows of the other days that are `also` wanted."""
+        efforts, others = [np.empty(0, EFFORT_DTYPE)], [np.empty(0, EFFORT_DTYPE)]
+        sightings, gaps, spare_bytes = [np.empty(0, SIGHTING_DTYPE)], [np.empty(0, GAP_DTYPE)], _PICTURE_BYTES
+        for index, reel in reversed(list(enumerate(self.reels))):  # so that the pictures are the latest
+            progress("Reading the store", 1 - index / len(self.reels))
+            if any(day in shown for day in _days_of(reel)):
+                own_gaps, days = self._gaps(reel)
+                gaps.append(own_gaps[(shown.start <= days) & (days < shown.stop)])
+            elif not any(map(also, _days_of(reel))):
+                continue
+            if not len(rows := self._efforts(index)):
+                continue
+            seen = read_sightings(self._connection, reel)
+            owners = np.searchsorted(rows["seq"], seen["effort_seq"]).clip(max=len(rows) - 1)
+            kept = rows["seq"][owners] == seen["effort_seq"]
+            rows["crabs"] = np.bincount(owners[kept], minlength=len(rows))
+            now = (shown.start <= rows["day"]) & (rows["day"] < shown.stop)
+            efforts.append(rows[now])
+            others.append(rows[~now & np.isin(rows["day"], list(filter(also, _days_of(reel))))])
+            if (kept := kept & now[owners]).any():
+                sightings.append(_described(seen[kept], rows[owners[kept]], reel))
+                if spare_bytes > 0:
+                    spare_bytes = self._add_pictures(sightings[-1], seen["seq"][kept], reel, spare_bytes)
+        crabs = np.concatenate(sightings)
+        found = Observations(
+            np.concatenate(efforts[::-1]), crabs[np.argsort(crabs["time_s"], kind="stable")], np.concatenate(gaps)
+        )
+        return found, np.concatenate(others)
+
+    def _add_pictures(self, sightings: np.ndarray, seqs: np.ndarray, reel: Reel, spare_bytes: int) -> int:
+        for seq, jpeg in read_pictures(self._connection, reel.survey_id).items():
+            if (index := np.searchsorted(seqs, seq)) < len(seqs) and seqs[index] == seq:
+                if (spare_bytes := spare_bytes - len(jpeg)) < 0:
+                    break
+                sightings["jpeg"][index] = jpeg
+        return spare_bytes
+
+    def _efforts(self, index: int) -> np.ndarray:
+        around = None
+        if self._place:
+            pond, _ = self._place
+            around = pond.plane.in_degrees(pond.water_m.envelope.buffer(_NEARBY_M)).bounds
+        stored = read_efforts(self._connection, self.reels[index], around)
+        rows = np.zeros(len(stored), EFFORT_DTYPE)
+        for name in stored.dtype.names or ():
+            rows[name] = stored[name]
+        rows["reel"], rows["day"] = index, self._days(rows)
+        if not self._place:
+            return rows
+        rows["middle_m"] = np.column_stack(self._place[0].plane.east_north_m(*middles(rows)))
+        return rows[_in_pond(self._place[1], rows["end_s"], rows["middle_m"])]
+
+    def _gaps(self, reel: Reel) -> tuple[np.ndarray, np.ndarray]:
+        """With their days. One that has no place at all could be in any pond."""
+        gaps = read_gaps(self._connection, reel)
+        for axis in ("lat", "lon"):
+            for end, other in (("start", "end"), ("end", "start")):
+                gaps[f"{end}_{axis}"] = np.where(
+                    np.isnan(gaps[f"{end}_{axis}"]), gaps[f"{other}_{axis}"], gaps[f"{end}_{axis}"]
+                )
+        kept = np.isnan(gaps["end_lat"])
+        if self._place:
+            pond, mesh = self._place
+            placed = gaps[~kept]
+            kept[~kept] = _in_pond(mesh, placed["end_s"], np.column_stack(pond.plane.east_north_m(*middles(placed))))
+            gaps = gaps[kept]
+        return gaps, self._days(gaps)
+
+    def _days(self, rows: np.ndarray) -> np.ndarray:
+        lon = self._place[0].water.bounds[0] if self._place else np.nan_to_num(rows["end_lon"])
+        return day_numbers((rows["start_s"] + rows["end_s"]) / 2, lon)
+
+
+def middles(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return (rows["start_lat"] + rows["end_lat"]) / 2, (rows["start_lon"] + rows["end_lon"]) / 2
+
+
+def _days_of(reel: Reel) -> range:
+    """Those that it could have, anywhere on Earth."""
+    first, last = day_numbers(np.array([reel.start_s, reel.end_s]), np.array([-180, 180]))
+    return range(first, last + 1)
+
+
+def _in_pond(mesh: Mesh, times_s: np.ndarray, points_m: np.ndarray) -> np.ndarray:
+    """A fix can stray across a bank or a dyke, and a boat cannot. So the rows round each one vote on it."""
+    _, from_bank_m = mesh.locate(np.nan_to_num(points_m, posinf=1e9, neginf=-1e9))
+    order = np.argsort(times_s)
+    votes = np.concatenate([[0], np.cumsum(np.where(from_bank_m[order] >= -1, 1, -1))])
+    before, after = (np.searchsorted(times_s[order], times_s + span_s) for span_s in (-_SETTLING_S, _SETTLING_S))
+    kept = (from_bank_m >= -_FIX_ERROR_M) & (votes[after] >= votes[before])
+    # A trip next door can drift over for a minute, but it never comes far in.
+    only_brushed = not (from_bank_m[kept] > _FIX_ERROR_M + 1).any()
+    return np.asarray(kept & (not only_brushed or kept.sum() >= 0.5 * (from_bank_m > -_NEARBY_M).sum()))
+
+
+def _described(seen: np.ndarray, efforts: np.ndarray, reel: Reel) -> np.ndarray:
+    sightings = np.empty(len(seen), SIGHTING_DTYPE)
+    for name in _SEEN:
+        sightings[name] = seen[name]
+    sightings["survey_id"], sightings["camera"] = reel.survey_id, reel.camera
+    sightings["height_measured"] = efforts["height_measured"]
+    return sightings

@@ -1,0 +1,164 @@
+"""Making a `DensityMap` from one consistent view of a store."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+
+import numpy as np
+import shapely
+from sqlalchemy import Connection
+
+from crabcore.errors import CrabmapError
+from crabcore.progress import Progress, silent
+from maps.density.cells import plain_cells, pond_cells
+from maps.density.days import DAY_S, date_of, day_numbers, number_of
+from maps.density.density_map import DensityMap
+from maps.density.estimate import Estimate, estimate_of
+from maps.density.field import Field
+from maps.density.history import Change, DayFigure, change_between, trend_of
+from maps.density.mesh import Mesh, usual_cell_m
+from maps.density.observations import Observer, middles
+from maps.density.tally import Tally, mark_repeats
+from maps.geo import LocalPlane
+from maps.ponds.placement import missed
+from maps.ponds.pond import Pond
+from maps.store.database import reading
+from maps.store.location import Db
+from maps.store.ponds import list_ponds, pond_named
+from maps.store.read import sample_track
+from maps.store.supersede import Reel, reels
+
+MAX_SPAN_M = 50_000
+_PLAIN_CELL_M = 5.0
+_SEASON_DAYS = 300
+_PONDS_OWN_SHARE = 0.8
+
+
+@dataclass(frozen=True)
+class Request:
+    """docs/maps.md says what each means."""
+
+    pond: str | None = None
+    first_day: date | str | None = None
+    last_day: date | str | None = None
+    compare: date | str | None = None
+    visible_fraction: float | None = None
+    cell_m: float | None = None
+    trend: bool = True
+
+    def __post_init__(self) -> None:
+        if self.cell_m is not None and not 1 <= self.cell_m <= 1000:
+            raise CrabmapError(f"the cell size must be from 1 to 1000 m, not {self.cell_m:g}")
+        if self.visible_fraction is not None and not 0.001 <= self.visible_fraction <= 1:
+            raise CrabmapError(f"the visible fraction is a share, such as 0.3 for 30%, not {self.visible_fraction:g}")
+        if self.first_day and self.last_day and number_of(self.first_day) > number_of(self.last_day):
+            raise CrabmapError(f"the first day, {self.first_day}, is after the last, {self.last_day}")
+
+    def days(self, latest: int | None) -> range:
+        last = number_of(self.last_day) if self.last_day else latest
+        if self.first_day:
+            return range(first := number_of(self.first_day), max(first, last or first) + 1)
+        return range(0) if last is None else range(0 if self.last_day else last, last + 1)
+
+
+def read_map(db: Db, request: Request = Request(), progress: Progress = silent) -> DensityMap:
+    since = number_of(request.compare) if request.compare else None
+    with reading(db) as connection:
+        counted = [reel for reel in reels(connection) if reel.counts]
+        pond = (
+            _obvious_pond(connection, counted, request)
+            if request.pond is None
+            else pond_named(connection, request.pond)
+        )
+        if not pond and (request.compare or request.visible_fraction):
+            raise CrabmapError("a change or a stock figure needs a pond; name one with --pond")
+        place = (pond, Mesh(pond.water_m, request.cell_m or usual_cell_m(pond.water_m))) if pond else None
+        observer = Observer(connection, counted, place)
+        latest, latest_effort = observer.latest_days()
+        if pond and latest is None:
+            _refuse_missed(connection, counted, pond)
+        shown = request.days(latest)
+        season = range(shown.stop - _SEASON_DAYS, shown.stop) if pond and request.trend else range(0)
+        seen, others = observer.observe(shown, lambda day: day in season or day == since, progress)
+
+    days = np.unique(seen.efforts["day"]).tolist() or (shown if request.first_day else shown[-1:])
+    # The fitting comes after the transaction, so that it does not hold up a boat that is writing.
+    plane = pond.plane if pond else _plane_for(seen.efforts)
+    mark_repeats(seen.efforts)
+    bare = DensityMap(
+        days=(date_of(days[0]), date_of(days[-1])) if days else None,
+        surveys=len({counted[index].survey_id for index in np.unique(seen.efforts["reel"])}),
+        observations=seen,
+        plane=plane,
+        cells=plain_cells(seen.efforts[: 0 if pond else None], request.cell_m or _PLAIN_CELL_M),
+        last_effort_day=None if latest_effort is None else date_of(latest_effort),
+    )
+    return _in_pond(bare, *place, others, request, progress) if place else bare
+
+
+def _obvious_pond(connection: Connection, counted: list[Reel], request: Request) -> Pond | None:
+    """The one in which the boat spent nearly all of those days."""
+    if not (ponds := list_ponds(connection)):
+        return None
+    shown = request.days(Observer(connection, counted).latest_days()[0])
+    near = [
+        reel for reel in counted if shown.start - 1 <= reel.end_s / DAY_S and reel.start_s / DAY_S <= shown.stop + 2
+    ]
+    *lon_lat, times_s = sample_track(connection, near).T
+    days = day_numbers(times_s, lon_lat[0])
+    if not (track := np.column_stack(lon_lat)[(shown.start <= days) & (days < shown.stop)]).size:
+        return ponds[0] if len(ponds) == 1 else None
+    shares = [shapely.contains_xy(pond.water.buffer(3e-5), track).mean() for pond in ponds]  # about 3 m
+    return ponds[np.argmax(shares)] if max(shares) >= _PONDS_OWN_SHARE else None
+
+
+def _refuse_missed(connection: Connection, counted: list[Reel], pond: Pond) -> None:
+    others = [other for other in list_ponds(connection) if other.name != pond.name]
+    if miss := missed(pond, sample_track(connection, counted)[:, :2], others):
+        raise CrabmapError(miss.message)
+
+
+def _plane_for(efforts: np.ndarray) -> LocalPlane:
+    if not len(efforts):
+        return LocalPlane(0, 0)
+    plane = LocalPlane(efforts["start_lat"][0], efforts["start_lon"][0])
+    efforts["middle_m"] = np.column_stack(plane.east_north_m(*middles(efforts)))
+    if not np.abs(efforts["middle_m"]).max() < MAX_SPAN_M:
+        raise CrabmapError(f"the surveys lie more than {MAX_SPAN_M // 1000} km apart; map one pond at a time")
+    return plane
+
+
+def _in_pond(
+    bare: DensityMap, pond: Pond, mesh: Mesh, others: np.ndarray, request: Request, progress: Progress
+) -> DensityMap:
+    progress("Estimating the density", 0)
+    mark_repeats(others)
+    field, tally = Field(mesh), Tally.on(mesh, bare.observations.efforts)
+    estimate = estimate_of(mesh, field, tally)
+    result = replace(
+        bare, pond=pond, cells=pond_cells(mesh, tally, estimate), visible_fraction=request.visible_fraction
+    )
+    if not estimate or not bare.days:
+        return result
+    change = _change(mesh, field, estimate, bare, others, number_of(request.compare)) if request.compare else None
+    trend, (first, last) = [], bare.days
+    if request.trend:
+        earlier = others[(others["day"] < number_of(first)) & (others["day"] > number_of(last) - _SEASON_DAYS)]
+        own = (
+            [DayFigure.of(last, mesh, estimate)]
+            if first == last
+            else trend_of(bare.observations.efforts, mesh, progress)
+        )
+        trend = trend_of(earlier, mesh, progress) + own
+    return replace(
+        result, total=estimate.total(estimate.surveyed), patch_range_m=estimate.range_m, trend=trend, change=change
+    )
+
+
+def _change(mesh: Mesh, field: Field, estimate: Estimate, bare: DensityMap, others: np.ndarray, since: int) -> Change:
+    if bare.days and since >= number_of(bare.days[0]):
+        raise CrabmapError(f"the day to compare with must be before the map's, {bare.days[0]}")
+    if not (before := estimate_of(mesh, field, Tally.on(mesh, others[others["day"] == since]))):
+        raise CrabmapError(f"the pond was not surveyed on {date_of(since)}; `crabmap surveys` lists the survey days")
+    if not (change := change_between(mesh, date_of(since), before, estimate)):
+        raise CrabmapError(f"{date_of(since)} surveyed another part of the pond, so there is nothing to compare")
+    return change
