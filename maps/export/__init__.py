@@ -4,23 +4,44 @@ from collections.abc import Callable
 from pathlib import Path
 
 from crabcore.errors import CrabmapError
-from maps.density import DensityMap
-from maps.export import geojson, page, tables
+from maps.density.density_map import DensityMap
+from maps.export import gdal, page, text_formats
+from maps.export.tables import Table, cell_table, sighting_table
+from maps.export.words import LANGUAGES
 
-Exporter = Callable[[DensityMap, Path], None]
-
-_MAP: dict[str, Exporter] = {
-    ".html": page.write_page,
-    ".json": tables.write_summary,
-    ".geojson": geojson.write_cells,
-    ".csv": tables.write_cells,
+_TABLES: dict[str, Callable[[Table, Path], None]] = {
+    ".csv": text_formats.write_table_csv,
+    ".geojson": text_formats.write_geojson,
+    ".kml": text_formats.write_kml,
+    ".gpkg": gdal.write_geopackage,
+    ".shp": gdal.write_shapefile,
 }
-_SIGHTINGS: dict[str, Exporter] = {".csv": tables.write_sightings, ".geojson": geojson.write_sightings}
+_MAPS = (".html", ".png", ".pdf", ".json", *_TABLES, ".tif", ".tiff")
+WITH_TREND = (".html", ".pdf", ".json")
 
 
-def export(density_map: DensityMap, path: Path, sightings: bool = False) -> None:
-    exporters = _SIGHTINGS if sightings else _MAP
-    if path.suffix.lower() not in exporters:
+def check_request(path: Path, sightings: bool, language: str | None) -> None:
+    suffixes = _TABLES if sightings else _MAPS
+    if path.suffix.lower() not in suffixes:
         what = "sightings" if sightings else "a map"
-        raise CrabmapError(f"cannot export {what} as {path.name}: end the name with one of {', '.join(exporters)}")
-    exporters[path.suffix.lower()](density_map, path)
+        raise CrabmapError(f"cannot export {what} as {path.name}: end the name with one of {', '.join(suffixes)}")
+    if language not in (None, *LANGUAGES):
+        raise CrabmapError(f"the language must be {' or '.join(LANGUAGES)}, not {language}")
+
+
+def export(density_map: DensityMap, path: Path, sightings: bool = False, language: str | None = None) -> None:
+    """With no language, the page follows its reader's browser, and the rest are in English."""
+    check_request(path, sightings, language)
+    suffix = path.suffix.lower()
+    if suffix in _TABLES:
+        _TABLES[suffix]((sighting_table if sightings else cell_table)(density_map, language or "en"), path)
+    elif suffix == ".html":
+        page.write_page(density_map, path, language)
+    elif suffix == ".json":
+        text_formats.write_summary(density_map, path)
+    elif suffix in (".png", ".pdf"):
+        from maps.export.picture import write_picture  # Matplotlib takes a second to import
+
+        write_picture(density_map, path, language or "en")
+    else:
+        gdal.write_geotiff(density_map, path)

@@ -1,94 +1,132 @@
-"""`map.html`: the finding and an SVG map, in one file."""
+"""`map.html`: one file, with both languages, Leaflet and the data inside it."""
 
-import math
-from bisect import bisect_right
+import base64
+import hashlib
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
+from markupsafe import Markup
 
 from crabcore.files import write_text
 from crabcore.page import render_page
-from crabcore.times import utc_datetime
-from maps.density import MU_M2, DensityMap
-from maps.density.grid import Cell
+from maps.density.density_map import DensityMap
+from maps.export import drawing as looks
+from maps.export import finding as text
+from maps.export.drawing import Drawing, rings_of, round_up
+from maps.export.words import LANGUAGES, Words
 
-_COLOURS = (
-    "#fff3b0",
-    "#fec965",
-    "#f98e3a",
-    "#d94b2b",
-    "#8f1330",
-)  # darker with each step, for any colour vision
-_TOO_LITTLE = "#d5dade"
-_WIDTH = 1000
+_MOST_SIGHTINGS = 6000
+_MOST_GAPS = 4000
 
 
-def write_page(density_map: DensityMap, path: Path) -> None:
-    values: dict[str, Any] = {"summary": density_map.summary(), "drawing": None}
-    if density_map.density_per_m2 is not None:
-        efforts = density_map.observations.efforts
-        start, end = utc_datetime(efforts["start_s"].min()), utc_datetime(efforts["end_s"].max())
-        values |= {
-            "drawing": _drawing(density_map),
-            "period": f"{start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} UTC",
-            "per_mu": density_map.density_per_m2 * MU_M2,
-            "cell_m": density_map.cell_m,
-            "too_little": _TOO_LITTLE,
-        }
-    write_text(path, render_page("maps.export", "map.html", **values))
-
-
-def _round_up(value: float) -> float:
-    """To 1, 2 or 5 times a power of ten."""
-    power = 10.0 ** math.floor(math.log10(value))
-    return next(step * power for step in (1, 2, 5, 10) if step * power >= value)
-
-
-def _drawing(density_map: DensityMap) -> dict[str, Any]:
-    grid, efforts, sightings = density_map.grid, density_map.observations.efforts, density_map.sightings
-    corners_m = np.array([(cell.west_m, cell.south_m) for cell in grid.cells])
-    centre_m, size_m = (
-        (corners_m.min(0) + corners_m.max(0) + grid.cell_m) / 2,
-        np.ptp(corners_m, axis=0) + 2 * grid.cell_m,
+def write_page(density_map: DensityMap, path: Path, language: str | None) -> None:
+    says, drawing = [Words(each) for each in LANGUAGES], Drawing(density_map)
+    mapped = bool(density_map.cells.surveyed.any())
+    scripts = [
+        _asset(name) for name in ("leaflet/leaflet.js", "language.js", "map.js") if mapped or name == "language.js"
+    ]
+    data = _layers(drawing) if mapped else {}
+    page = render_page(
+        "maps.export",
+        "map.html",
+        language=language,
+        says=says,
+        text=text,
+        looks=looks,
+        density_map=density_map,
+        drawing=drawing if mapped else None,
+        data=data | {"language": language, "words": {say.language: say.all for say in says}, "colours": looks.COLOURS},
+        still=_still(drawing) if mapped else None,
+        trend=_trend(density_map),
+        scripts=scripts,
+        script_hashes=[base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts],
+        leaflet={"style": _asset("leaflet/leaflet.css"), "licence": str(_asset("leaflet/LICENSE"))},
     )
-    scale = _WIDTH / max(size_m[0], size_m[1] / 1.2)
-    height = round(size_m[1] * scale)
+    write_text(path, page)
 
-    def xy(east_m: Any, north_m: Any) -> list[list[float]]:
-        x, y = _WIDTH / 2 + (east_m - centre_m[0]) * scale, height / 2 - (north_m - centre_m[1]) * scale
-        return np.column_stack([x, y]).round(1).tolist()
 
-    starts, ends = (
-        xy(*grid.plane.east_north_m(efforts[f"{end}_lat"], efforts[f"{end}_lon"])) for end in ("start", "end")
+def _asset(name: str) -> Markup:
+    return Markup(files("maps.export").joinpath(f"templates/{name}").read_text(encoding="utf-8"))
+
+
+def _points(points_m: np.ndarray) -> list[Any]:
+    """Leaflet puts north first."""
+    return list(points_m[..., ::-1].round(2).tolist())
+
+
+def _polygons(shape_m: shapely.Geometry) -> list[Any]:
+    return [[_points(ring[:-1]) for ring in part] for part in rings_of(shape_m)]
+
+
+def _layers(drawing: Drawing) -> dict[str, Any]:
+    density_map = drawing.density_map
+    cells, gaps, seen = density_map.cells, density_map.observations.gaps, density_map.sightings
+    values = np.column_stack(
+        [cells.density_per_m2, cells.low_per_m2, cells.high_per_m2, cells.crabs_seen, cells.viewed_m2]
     )
-    densities = [cell.density_per_m2 for cell in grid.cells if cell.density_per_m2]
-    step = _round_up(float(np.quantile(densities, 0.9)) / len(_COLOURS)) if densities else 0.1
-    limits = [step * index for index in range(1, len(_COLOURS))]
-    labels = [f"{limit - step:.3g} to {limit:.3g}" for limit in limits] + [f"{limits[-1]:.3g} or more"]
+    changes: list[str | None] = [None] * len(cells)
+    if change := density_map.change:
+        marked = zip(change.marks, change.per_m2, strict=True)
+        changes = [None if np.isnan(per_m2) else ("same", "more", "fewer")[mark] for mark, per_m2 in marked]
+    described = zip(
+        cells.shapes_m,
+        drawing.colours,
+        drawing.certainties,
+        changes,
+        np.nan_to_num(values).round(3).tolist(),
+        strict=True,
+    )
 
-    def shown(cell: Cell) -> dict[str, Any]:
-        ((x, y),), density = xy(cell.west_m, cell.south_m + grid.cell_m), cell.density_per_m2
-        colour = _TOO_LITTLE if density is None else _COLOURS[bisect_right(limits, density)]
-        return {
-            "x": x,
-            "y": y,
-            "colour": colour,
-            "label": f"{cell.crabs_seen} seen on {cell.area_viewed_m2:.1f} m²",
-        }
-
-    bar_m = _round_up(_WIDTH / scale / 8)
+    thinned = drawing.thinned or len(seen) > _MOST_SIGHTINGS or len(gaps) > _MOST_GAPS
+    gaps = gaps[np.isfinite(gaps["end_lat"])]
+    gaps = gaps[np.argsort(gaps["end_s"])[-_MOST_GAPS:]]
+    seen = seen[(np.arange(len(seen)) >= len(seen) - _MOST_SIGHTINGS) | seen["jpeg"].astype(bool)]
+    places = _points(np.column_stack(density_map.plane.east_north_m(seen["lat"], seen["lon"])))
     return {
-        "height": height,
-        "cell_side": round(grid.cell_m * scale, 1),
-        "cells": [shown(cell) for cell in grid.cells],
-        "classes": list(zip(_COLOURS, labels, strict=True)),
-        "track": "".join(f"M{a[0]} {a[1]}L{b[0]} {b[1]}" for a, b in zip(starts, ends, strict=True)),
-        "sightings": "".join(
-            f"M{x} {y}h0" for x, y in xy(*grid.plane.east_north_m(sightings["lat"], sightings["lon"]))
-        ),
-        "dot": round(float(np.clip(0.4 * scale, 5, 12)), 1),
-        "bar_m": bar_m,
-        "bar_length": round(bar_m * scale, 1),
-        "typical_area_m2": float(np.median([cell.area_viewed_m2 for cell in grid.cells])),
+        "water": _polygons(drawing.water_m.simplify(0.05)),
+        "hasBank": bool(density_map.pond),
+        "noGo": _polygons(drawing.no_go_m),
+        "hot": _polygons(drawing.united_m(cells.hot)),
+        "cells": [[_polygons(shape_m.simplify(0.05)), *rest] for shape_m, *rest in described],
+        "track": [_points(line_m) for line_m in drawing.track_m],
+        "gaps": list(zip(_points(np.stack(drawing.ends_m(gaps), axis=1)), gaps["cause"], strict=True)),
+        "sightings": [
+            [place, round(time_s), round(confidence, 2), jpeg and base64.b64encode(jpeg).decode()]
+            for place, (time_s, confidence, jpeg) in zip(
+                places, seen[["time_s", "confidence", "jpeg"]].tolist(), strict=True
+            )
+        ],
+        "thinned": thinned,
     }
+
+
+def _still(drawing: Drawing) -> dict[str, Any]:
+    """A plain picture, for previews in chat programs, which run no script."""
+
+    def path(shapes_m: Any) -> str:
+        rings = [ring for part in rings_of(shapes_m) for ring in part]
+        return "".join("M" + " ".join(f"{x:.1f} {-y:.1f}" for x, y in ring[:-1]) + "z" for ring in rings)
+
+    colours, shapes_m = np.array(drawing.colours), shapely.simplify(drawing.density_map.cells.shapes_m, 0.1)
+    west_m, south_m, east_m, north_m = drawing.water_m.bounds
+    return {
+        "view": f"{west_m:.1f} {-north_m:.1f} {east_m - west_m:.1f} {north_m - south_m:.1f}",
+        "hatch_m": max(east_m - west_m, north_m - south_m) / 50,
+        "water": path(drawing.water_m.simplify(0.1)),
+        "shades": {colour: path(shapes_m[colours == colour]) for colour in sorted(filter(None, set(drawing.colours)))},
+    }
+
+
+def _trend(density_map: DensityMap) -> dict[str, Any] | None:
+    """In shares of the chart's width and height."""
+    if len(trend := density_map.trend) < 2:
+        return None
+    top, first, span = (
+        round_up(max(each.per_m2.high for each in trend), (1, 1.5, 2, 3, 4, 6, 8)),
+        trend[0].day,
+        trend[-1].day - trend[0].day,
+    )
+    return {"top": top, "points": [((each.day - first) / span, each.per_m2.times(1 / top), each) for each in trend]}

@@ -1,50 +1,89 @@
-"""The summary as JSON, and cells and sightings as CSV."""
+"""Cells and sightings as tables with shapes, which every table and vector format then writes alike."""
 
-import json
 from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
-from crabcore.files import spreadsheet_text, write_csv, write_text
+import numpy as np
+import shapely
+from shapely.geometry.polygon import orient
+
 from crabcore.times import iso_utc
-from maps.density import DensityMap
-from maps.density.grid import Cell
-
-SIGHTING_COLUMNS = ("time_utc", "lat", "lon", "confidence", "size_m", "camera", "survey")
-CELL_COLUMNS = ("crabs_seen", "area_viewed_m2", "density_per_m2")
-
-
-def sighting_rows(density_map: DensityMap) -> Iterator[dict[str, Any]]:
-    for time_s, lat, lon, confidence, size_m, survey_id, camera in density_map.sightings.tolist():
-        values = (
-            iso_utc(time_s),
-            round(lat, 8),
-            round(lon, 8),
-            round(confidence, 3),
-            round(size_m, 3),
-            camera,
-            survey_id,
-        )
-        yield dict(zip(SIGHTING_COLUMNS, values, strict=True))
+from maps.density.density_map import DensityMap
+from maps.export.drawing import Drawing
+from maps.export.finding import finding
+from maps.export.words import Words
 
 
-def cell_row(cell: Cell) -> dict[str, Any]:
-    density = None if cell.density_per_m2 is None else round(cell.density_per_m2, 4)
-    return dict(zip(CELL_COLUMNS, (cell.crabs_seen, round(cell.area_viewed_m2, 4), density), strict=True))
+@dataclass(frozen=True)
+class Table:
+    name: str
+    kind: str
+    """Of its shapes: Polygon or Point."""
+    shapes: np.ndarray
+    """In WGS-84 longitude and latitude."""
+    columns: dict[str, np.ndarray]
+    """Floats, with NaN for no data; integers; or text as objects."""
+    title: str
+    finding: str
+    summary: dict[str, Any]
+    colours: list[str | None] | None = None
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        for values in zip(*(column.tolist() for column in self.columns.values()), strict=True):
+            yield {name: None if value != value else value for name, value in zip(self.columns, values, strict=True)}
 
 
-def write_summary(density_map: DensityMap, path: Path) -> None:
-    write_text(path, json.dumps(density_map.summary(), indent=2) + "\n")
+def cell_table(density_map: DensityMap, language: str) -> Table:
+    cells, plane = density_map.cells, density_map.plane
+    lon, lat = shapely.get_coordinates(plane.in_degrees(shapely.centroid(cells.shapes_m))).round(8).T
+    columns = {
+        "lat": lat,
+        "lon": lon,
+        "crabs_seen": cells.crabs_seen.astype(np.int32),
+        "area_viewed_m2": cells.viewed_m2.round(4),
+        "density_per_m2": cells.density_per_m2.round(6),
+        "low_per_m2": cells.low_per_m2.round(6),
+        "high_per_m2": cells.high_per_m2.round(6),
+    }
+    if density_map.pond:
+        columns |= {
+            "water_m2": cells.areas_m2.round(4),
+            "crabs": (cells.density_per_m2 * cells.areas_m2).round(6),
+            "hot_spot": cells.hot.astype(np.int32),
+        }
+    if change := density_map.change:
+        columns |= {"change_per_m2": change.per_m2.round(6), "change": change.marks.astype(np.int32)}
+    shapes = plane.in_degrees(np.array([orient(shape) for shape in cells.shapes_m], object))
+    shapes = shapely.transform(shapes, lambda points: points.round(9))
+    return _table(density_map, language, "cells", "Polygon", shapes, columns, Drawing(density_map).colours)
 
 
-def write_sightings(density_map: DensityMap, path: Path) -> None:
-    rows = (row | {"camera": spreadsheet_text(row["camera"])} for row in sighting_rows(density_map))
-    write_csv(path, SIGHTING_COLUMNS, (list(row.values()) for row in rows))
+def sighting_table(density_map: DensityMap, language: str) -> Table:
+    seen = density_map.sightings
+    columns = {
+        "time_utc": np.array([iso_utc(time_s) for time_s in seen["time_s"].tolist()], object),
+        "lat": seen["lat"].round(8),
+        "lon": seen["lon"].round(8),
+        "confidence": seen["confidence"].round(3),
+        "size_m": seen["size_m"].round(3),
+        "camera": seen["camera"].copy(),
+        "survey": seen["survey_id"].copy(),
+    }
+    return _table(density_map, language, "sightings", "Point", shapely.points(columns["lon"], columns["lat"]), columns)
 
 
-def write_cells(density_map: DensityMap, path: Path) -> None:
-    grid, rows = density_map.grid, []
-    for cell in grid.cells:
-        lat, lon = grid.plane.lat_lon(cell.west_m + grid.cell_m / 2, cell.south_m + grid.cell_m / 2)
-        rows.append([round(lat, 8), round(lon, 8), *cell_row(cell).values()])
-    write_csv(path, ("lat", "lon", *CELL_COLUMNS), rows)
+def _table(
+    density_map: DensityMap,
+    language: str,
+    name: str,
+    kind: str,
+    shapes: np.ndarray,
+    columns: dict[str, np.ndarray],
+    colours: list[str | None] | None = None,
+) -> Table:
+    say, pond = Words(language), density_map.pond
+    if pond:
+        columns["pond"] = np.full(len(shapes), pond.name, object)
+    title = pond.name if pond else say("title")
+    return Table(name, kind, shapes, columns, title, finding(density_map, say), density_map.summary(), colours)

@@ -1,0 +1,118 @@
+"""What the page, the pictures and KML draw. Each set of colours varies in lightness, for any colour vision."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import shapely
+from shapely.geometry.polygon import orient
+
+from maps.density.density_map import DensityMap
+
+RAMP = ("#fff7d1", "#fee391", "#fdb54a", "#ec7014", "#b5430a", "#662506")
+COLOURS = {
+    "good": "#1b5e9e",
+    "fair": "#8dbbdf",
+    "poor": "#e4eef7",
+    "more": "#c2540a",
+    "fewer": "#1b3f8f",
+    "same": "#e9e9e6",
+    "ink": "#1c2328",
+    "hot": "#000000",
+    "track": "#33505f",
+    "gaps": "#c5108c",
+    "no_go": "#0072b2",
+    "hatch": "#97a3ab",
+}
+CERTAINTIES = ("good", "fair", "poor")
+_CERTAINTY_FACTORS = (1.5, 2.5)
+_SHADES = 40
+_MOST_ROWS = 40_000
+_JOINED_M = 1.5
+WHOLE_TREND_SHARE = 0.8
+
+
+def round_up(value: float, steps: tuple[float, ...] = (1, 2, 5)) -> float:
+    power = 10.0 ** math.floor(math.log10(value))
+    return next(step * power for step in (*steps, 10) if step * power >= value)
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """Shapes are in the map's metres."""
+
+    density_map: DensityMap
+
+    @cached_property
+    def top_per_m2(self) -> float:
+        """At least twice the mean, so that an even pond looks even."""
+        densities = self.density_map.cells.density_per_m2[self.density_map.cells.surveyed]
+        top = max(2 * densities.mean(), np.quantile(densities, 0.99)) if densities.any() else 1
+        return round_up(top, (1, 1.5, 2, 3, 4, 6, 8))
+
+    @cached_property
+    def colours(self) -> list[str | None]:
+        """Of each cell. The ramp has no visible steps, which would draw borders where there are none."""
+        stops = np.array([list(bytes.fromhex(colour[1:])) for colour in RAMP])
+        mixed = [np.interp(np.arange(_SHADES + 1), np.linspace(0, _SHADES, len(RAMP)), channel) for channel in stops.T]
+        shades = ["#" + bytes(rgb).hex() for rgb in np.transpose(mixed).round().astype(int).tolist()]
+        shares = (self.density_map.cells.density_per_m2 / self.top_per_m2).tolist()
+        return [None if math.isnan(share) else shades[round(min(share, 1) * _SHADES)] for share in shares]
+
+    @property
+    def certainties(self) -> list[str]:
+        """By the factor from the middle of a cell's range to its ends."""
+        cells = self.density_map.cells
+        factors = np.sqrt(cells.high_per_m2 / np.maximum(cells.low_per_m2, 1e-12))
+        return [CERTAINTIES[index] for index in np.searchsorted(_CERTAINTY_FACTORS, factors)]
+
+    @cached_property
+    def water_m(self) -> shapely.Geometry:
+        """With no pond, a margin round the squares."""
+        if pond := self.density_map.pond:
+            return pond.water_m
+        cells = self.density_map.cells
+        return shapely.box(*shapely.total_bounds(cells.shapes_m)).buffer(cells.cell_m, join_style="mitre")
+
+    @property
+    def no_go_m(self) -> shapely.Geometry:
+        pond = self.density_map.pond
+        return pond.plane.in_metres(pond.no_go) if pond else shapely.MultiPolygon()
+
+    def united_m(self, cells: np.ndarray) -> shapely.Geometry:
+        return shapely.union_all(self.density_map.cells.shapes_m[cells], grid_size=0.01)
+
+    @property
+    def thinned(self) -> bool:
+        return len(self.density_map.observations.efforts) > _MOST_ROWS
+
+    @property
+    def track_m(self) -> list[np.ndarray]:
+        """The strips that gave effort, as lines."""
+        efforts = self.density_map.observations.efforts[-_MOST_ROWS:]
+        starts_m, ends_m = self.ends_m(efforts)
+        breaks = (
+            np.flatnonzero((np.hypot(*(starts_m[1:] - ends_m[:-1]).T) > _JOINED_M) | (np.diff(efforts["reel"]) != 0))
+            + 1
+        )
+        runs = zip(np.split(starts_m, breaks), np.split(ends_m, breaks), strict=True)
+        lines = [
+            shapely.LineString(np.vstack([starts[:1], (starts + ends) / 2, ends[-1:]]))
+            for starts, ends in runs
+            if len(ends)
+        ]
+        return [shapely.get_coordinates(line.simplify(0.2)) for line in lines]
+
+    def ends_m(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        project = self.density_map.plane.east_north_m
+        starts_m, ends_m = (
+            np.column_stack(project(rows[f"{end}_lat"], rows[f"{end}_lon"])) for end in ("start", "end")
+        )
+        return starts_m, ends_m
+
+
+def rings_of(shape: shapely.Geometry) -> list[list[np.ndarray]]:
+    """For each polygon, its outer ring anticlockwise and then its holes clockwise."""
+    parts = [orient(part) for part in shapely.get_parts(shape) if part.area]
+    return [[np.asarray(ring.coords) for ring in (part.exterior, *part.interiors)] for part in parts]

@@ -1,0 +1,90 @@
+"""A map in words: the sentence on top, the figures under it, and how to read them."""
+
+import math
+from dataclasses import asdict
+
+from maps.density.density_map import DensityMap
+from maps.density.estimate import Interval
+from maps.export.words import Words
+from maps.geo import MU_M2
+
+_WHOLE = 0.995
+
+
+def finding(density_map: DensityMap, say: Words) -> str:
+    pond, total = density_map.pond, density_map.total
+    if not density_map.days:
+        return say("no_survey")
+    if density_map.density_per_m2 is None:
+        return say("no_effort", days=_days(density_map, say))
+    if not density_map.cells.surveyed.any():
+        return say("too_little", days=_days(density_map, say))
+    if not pond or not total:
+        return say("plain", density=f"{density_map.density_per_m2:.2f}")
+    share = density_map.surveyed_share
+    where = pond.name if share >= _WHOLE else say("part_of", share=_percent(share), pond=pond.name)
+    if not density_map.crabs_seen:
+        return say("none_seen", where=where, high=f"{total.high:,.0f}")
+    pattern = say("gathered" if density_map.cells.hot.any() else "not_gathered")
+    return say("total", total=_range(total, say), where=where, pattern=pattern)
+
+
+def figures(density_map: DensityMap, say: Words) -> list[tuple[str, str]]:
+    pond, rows = density_map.pond, []
+    if mean := density_map.mean_per_m2:
+        rows += [(say("per_mu"), _range(mean.times(MU_M2), say)), (say("per_m2"), _range(mean, say, ".2f"))]
+    if stock := density_map.stock:
+        rows.append((say("stock", share=_percent(density_map.visible_fraction or 1)), _range(stock, say)))
+    if pond and (change := density_map.change):
+        total = (
+            Interval(*(-each for each in (change.total.estimate, change.total.high, change.total.low)))
+            if change.direction < 0
+            else change.total
+        )
+        said = say(
+            {1: "rose", -1: "fell", 0: "steady"}[change.direction],
+            crabs=_range(total, say, ",.0f" if change.direction else "+,.0f"),
+        )
+        if (share := change.shared_m2 / pond.area_m2) < _WHOLE:
+            said = say("shared", change=said, share=_percent(share))
+        rows.append((say("since", day=change.since), said))
+    if density_map.area_viewed_m2:
+        rows.append(
+            (
+                say("seen"),
+                say("seen_on", crabs=f"{density_map.crabs_seen:,}", area=f"{density_map.area_viewed_m2:,.0f}"),
+            )
+        )
+    if density_map.total:
+        viewed, surveyed = _percent(density_map.viewed_share), _percent(density_map.surveyed_share)
+        rows.append((say("rests_on"), say("shares", viewed=viewed, surveyed=surveyed)))
+    if density_map.days:
+        rows.append((say("survey_day"), say("trips", days=_days(density_map, say), count=density_map.surveys)))
+    if pond:
+        rows.append((say("pond"), say("pond_area", name=pond.name, mu=f"{pond.area_m2 / MU_M2:,.1f}")))
+    return rows
+
+
+def notes(density_map: DensityMap, say: Words) -> list[str]:
+    if density_map.cells.surveyed.any():
+        return [say("about_ranges" if density_map.pond else "about_plain"), say("about_hiding")]
+    last = density_map.last_effort_day
+    return [say("not_zero"), *([say("last_effort", day=last)] if last and not density_map.area_viewed_m2 else [])]
+
+
+def lost_time(density_map: DensityMap, say: Words) -> list[tuple[str, str]]:
+    gaps_s = density_map.observations.gaps_s
+    return [(say(cause), say("seconds", seconds=f"{math.ceil(seconds):,}")) for cause, seconds in gaps_s.items()]
+
+
+def _range(interval: Interval, say: Words, form: str = ",.0f") -> str:
+    return say("range", **{name: format(value, form) for name, value in asdict(interval).items()})
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.095 else f"{100 * share:.2g}%"
+
+
+def _days(density_map: DensityMap, say: Words) -> str:
+    first, last = density_map.days or ("", "")
+    return str(first) if first == last else say("days", first=first, last=last)

@@ -1,0 +1,44 @@
+"""Fonts that have every character of a text, since Matplotlib would draw a box for one that it lacks."""
+
+from pathlib import Path
+
+from matplotlib import font_manager
+from matplotlib.ft2font import FT2Font
+
+from crabcore.errors import CrabmapError
+
+_BUNDLED = "DejaVu Sans"
+_CHINESE = ("wqy", "msyh", "simhei", "pingfang", "heiti", "sanssc", "cjksc", "sanscjk-regular", "cjk")
+"""Parts of file names, best first. A collection for several countries opens with its Japanese forms."""
+
+
+def families_for(text: str) -> list[str]:
+    families = [_BUNDLED]
+    missing = _lacking(font_manager.findfont(_BUNDLED), {letter for letter in text if not letter.isspace()})
+    # Not from Matplotlib's cache, which would not have the font that our message has just asked for.
+    for path in sorted(font_manager.findSystemFonts(), key=_rank) if missing else []:
+        try:
+            if (left := _lacking(path, missing)) != missing:
+                font_manager.fontManager.addfont(path)
+                families.append(FT2Font(path).family_name)
+                missing = left
+        except (RuntimeError, OSError, NotImplementedError):  # a damaged font, or one of bitmaps
+            continue
+        if not missing:
+            break
+    if missing:
+        raise CrabmapError(
+            f"no font on this computer can draw {''.join(sorted(missing)[:5])}; "
+            "for Chinese, install WenQuanYi Micro Hei (sudo apt install fonts-wqy-microhei), or export .html"
+        )
+    return families
+
+
+def _lacking(path: str, letters: set[str]) -> set[str]:
+    font = FT2Font(path)
+    return {letter for letter in letters if not font.get_char_index(ord(letter))}
+
+
+def _rank(path: str) -> tuple[int, str]:
+    name = Path(path).name.lower()
+    return next((index for index, part in enumerate(_CHINESE) if part in name), len(_CHINESE)), name

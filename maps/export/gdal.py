@@ -1,0 +1,104 @@
+"""GeoPackage, Shapefile and GeoTIFF, through the `gis` extra.
+
+GDAL only logs a full disk and carries on, so it is not trusted with the file itself.
+"""
+
+import io
+import json
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from crabcore.errors import CrabmapError
+from crabcore.files import staged_folder, write_bytes
+from maps.density.density_map import DensityMap
+from maps.export.finding import finding
+from maps.export.tables import Table
+from maps.export.words import Words
+
+NO_DATA = -9999.0
+SHAPEFILE_NAMES = {"area_viewed_m2": "viewed_m2", "density_per_m2": "dens_m2", "low_per_m2": "low_m2"}
+SHAPEFILE_NAMES |= {"high_per_m2": "high_m2", "change_per_m2": "change_m2"}
+"""Its field names have ten letters at most."""
+_MOST_PIXELS = 10_000_000
+
+
+def write_geopackage(table: Table, path: Path) -> None:
+    about, memory = {"DESCRIPTION": table.finding, "SUMMARY": json.dumps(table.summary)}, io.BytesIO()
+    # Older QGIS warns of any later version.
+    _write(table, memory, {}, driver="GPKG", layer=table.name, layer_metadata=about, dataset_options={"VERSION": "1.2"})
+    write_bytes(path, memory.getvalue())
+
+
+def write_shapefile(table: Table, path: Path) -> None:
+    """It cannot be made in memory, so it is read back."""
+    from pyogrio import errors, raw
+
+    with staged_folder(path.parent) as folder, warnings.catch_warnings(record=True) as complaints:
+        warnings.simplefilter("always", RuntimeWarning)
+        scratch = str(folder / f"{path.stem}.shp")
+        try:
+            _write(table, scratch, SHAPEFILE_NAMES, driver="ESRI Shapefile", encoding="UTF-8")
+            about, _, shapes, _ = raw.read(scratch)
+            whole = (about["crs"], about["encoding"], sum(map(bool, shapes))) == (
+                "EPSG:4326",
+                "UTF-8",
+                len(table.shapes),
+            )
+        except (errors.DataSourceError, errors.DataLayerError):
+            whole = False
+        if not whole or any(each.category is RuntimeWarning for each in complaints):
+            raise CrabmapError(f"could not write the whole of {path}; is the disk full?")
+    for index in (".qix", ".sbn", ".sbx"):  # a GIS's index of the earlier file would hide features
+        path.with_suffix(index).unlink(missing_ok=True)
+
+
+def _write(table: Table, target: str | io.BytesIO, names: dict[str, str], **options: Any) -> None:
+    from pyogrio import raw
+
+    fields, shapes = [names.get(name, name) for name in table.columns], shapely.to_wkb(table.shapes)
+    raw.write(
+        target, shapes, list(table.columns.values()), fields, geometry_type=table.kind, crs="EPSG:4326", **options
+    )
+
+
+def write_geotiff(density_map: DensityMap, path: Path) -> None:
+    """On the map's own metric grid, so that nothing is resampled."""
+    from rasterio import Affine, MemoryFile
+
+    cells = density_map.cells
+    if not len(cells):
+        raise CrabmapError(f"a GeoTIFF needs a place to cover. {finding(density_map, Words('en'))}")
+    first, last = cells.squares.min(axis=0), cells.squares.max(axis=0)
+    width, height = (last - first + 1).tolist()
+    if width * height > _MOST_PIXELS:
+        raise CrabmapError("the surveys lie too far apart for one GeoTIFF; map one pond at a time")
+
+    # A square that a dyke cuts holds two cells, which are weighted by their water.
+    kept = cells.surveyed
+    pixels = (last[1] - cells.squares[kept, 1]) * width + cells.squares[kept, 0] - first[0]
+    summed_m2 = np.bincount(pixels, cells.areas_m2[kept], width * height)
+    water_m2 = np.where(summed_m2 > 0, summed_m2, np.nan)
+    bands = {
+        name: np.bincount(pixels, (getattr(cells, name) * cells.areas_m2)[kept], width * height) / water_m2
+        for name in ("density_per_m2", "low_per_m2", "high_per_m2")
+    }
+    if density_map.pond:
+        bands |= {"water_m2": water_m2, "crabs": bands["density_per_m2"] * water_m2}
+
+    west_m, north_m = cells.corner_m + np.array([first[0], last[1] + 1]) * cells.cell_m
+    place = {"crs": density_map.plane.wkt, "transform": Affine(cells.cell_m, 0, west_m, 0, -cells.cell_m, north_m)}
+    with MemoryFile() as memory:
+        with memory.open(
+            "GTiff", width, height, len(bands), dtype="float32", nodata=NO_DATA, compress="deflate", **place
+        ) as raster:
+            raster.write(np.nan_to_num(list(bands.values()), nan=NO_DATA).reshape(-1, height, width).astype(np.float32))
+            raster.descriptions, raster.units = list(bands), (["crabs/m2"] * 3 + ["m2", "crabs"])[: len(bands)]
+            raster.update_tags(
+                SUMMARY=json.dumps(density_map.summary()),
+                **({"POND": density_map.pond.name} if density_map.pond else {}),
+            )
+        write_bytes(path, memory.read())
