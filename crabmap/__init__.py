@@ -7,11 +7,12 @@ from crabcore import VERSION as __version__
 from crabcore.errors import CrabmapError
 
 if TYPE_CHECKING:
-    from crabmap.api import detect, enhance, export, open_detector, read_image, read_map, replay
+    from crabmap.api import add_pond, detect, enhance, export, open_detector, read_image, read_map, replay
 
 __all__ = [
     "CrabmapError",
     "__version__",
+    "add_pond",
     "detect",
     "enhance",
     "export",

@@ -1,7 +1,7 @@
 """The functions behind `import crabmap`."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime
 from itertools import combinations
 from os import PathLike
 from pathlib import Path
@@ -10,10 +10,11 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 import edge.replay
-import maps.density
+import maps.density.read
 import maps.export
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
+from crabmap.ponds import add_pond as add_pond
 from crabmap.settings import load_settings
 from edge.detect.detections import Detections
 from edge.detect.detector import Detector
@@ -22,6 +23,7 @@ from edge.enhance import Enhancement
 from edge.media import images
 from edge.media.video import Video
 from firmware_bridge.nmea.log import Log
+from maps.density.density_map import DensityMap
 
 AnyPath = str | PathLike[str]
 Start = str | datetime
@@ -81,17 +83,29 @@ def replay(
     if model is None and settings.detector.model:
         model = Path(config).parent / Path(settings.detector.model).expanduser()
     detector = open_detector(model, settings.detector.confidence)
-    return edge.replay.replay(takes, log, detector, Path(db), settings.boat.name, settings.model_dump(), progress)
+    return edge.replay.replay(takes, log, detector, db, settings.boat.name, settings.model_dump(), progress)
 
 
-def read_map(db: AnyPath, cell_m: float = maps.density.DEFAULT_CELL_M) -> maps.density.DensityMap:
-    """The map of every survey in force."""
-    return maps.density.read_map(Path(db), cell_m)
+def read_map(
+    db: AnyPath,
+    cell_m: float | None = None,
+    *,
+    pond: str | None = None,
+    first_day: date | str | None = None,
+    last_day: date | str | None = None,
+    compare: date | str | None = None,
+    visible_fraction: float | None = None,
+    trend: bool = True,
+    progress: Progress = silent,
+) -> DensityMap:
+    """By default, the latest survey day in the pond that the boat was in."""
+    request = maps.density.read.Request(pond, first_day, last_day, compare, visible_fraction, cell_m, trend)
+    return maps.density.read.read_map(db, request, progress)
 
 
-def export(density_map: maps.density.DensityMap, path: AnyPath, sightings: bool = False) -> None:
+def export(density_map: DensityMap, path: AnyPath, sightings: bool = False, language: str | None = None) -> None:
     """Write a map, or its sightings, in the format that the file's extension names."""
-    maps.export.export(density_map, Path(path), sightings)
+    maps.export.export(density_map, Path(path), sightings, language)
 
 
 def _checked(bgr: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from crabcore.files import staged_folder
 from crabcore.progress import Progress, silent
 from crabmap import api
 from crabmap.simulate import Truth, check_folder, simulate
-from maps.density import DensityMap
+from maps.density.density_map import DensityMap
 from pondsim.trip import Scenario
 
 
@@ -23,6 +23,7 @@ def run_demo(out: Path, seed: int, progress: Progress = silent) -> tuple[Density
             db=db,
             progress=progress,
         )
+        api.add_pond("Demo pond", folder / "boundary.geojson", db=db)
         density_map = api.read_map(db)
         api.export(density_map, folder / "map.html")
         api.export(density_map, folder / "summary.json")

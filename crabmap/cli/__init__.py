@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from crabcore import VERSION
-from crabmap.cli import boat, engineer, farmer, retrain
+from crabmap.cli import boat, engineer, farmer, ponds, retrain, store
 from crabmap.cli.console import one_line_errors
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -16,6 +16,8 @@ for command in (
     boat.init,
     boat.replay,
     farmer.export,
+    store.surveys,
+    store.merge,
     boat.gps,
     engineer.enhance,
     engineer.detect,
@@ -28,6 +30,7 @@ for command in (
     retrain.evaluate,
 ):
     app.command()(command)
+app.add_typer(ponds.app, name="pond")
 
 
 def _show_version(wanted: bool) -> None:

@@ -41,7 +41,7 @@ def replay(
             help="When the video begins: first-fix, or a time such as 2026-06-01T21:00:00+08:00. Once, or per video."
         ),
     ],
-    db: Annotated[Path, Option(help="The store. It is made if need be.")],
+    db: Annotated[str, Option(help="The store: a file or a PostgreSQL URL. It is made if need be.")],
     config: Annotated[Path, Option(help="The boat's settings.")] = Path("boat.toml"),
     model: Annotated[Path | None, Option(help="A model file, in place of the settings' or the starter.")] = None,
 ) -> None:

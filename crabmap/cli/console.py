@@ -3,14 +3,19 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Annotated
 
 import rich.progress
 from rich.console import Console
+from typer import Option
 
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress
 
 _EXTRAS = {"torch": "train", "sklearn": "train", "transformers": "prelabel", "huggingface_hub": "prelabel"}
+_EXTRAS |= {"rasterio": "gis", "pyogrio": "gis", "psycopg": "postgres"}
+
+Store = Annotated[str, Option("--db", help="The store: a file, or a PostgreSQL URL.")]
 
 
 def note(message: str) -> None:

@@ -92,7 +92,7 @@ def test_two_cameras(tmp_path):
     advice = run("simulate", "--out", "pond", "--cameras", 2, "--seconds", 5, "--fps", 5, "--rtk", cwd=tmp_path)
     run(*advice.splitlines()[-1].split()[1:], cwd=tmp_path)
     efforts = crabmap.read_map(tmp_path / "crabs.db").observations.efforts
-    port, starboard = (efforts[efforts["camera"] == name] for name in ("port", "starboard"))
+    port, starboard = (efforts[efforts["reel"] == reel] for reel in (0, 1))
     assert port["area_m2"].sum() == pytest.approx(starboard["area_m2"].sum(), rel=0.3)
     assert port["end_lon"].mean() < starboard["end_lon"].mean()
 
@@ -161,12 +161,6 @@ def test_a_foreign_database_gets_one_line(trip_folder, tmp_path):
     with closing(sqlite3.connect(tmp_path / "accounts.db")) as connection:
         connection.execute("CREATE TABLE invoice (yuan)")
     assert "another program's database" in refused(*replay_args(trip_folder, tmp_path / "accounts.db"))
-
-
-def test_a_database_url_does_not_become_a_folder(trip_folder, tmp_path):
-    assert "hunter2" not in refused(*replay_args(trip_folder, "postgresql://u:hunter2@localhost/crabs"), cwd=tmp_path)
-    assert "hunter2" not in refused("export", "--db", "postgresql://u:hunter2@x/c", "--out", "m.html", cwd=tmp_path)
-    assert not list(tmp_path.iterdir())
 
 
 def test_real_video_that_stands_still_while_a_real_boat_moves(data, trip_folder, tmp_path, figure):

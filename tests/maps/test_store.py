@@ -7,7 +7,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
 from crabcore.errors import CrabmapError
-from maps.density import read_map
+from crabmap import read_map
 from maps.records import Gap, GapCause, Picture
 from maps.store import schema
 from maps.store.database import VERSION_TABLE, check_writable, reading, writing

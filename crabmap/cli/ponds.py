@@ -1,0 +1,99 @@
+"""`crabmap pond`."""
+
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from crabmap.cli.console import Store, note
+
+if TYPE_CHECKING:
+    from maps.ponds.pond import Pond
+
+app = Typer(no_args_is_help=True, rich_markup_mode=None, help="Add, list, rename and remove ponds.")
+
+
+class Datum(str, Enum):
+    WGS84 = "wgs84"
+    GCJ02 = "gcj02"
+
+
+@app.command()
+def add(
+    name: str,
+    db: Store,
+    boundary: Annotated[
+        Path | None, Argument(help="GeoJSON, KML, KMZ, GPX, Shapefile, a CSV of corners, or the NMEA log of a lap.")
+    ] = None,
+    survey: Annotated[str | None, Option(help="In place of a file: the id of a survey that was one lap.")] = None,
+    datum: Annotated[
+        Datum | None, Option(case_sensitive=False, help="gcj02 for points from Amap or Tencent. [default: wgs84]")
+    ] = None,
+    feature: Annotated[str | None, Option(help="Which outline of the file, by name or number.")] = None,
+    island: Annotated[list[Path] | None, Option(help="A file of land to leave out. Repeat it for more.")] = None,
+    no_go: Annotated[list[Path] | None, Option(help="A file of water for the boat to keep out of.")] = None,
+    lap: Annotated[bool, Option("--lap", help="The file's line or rows are a boat's lap.")] = False,
+    bank_m: Annotated[float, Option(min=0, max=20, help="How far from the bank the lap was run.")] = 0,
+    replace: Annotated[bool, Option("--replace", help="Give a pond of that name this boundary.")] = False,
+) -> None:
+    """Add a pond by its boundary."""
+    from crabmap.ponds import add_pond
+
+    pond, remark = add_pond(
+        name,
+        boundary,
+        db=db,
+        survey=survey,
+        datum=datum and datum.value,
+        feature=feature,
+        islands=island or [],
+        no_go=no_go or [],
+        lap=lap,
+        bank_m=bank_m,
+        replace=replace,
+    )
+    print(f"Added {_described(pond)}")
+    if remark:
+        note(f"Check the boundary, since {remark}.")
+
+
+@app.command("list")
+def list_all(db: Store) -> None:
+    """List the ponds."""
+    from maps.store.database import reading
+    from maps.store.ponds import list_ponds
+
+    with reading(db) as connection:
+        ponds = list_ponds(connection)
+    print("\n".join(map(_described, ponds)) or "There are no ponds yet; `crabmap pond add` makes one.")
+
+
+@app.command()
+def rename(name: str, new_name: str, db: Store) -> None:
+    """Rename a pond."""
+    from maps.store.database import editing
+    from maps.store.ponds import rename_pond
+
+    with editing(db) as connection:
+        rename_pond(connection, name, new_name)
+    print(f"Renamed {name} to {new_name}")
+
+
+@app.command()
+def remove(name: str, db: Store) -> None:
+    """Remove a pond's boundary. Its surveys stay."""
+    from maps.store.database import editing
+    from maps.store.ponds import remove_pond
+
+    with editing(db) as connection:
+        remove_pond(connection, name)
+    print(f"Removed {name}. Its surveys are kept.")
+
+
+def _described(pond: "Pond") -> str:
+    from maps.geo import MU_M2
+
+    middle, counts = pond.water.centroid, {"islands": pond.islands, "no-go zones": len(pond.no_go.geoms)}
+    size = f"{pond.name}: {pond.area_m2 / MU_M2:,.2f} mu ({pond.area_m2:,.0f} m2) at {middle.y:.5f}, {middle.x:.5f}"
+    return "; ".join([size, *(f"{what}: {count}" for what, count in counts.items() if count)])
