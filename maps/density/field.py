@@ -11,6 +11,7 @@ from math import comb
 import numpy as np
 from scipy import sparse
 from scipy.linalg import cho_solve_banded, cholesky_banded
+from scipy.linalg.blas import dsbmv
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from maps.density.mesh import Mesh
@@ -31,11 +32,10 @@ class Field:
         links = mesh.links[self.order][:, self.order]
         self._masses = np.maximum(mesh.areas_m2[self.order], mesh.cell_m**2 / 4)  # slivers would ruin the conditioning
         laplacian = sparse.diags(links.sum(axis=1)) - links
-        self._terms = [sparse.diags(self._masses)]
+        terms = [sparse.diags(self._masses)]
         for _ in range(_ORDER):
-            self._terms.append(laplacian @ sparse.diags(1 / self._masses) @ self._terms[-1])
-        self._bands = [_bands(term) for term in self._terms]
-        self._terms = [sparse.csr_array(term) for term in self._terms]
+            terms.append(laplacian @ sparse.diags(1 / self._masses) @ terms[-1])
+        self._bands = [_bands(term) for term in terms]
         self.effects = self.effects_of(mesh.near_bank)
 
     def effects_of(self, near_bank: np.ndarray | None) -> np.ndarray:
@@ -51,17 +51,16 @@ class Field:
         log_det = (
             len(self._masses) * np.log(scale) + _ORDER * _log_det(root) - (_ORDER - 1) * np.log(self._masses).sum()
         )
-        return Prior(_combined(weights, self._bands), list(zip(weights, self._terms, strict=True)), log_det)
+        return Prior(_combined(weights, self._bands), log_det)
 
 
 @dataclass(frozen=True)
 class Prior:
     bands: np.ndarray
-    terms: list[tuple[float, sparse.csr_array]]
     log_det: float
 
     def times(self, values: np.ndarray) -> np.ndarray:
-        return np.sum([weight * (term @ values) for weight, term in self.terms], axis=0)
+        return np.asarray(dsbmv(len(self.bands) - 1, 1.0, self.bands, values, lower=1))
 
 
 @dataclass(frozen=True)

@@ -71,5 +71,6 @@ def sample_track(connection: Connection, reels: Sequence[Reel]) -> np.ndarray:
 
 
 def _numbers(connection: Connection, query: Select[Any]) -> np.ndarray:
-    values = np.fromiter(chain.from_iterable(connection.execute(query).fetchall()), float)
+    with connection.execute(query) as result:  # the driver's own tuples, since a season has millions
+        values = np.fromiter(chain.from_iterable(result.cursor.fetchall()), float)
     return values.view([(name, float) for name in query.selected_columns.keys()])  # noqa: SIM118

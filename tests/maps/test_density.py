@@ -49,7 +49,7 @@ def test_the_banded_algebra_agrees_with_dense():
     field = Field(mesh)
     prior, viewed_m2 = field.prior(15, 0.8), rng.random(len(mesh)) * 3
     fit = Posterior(prior, Counts(rng.poisson(viewed_m2), viewed_m2, field.effects))
-    precision = sum(weight * term.toarray() for weight, term in prior.terms)
+    precision = np.array([prior.times(column) for column in np.eye(len(mesh))])
     assert prior.log_det == pytest.approx(np.linalg.slogdet(precision)[1])
 
     design = np.hstack([np.eye(len(mesh)), field.effects])
