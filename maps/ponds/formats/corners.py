@@ -14,7 +14,7 @@ _HEADINGS = (
     re.compile(r"(?<![a-z])(lon|lng|long|longitude)(?![a-z])|经度|东经", re.IGNORECASE),
     re.compile(r"(?<![a-z])(lat|latitude)(?![a-z])|纬度|北纬", re.IGNORECASE),
 )
-_NUMBER = r"(\d+(?:[.,]\d+)?)"
+_NUMBER = r"(\d+(?:[.,]\d+)?(?:E[-+]\d+)?)"
 _ANGLE = re.compile(
     rf"'?([-+NSEW]|[东西]经|[南北]纬)?\s*{_NUMBER}\s*(?:[°度]\s*(?:{_NUMBER}\s*['′分]\s*(?:{_NUMBER}\s*[\"'′秒]*)?)?)?\s*([NSEW])?",
     re.IGNORECASE,
