@@ -49,7 +49,7 @@ def test_the_readmes_commands(folder):
     lines = [line for block in blocks("README.md", "sh") for line in block.splitlines() if line.startswith("crabmap")]
     for line in lines:
         run(*shlex.split(line, comments=True)[1:])
-    assert "visible crabs" in (folder / "map.html").read_text(encoding="utf-8")
+    assert re.search(r"About \d+ .* visible crabs in the surveyed", (folder / "map.html").read_text(encoding="utf-8"))
 
 
 def test_from_a_video_to_an_evaluated_model(tmp_path, monkeypatch, full, figure):

@@ -61,9 +61,8 @@ def export(
         progress("Writing", 0)
         exporters.export(density_map, out, sightings, language)
     say = Words("en")
-    print(f"Wrote {out}. {text.finding(density_map, say)}")
-    for label, value in text.figures(density_map, say):
-        print(f"  {label}: {value}")
+    lines = [text.finding(density_map, say), *(f"  {name}: {value}" for name, value in text.figures(density_map, say))]
+    print(f"Wrote {out}.", "\n".join(lines).replace(" m²", " m2"))  # a Chinese console has no ²
     if not density_map.cells.surveyed.any():
         print(*text.notes(density_map, say))
     elif not density_map.pond:

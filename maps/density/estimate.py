@@ -89,11 +89,12 @@ class Estimate:
         return np.asarray(self.surveyed & self.patchy & (self.limits[0] > mean) & (self.density > _HOT_RATIO * mean))
 
     def total(self, cells: np.ndarray) -> Interval:
-        """Its limits are those of a plain count that would be just as precise."""
+        """Its limits are those of a plain count that would be just as precise, and not below the crabs seen."""
         crabs = self._mean * self._mesh.areas_m2 * cells
         worth = crabs.sum() ** 2 / self._posterior.variance_of_sum(self._field.effects, crabs[self._field.order])
         low, high = count_limits(np.maximum(worth - PRIOR_CRABS, 0)) * crabs.sum() / worth
-        return Interval(float(crabs.sum() * self._seen_share), float(low * bool(self._seen_share)), float(high))
+        estimate, seen = crabs.sum() * self._seen_share, (self._tally.crabs / self._tally.repeats) @ cells
+        return Interval(float(estimate), float(min(max(low, seen), estimate)), float(high))
 
     @property
     def _counts(self) -> Counts:

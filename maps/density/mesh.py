@@ -51,7 +51,6 @@ class Mesh:
         self.shapes_m, self.squares = pieces[kept], squares[owners[kept]]
         self.areas_m2 = shapely.area(self.shapes_m)
         self.centres_m = shapely.get_coordinates(shapely.centroid(self.shapes_m))
-        self._tree = shapely.STRtree(self.shapes_m)
 
     def __len__(self) -> int:
         return len(self.shapes_m)
@@ -59,7 +58,7 @@ class Mesh:
     @cached_property
     def links(self) -> sparse.csr_array:
         """For each pair of cells, the share of a square's side along which their water meets."""
-        a, b = self._tree.query(self.shapes_m)
+        a, b = shapely.STRtree(self.shapes_m).query(self.shapes_m).astype(np.int32)  # as older SciPy's graphs need
         steps = self.squares[b] - self.squares[a]
         a, b = (each[(steps >= 0).all(axis=1) & (steps.sum(axis=1) == 1)] for each in (a, b))
         shares, whole = np.ones(len(a)), self.areas_m2 > 0.9999 * self.cell_m**2

@@ -42,4 +42,5 @@ def test_the_demo_from_an_install(tmp_path, full, figure, origin):
     counted, truth = (json.loads((tmp_path / "demo" / name).read_text()) for name in ("summary.json", "truth.json"))
     figure(" ".join(result.stdout.splitlines()[:3]))
     assert counted["density_per_m2"] == pytest.approx(truth["density_per_m2"], rel=0.12)
-    assert "visible crabs per m²" in (tmp_path / "demo" / "map.html").read_text(encoding="utf-8")
+    assert counted["total"]["low"] < 1.15 * truth["pond_crabs"] < 1.3 * counted["total"]["high"]
+    assert "visible crabs in Demo pond" in (tmp_path / "demo" / "map.html").read_text(encoding="utf-8")

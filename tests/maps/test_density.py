@@ -91,6 +91,28 @@ def test_with_no_crab_seen_there_is_still_an_upper_limit(db):
     assert 1 < total.high / (chi2.ppf(0.975, 2) / 2 * 16) < 4
 
 
+@pytest.mark.parametrize(
+    ("sides_m", "rows", "cell_m"),
+    [
+        ((-2, 0, 2, 3), lane(range(3)), None),
+        ((-20, 0, 20, 40), lane(range(40)), 100),
+        ((-20, 0, 20, 40), lane([20], crabs=500, area_m2=1.1), None),
+        ((-20, 0, 20, 40), lane(range(39), crabs=0) + lane([39], crabs=300), 1),
+        ((-1.5, 0, 1.5, 2500), lane(range(500)), None),
+    ],
+)
+def test_odd_ponds_and_counts_still_give_sound_intervals(db, sides_m, rows, cell_m):
+    pond(db, shapely.box(*sides_m))
+    store(db, rows)
+    found = read_map(db, cell_m, pond="A")
+    cells, total = found.cells, found.total
+    assert 0 < total.low < total.estimate < total.high < np.inf
+    assert total.high > found.crabs_seen
+    assert ((cells.low_per_m2 < cells.density_per_m2) & (cells.density_per_m2 <= cells.high_per_m2))[
+        cells.surveyed
+    ].all()
+
+
 def test_seeing_the_same_crabs_again_does_not_narrow_the_interval(db):
     crabs = standard_pond("even", 1)
     once = read_map(surveyed(db, crabs))
