@@ -54,10 +54,8 @@ def test_the_standard_clustered_pond(tmp_path, full, figure):
         where = (*((seen.starts_m + seen.ends_m) / 2).T, [np.arange(side + 1) for side in SIZE_M])
         crabs, areas_m2 = (np.histogram2d(*where, weights=each)[0] for each in (seen.crabs, seen.areas_m2))
         kernels = [(gaussian_filter(crabs, m) / gaussian_filter(areas_m2, m)).ravel() for m in (4, 5, 6, 7)]
-        flat, *errors = (
-            np.sqrt(np.mean((each - truth) ** 2))
-            for each in (found.density_per_m2, cells.density_per_m2[under], *kernels)
-        )
+        mapped = np.nan_to_num(cells.density_per_m2[under], nan=found.density_per_m2)  # a far corner may be unsurveyed
+        flat, *errors = (np.sqrt(np.mean((each - truth) ** 2)) for each in (found.density_per_m2, mapped, *kernels))
         held = (cells.low_per_m2[under] < truth) & (truth < cells.high_per_m2[under])
         rows.append((held.mean(), *(1 - np.array(errors) / flat)))
     held, gain, *kernel_gains = np.mean(rows, axis=0)
