@@ -23,7 +23,7 @@ class Estimate:
     def __str__(self) -> str:
         if np.isnan(self.value):
             return "n/a"
-        return f"{self.value:.3f}" + ("" if np.isnan(self.low) else f" ({self.low:.2f} to {self.high:.2f})")
+        return f"{self.value:.3f}" + ("" if np.isnan(self.low) else f" ({self.low:.3f} to {self.high:.3f})")
 
 
 def resampled(pool: Pool, threshold: float, progress: Progress) -> list[dict[str, float]]:
