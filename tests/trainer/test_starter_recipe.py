@@ -20,7 +20,7 @@ def test_the_starter_is_rebuilt_from_the_simulator_and_own_data_alone(tmp_path):
     info = load_model(tmp_path / "model.onnx").info
     own = {"real frames with crabs": 20, "real frames without crabs": 4}
     assert info.trained_on["pictures"] == own | {"pondsim": 30, "bare mud": 1, "pondsim, with real crabs": 30}
-    assert {stage["recipe"]["teacher"] for stage in info.trained_on["stages"]} == {None}
+    assert info.trained_on["recipe"]["teacher"] is None
 
 
 @pytest.mark.parametrize("teacher", TEACHERS)

@@ -1,4 +1,4 @@
-"""The starter's recipe: a few runs in a row, each from the one before, and then its threshold."""
+"""The starter's recipe: one run from nothing, and then its threshold."""
 
 import time
 from dataclasses import asdict, dataclass, replace
@@ -24,8 +24,6 @@ from trainer.train.recipe import Recipe
 from trainer.train.start import starting_network
 from trainer.train.team import Team
 
-CRAB_VIDEOS_LEFT_OUT = ("vid_000035", "vid_000116", "vid_000442", "vid_000443", "vid_000446")
-"""Of `crabs-seabed` train. Only the last stage sees them, so that the others and the trials can be scored on them."""
 _MOST_EMPTY_BOXED = 0.02
 _LEAST_POND_PRECISION = 0.98
 """High, since a crab that one frame misses is found in the next, while a false stone is false in all of them."""
@@ -38,13 +36,7 @@ class Stage:
     ingredients: Ingredients = Ingredients()  # noqa: RUF009
 
 
-STAGES = (
-    Stage("base", Recipe(2400, small_tiles=32, teacher="mobilenet")),
-    Stage("middle", Recipe(700, seed=1, learning_rate=0.012, small_tiles=32), Ingredients(mud=True)),
-    Stage(
-        "last", Recipe(5600, seed=2, learning_rate=0.014, small_tiles=32, teacher="mobilenet"), Ingredients(mud=True)
-    ),
-)
+STARTER = Stage("starter", Recipe(8000, learning_rate=0.017, small_tiles=32, teacher="mobilenet"))
 
 
 def crab_free_videos(samples: list[Sample], every: int) -> set[str]:
@@ -66,20 +58,12 @@ def run_stage(
 
 
 def build_starter(
-    crabs: list[Sample],
-    public: Path | None,
-    stages: tuple[Stage, ...],
-    work: Path,
-    team: Team,
-    progress: Progress = silent,
+    crabs: list[Sample], public: Path | None, stage: Stage, work: Path, team: Team, progress: Progress = silent
 ) -> Path:
     """Train and write `work/model.onnx`. Run it again to carry on after an interruption."""
-    empty_videos, net = crab_free_videos(crabs, 4), None
-    for stage in stages:
-        left_out = empty_videos | set(CRAB_VIDEOS_LEFT_OUT if stage is not stages[-1] else ())
-        used = [sample for sample in crabs if sample.domain not in left_out]
-        net, mix = run_stage(stage, net, used, public, work, team, progress)
-    assert net
+    empty_videos = crab_free_videos(crabs, 4)
+    used = [sample for sample in crabs if sample.domain not in empty_videos]
+    net, mix = run_stage(stage, None, used, public, work, team, progress)
     if not team.leads:
         return work / "model.onnx"
 
@@ -94,7 +78,8 @@ def build_starter(
             "data": [source.name for source in mix.sources],
             "pictures": {source.name: len(source.samples) for source in mix.sources},
             "cut-outs": {each.name: len(each.items) for each in mix.cutouts},
-            "stages": [asdict(stage) for stage in stages],
+            "recipe": asdict(stage.recipe),
+            "ingredients": asdict(stage.ingredients),
             "seen": Seen.of(used, empty).model_dump(),
         },
     )

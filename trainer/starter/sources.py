@@ -45,7 +45,7 @@ class Ingredients:
     closeups: bool = True
     negatives: bool = True
     soft_labels: bool = False
-    mud: bool = False
+    mud: bool = True
 
 
 def real_frames(paths: list[Path]) -> list[Sample]:

@@ -9,13 +9,15 @@ from crabcore.progress import Progress, silent
 from trainer.data.samples import Sample
 from trainer.evaluate.scores import Pool
 from trainer.nets.precision import best_device
-from trainer.starter.recipe import CRAB_VIDEOS_LEFT_OUT, Stage, crab_free_videos, run_stage
+from trainer.starter.recipe import Stage, crab_free_videos, run_stage
 from trainer.starter.sources import Ingredients
 from trainer.train.recipe import Recipe
 from trainer.train.scoring import match_network
 from trainer.train.team import Team
 
-_RECIPE, _USUAL = Recipe(200, seed=5, learning_rate=0.007), Ingredients(gentle=False)
+CRAB_VIDEOS_LEFT_OUT = ("vid_000035", "vid_000116", "vid_000442", "vid_000443", "vid_000446")
+"""Of `crabs-seabed` train."""
+_RECIPE, _USUAL = Recipe(200, seed=5, learning_rate=0.007), Ingredients(gentle=False, mud=False)
 _UNTAUGHT = Stage("untaught-base", Recipe(2000), _USUAL)
 _TAUGHT = Stage("taught-base", Recipe(2000, teacher="mobilenet"), _USUAL)
 _CHANGES = {
