@@ -59,7 +59,7 @@ def replay(
     for line in report.contradictions:
         print(f"Check the settings of {line}")
     if report.model_path == STARTER_PATH:
-        print("Counted with the starter model, which misses nearly all real crabs. Do not move feed on this count.")
+        print("Counted with the starter model, which has never seen a real pond. Evaluate it before you move feed.")
 
 
 def gps(
