@@ -33,6 +33,18 @@ def staged_folder(folder: Path) -> Iterator[Path]:
         for path, target in moves.items():
             target.parent.mkdir(parents=True, exist_ok=True)
             path.replace(target)
+        for parent in {target.parent for target in moves.values()}:
+            sync_folder(parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """A new or renamed file survives a power cut only once its folder is on the disk too."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 @contextmanager

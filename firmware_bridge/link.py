@@ -1,52 +1,77 @@
-"""A receiver on a serial port."""
+"""A receiver or autopilot on a port, read on a thread of its own through any fault."""
 
-import math
-import re
+import threading
 import time
-from collections.abc import Iterator
-from pathlib import Path
+from collections import deque
+from contextlib import closing, suppress
 
 import serial
 
 from crabcore.errors import CrabmapError
-from crabcore.progress import Progress, silent
-from firmware_bridge.nmea.calendar import EARLIEST_LIVE_DATE
-from firmware_bridge.nmea.reader import NmeaReader
-from firmware_bridge.readings import Reading
+from crabcore.redact import without_passwords
+from firmware_bridge.decoder import Chunk, Decoder
+from firmware_bridge.port import READ_WAIT_S, open_port, read_some
+from firmware_bridge.settings import GpsSettings
 
-_PATIENCE_S = 5.0
-
-
-def is_port(source: str) -> bool:
-    return bool(re.match(r"\w+://|COM\d+$", source)) or Path(source).is_char_device()
+SILENT_AFTER_S = 2.5
+NOISY_BYTES = 20
+"""More than a message cut short."""
+_REOPEN_AFTER_S = 4.0
+"""A wedged adapter or a dead TCP connection stays open, and silent."""
+_MOST_WAITING = 20_000
 
 
 class Link:
-    def __init__(self, port: str, baud: int) -> None:
-        """`port` is a device or a pyserial URL."""
-        self._port, self._baud = port, baud
-        self.lost = False
-        try:
-            self._serial = serial.serial_for_url(port, baud, timeout=0.2)
-        except (serial.SerialException, ValueError) as error:
-            raise CrabmapError(f"cannot open {port}: {error}") from error
+    """Arrival times are on the monotonic clock."""
 
-    def listen(self, seconds: float | None, progress: Progress = silent) -> Iterator[Reading]:
-        """Until the time is up, Ctrl-C is pressed or the port is lost. What was heard by then is all given."""
-        reader, start_s = NmeaReader(earliest=EARLIEST_LIVE_DATE), time.monotonic()
-        limit_s = math.inf if seconds is None else seconds
-        try:
-            while (elapsed_s := time.monotonic() - start_s) < limit_s:
-                if elapsed_s > _PATIENCE_S and not reader.sentence_count:
-                    break
-                progress("Listening until Ctrl-C", elapsed_s / limit_s)
-                yield from reader.feed(self._serial.read(self._serial.in_waiting or 1))
-        except KeyboardInterrupt:
-            pass
-        except OSError:
-            self.lost = True
-        finally:
-            self._serial.close()
-        if not reader.sentence_count:
-            raise CrabmapError(f"no NMEA came from {self._port} at {self._baud} baud; check the wiring and the rate")
-        yield from reader.flush()
+    def __init__(self, settings: GpsSettings) -> None:
+        if not settings.source:
+            raise CrabmapError("the settings have no source under [gps]; give the receiver's or autopilot's port")
+        self.problem: str | None = None
+        self.garbled = False
+        """Whether bytes come that mean nothing."""
+        self.decoder = Decoder(settings.system_id)
+        self._source, self._baud = settings.source, settings.baud
+        self._name = without_passwords(settings.source)
+        self._chunks: deque[Chunk] = deque(maxlen=_MOST_WAITING)
+        self._closing = threading.Event()
+        self.thread = threading.Thread(target=self._run, name="link", daemon=True)
+        self.thread.start()
+
+    def take(self) -> list[Chunk]:
+        """All since the last call. There is a chunk, perhaps empty, several times a second."""
+        return [self._chunks.popleft() for _ in range(len(self._chunks))]
+
+    def close(self) -> None:
+        self._closing.set()
+        self.thread.join(2)
+
+    def _run(self) -> None:
+        while not self._closing.is_set():
+            try:
+                with closing(open_port(self._source, self._baud)) as port:
+                    self._read(port)
+            except CrabmapError as error:
+                self.problem = str(error)
+            except OSError:
+                self.problem = f"{self._name} was disconnected; check its cable"
+            self._chunks.append(Chunk(time.monotonic()))
+            self._closing.wait(READ_WAIT_S)
+
+    def _read(self, port: serial.SerialBase) -> None:
+        understood_s = any_s = time.monotonic()
+        noise = 0
+        while not self._closing.is_set() and time.monotonic() - any_s < _REOPEN_AFTER_S:
+            chunk = self.decoder.feed(read_some(port), now_s := time.monotonic())
+            self._chunks.append(chunk)
+            if chunk.data:
+                any_s, noise = now_s, noise + len(chunk.data)
+            if chunk.understood:
+                understood_s, noise, self.problem = now_s, 0, self.decoder.problem
+                self.garbled = False
+            elif now_s - understood_s > SILENT_AFTER_S:
+                self.garbled = noise > NOISY_BYTES
+                self.problem = self.decoder.why_silent(self._name, self._baud, self.garbled)
+            if outgoing := self.decoder.outgoing(now_s):
+                with suppress(serial.SerialTimeoutException):  # a link that only listens is still of use
+                    port.write(outgoing)

@@ -53,4 +53,20 @@ class Depth:
     below_transducer_m: float
 
 
-Reading = Fix | NoFix | Heading | Depth
+@dataclass(frozen=True)
+class Attitude:
+    time_s: float
+    roll_deg: float
+    """Positive with starboard down."""
+    pitch_deg: float
+    """Positive with the bow up."""
+
+
+Reading = Fix | NoFix | Heading | Depth | Attitude
+
+
+@dataclass(frozen=True)
+class Heard:
+    reading: Reading
+    arrival_s: float
+    """When the instrument began to send it, on the listener's clock."""

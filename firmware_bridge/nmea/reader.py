@@ -20,32 +20,44 @@ class NmeaReader:
         """`near_s`, within 12 hours of the first fix, dates the fixes that come before any date."""
         self.sentence_count = 0
         self._framer, self._calendar = Framer(), Calendar(earliest, near_s)
-        self._clock_s: float | None = None
+        self.clock_s: float | None = None
         self._epoch: list[Sentence] = []
         self._zda_s: float | None = None
         self._variation_deg = 0.0
 
+    @property
+    def kinds(self) -> set[str]:
+        """Of the sentences in the epoch in hand."""
+        return {sentence.kind for sentence in self._epoch}
+
     def feed(self, data: bytes) -> list[Reading]:
-        readings: list[Reading] = []
-        for sentence in filter(None, map(parse, self._framer.feed(data))):
-            self.sentence_count += 1
-            if sentence.kind == "ZDA":  # its clock may be the sender's and not the fix's, so it opens no epoch
-                if sentence.clock_s is not None and "date" in sentence.values:
-                    self._zda_s = self._calendar.on(sentence.values["date"], sentence.clock_s)
-                continue
-            if sentence.kind in POSITION_KINDS and sentence.clock_s is None:
-                if sentence.void:
-                    readings += self.flush()
-                continue
-            if sentence.clock_s not in (None, self._clock_s):
-                readings += self.flush(sentence.clock_s)
-            if self._clock_s is not None and len(self._epoch) < _MAX_EPOCH_SENTENCES:
-                self._epoch.append(sentence)
-        return readings
+        sentences = filter(None, map(parse, self._framer.feed(data)))
+        return [reading for sentence in sentences for reading in self.take(sentence)]
+
+    def take(self, sentence: Sentence) -> list[Reading]:
+        """The readings of the epoch that this sentence ends, if it ends one."""
+        self.sentence_count += 1
+        if sentence.kind == "ZDA":  # its clock may be the sender's and not the fix's, so it opens no epoch
+            if sentence.clock_s is not None and "date" in sentence.values:
+                self._zda_s = self._calendar.on(sentence.values["date"], sentence.clock_s)
+            return []
+        if sentence.kind in POSITION_KINDS and sentence.clock_s is None:
+            return self.flush() if sentence.void else []
+        ended = self.flush(sentence.clock_s) if sentence.clock_s not in (None, self.clock_s) else []
+        if self.clock_s is not None and len(self._epoch) < _MAX_EPOCH_SENTENCES:
+            self._epoch.append(sentence)
+        return ended
+
+    def so_far(self) -> list[Reading]:
+        """The fix of the epoch in hand, with its first heading and depth. The epoch goes on."""
+        if self.clock_s is None:
+            return []
+        fix = self._fix(self.clock_s)
+        return [fix, *(each for each in self._untimed(fix.time_s, 1.0) if each.time_s == fix.time_s)]
 
     def flush(self, next_clock_s: float | None = None) -> list[Reading]:
         """End the epoch in hand."""
-        clock_s, self._clock_s = self._clock_s, next_clock_s
+        clock_s, self.clock_s = self.clock_s, next_clock_s
         if clock_s is None:
             return []
         fix = self._fix(clock_s)

@@ -130,7 +130,7 @@ def test_gps_from_a_port_keeps_what_it_heard(trip_folder, tmp_path, ending):
 
 def test_a_silent_port_is_named(tmp_path):
     receiver, port = os.openpty()
-    assert "no NMEA came" in refused("gps", os.ttyname(port), "--seconds", 0.3, "--csv", tmp_path / "fixes.csv")
+    assert "nothing comes from" in refused("gps", os.ttyname(port), "--seconds", 0.3, "--csv", tmp_path / "fixes.csv")
     os.close(receiver)
     os.close(port)
     assert not list(tmp_path.iterdir())

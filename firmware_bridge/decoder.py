@@ -1,0 +1,75 @@
+"""From a live link's bytes to readings, in whichever protocol it speaks."""
+
+import math
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from firmware_bridge.nmea.live import LiveNmeaReader
+from firmware_bridge.readings import Heard
+
+if TYPE_CHECKING:
+    from firmware_bridge.mavlink import MavlinkReader
+
+MAVLINK_HINT = "for an autopilot, run in crabmap's folder: pip install '.[mavlink]'"
+_LOYAL_FOR_S = 5.0
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """One read from the link. An empty one says that nothing came."""
+
+    arrival_s: float
+    data: bytes = b""
+    heard: tuple[Heard, ...] = ()
+    understood: bool = False
+    """Whether it completed a message with a right checksum."""
+
+    def shifted(self, by_s: float) -> "Chunk":
+        """With its arrival times on another clock."""
+        heard = tuple(replace(each, arrival_s=each.arrival_s + by_s) for each in self.heard)
+        return replace(self, arrival_s=self.arrival_s + by_s, heard=heard)
+
+
+def has_mavlink() -> bool:
+    return find_spec("pymavlink") is not None
+
+
+class Decoder:
+    """It depends on the bytes and their arrival times alone, so a recording decodes as the boat did."""
+
+    def __init__(self, system_id: int | None = None) -> None:
+        self.protocol: str | None = None
+        self._nmea, self._understood_s = LiveNmeaReader(), -math.inf
+        self._mavlink: MavlinkReader | None = None
+        if has_mavlink():
+            from firmware_bridge import mavlink
+
+            self._mavlink = mavlink.MavlinkReader(system_id)
+
+    @property
+    def problem(self) -> str | None:
+        return self._mavlink.problem if self._mavlink and self.protocol == "MAVLink" else None
+
+    def feed(self, data: bytes, arrival_s: float) -> Chunk:
+        for protocol, reader in (("NMEA", self._nmea), ("MAVLink", self._mavlink)):
+            if reader and data and (protocol == self.protocol or arrival_s - self._understood_s > _LOYAL_FOR_S):
+                before = reader.message_count
+                heard = reader.feed(data, arrival_s)
+                if reader.message_count > before:
+                    self.protocol, self._understood_s = protocol, arrival_s
+                    return Chunk(arrival_s, data, tuple(heard), understood=True)
+        return Chunk(arrival_s, data)
+
+    def outgoing(self, now_s: float) -> bytes:
+        """What to send now. Nothing is ever sent to a receiver that speaks NMEA."""
+        return self._mavlink.outgoing(now_s) if self._mavlink and self.protocol == "MAVLink" else b""
+
+    def flush(self) -> list[Heard]:
+        return self._nmea.flush()
+
+    def why_silent(self, source: str, baud: int, noisy: bool) -> str:
+        if not noisy:
+            return f"nothing comes from {source}; check its power and wiring"
+        hint = "" if self._mavlink else f"; {MAVLINK_HINT}"
+        return f"{source} sends neither NMEA nor MAVLink at {baud} baud; the baud rate is probably wrong{hint}"
