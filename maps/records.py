@@ -13,7 +13,14 @@ class HeightSource(str, Enum):
 
 class GapCause(str, Enum):
     NO_FIX = "no usable fix"
+    NO_LINK = "receiver unplugged or silent"
+    GARBLED_LINK = "garbage from the receiver"
     NO_FRAMES = "no frames"
+    NO_CAMERA = "camera disconnected"
+    SLOW_DETECTOR = "detector too slow"
+    FAILED_DETECTOR = "detector failed"
+    NO_STORE = "store full or locked"
+    HEELED = "boat heeled or lifted"
     STUCK_CAMERA = "stuck camera"
     STUCK_RECEIVER = "stuck receiver or slow drift"
     NO_BOTTOM = "no bottom in view"
@@ -87,6 +94,13 @@ class Footage:
     fingerprint: str
     start_s: float
     end_s: float
+    spans_s: list[tuple[float, float]] | None = None
+    """Of a recording, which can have holes: the intervals that it covers."""
+
+
+def live_fingerprint(survey_id: str, camera: str) -> str:
+    """Shared by a live camera and every replay of its recording."""
+    return f"{survey_id}/{camera}"
 
 
 @dataclass(frozen=True)

@@ -26,9 +26,9 @@ def surveys(
         return
     with reading(db) as connection:
         listed = list_surveys(connection)
-    row = "{:8}  {:10}  {:16}  {:>7}  {:>6}  {:>9}  {:17}  {}".format
+    row = "{:8}  {:10}  {:16}  {:>7}  {:>6}  {:>9}  {:17}  {:15}  {}".format
     print(
-        row("id", "survey day", "start (UTC)", "minutes", "crabs", "viewed m2", "state", "boat")
+        row("id", "survey day", "start (UTC)", "minutes", "crabs", "viewed m2", "state", "back end", "boat")
         if listed
         else "There are no surveys yet."
     )
@@ -38,7 +38,7 @@ def surveys(
             f"{utc_datetime(each.start_s):%Y-%m-%d %H:%M}",
         )
         figures = f"{each.duration_s / 60:.1f}", each.crabs_seen, f"{each.area_viewed_m2:.1f}"
-        print(row(each.id[:SHORT_ID], day, start, *figures, each.state, each.boat))
+        print(row(each.id[:SHORT_ID], day, start, *figures, each.state, each.backend, each.boat))
 
 
 def merge(

@@ -10,6 +10,7 @@ from crabcore.progress import Progress
 from maps.density.days import day_numbers
 from maps.density.mesh import Mesh
 from maps.ponds.pond import Pond
+from maps.records import GapCause
 from maps.store.read import GAP_DTYPE, read_efforts, read_gaps, read_pictures, read_sightings
 from maps.store.supersede import Reel
 
@@ -24,6 +25,9 @@ SIGHTING_DTYPE = np.dtype(
     [(name, float) for name in _SEEN]
     + [("survey_id", object), ("camera", object), ("height_measured", bool), ("jpeg", object)]
 )
+_ONLY_UNDER_WAY = [cause.value for cause in (GapCause.MURKY, GapCause.DARK, GapCause.WEED, GapCause.NO_BOTTOM)]
+_MOORED_DEG = 1e-4
+"""About 10 m."""
 _NEARBY_M = 20.0
 _FIX_ERROR_M = 3.0
 _SETTLING_S = 10.0
@@ -59,7 +63,8 @@ class Observer:
             if seen and _days_of(self.reels[index])[-1] <= max(seen):
                 break
             seen += np.unique(self._efforts(index)["day"]).tolist()
-            out += self._gaps(self.reels[index])[1].tolist()
+            gaps, days = self._gaps(self.reels[index])
+            out += [] if _is_moored(gaps) else days.tolist()
         return max(out + seen, default=None), max(seen, default=None)
 
     def observe(self, shown: range, also: Callable[[int], bool], progress: Progress) -> tuple[Observations, np.ndarray]:
@@ -138,6 +143,14 @@ class Observer:
 
 def middles(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (rows["start_lat"] + rows["end_lat"]) / 2, (rows["start_lon"] + rows["end_lon"]) / 2
+
+
+def _is_moored(gaps: np.ndarray) -> bool:
+    """Switching a boat on at the bank records a gap, which must not displace last night's map."""
+    placed = gaps[~np.isnan(gaps["end_lat"])]
+    ends = ([placed[f"start_{axis}"], placed[f"end_{axis}"]] for axis in ("lat", "lon"))
+    looked = np.isin(gaps["cause"], _ONLY_UNDER_WAY).any()
+    return bool(len(placed)) and not looked and all(np.ptp(axis) < _MOORED_DEG for axis in ends)
 
 
 def _days_of(reel: Reel) -> range:

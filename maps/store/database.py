@@ -9,7 +9,7 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, NullPool, create_engine, inspect
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, OperationalError
 
 from crabcore.errors import CrabmapError
 from maps.store.location import Db, Location
@@ -19,6 +19,10 @@ VERSION_TABLE = "crabmap_version"
 _LOCK_WAIT_S = 60
 _CONNECT_WAIT_S = 10
 _WRITERS_LOCK = int.from_bytes(b"crabmap", "big")
+
+
+class StoreUnavailableError(CrabmapError):
+    """Locked, full or out of reach, which may pass."""
 
 
 @contextmanager
@@ -36,25 +40,32 @@ def editing(db: Db) -> Iterator[Connection]:
 
 
 @contextmanager
-def writing(db: Db) -> Iterator[Connection]:
+def writing(db: Db, lock_wait_s: float = _LOCK_WAIT_S) -> Iterator[Connection]:
     """All that is written commits together or not at all. The store is made if need be."""
     location = Location.of(db)
     if location.path:
         location.path.parent.mkdir(parents=True, exist_ok=True)
-    with _transaction(location, writes=True) as connection:
+    with _transaction(location, True, lock_wait_s) as connection:
         _revision(connection, location)
         _upgrade(connection)
         yield connection
 
 
-def check_writable(db: Db) -> None:
+@contextmanager
+def appending(db: Db, lock_wait_s: float) -> Iterator[Connection]:
+    """Like `writing`, but quick, for a store that `writing` has already checked."""
+    with _transaction(Location.of(db), True, lock_wait_s) as connection:
+        yield connection
+
+
+def check_writable(db: Db, lock_wait_s: float = _LOCK_WAIT_S) -> None:
     """Refuse now what `writing` would refuse after an hour's work. Nothing is made or changed."""
     location = Location.of(db)
     if location.path and not location.path.exists():
         return
     if location.path and not os.access(location.path, os.W_OK):
         raise CrabmapError(f"the store {location} is read-only")
-    with _transaction(location, writes=False) as connection:
+    with _transaction(location, False, lock_wait_s) as connection:
         _revision(connection, location)
 
 
@@ -70,12 +81,12 @@ def _existing(location: Location, writes: bool) -> Iterator[Connection]:
 
 
 @contextmanager
-def _transaction(location: Location, writes: bool) -> Iterator[Connection]:
+def _transaction(location: Location, writes: bool, lock_wait_s: float = _LOCK_WAIT_S) -> Iterator[Connection]:
     """Writers take turns, so that each sees all that it may supersede."""
     options: dict[str, object]
     if location.path:
         # Left to itself, the driver runs reads and CREATE outside any transaction.
-        options = {"timeout": _LOCK_WAIT_S, "isolation_level": None}
+        options = {"timeout": lock_wait_s, "isolation_level": None}
         opening = ["PRAGMA foreign_keys = ON", "PRAGMA synchronous = EXTRA", "BEGIN IMMEDIATE" if writes else "BEGIN"]
     else:
         options = {"connect_timeout": _CONNECT_WAIT_S, "client_encoding": "utf8"}
@@ -90,7 +101,8 @@ def _transaction(location: Location, writes: bool) -> Iterator[Connection]:
                 connection.exec_driver_sql(statement)
             yield connection
     except DBAPIError as error:
-        raise CrabmapError(f"cannot use {location} as a store: {str(error.orig).splitlines()[0]}") from error
+        kind = StoreUnavailableError if isinstance(error, OperationalError) else CrabmapError
+        raise kind(f"cannot use {location} as a store: {str(error.orig).splitlines()[0]}") from error
 
 
 def _config(connection: Connection) -> Config:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from sqlalchemy import ColumnElement, Connection, Table, select
+from sqlalchemy import ColumnElement, Connection, Table, func, or_, select
 
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
@@ -17,7 +17,7 @@ _ROWS_AT_ONCE = 5000
 
 
 def merge(sources: Sequence[Db], db: Db, progress: Progress = silent) -> list[int]:
-    """Add all that `db` lacks, or nothing if a source fails. Returns how many surveys each source brought."""
+    """Add all that `db` lacks, or nothing if a source fails. Returns how many surveys each source added to."""
     for source in sources:
         if _same(Location.of(source), Location.of(db)):
             raise CrabmapError(f"{Location.of(db)} cannot be merged into itself; name it only after --db")
@@ -41,10 +41,40 @@ def _merge_one(origin: Connection, target: Connection, progress: Progress) -> in
         for table in _OF_A_SURVEY:
             _copy(origin, target, table, table.c.survey_id == survey_id)
         supersede(target, survey_id)  # afresh, since two stores may each have counted the same footage
+    grown = _grown(origin, target)
+    for survey_id in grown:
+        _catch_up(origin, target, survey_id)
     for table in (schema.exclusion, schema.pond):
         for edit_id in _lacking(origin, target, table):
             _copy(origin, target, table, table.c.id == edit_id)
-    return len(surveys)
+    return len(surveys) + len(grown)
+
+
+def _grown(origin: Connection, target: Connection) -> list[str]:
+    """The surveys that were still live when the target last had them."""
+
+    def last_seqs(connection: Connection, table: Table) -> dict[str, int]:
+        query = select(table.c.survey_id, func.max(table.c.seq)).group_by(table.c.survey_id)
+        return {row[0]: row[1] for row in connection.execute(query)}
+
+    grown = set()
+    for table in (schema.effort, schema.gap):
+        had = last_seqs(target, table)
+        grown |= {survey_id for survey_id, seq in last_seqs(origin, table).items() if seq > had.get(survey_id, -1)}
+    return sorted(grown)
+
+
+def _catch_up(origin: Connection, target: Connection, survey_id: str) -> None:
+    claims = schema.supersession
+    target.execute(claims.delete().where(or_(claims.c.survey_id == survey_id, claims.c.old_survey_id == survey_id)))
+    for table in (schema.picture, schema.footage):  # the two whose rows change
+        target.execute(table.delete().filter_by(survey_id=survey_id))
+    for table in _OF_A_SURVEY:
+        new = table.c.survey_id == survey_id
+        if "seq" in table.c:
+            new &= table.c.seq > target.scalar(select(func.coalesce(func.max(table.c.seq), -1)).where(new))
+        _copy(origin, target, table, new)
+    supersede(target, survey_id)
 
 
 def _lacking(origin: Connection, target: Connection, table: Table) -> list[str]:

@@ -1,4 +1,4 @@
-"""The tables as the newest migration leaves them. Rows are added, and never changed."""
+"""The tables as the newest migration leaves them. Counts are added, and never changed."""
 
 from sqlalchemy import (
     JSON,
@@ -52,6 +52,7 @@ footage = Table(
     Column("camera", String, primary_key=True),
     *_required(String, "fingerprint"),
     *_required(Double, "start_s", "end_s"),
+    Column("spans_s", JSON(none_as_null=True)),
 )
 
 supersession = Table(

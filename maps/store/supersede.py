@@ -7,6 +7,7 @@ import numpy as np
 from sqlalchemy import Connection, Row, and_, or_, select
 
 from maps.geo import LocalPlane
+from maps.records import live_fingerprint
 from maps.store.edits import latest_edits
 from maps.store.schema import effort, exclusion, footage, supersession, survey
 
@@ -33,26 +34,34 @@ class Reel:
 
     def in_force(self, rows: np.ndarray) -> np.ndarray:
         """Which of its effort or gap rows have not been replaced."""
-        middles_s, kept = (rows["start_s"] + rows["end_s"]) / 2, np.full(len(rows), not self.superseded)
-        for start_s, end_s in self.covered_s:
-            kept &= (middles_s < start_s) | (middles_s > end_s)
-        return kept
+        return ~within(self.covered_s, rows["start_s"], rows["end_s"]) & (not self.superseded)
+
+
+def within(spans_s: list[tuple[float, float]], start_s: Any, end_s: Any) -> np.ndarray:
+    """Whether a row, or each of an array's, belongs to one of these intervals."""
+    middle_s = np.add(start_s, end_s) / 2
+    inside = np.zeros(np.shape(middle_s), bool)
+    for first_s, last_s in spans_s:
+        inside |= (first_s <= middle_s) & (middle_s <= last_s)
+    return inside
 
 
 def reels(connection: Connection) -> list[Reel]:
     """All of them, oldest first."""
     claims = connection.execute(select(supersession)).all()
     gone = {(claim.old_survey_id, claim.old_camera) for claim in claims if claim.start_s is None}
+    rows = connection.execute(select(footage)).all()
+    spans_s = {(row.survey_id, row.camera): row.spans_s for row in rows}
     covered_s: dict[tuple[str, str], list[tuple[float, float]]] = {}
     for claim in claims:
         # A claim on an interval lapses when its own footage is replayed, since its start time may have been wrong.
         if claim.start_s is not None and (claim.survey_id, claim.camera) not in gone:
-            covered_s.setdefault((claim.old_survey_id, claim.old_camera), []).append((claim.start_s, claim.end_s))
+            claimed_s = spans_s[claim.survey_id, claim.camera] or [(claim.start_s, claim.end_s)]
+            covered_s.setdefault((claim.old_survey_id, claim.old_camera), []).extend(claimed_s)
     excluded = {edit.survey_id for edit in latest_edits(connection, exclusion, "survey_id") if edit.excluded}
-    rows = connection.execute(select(footage.c.survey_id, footage.c.camera, footage.c.start_s, footage.c.end_s))
     return [
         Reel(id, camera, start_s, end_s, (id, camera) in gone, covered_s.get((id, camera), []), id in excluded)
-        for id, camera, start_s, end_s in sorted(rows, key=lambda row: (row.start_s, row.survey_id, row.camera))
+        for id, camera, _, start_s, end_s, _ in sorted(rows, key=lambda row: (row.start_s, row.survey_id, row.camera))
     ]
 
 
@@ -69,18 +78,24 @@ def supersede(connection: Connection, survey_id: str) -> list[str]:
             footage.c.survey_id != survey_id, or_(footage.c.fingerprint == own.fingerprint, overlapping)
         )
         for rival in connection.execute(rivals).all():
-            old, new = sorted([own, rival], key=lambda each: (each.stored_s, each.survey_id))
+            old, new = sorted([own, rival], key=lambda each: (not _is_live(each), each.stored_s, each.survey_id))
             if _claim(connection, new, old) and old is rival and (old.survey_id, old.camera) in standing:
                 replaced.add(old.survey_id)
     return sorted(replaced)
 
 
+def _is_live(row: Row[Any]) -> bool:
+    """A live count is the first of its footage, whatever the clocks say."""
+    return bool(row.fingerprint == live_fingerprint(row.survey_id, row.camera))
+
+
 def _claim(connection: Connection, new: Row[Any], old: Row[Any]) -> bool:
     claim = {"survey_id": new.survey_id, "camera": new.camera, "old_survey_id": old.survey_id, "old_camera": old.camera}
-    if old.fingerprint != new.fingerprint:
-        if not _same_track(connection, new.survey_id, old.survey_id, new.camera):
-            return False
-        claim |= {"start_s": new.start_s, "end_s": new.end_s}  # a converted or trimmed copy
+    copied = old.fingerprint != new.fingerprint  # converted or trimmed, if it is the same footage at all
+    if _is_live(new) or (copied and not _same_track(connection, new.survey_id, old.survey_id, new.camera)):
+        return False
+    if copied or new.spans_s:
+        claim |= {"start_s": new.start_s, "end_s": new.end_s}
     connection.execute(supersession.insert(), claim)
     return True
 

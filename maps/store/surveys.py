@@ -21,6 +21,7 @@ class Listed:
 
     id: str
     boat: str
+    backend: str
     start_s: float
     duration_s: float
     lon: float | None
@@ -44,6 +45,7 @@ def list_surveys(connection: Connection) -> list[Listed]:
         Listed(
             row.id,
             row.boat,
+            row.backend,
             row.start_s,
             max((reel.end_s for reel in by_survey[row.id]), default=row.start_s) - row.start_s,
             lons.get(row.id),

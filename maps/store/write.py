@@ -1,10 +1,9 @@
 """Adding a survey to the store."""
 
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict
-from itertools import count
 from typing import Any
 
 from sqlalchemy import Connection, Table
@@ -17,20 +16,37 @@ from maps.store.supersede import supersede
 
 MAX_SIGHTING_PICTURES = 300
 MAX_FRAME_PICTURES = 100
+_PICTURE_SEQS = {
+    "sighting pictures": range(MAX_SIGHTING_PICTURES),
+    "frame pictures": range(MAX_SIGHTING_PICTURES, MAX_SIGHTING_PICTURES + MAX_FRAME_PICTURES),
+}
 _ROWS_AT_ONCE = 2000
+
+Written = Counter[str]
+"""How many rows of each table, and offers of each kind of picture, a survey has had."""
 
 
 def add_survey(connection: Connection, survey: Survey, records: Iterable[Record]) -> list[str]:
     """Store a whole survey. Returns the ids of the surveys that it supersedes, wholly or in part."""
-    writer = _Writer(connection, survey.id)
-    stamp = {"software": VERSION, "stored_s": later_than_all(connection, schema.survey)}
+    begin_survey(connection, survey, later_than_all(connection, schema.survey))
+    add_records(connection, survey.id, records, Written())
+    return supersede(connection, survey.id)
+
+
+def begin_survey(connection: Connection, survey: Survey, stored_s: float) -> None:
+    stamp = {"software": VERSION, "stored_s": stored_s}
     connection.execute(schema.survey.insert(), _columns(survey, schema.survey) | stamp)
     for footage in survey.footage:
         connection.execute(schema.footage.insert(), asdict(footage) | {"survey_id": survey.id})
+
+
+def add_records(connection: Connection, survey_id: str, records: Iterable[Record], before: Written) -> Written:
+    """`before` is left as it is, for a caller whose transaction fails."""
+    writer = _Writer(connection, survey_id, before.copy())
     for record in records:
         writer.add(record)
     writer.finish()
-    return supersede(connection, survey.id)
+    return writer.written
 
 
 def _columns(record: object, table: Table) -> dict[str, Any]:
@@ -38,15 +54,10 @@ def _columns(record: object, table: Table) -> dict[str, Any]:
 
 
 class _Writer:
-    def __init__(self, connection: Connection, survey_id: str) -> None:
-        self._connection, self._survey_id = connection, survey_id
-        self._sequences: dict[Table, count[int]] = defaultdict(count)
+    def __init__(self, connection: Connection, survey_id: str, written: Written) -> None:
+        self._connection, self._survey_id, self.written = connection, survey_id, written
         self._waiting: dict[Table, list[dict[str, Any]]] = defaultdict(list)
-        rng = random.Random(survey_id)
-        self._crabs, self._frames = (
-            _Reservoir(MAX_SIGHTING_PICTURES, rng),
-            _Reservoir(MAX_FRAME_PICTURES, rng),
-        )
+        self._pictures: dict[int, dict[str, Any]] = {}
 
     def add(self, record: Record) -> None:
         if isinstance(record, Gap):
@@ -55,19 +66,35 @@ class _Writer:
             self._add_effort(record)
 
     def finish(self) -> None:
-        for picture, owner in self._crabs.kept + self._frames.kept:
-            self._insert(schema.picture, picture, **{"sighting_seq": None} | owner)
         self._flush()
+        if self._pictures:
+            picture = schema.picture
+            replaced = picture.c.survey_id == self._survey_id, picture.c.seq.in_(self._pictures)
+            self._connection.execute(picture.delete().where(*replaced))
+            self._connection.execute(picture.insert(), list(self._pictures.values()))
 
     def _add_effort(self, effort: Effort) -> None:
         effort_seq = self._insert(schema.effort, effort, height_source=effort.height_source.value)
-        self._frames.offer(effort.picture, effort_seq=effort_seq)
+        self._offer("frame pictures", effort.picture, effort_seq, None)
         for sighting in effort.sightings:
             sighting_seq = self._insert(schema.sighting, sighting, effort_seq=effort_seq)
-            self._crabs.offer(sighting.picture, effort_seq=effort_seq, sighting_seq=sighting_seq)
+            self._offer("sighting pictures", sighting.picture, effort_seq, sighting_seq)
+
+    def _offer(self, kind: str, picture: Picture | None, effort_seq: int, sighting_seq: int | None) -> None:
+        """Reservoir sampling: at every moment, those kept are a uniformly random sample of those offered."""
+        if picture is None:
+            return
+        seqs, slot = _PICTURE_SEQS[kind], self.written[kind]
+        self.written[kind] += 1
+        if slot >= len(seqs):
+            slot = random.Random(f"{self._survey_id} {kind} {slot}").randrange(slot + 1)
+        if slot < len(seqs):
+            key = {"survey_id": self._survey_id, "seq": seqs[slot]}
+            self._pictures[seqs[slot]] = vars(picture) | key | {"effort_seq": effort_seq, "sighting_seq": sighting_seq}
 
     def _insert(self, table: Table, record: object, **more: Any) -> int:
-        seq = next(self._sequences[table])
+        seq = self.written[table.name]
+        self.written[table.name] += 1
         self._waiting[table].append(_columns(record, table) | more | {"survey_id": self._survey_id, "seq": seq})
         if len(self._waiting[table]) >= _ROWS_AT_ONCE:
             self._flush()
@@ -77,20 +104,3 @@ class _Writer:
         for table in schema.metadata.sorted_tables:  # each after those that it refers to
             if rows := self._waiting.pop(table, None):
                 self._connection.execute(table.insert(), rows)
-
-
-class _Reservoir:
-    """A uniformly random sample of a stream, of at most `capacity`."""
-
-    def __init__(self, capacity: int, rng: random.Random) -> None:
-        self._capacity, self._rng, self._offered = capacity, rng, 0
-        self.kept: list[tuple[Picture, dict[str, int]]] = []
-
-    def offer(self, picture: Picture | None, **owner: int) -> None:
-        if picture is None:
-            return
-        self._offered += 1
-        if len(self.kept) < self._capacity:
-            self.kept.append((picture, owner))
-        elif (slot := self._rng.randrange(self._offered)) < self._capacity:
-            self.kept[slot] = (picture, owner)

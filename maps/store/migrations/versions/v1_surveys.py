@@ -32,6 +32,7 @@ def upgrade() -> None:
     child(
         "footage",
         *required(fingerprint=text, start_s=real, end_s=real),
+        *optional(spans_s=sa.JSON),
         key=sa.Column("camera", text, primary_key=True),
     )
     child(
