@@ -1,9 +1,10 @@
 """One camera's count: looks with their poses in, records out."""
 
 from edge.count.coverage import Coverage
-from edge.count.effort import ROW_S, Row
+from edge.count.effort import Row, second_of
 from edge.count.gaps import GapLog
 from edge.count.geometry import Geometry
+from edge.count.lens import straight_hfov_deg
 from edge.count.look import Look
 from edge.count.odometry import Odometry, Step
 from edge.count.pictures import frame_picture
@@ -14,6 +15,7 @@ from maps.geo import LocalPlane
 from maps.records import Effort, GapCause, Record
 
 _MIN_CLARITY = 0.1
+_MAX_HEEL_DEG = 20.0
 
 
 class Counter:
@@ -32,11 +34,15 @@ class Counter:
             records += self._end_strip()
         if pose is None:
             return [*records, *self._gaps.frame(look.time_s, pose, GapCause.NO_FIX)]
+        if pose.heel_deg > _MAX_HEEL_DEG:
+            return [*records, *self.miss(look.time_s, pose, GapCause.HEELED)]
 
         geometry, tilt_deg = self._geometry, self._odometry.mount.tilt_deg
         if geometry is None or (geometry.tilt_deg, geometry.size_px) != (tilt_deg, look.size_px):
             records += self._end_strip()
-            geometry = self._geometry = Geometry(self._settings.hfov_deg, tilt_deg, look.size_px)
+            geometry = self._geometry = Geometry(
+                straight_hfov_deg(self._settings, look.size_px), tilt_deg, look.size_px
+            )
         step = self._odometry.step(look, pose, geometry)
         if step is None:
             return records
@@ -48,7 +54,16 @@ class Counter:
         self._strip = self._strip or _Strip(self._settings.name, geometry, self._odometry, step)
         records += self._strip.add(look, step, usable=cause is None)
         # At rest nothing is being missed, whatever the picture shows.
-        return [*records, *self._gaps.frame(look.time_s, pose, cause if step.moving else None)]
+        return [*records, *self._gaps.frame(look.time_s, pose, (cause or look.missed) if step.moving else None)]
+
+    def miss(self, time_s: float, pose: Pose | None, cause: GapCause) -> list[Record]:
+        """A moment for which there is no frame."""
+        self._odometry.restart()
+        return [*self._end_strip(), *self._gaps.frame(time_s, pose, cause)]
+
+    def expect(self, time_s: float) -> list[Effort]:
+        """Told the time of the next frame, it need not wait for that frame's fix to close a row."""
+        return self._strip.close_before(time_s) if self._strip else []
 
     def finish(self) -> list[Record]:
         return [*self._end_strip(), *self._gaps.finish()]
@@ -68,12 +83,10 @@ class _Strip:
         self._camera, self._geometry, self._height = camera, geometry, odometry.height
         self._coverage = Coverage(geometry)
         self._tracker = Tracker(geometry, self._coverage)
-        self._row, self._last, self._clarity = Row(first), first, 0.0
+        self._row, self._last, self._clarity = Row(first, second_of(first.time_s)), first, 0.0
 
     def add(self, look: Look, step: Step, usable: bool) -> list[Effort]:
-        closed = []
-        if step.time_s - self._row.start.time_s > ROW_S + 1e-4:
-            closed, self._row = self._close(), Row(self._last)
+        closed = self.close_before(step.time_s)
         self._last, self._clarity = step, float(look.visibility.clear.mean())
         weight = self._coverage.weight(step.motion) if usable and step.moving else 0.0
         if weight and self._row.picture is None:
@@ -85,6 +98,12 @@ class _Strip:
         self._coverage.look(look.visibility.clear, weight)
         self._tracker.update(look, step, weight)
         self._row.add(step, self._clarity, patch, counted + self._tracker.collect(step.moving))
+        return closed
+
+    def close_before(self, time_s: float) -> list[Effort]:
+        if second_of(time_s) <= self._row.second:
+            return []
+        closed, self._row = self._close(), Row(self._last, second_of(time_s))
         return closed
 
     def finish(self) -> list[Effort]:

@@ -1,5 +1,7 @@
 """Gathering a second's credited bottom and counted crabs into one effort row, in metres and degrees."""
 
+import math
+
 from edge.count.coverage import Patch
 from edge.count.geometry import Geometry
 from edge.count.odometry import Step
@@ -8,14 +10,21 @@ from edge.count.tracker import Track
 from firmware_bridge.readings import worst_quality
 from maps.records import Effort, HeightSource, Picture, Sighting
 
-ROW_S = 1.0
+
+def second_of(time_s: float) -> int:
+    """The whole second of UTC that ends a frame's row.
+
+    Rows then end as a fix arrives, and fall alike in a live count and a replay, so that one can replace the other.
+    """
+    return math.ceil(time_s - 1e-4)
 
 
 class Row:
     """It stays in camera heights until it closes, when the height is known best."""
 
-    def __init__(self, start: Step) -> None:
+    def __init__(self, start: Step, second: int) -> None:
         self.start = self._end = start
+        self.second = second
         self.picture: Picture | None = None
         self._patches: list[tuple[Step, Patch]] = []
         self._tracks: list[Track] = []
@@ -48,7 +57,7 @@ class Row:
 
         return Effort(
             camera,
-            max(self.start.time_s, self._end.time_s - ROW_S),
+            min(max(self.start.time_s, self.second - 1), self._end.time_s),
             self._end.time_s,
             *lat_lon(centre_m - travel_m / 2),
             *lat_lon(centre_m + travel_m / 2),

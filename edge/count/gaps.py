@@ -8,6 +8,8 @@ from maps.records import Gap, GapCause
 _MAX_FRAME_GAP_S = 2.0
 _LONGEST_ROW_S = 3.0
 """For a gap with a place, so that its rows follow the boat round a turn."""
+_LONGEST_UNPLACED_ROW_S = 30.0
+"""A row is stored when it ends, and the power may go first."""
 
 
 class GapLog:
@@ -24,7 +26,8 @@ class GapLog:
         start_place, self._last_place = self._last_place, place
         if cause is None and time_s - start_s > _MAX_FRAME_GAP_S:
             cause = GapCause.NO_FRAMES
-        if self._open and self._open.cause is cause and (not pose or time_s - self._open.start_s <= _LONGEST_ROW_S):
+        longest_s = _LONGEST_ROW_S if pose else _LONGEST_UNPLACED_ROW_S
+        if self._open and self._open.cause is cause and time_s - self._open.start_s <= longest_s:
             self._open = replace(self._open, end_s=time_s, end_lat=place[0], end_lon=place[1])
             return []
         if self._open and self._open.end_lat is None:  # a lost fix ends where the next one is

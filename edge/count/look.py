@@ -9,6 +9,7 @@ from edge.count.motion import Matches, MotionMeter
 from edge.count.visibility import Visibility, VisibilityMeter
 from edge.detect.detections import Detections
 from edge.detect.letterbox import fit, size_of
+from maps.records import GapCause
 
 _WORKING_SIZE_PX = (320, 320)
 
@@ -23,6 +24,8 @@ class Look:
     """With the frame before, where the bottom could be followed."""
     picture: np.ndarray | None = None
     """Unenhanced, and of `size_px`."""
+    missed: GapCause | None = None
+    """Why frames just before this one were lost."""
 
 
 class Looker:

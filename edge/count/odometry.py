@@ -15,6 +15,8 @@ from maps.records import GapCause, HeightSource
 _STUCK_AFTER_M = 1.0
 _ADRIFT_AFTER_HEIGHTS = 1.5
 _COURSE_MEMORY_M = 0.7
+_NO_OVERLAP = 1.5
+"""In pictures' lengths, with room for a height that is out of date."""
 _SURE_OVERLAP = 0.55
 """With this much of the picture shared, a real bottom can always be followed."""
 
@@ -68,6 +70,10 @@ class Odometry:
                 return None
             self._stuck = True
             return self._place(look, pose, fault=GapCause.STUCK_CAMERA)
+
+        height_m, source = self.height.current()
+        if source is not HeightSource.SETTING and abs(run_m) > _NO_OVERLAP * height_m * geometry.extent(motion.shift):
+            return self._reckon(look, pose, geometry, last)  # a pattern that repeats, which would falsify the height
 
         # The camera swings round the antenna. The picture measures that turn better than a course does.
         bow = self._bow()

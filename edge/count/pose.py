@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import TypeVar
 
-from firmware_bridge.readings import Depth, Fix, FixQuality, Heading, NoFix, Reading, worst_quality
+from firmware_bridge.readings import Attitude, Depth, Fix, FixQuality, Heading, Reading, worst_quality
 from maps.geo import LocalPlane
 
 MAX_READING_GAP_S = 2.5
@@ -16,7 +16,11 @@ MIN_SPEED_M_S = 0.15
 _MAX_SPEED_M_S = 8.0
 _MAX_JITTER_M = 3.0
 _MAX_HDOP = 8.0
+_STALE_AFTER_M = 2.0
+"""Of travel with no change of place, which is more than a coarse receiver's last digit."""
 _LONGEST_JUMP_S = 60.0
+_LONG_JUMP_M = 15.0
+"""A shorter one may be the receiver correcting itself."""
 _KEEP_S = 20.0
 _TIME = attrgetter("time_s")
 
@@ -33,6 +37,8 @@ class Pose:
     """From a compass, clockwise from north."""
     depth_m: float | None
     quality: FixQuality
+    heel_deg: float = 0.0
+    """Roll and pitch together, where an autopilot gives them."""
 
     @property
     def under_way(self) -> bool:
@@ -62,19 +68,33 @@ class PoseTrack:
         self._nodes: list[_Node] = []
         self._headings: list[Heading] = []
         self._depths: list[Depth] = []
+        self._attitudes: list[Attitude] = []
         self._lost = False
+        self._astray: tuple[float, complex] | None = None
+        self._moved: Fix | None = None
+        """The last fix whose place differed from the one before."""
 
     def add(self, reading: Reading) -> None:
         if isinstance(reading, Heading):
             _append(self._headings, reading)
         elif isinstance(reading, Depth):
             _append(self._depths, reading)
+        elif isinstance(reading, Attitude):
+            _append(self._attitudes, reading)
         elif reading.time_s > self.known_until_s:
             self.known_until_s = reading.time_s
-            node = None if isinstance(reading, NoFix) or not is_usable(reading) else self._node(reading)
+            sound = isinstance(reading, Fix) and is_usable(reading) and not self._is_stale(reading)
+            node = self._node(reading) if sound and isinstance(reading, Fix) else None
             self._lost = node is None
             if node:
                 _append(self._nodes, node)
+
+    def _is_stale(self, fix: Fix) -> bool:
+        """Some receivers and bridges repeat their last place and speed under a new time."""
+        if self._moved is None or (fix.lat, fix.lon) != (self._moved.lat, self._moved.lon):
+            self._moved = fix
+        speed_m_s = fix.speed_m_s or 0
+        return speed_m_s >= MIN_SPEED_M_S and speed_m_s * (fix.time_s - self._moved.time_s) > _STALE_AFTER_M
 
     def _node(self, fix: Fix) -> _Node | None:
         last = self._nodes[-1] if self._nodes else None
@@ -83,10 +103,11 @@ class PoseTrack:
         antenna_m, velocity_m_s = complex(*self._plane.east_north_m(fix.lat, fix.lon)), _doppler_m_s(fix)
         doppler = velocity_m_s is not None
         if last is None:
+            self._astray = None
             return _Node(fix.time_s, antenna_m, 0j, velocity_m_s or 0j, doppler, fix.quality, follows=False)
 
         span_s, step_m = fix.time_s - last.time_s, antenna_m - last.antenna_m
-        if not abs(step_m) <= _MAX_JITTER_M + _MAX_SPEED_M_S * span_s:
+        if self._has_jumped(fix.time_s, antenna_m, last):
             return None
         follows = span_s <= MAX_READING_GAP_S and not self._lost
         if velocity_m_s is None:
@@ -96,6 +117,19 @@ class PoseTrack:
         elif follows and last.doppler and not (fix.quality is last.quality is FixQuality.RTK_FIXED):
             step_m = _arc_m(last.velocity_m_s, velocity_m_s, span_s)
         return _Node(fix.time_s, antenna_m, last.run_m + step_m, velocity_m_s, doppler, fix.quality, follows)
+
+    def _has_jumped(self, time_s: float, antenna_m: complex, last: _Node) -> bool:
+        """Fixes that carry on from a long jump are as wrong as it, even once the boat could have got there."""
+
+        def reached(from_s: float, from_m: complex) -> bool:
+            return abs(antenna_m - from_m) <= _MAX_JITTER_M + _MAX_SPEED_M_S * (time_s - from_s)
+
+        astray, self._astray = self._astray, None
+        still = astray is not None and time_s - astray[0] <= MAX_READING_GAP_S and reached(*astray)
+        jumped = still or not reached(last.time_s, last.antenna_m)
+        if still or (jumped and abs(antenna_m - last.antenna_m) > _LONG_JUMP_M):
+            self._astray = time_s, antenna_m
+        return jumped
 
     def at(self, time_s: float) -> Pose | None:
         """None unless there are usable fixes close before and after."""
@@ -116,7 +150,13 @@ class PoseTrack:
             heading_rad=self._heading_rad(time_s),
             depth_m=self._depth_m(time_s),
             quality=quality,
+            heel_deg=self._heel_deg(time_s),
         )
+
+    def _heel_deg(self, time_s: float) -> float:
+        index = bisect_right(self._attitudes, time_s, key=_TIME)
+        near = [each for each in self._attitudes[max(index - 1, 0) : index + 1] if abs(each.time_s - time_s) < 1]
+        return max((math.hypot(each.roll_deg, each.pitch_deg) for each in near), default=0.0)
 
     def _heading_rad(self, time_s: float) -> float | None:
         if (pair := _around(self._headings, time_s)) is None:
@@ -146,7 +186,7 @@ def _arc_m(start_m_s: complex, end_m_s: complex, span_s: float) -> complex:
     return (start_m_s + end_m_s) / 2 * span_s * stretch
 
 
-_Timed = TypeVar("_Timed", _Node, Heading, Depth)
+_Timed = TypeVar("_Timed", _Node, Heading, Depth, Attitude)
 
 
 def _append(series: list[_Timed], item: _Timed) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -68,3 +69,12 @@ class Clip:
         with video_writer(path, self.video.fps) as write:
             for bgr in frames:
                 write(bgr)
+
+
+def sampled_frames(source: Path, every_s: float, progress: Progress) -> Iterator[np.ndarray]:
+    """Every picture, and from each video a frame now and then."""
+    inputs = find_inputs(source, None)
+    for done, item in enumerate(inputs):
+        progress("Reading", done / len(inputs))
+        for _, frames in groupby(Clip(item).frames(progress), lambda frame: frame[0] // every_s):
+            yield next(frames)[1]

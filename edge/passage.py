@@ -1,0 +1,64 @@
+"""The pipeline as a live boat feeds it: with a link that is not always to be believed. Recordings replay through it.
+
+Every time here is in UTC, arrivals too.
+"""
+
+from collections import deque
+from dataclasses import replace
+
+from edge.pipeline import Frame, Miss, Pipeline
+from firmware_bridge.decoder import Chunk
+from firmware_bridge.link import NOISY_BYTES, SILENT_AFTER_S
+from firmware_bridge.readings import Heard
+from maps.records import Gap, GapCause, Record
+
+MOST_EARLY_S, MOST_LATE_S = 1.0, 1.5
+Event = Chunk | Frame | Miss
+
+
+def is_timely(heard: Heard) -> bool:
+    """One that is late is stale. One from the future has a wrong time, and would hold back all after it."""
+    return -MOST_EARLY_S <= heard.arrival_s - heard.reading.time_s <= MOST_LATE_S
+
+
+class Passage:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.pipeline = pipeline
+        self._last_s: dict[str, float] = {}
+        self._understood_s, self._noise = float("inf"), 0
+        self._heard_until_s = -float("inf")
+        self._silences: deque[tuple[float, float, GapCause]] = deque(maxlen=10)
+
+    def add(self, event: Event) -> list[Record]:
+        if isinstance(event, Chunk):
+            self._note_silence(event)
+            records = self.pipeline.step(readings=[each.reading for each in event.heard if is_timely(each)])
+        elif event.time_s > self._last_s.get(event.camera, 0):
+            records = self.pipeline.step([event])
+            self._last_s[event.camera] = event.time_s
+        else:
+            return []
+        return list(map(self._explained, records))
+
+    def finish(self) -> list[Record]:
+        return list(map(self._explained, self.pipeline.finish()))
+
+    def _note_silence(self, chunk: Chunk) -> None:
+        self._heard_until_s = chunk.arrival_s
+        if chunk.understood:
+            self._silences += self._open_silence()
+            self._understood_s, self._noise = chunk.arrival_s, 0
+        else:
+            self._noise += len(chunk.data)
+
+    def _open_silence(self) -> list[tuple[float, float, GapCause]]:
+        cause = GapCause.GARBLED_LINK if self._noise > NOISY_BYTES else GapCause.NO_LINK
+        silent = self._heard_until_s - self._understood_s > SILENT_AFTER_S
+        return [(self._understood_s, self._heard_until_s, cause)] if silent else []
+
+    def _explained(self, record: Record) -> Record:
+        if isinstance(record, Gap) and record.cause is GapCause.NO_FIX:
+            for start_s, end_s, cause in (*self._silences, *self._open_silence()):
+                if start_s <= (record.start_s + record.end_s) / 2 <= end_s:
+                    return replace(record, cause=cause)
+        return record
