@@ -1,0 +1,76 @@
+"""The models that are installed on a boat. One small file names the one in use, so a switch is atomic."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import BaseModel, Field, ValidationError
+
+from crabcore.errors import CrabmapError
+from crabcore.files import write_bytes, write_text
+from edge.detect.model_file import ModelFile, load_model
+
+FORMAT_VERSION = 1
+_KEPT = 5
+
+
+class _Index(BaseModel):
+    format_version: int = FORMAT_VERSION
+    history: list[str] = Field(default_factory=list)
+    """SHA-256s, with the one in use last."""
+
+
+class Installed:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.engines, self._index = folder, folder / "engines", folder / "installed.json"
+
+    def current(self) -> ModelFile:
+        """The starter, until another is installed."""
+        return self._load(self._history())
+
+    def current_or_earlier(self) -> tuple[ModelFile, str | None]:
+        """For a boat that must count with something. Also says what was wrong, if anything."""
+        try:
+            return self.current(), None
+        except CrabmapError as error:
+            with suppress(CrabmapError):
+                return self._load(self._history()[:-1]), f"{error}; the model before it is counting"
+            return load_model(), f"{error}; the starter is counting"
+
+    def install(self, model: ModelFile) -> None:
+        history = [each for each in self._history() if each != model.sha256]
+        write_bytes(self._path(model.sha256), model.content)
+        self._switch([*history, model.sha256][-_KEPT:])
+        for sha256 in history[: 1 - _KEPT]:
+            for path in (self._path(sha256), *self.engines.glob(f"{sha256[:16]}-*.engine")):
+                path.unlink(missing_ok=True)
+
+    def roll_back(self) -> ModelFile:
+        """The file of the model that it leaves is kept."""
+        if not (history := self._history()):
+            raise CrabmapError(f"no model is installed in {self.folder}, so there is nothing to roll back")
+        model = self._load(history[:-1])
+        self._switch(history[:-1])
+        return model
+
+    def _path(self, sha256: str) -> Path:
+        return self.folder / f"{sha256[:16]}.onnx"
+
+    def _load(self, history: list[str]) -> ModelFile:
+        if not history:
+            return load_model()
+        path = self._path(history[-1])
+        if not path.is_file() or (model := load_model(path)).sha256 != history[-1]:
+            raise CrabmapError(f"the installed model {path} is missing or damaged; install it again")
+        return model
+
+    def _history(self) -> list[str]:
+        try:
+            index = _Index.model_validate_json(self._index.read_bytes()) if self._index.exists() else _Index()
+        except ValidationError:
+            raise CrabmapError(f"{self._index} is damaged; delete it and install the model again") from None
+        if index.format_version > FORMAT_VERSION:
+            raise CrabmapError(f"{self._index} is from a newer crabmap; upgrade crabmap")
+        return index.history
+
+    def _switch(self, history: list[str]) -> None:
+        write_text(self._index, _Index(history=history).model_dump_json(indent=1))
