@@ -7,7 +7,17 @@ from crabcore import VERSION as __version__
 from crabcore.errors import CrabmapError
 
 if TYPE_CHECKING:
-    from crabmap.api import add_pond, detect, enhance, export, open_detector, read_image, read_map, replay
+    from crabmap.api import (
+        add_pond,
+        detect,
+        enhance,
+        export,
+        open_detector,
+        read_image,
+        read_map,
+        replay,
+        replay_recordings,
+    )
 
 __all__ = [
     "CrabmapError",
@@ -20,6 +30,7 @@ __all__ = [
     "read_image",
     "read_map",
     "replay",
+    "replay_recordings",
 ]
 
 

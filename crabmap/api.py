@@ -14,7 +14,9 @@ import maps.density.read
 import maps.export
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
+from crabmap.models import model_of
 from crabmap.ponds import add_pond as add_pond
+from crabmap.recordings import replay_recordings as replay_recordings
 from crabmap.settings import load_settings
 from edge.detect.detections import Detections
 from edge.detect.detector import Detector
@@ -80,9 +82,8 @@ def replay(
         edge.replay.Take(camera, Video(path), edge.replay.first_fix_s(log) if start_s is None else start_s)
         for camera, path, start_s in zip(settings.camera, paths, starts_s, strict=True)
     ]
-    if model is None and settings.detector.model:
-        model = Path(config).parent / Path(settings.detector.model).expanduser()
-    detector = open_detector(model, settings.detector.confidence)
+    chosen = load_model(Path(model)) if model else model_of(settings, Path(config))
+    detector = Detector(chosen, settings.detector.confidence)
     return edge.replay.replay(takes, log, detector, db, settings.boat.name, settings.model_dump(), progress)
 
 

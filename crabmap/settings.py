@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from crabcore.errors import CrabmapError
 from edge.count.settings import CameraSettings
 from edge.detect.settings import DetectorSettings
+from edge.recording.settings import RecordingSettings
 from firmware_bridge.settings import GpsSettings
 
 MAX_BYTES = 100_000
@@ -29,6 +30,7 @@ class Settings(BaseModel):
     boat: BoatSettings = BoatSettings()
     gps: GpsSettings = GpsSettings()
     detector: DetectorSettings = DetectorSettings()
+    recording: RecordingSettings = RecordingSettings()
     camera: list[CameraSettings] = Field(min_length=1, max_length=2)
 
     @field_validator("camera")
@@ -44,6 +46,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "boat": BoatSettings,
     "gps": GpsSettings,
     "detector": DetectorSettings,
+    "recording": RecordingSettings,
     "camera": CameraSettings,
 }
 

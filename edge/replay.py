@@ -94,12 +94,14 @@ def replay(
         settings=settings,
         footage=[Footage(take.camera.name, take.video.fingerprint(), take.start_s, take.end_s) for take in takes],
     )
+    return store_survey(survey, _run(pipeline, takes, log, progress), pipeline, detector, db)
+
+
+def store_survey(survey: Survey, records: Iterator[Record], pipeline: Pipeline, detector: Detector, db: Db) -> Report:
+    """`records` come from `pipeline`, and are run to their end before the store is opened."""
     report = Report(survey.id, detector.model.path)
-    with (
-        spooled(map(report.tally, _run(pipeline, takes, log, progress)), db) as records,
-        writing(db) as connection,
-    ):
-        report.superseded = add_survey(connection, survey, records)
+    with spooled(map(report.tally, records), db) as counted, writing(db) as connection:
+        report.superseded = add_survey(connection, survey, counted)
     report.contradictions = pipeline.contradictions()
     return report
 

@@ -7,13 +7,17 @@ from typing import Annotated
 import typer
 
 from crabcore import VERSION
-from crabmap.cli import boat, engineer, farmer, ponds, retrain, store
+from crabmap.cli import boat, engineer, farmer, live, ponds, retrain, store
 from crabmap.cli.console import one_line_errors
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     farmer.demo,
     boat.init,
+    live.calibrate,
+    live.doctor,
+    live.run,
+    live.status,
     boat.replay,
     farmer.export,
     store.surveys,
@@ -31,6 +35,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(ponds.app, name="pond")
+app.add_typer(live.models, name="model")
 
 
 def _show_version(wanted: bool) -> None:

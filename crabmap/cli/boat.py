@@ -33,16 +33,23 @@ def init(
 
 
 def replay(
-    videos: Annotated[list[Path], Argument(metavar="VIDEO...", help="One per camera, in the settings' order.")],
-    gps: Annotated[Path, Option(help="The receiver's NMEA log.")],
-    start: Annotated[
-        list[str],
-        Option(
-            help="When the video begins: first-fix, or a time such as 2026-06-01T21:00:00+08:00. Once, or per video."
+    sources: Annotated[
+        list[Path],
+        Argument(
+            metavar="VIDEO...|DIR...", help="A video per camera, in the settings' order, or the boat's recordings."
         ),
     ],
     db: Annotated[str, Option(help="The store: a file or a PostgreSQL URL. It is made if need be.")],
-    config: Annotated[Path, Option(help="The boat's settings.")] = Path("boat.toml"),
+    gps: Annotated[Path | None, Option(help="For videos: the receiver's NMEA log.")] = None,
+    start: Annotated[
+        list[str] | None,
+        Option(
+            help="When the video begins: first-fix, or a time such as 2026-06-01T21:00:00+08:00. Once, or per video."
+        ),
+    ] = None,
+    config: Annotated[
+        Path | None, Option(help="The boat's settings. By default boat.toml, or a recording's own.")
+    ] = None,
     model: Annotated[Path | None, Option(help="A model file, in place of the settings' or the starter.")] = None,
 ) -> None:
     """Count the crabs in recorded video and store the survey."""
@@ -50,15 +57,26 @@ def replay(
     from edge.detect.model_file import STARTER_PATH
 
     with progress_bars() as progress:
-        report = api.replay(videos, gps=gps, start=start, config=config, db=db, model=model, progress=progress)
-    print(f"Stored survey {report.survey_id}: {finding(report.crabs_seen, report.area_viewed_m2)}")
-    for survey_id in report.superseded:
-        print(f"It supersedes the same footage in survey {survey_id}")
-    for (camera, cause), seconds in sorted(report.gaps_s.items()):
-        print(f"Camera {camera} not counted for {seconds:.1f} s: {cause}")
-    for line in report.contradictions:
-        print(f"Check the settings of {line}")
-    if report.model_path == STARTER_PATH:
+        if all(source.is_dir() for source in sources):
+            if gps or start:
+                raise CrabmapError(f"{sources[0]} is a folder: a recording needs no --gps or --start, a video its name")
+            reports = api.replay_recordings(*sources, db=db, config=config, model=model, progress=progress)
+        elif gps and start:
+            config = config or Path("boat.toml")
+            reports = [api.replay(sources, gps=gps, start=start, config=config, db=db, model=model, progress=progress)]
+        else:
+            for source in sources:
+                source.stat()  # a mistyped folder is named as missing
+            raise CrabmapError("a video needs --gps LOG and --start TIME (or first-fix)")
+    for report in reports:
+        print(f"Stored survey {report.survey_id}: {finding(report.crabs_seen, report.area_viewed_m2)}")
+        for survey_id in report.superseded:
+            print(f"It supersedes the same footage in survey {survey_id}")
+        for (camera, cause), seconds in sorted(report.gaps_s.items()):
+            print(f"Camera {camera} not counted for {seconds:.1f} s: {cause}")
+        for line in report.contradictions:
+            print(f"Check the settings of {line}")
+    if reports[0].model_path == STARTER_PATH:
         print("Counted with the starter model, which has never seen a real pond. Evaluate it before you move feed.")
 
 
@@ -73,12 +91,13 @@ def gps(
     seconds: Annotated[float | None, Option(min=0, help="For a port: stop after this long, or at Ctrl-C.")] = None,
 ) -> None:
     """List a receiver's fixes, with heading and depth."""
-    from firmware_bridge.link import Link, is_port
+    from firmware_bridge.listen import Listener
     from firmware_bridge.nmea.calendar import DAY_S, midnight_s
     from firmware_bridge.nmea.log import Log
+    from firmware_bridge.port import is_port
     from firmware_bridge.table import COLUMNS, FixTable
 
-    link = Link(source, baud) if is_port(source) else None
+    link = Listener(source, baud) if is_port(source) else None
     with progress_bars() if csv else nullcontext(silent) as progress:
         if link:
             table = FixTable(link.listen(seconds, progress))
@@ -91,7 +110,7 @@ def gps(
         else:
             writer(sys.stdout, lineterminator="\n").writerows(chain([COLUMNS], table))
     if link and link.lost:
-        raise CrabmapError(f"{source} was disconnected; the {table.count} fixes until then were kept")
+        raise CrabmapError(f"{link.name} was disconnected; the {table.count} fixes until then were kept")
     note(f"Fixes: {table.count}" if table.count else "No fix: the receiver never found its position.")
     if table.undated:
         note("Some fixes have only a time of day, as no date was sent. For a log, --date supplies it.")

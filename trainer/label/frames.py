@@ -15,6 +15,8 @@ from crabcore.progress import Progress, silent
 from edge.detect.letterbox import fit
 from edge.media.images import find_files, is_image, write_image
 from edge.media.video import VIDEO_SUFFIXES, Video
+from edge.recording.format import recordings_in
+from edge.recording.read import RecordedCamera, Recording
 from trainer.data.domains import write_domains
 from trainer.data.likeness import NEAR_DUPLICATE, signature
 
@@ -25,6 +27,10 @@ _LEAST_SHARPNESS = 0.5
 _LEAST_DETAIL_LEVELS = 0.15
 _APART_S = 10.0
 """Frames nearer in time than this may show the same crab, though their pixels differ."""
+_SECOND_CAMERA = 10_000_000
+"""Added to the frame numbers of a recording's second camera, which shares its domain."""
+
+_Footage = Video | RecordedCamera
 
 
 @dataclass(frozen=True)
@@ -41,38 +47,44 @@ def pick_frames(sources: Sequence[Path], out: Path, count: int, progress: Progre
     """Write at most `count` frames and their `domains.csv`. Returns how many came from each domain."""
     refuse_filled(out)
     videos = _by_domain(sources)
-    candidates = [each for number, video in enumerate(videos.values()) for each in _candidates(number, video, progress)]
+    candidates = [each for number, (_, video) in enumerate(videos) for each in _candidates(number, video, progress)]
     if not candidates:
         raise CrabmapError("every frame is dark or blank")
     chosen, domains = _most_varied(candidates, count), {}
     with staged_folder(out) as scratch:
-        for number, (domain, video) in enumerate(videos.items()):
+        for number, (domain, video) in enumerate(videos):
+            first = 1 + _SECOND_CAMERA * [name for name, _ in videos[:number]].count(domain)
             wanted = {each.index for each in chosen if each.video == number}
             for index, (time_s, bgr) in enumerate(islice(video.frames(), max(wanted, default=-1) + 1)):
                 if index in wanted:
                     # The name carries the domain through labelling tools, which drop domains.csv.
-                    domains[name := f"{domain}_frame{index + 1:06d}.jpg"] = domain
+                    domains[name := f"{domain}_frame{first + index:06d}.jpg"] = domain
                     write_image(scratch / "images" / name, bgr)
                 progress(f"Writing from video {number + 1}", time_s / video.duration_s)
         write_domains(scratch, domains)
-    return {domain: list(domains.values()).count(domain) for domain in videos}
+    return {domain: list(domains.values()).count(domain) for domain, _ in videos}
 
 
-def _by_domain(sources: Sequence[Path]) -> dict[str, Video]:
+def _by_domain(sources: Sequence[Path]) -> list[tuple[str, _Footage]]:
     """Named by stem and content, since cameras use the same names again. A copy counts once."""
-    videos: dict[str, Video] = {}
+    found: dict[tuple[str, str], _Footage] = {}
     for source in sources:
+        recordings = recordings_in(source) if source.is_dir() else []
         paths = find_files(source, VIDEO_SUFFIXES) if source.is_dir() else [source]
-        if not paths or is_image(paths[0]):
-            raise CrabmapError(f"{source} is neither a video nor a folder with one")
+        if not (paths or recordings) or (paths and is_image(paths[0])):
+            raise CrabmapError(f"{source} is neither a video nor a folder with a video or a recording")
         for video in map(Video, paths):
-            videos.setdefault(video.fingerprint(), video)
-    return {
-        re.sub(r"[^\w-]+", "-", video.path.stem[:60]).strip("-") + f"-{key[:6]}": video for key, video in videos.items()
-    }
+            found.setdefault((video.fingerprint(), ""), video)
+        for recording in map(Recording, recordings):
+            for camera in recording.cameras:  # one domain, as both see the same water and the same crabs
+                found.setdefault((recording.manifest.survey_id, camera), RecordedCamera(recording, camera))
+    return [
+        (re.sub(r"[^\w-]+", "-", video.path.stem[:60]).strip("-") + f"-{key[:6]}", video)
+        for (key, _), video in found.items()
+    ]
 
 
-def _candidates(number: int, video: Video, progress: Progress) -> list[_Candidate]:
+def _candidates(number: int, video: _Footage, progress: Progress) -> list[_Candidate]:
     """The sharpest frame of each short window, less those that are dark, blank or blurred."""
 
     def measure(index: int, time_s: float, bgr: np.ndarray) -> _Candidate:

@@ -1,0 +1,114 @@
+"""Putting a boat together from its settings."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+import numpy as np
+
+from crabcore.errors import CrabmapError
+from crabcore.files import scratch_place
+from crabcore.progress import Progress
+from crabmap.models import installed_beside, model_of
+from crabmap.settings import Settings, load_settings
+from edge.detect.model_file import STARTER_PATH
+from edge.detect.provider import Provider
+from edge.live import doctor
+from edge.live.camera import Camera
+from edge.live.doctor import Finding
+from edge.live.instance import Instance, ask_status
+from edge.live.keeper import Keeper
+from edge.live.loop import Loop, Parts
+from edge.live.recorder import Recorder
+from edge.live.service import Service
+from firmware_bridge.link import Link
+from maps.store.database import StoreUnavailableError, check_writable
+from maps.store.location import Db, Location
+
+_FIRST_FRAME_WAIT_S = 10.0
+
+
+def run(config: Path, db: Db) -> None:
+    """Count until SIGTERM or Ctrl-C. Only bad settings or a foreign store stop it from starting."""
+    settings, store = load_settings(config), _store(db)
+    with ExitStack() as stack:
+        instance = stack.enter_context(closing(Instance(store, config)))
+        service = stack.enter_context(closing(Service(store.with_name(f"{store.name}.log"))))
+        service.take_over_process()
+        # The devices first, since they connect while the rest loads.
+        link, wake = stack.enter_context(closing(Link(settings.gps))), service.wake.set
+        width_px = settings.recording.width_px
+        cameras = [stack.enter_context(closing(Camera(each, width_px, wake))) for each in settings.camera]
+        started_s = time.monotonic()
+        scratch_place(store.parent)
+        with suppress(StoreUnavailableError):
+            check_writable(store, lock_wait_s=0.2)
+        installed = installed_beside(config)
+        model, problem = (
+            (model_of(settings, config), None) if settings.detector.model else installed.current_or_earlier()
+        )
+        provider = stack.enter_context(closing(Provider(model, settings.detector, installed.engines)))
+        store.parent.mkdir(parents=True, exist_ok=True)
+        recorder = None
+        if settings.recording.enabled:
+            recorder = stack.enter_context(closing(Recorder(_recordings(settings, store), settings.recording)))
+        parts = Parts(cameras, link, provider, stack.enter_context(closing(Keeper())), recorder)
+        loop = Loop(parts, settings.model_dump(), store, started_s=started_s)
+        service.run(loop, lambda status: setattr(instance, "status", status), {"model": problem} if problem else {})
+
+
+def examine(config: Path, db: Db, progress: Progress) -> list[Finding]:
+    settings, store, status = load_settings(config), _store(db), ask_status(config)
+    if status.get("starting"):
+        raise CrabmapError("crabmap is just starting; try again in a few seconds")
+    running = status["running"]
+    findings = (
+        doctor.check_running(status) if running else doctor.check_devices(settings.camera, settings.gps, progress)
+    )
+    try:
+        model = model_of(settings, config)
+        name = "the starter, which has never seen a real pond" if model.path == STARTER_PATH else str(model.path)
+        found = [Finding("model", True, name)]
+        if not running:
+            with closing(Provider(model, settings.detector, installed_beside(config).engines)) as provider:
+                provider.wait(progress)
+                found.append(doctor.check_backend(provider.detector.backend.name, provider.fallback))
+                found.append(doctor.check_speed(settings.camera, provider))
+    except (CrabmapError, OSError) as error:
+        found = [Finding("model", False, f"{error}; see `crabmap model --help`")]
+    return [*findings, *found, doctor.check_disk(store, _recordings(settings, store), settings.recording)]
+
+
+def film(config: Path, name: str, seconds: float, progress: Progress) -> Iterator[np.ndarray]:
+    """A camera's newest frame, as often as it is asked for."""
+    cameras = {camera.name: camera for camera in load_settings(config).camera}
+    if name not in cameras:
+        raise CrabmapError(f"{config} has no camera named {name}, only {' and '.join(cameras)}")
+    with closing(Camera(cameras[name], 1280)) as camera:
+        started_s = seen_s = time.monotonic()
+        while (now_s := time.monotonic()) - started_s < seconds:
+            progress("Move the board about", (now_s - started_s) / seconds)
+            if shots := camera.take():
+                yield shots[-1].bgr
+                seen_s = time.monotonic()
+            elif camera.fault and now_s - seen_s > min(_FIRST_FRAME_WAIT_S, seconds - 0.5):
+                raise CrabmapError(f"camera {name}: {camera.fault.text}")
+            time.sleep(0.1)
+
+
+def require_linux() -> None:
+    if sys.platform != "linux":
+        raise CrabmapError("the boat's commands run on Linux only")
+
+
+def _store(db: Db) -> Path:
+    require_linux()
+    if (path := Location.of(db).path) is None:
+        raise CrabmapError("a boat stores to a file, since it has no network; `crabmap merge` takes that to a server")
+    return path
+
+
+def _recordings(settings: Settings, store: Path) -> Path:
+    return store.parent / Path(settings.recording.folder).expanduser()

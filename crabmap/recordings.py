@@ -1,0 +1,56 @@
+"""Replaying the boat's own recordings."""
+
+from os import PathLike
+from pathlib import Path
+
+from crabcore.errors import CrabmapError
+from crabcore.progress import Progress, silent
+from crabmap.models import model_of
+from crabmap.settings import load_settings
+from edge.detect.detector import Detector
+from edge.detect.model_file import load_model
+from edge.recording.format import recordings_in
+from edge.recording.read import Recording
+from edge.recording.replay import replay_recording
+from edge.replay import Report
+
+AnyPath = str | PathLike[str]
+
+
+def replay_recordings(
+    *folders: AnyPath,
+    db: AnyPath,
+    config: AnyPath | None = None,
+    model: AnyPath | None = None,
+    progress: Progress = silent,
+) -> list[Report]:
+    """Count recordings, or folders of them, again. `config` replaces the settings that they were made with."""
+    settings = None if config is None else load_settings(Path(config))
+    chosen = load_model(Path(model)) if model else model_of(settings, Path(config)) if settings and config else None
+    jobs = []
+    for recording in (Recording(path) for folder in folders for path in _found(Path(folder))):
+        manifest = recording.manifest
+        if not chosen and not manifest.model_is_starter:
+            raise CrabmapError(f"{recording.folder} was not counted with the starter; give --model or --config")
+        cameras = [each for each in settings.camera if each.name in recording.cameras] if settings else manifest.cameras
+        if len(cameras) < len(recording.cameras):
+            raise CrabmapError(
+                f"{config} lacks a camera of {recording.folder}, which has {', '.join(recording.cameras)}"
+            )
+        stored = settings.model_dump() if settings else {k: v for k, v in manifest.settings.items() if k != "fallback"}
+        # A confidence that was set for one model means nothing to another.
+        same_model = settings or (chosen or load_model()).sha256 == manifest.model_sha256
+        jobs.append((recording, cameras, stored, stored.get("detector", {}).get("confidence") if same_model else None))
+    reports = [
+        replay_recording(recording, cameras, Detector(chosen or load_model(), confidence), db, stored, progress)
+        for recording, cameras, stored, confidence in jobs
+    ]
+    if not any(reports):
+        raise CrabmapError(f"{folders[0]} holds no whole second with both pictures and a fix")
+    return list(filter(None, reports))
+
+
+def _found(folder: Path) -> list[Path]:
+    if not (found := recordings_in(folder)):
+        raise CrabmapError(f"{folder} is neither a recording nor a folder of them; for videos, name each file")
+    return found

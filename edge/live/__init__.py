@@ -1,0 +1,1 @@
+"""The boat while it runs: devices, threads and clocks round the one pipeline. See docs/boat.md."""

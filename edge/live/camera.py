@@ -1,0 +1,126 @@
+"""A live camera that reconnects by itself."""
+
+import json
+import os
+import select
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.count.settings import CameraSettings
+from edge.live import grabber
+from edge.live.source import Source
+from maps.records import GapCause
+
+_FIRST_FRAME_WAIT_S = 10.0
+"""It covers opening, and the wait for a key frame."""
+_READ_WAIT_S = 2.0
+_MOST_WAITING = 40
+_PIPE_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Shot:
+    capture_s: float
+    """On the monotonic clock."""
+    bgr: np.ndarray
+
+
+@dataclass(frozen=True)
+class Fault:
+    cause: GapCause
+    text: str
+
+
+CONNECTING = Fault(GapCause.NO_CAMERA, "it is connecting")
+FROZEN = Fault(GapCause.STUCK_CAMERA, "its picture is frozen; switch it off and on")
+_STALLED = Fault(GapCause.NO_FRAMES, "it sends no fresh pictures; check its cable, or lower its resolution")
+_LOST = Fault(GapCause.NO_CAMERA, "it was disconnected; check its cable and power")
+_NO_GSTREAMER = Fault(GapCause.NO_CAMERA, "this OpenCV has no GStreamer; use the system's, as the Jetson install does")
+
+
+class _Broken(Exception):
+    """Its argument is the `Fault`."""
+
+
+class Camera:
+    def __init__(self, settings: CameraSettings, width_px: int, on_frame: Callable[[], None] = lambda: None) -> None:
+        """Frames that are wider than `width_px` are shrunk. `on_frame` is called on the camera's thread."""
+        self.settings, self._width_px, self._on_frame = settings, width_px, on_frame
+        self.fault: Fault | None = CONNECTING
+        self._source, self._complaints = Source.of(settings), b""
+        self._shots: deque[Shot] = deque(maxlen=_MOST_WAITING)
+        self._closing, self._frozen = threading.Event(), threading.Event()
+        self.thread = threading.Thread(target=self._run, name=f"camera {settings.name}", daemon=True)
+        self.thread.start()
+
+    def take(self) -> list[Shot]:
+        """All since the last call, the newest last."""
+        return [self._shots.popleft() for _ in range(len(self._shots))]
+
+    def unfreeze(self) -> None:
+        """Connect afresh, which revives many a frozen stream."""
+        self._frozen.set()
+
+    def close(self) -> None:
+        self._closing.set()
+        self.thread.join(2)
+
+    def _run(self) -> None:
+        request = {"kind": self._source.kind, "source": self._source.address, "capture_px": self.settings.capture_px}
+        line = json.dumps(request | {"fps": self.settings.max_fps, "width_px": self._width_px}).encode() + b"\n"
+        while not self._closing.is_set():
+            self._frozen.clear()
+            command, pipe = [sys.executable, "-m", grabber.__name__], subprocess.PIPE
+            # In a session of its own, so that Ctrl-C reaches only the loop.
+            with subprocess.Popen(
+                command, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True, pipesize=_PIPE_BYTES
+            ) as process:
+                try:
+                    assert process.stdin
+                    with suppress(BrokenPipeError):
+                        process.stdin.write(line)
+                    self._receive(process)
+                except _Broken as broken:
+                    self.fault = broken.args[0]
+                finally:
+                    process.kill()
+            self._closing.wait(0.1)
+
+    def _receive(self, process: subprocess.Popen[bytes]) -> None:
+        wait_s = _FIRST_FRAME_WAIT_S
+        while True:
+            capture_s, width_px, height_px = grabber.HEADER.unpack(self._read(process, grabber.HEADER.size, wait_s))
+            if not width_px:
+                why = self._source.why_closed(self._complaints.decode(errors="replace"))
+                self.fault = _NO_GSTREAMER if height_px == grabber.NO_GSTREAMER else Fault(GapCause.NO_CAMERA, why)
+                self._complaints = b""
+                continue
+            pixels = np.frombuffer(self._read(process, width_px * height_px * 3, _READ_WAIT_S), np.uint8)
+            self._shots.append(Shot(capture_s - self.settings.latency_s, pixels.reshape(height_px, width_px, 3)))
+            self.fault, wait_s = None, _READ_WAIT_S
+            self._on_frame()
+
+    def _read(self, process: subprocess.Popen[bytes], size: int, wait_s: float) -> bytearray:
+        assert process.stdout and process.stderr
+        data, deadline_s = bytearray(), time.monotonic() + wait_s
+        while len(data) < size:
+            if self._frozen.is_set() or self._closing.is_set():
+                raise _Broken(FROZEN)
+            ready = select.select([process.stderr, process.stdout], [], [], 0.1)[0]
+            if process.stderr in ready:
+                self._complaints = (self._complaints + os.read(process.stderr.fileno(), 65536))[-2000:]
+            if process.stdout in ready:
+                if not (more := os.read(process.stdout.fileno(), size - len(data))):
+                    raise _Broken(_LOST)
+                data += more
+            elif time.monotonic() > deadline_s:
+                raise _Broken(_STALLED)
+        return data

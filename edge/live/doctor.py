@@ -1,0 +1,182 @@
+"""`crabmap doctor`: whether the boat is ready, and what to do where it is not."""
+
+import os
+import platform
+import shutil
+import statistics
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crabcore.errors import CrabmapError
+from crabcore.files import scratch_place
+from crabcore.progress import Progress
+from crabcore.times import iso_utc
+from edge.count.settings import CameraSettings
+from edge.detect.backends.agreement import PROBE_PATH
+from edge.detect.provider import NOT_INSTALLED, Provider
+from edge.live.camera import FROZEN, Camera, Shot
+from edge.live.clock import Clock
+from edge.live.status import why_no_fix
+from edge.media.images import read_image
+from edge.pipeline import Frame, Pipeline
+from edge.recording.settings import RecordingSettings
+from firmware_bridge.link import Link
+from firmware_bridge.listen import find_baud
+from firmware_bridge.readings import Fix, Heard, NoFix
+from firmware_bridge.settings import GpsSettings
+from maps.store.database import check_writable
+
+LEAST_FPS = 4.0
+_LOOK_S = 3.0
+_PATIENCE_S = 8.0
+_DARK_LEVEL = 14
+_TIMED_FRAMES = 8
+_RECORDING_ROOM_GB = 1.0
+
+
+@dataclass(frozen=True)
+class Finding:
+    part: str
+    ok: bool
+    text: str
+    """What was found. For a failure, a remedy follows a semicolon."""
+
+
+def check_devices(cameras: Sequence[CameraSettings], gps: GpsSettings, progress: Progress) -> list[Finding]:
+    """Cameras, fix and clock, all watched at once."""
+    unset: list[Finding] = []
+    shots: dict[Camera, list[Shot]] = {}
+    link, clock, fixes = None, Clock(), list[Heard]()
+    with ExitStack() as stack:
+        for settings in cameras:
+            try:
+                shots[stack.enter_context(closing(Camera(settings, 320)))] = []
+            except CrabmapError as error:
+                unset.append(Finding(f"camera {settings.name}", False, str(error)))
+        try:
+            link = stack.enter_context(closing(Link(gps)))
+        except CrabmapError as error:
+            unset.append(Finding("fix", False, str(error)))
+        started_s = time.monotonic()
+        while (spent_s := time.monotonic() - started_s) < _PATIENCE_S:
+            progress("Watching the cameras and the fix", spent_s / _PATIENCE_S)
+            time.sleep(0.1)
+            for camera, taken in shots.items():
+                taken += camera.take()
+            for heard in (heard for chunk in (link.take() if link else ()) for heard in chunk.heard):
+                clock.hear(heard)
+                fixes += [heard] if isinstance(heard.reading, Fix | NoFix) else []
+            if (clock.offset_s or not link) and all(_span_s(taken) >= _LOOK_S for taken in shots.values()):
+                break
+        findings = [_camera(camera, taken) for camera, taken in shots.items()] + unset
+        problem = link and (link.problem or why_no_fix(fixes[-1] if fixes else None, time.monotonic(), clock.offset_s))
+    if link and gps.source and link.garbled and (baud := find_baud(gps.source, gps.baud, progress)):
+        problem = f"the receiver speaks at {baud} baud, not {gps.baud}; set baud = {baud} under [gps]"
+    if link and not problem and not clock.offset_s:
+        problem = "fixes come too seldom; set the receiver to send at least one a second"
+    if link:
+        fix = fixes[-1].reading if fixes else None
+        place = f"{fix.quality.value} at {fix.lat:.6f}, {fix.lon:.6f}" if isinstance(fix, Fix) else ""
+        findings.append(Finding("fix", not problem, problem or f"{place}, by {link.decoder.protocol}"))
+    return [*findings, _clock(None if clock.offset_s is None else time.monotonic() + clock.offset_s)]
+
+
+def check_running(status: dict[str, Any]) -> list[Finding]:
+    """A running loop holds the devices and the GPU, so it is asked."""
+    problems, findings = dict(status["problems"]), []
+    for camera in status["cameras"]:
+        part = f"camera {camera['name']}"
+        findings.append(_frame_rate(part, camera["fps"], problems.pop(part, None)))
+    fix = status["fix"]
+    findings.append(
+        Finding(
+            "fix", bool(fix), problems.pop("fix", None) or f"{fix['quality']} at {fix['lat']:.6f}, {fix['lon']:.6f}"
+        )
+    )
+    clock = status["time_utc"]
+    findings.append(Finding("clock", True, f"{clock}, from the fixes") if clock else _clock(None))
+    findings.append(check_backend(status["backend"], status["fallback"]))
+    if rates := [(each["counted_fps"], each["fps"]) for each in status["cameras"] if each["counted_fps"]]:
+        findings.append(_speed(min(rates)[0], enough=min(rates)[0] >= 0.9 * min(rates)[1]))
+    return findings + [Finding(part, False, text) for part, text in problems.items()]
+
+
+def check_backend(name: str, fallback: str | None) -> Finding:
+    """A computer with no TensorRT is expected to use its CPU, unless it is a Jetson."""
+    if fallback is None or (fallback == NOT_INSTALLED and "tegra" not in platform.release()):
+        return Finding("back end", True, name + (f", as {fallback}" if fallback else ""))
+    remedy = 'run scripts/install-jetson again, or accept the CPU with backend = "cpu" under [detector]'
+    return Finding("back end", False, f"on the CPU, as {fallback}; {remedy}")
+
+
+def check_speed(cameras: Sequence[CameraSettings], provider: Provider) -> Finding:
+    """The built-in picture slides through the pipeline."""
+    detector, picture = provider.detector, read_image(PROBE_PATH)
+    pipeline = Pipeline(cameras, detector.crab_stream, detector.working_size_px)
+
+    def moments_s() -> Iterator[float]:
+        for index in range(_TIMED_FRAMES):
+            pipeline.step(Frame(each.name, index / 10, np.roll(picture, 30 * index, axis=0)) for each in cameras)
+            yield time.monotonic()
+
+    return _speed(1 / statistics.median(after_s - before_s for before_s, after_s in pairwise(moments_s())))
+
+
+def check_disk(db: Path, recordings: Path, recording: RecordingSettings) -> Finding:
+    try:
+        check_writable(db)
+        free_gb = shutil.disk_usage(scratch_place(db.parent)).free / 1e9
+        if recording.enabled:
+            held = sum(path.stat().st_size for path in recordings.glob("*/*.mjpeg"))
+            room_gb = (shutil.disk_usage(scratch_place(recordings)).free + held) / 1e9 - recording.keep_free_gb
+            if room_gb < min(_RECORDING_ROOM_GB, recording.max_gb):
+                raise CrabmapError(
+                    f"there is no room to record beside the {recording.keep_free_gb:g} GB that is kept free"
+                )
+        elif free_gb < 0.2:
+            raise CrabmapError(f"only {free_gb * 1000:.0f} MB is free")
+    except (CrabmapError, OSError) as error:
+        return Finding("disk", False, f"{error}; free some space, or choose another place with --db")
+    return Finding("disk", True, f"{free_gb:.1f} GB free beside {os.fspath(db)}")
+
+
+def _span_s(shots: list[Shot]) -> float:
+    return shots[-1].capture_s - shots[0].capture_s if shots else 0.0
+
+
+def _camera(camera: Camera, shots: list[Shot]) -> Finding:
+    part, fault = f"camera {camera.settings.name}", camera.fault
+    if fault or not _span_s(shots):
+        return Finding(part, False, f"{fault.text if fault else 'it sends too few pictures; check its cable'}")
+    if np.mean([shot.bgr.mean() for shot in shots]) < _DARK_LEVEL:
+        return Finding(part, False, "its picture is black; check its lamp and its lens cap")
+    frozen = all(np.array_equal(shot.bgr, shots[0].bgr) for shot in shots)
+    return _frame_rate(part, (len(shots) - 1) / _span_s(shots), FROZEN.text if frozen else None)
+
+
+def _frame_rate(part: str, fps: float, problem: str | None) -> Finding:
+    if not problem and fps < LEAST_FPS:
+        problem = f"only {fps:.1f} frames a second; raise its frame rate or max_fps, or light it better"
+    return Finding(part, not problem, problem or f"{fps:.1f} frames a second")
+
+
+def _clock(utc_s: float | None) -> Finding:
+    if utc_s is None:
+        return Finding("clock", False, "the time is unknown; it comes with the first dated fix")
+    off_s = time.time() - utc_s
+    aside = f" (the system's clock is {off_s:+.0f} s off, which does no harm)" if abs(off_s) > 5 else ""
+    return Finding("clock", True, f"{iso_utc(utc_s)}, from the fixes{aside}")
+
+
+def _speed(fps: float, enough: bool = False) -> Finding:
+    text = f"it counts {fps:.1f} frames a second from each camera"
+    if enough or fps >= LEAST_FPS:
+        return Finding("speed", True, text)
+    return Finding("speed", False, f"{text}; use TensorRT, the fastest power mode (`sudo nvpmodel`), or one camera")

@@ -1,0 +1,161 @@
+"""The live loop. Its thread owns the detector, and never waits for a device or the store."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from crabcore.errors import CrabmapError
+from crabcore.times import iso_utc
+from edge.detect.provider import Provider
+from edge.live.camera import Camera, Shot
+from edge.live.clock import Clock
+from edge.live.keeper import Keeper
+from edge.live.recorder import Recorder
+from edge.live.trip import LiveTrip
+from edge.passage import Event
+from edge.pipeline import Frame, Miss
+from firmware_bridge.decoder import Chunk
+from firmware_bridge.link import Link
+from firmware_bridge.readings import Fix, Heard, NoFix
+from maps.records import GapCause
+from maps.store.location import Db
+
+_LEAD_IN_S = 5.0
+_MISS_EVERY_S = 0.25
+_MISS_AGE_S = 0.3
+"""A miss is dated back, so that it comes before a frame that is already on its way."""
+_UNFREEZE_EVERY_S = 15.0
+_FAILURES_TO_LEAVE_GPU = 3
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Parts:
+    cameras: Sequence[Camera]
+    link: Link
+    provider: Provider
+    keeper: Keeper
+    recorder: Recorder | None
+
+
+class Watch:
+    """What the loop remembers of one camera, on the monotonic clock."""
+
+    def __init__(self) -> None:
+        self.missed_s = self.unfrozen_s = -float("inf")
+        self.delay_s = 0.0
+        """From the last frame's capture until its boxes were found."""
+        self.captures_s: deque[float] = deque(maxlen=30)
+        self.counts_s: deque[float] = deque(maxlen=30)
+
+
+class Loop:
+    def __init__(
+        self,
+        parts: Parts,
+        settings: dict[str, Any],
+        db: Db,
+        started_s: float,
+        now: Callable[[], float] = time.monotonic,
+    ) -> None:
+        """`settings` is the settings file as it is to be stored."""
+        self.parts, self.now, self._settings, self._db = parts, now, settings, db
+        self.clock, self.started_s = Clock(), started_s
+        self.trip: LiveTrip | None = None
+        self.last_fix: Heard | None = None
+        self.watches = {camera.settings.name: Watch() for camera in parts.cameras}
+        self._uncounted_since_s, self._clock_settings = self.started_s, 0
+        self._lead_in: deque[Chunk] = deque()
+
+    def tick(self) -> None:
+        """Take whatever has come, and count each camera's newest frame."""
+        parts = self.parts
+        for part in (parts.link, parts.keeper, parts.recorder, *parts.cameras):
+            if part and not part.thread.is_alive():
+                raise CrabmapError(f"the {part.thread.name} thread has died; see the log")
+        parts.provider.poll()
+        self._listen()
+        for camera in parts.cameras:
+            self._watch(camera, camera.take())
+            self._listen()  # the detector may have taken a while
+
+    def finish(self) -> None:
+        if self.trip:
+            self.trip.finish()
+            report, self.trip, self._uncounted_since_s = self.trip.report, None, self.now()
+            log.info("survey %s ended: %d crabs on %.1f m2", report.survey_id, report.crabs_seen, report.area_viewed_m2)
+
+    def _listen(self) -> None:
+        for chunk in self.parts.link.take():
+            for heard in chunk.heard:
+                self.clock.hear(heard)
+                if isinstance(heard.reading, Fix | NoFix):
+                    self.last_fix = heard
+            self._lead_in.append(chunk)
+            while chunk.arrival_s - self._lead_in[0].arrival_s > _LEAD_IN_S:
+                self._lead_in.popleft()
+            if self.clock.offset_s is None:
+                continue
+            trip = self.trip
+            if trip and self.clock.settings == self._clock_settings and trip.detector is self.parts.provider.detector:
+                self._pass_on(chunk.shifted(self.clock.offset_s))
+            else:
+                self._begin(self.clock.offset_s)
+
+    def _begin(self, offset_s: float) -> None:
+        """A survey has one clock and one back end, so a change of either begins another."""
+        self.finish()
+        parts, start_s = self.parts, self._uncounted_since_s + offset_s
+        settings = self._settings | ({"fallback": parts.provider.fallback} if parts.provider.fallback else {})
+        cameras = [camera.settings for camera in parts.cameras]
+        self.trip = LiveTrip(cameras, settings, parts.provider.detector, start_s, self._db, parts.keeper)
+        self._clock_settings = self.clock.settings
+        log.info(
+            "survey %s began at %s, on %s",
+            self.trip.report.survey_id,
+            iso_utc(start_s),
+            self.trip.detector.backend.name,
+        )
+        if parts.recorder:
+            parts.recorder.begin(self.trip.manifest)
+        for chunk in self._lead_in:
+            self._pass_on(chunk.shifted(offset_s))
+        for camera in cameras:  # the wait for the first fix is a gap too
+            for time_s in (start_s, self.now() + offset_s - camera.latency_s - _MISS_AGE_S):
+                self.trip.add(Miss(camera.name, time_s, GapCause.NO_FIX))
+
+    def _watch(self, camera: Camera, shots: list[Shot]) -> None:
+        name, now_s, fault = camera.settings.name, self.now(), camera.fault
+        watch, trip, offset_s = self.watches[name], self.trip, self.clock.offset_s
+        watch.captures_s += [shot.capture_s for shot in shots]
+        if trip is None or offset_s is None:
+            return
+        if not shots:
+            if fault and now_s - watch.missed_s >= _MISS_EVERY_S:
+                watch.missed_s = now_s
+                self._pass_on(Miss(name, now_s + offset_s - camera.settings.latency_s - _MISS_AGE_S, fault.cause))
+            return
+        frames = [Frame(name, shot.capture_s + offset_s, shot.bgr) for shot in shots]
+        for frame in frames:
+            self._record(frame)
+        trip.count(frames[-1], skipped=len(frames) > 1)
+        watch.delay_s = self.now() - shots[-1].capture_s
+        watch.counts_s.append(shots[-1].capture_s)
+        if trip.error and trip.failures >= _FAILURES_TO_LEAVE_GPU:
+            self.parts.provider.give_up_gpu(trip.error)
+        if trip.is_frozen(name) and now_s - watch.unfrozen_s > _UNFREEZE_EVERY_S:
+            watch.unfrozen_s = now_s
+            camera.unfreeze()
+
+    def _pass_on(self, event: Chunk | Miss) -> None:
+        assert self.trip
+        self._record(event)
+        self.trip.add(event)
+
+    def _record(self, event: Event) -> None:
+        if self.parts.recorder:
+            self.parts.recorder.add(event)

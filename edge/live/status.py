@@ -1,0 +1,88 @@
+"""What the running loop says of itself."""
+
+from collections import deque
+from typing import Any
+
+from crabcore.times import iso_utc
+from edge.count.pose import MAX_READING_GAP_S, is_usable
+from edge.live.camera import FROZEN, Camera
+from edge.live.loop import Loop
+from edge.passage import MOST_LATE_S
+from firmware_bridge.nmea.calendar import is_dated
+from firmware_bridge.readings import Fix, FixQuality, Heard
+from maps.records import Gap
+
+Status = dict[str, Any]
+"""docs/boat.md lists its keys."""
+_RECENT_S = 10.0
+
+
+def why_no_fix(heard: Heard | None, now_s: float, offset_s: float | None) -> str | None:
+    """For the latest fix of a link that is itself sound."""
+    fix = heard.reading if heard and now_s - heard.arrival_s <= MAX_READING_GAP_S + 1 else None
+    if heard is None or not isinstance(fix, Fix):
+        return "there is no fix; give the antenna a clear view of the sky, and wait a minute"
+    if not is_dated(fix.time_s):
+        return "the receiver sends no date; switch on its RMC sentence"
+    if fix.quality is FixQuality.ESTIMATED:
+        return "the place is dead-reckoned, not measured; give the antenna a clear view of the sky"
+    if not is_usable(fix):
+        return "the fix is too poor, by its HDOP; give the antenna a clear view of the sky"
+    if offset_s is not None and heard.arrival_s + offset_s - fix.time_s > MOST_LATE_S:
+        return "fixes arrive late; raise the baud rate, or switch off messages that are not needed"
+    return None
+
+
+def status_of(loop: Loop) -> Status:
+    parts, trip, now_s, offset_s = loop.parts, loop.trip, loop.now(), loop.clock.offset_s
+    cameras = [_camera(loop, camera) for camera in parts.cameras]
+    no_fix = parts.link.problem or why_no_fix(loop.last_fix, now_s, offset_s)
+    fix = loop.last_fix.reading if loop.last_fix and not no_fix else None
+    problems = {f"camera {each['name']}": each["problem"] for each in cameras} | {
+        "fix": no_fix,
+        "detector": trip.error if trip else None,
+        "store": parts.keeper.problem,
+        "recording": parts.recorder.problem if parts.recorder else None,
+    }
+    detector, folder = parts.provider.detector, parts.recorder.folder if parts.recorder else None
+    return {
+        "running": True,
+        "uptime_s": round(now_s - loop.started_s, 1),
+        "time_utc": None if offset_s is None else iso_utc(now_s + offset_s),
+        "survey_id": trip.report.survey_id if trip else None,
+        "crabs_seen": trip.report.crabs_seen if trip else 0,
+        "area_viewed_m2": round(trip.report.area_viewed_m2, 2) if trip else 0.0,
+        "fix": _fix(fix) if isinstance(fix, Fix) else None,
+        "cameras": cameras,
+        "model": str(detector.model.path),
+        "backend": detector.backend.name,
+        "fallback": parts.provider.fallback,
+        "recording": str(folder) if folder else None,
+        "rows_waiting": parts.keeper.backlog,
+        "problems": {part: text for part, text in problems.items() if text},
+        "contradictions": trip.contradictions() if trip else [],
+    }
+
+
+def _fix(fix: Fix) -> dict[str, Any]:
+    return {"lat": fix.lat, "lon": fix.lon, "quality": fix.quality.value, "speed_m_s": fix.speed_m_s}
+
+
+def _camera(loop: Loop, camera: Camera) -> dict[str, Any]:
+    name, now_s, trip = camera.settings.name, loop.now(), loop.trip
+    watch, last = loop.watches[name], trip.last.get(name) if trip else None
+    recent = isinstance(last, Gap) and now_s + (loop.clock.offset_s or 0) - last.end_s < _RECENT_S
+    fault = camera.fault or (FROZEN if recent and trip and trip.is_frozen(name) else None)
+    return {
+        "name": name,
+        "fps": _rate(watch.captures_s, now_s),
+        "counted_fps": _rate(watch.counts_s, now_s),
+        "delay_s": round(watch.delay_s, 3),
+        "gap": last.cause.value if recent and isinstance(last, Gap) else None,
+        "problem": fault.text if fault else None,
+    }
+
+
+def _rate(times_s: deque[float], now_s: float) -> float:
+    recent = [time_s for time_s in times_s if now_s - time_s < _RECENT_S]
+    return round((len(recent) - 1) / (recent[-1] - recent[0]), 1) if recent and recent[-1] > recent[0] else 0.0

@@ -1,0 +1,106 @@
+"""One live survey: from the moment that the clock is set until it or the detector changes."""
+
+import math
+import uuid
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from crabcore import VERSION
+from edge.count.settings import CameraSettings
+from edge.detect.detections import Detections
+from edge.detect.detector import Detector, Find
+from edge.detect.model_file import STARTER_PATH
+from edge.live.keeper import Keeper
+from edge.passage import Event, Passage
+from edge.pipeline import Frame, Miss, Pipeline
+from edge.recording.format import Manifest
+from edge.replay import Report
+from maps.records import Footage, Gap, GapCause, Record, Survey, live_fingerprint
+from maps.store.growing import GrowingSurvey
+from maps.store.location import Db
+
+_SLOW_AFTER_S = 1.0
+"""Between the frames that are counted. At a boat's speed, bottom then passes unseen."""
+
+
+class _DetectorError(Exception):
+    pass
+
+
+class LiveTrip:
+    """`settings` is the settings file as it is to be stored."""
+
+    def __init__(
+        self,
+        cameras: list[CameraSettings],
+        settings: dict[str, Any],
+        detector: Detector,
+        start_s: float,
+        db: Db,
+        keeper: Keeper,
+    ) -> None:
+        id, boat, model = str(uuid.uuid4()), settings["boat"]["name"], detector.model
+        footage = [Footage(each.name, live_fingerprint(id, each.name), start_s, start_s) for each in cameras]
+        survey = Survey(id, boat, start_s, model.sha256, detector.threshold, detector.backend.name, settings, footage)
+        self.manifest = Manifest(
+            survey_id=id,
+            boat=boat,
+            start_s=start_s,
+            cameras=cameras,
+            system_id=settings["gps"]["system_id"],
+            model_sha256=model.sha256,
+            model_is_starter=model.path == STARTER_PATH,
+            settings=settings,
+            software=VERSION,
+        )
+        self.detector, self.report = detector, Report(id, model.path)
+        self.error: str | None = None
+        """The detector's, if it failed on the last frame."""
+        self.failures = 0
+        """In a row."""
+        self.last: dict[str, Record] = {}
+        """Each camera's latest row."""
+        self._survey, self._keeper = GrowingSurvey(db, survey), keeper
+        self._passage = Passage(Pipeline(cameras, self._finder, detector.working_size_px))
+        self._counted_s = {each.name: math.inf for each in cameras}
+
+    def add(self, event: Event) -> None:
+        self._keep(self._passage.add(event))
+
+    def count(self, frame: Frame, skipped: bool) -> None:
+        """`skipped` says that frames came since the last one, and were passed over for this newer one."""
+        if skipped and frame.time_s - self._counted_s[frame.camera] > _SLOW_AFTER_S:
+            frame = replace(frame, missed=GapCause.SLOW_DETECTOR)
+        self._counted_s[frame.camera] = frame.time_s
+        try:
+            self.add(frame)
+            self.error, self.failures = None, 0
+        except _DetectorError as error:
+            self.error, self.failures = str(error), self.failures + 1
+            self.add(Miss(frame.camera, frame.time_s, GapCause.FAILED_DETECTOR))
+
+    def finish(self) -> None:
+        self._keep(self._passage.finish())
+
+    def contradictions(self) -> list[str]:
+        return self._passage.pipeline.contradictions()
+
+    def is_frozen(self, camera: str) -> bool:
+        return isinstance(last := self.last.get(camera), Gap) and last.cause is GapCause.STUCK_CAMERA
+
+    def _keep(self, records: list[Record]) -> None:
+        self.last |= {record.camera: self.report.tally(record) for record in records}
+        self._keeper.add(self._survey, records)
+
+    def _finder(self) -> Find:
+        find = self.detector.crab_stream()
+
+        def guarded(bgr: np.ndarray) -> Detections:
+            try:
+                return find(bgr)
+            except Exception as error:  # back ends' errors share no narrower base
+                raise _DetectorError(" ".join(str(error).split())) from error
+
+        return guarded

@@ -1,0 +1,105 @@
+"""A recording's files, and what its manifest and journals hold."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, TypeAdapter, ValidationError
+
+from crabcore.errors import CrabmapError
+from edge.count.settings import CameraSettings
+from maps.records import GapCause
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+_OF_A_SEGMENT = re.compile(r"(\d{6,})\.(jsonl|camera\d\.mjpeg)")
+_MAX_MANIFEST_BYTES = 1_000_000
+
+
+class _Versioned(BaseModel):
+    format: Literal["crabmap-recording"]
+    format_version: int
+
+
+class Manifest(_Versioned):
+    format: Literal["crabmap-recording"] = "crabmap-recording"
+    format_version: int = FORMAT_VERSION
+    survey_id: str
+    boat: str
+    start_s: float
+    cameras: list[CameraSettings] = Field(min_length=1, max_length=10)
+    system_id: int | None
+    model_sha256: str
+    model_is_starter: bool
+    settings: dict[str, Any]
+    software: str
+
+
+class _Line(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    time_s: float
+
+
+class LinkLine(_Line):
+    kind: Literal["link"] = "link"
+    base64: str
+
+
+class FrameLine(_Line):
+    kind: Literal["frame"] = "frame"
+    camera: NonNegativeInt
+    offset: NonNegativeInt
+    size: int = Field(gt=0, lt=100_000_000)
+    crc32: int
+
+
+class MissLine(_Line):
+    """With no cause, it is a frame that the boat counted and could not record."""
+
+    kind: Literal["miss"] = "miss"
+    camera: NonNegativeInt
+    cause: GapCause | None
+
+
+Line = LinkLine | FrameLine | MissLine
+LINES: TypeAdapter[Line] = TypeAdapter(Annotated[Line, Field(discriminator="kind")])
+
+
+def journal_path(folder: Path, segment: int) -> Path:
+    return folder / f"{segment:06d}.jsonl"
+
+
+def video_path(folder: Path, segment: int, camera: int) -> Path:
+    return folder / f"{segment:06d}.camera{camera}.mjpeg"
+
+
+def segments(folder: Path) -> dict[int, list[Path]]:
+    """Each segment's files, oldest first."""
+    found: dict[int, list[Path]] = {}
+    for path in folder.iterdir():
+        if match := _OF_A_SEGMENT.fullmatch(path.name):
+            found.setdefault(int(match[1]), []).append(path)
+    return dict(sorted(found.items()))
+
+
+def is_recording(folder: Path) -> bool:
+    path = folder / MANIFEST
+    found = os.path.isfile(path)  # noqa: PTH113  # pathlib raises for a disk's lost+found
+    return found and path.stat().st_size < _MAX_MANIFEST_BYTES and b"crabmap-recording" in path.read_bytes()
+
+
+def recordings_in(folder: Path) -> list[Path]:
+    """The folder itself, or those in it, oldest first."""
+    return [folder] if is_recording(folder) else sorted(filter(is_recording, folder.iterdir()))
+
+
+def read_manifest(folder: Path) -> Manifest:
+    content = (folder / MANIFEST).read_bytes()
+    try:
+        if (version := _Versioned.model_validate_json(content).format_version) > FORMAT_VERSION:
+            raise CrabmapError(f"{folder} is a recording of format {version}, from a newer crabmap; upgrade crabmap")
+        return Manifest.model_validate_json(content)
+    except ValidationError as error:
+        raise CrabmapError(f"{folder / MANIFEST} is damaged: {error.errors()[0]['msg']}") from None

@@ -1,0 +1,135 @@
+"""Reading a recording, whatever a power cut, a full disk or the cap has left of it."""
+
+import base64
+import math
+import zlib
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from crabcore.errors import CrabmapError
+from crabcore.progress import Progress, silent
+from edge.passage import Event, is_timely
+from edge.pipeline import Frame, Miss
+from edge.recording.format import LINES, FrameLine, LinkLine, journal_path, read_manifest, segments, video_path
+from firmware_bridge.decoder import MAVLINK_HINT, Chunk, Decoder, has_mavlink
+from firmware_bridge.readings import Fix
+
+Spans = list[tuple[float, float]]
+_LINK_HOLE_S = 1.5
+"""The link is journalled several times a second, even while it is silent."""
+_FRAME_HOLE_S = 0.5
+"""Frames that were lost for less than this cost no bottom."""
+
+_Entry = Chunk | Miss | tuple[str, float, bytes | None] | None
+"""A tuple is a camera, a time, and a JPEG if it is whole. None is a damaged line."""
+
+
+class Recording:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.manifest = folder, read_manifest(folder)
+        self.cameras = [camera.name for camera in self.manifest.cameras]
+        self._segments = [number for number in segments(folder) if journal_path(folder, number).exists()]
+
+    def events(self, progress: Progress = silent) -> Iterator[Event]:
+        """As the boat had them."""
+        for entry in self._entries("Counting", progress):
+            if isinstance(entry, Chunk | Miss):
+                yield entry
+            elif entry and entry[2]:
+                yield Frame(entry[0], entry[1], cv2.imdecode(np.frombuffer(entry[2], np.uint8), cv2.IMREAD_COLOR))
+
+    def jpegs(self, camera: str) -> Iterator[tuple[float, bytes]]:
+        """With their times from the survey's start."""
+        for entry in self._entries("", silent):
+            if isinstance(entry, tuple) and entry[0] == camera and entry[2]:
+                yield entry[1] - self.manifest.start_s, entry[2]
+
+    def spans_s(self, progress: Progress = silent) -> dict[str, Spans]:
+        """For each camera, the whole seconds that the recording covers with both pictures and link."""
+        linked, filmed = _Runs(), {camera: _Runs() for camera in self.cameras}
+        arrival_s, received = -math.inf, False
+        for entry in self._entries("Checking the recording", progress):
+            if entry is None or (isinstance(entry, Chunk) and entry.arrival_s - arrival_s > _LINK_HOLE_S):
+                for runs in (linked, *filmed.values()):
+                    runs.lose(within_s=0)
+            if isinstance(entry, Chunk):
+                arrival_s, received = entry.arrival_s, received or bool(entry.data)
+                for each in entry.heard:
+                    if isinstance(each.reading, Fix) and is_timely(each):
+                        linked.add(each.reading.time_s)
+            elif isinstance(entry, Miss):
+                filmed[entry.camera].add(entry.time_s)
+            elif entry and entry[2]:
+                filmed[entry[0]].add(entry[1])
+            elif entry:
+                filmed[entry[0]].lose(within_s=_FRAME_HOLE_S)
+        if received and not linked.spans_s and not has_mavlink():
+            raise CrabmapError(f"{self.folder} holds no NMEA fix; {MAVLINK_HINT}")
+        shared = {camera: _whole_seconds(runs.spans_s, linked.spans_s) for camera, runs in filmed.items()}
+        return {camera: spans for camera, spans in shared.items() if spans}
+
+    def _entries(self, task: str, progress: Progress) -> Iterator[_Entry]:
+        decoder = Decoder(self.manifest.system_id)
+        for done, segment in enumerate(self._segments):
+            videos = [video_path(self.folder, segment, camera) for camera in range(len(self.cameras))]
+            contents = [path.read_bytes() if path.exists() else b"" for path in videos]
+            texts = journal_path(self.folder, segment).read_bytes().splitlines()
+            for index, text in enumerate(texts):
+                progress(task, (done + index / len(texts)) / len(self._segments))
+                try:
+                    line = LINES.validate_json(text)
+                    if isinstance(line, LinkLine):
+                        entry: _Entry = decoder.feed(base64.b64decode(line.base64), line.time_s)
+                    elif isinstance(line, FrameLine):
+                        jpeg = contents[line.camera][line.offset : line.offset + line.size]
+                        entry = self.cameras[line.camera], line.time_s, jpeg if zlib.crc32(jpeg) == line.crc32 else None
+                    else:
+                        camera = self.cameras[line.camera]
+                        entry = Miss(camera, line.time_s, line.cause) if line.cause else (camera, line.time_s, None)
+                except (ValueError, IndexError):
+                    entry = None
+                yield entry
+
+
+class RecordedCamera:
+    """One camera of a recording, which reads like a `Video`."""
+
+    def __init__(self, recording: Recording, camera: str) -> None:
+        self.path, self._recording, self._camera = recording.folder, recording, camera
+
+    @cached_property
+    def duration_s(self) -> float:
+        return max((time_s for time_s, _ in self._recording.jpegs(self._camera)), default=0) + 0.1
+
+    def frames(self) -> Iterator[tuple[float, np.ndarray]]:
+        for time_s, jpeg in self._recording.jpegs(self._camera):
+            yield time_s, cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)
+
+
+class _Runs:
+    """Moments, gathered into intervals that break where something was lost."""
+
+    def __init__(self) -> None:
+        self.spans_s: Spans = []
+        self._within_s = 0.0
+
+    def add(self, time_s: float) -> None:
+        if self.spans_s and abs(time_s - self.spans_s[-1][1]) < self._within_s:
+            self.spans_s[-1] = self.spans_s[-1][0], max(time_s, self.spans_s[-1][1])
+        else:
+            self.spans_s.append((time_s, time_s))
+        self._within_s = math.inf
+
+    def lose(self, within_s: float) -> None:
+        """The interval goes on only if the next moment is this near."""
+        self._within_s = min(self._within_s, within_s)
+
+
+def _whole_seconds(filmed: Spans, linked: Spans) -> Spans:
+    """The first second lacks bottom that was seen before it, and the last takes what is still in view."""
+    shared = ((math.ceil(max(a[0], b[0]) + 0.9), math.ceil(min(a[1], b[1]) - 1e-3) - 1) for a in filmed for b in linked)
+    return sorted((float(start_s), float(end_s)) for start_s, end_s in shared if start_s < end_s)

@@ -1,0 +1,55 @@
+"""Counting a recording again. The result replaces the earlier count only where the recording covers it."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from crabcore.progress import Progress, silent
+from edge.count.settings import CameraSettings
+from edge.detect.detector import Detector
+from edge.passage import Passage
+from edge.pipeline import Pipeline
+from edge.recording.read import Recording
+from edge.replay import Report, store_survey
+from maps.records import Footage, Record, Survey, live_fingerprint
+from maps.store.database import check_writable
+from maps.store.location import Db
+from maps.store.supersede import within
+
+
+def replay_recording(
+    recording: Recording,
+    cameras: Sequence[CameraSettings],
+    detector: Detector,
+    db: Db,
+    settings: dict[str, Any],
+    progress: Progress = silent,
+) -> Report | None:
+    """None for a recording that covers no whole second, such as one that was cut off as it began."""
+    check_writable(db)
+    manifest, spans_s = recording.manifest, recording.spans_s(progress)
+    if not spans_s:
+        return None
+    footage = [
+        Footage(camera, live_fingerprint(manifest.survey_id, camera), spans[0][0], spans[-1][1], spans)
+        for camera, spans in spans_s.items()
+    ]
+    survey = Survey(
+        id=str(uuid.uuid4()),
+        boat=manifest.boat,
+        start_s=min(each.start_s for each in footage),
+        model_sha256=detector.model.sha256,
+        threshold=detector.threshold,
+        backend=detector.backend.name,
+        settings=settings,
+        footage=footage,
+    )
+    passage = Passage(Pipeline(cameras, detector.crab_stream, detector.working_size_px))
+
+    def counted() -> Iterator[Record]:
+        for event in recording.events(progress):
+            yield from passage.add(event)
+        yield from passage.finish()
+
+    covered = (each for each in counted() if within(spans_s.get(each.camera, []), each.start_s, each.end_s))
+    return store_survey(survey, covered, passage.pipeline, detector, db)

@@ -1,0 +1,87 @@
+"""Writing a recording, so that a power cut costs its last second and nothing else."""
+
+import base64
+import os
+import zlib
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO
+
+from crabcore.files import sync_folder, write_text
+from crabcore.times import utc_datetime
+from edge.media.images import encode
+from edge.pipeline import Frame, Miss
+from edge.recording.format import MANIFEST, FrameLine, Line, LinkLine, Manifest, MissLine, journal_path, video_path
+from edge.recording.space import Space
+from firmware_bridge.decoder import Chunk
+
+_SEGMENT_S = 30.0
+_SYNC_EVERY_S = 1.0
+_JPEG_QUALITY = 88
+
+
+class Unrecorded(Miss):
+    """A frame that was counted, and that the recorder had no time for."""
+
+
+class RecordingWriter:
+    def __init__(self, root: Path, manifest: Manifest, space: Space) -> None:
+        self.folder = root / f"{utc_datetime(manifest.start_s):%Y%m%dT%H%M%SZ}-{manifest.survey_id[:8]}"
+        self._manifest, self._space = manifest, space
+        self._cameras = [camera.name for camera in manifest.cameras]
+        self._open, self._files = ExitStack(), list[BinaryIO]()
+        """A video for each camera, and last the journal."""
+        self._segment, self._bytes = 0, 0
+        self._began_s = self._synced_s = 0.0
+
+    def add(self, event: Chunk | Frame | Miss) -> None:
+        """After an error, call `end_segment`. A later event then begins a new one."""
+        time_s = event.arrival_s if isinstance(event, Chunk) else event.time_s
+        jpeg = encode(event.bgr, ".jpg", _JPEG_QUALITY) if isinstance(event, Frame) else b""
+        if time_s - self._began_s >= _SEGMENT_S or self._bytes + len(jpeg) >= self._space.segment_bytes:
+            self.end_segment()
+        if not self._files:
+            self._begin_segment(time_s)
+        line = self._line(event, jpeg).model_dump_json().encode() + b"\n"
+        self._files[-1].write(line)
+        self._bytes += len(jpeg) + len(line)
+        if time_s - self._synced_s >= _SYNC_EVERY_S:
+            self._synced_s = time_s
+            self._sync()
+            if self._space.is_short():
+                self.end_segment()
+
+    def end_segment(self) -> None:
+        with self._open:
+            try:
+                self._sync()
+            finally:
+                self._files = []
+
+    def _line(self, event: Chunk | Frame | Miss, jpeg: bytes) -> Line:
+        if isinstance(event, Chunk):
+            return LinkLine(time_s=event.arrival_s, base64=base64.b64encode(event.data).decode())
+        camera = self._cameras.index(event.camera)
+        if isinstance(event, Miss):
+            return MissLine(
+                time_s=event.time_s, camera=camera, cause=None if isinstance(event, Unrecorded) else event.cause
+            )
+        offset = self._files[camera].tell()
+        self._files[camera].write(jpeg)
+        return FrameLine(time_s=event.time_s, camera=camera, offset=offset, size=len(jpeg), crc32=zlib.crc32(jpeg))
+
+    def _begin_segment(self, time_s: float) -> None:
+        self._space.make_room(self.folder)
+        if not (self.folder / MANIFEST).exists():
+            write_text(self.folder / MANIFEST, self._manifest.model_dump_json(indent=1))
+            sync_folder(self.folder.parent)
+        self._segment, self._bytes, self._began_s = self._segment + 1, 0, time_s
+        paths = [video_path(self.folder, self._segment, camera) for camera in range(len(self._cameras))]
+        paths.append(journal_path(self.folder, self._segment))
+        self._files = [self._open.enter_context(path.open("xb")) for path in paths]
+        sync_folder(self.folder)
+
+    def _sync(self) -> None:
+        for file in self._files:
+            file.flush()
+            os.fsync(file.fileno())
