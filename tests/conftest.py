@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from playwright.sync_api import sync_playwright
 
 from crabmap.simulate import simulate
 from pondsim.boat import BoatSettings
@@ -49,6 +48,8 @@ def data():
 def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("chromium is not on PATH")
+    from playwright.sync_api import sync_playwright  # the boat's tests run without it
+
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 

@@ -1,0 +1,203 @@
+"""The TensorRT back end against a stand-in, the stand-in against the real bindings, and a GPU if there is one."""
+
+import enum
+import gc
+import importlib
+import inspect
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from edge.detect.backends.agreement import PROBE_PATH, probe_batch
+from edge.detect.backends.onnx_runtime import OnnxRuntime
+from edge.detect.backends.tensorrt.cache import read_engine, write_engine
+from edge.detect.detector import Detector
+from edge.detect.model_file import load_model
+from edge.detect.provider import Provider
+from edge.detect.settings import DetectorSettings
+from edge.media.images import read_image
+from maps.records import GapCause
+from tests.support.warp import WarpedBoat
+
+STANDIN = Path(__file__).parents[2] / "support" / "standin"
+VERSIONS = ("8.6.1", "10.3.0", "10.16.1.11", "11.4.0.106")
+# What the bindings' libraries must define for them to load. None is called.
+SYMBOLS = """createInferBuilder_INTERNAL createInferRefitter_INTERNAL createInferRuntime_INTERNAL getPluginRegistry
+createNvOnnxParserRefitter_INTERNAL createNvOnnxParser_INTERNAL getBuilderPluginRegistry getNvOnnxParserVersion
+initLibNvInferPlugins _ZN11nvuffparser15createUffParserEv _ZN14nvcaffeparser123shutdownProtobufLibraryEv
+_ZN14nvcaffeparser117createCaffeParserEv"""
+LOOK_UP = """
+import json, operator, os, sys
+sys.setdlopenflags(os.RTLD_LAZY)
+import tensorrt_bindings as trt
+found = {name: operator.attrgetter(name)(trt) for name in sys.argv[1:]}
+print(json.dumps({name: [each.__doc__, getattr(each, "value", None)] for name, each in found.items()}))
+"""
+
+
+def forget():
+    for name in list(sys.modules):
+        if re.match(r"tensorrt$|pycuda|edge\.detect\.backends\.tensorrt\.(gpu|engine|build)", name):
+            del sys.modules[name]
+
+
+@pytest.fixture
+def standin(request, monkeypatch):
+    monkeypatch.setenv("STANDIN_TENSORRT", getattr(request, "param", "10.3.0"))
+    monkeypatch.setenv("PYTHONPATH", str(STANDIN), prepend=os.pathsep)
+    monkeypatch.syspath_prepend(STANDIN)
+    forget()
+    driver = importlib.import_module("pycuda.driver")
+    yield importlib.import_module("tensorrt")
+    gc.collect()
+    forget()
+    assert (driver.misuses, driver.stack, driver.allocations) == ([], [], {})
+
+
+def provider_in(folder, backend="auto"):
+    return closing(Provider(load_model(), DetectorSettings(backend=backend), folder))
+
+
+def built(folder):
+    with provider_in(folder) as provider:
+        provider.wait()
+        return provider.detector.backend.name, provider.fallback
+
+
+@pytest.mark.parametrize("standin", VERSIONS, indirect=True)
+def test_the_standin_has_the_real_names_and_signatures(standin, tmp_path):
+    bindings = Path(os.environ.get("CRABMAP_TENSORRT_BINDINGS", "/nowhere")) / standin.__version__
+    if not bindings.is_dir() or not shutil.which("gcc"):
+        pytest.skip("CRABMAP_TENSORRT_BINDINGS does not name the real bindings, or there is no gcc")
+    empty = "".join(f"void {name}(void) {{}}" for name in SYMBOLS.split())
+    subprocess.run(["gcc", "-shared", "-x", "c", "-", "-o", tmp_path / "empty"], input=empty.encode(), check=True)
+    for library in ("nvinfer", "nvinfer_plugin", "nvonnxparser", "nvparsers"):
+        shutil.copy(tmp_path / "empty", tmp_path / f"lib{library}.so.{standin.__version__.split('.')[0]}")
+
+    members = {
+        f"{name}.{key}": member
+        for name, kind in vars(standin).items()
+        if inspect.isclass(kind)
+        for key, member in (kind.__members__ if issubclass(kind, enum.Enum) else vars(kind)).items()
+        if key == "__init__" or not key.startswith("_")
+    }
+    environment = os.environ | {"LD_LIBRARY_PATH": str(tmp_path), "PYTHONPATH": str(bindings)}
+    real = json.loads(subprocess.check_output([sys.executable, "-c", LOOK_UP, *members], env=environment))
+    assert len(real) > 25
+    for name, member in members.items():
+        if isinstance(member, int) and name != "ICudaEngine.num_io_tensors":
+            assert real[name][1] == member, name
+        if inspect.isfunction(member):
+            overloads = re.findall(rf"{member.__name__}\(self: [\w.]+(.*)\) ->", real[name][0])
+            assert any(takes(each, member.__annotations__) for each in overloads), (name, overloads)
+
+
+def takes(signature, given):
+    """Whether a pybind11 signature begins with these names and types, and needs no more."""
+    parameters = re.findall(r", (\w+): ([\w.]+)( = )?", signature)
+    types = {"SupportsInt": "int", "Buffer": "buffer"}
+    ours = [(name, types.get(kind.split(".")[-1], kind.split(".")[-1])) for name, kind, _ in parameters[: len(given)]]
+    return ours == list(given.items()) and all(default for *_, default in parameters[len(given) :])
+
+
+@pytest.mark.parametrize("standin", ["8.6.1", "10.3.0", "11.4.0.106"], indirect=True)
+def test_the_cpu_counts_until_the_engine_is_built_and_that_is_cached(standin, tmp_path):
+    picture = read_image(PROBE_PATH)
+    with provider_in(tmp_path) as provider:
+        assert (provider.detector.backend.name, provider.fallback) == (
+            "onnxruntime-cpu",
+            "the TensorRT engine is being built",
+        )
+        expected = provider.detector.stream()(picture)
+        provider.wait()
+        assert (provider.detector.backend.name, provider.fallback) == ("tensorrt-fp16", None)
+        found = provider.detector.stream()(picture)
+    assert len(found) == len(expected) >= 3
+    assert np.sort(found.xyxy, axis=0) == pytest.approx(np.sort(expected.xyxy, axis=0), abs=2)
+    with provider_in(tmp_path) as provider:
+        assert provider.fallback is None
+
+
+def test_each_frame_gets_its_own_answer_on_the_owners_thread(standin, tmp_path):
+    with provider_in(tmp_path) as provider, ThreadPoolExecutor() as other:
+        provider.wait()
+        backend, batch = provider.detector.backend, probe_batch(load_model())
+        first, second = backend.infer(batch), backend.infer(batch[..., ::-1])
+        assert first == pytest.approx(OnnxRuntime(load_model()).infer(batch), abs=1e-2)
+        assert not np.allclose(first, second, atol=0.1)
+        with pytest.raises(RuntimeError, match="thread"):
+            other.submit(backend.infer, batch).result()
+
+
+def test_a_truncated_or_foreign_engine_is_built_again(standin, tmp_path, monkeypatch):
+    built(tmp_path)
+    (path,) = tmp_path.iterdir()
+    whole = path.read_bytes()
+    for spoil in (lambda: path.write_bytes(whole[:-9]), lambda: write_engine(path, b"8.5 " + read_engine(path))):
+        spoil()
+        assert built(tmp_path) == ("tensorrt-fp16", None)
+        assert path.read_bytes() == whole
+    monkeypatch.setenv("STANDIN_GPU", "Thor")
+    sys.modules["edge.detect.backends.tensorrt.gpu"].the_gpu.cache_clear()
+    assert built(tmp_path) == ("tensorrt-fp16", None)
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        ("no device", "no CUDA-capable device"),
+        ("parse", "an operator is not supported"),
+        ("build", "could not build"),
+        ("crash", "status 139"),
+        ("wrong", "disagrees with ONNX Runtime"),
+        ("execute", "could not run"),
+    ],
+)
+def test_a_failure_is_named_and_leaves_the_cpu_counting(standin, tmp_path, monkeypatch, fault, reason):
+    monkeypatch.setenv("STANDIN_FAULT", fault)
+    name, fallback = built(tmp_path)
+    assert name == "onnxruntime-cpu"
+    assert reason in fallback
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_settings_can_ask_for_the_cpu(standin, tmp_path):
+    with provider_in(tmp_path, "cpu") as provider:
+        assert (provider.detector.backend.name, provider.fallback) == ("onnxruntime-cpu", None)
+
+
+def test_a_gpu_that_fails_under_way_shows_in_the_status_and_the_survey(standin, tmp_path, monkeypatch):
+    with provider_in(tmp_path) as provider:
+        provider.wait()
+        with WarpedBoat(tmp_path, provider=provider) as boat:
+            boat.run_until(4)
+            monkeypatch.setenv("STANDIN_FAULT", "execute")
+            boat.run_until(8)
+            status = boat.status()
+    assert (status["backend"], status["problems"]) == ("onnxruntime-cpu", {})
+    first, second = boat.stored().surveys
+    assert (first.backend, second.backend) == ("tensorrt-fp16", "onnxruntime-cpu")
+    assert second.settings["fallback"] == status["fallback"] == "TensorRT failed: TensorRT could not run the network"
+    assert boat.stored().gap_s(GapCause.FAILED_DETECTOR) > 0.3
+    assert boat.stored().resumed_s(4.1) < 5
+
+
+@pytest.mark.gpu
+def test_the_real_thing(tmp_path):
+    for module in ("tensorrt", "pycuda.driver"):
+        pytest.importorskip(module)
+    with provider_in(tmp_path) as provider:
+        provider.wait()
+        assert (provider.detector.backend.name, provider.fallback) == ("tensorrt-fp16", None)
+        picture = read_image(PROBE_PATH)
+        assert len(provider.detector.stream()(picture)) == len(Detector(load_model()).stream()(picture))
