@@ -29,6 +29,14 @@ def wait_for(condition, patience_s=60):
     return value
 
 
+def encoding(size_px, fps):
+    """The camera's encoder, as a command that takes raw frames and lacks its output."""
+    return (
+        f"ffmpeg -loglevel quiet -f rawvideo -pix_fmt bgr24 -s {size_px[0]}x{size_px[1]} -r {fps} -probesize 32 -i - "
+        f"-c:v libx264 -preset ultrafast -tune zerolatency -g {fps} -crf 20 -pix_fmt yuv420p"
+    ).split()
+
+
 class Paced:
     """A thread that sends each of a trip's items when its time comes."""
 
@@ -92,18 +100,14 @@ class RtspCamera(Paced):
         config |= dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False) | {"authInternalUsers": [user]}
         self._config = folder / f"mediamtx-{self._port}.yml"
         self._config.write_text(json.dumps(config))
-        self._encoding = (
-            f"-f rawvideo -pix_fmt bgr24 -s {size_px[0]}x{size_px[1]} -r {fps} -probesize 32 -i - -c:v libx264 "
-            f"-preset ultrafast -tune zerolatency -g {fps} -crf 20 -pix_fmt yuv420p -f rtsp -rtsp_transport tcp"
-        )
+        self._encoding = [*encoding(size_px, fps), "-f", "rtsp", "-rtsp_transport", "tcp"]
         self.frozen, self._last = False, None
         self.plug()
 
     def plug(self):
         self._server = subprocess.Popen(["mediamtx", self._config], stdout=subprocess.DEVNULL, cwd=self._config.parent)
         wait_for(self._listens)
-        command = ["ffmpeg", "-loglevel", "quiet", *self._encoding.split(), self.url]
-        self._encoder = subprocess.Popen(command, stdin=subprocess.PIPE)
+        self._encoder = subprocess.Popen([*self._encoding, self.url], stdin=subprocess.PIPE)
 
     def _listens(self):
         assert self._server.poll() is None

@@ -10,24 +10,23 @@ import sqlite3
 import subprocess
 import time
 from contextlib import closing, contextmanager
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from crabmap import api
-from crabmap.simulate import simulate
 from edge.live.instance import ask_status
 from edge.recording.format import recordings_in
 from edge.recording.read import Recording
 from maps.records import GapCause
 from pondsim.boat import BoatSettings
 from pondsim.receiver import Receiver
+from pondsim.render import Renderer
 from pondsim.trip import Scenario, Trip
 from pondsim.world import PondSettings
 from tests.support import autopilot
 from tests.support.cli import command, refused, replay_args, run
-from tests.support.rig import PASSWORD, Rig, wait_for
+from tests.support.rig import PASSWORD, Rig, encoding, wait_for
 from tests.support.stored import Stored, assert_whole
 
 POND = PondSettings(width_m=45, length_m=130, crabs_per_m2=4, clustered_share=0, weed_share=0)
@@ -76,8 +75,11 @@ def test_a_live_run_agrees_with_its_replay(tmp_path, protocol, full, figure):
     assert live.density == pytest.approx(replayed.density, rel=0.05 if full else 0.2)  # short, and on a busy machine
     assert len(set(np.ceil(replayed.ends_s - 1e-4))) >= len(set(np.ceil(live.ends_s - 1e-4))) - 2
     if full:  # also against files that never went through the link or the server
-        simulate(replace(trip.scenario, max_duration_s=live.ends_s[-1]), tmp_path / "files")
-        run(*replay_args(tmp_path / "files", tmp_path / "files.db"))
+        renderer, camera = Renderer(trip), trip.scenario.cameras[0]
+        raw = b"".join(renderer.frame(camera, t).tobytes() for t in trip.frame_times_s if t < live.ends_s[-1])
+        subprocess.run([*encoding((640, 360), 5), tmp_path / "port.mp4"], input=raw, check=True)
+        (tmp_path / "gps.nmea").write_bytes(b"".join(trip.nmea()))
+        run(*replay_args(tmp_path, tmp_path / "files.db"))
         files = Stored(tmp_path / "files.db", trip)
         figure(f"density {live.density / files.density - 1:+.1%} from a video file's")
         assert live.density == pytest.approx(files.density, rel=0.05)
