@@ -113,8 +113,8 @@ def test_intervals_cover_the_truth_though_frames_are_alike(full, figure):
 @pytest.mark.parametrize(
     ("gap", "videos", "words"),
     [
-        ((0.1, 0.02, 0.2), 9, "A is better, by 0.100 (0.02 to 0.20)"),
-        ((-0.1, -0.2, -0.02), 9, "B is better, by 0.100 (0.02 to 0.20)"),
+        ((0.1, 0.02, 0.2), 9, "A is better, by 0.100 (0.020 to 0.200)"),
+        ((-0.1, -0.2, -0.02), 9, "B is better, by 0.100 (0.020 to 0.200)"),
         ((0.1, -0.02, 0.2), 9, "No difference shown"),
         ((0.1, 0.02, 0.2), 3, "to be sure"),
         ((0.1, np.nan, np.nan), 1, "to be sure"),
