@@ -43,7 +43,7 @@ class Recorder:
 
     @property
     def backlog(self) -> int:
-        return self._queue.qsize()
+        return self._queue.unfinished_tasks
 
     def begin(self, manifest: Manifest) -> None:
         self._queue.put(manifest)
@@ -65,10 +65,11 @@ class Recorder:
                 self._pause()
                 self._writer = RecordingWriter(self._root, item, self._space)
                 self._now_s = self._under_way_s = self._failed_s = -math.inf
-                continue
-            self._write(item)
+            else:
+                self._write(item)
             if isinstance(item, Frame):
                 self._frames.release()
+            self._queue.task_done()
         self._pause()
 
     def _write(self, event: Event) -> None:

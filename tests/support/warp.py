@@ -166,6 +166,7 @@ class WarpedBoat:
             self.time_s += 0.05
             self.loop.tick()
             while (self.parts.keeper.backlog and not self.parts.keeper.problem) or self.parts.recorder.backlog:
+                assert self.parts.recorder.thread.is_alive() and self.parts.keeper.thread.is_alive()
                 time.sleep(0.001)
         return self
 
