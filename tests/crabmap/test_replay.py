@@ -23,7 +23,7 @@ from pondsim.receiver import sentence
 from pondsim.render import Renderer
 from pondsim.trip import Scenario, Trip
 from pondsim.world import PondSettings
-from tests.support.cli import command, refused, replay_args, run
+from tests.support.cli import command, peak_mb, refused, replay_args, run
 
 
 def replay(folder, db, video=None, **changes):
@@ -176,8 +176,6 @@ def test_real_video_that_stands_still_while_a_real_boat_moves(data, trip_folder,
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory_is_flat_over_a_video_ten_times_longer(trip_folder, tmp_path, full, figure):
-    # VmHWM, since the peak that getrusage gives includes the parent's at the fork.
-    report = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read())); import crabmap.__main__"
     trip = Trip(Scenario(0, PondSettings(40, 60), BoatSettings(stops=0), fps=5))
     renderer, short, peaks_mb = Renderer(trip), 200 if full else 15, []
     with video_writer(tmp_path / "1.mp4", 5) as write_short, video_writer(tmp_path / "10.mp4", 5) as write_long:
@@ -187,8 +185,6 @@ def test_memory_is_flat_over_a_video_ten_times_longer(trip_folder, tmp_path, ful
                 write_short(frame)
     log = _write(tmp_path / "gps.nmea", b"".join(trip.nmea()))
     for name in ("1", "10"):
-        args = map(str, replay_args(trip_folder, tmp_path / f"{name}.db", tmp_path / f"{name}.mp4", gps=log))
-        status = subprocess.run([sys.executable, "-c", report, *args], capture_output=True, text=True, check=True)
-        peaks_mb.append(int(status.stdout.partition("VmHWM:")[2].split()[0]) / 1000)
+        peaks_mb.append(peak_mb(*replay_args(trip_folder, tmp_path / f"{name}.db", tmp_path / f"{name}.mp4", gps=log)))
     figure(f"{peaks_mb[0]:.0f} MB for {short} frames of 1080p, {peaks_mb[1]:.0f} MB for {10 * short}")
     assert peaks_mb[1] < min(600, 1.1 * peaks_mb[0])

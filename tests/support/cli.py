@@ -14,6 +14,13 @@ def run(*args, **options):
     return result.stdout
 
 
+def peak_mb(*args):
+    """From VmHWM, since the peak that getrusage gives includes the parent's at the fork."""
+    report = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read())); import crabmap.__main__"
+    status = subprocess.run([sys.executable, "-c", report, *map(str, args)], capture_output=True, text=True, check=True)
+    return int(status.stdout.partition("VmHWM:")[2].split()[0]) / 1000
+
+
 def refused(*args, **options):
     """The one line with which the command failed. Lines of progress are left out."""
     result = subprocess.run(command(*args), capture_output=True, text=True, **options)

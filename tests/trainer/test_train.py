@@ -12,7 +12,7 @@ import torch
 from crabcore.errors import CrabmapError
 from edge.detect.model_file import load_model
 from edge.enhance import Enhancement
-from tests.support.cli import command, refused, run
+from tests.support.cli import peak_mb, refused, run
 from tests.support.datasets import as_yolo, shots, write
 from trainer.evaluate.evaluation import evaluate
 from trainer.nets.export import load_network
@@ -176,10 +176,7 @@ def test_memory_does_not_grow_with_the_data_set(tmp_path, full, figure):
     peaks_mb = []
     for videos in (10, 500):
         folder = as_yolo(tmp_path / str(videos), shots(videos=videos, frames=20))
-        process = subprocess.Popen(command("train", folder, "--out", tmp_path / f"run{videos}", "--steps", 100))
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0
-        peaks_mb.append(usage.ru_maxrss / 1024)
+        peaks_mb.append(peak_mb("train", folder, "--out", tmp_path / f"run{videos}", "--steps", 100))
     figure("{:.0f} MB with 200 pictures, {:.0f} MB with 10,000".format(*peaks_mb))
     assert peaks_mb[1] < 1.1 * peaks_mb[0]
 
