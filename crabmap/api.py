@@ -16,6 +16,7 @@ from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
 from crabmap.models import model_of
 from crabmap.ponds import add_pond as add_pond
+from crabmap.recordings import AnyPath
 from crabmap.recordings import replay_recordings as replay_recordings
 from crabmap.settings import load_settings
 from edge.detect.detections import Detections
@@ -27,7 +28,6 @@ from edge.media.video import Video
 from firmware_bridge.nmea.log import Log
 from maps.density.density_map import DensityMap
 
-AnyPath = str | PathLike[str]
 Start = str | datetime
 
 

@@ -16,7 +16,7 @@ from crabmap.settings import Settings, load_settings
 from edge.detect.model_file import STARTER_PATH
 from edge.detect.provider import Provider
 from edge.live import doctor
-from edge.live.camera import Camera
+from edge.live.camera import FIRST_FRAME_WAIT_S, Camera
 from edge.live.doctor import Finding
 from edge.live.instance import Instance, ask_status
 from edge.live.keeper import Keeper
@@ -26,8 +26,6 @@ from edge.live.service import Service
 from firmware_bridge.link import Link
 from maps.store.database import StoreUnavailableError, check_writable
 from maps.store.location import Db, Location
-
-_FIRST_FRAME_WAIT_S = 10.0
 
 
 def run(config: Path, db: Db) -> None:
@@ -93,7 +91,7 @@ def film(config: Path, name: str, seconds: float, progress: Progress) -> Iterato
             if shots := camera.take():
                 yield shots[-1].bgr
                 seen_s = time.monotonic()
-            elif camera.fault and now_s - seen_s > min(_FIRST_FRAME_WAIT_S, seconds - 0.5):
+            elif camera.fault and now_s - seen_s > min(FIRST_FRAME_WAIT_S, seconds - 0.5):
                 raise CrabmapError(f"camera {name}: {camera.fault.text}")
             time.sleep(0.1)
 

@@ -27,7 +27,7 @@ def replay_recordings(
     """Count recordings, or folders of them, again. `config` replaces the settings that they were made with."""
     settings = None if config is None else load_settings(Path(config))
     chosen = load_model(Path(model)) if model else model_of(settings, Path(config)) if settings and config else None
-    jobs = []
+    counting, jobs = chosen or load_model(), []
     for recording in (Recording(path) for folder in folders for path in _found(Path(folder))):
         manifest = recording.manifest
         if not chosen and not manifest.model_is_starter:
@@ -39,10 +39,10 @@ def replay_recordings(
             )
         stored = settings.model_dump() if settings else {k: v for k, v in manifest.settings.items() if k != "fallback"}
         # A confidence that was set for one model means nothing to another.
-        same_model = settings or (chosen or load_model()).sha256 == manifest.model_sha256
+        same_model = settings or counting.sha256 == manifest.model_sha256
         jobs.append((recording, cameras, stored, stored.get("detector", {}).get("confidence") if same_model else None))
     reports = [
-        replay_recording(recording, cameras, Detector(chosen or load_model(), confidence), db, stored, progress)
+        replay_recording(recording, cameras, Detector(counting, confidence), db, stored, progress)
         for recording, cameras, stored, confidence in jobs
     ]
     if not any(reports):

@@ -21,6 +21,15 @@ _REOPEN_AFTER_S = 4.0
 _MOST_WAITING = 20_000
 
 
+def exchange(port: serial.SerialBase, decoder: Decoder) -> Chunk:
+    """Read what has come, and send what is due."""
+    chunk = decoder.feed(read_some(port), time.monotonic())
+    if outgoing := decoder.outgoing(chunk.arrival_s):
+        with suppress(serial.SerialTimeoutException):  # a link that only listens is still of use
+            port.write(outgoing)
+    return chunk
+
+
 class Link:
     """Arrival times are on the monotonic clock."""
 
@@ -62,7 +71,8 @@ class Link:
         understood_s = any_s = time.monotonic()
         noise = 0
         while not self._closing.is_set() and time.monotonic() - any_s < _REOPEN_AFTER_S:
-            chunk = self.decoder.feed(read_some(port), now_s := time.monotonic())
+            chunk = exchange(port, self.decoder)
+            now_s = chunk.arrival_s
             self._chunks.append(chunk)
             if chunk.data:
                 any_s, noise = now_s, noise + len(chunk.data)
@@ -72,6 +82,3 @@ class Link:
             elif now_s - understood_s > SILENT_AFTER_S:
                 self.garbled = noise > NOISY_BYTES
                 self.problem = self.decoder.why_silent(self._name, self._baud, self.garbled)
-            if outgoing := self.decoder.outgoing(now_s):
-                with suppress(serial.SerialTimeoutException):  # a link that only listens is still of use
-                    port.write(outgoing)

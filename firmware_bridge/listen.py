@@ -5,14 +5,12 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-import serial
-
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
 from crabcore.redact import without_passwords
 from firmware_bridge.decoder import Decoder
-from firmware_bridge.link import NOISY_BYTES
-from firmware_bridge.port import open_port, read_some
+from firmware_bridge.link import NOISY_BYTES, exchange
+from firmware_bridge.port import open_port
 from firmware_bridge.readings import Reading
 
 _PATIENCE_S = 5.0
@@ -46,12 +44,9 @@ class Listener:
                 if elapsed_s > _PATIENCE_S and not decoder.protocol:
                     break
                 progress("Listening until Ctrl-C", elapsed_s / limit_s)
-                chunk = decoder.feed(read_some(self._port), time.monotonic())
+                chunk = exchange(self._port, decoder)
                 received += len(chunk.data)
                 yield from (each.reading for each in chunk.heard)
-                if outgoing := decoder.outgoing(chunk.arrival_s):
-                    with suppress(serial.SerialTimeoutException):
-                        self._port.write(outgoing)
         except KeyboardInterrupt:
             pass
         except OSError:

@@ -83,8 +83,9 @@ class PoseTrack:
             _append(self._attitudes, reading)
         elif reading.time_s > self.known_until_s:
             self.known_until_s = reading.time_s
-            sound = isinstance(reading, Fix) and is_usable(reading) and not self._is_stale(reading)
-            node = self._node(reading) if sound and isinstance(reading, Fix) else None
+            node = None
+            if isinstance(reading, Fix) and is_usable(reading) and not self._is_stale(reading):
+                node = self._node(reading)
             self._lost = node is None
             if node:
                 _append(self._nodes, node)

@@ -19,7 +19,7 @@ from edge.live import grabber
 from edge.live.source import Source
 from maps.records import GapCause
 
-_FIRST_FRAME_WAIT_S = 10.0
+FIRST_FRAME_WAIT_S = 10.0
 """It covers opening, and the wait for a key frame."""
 _READ_WAIT_S = 2.0
 _MOST_WAITING = 40
@@ -95,7 +95,7 @@ class Camera:
             self._closing.wait(0.1)
 
     def _receive(self, process: subprocess.Popen[bytes]) -> None:
-        wait_s = _FIRST_FRAME_WAIT_S
+        wait_s = FIRST_FRAME_WAIT_S
         while True:
             capture_s, width_px, height_px = grabber.HEADER.unpack(self._read(process, grabber.HEADER.size, wait_s))
             if not width_px:

@@ -13,7 +13,7 @@ from firmware_bridge.readings import Fix, FixQuality, Heard
 from maps.records import Gap
 
 Status = dict[str, Any]
-"""docs/boat.md lists its keys."""
+"""What `crabmap status --json` prints."""
 _RECENT_S = 10.0
 
 
