@@ -1,1 +1,6 @@
 """What runs on the boat: enhancement, detection, counting and replay."""
+
+import os
+
+# ONNX Runtime reports to its maker unless this is set before it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
