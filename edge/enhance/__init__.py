@@ -7,7 +7,10 @@ from typing import Protocol
 import numpy as np
 
 from crabcore.errors import CrabmapError
-from edge.enhance.two_step import reference
+from edge.enhance.two_step import fast, reference
+from edge.native import kernels
+
+Enhance = Callable[[np.ndarray], np.ndarray]
 
 
 class Enhancer(Protocol):
@@ -33,10 +36,16 @@ class Method:
     revision: int
     """Goes up when the same parameters would give another picture, since models are trained on one look."""
     defaults: Mapping[str, float] = field(default_factory=dict)
+    build_fast: Callable[..., Enhance] | None = None
 
 
 METHODS = {
-    "two-step": Method(reference.TwoStep, revision=1, defaults=asdict(reference.Parameters())),
+    "two-step": Method(
+        reference.TwoStep,
+        revision=1,
+        defaults=asdict(reference.Parameters()),
+        build_fast=fast.FastTwoStep if kernels else None,
+    ),
     "none": Method(Unchanged, revision=1),
 }
 
@@ -62,9 +71,17 @@ class Enhancement:
         return cls(name, method.revision, dict(method.defaults))
 
     def build(self) -> Enhancer:
+        return self._method().build(**self.parameters)
+
+    def build_fast(self) -> Enhance:
+        """For video. Its pictures are close to those of `build`, and each may be overwritten by the next."""
+        method = self._method()
+        return (method.build_fast or method.build)(**self.parameters)
+
+    def _method(self) -> Method:
         method = _method(self.name)
         if self.revision != method.revision or not self.parameters.keys() <= method.defaults.keys():
             raise CrabmapError(
                 f"this crabmap lacks revision {self.revision} of {self.name} with these parameters; upgrade it"
             )
-        return method.build(**self.parameters)
+        return method

@@ -21,7 +21,8 @@ def enhance_files(source: Path, out: Path, method: str, sheets: bool = False, pr
     enhancement, inputs = Enhancement.named(method), find_inputs(source, out)
     with staged_folder(out) as scratch:
         for count, item in enumerate(inputs, 1):
-            clip, enhance = Clip(item), enhancement.build()
+            clip = Clip(item)
+            enhance = enhancement.build_fast() if clip.video else enhancement.build()
             clip.write(scratch, (enhance(bgr) for _, bgr in clip.frames(progress)))
             if sheets:
                 _, first = next(clip.frames(silent))

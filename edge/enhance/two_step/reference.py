@@ -37,8 +37,8 @@ class Parameters:
     """In video, the weight of the past in each estimate. The light needs more, since the quadtree jumps."""
 
 
-def window_px(share: float, picture: np.ndarray) -> int:
-    return 2 * max(1, round(share * max(picture.shape[:2]) / 2)) + 1
+def window_px(share: float, shape: tuple[int, ...]) -> int:
+    return 2 * max(1, round(share * max(shape[:2]) / 2)) + 1
 
 
 def luma(picture: np.ndarray) -> np.ndarray:
@@ -86,13 +86,13 @@ def guided_filter(guide: np.ndarray, source: np.ndarray, size_px: int, epsilon: 
 
 def transmission(i: np.ndarray, a: np.ndarray, p: Parameters) -> np.ndarray:
     """Equation 2, t = 1 − ω min_Ω min_c (I / A), refined by the guided filter."""
-    window = np.ones((window_px(p.dark_window, i),) * 2, np.uint8)
+    window = np.ones((window_px(p.dark_window, i.shape),) * 2, np.uint8)
     dark = cv2.erode(reduce(np.minimum, cv2.split(i / a)), window)
     t = 1 - p.omega * np.minimum(dark, p.max_dark)
     # Where the bottom is brighter than A, any lower t would take equation 3 past white.
     burns_below = cv2.dilate(reduce(np.maximum, cv2.split((i - a) / (1 + TINY - a))), window)
     t = np.maximum(t, burns_below)
-    return guided_filter(luma(i), t, window_px(p.guide_window, i), p.guide_epsilon)
+    return guided_filter(luma(i), t, window_px(p.guide_window, i.shape), p.guide_epsilon)
 
 
 def dehaze(i: np.ndarray, a: np.ndarray, t: np.ndarray, p: Parameters) -> np.ndarray:
@@ -131,7 +131,7 @@ def shortfalls(j: np.ndarray) -> np.ndarray:
 
 def compensate(j: np.ndarray, red_shortfall: float, blue_shortfall: float, p: Parameters) -> np.ndarray:
     """Equation 6, the second colour step: red and blue take green's detail and part of its base."""
-    size_px = window_px(p.base_window, j)
+    size_px = window_px(p.base_window, j.shape)
     b_f, g_f, r_f = (cv2.medianBlur(cv2.blur(c, (size_px, size_px)), 3) for c in cv2.split(j))
     g = np.ascontiguousarray(j[..., 1])
     g_d = g - g_f
