@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from crabcore.laps import Lap, untimed
 from edge.count.motion import Matches, MotionMeter
+from edge.count.texture import Texture
 from edge.count.visibility import Visibility, VisibilityMeter
 from edge.detect.detections import Detections
 from edge.detect.letterbox import fit, size_of
@@ -34,12 +36,16 @@ class Looker:
     def __init__(self) -> None:
         self._visibility, self._motion = VisibilityMeter(), MotionMeter()
 
-    def look(self, time_s: float, bgr: np.ndarray, crabs: Detections) -> Look:
+    def look(self, time_s: float, bgr: np.ndarray, crabs: Detections, lap: Lap = untimed) -> Look:
         small = fit(bgr, _WORKING_SIZE_PX)
         # Crabs are blanked out: if they counted as texture, bottom would be credited only where there are crabs.
         bare = np.ones(small.shape[:2], np.uint8)
         for box in crabs.rescaled(size_of(bgr), size_of(small)).xyxy.round().astype(int):
             cv2.rectangle(bare, (box[:2] - 3).tolist(), (box[2:] + 3).tolist(), 0, -1)
-        visibility = self._visibility.measure(time_s, small, bare)
-        clear = cv2.resize(visibility.clear.astype(np.uint8), size_of(small), interpolation=cv2.INTER_NEAREST)
-        return Look(time_s, size_of(bgr), crabs, visibility, self._motion.measure(small, bare & clear), bgr)
+        bands = Texture.of(small)
+        visibility = self._visibility.measure(time_s, bands, bare)
+        lap("visibility")
+        clear = cv2.resize(visibility.clear.view(np.uint8), size_of(small), interpolation=cv2.INTER_NEAREST)
+        matches = self._motion.measure(bands, bare & clear)
+        lap("motion")
+        return Look(time_s, size_of(bgr), crabs, visibility, matches, bgr)

@@ -1,9 +1,12 @@
 """Following the bottom from one frame to the next."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
+
+from edge.count.texture import Texture, halved
 
 _MIN_POINTS = 12
 _CONTRAST_LEVELS = 32.0
@@ -11,6 +14,9 @@ _MAX_MISMATCH_LEVELS = 0.7 * _CONTRAST_LEVELS
 """Patches that have nothing in common differ by about 1.1 times the contrast."""
 _STILL_PX = 0.25
 _MIN_OVERLAP = 0.12
+_GLANCE_POINTS, _GLANCE_SUPPORT = 41, 0.75
+_MARGIN_PX = 9
+_CORNERS_PX = np.array([[[-4, -4, 4, 4]], [[-4, 4, -4, 4]]])
 
 
 @dataclass(frozen=True)
@@ -35,9 +41,9 @@ class MotionMeter:
         self._last: tuple[np.ndarray, np.ndarray] | None = None
         self._warp = np.eye(3)
 
-    def measure(self, bgr: np.ndarray, bottom: np.ndarray) -> Matches | None:
+    def measure(self, bands: Texture, bottom: np.ndarray) -> Matches | None:
         """`bottom` is non-zero where the frame shows clear, bare bottom."""
-        after = _flatten(bgr)
+        after = _flatten(bands.detail)
         last, self._last = self._last, (after, bottom)
         if last is None or last[0].shape != after.shape:
             return None
@@ -47,7 +53,7 @@ class MotionMeter:
             return _follow(before, after, was_bottom, bottom, guess)
 
         # The last motion is nearly always a good guess. A search is for starts, jolts and dropped frames.
-        flow = follow(self._warp)
+        flow = _glance(before, after, was_bottom, bottom, self._warp) or follow(self._warp)
         if flow is None or flow.support < 0.6:
             tries = [
                 flow,
@@ -61,18 +67,47 @@ class MotionMeter:
         return Matches((flow.before_px + 0.5) / size_px, (flow.after_px + 0.5) / size_px)
 
 
-def _flatten(bgr: np.ndarray) -> np.ndarray:
-    """Texture at even contrast, without the lamp's pattern, which travels with the camera."""
-    grey = cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY).astype(np.float32)
-    detail = cv2.GaussianBlur(grey, (0, 0), 0.9) - cv2.GaussianBlur(grey, (0, 0), 4)
-    contrast = np.sqrt(np.maximum(cv2.blur(detail * detail, (25, 25)), 0) + 0.05)
-    return np.clip(128 + _CONTRAST_LEVELS * detail / contrast, 0, 255).astype(np.uint8)
+def _flatten(detail: np.ndarray) -> np.ndarray:
+    """Texture at even contrast."""
+    power = cv2.blur(halved(detail) ** 2, (13, 13))
+    gain = cv2.resize(_CONTRAST_LEVELS / np.sqrt(np.abs(power) + 0.05), detail.shape[::-1])
+    return cv2.add(cv2.multiply(detail, gain, gain), 128.0, dtype=cv2.CV_8U)
+
+
+def _glance(
+    before: np.ndarray, after: np.ndarray, was_bottom: np.ndarray, bottom: np.ndarray, guess: np.ndarray
+) -> _Flow | None:
+    """A few points of a grid, with no search for corners and no warping. It is believed only if nearly all agree."""
+    height_px, width_px = after.shape
+    starts = _grid(width_px, height_px)
+    ends = cv2.perspectiveTransform(starts[None], guess)[0]
+    inside = ((ends >= _MARGIN_PX) & (ends < (width_px - _MARGIN_PX, height_px - _MARGIN_PX))).all(axis=1)
+    starts, ends = starts[inside], ends[inside]
+    shared = np.flatnonzero(_holds(was_bottom, starts) & _holds(bottom, ends))
+    if len(shared) < _GLANCE_POINTS:
+        return None
+    chosen = shared[np.arange(_GLANCE_POINTS) * len(shared) // _GLANCE_POINTS]
+    ends, good = _track(before, after, starts[chosen], ends[chosen], levels=2)
+    flow = _fit(starts[chosen][good], ends[good], _GLANCE_POINTS)
+    return flow if flow and flow.support >= _GLANCE_SUPPORT else None
+
+
+@cache
+def _grid(width_px: int, height_px: int) -> np.ndarray:
+    rows, columns = np.mgrid[_MARGIN_PX : height_px - _MARGIN_PX : 14, _MARGIN_PX : width_px - _MARGIN_PX : 14]
+    return np.column_stack([columns.ravel(), rows.ravel()]).astype(np.float32)
+
+
+def _holds(mask: np.ndarray, points_px: np.ndarray) -> np.ndarray:
+    """Whether the mask holds a small square round each point."""
+    columns, rows = points_px.astype(int).T[..., None] + _CORNERS_PX
+    return np.asarray(mask[rows, columns].all(axis=1))
 
 
 def _follow(
     before: np.ndarray, after: np.ndarray, was_bottom: np.ndarray, bottom: np.ndarray, guess: np.ndarray
 ) -> _Flow | None:
-    """Warp the earlier frame by the guess, and measure what is left with Lucas-Kanade."""
+    """Warp the earlier frame by the guess, and measure what is left at its best corners."""
     size_px = after.shape[::-1]
     warped = cv2.warpPerspective(before, guess, size_px, borderValue=128)
     shared = cv2.warpPerspective(was_bottom, guess, size_px, flags=cv2.INTER_NEAREST) & bottom
@@ -80,11 +115,23 @@ def _follow(
     starts = cv2.goodFeaturesToTrack(warped, 160, 0.05, 9, mask=shared)
     if starts is None or len(starts) < _MIN_POINTS:
         return None
-    ends, found, mismatch = cv2.calcOpticalFlowPyrLK(warped, after, starts, None, winSize=(15, 15), maxLevel=3)
-    good = (found.ravel() == 1) & (mismatch.ravel() < _MAX_MISMATCH_LEVELS)
-    before_px = cv2.perspectiveTransform(starts.reshape(-1, 1, 2), np.linalg.inv(guess)).reshape(-1, 2)[good]
-    after_px = ends.reshape(-1, 2)[good]
+    ends, good = _track(warped, after, starts, starts.copy(), levels=3)
+    before_px = cv2.perspectiveTransform(starts.reshape(-1, 1, 2), np.linalg.inv(guess)).reshape(-1, 2)
+    return _fit(before_px[good], ends[good], len(starts))
 
+
+def _track(
+    before: np.ndarray, after: np.ndarray, starts_px: np.ndarray, guesses_px: np.ndarray, levels: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """By Lucas-Kanade: where each point went, and whether it was found there."""
+    ends_px, found, mismatch = cv2.calcOpticalFlowPyrLK(
+        before, after, starts_px, guesses_px, winSize=(16, 16), maxLevel=levels, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
+    )
+    return ends_px.reshape(-1, 2), (found.ravel() == 1) & (mismatch.ravel() < _MAX_MISMATCH_LEVELS)
+
+
+def _fit(before_px: np.ndarray, after_px: np.ndarray, tried: int) -> _Flow | None:
+    """One plane through the points that were found."""
     # Dirt on the port and a camera's on-screen text stand still while the bottom moves.
     moving = np.hypot(*(after_px - before_px).T) > _STILL_PX
     if moving.sum() >= max(_MIN_POINTS, 0.4 * len(moving)):
@@ -95,9 +142,9 @@ def _follow(
     if warp is None or not 0.5 < np.linalg.det(warp) < 2:
         return None
     agree = inliers.ravel() == 1
-    if agree.sum() < max(_MIN_POINTS, 0.2 * len(starts)):
+    if agree.sum() < max(_MIN_POINTS, 0.2 * tried):
         return None
-    return _Flow(before_px[agree], after_px[agree], warp, float(agree.sum() / len(starts)))
+    return _Flow(before_px[agree], after_px[agree], warp, float(agree.sum() / tried))
 
 
 def _search(before: np.ndarray, after: np.ndarray, was_bottom: np.ndarray, bottom: np.ndarray) -> np.ndarray:
