@@ -1,11 +1,12 @@
-"""Train the starter model from nothing, or repeat the trials behind its recipe. See docs/starter.md."""
+"""Train a starter model, or repeat the trials behind its recipe. See docs/starter.md."""
 
 import argparse
 from dataclasses import replace
 from pathlib import Path
 
 from crabmap.cli.console import one_line_errors, progress_bars
-from trainer.starter.recipe import STARTER, build_starter
+from edge.detect.model_file import STARTERS, load_model
+from trainer.starter.recipe import SLIM_STARTER, STARTER, build_starter
 from trainer.starter.sources import real_frames
 from trainer.starter.trials import TRIALS, run_trial
 from trainer.train.team import joined_team
@@ -16,6 +17,7 @@ parser.add_argument("--own", type=Path, action="append", default=[], help="a dat
 parser.add_argument("--work", type=Path, default=Path("out/starter"), help="for frames, checkpoints and the model")
 parser.add_argument("--ponds", type=int, default=160, help="how many to simulate")
 parser.add_argument("--length", type=float, default=1, help="multiplies the number of steps")
+parser.add_argument("--slim", action="store_true", help="distil the slim starter from the full one that ships")
 parser.add_argument("--trials", nargs="*", choices=TRIALS, help="run these trials, or all, and build nothing")
 options = parser.parse_args()
 if options.trials is not None and not options.data:
@@ -28,9 +30,11 @@ with one_line_errors(), progress_bars() as progress, joined_team() as team:
             scores = run_trial(name, crabs, options.data, options.work, progress)
             print(f"{name}:", ", ".join(f"{key} {value:.2f}" for key, value in scores.items()), flush=True)
     else:
-        steps = max(1, round(STARTER.recipe.steps * options.length))
-        recipe = replace(STARTER.recipe, steps=steps, teacher=options.data and STARTER.recipe.teacher)
-        stage = replace(STARTER, recipe=recipe, ingredients=replace(STARTER.ingredients, ponds=options.ponds))
-        model = build_starter(crabs, options.data, stage, options.work, team, progress)
+        stage, imitated = (SLIM_STARTER, load_model("full")) if options.slim else (STARTER, None)
+        steps = max(1, round(stage.recipe.steps * options.length))
+        recipe = replace(stage.recipe, steps=steps, teacher=options.data and stage.recipe.teacher)
+        stage = replace(stage, recipe=recipe, ingredients=replace(stage.ingredients, ponds=options.ponds))
+        model = build_starter(crabs, options.data, stage, options.work, team, progress, imitated)
         if team.leads:
-            print(f"Wrote {model}. To ship it, copy it to edge/detect/starter.onnx.")
+            shipped = STARTERS["slim" if options.slim else "full"].name
+            print(f"Wrote {model}. To ship it, copy it to edge/detect/{shipped}.")

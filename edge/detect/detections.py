@@ -30,7 +30,8 @@ class Detections:
         return Detections(self.xyxy[which], self.scores[which], self.class_ids[which])
 
     def rescaled(self, from_size_px: tuple[int, int], to_size_px: tuple[int, int]) -> "Detections":
-        return Detections(self.xyxy * np.tile(np.divide(to_size_px, from_size_px), 2), self.scores, self.class_ids)
+        scales = (to_size_px[0] / from_size_px[0], to_size_px[1] / from_size_px[1]) * 2
+        return Detections(self.xyxy * scales, self.scores, self.class_ids)
 
 
 def box_areas(xyxy: np.ndarray) -> np.ndarray:
@@ -51,10 +52,14 @@ def box_iou(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> np.ndarray:
 
 def suppress(detections: Detections, max_iou: float, limit: int = 300) -> Detections:
     """Keep the best box of each overlapping group of one class, best first."""
-    order, kept = np.argsort(-detections.scores, kind="stable")[: 10 * limit], list[int]()
-    while len(order) and len(kept) < limit:
-        best, order = order[0], order[1:]
-        kept.append(best)
-        overlapping = box_iou(detections.xyxy[[best]], detections.xyxy[order])[0] > max_iou
-        order = order[~(overlapping & (detections.class_ids[order] == detections.class_ids[best]))]
-    return detections[np.array(kept, int)]
+    ranked = detections[np.argsort(-detections.scores, kind="stable")[: 10 * limit]]
+    (left, top, right, bottom), areas = ranked.xyxy.T.copy(), box_areas(ranked.xyxy)
+    free, kept = np.ones(len(ranked), bool), list[int]()
+    while free.any() and len(kept) < limit:
+        kept.append(best := int(free.argmax()))
+        across = np.minimum(right, right[best]) - np.maximum(left, left[best])
+        down = np.minimum(bottom, bottom[best]) - np.maximum(top, top[best])
+        shared = np.maximum(across, 0) * np.maximum(down, 0)
+        free &= (shared <= max_iou * (areas + areas[best] - shared)) | (ranked.class_ids != ranked.class_ids[best])
+        free[best] = False
+    return ranked[np.array(kept, int)]

@@ -1,27 +1,39 @@
-"""A model on a back end, with the steps before and after the network that all back ends share."""
+"""A model on a back end, with the steps after the network that all back ends share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 
 from crabcore.errors import CrabmapError
+from crabcore.laps import Lap, untimed
 from edge.detect import letterbox
 from edge.detect.backends import Backend
-from edge.detect.backends.onnx_runtime import OnnxRuntime
+from edge.detect.backends.cpu import on_cpu
 from edge.detect.detections import Detections, box_areas, suppress
+from edge.detect.feed import CpuFeed, Feed
 from edge.detect.model_file import NMS_IOU, ModelFile
 
 Find = Callable[[np.ndarray], Detections]
 """From a raw BGR frame to its boxes, in that frame's pixels."""
+FindAll = Callable[[Mapping[str, np.ndarray]], list[Detections]]
+"""The same for a frame of each of some cameras, by name, as one batch."""
 
 
 class Detector:
-    def __init__(self, model: ModelFile, confidence: float | None = None, backend: Backend | None = None) -> None:
+    def __init__(
+        self,
+        model: ModelFile,
+        confidence: float | None = None,
+        backend: Backend | None = None,
+        new_feed: Callable[[], Feed] | None = None,
+    ) -> None:
         if confidence is not None and not 0 <= confidence <= 1:
             raise CrabmapError(f"the confidence must be from 0 to 1, not {confidence}")
         self.model = model
         self.threshold = model.info.threshold if confidence is None else confidence
-        self.backend = backend or OnnxRuntime(model)
+        self.backend = backend or on_cpu(model)
+        self._new_feed = new_feed or partial(CpuFeed, model.info, self.backend)
 
     @property
     def working_size_px(self) -> tuple[int, int]:
@@ -30,39 +42,34 @@ class Detector:
 
     def stream(self) -> Find:
         """A finder for one camera, video or still. It applies the enhancement that the model was trained with."""
-        info = self.model.info
-        enhance = info.enhancement.build()
+        find = self._finder(untimed)
+        return lambda bgr: find({"": bgr})[0]
 
-        def find(bgr: np.ndarray) -> Detections:
-            fitted = letterbox.fit(bgr, self.working_size_px)
-            found = find_in_prepared(self.backend, enhance(fitted), info.input_size_px, self.threshold, info.nms_iou)
-            return found.rescaled(letterbox.size_of(fitted), letterbox.size_of(bgr))
-
-        return find
-
-    def crab_stream(self) -> Find:
-        """Like `stream`, with only the class to be counted: the one named crab, or the only one."""
+    def crab_finder(self, lap: Lap = untimed) -> FindAll:
+        """For one trip's cameras, with only the class to be counted: the one named crab, or the only one."""
         names = [name.lower() for name in self.model.info.classes]
         if len(names) > 1 and "crab" not in names:
             raise CrabmapError(f"{self.model.path} has no class named crab, only {', '.join(names)}")
-        crab_id, find = names.index("crab") if "crab" in names else 0, self.stream()
+        crab_id, find = names.index("crab") if "crab" in names else 0, self._finder(lap)
+        return lambda frames: [found[found.class_ids == crab_id] for found in find(frames)]
 
-        def find_crabs(bgr: np.ndarray) -> Detections:
-            found = find(bgr)
-            return found[found.class_ids == crab_id]
+    def _finder(self, lap: Lap) -> FindAll:
+        info, feed = self.model.info, self._new_feed()
 
-        return find_crabs
+        def find(frames: Mapping[str, np.ndarray]) -> list[Detections]:
+            return [
+                boxes_of(rows, letterbox.size_of(bgr), info.input_size_px, info.nms_iou)
+                for rows, bgr in zip(feed(frames, self.threshold, lap), frames.values(), strict=True)
+            ]
+
+        return find
 
 
-def find_in_prepared(
-    backend: Backend, bgr: np.ndarray, input_size_px: tuple[int, int], threshold: float, nms_iou: float = NMS_IOU
+def boxes_of(
+    rows: np.ndarray, frame_px: tuple[int, int], input_size_px: tuple[int, int], nms_iou: float = NMS_IOU
 ) -> Detections:
-    """For a picture that is already fitted and enhanced."""
-    padded, corner_px = letterbox.pad(bgr, input_size_px)
-    rows = backend.infer(letterbox.to_batch([padded]))[0]
-    if not np.isfinite(rows).all():  # else a broken model would read as an empty pond
-        raise CrabmapError("the network gave numbers that are not finite; the model is damaged")
-    rows = rows[rows[:, 4:].max(axis=1) >= threshold].astype(float)
-    xyxy = np.clip(rows[:, :4] - np.tile(corner_px, 2), 0, letterbox.size_of(bgr) * 2)
+    """From rows of the network to boxes in the pixels of the frame that was fitted to its input."""
+    fitted_px, rows = letterbox.fitted_size(frame_px, input_size_px), rows.astype(float)
+    xyxy = (rows[:, :4] - letterbox.corner_of(fitted_px, input_size_px) * 2).clip(0, fitted_px * 2)
     found = Detections(xyxy, rows[:, 4:].max(axis=1), rows[:, 4:].argmax(axis=1))
-    return suppress(found[box_areas(xyxy) >= 1], nms_iou)
+    return suppress(found[box_areas(xyxy) >= 1], nms_iou).rescaled(fitted_px, frame_px)

@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from edge.native import kernels
+
 PAD_LEVEL = 114
 
 
@@ -11,25 +13,35 @@ def size_of(picture: np.ndarray) -> tuple[int, int]:
     return picture.shape[1], picture.shape[0]
 
 
+def fitted_size(size_px: tuple[int, int], within_px: tuple[int, int]) -> tuple[int, int]:
+    scale = min(within_px[0] / size_px[0], within_px[1] / size_px[1])
+    return max(1, round(size_px[0] * scale)), max(1, round(size_px[1] * scale))
+
+
 def fit(bgr: np.ndarray, size_px: tuple[int, int]) -> np.ndarray:
     """Scale to the largest size that fits within this width and height."""
-    scale = min(size_px[0] / bgr.shape[1], size_px[1] / bgr.shape[0])
-    if scale == 1:
+    width, height = fitted_px = fitted_size(size_of(bgr), size_px)
+    if fitted_px == size_of(bgr):
         return bgr
-    fitted_px = [max(1, round(side * scale)) for side in size_of(bgr)]
-    return cv2.resize(bgr, fitted_px, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+    if kernels and bgr.shape == (3 * height, 3 * width, 3) and bgr.dtype == np.uint8:
+        kernels.shrink_to_third(np.ascontiguousarray(bgr), out := np.empty((height, width, 3), np.uint8), *fitted_px)
+        return out
+    shrinks = width * height < bgr.shape[0] * bgr.shape[1]
+    return cv2.resize(bgr, fitted_px, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
-def pad(bgr: np.ndarray, size_px: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-    """Centre a fitted picture on grey. Also returns where its top-left corner lies."""
-    spare_x, spare_y = size_px[0] - bgr.shape[1], size_px[1] - bgr.shape[0]
-    left, top = spare_x // 2, spare_y // 2
-    padded = cv2.copyMakeBorder(
-        bgr, top, spare_y - top, left, spare_x - left, cv2.BORDER_CONSTANT, value=[PAD_LEVEL] * 3
-    )
-    return padded, np.array([left, top])
+def corner_of(fitted_px: tuple[int, int], size_px: tuple[int, int]) -> tuple[int, int]:
+    """Where a fitted picture's top-left corner lies once it is padded."""
+    return (size_px[0] - fitted_px[0]) // 2, (size_px[1] - fitted_px[1]) // 2
 
 
-def to_batch(pictures: list[np.ndarray]) -> np.ndarray:
-    """RGB float32 from 0 to 1, as (picture, channel, row, column)."""
-    return cv2.dnn.blobFromImages(pictures, 1 / 255, swapRB=True)
+def pad(bgr: np.ndarray, size_px: tuple[int, int], out: np.ndarray | None = None) -> np.ndarray:
+    """Centre a fitted picture on grey."""
+    left, top = corner_of(size_of(bgr), size_px)
+    right, bottom = size_px[0] - bgr.shape[1] - left, size_px[1] - bgr.shape[0] - top
+    return cv2.copyMakeBorder(bgr, top, bottom, left, right, cv2.BORDER_CONSTANT, out, [PAD_LEVEL] * 3)
+
+
+def to_batch(pictures: np.ndarray) -> np.ndarray:
+    """From padded BGR pictures to what a model file takes: RGB float32 from 0 to 1, with channels before rows."""
+    return np.multiply(pictures[..., ::-1].transpose(0, 3, 1, 2), np.float32(1 / 255), order="C")

@@ -20,9 +20,9 @@ class WhiteBoxFinder:
     def __init__(self, classes=1, score=0.9):
         self.scores = [0.0] * (classes - 1) + [score]
 
-    def infer(self, batch):
-        assert batch.shape == (1, 3, 384, 640)
-        x, y, width, height = cv2.boundingRect((batch[0].min(axis=0) > 0.5).astype(np.uint8))
+    def infer(self, pictures):
+        assert pictures.shape == (1, 384, 640, 3)
+        x, y, width, height = cv2.boundingRect((pictures[0].min(axis=2) > 127).astype(np.uint8))
         return np.float32([[[x, y, x + width, y + height, *self.scores]]])
 
 
@@ -42,9 +42,10 @@ def test_boxes_come_back_in_source_pixels(width, height):
 def test_only_the_crab_class_is_counted():
     frame = np.full((90, 160, 3), 255, np.uint8)
     for classes, count in ((["prawn", "Crab"], 1), (["crab", "prawn"], 0)):
-        assert len(Detector(plain_model(classes=classes), backend=WhiteBoxFinder(2)).crab_stream()(frame)) == count
+        (found,) = Detector(plain_model(classes=classes), backend=WhiteBoxFinder(2)).crab_finder()({"port": frame})
+        assert len(found) == count
     with pytest.raises(CrabmapError, match="no class named crab"):
-        Detector(plain_model(classes=["fish", "prawn"]), backend=WhiteBoxFinder(2)).crab_stream()
+        Detector(plain_model(classes=["fish", "prawn"]), backend=WhiteBoxFinder(2)).crab_finder()
 
 
 def test_a_broken_network_is_an_error_and_not_an_empty_pond():
@@ -66,13 +67,24 @@ def test_detections_check_their_shapes():
         Detections(np.zeros((2, 4)), np.zeros(3), np.zeros(2, int))
 
 
-def test_the_starter_is_small_and_says_what_it_is():
-    model = load_model()
+def test_a_starter_is_found_by_name_unless_a_file_has_that_name(tmp_path):
+    assert [load_model(name, tmp_path).path for name in (None, "Starter", "SLIM")] == [STARTER_PATH] * 3
+    (tmp_path / "full").write_bytes(STARTER_PATH.read_bytes())
+    assert not load_model("full", tmp_path).is_starter
+    with pytest.raises(FileNotFoundError):
+        load_model("fuller", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "architecture"), [(None, "shufflenetv2-yolov5-slim"), ("full", "shufflenetv2-yolov5s")]
+)
+def test_the_starters_are_small_and_say_what_they_are(name, architecture):
+    model = load_model(name)
     assert len(model.content) <= 8_000_000
-    assert (model.info.architecture, model.info.classes) == ("shufflenetv2-yolov5s", ["crab"])
+    assert (model.info.architecture, model.info.classes) == (architecture, ["crab"])
     assert model.info.enhancement.name == "two-step"
     assert "pondsim" in model.info.trained_on["pictures"]
-    assert {weight.data_type for weight in onnx.load(STARTER_PATH).graph.initializer} == {onnx.TensorProto.FLOAT16}
+    assert {weight.data_type for weight in onnx.load(model.path).graph.initializer} == {onnx.TensorProto.FLOAT16}
 
 
 @pytest.mark.parametrize(

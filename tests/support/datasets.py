@@ -117,6 +117,6 @@ def small_starter(path):
     from trainer.nets.export import export_model, load_network
 
     starter = load_model()
-    changes = {"input_size_px": SIZE_PX, "enhancement": Enhancement.named("none"), "trained_on": {}}
+    changes = {"input_size_px": SIZE_PX, "enhancement": Enhancement.named("none"), "trained_on": {}, "int8_ranges": {}}
     export_model(load_network(starter), starter.info.model_copy(update=changes), path)
     return path

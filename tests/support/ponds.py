@@ -130,7 +130,7 @@ def count_rendered(trip, spoil=lambda bgr, time_s: bgr, **changes):
     cameras, renderer, boxes = trip.scenario.cameras, Renderer(trip), None
     settings = [settings_for(camera, **changes) for camera in cameras]
     pipeline, records = (
-        Pipeline(settings, lambda: lambda bgr: Detections.certain(boxes), (640, 384)),
+        Pipeline(settings, lambda frames: [Detections.certain(boxes)], (640, 384)),
         [],
     )
     # In order of arrival, as on the boat: each frame has to wait for the fix after it.

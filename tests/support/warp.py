@@ -68,13 +68,13 @@ class TrueDetector(Detector):
         self.model, self.threshold, self.backend = load_model(), 0.5, SimpleNamespace(name="truth")
         self._before = before
 
-    def crab_stream(self):
+    def crab_finder(self):
         def find(bgr):
             self._before()
             thumbnails, boxes = truths()
             return Detections.certain(boxes[np.abs(thumbnails - thumbnail(bgr)).sum(axis=1).argmin()])
 
-        return find
+        return lambda frames: list(map(find, frames.values()))
 
 
 class Device:

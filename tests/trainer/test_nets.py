@@ -3,11 +3,13 @@ import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from edge.detect.backends.agreement import probe_pictures
 from edge.detect.backends.onnx_runtime import OnnxRuntime
 from edge.detect.model_file import load_model
-from trainer.nets.export import export_model, load_network
+from trainer.nets.backend import TorchBackend
+from trainer.nets.export import as_model_file, export_model, load_network
 from trainer.nets.shufflenet import Unit
-from trainer.nets.yolo import Decoded, Yolo
+from trainer.nets.yolo import Yolo
 
 
 def test_the_network_has_the_papers_size():
@@ -27,7 +29,21 @@ def test_the_shuffle_is_torchs_channel_shuffle():
 def test_the_model_file_runs_as_the_network_does_and_loads_back(tmp_path, trained):
     starter = load_model()
     net = load_network(starter) if trained else Yolo(torch.full((9, 2), 30.0), 1).half().float().eval()
-    export_model(net, starter.info.model_copy(update={"input_size_px": (160, 96)}), tmp_path / "model.onnx")
-    model, batch = load_model(tmp_path / "model.onnx"), torch.rand(1, 3, 96, 160)
-    np.testing.assert_allclose(OnnxRuntime(model).infer(batch.numpy()), Decoded(net)(batch).detach(), atol=5e-3)
+    export_model(
+        net,
+        starter.info.model_copy(update={"input_size_px": (160, 96), "architecture": net.architecture}),
+        tmp_path / "model.onnx",
+    )
+    model, batch = (
+        load_model(tmp_path / "model.onnx"),
+        np.random.default_rng(0).integers(0, 256, (1, 96, 160, 3), np.uint8),
+    )
+    np.testing.assert_allclose(OnnxRuntime(model).infer(batch), TorchBackend(net).infer(batch), atol=5e-3)
     torch.testing.assert_close(load_network(model).state_dict(), net.state_dict(), rtol=0, atol=0)
+
+
+def test_a_new_export_of_a_stored_model_gives_the_same_boxes():
+    """The full starter's own graph decodes its boxes in another way."""
+    stored = load_model("full")
+    pictures, again = probe_pictures(stored)[:1], as_model_file(load_network(stored), stored.info)
+    np.testing.assert_allclose(OnnxRuntime(again).infer(pictures), OnnxRuntime(stored).infer(pictures), atol=1e-3)

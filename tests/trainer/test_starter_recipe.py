@@ -17,10 +17,17 @@ def test_the_starter_is_rebuilt_from_the_simulator_and_own_data_alone(tmp_path):
     write(as_yolo(tmp_path / "own", shots()) / "classes.txt", "Crab")
     options = "--own", tmp_path / "own", "--work", tmp_path, "--ponds", "1", "--length", "0.0001"
     subprocess.run([sys.executable, SCRIPT, *options], check=True)
-    info = load_model(tmp_path / "model.onnx").info
+    info = load_model(tmp_path / "starter.onnx").info
     own = {"real frames with crabs": 20, "real frames without crabs": 4}
     assert info.trained_on["pictures"] == own | {"pondsim": 30, "bare mud": 1, "pondsim, with real crabs": 30}
     assert info.trained_on["recipe"]["teacher"] is None
+    assert info.architecture == load_model("full").info.architecture
+
+
+def test_the_slim_starter_was_distilled_from_the_full_one():
+    full, slim = load_model("full"), load_model("slim")
+    assert slim.info.trained_on["imitates"] == full.sha256
+    torch.testing.assert_close(*(load_network(each).backbone.state_dict() for each in (slim, full)), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("teacher", TEACHERS)

@@ -10,12 +10,15 @@ import pytest
 import torch
 
 from crabcore.errors import CrabmapError
+from crabcore.progress import silent
 from edge.detect.model_file import load_model
 from edge.enhance import Enhancement
 from tests.support.cli import peak_mb, refused, run
 from tests.support.datasets import as_yolo, shots, write
+from trainer.data.prepare import Prepared
 from trainer.evaluate.evaluation import evaluate
 from trainer.nets.export import load_network
+from trainer.train import int8
 from trainer.train import recipe as recipes
 from trainer.train.data import training_data
 from trainer.train.history import History
@@ -75,6 +78,26 @@ def test_fine_tuning_learns_new_classes_and_says_how(trained, shapes):
         "curves.png",
         "model.onnx",
     }
+
+
+def test_a_slim_network_learns_from_a_trained_one(trained, shapes, tmp_path, figure):
+    teacher = load_model(trained.path)
+    recipe = Recipe(steps=100, small_tiles=4, checks=2)
+    student = load_model(train([shapes], tmp_path, recipe, teacher, distil=True).path)
+    figure(f"AP50 {(score := ap50(shapes, student.path)):.2f}")
+    assert score > 0.8
+    torch.testing.assert_close(*(load_network(m).backbone.state_dict() for m in (student, teacher)), rtol=0, atol=0)
+    with pytest.raises(CrabmapError, match="finds crab, so it cannot teach box, disc"):
+        train([shapes], tmp_path / "other", recipe, load_model("full"), distil=True)
+
+
+def test_int8_is_kept_only_where_it_costs_next_to_nothing(trained, shapes, tmp_path, monkeypatch):
+    stored, data = load_model(trained.path), training_data([shapes], silent)
+    model = replace(stored, info=stored.info.model_copy(update={"int8_ranges": {}}))
+    mix = data.mix(Prepared(model.info.enhancement, model.info.input_size_px, tmp_path))
+    for most_lost, kept in ((0.2, True), (-0.2, False)):
+        monkeypatch.setattr(int8, "MOST_AP50_LOST", most_lost)
+        assert bool(int8.calibrated(model, mix, data.aside, silent)[0].int8_ranges) == kept
 
 
 def test_training_from_nothing(shapes, tmp_path, full, figure):

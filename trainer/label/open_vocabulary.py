@@ -41,7 +41,7 @@ class OpenVocabulary:
     def __call__(self, bgr: np.ndarray) -> Detections:
         shrinks = max(bgr.shape) > self._side_px
         square = cv2.resize(bgr, (self._side_px,) * 2, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC)
-        pixels = ((torch.from_numpy(to_batch([square])) - _CLIP_MEAN) / _CLIP_STD).to(self._device)
+        pixels = ((torch.from_numpy(to_batch(square[None])) - _CLIP_MEAN) / _CLIP_STD).to(self._device)
         with torch.no_grad():
             with autocast(self._device):
                 grid = self._net.image_embedder(pixels, interpolate_pos_encoding=True)[0].float()

@@ -40,7 +40,7 @@ def open_proposer(model: str | None, classes: list[str]) -> Proposer:
     if model is None or not (Path(model).is_dir() or ("owlvit" in model.lower() and not model.endswith(".onnx"))):
         if classes:
             raise CrabmapError("a model file has its own classes; --class is for OWL-ViT")
-        file = load_model(Path(model) if model else None)
+        file = load_model(model)
         detector = Detector(file, _LEAST_SCORE)
         name = f"crabmap {file.sha256[:12]}"
         return Proposer(name, file.info.classes, file.info.threshold, lambda bgr: detector.stream()(bgr))

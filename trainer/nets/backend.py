@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from edge.detect.letterbox import to_batch
 from trainer.nets.yolo import Decoded, Yolo
 
 
@@ -13,6 +14,6 @@ class TorchBackend:
         self._decoded, self._device = Decoded(net).eval(), net.anchors_px.device
 
     @torch.no_grad()
-    def infer(self, batch: np.ndarray) -> np.ndarray:
-        tiles = torch.from_numpy(batch).to(self._device).contiguous(memory_format=torch.channels_last)
+    def infer(self, pictures: np.ndarray) -> np.ndarray:
+        tiles = torch.from_numpy(to_batch(pictures)).to(self._device).contiguous(memory_format=torch.channels_last)
         return np.asarray(self._decoded(tiles).cpu())

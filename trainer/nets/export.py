@@ -13,7 +13,7 @@ from onnx import numpy_helper
 from crabcore.errors import CrabmapError
 from crabcore.files import write_bytes
 from edge.detect.model_file import ModelFile, ModelInfo, with_info
-from trainer.nets.yolo import ARCHITECTURE, Decoded, Yolo
+from trainer.nets.yolo import NECK_CHANNELS, Decoded, Yolo
 
 _OPSET = 17  # old enough for the TensorRT versions that Jetsons ship with
 
@@ -67,12 +67,12 @@ def _store_as_fp16(graph: onnx.GraphProto) -> None:
 
 
 def load_network(model: ModelFile) -> Yolo:
-    if model.info.architecture != ARCHITECTURE:
+    if model.info.architecture not in NECK_CHANNELS:
         raise CrabmapError(f"{model.path} holds a {model.info.architecture}, which this crabmap cannot train")
     weights = {
         weight.name.removeprefix("net."): torch.tensor(numpy_helper.to_array(weight)).float()
         for weight in onnx.load_model_from_string(model.content).graph.initializer
     }
-    net = Yolo(weights["anchors_px"], len(model.info.classes))
+    net = Yolo(weights["anchors_px"], len(model.info.classes), model.info.architecture)
     net.load_state_dict(weights)
     return net.eval()

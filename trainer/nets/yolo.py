@@ -6,7 +6,10 @@ from torch import Tensor, nn
 from trainer.nets.blocks import C3, SPPF, conv
 from trainer.nets.shufflenet import ShuffleNetV2
 
-ARCHITECTURE = "shufflenetv2-yolov5s"
+FULL, SLIM = "shufflenetv2-yolov5s", "shufflenetv2-yolov5-slim"
+NETWORKS = {"slim": SLIM, "full": FULL}
+NECK_CHANNELS = {FULL: (128, 256, 512), SLIM: (64, 96, 128)}
+"""By architecture, fine to coarse. Their halves are multiples of 16, which fill a CPU's vectors."""
 STRIDES_PX = (8, 16, 32)
 ANCHORS_PER_CELL = 3
 
@@ -14,11 +17,9 @@ ANCHORS_PER_CELL = 3
 class Neck(nn.Module):
     """Carries context down to the fine scale, and then detail back up to the coarse one."""
 
-    channels = (128, 256, 512)
-
-    def __init__(self, inputs: tuple[int, int, int]) -> None:
+    def __init__(self, inputs: tuple[int, int, int], channels: tuple[int, int, int]) -> None:
         super().__init__()
-        fine, middle, coarse = self.channels
+        fine, middle, coarse = self.channels = channels
         self.enlarge = nn.Upsample(scale_factor=2.0)
         self.top = nn.Sequential(SPPF(inputs[2], coarse), conv(coarse, middle))
         self.lateral = nn.Sequential(C3(middle + inputs[1], middle), conv(middle, fine))
@@ -37,12 +38,12 @@ class Neck(nn.Module):
 class Yolo(nn.Module):
     anchors_px: Tensor
 
-    def __init__(self, anchors_px: Tensor, class_count: int) -> None:
+    def __init__(self, anchors_px: Tensor, class_count: int, architecture: str = FULL) -> None:
         """`anchors_px` holds nine widths and heights, smallest first."""
         super().__init__()
         self.register_buffer("anchors_px", anchors_px.float().reshape(len(STRIDES_PX), ANCHORS_PER_CELL, 2))
-        self.backbone = ShuffleNetV2()
-        self.neck = Neck(self.backbone.channels)
+        self.architecture, self.backbone = architecture, ShuffleNetV2()
+        self.neck = Neck(self.backbone.channels, NECK_CHANNELS[architecture])
         heads = [nn.Conv2d(width, ANCHORS_PER_CELL * (5 + class_count), 1) for width in self.neck.channels]
         for head in heads:
             assert head.bias is not None
@@ -55,10 +56,10 @@ class Yolo(nn.Module):
 
     def forward(self, batch: Tensor) -> list[Tensor]:
         """Per scale, logits as (picture, anchor, row, column, x y w h objectness classes)."""
-        return self.from_features(self.backbone(batch))
+        return self.logits(self.neck(*self.backbone(batch)))
 
-    def from_features(self, features: tuple[Tensor, Tensor, Tensor]) -> list[Tensor]:
-        maps = [head(x) for head, x in zip(self.heads, self.neck(*features), strict=True)]
+    def logits(self, from_neck: tuple[Tensor, Tensor, Tensor]) -> list[Tensor]:
+        maps = [head(x) for head, x in zip(self.heads, from_neck, strict=True)]
         return [x.reshape(x.shape[0], ANCHORS_PER_CELL, -1, *x.shape[2:]).permute(0, 1, 3, 4, 2) for x in maps]
 
 
@@ -78,14 +79,17 @@ class Decoded(nn.Module):
         self.net = net
 
     def forward(self, batch: Tensor) -> Tensor:
-        rows = []
-        for logits, anchors_px, stride_px in zip(
-            self.net(batch), self.net.anchors_px.unbind(), STRIDES_PX, strict=True
-        ):
-            axes = torch.arange(logits.shape[3]), torch.arange(logits.shape[2])
-            logits = logits.float()
-            cells_xy = torch.stack(torch.meshgrid(*axes, indexing="xy"), -1).to(logits)
-            xyxy = decode_xyxy(logits, cells_xy, anchors_px[:, None, None], stride_px)
-            scores = logits[..., 4:5].sigmoid() * logits[..., 5:].sigmoid()
-            rows.append(torch.cat([xyxy, scores], -1).flatten(1, 3))
-        return torch.cat(rows, 1)
+        """`decode_xyxy` with the boxes along the last axis, where a runtime works on many at once."""
+        logits, cells_px, strides_px, sides_px = [], [], [], []
+        for own, anchors_px, stride_px in zip(self.net(batch), self.net.anchors_px.unbind(), STRIDES_PX, strict=True):
+            logits.append(own.float().permute(0, 4, 1, 2, 3).flatten(2))
+            zeros = 0 * anchors_px.T[..., None, None]  # made from a weight, so that no grid is stored in the file
+            columns, rows = (torch.arange(own.shape[axis]).to(zeros) - 0.5 for axis in (3, 2))
+            zeros = zeros + 0 * columns + 0 * rows[:, None]
+            cells_px.append(stride_px * torch.stack([zeros[0] + columns, zeros[1] + rows[:, None]]).flatten(1))
+            strides_px.append((zeros + 2 * stride_px).flatten(1))
+            sides_px.append((zeros + 2 * anchors_px.T[..., None, None]).flatten(1))
+        unit = torch.cat(logits, 2).sigmoid()
+        centres, sizes = unit[:, :2] * torch.cat(strides_px, 1) + torch.cat(cells_px, 1), unit[:, 2:4]
+        halves = sizes * sizes * torch.cat(sides_px, 1)
+        return torch.cat([centres - halves, centres + halves, unit[:, 4:5] * unit[:, 5:]], 1).transpose(1, 2)

@@ -16,6 +16,7 @@ from trainer.nets.yolo import Yolo
 from trainer.train.checkpoint import Checkpoint
 from trainer.train.distil import Distillation
 from trainer.train.history import History
+from trainer.train.imitate import Imitation
 from trainer.train.loss import detection_loss
 from trainer.train.optimizer import optimizers_for
 from trainer.train.recipe import Clock, Recipe
@@ -25,15 +26,17 @@ from trainer.train.team import Team
 class _Learner(nn.Module):
     """From a batch to the parts of its loss."""
 
-    def __init__(self, net: Yolo, teacher: str | None, device: torch.device) -> None:
+    def __init__(self, net: Yolo, teacher: str | None, imitated: Yolo | None, device: torch.device) -> None:
         super().__init__()
         self.net, self.distillation = net, Distillation(teacher, device) if teacher else None
+        self.imitation = Imitation(imitated, net, device) if imitated else None
 
     def forward(self, batch: Tensor, labels: Tensor) -> dict[str, Tensor]:
         with autocast(batch.device):
-            features = self.net.backbone(batch)
-            outputs = self.net.from_features(features)
+            features = self.imitation.features(batch) if self.imitation else self.net.backbone(batch)
+            outputs = self.net.logits(from_neck := self.net.neck(*features))
             taught = {"distillation": self.distillation(batch, features)} if self.distillation else {}
+            taught |= {"imitation": self.imitation(features, from_neck, outputs)} if self.imitation else {}
         return detection_loss(outputs, labels, self.net.anchors_px) | taught
 
 
@@ -48,10 +51,14 @@ def fit(
     closing_s: float = 0.0,
     progress: Progress = silent,
     report: Callable[[History], None] = lambda history: None,
+    imitated: Yolo | None = None,
 ) -> tuple[Yolo, History]:
-    """Train, or carry on from the checkpoint. Returns the averaged network that scored best, or else the last."""
+    """Train, or carry on from the checkpoint. Returns the averaged network that scored best, or else the last.
+
+    With `imitated`, `net` is its `student_of`.
+    """
     torch.manual_seed(recipe.seed)
-    learner = _Learner(net, recipe.teacher, team.device).to(team.device).train()
+    learner = _Learner(net, recipe.teacher, imitated, team.device).to(team.device).train()
     learner.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     average, best = copy.deepcopy(net).eval(), copy.deepcopy(net).eval()
     optimizers = optimizers_for(learner, recipe.weight_decay)

@@ -12,28 +12,29 @@ import numpy as np
 from crabcore.errors import CrabmapError
 from crabcore.files import scratch_place
 from crabcore.progress import Progress, silent
-from edge.detect.detector import Detector
 from edge.detect.model_file import INPUT_SIZE_PX, ModelFile, ModelInfo
 from edge.enhance import Enhancement
 from trainer.data.formats.reading import CHECKPOINT_NAME
 from trainer.data.prepare import Prepared
 from trainer.data.seen import Seen
 from trainer.data.split import thinned
-from trainer.evaluate.matching import LEAST_CONFIDENCE, as_on_the_boat, match_all
+from trainer.evaluate.matching import LEAST_CONFIDENCE
 from trainer.evaluate.scores import Pool
-from trainer.nets.export import as_model_file, export_model
-from trainer.nets.yolo import ARCHITECTURE, Yolo
+from trainer.nets.export import as_model_file, export_model, load_network
+from trainer.nets.yolo import SLIM, Yolo
 from trainer.train.checkpoint import Checkpoint
 from trainer.train.curves import write_curves
 from trainer.train.data import TrainingData, training_data
 from trainer.train.history import History
+from trainer.train.imitate import student_of
+from trainer.train.int8 import CALIBRATION_PICTURES, calibrated
 from trainer.train.loop import fit
 from trainer.train.recipe import Recipe
 from trainer.train.scoring import match_network
 from trainer.train.start import starting_network
 from trainer.train.team import joined_team
 
-_EXPORT_S = 2.0
+_EXPORT_S = 3.0
 _STEPS_PER_MINUTE = 200
 """Roughly, on two cores. It only sizes the checks, so that they take a small part of a run."""
 
@@ -52,11 +53,16 @@ def train(
     init: ModelFile | None,
     enhancement: Enhancement | None = None,
     *,
+    architecture: str = SLIM,
+    distil: bool = False,
     started_s: float | None = None,
     progress: Progress = silent,
     tell: Callable[[str], None] = lambda line: None,
 ) -> Trained | None:
-    """Write `out/model.onnx`. The same call carries on after a kill. Only torchrun's leader returns a result."""
+    """Write `out/model.onnx`. The same call carries on after a kill. Only torchrun's leader returns a result.
+
+    `architecture` is for a run with no `init`. With `distil`, a slim network learns to imitate `init`.
+    """
     started_s = time.monotonic() if started_s is None else started_s
     scratch_place(out)
     if (out / "model.onnx").exists() and not (out / CHECKPOINT_NAME).exists():
@@ -70,14 +76,19 @@ def train(
         data = training_data(datasets, progress if team.leads else silent)
         aside = thinned(data.aside, int(np.clip(30 * minutes, 12, 300)))
         seen = Seen.of(data.fit, data.aside)
-        settings = (recipe, enhancement, init and init.sha256, team.size, data.classes, seen)
+        settings = (recipe, enhancement, init.sha256 if init else architecture, distil, team.size, data.classes, seen)
         checkpoint = Checkpoint(out / CHECKPOINT_NAME, _fingerprint(settings, data))
         if team.leads:
             resumes = checkpoint.read() is not None
             for line in [*_few(data.notes), _opening(data, resumes, str(team.device), team.size)]:
                 tell(line)
         mix = data.mix(prepared)
-        net = starting_network(init, data.classes, mix, recipe.seed, tiles=int(np.clip(60 * minutes, 20, 400)))
+        teacher = _teacher(init, data.classes, enhancement) if distil else None
+        if teacher:
+            net = student_of(teacher, len(data.classes), recipe.seed)
+        else:
+            tiles = int(np.clip(60 * minutes, 20, 400))
+            net = starting_network(init, data.classes, mix, recipe.seed, tiles, architecture)
 
         def score(candidate: Yolo) -> float:
             return Pool(match_network(candidate, aside, prepared)).ap()
@@ -86,14 +97,15 @@ def train(
             write_curves(history, out)
             tell("Step {}: AP50 {:.3f} on the pictures set aside".format(*history.checks[-1]))
 
-        closing_s = _EXPORT_S + 2 * len(aside) * _seconds_per_picture(net, data, prepared) if recipe.minutes else 0
+        pictures = 3 * len(aside) + CALIBRATION_PICTURES
+        closing_s = _EXPORT_S + pictures * _seconds_per_picture(net, data, prepared) if recipe.minutes else 0
         shown = progress if team.leads else silent
-        net, history = fit(net, mix, recipe, score, checkpoint, team, started_s, closing_s, shown, report)
+        net, history = fit(net, mix, recipe, score, checkpoint, team, started_s, closing_s, shown, report, teacher)
     if not team.leads:
         return None
 
     info = ModelInfo(
-        architecture=ARCHITECTURE,
+        architecture=net.architecture,
         classes=data.classes,
         input_size_px=prepared.size_px,
         threshold=LEAST_CONFIDENCE,
@@ -101,18 +113,30 @@ def train(
         trained_on={
             "data": data.names,
             "pictures": {"trained": len(data.fit), "model-labelled": sum(s.model_labelled for s in data.fit)},
-            "recipe": asdict(recipe) | {"steps": history.steps, "kept_step": history.best_check[0]},
+            "recipe": asdict(recipe)
+            | {"steps": history.steps, "kept_step": history.best_check[0], "distilled": distil},
             "started_from": init and {"sha256": init.sha256, "data": init.info.trained_on.get("data", [])},
             "seen": (seen | Seen.by(init) if init else seen).model_dump(),
         },
     )
-    pool = Pool(match_all(aside, as_on_the_boat(Detector(as_model_file(net, info))), progress))
+    info, pool = calibrated(as_model_file(net, info), mix, aside, progress)
     info.threshold = pool.curve().threshold()
     figures = pool.figures(info.threshold)
     info.scores = {f"set_aside_{name}": round(value, 3) for name, value in figures.items() if np.isfinite(value)}
     export_model(net, info, out / "model.onnx")
     shutil.rmtree(prepared.cache, ignore_errors=True)
     return Trained(out / "model.onnx", info, history)
+
+
+def _teacher(init: ModelFile | None, classes: list[str], enhancement: Enhancement) -> Yolo:
+    if init is None:
+        raise CrabmapError("distilling needs a trained model to imitate; give it as --init")
+    if [name.casefold() for name in init.info.classes] != [name.casefold() for name in classes]:
+        known, wanted = ", ".join(init.info.classes), ", ".join(classes)
+        raise CrabmapError(f"{init.path} finds {known}, so it cannot teach {wanted}; train it on this data first")
+    if enhancement != init.info.enhancement:
+        raise CrabmapError(f"{init.path} can teach only after its own enhancement; leave out --enhancement")
+    return load_network(init)
 
 
 def _fingerprint(settings: object, data: TrainingData) -> str:

@@ -2,7 +2,8 @@
 
 from edge.detect import letterbox
 from edge.detect.detections import Detections
-from edge.detect.detector import find_in_prepared
+from edge.detect.detector import boxes_of
+from edge.detect.feed import strongest
 from trainer.data.prepare import Prepared
 from trainer.data.samples import Sample
 from trainer.evaluate.matching import LEAST_CONFIDENCE, Matched, match_all
@@ -15,7 +16,8 @@ def match_network(net: Yolo, samples: list[Sample], prepared: Prepared) -> list[
 
     def find(sample: Sample) -> Detections:
         picture = prepared.picture(sample.path)
-        found = find_in_prepared(backend, picture, prepared.size_px, LEAST_CONFIDENCE)
+        rows = strongest(backend.infer(letterbox.pad(picture, prepared.size_px)[None])[0], LEAST_CONFIDENCE)
+        found = boxes_of(rows, letterbox.size_of(picture), prepared.size_px)
         return found.rescaled(letterbox.size_of(picture), (1, 1))
 
     return match_all(samples, find)

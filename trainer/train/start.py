@@ -8,12 +8,14 @@ from trainer.data.anchors import best_possible_recall, kmeans_anchors
 from trainer.data.augment import Mix, draw_tile
 from trainer.data.batches import TILE_SIZES_PX
 from trainer.nets.export import load_network
-from trainer.nets.yolo import ANCHORS_PER_CELL, Yolo
+from trainer.nets.yolo import ANCHORS_PER_CELL, FULL, Yolo
 
 _GOOD_RECALL = 0.97
 
 
-def starting_network(init: ModelFile | None, classes: list[str], mix: Mix, seed: int, tiles: int = 28) -> Yolo:
+def starting_network(
+    init: ModelFile | None, classes: list[str], mix: Mix, seed: int, tiles: int = 28, architecture: str = FULL
+) -> Yolo:
     """All that `init` knows is kept, for each class that it has by name, and its anchors too unless they fit badly."""
     rng = np.random.default_rng(seed)
     xyxy = np.empty((0, 4))
@@ -24,12 +26,12 @@ def starting_network(init: ModelFile | None, classes: list[str], mix: Mix, seed:
     sizes_px = xyxy[:, 2:] - xyxy[:, :2]
     torch.manual_seed(seed)
     if init is None:
-        return Yolo(torch.from_numpy(kmeans_anchors(sizes_px, seed=seed).round()), len(classes))
+        return Yolo(torch.from_numpy(kmeans_anchors(sizes_px, seed=seed).round()), len(classes), architecture)
 
     old = load_network(init)
-    net = Yolo(old.anchors_px, len(classes))
+    net = Yolo(old.anchors_px, len(classes), old.architecture)
     if len(sizes_px) and best_possible_recall(sizes_px, old.anchors_px.reshape(-1, 2).numpy()) < _GOOD_RECALL:
-        net = Yolo(torch.from_numpy(kmeans_anchors(sizes_px, seed=seed).round()), len(classes))
+        net = Yolo(torch.from_numpy(kmeans_anchors(sizes_px, seed=seed).round()), len(classes), old.architecture)
     net.backbone, net.neck = old.backbone, old.neck
     known = [name.casefold() for name in init.info.classes]
     rows = {row: row for row in range(5)}

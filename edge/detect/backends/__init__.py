@@ -8,5 +8,8 @@ import numpy as np
 class Backend(Protocol):
     name: str
 
-    def infer(self, batch: np.ndarray) -> np.ndarray:
-        """From `letterbox.to_batch` to (picture, box, xyxy in input pixels and then a score per class)."""
+    def infer(self, pictures: np.ndarray) -> np.ndarray:
+        """From one padded BGR picture or two, to (picture, box, xyxy in input pixels and then a score per class).
+
+        The result may be overwritten by the next.
+        """

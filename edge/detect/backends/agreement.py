@@ -14,25 +14,30 @@ from edge.media.images import read_image
 PROBE_PATH = Path(__file__).with_name("probe.jpg")
 _MOST_SCORE_ERROR = 0.05
 _MOST_BOX_ERROR_PX, _MOST_BOX_ERROR_SHARE = 2.0, 0.04
+_ALLOWANCES = {"bf16": 2, "int8": 4}
+"""How many times those errors a coarser precision may make."""
 _BOXES_COMPARED = 30
 
 
-def probe_batch(model: ModelFile) -> np.ndarray:
+def probe_pictures(model: ModelFile) -> np.ndarray:
+    """The picture and its mirror image, as a back end takes them."""
     size_px = model.info.input_size_px
-    enhanced = model.info.enhancement.build()(letterbox.fit(read_image(PROBE_PATH), size_px))
-    return letterbox.to_batch([letterbox.pad(enhanced, size_px)[0]])
+    enhanced = model.info.enhancement.build_fast()(letterbox.fit(read_image(PROBE_PATH), size_px))
+    padded = letterbox.pad(enhanced, size_px)
+    return np.array([padded, padded[:, ::-1]])
 
 
 def check_agreement(model: ModelFile, backend: Backend) -> None:
     """Every score is compared, and the strongest boxes."""
-    batch = probe_batch(model)
-    expected, found = OnnxRuntime(model).infer(batch)[0], backend.infer(batch)[0]
+    pictures, allowance = probe_pictures(model), _ALLOWANCES.get(backend.name.rpartition("-")[2], 1)
+    expected, found = OnnxRuntime(model).infer(pictures), backend.infer(pictures)
     if found.shape != expected.shape or not np.isfinite(found).all():
         raise CrabmapError(f"{backend.name} gives no usable boxes on the built-in picture")
-    errors, best = np.abs(found - expected), np.argsort(-expected[:, 4:].max(axis=1))[:_BOXES_COMPARED]
-    sides_px = (expected[best, 2:4] - expected[best, :2]).max(axis=1)
+    expected, errors = np.vstack(list(expected)), np.vstack(list(np.abs(found - expected)))
+    best = np.argsort(-expected[:, 4:].max(axis=1))[:_BOXES_COMPARED]
+    limits_px = _MOST_BOX_ERROR_PX + _MOST_BOX_ERROR_SHARE * (expected[best, 2:4] - expected[best, :2]).max(axis=1)
     box_errors_px, score_error = errors[best, :4].max(axis=1), errors[:, 4:].max()
-    if score_error > _MOST_SCORE_ERROR or (box_errors_px > _MOST_BOX_ERROR_PX + _MOST_BOX_ERROR_SHARE * sides_px).any():
+    if score_error > allowance * _MOST_SCORE_ERROR or (box_errors_px > min(allowance, 2) * limits_px).any():
         raise CrabmapError(
             f"{backend.name} disagrees with ONNX Runtime on the built-in picture, "
             f"by {score_error:.2f} in score and {box_errors_px.max():.0f} px"

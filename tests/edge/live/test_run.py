@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 from crabmap import api
+from edge.detect.settings import CPU_BACKENDS
 from edge.live.instance import ask_status
 from edge.recording.format import recordings_in
 from edge.recording.read import Recording
@@ -111,7 +112,7 @@ def test_faults_one_after_another_under_a_watchdog(tmp_path, full, figure):
                 "run", "--config", shutil.copy(rig.config, tmp_path / "b.toml"), "--db", rig.db
             )
             assert re.search(r"Camera port: [\d.]+ frames a second", run("status", "--db", rig.db))
-            assert json.loads(run("status", "--json", "--config", rig.config))["backend"] == "onnxruntime-cpu"
+            assert json.loads(run("status", "--json", "--config", rig.config))["backend"] in CPU_BACKENDS
             asked = subprocess.run(command("doctor", "--config", rig.config), capture_output=True, text=True).stdout
             assert "ok    clock" in asked and "in use" not in asked
             for cause, (begin, end, part) in faults.items():

@@ -19,6 +19,7 @@ from crabmap import models
 from edge.count.calibrate import calibrate
 from edge.count.lens import straight_hfov_deg, straightened
 from edge.count.settings import CameraSettings
+from edge.detect.backends.cpu import on_cpu
 from edge.detect.model_file import STARTER_PATH, load_model, with_info
 from edge.live import service
 from edge.media.images import write_image
@@ -100,7 +101,7 @@ def test_installing_a_model_and_rolling_back(tmp_path):
     config = tmp_path / "boat.toml"
     run("init", "--config", config, "--hfov-deg", 70)
     installed = models.installed_beside(config)
-    assert "It runs on onnxruntime-cpu" in run(
+    assert f"It runs on {on_cpu(load_model()).name}" in run(
         "model", "install", model_with(tmp_path / "新.onnx", threshold=0.31), "--config", config
     )
     models.install(model_with(tmp_path / "b.onnx", threshold=0.32), config)

@@ -1,8 +1,6 @@
 """The TensorRT back end against a stand-in, the stand-in against the real bindings, and a GPU if there is one."""
 
 import enum
-import gc
-import importlib
 import inspect
 import json
 import os
@@ -11,24 +9,23 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from edge.detect.backends.agreement import PROBE_PATH, probe_batch
+from edge.detect.backends.agreement import PROBE_PATH, probe_pictures
+from edge.detect.backends.cpu import on_cpu
 from edge.detect.backends.onnx_runtime import OnnxRuntime
-from edge.detect.backends.tensorrt.cache import read_engine, write_engine
+from edge.detect.backends.tensorrt.cache import read_whole, write_whole
 from edge.detect.detector import Detector
 from edge.detect.model_file import load_model
-from edge.detect.provider import Provider
-from edge.detect.settings import DetectorSettings
+from edge.detect.settings import CPU_BACKENDS
 from edge.media.images import read_image
 from maps.records import GapCause
+from tests.support.gpu import built, provider_in
 from tests.support.warp import WarpedBoat
 
-STANDIN = Path(__file__).parents[2] / "support" / "standin"
 VERSIONS = ("8.6.1", "10.3.0", "10.16.1.11", "11.4.0.106")
 # What the bindings' libraries must define for them to load. None is called.
 SYMBOLS = """createInferBuilder_INTERNAL createInferRefitter_INTERNAL createInferRuntime_INTERNAL getPluginRegistry
@@ -42,35 +39,6 @@ import tensorrt_bindings as trt
 found = {name: operator.attrgetter(name)(trt) for name in sys.argv[1:]}
 print(json.dumps({name: [each.__doc__, getattr(each, "value", None)] for name, each in found.items()}))
 """
-
-
-def forget():
-    for name in list(sys.modules):
-        if re.match(r"tensorrt$|pycuda|edge\.detect\.backends\.tensorrt\.(gpu|engine|build)", name):
-            del sys.modules[name]
-
-
-@pytest.fixture
-def standin(request, monkeypatch):
-    monkeypatch.setenv("STANDIN_TENSORRT", getattr(request, "param", "10.3.0"))
-    monkeypatch.setenv("PYTHONPATH", str(STANDIN), prepend=os.pathsep)
-    monkeypatch.syspath_prepend(STANDIN)
-    forget()
-    driver = importlib.import_module("pycuda.driver")
-    yield importlib.import_module("tensorrt")
-    gc.collect()
-    forget()
-    assert (driver.misuses, driver.stack, driver.allocations) == ([], [], {})
-
-
-def provider_in(folder, backend="auto"):
-    return closing(Provider(load_model(), DetectorSettings(backend=backend), folder))
-
-
-def built(folder):
-    with provider_in(folder) as provider:
-        provider.wait()
-        return provider.detector.backend.name, provider.fallback
 
 
 @pytest.mark.parametrize("standin", VERSIONS, indirect=True)
@@ -113,43 +81,45 @@ def takes(signature, given):
 def test_the_cpu_counts_until_the_engine_is_built_and_that_is_cached(standin, tmp_path):
     picture = read_image(PROBE_PATH)
     with provider_in(tmp_path) as provider:
-        assert (provider.detector.backend.name, provider.fallback) == (
-            "onnxruntime-cpu",
-            "the TensorRT engine is being built",
-        )
+        assert provider.detector.backend.name in CPU_BACKENDS
+        assert provider.fallback == "the TensorRT engine is being built"
         expected = provider.detector.stream()(picture)
         provider.wait()
         assert (provider.detector.backend.name, provider.fallback) == ("tensorrt-fp16", None)
         found = provider.detector.stream()(picture)
     assert len(found) == len(expected) >= 3
-    assert np.sort(found.xyxy, axis=0) == pytest.approx(np.sort(expected.xyxy, axis=0), abs=2)
+    assert np.sort(found.xyxy, axis=0) == pytest.approx(np.sort(expected.xyxy, axis=0), abs=4)
     with provider_in(tmp_path) as provider:
         assert provider.fallback is None
 
 
-def test_each_frame_gets_its_own_answer_on_the_owners_thread(standin, tmp_path):
-    with provider_in(tmp_path) as provider, ThreadPoolExecutor() as other:
-        provider.wait()
-        backend, batch = provider.detector.backend, probe_batch(load_model())
-        first, second = backend.infer(batch), backend.infer(batch[..., ::-1])
-        assert first == pytest.approx(OnnxRuntime(load_model()).infer(batch), abs=1e-2)
-        assert not np.allclose(first, second, atol=0.1)
+@pytest.mark.parametrize("standin", ["10.3.0", "11.4.0.106"], indirect=True)
+def test_int8_when_it_is_asked_for(standin, tmp_path):
+    assert built(tmp_path, "tensorrt-int8") == ("tensorrt-int8", None)
+
+
+def test_each_frame_gets_its_own_answer_on_the_owners_thread(engines):
+    with provider_in(engines) as provider, ThreadPoolExecutor() as other:
+        backend, batch = provider.detector.backend, probe_pictures(load_model())
+        first, second = backend.infer(batch), backend.infer(batch[1:])
+        np.testing.assert_allclose(first, OnnxRuntime(load_model()).infer(batch), atol=1e-2)
+        np.testing.assert_allclose(second[0], first[1], atol=1e-2)
+        assert not np.allclose(*first, atol=0.1)
         with pytest.raises(RuntimeError, match="thread"):
             other.submit(backend.infer, batch).result()
 
 
-def test_a_truncated_or_foreign_engine_is_built_again(standin, tmp_path, monkeypatch):
-    built(tmp_path)
-    (path,) = tmp_path.iterdir()
+def test_a_truncated_or_foreign_engine_is_built_again(engines, monkeypatch):
+    (path,) = engines.glob("*.engine")
     whole = path.read_bytes()
-    for spoil in (lambda: path.write_bytes(whole[:-9]), lambda: write_engine(path, b"8.5 " + read_engine(path))):
+    for spoil in (lambda: path.write_bytes(whole[:-9]), lambda: write_whole(path, b"8.5 " + read_whole(path))):
         spoil()
-        assert built(tmp_path) == ("tensorrt-fp16", None)
+        assert built(engines) == ("tensorrt-fp16", None)
         assert path.read_bytes() == whole
     monkeypatch.setenv("STANDIN_GPU", "Thor")
     sys.modules["edge.detect.backends.tensorrt.gpu"].the_gpu.cache_clear()
-    assert built(tmp_path) == ("tensorrt-fp16", None)
-    assert len(list(tmp_path.iterdir())) == 2
+    assert built(engines) == ("tensorrt-fp16", None)
+    assert len(list(engines.glob("*.engine"))) == 2
 
 
 @pytest.mark.parametrize(
@@ -166,27 +136,27 @@ def test_a_truncated_or_foreign_engine_is_built_again(standin, tmp_path, monkeyp
 def test_a_failure_is_named_and_leaves_the_cpu_counting(standin, tmp_path, monkeypatch, fault, reason):
     monkeypatch.setenv("STANDIN_FAULT", fault)
     name, fallback = built(tmp_path)
-    assert name == "onnxruntime-cpu"
+    assert name in CPU_BACKENDS
     assert reason in fallback
     assert not list(tmp_path.iterdir())
 
 
 def test_the_settings_can_ask_for_the_cpu(standin, tmp_path):
     with provider_in(tmp_path, "cpu") as provider:
-        assert (provider.detector.backend.name, provider.fallback) == ("onnxruntime-cpu", None)
+        assert (provider.detector.backend.name, provider.fallback) == (on_cpu(load_model()).name, None)
 
 
-def test_a_gpu_that_fails_under_way_shows_in_the_status_and_the_survey(standin, tmp_path, monkeypatch):
-    with provider_in(tmp_path) as provider:
-        provider.wait()
+def test_a_gpu_that_fails_under_way_shows_in_the_status_and_the_survey(engines, tmp_path, monkeypatch):
+    with provider_in(engines) as provider:
+        cpu = on_cpu(load_model()).name
         with WarpedBoat(tmp_path, provider=provider) as boat:
             boat.run_until(4)
             monkeypatch.setenv("STANDIN_FAULT", "execute")
             boat.run_until(8)
             status = boat.status()
-    assert (status["backend"], status["problems"]) == ("onnxruntime-cpu", {})
+    assert (status["backend"], status["problems"]) == (cpu, {})
     first, second = boat.stored().surveys
-    assert (first.backend, second.backend) == ("tensorrt-fp16", "onnxruntime-cpu")
+    assert (first.backend, second.backend) == ("tensorrt-fp16", cpu)
     assert second.settings["fallback"] == status["fallback"] == "TensorRT failed: TensorRT could not run the network"
     assert boat.stored().gap_s(GapCause.FAILED_DETECTOR) > 0.3
     assert boat.stored().resumed_s(4.1) < 5

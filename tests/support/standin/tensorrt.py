@@ -15,7 +15,7 @@ from pycuda import driver
 __version__ = os.environ["STANDIN_TENSORRT"]
 _MAJOR = int(__version__.split(".")[0])
 
-BuilderFlag = enum.Enum("BuilderFlag", ["FP16"] if _MAJOR < 11 else [])
+BuilderFlag = enum.Enum("BuilderFlag", ["FP16", "INT8"] if _MAJOR < 11 else [])
 NetworkDefinitionCreationFlag = enum.IntEnum(
     "NetworkDefinitionCreationFlag", {"EXPLICIT_BATCH": 0} if _MAJOR < 11 else {}
 )
@@ -49,11 +49,22 @@ class INetworkDefinition:
     _graph = None
 
 
+class IOptimizationProfile:
+    _counts = None
+
+    def set_shape(self, input: "str", min: "Dims", opt: "Dims", max: "Dims"):  # noqa: F821
+        driver.require(input == "images" and min[1:] == opt[1:] == max[1:], "no such input")
+        self._counts = min[0], opt[0], max[0]
+
+
 class IBuilderConfig:
-    _half = False
+    _flags, _profile = (), None
 
     def set_flag(self, flag: "BuilderFlag"):
-        self._half = flag is BuilderFlag.FP16
+        self._flags += (flag.name,)
+
+    def add_optimization_profile(self, profile: "IOptimizationProfile"):
+        self._profile = profile
 
     def set_memory_pool_limit(self, pool: "MemoryPoolType", pool_size: "int"):
         driver.require(pool is MemoryPoolType.WORKSPACE and pool_size > 0, "no such pool")
@@ -88,18 +99,39 @@ class Builder:
     def create_builder_config(self):
         return IBuilderConfig()
 
+    def create_optimization_profile(self):
+        return IOptimizationProfile()
+
     def build_serialized_network(self, network: "INetworkDefinition", config: "IBuilderConfig"):
         driver.require_context()
         graph = onnx.load_model_from_string(network._graph).graph
         typed = any(output.endswith(":fp16") for node in graph.node for output in node.output)
-        driver.require(config._half or typed, "the engine would not be FP16")
+        constants = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
+        zeros = [constants[node.input[2]] for node in graph.node if node.op_type.endswith("uantizeLinear")]
+        driver.require(all(each.dtype == np.int8 and not each.any() for each in zeros), "INT8 must be symmetric")
+        driver.require(_MAJOR > 10 or bool(zeros) == ("INT8" in config._flags), "the INT8 flag and nodes go together")
+        driver.require("FP16" in config._flags or typed or zeros, "the engine would be FP32")
+        driver.require(config._profile and config._profile._counts == (1, 2, 2), "a dynamic batch needs a profile")
         if _fault("crash"):
             os._exit(139)
         return None if _fault("build") else memoryview(_tie() + network._graph)
 
 
 class IExecutionContext:
-    _session = _addresses = None
+    _session = _addresses = _count = None
+
+    def set_input_shape(self, name: "str", shape: "Dims"):  # noqa: F821
+        (source,) = self._session.get_inputs()
+        driver.require(
+            name == source.name and list(shape[1:]) == source.shape[1:] and shape[0] in (1, 2), "a bad shape"
+        )
+        self._count = shape[0]
+        return True
+
+    def get_tensor_shape(self, name: "str"):
+        (source,), (result,) = self._session.get_inputs(), self._session.get_outputs()
+        driver.require(name == source.name or self._count, "an output has no shape until the input has one")
+        return self._count or -1, *(source if name == source.name else result).shape[1:]
 
     def set_tensor_address(self, name: "str", memory: "int"):
         driver.require(type(memory) is int and memory in driver.allocations, "not a device address")
@@ -111,13 +143,16 @@ class IExecutionContext:
         (source,), (result,) = self._session.get_inputs(), self._session.get_outputs()
         driver.require(set(self._addresses) == {source.name, result.name}, "a tensor has no address")
 
-        def run():
+        def run(count=self._count):
             batch, boxes = (
-                driver.allocations[self._addresses[each.name]].view(np.float32) for each in (source, result)
+                driver.allocations[self._addresses[each.name]].view(np.float32).reshape(-1, *each.shape[1:])[:count]
+                for each in (source, result)
             )
-            boxes[:] = self._session.run(None, {source.name: batch.reshape(source.shape)})[0].ravel()
+            boxes[:] = self._session.run(None, {source.name: batch})[0]
             if _fault("wrong"):
                 boxes *= 0.8
+            if _fault("not finite"):
+                boxes[0, 77, 1] = np.nan
 
         if not _fault("execute"):
             driver.streams[stream_handle].work.append(run)
@@ -133,9 +168,6 @@ class ICudaEngine:
 
     def get_tensor_mode(self, name: "str"):
         return TensorIOMode.INPUT if name == self._session.get_inputs()[0].name else TensorIOMode.OUTPUT
-
-    def get_tensor_shape(self, name: "str"):
-        return self._ports[name].shape
 
     def get_tensor_dtype(self, name: "str"):
         return DataType.FLOAT if self._ports[name].type == "tensor(float)" else DataType.HALF

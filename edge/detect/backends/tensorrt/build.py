@@ -1,4 +1,7 @@
-"""Building an engine, which takes minutes. As a program, `MODEL FOLDER`, it prints a line only if it fails."""
+"""Building an engine, which takes minutes, or compiling the kernels.
+
+As a program, it takes `engine MODEL FOLDER PRECISION` or `kernels FOLDER`, and prints a line only if it fails.
+"""
 
 import sys
 from contextlib import closing
@@ -8,37 +11,57 @@ import tensorrt as trt
 
 from crabcore.errors import CrabmapError
 from edge.detect.backends.agreement import check_agreement
-from edge.detect.backends.tensorrt.cache import engine_path, write_engine
+from edge.detect.backends.tensorrt.cache import engine_path, kernels_path, write_whole
 from edge.detect.backends.tensorrt.engine import TensorRt
 from edge.detect.backends.tensorrt.gpu import Gpu, the_gpu
-from edge.detect.backends.tensorrt.graph import folded, in_half_precision
+from edge.detect.backends.tensorrt.job import compile_kernels
+from edge.detect.feed import MOST_CAMERAS
+from edge.detect.graph.fold import folded
+from edge.detect.graph.half import in_half_precision
+from edge.detect.graph.inputs import taking_any_batch
+from edge.detect.graph.quantise import quantised
+from edge.detect.graph.shuffle import without_shuffles
 from edge.detect.model_file import ModelFile, load_model
 
 _WORKSPACE_BYTES = 1 << 30
 """A Jetson's GPU shares its memory with the count that is running."""
 
 
-def build_engine(model: ModelFile, folder: Path) -> None:
+def build_engine(model: ModelFile, folder: Path, precision: str) -> None:
     """It is cached only if it agrees with ONNX Runtime."""
     gpu = the_gpu()
     with gpu.current():
-        plan = _plan(model, gpu)
-    with closing(TensorRt(plan)) as backend:
+        plan = _plan(model, gpu, precision)
+    with closing(TensorRt(plan, precision)) as backend:
         check_agreement(model, backend)
-    write_engine(engine_path(folder, model, gpu.identity), plan)
+    write_whole(engine_path(folder, model, gpu.identity, precision), plan)
 
 
-def _plan(model: ModelFile, gpu: Gpu) -> bytes:
+def build_kernels(folder: Path) -> None:
+    architecture = the_gpu().architecture
+    write_whole(kernels_path(folder, architecture), compile_kernels(architecture))
+
+
+def _plan(model: ModelFile, gpu: Gpu, precision: str) -> bytes:
     builder = trt.Builder(gpu.logger)
     flags = 1 << int(trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH) if gpu.version < (10,) else 0
     network, config = builder.create_network(flags), builder.create_builder_config()
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, _WORKSPACE_BYTES)
+    graph = taking_any_batch(without_shuffles(folded(model)))
+    if precision == "int8":
+        graph = quantised(graph, model.int8_ranges(), symmetric=True)
     if gpu.version < (11,):
-        config.set_flag(trt.BuilderFlag.FP16)
+        for flag in (trt.BuilderFlag.FP16, trt.BuilderFlag.INT8)[: 1 + (precision == "int8")]:
+            config.set_flag(flag)
+    elif precision == "fp16":
+        graph = in_half_precision(graph)
     parser = trt.OnnxParser(network, gpu.logger)
-    graph = folded(model.content) if gpu.version < (11,) else in_half_precision(folded(model.content))
-    if not parser.parse(graph):
+    if not parser.parse(graph.SerializeToString()):
         raise CrabmapError(f"TensorRT cannot read the model: {parser.get_error(0).desc()}")
+    profile = builder.create_optimization_profile()
+    one, most = ((count, 3, *model.info.input_size_px[::-1]) for count in (1, MOST_CAMERAS))
+    profile.set_shape(graph.graph.input[0].name, one, most, most)
+    config.add_optimization_profile(profile)
     if (plan := builder.build_serialized_network(network, config)) is None:
         raise CrabmapError("TensorRT could not build an engine")
     return bytes(plan)
@@ -46,7 +69,10 @@ def _plan(model: ModelFile, gpu: Gpu) -> bytes:
 
 if __name__ == "__main__":
     try:
-        build_engine(load_model(Path(sys.argv[1])), Path(sys.argv[2]))
+        if sys.argv[1] == "engine":
+            build_engine(load_model(sys.argv[2]), Path(sys.argv[3]), sys.argv[4])
+        else:
+            build_kernels(Path(sys.argv[2]))
     except Exception as error:  # pycuda's and TensorRT's share no narrower base
         print(" ".join(str(error).split()))
         sys.exit(1)

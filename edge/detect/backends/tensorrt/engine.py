@@ -1,4 +1,4 @@
-"""Running a built engine: pinned buffers and one stream."""
+"""Running a built engine on one picture or two: pinned buffers and one stream."""
 
 import numpy as np
 import pycuda.driver as cuda
@@ -6,19 +6,21 @@ import tensorrt as trt
 
 from crabcore.errors import CrabmapError
 from edge.detect.backends.tensorrt.gpu import the_gpu
+from edge.detect.feed import MOST_CAMERAS
+from edge.detect.letterbox import to_batch
 
 
 class TensorRt:
-    name = "tensorrt-fp16"
-
-    def __init__(self, plan: bytes) -> None:
-        self._gpu = the_gpu()
+    def __init__(self, plan: bytes, precision: str) -> None:
+        self.name, self._gpu = f"tensorrt-{precision}", the_gpu()
+        self.stream: cuda.Stream = None
         self._runtime: trt.Runtime = None
         self._engine: trt.ICudaEngine = None
         self._context: trt.IExecutionContext = None
-        self._stream: cuda.Stream = None
+        self._names: list[str] = []
         self._host: list[np.ndarray] = []
         self._device: list[cuda.DeviceAllocation] = []
+        self._count = 0
         try:
             with self._gpu.current():
                 self._load(plan)
@@ -31,14 +33,17 @@ class TensorRt:
         self._engine = self._runtime.deserialize_cuda_engine(plan)
         if self._engine is None:
             raise CrabmapError("the engine is for another GPU or another TensorRT")
-        self._context, self._stream = self._engine.create_execution_context(), cuda.Stream()
+        self._context, self.stream = self._engine.create_execution_context(), cuda.Stream()
         if self._context is None:
             raise CrabmapError("the GPU has too little free memory")
-        names = map(self._engine.get_tensor_name, range(self._engine.num_io_tensors))
-        for name in sorted(names, key=self._is_output):
+        self._names = sorted(map(self._engine.get_tensor_name, range(self._engine.num_io_tensors)), key=self._is_output)
+        for name in self._names:
             if self._engine.get_tensor_dtype(name) != trt.DataType.FLOAT:
                 raise CrabmapError(f"the engine's {name} is not float32")
-            self._host.append(cuda.pagelocked_empty(tuple(self._engine.get_tensor_shape(name)), np.float32))
+            if self._is_output(name):  # its shape follows from the input's
+                self._set_count(MOST_CAMERAS)
+            shape = (MOST_CAMERAS, *tuple(self._context.get_tensor_shape(name))[1:])
+            self._host.append(cuda.pagelocked_empty(shape, np.float32))
             self._device.append(cuda.mem_alloc(self._host[-1].nbytes))
             if not self._context.set_tensor_address(name, int(self._device[-1])):
                 raise CrabmapError(f"TensorRT refused the buffer for {name}")
@@ -46,23 +51,52 @@ class TensorRt:
     def _is_output(self, name: str) -> bool:
         return bool(self._engine.get_tensor_mode(name) == trt.TensorIOMode.OUTPUT)
 
-    def infer(self, batch: np.ndarray) -> np.ndarray:
+    def _set_count(self, count: int) -> None:
+        if count != self._count and not self._context.set_input_shape(
+            self._names[0], (count, *self._host[0].shape[1:])
+        ):
+            raise CrabmapError(f"TensorRT refused a batch of {count}")
+        self._count = count
+
+    @property
+    def outputs(self) -> np.ndarray:
+        return self._host[1]
+
+    def addresses(self, index: int) -> list[int]:
+        """Of one picture's input and output on the GPU."""
+        return [int(device) + index * host[0].nbytes for device, host in zip(self._device, self._host, strict=True)]
+
+    def start(self, count: int) -> None:
+        """Queue a run over the first pictures of the input. The GPU must be current."""
+        self._set_count(count)
+        if not self._context.execute_async_v3(self.stream.handle):
+            self.stream.synchronize()  # the pinned buffers are about to be written again
+            raise CrabmapError("TensorRT could not run the network")
+
+    def infer(self, pictures: np.ndarray) -> np.ndarray:
+        inputs, outputs = (host[: len(pictures)] for host in self._host)
         with self._gpu.current():
-            np.copyto(self._host[0], batch)
-            cuda.memcpy_htod_async(self._device[0], self._host[0], self._stream)
-            started = self._context.execute_async_v3(self._stream.handle)
-            cuda.memcpy_dtoh_async(self._host[1], self._device[1], self._stream)
-            self._stream.synchronize()
-            if not started:  # the buffer still holds the last frame's boxes
-                raise CrabmapError("TensorRT could not run the network")
-            return self._host[1].copy()
+            np.copyto(inputs, to_batch(pictures))
+            cuda.memcpy_htod_async(self._device[0], inputs, self.stream)
+            self.start(len(pictures))
+            cuda.memcpy_dtoh_async(outputs, self._device[1], self.stream)
+            self.stream.synchronize()
+            return outputs.copy()
+
+    def download(self) -> list[np.ndarray]:
+        """The input and the output as they are on the GPU, for checks."""
+        with self._gpu.current():
+            for host, device in zip(self._host, self._device, strict=True):
+                cuda.memcpy_dtoh_async(host, device, self.stream)
+            self.stream.synchronize()
+            return [host.copy() for host in self._host]
 
     def close(self) -> None:
         """Each goes before what it depends on, and all while the context is current."""
         with self._gpu.current():
             self._context = None
             self._engine = None
-            self._runtime = self._stream = None
+            self._runtime = self.stream = None
             self._host.clear()
             while self._device:
                 self._device.pop().free()

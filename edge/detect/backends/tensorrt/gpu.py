@@ -20,6 +20,7 @@ class Gpu:
         device = cuda.Device(0)
         self.identity = "{} sm{}{} TensorRT {}".format(device.name(), *device.compute_capability(), trt.__version__)
         """All that an engine is tied to."""
+        self.architecture = "sm_{}{}".format(*device.compute_capability())
         self.logger = trt.Logger(trt.Logger.ERROR)
         # The primary context, since that is the one that TensorRT's runtime uses.
         self._context, self._owner = device.retain_primary_context(), threading.get_ident()

@@ -1,0 +1,47 @@
+"""Choosing the CPU's back end."""
+
+import os
+from contextlib import suppress
+from importlib.util import find_spec
+
+from crabcore.errors import CrabmapError
+from edge.detect.backends import Backend
+from edge.detect.backends.agreement import check_agreement
+from edge.detect.backends.onnx_runtime import OnnxRuntime
+from edge.detect.backends.openvino import OpenVino
+from edge.detect.model_file import ModelFile
+from edge.detect.settings import CPU_BACKENDS
+
+_MOST_THREADS = 4
+"""The layers are too small to keep more busy."""
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def on_cpu(model: ModelFile, name: str = "cpu", threads: int | None = None) -> Backend:
+    """The one named, or else the first of `CPU_BACKENDS` that gives the right boxes here.
+
+    They are not raced against each other, so that the same footage gives the same count each time.
+    """
+    threads = threads or min(usable_cores(), _MOST_THREADS)
+    if name in CPU_BACKENDS:
+        return _checked(model, name, threads)
+    for each in CPU_BACKENDS[:-1]:
+        with suppress(CrabmapError):
+            return _checked(model, each, threads)
+    return _checked(model, CPU_BACKENDS[-1], threads)
+
+
+def _checked(model: ModelFile, name: str, threads: int) -> Backend:
+    if name == OnnxRuntime.name:
+        return OnnxRuntime(model, threads)
+    if not find_spec("openvino"):
+        raise CrabmapError(f"{name} needs OpenVINO; install it with: pip install openvino")
+    try:
+        backend = OpenVino(model, name.removeprefix("openvino-"), threads)
+        check_agreement(model, backend)
+    except Exception as error:  # OpenVINO's and onnx's share no narrower base
+        raise CrabmapError(f"{name} cannot be used: {' '.join(str(error).split())}") from error
+    return backend

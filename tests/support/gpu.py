@@ -1,0 +1,28 @@
+"""A boat's detector on the stand-ins for TensorRT, pycuda and nvcc."""
+
+import re
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from edge.detect.model_file import load_model
+from edge.detect.provider import Provider
+from edge.detect.settings import DetectorSettings
+
+STANDIN = Path(__file__).with_name("standin")
+
+
+def forget():
+    for name in list(sys.modules):
+        if re.match(r"tensorrt$|pycuda|edge\.detect\.backends\.tensorrt\.(gpu|engine|kernels|build)", name):
+            del sys.modules[name]
+
+
+def provider_in(folder, backend="auto", model=None):
+    return closing(Provider(model or load_model(), DetectorSettings(backend=backend), folder))
+
+
+def built(folder, backend="auto"):
+    with provider_in(folder, backend) as provider:
+        provider.wait()
+        return provider.detector.backend.name, provider.fallback

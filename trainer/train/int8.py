@@ -1,0 +1,48 @@
+"""Calibrating a trained network for INT8, and keeping that only if it costs next to nothing."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from crabcore.errors import CrabmapError
+from crabcore.progress import Progress
+from edge.detect import letterbox
+from edge.detect.backends.cpu import on_cpu
+from edge.detect.detector import Detector
+from edge.detect.graph.fold import folded
+from edge.detect.graph.quantise import measure_ranges
+from edge.detect.graph.shuffle import without_shuffles
+from edge.detect.model_file import ModelFile, ModelInfo
+from trainer.data.augment import Mix
+from trainer.data.samples import Sample
+from trainer.data.split import thinned
+from trainer.evaluate.matching import LEAST_CONFIDENCE, as_on_the_boat, match_all
+from trainer.evaluate.scores import Pool
+
+MOST_AP50_LOST = 0.005
+CALIBRATION_PICTURES = 48
+
+
+def calibrated(model: ModelFile, mix: Mix, aside: list[Sample], progress: Progress) -> tuple[ModelInfo, Pool]:
+    """Its metadata, with the INT8 ranges if they pass, and its detections in the precision that the boat will take."""
+    ranges = measure_ranges(without_shuffles(folded(model)), _batches(mix))
+    coarse = ModelFile(model.path, model.content, model.info.model_copy(update={"int8_ranges": ranges}))
+    plain = _pool(model, "cpu", aside, progress)
+    try:
+        rounded = _pool(coarse, "openvino-int8", aside, progress)
+    except CrabmapError:  # there is no OpenVINO, or it disagrees outright
+        return model.info, plain
+    return (coarse.info, rounded) if rounded.ap() >= plain.ap() - MOST_AP50_LOST else (model.info, plain)
+
+
+def _batches(mix: Mix) -> Iterator[np.ndarray]:
+    """Each source of training pictures has its usual share."""
+    total = sum(source.weight for source in mix.sources)
+    for source in mix.sources:
+        for sample in thinned(source.samples, max(1, round(CALIBRATION_PICTURES * source.weight / total))):
+            yield letterbox.to_batch(letterbox.pad(mix.prepared.picture(sample.path), mix.prepared.size_px)[None])
+
+
+def _pool(model: ModelFile, backend: str, samples: list[Sample], progress: Progress) -> Pool:
+    detector = Detector(model, LEAST_CONFIDENCE, on_cpu(model, backend))
+    return Pool(match_all(samples, as_on_the_boat(detector), progress))
