@@ -29,15 +29,15 @@ class Passage:
         self._heard_until_s = -float("inf")
         self._silences: deque[tuple[float, float, GapCause]] = deque(maxlen=10)
 
-    def add(self, event: Event) -> list[Record]:
-        if isinstance(event, Chunk):
-            self._note_silence(event)
-            records = self.pipeline.step(readings=[each.reading for each in event.heard if is_timely(each)])
-        elif event.time_s > self._last_s.get(event.camera, 0):
-            records = self.pipeline.step([event])
-            self._last_s[event.camera] = event.time_s
-        else:
-            return []
+    def add(self, *events: Event) -> list[Record]:
+        """At most one for each camera."""
+        chunks = [each for each in events if isinstance(each, Chunk)]
+        for chunk in chunks:
+            self._note_silence(chunk)
+        frames = [e for e in events if not isinstance(e, Chunk) and e.time_s > self._last_s.get(e.camera, 0)]
+        readings = [each.reading for chunk in chunks for each in chunk.heard if is_timely(each)]
+        records = self.pipeline.step(frames, readings)
+        self._last_s |= {frame.camera: frame.time_s for frame in frames}
         return list(map(self._explained, records))
 
     def finish(self) -> list[Record]:

@@ -1,18 +1,20 @@
 """Frames and readings in, records out. It has no threads, no database and no wall clock."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from crabcore.laps import Lap, untimed
 from edge.count.counter import Counter
 from edge.count.lens import straightened
 from edge.count.look import Look, Looker
+from edge.count.pace import Pacer
 from edge.count.pose import MAX_READING_GAP_S, PoseTrack
 from edge.count.settings import CameraSettings
-from edge.detect.detector import Find
-from edge.detect.letterbox import fit
+from edge.detect.detector import FindAll
+from edge.detect.letterbox import fit, fitted_size, size_of
 from firmware_bridge.readings import Reading
 from maps.records import GapCause, Record
 
@@ -43,27 +45,65 @@ class Pipeline:
     def __init__(
         self,
         cameras: Sequence[CameraSettings],
-        new_finder: Callable[[], Find],
+        find: FindAll,
         working_size_px: tuple[int, int],
+        every_frame: bool = False,
+        lap: Lap = untimed,
     ) -> None:
-        """`new_finder` is called once per camera. Frames are fitted to `working_size_px` before anything else."""
-        self._poses, self._working_size_px = PoseTrack(), working_size_px
-        self._cameras = {
-            settings.name: _Camera(settings, new_finder(), Looker(), Counter(settings), deque()) for settings in cameras
-        }
+        """`find` loses nothing by a frame's being shrunk to `working_size_px`."""
+        self._find, self._working_size_px, self._every_frame, self._lap = find, working_size_px, every_frame, lap
+        self._poses = PoseTrack()
+        self._cameras = {each.name: _Camera(each, Pacer(), Looker(), Counter(each), deque()) for each in cameras}
 
     def step(self, frames: Iterable[Frame | Miss] = (), readings: Iterable[Reading] = ()) -> list[Record]:
-        """Each camera's frames must come in order of time. Readings may come early, or a little late."""
+        """Each camera's frames must come in order of time. Readings may come early, or a little late.
+
+        Frames of different cameras that follow each other go through the detector together.
+        """
         for reading in readings:
             self._poses.add(reading)
+        batch: dict[str, Frame] = {}
         for frame in frames:
+            if frame.camera in batch:
+                self._look(batch)
             camera = self._cameras[frame.camera]
             if isinstance(frame, Miss):
                 camera.waiting.append(frame)
-                continue
-            bgr = straightened(fit(frame.bgr, self._working_size_px), camera.settings)
-            camera.waiting.append(replace(camera.looker.look(frame.time_s, bgr, camera.find(bgr)), missed=frame.missed))
-        return self._count(self._poses.known_until_s)
+            elif self._every_frame or frame.time_s >= camera.pacer.due_s:
+                camera.pacer.take(frame.time_s)
+                batch[frame.camera] = frame
+        if batch:
+            self._look(batch)
+        records = self._count(self._poses.known_until_s)
+        self._lap("count")
+        return records
+
+    def due_after(self, frame: Frame) -> float:
+        """If this is its camera's next frame to be taken, those after it and before this time will be skipped."""
+        return frame.time_s if self._every_frame else self._cameras[frame.camera].pacer.due_after(frame.time_s)
+
+    def shrunk(self, camera: str, bgr: np.ndarray) -> np.ndarray:
+        """The first thing done to a frame. Any thread may do it beforehand."""
+        settings = self._cameras[camera].settings
+        ratio = bgr.shape[1] / fitted_size(size_of(bgr), self._working_size_px)[0]
+        # One that is only a little too large is left to the detector, which may have a GPU to do it.
+        return bgr if 1 < ratio < 2 and not any(settings.distortion) else fit(bgr, self._working_size_px)
+
+    def _look(self, batch: dict[str, Frame]) -> None:
+        """It empties the batch."""
+        cameras = [self._cameras[name] for name in batch]
+        pictures = {
+            name: straightened(self.shrunk(name, frame.bgr), camera.settings)
+            for (name, frame), camera in zip(batch.items(), cameras, strict=True)
+        }
+        self._lap("shrink")
+        found = self._find(pictures)
+        self._lap("boxes")
+        for camera, frame, crabs in zip(cameras, batch.values(), found, strict=True):
+            look = camera.looker.look(frame.time_s, pictures[frame.camera], crabs, self._lap)
+            camera.pacer.saw(look)
+            camera.waiting.append(replace(look, missed=frame.missed))
+        batch.clear()
 
     def finish(self) -> list[Record]:
         records = self._count(float("inf"))
@@ -92,7 +132,7 @@ class Pipeline:
 @dataclass
 class _Camera:
     settings: CameraSettings
-    find: Find
+    pacer: Pacer
     looker: Looker
     counter: Counter
     waiting: deque[Look | Miss]

@@ -1,9 +1,9 @@
 """Running the pipeline over videos and a receiver's log, and storing the survey."""
 
-import heapq
 import math
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -19,12 +19,14 @@ from edge.media.video import Video
 from edge.pipeline import Frame, Pipeline
 from firmware_bridge.nmea.calendar import is_dated
 from firmware_bridge.nmea.log import Log
-from firmware_bridge.readings import Fix
+from firmware_bridge.readings import Fix, Reading
 from maps.records import Effort, Footage, Record, Survey
 from maps.store.database import check_writable, writing
 from maps.store.location import Db
 from maps.store.spool import spooled
 from maps.store.write import add_survey
+
+_BATCH_SPAN_S = 0.2
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,30 @@ class Take:
     camera: CameraSettings
     video: Video
     start_s: float
+    most_frames: int | None = None
 
     @property
     def end_s(self) -> float:
-        return self.start_s + self.video.duration_s
+        return self.start_s + (self.most_frames / self.video.fps if self.most_frames else self.video.duration_s)
 
-    def frames(self) -> Iterator[Frame]:
-        return (Frame(self.camera.name, self.start_s + time_s, bgr) for time_s, bgr in self.video.frames())
+
+class _Reel:
+    """A take's next frame to be counted, which another thread decodes while the one before is counted."""
+
+    def __init__(self, take: Take, pipeline: Pipeline, pool: Executor) -> None:
+        self._take, self._pipeline, self._pool, self._due_s = take, pipeline, pool, -math.inf
+        self._frames = take.video.frames(lambda time_s: take.start_s + time_s >= self._due_s, take.most_frames)
+        self.next = pool.submit(self._decode)
+
+    def move_past(self, frame: Frame) -> None:
+        self._due_s = self._pipeline.due_after(frame)
+        self.next = self._pool.submit(self._decode)
+
+    def _decode(self) -> Frame | None:
+        name = self._take.camera.name
+        for time_s, bgr in self._frames:
+            return Frame(name, self._take.start_s + time_s, self._pipeline.shrunk(name, bgr))
+        return None
 
 
 @dataclass
@@ -83,7 +102,7 @@ def replay(
     """The survey is stored whole once the last frame is counted. Until then the store is not touched."""
     check_writable(db)
     _check_shared_time(takes, log, progress)
-    pipeline = Pipeline([take.camera for take in takes], detector.crab_stream, detector.working_size_px)
+    pipeline = Pipeline([take.camera for take in takes], detector.crab_finder(), detector.working_size_px)
     survey = Survey(
         id=str(uuid.uuid4()),
         boat=boat,
@@ -94,30 +113,39 @@ def replay(
         settings=settings,
         footage=[Footage(take.camera.name, take.video.fingerprint(), take.start_s, take.end_s) for take in takes],
     )
-    return store_survey(survey, _run(pipeline, takes, log, progress), pipeline, detector, db)
+    return store_survey(survey, counted(pipeline, takes, log.readings(), progress), pipeline, detector, db)
 
 
 def store_survey(survey: Survey, records: Iterator[Record], pipeline: Pipeline, detector: Detector, db: Db) -> Report:
     """`records` come from `pipeline`, and are run to their end before the store is opened."""
     report = Report(survey.id, detector.model.path)
-    with spooled(map(report.tally, records), db) as counted, writing(db) as connection:
-        report.superseded = add_survey(connection, survey, counted)
+    with spooled(map(report.tally, records), db) as rows, writing(db) as connection:
+        report.superseded = add_survey(connection, survey, rows)
     report.contradictions = pipeline.contradictions()
     return report
 
 
-def _run(pipeline: Pipeline, takes: Sequence[Take], log: Log, progress: Progress) -> Iterator[Record]:
+def counted(
+    pipeline: Pipeline, takes: Sequence[Take], readings: Iterable[Reading], progress: Progress = silent
+) -> Iterator[Record]:
+    """The same records as if the pipeline were handed every frame."""
     start_s, end_s = min(take.start_s for take in takes), max(take.end_s for take in takes)
     margin_s = 2 * MAX_READING_GAP_S
-    readings = (reading for reading in log.readings() if start_s - margin_s < reading.time_s < end_s + margin_s)
+    readings = (reading for reading in readings if start_s - margin_s < reading.time_s < end_s + margin_s)
     reading = next(readings, None)
-    for frame in heapq.merge(*(take.frames() for take in takes), key=lambda frame: frame.time_s):
-        due = []
-        while reading and reading.time_s <= frame.time_s + MAX_READING_GAP_S:
-            due.append(reading)
-            reading = next(readings, None)
-        yield from pipeline.step([frame], due)
-        progress("Counting", (frame.time_s - start_s) / (end_s - start_s))
+    with ThreadPoolExecutor(len(takes), "decoder") as pool:
+        reels = [_Reel(take, pipeline, pool) for take in takes]
+        while waiting := {reel: frame for reel in reels if (frame := reel.next.result())}:
+            time_s = min(frame.time_s for frame in waiting.values())
+            batch = {reel: frame for reel, frame in waiting.items() if frame.time_s < time_s + _BATCH_SPAN_S}
+            for reel, frame in batch.items():
+                reel.move_past(frame)
+            due = []
+            while reading and reading.time_s <= time_s + _BATCH_SPAN_S + MAX_READING_GAP_S:
+                due.append(reading)
+                reading = next(readings, None)
+            yield from pipeline.step(batch.values(), due)
+            progress("Counting", (time_s - start_s) / (end_s - start_s))
     yield from pipeline.finish()
 
 

@@ -20,7 +20,7 @@ from crabcore.progress import Progress
 from crabcore.times import iso_utc
 from edge.count.settings import CameraSettings
 from edge.detect.backends.agreement import PROBE_PATH
-from edge.detect.provider import NOT_INSTALLED, Provider
+from edge.detect.provider import KERNELS_UNUSED, NOT_INSTALLED, Provider
 from edge.live.camera import FROZEN, Camera, Shot
 from edge.live.clock import Clock
 from edge.live.status import why_no_fix
@@ -112,6 +112,8 @@ def check_backend(name: str, fallback: str | None) -> Finding:
     """A computer with no TensorRT is expected to use its CPU, unless it is a Jetson."""
     if fallback is None or (fallback == NOT_INSTALLED and "tegra" not in platform.release()):
         return Finding("back end", True, name + (f", as {fallback}" if fallback else ""))
+    if fallback.startswith(KERNELS_UNUSED):  # slower, and as right
+        return Finding("back end", True, f"{name}, but {fallback}")
     remedy = 'run scripts/install-jetson again, or accept the CPU with backend = "cpu" under [detector]'
     return Finding("back end", False, f"on the CPU, as {fallback}; {remedy}")
 
@@ -119,7 +121,7 @@ def check_backend(name: str, fallback: str | None) -> Finding:
 def check_speed(cameras: Sequence[CameraSettings], provider: Provider) -> Finding:
     """The built-in picture slides through the pipeline."""
     detector, picture = provider.detector, read_image(PROBE_PATH)
-    pipeline = Pipeline(cameras, detector.crab_stream, detector.working_size_px)
+    pipeline = Pipeline(cameras, detector.crab_finder(), detector.working_size_px, every_frame=True)
 
     def moments_s() -> Iterator[float]:
         for index in range(_TIMED_FRAMES):

@@ -79,8 +79,9 @@ class Loop:
                 raise CrabmapError(f"the {part.thread.name} thread has died; see the log")
         parts.provider.poll()
         self._listen()
-        for camera in parts.cameras:
-            self._watch(camera, camera.take())
+        arrivals = {camera: frames for camera in parts.cameras if (frames := self._watch(camera, camera.take()))}
+        if arrivals:
+            self._count(arrivals)
             self._listen()  # the detector may have taken a while
 
     def finish(self) -> None:
@@ -128,28 +129,34 @@ class Loop:
             for time_s in (start_s, self.now() + offset_s - camera.latency_s - _MISS_AGE_S):
                 self.trip.add(Miss(camera.name, time_s, GapCause.NO_FIX))
 
-    def _watch(self, camera: Camera, shots: list[Shot]) -> None:
+    def _watch(self, camera: Camera, shots: list[Shot]) -> list[Frame]:
+        """Returns the frames that can be counted."""
         name, now_s, fault = camera.settings.name, self.now(), camera.fault
-        watch, trip, offset_s = self.watches[name], self.trip, self.clock.offset_s
+        watch, offset_s = self.watches[name], self.clock.offset_s
         watch.captures_s += [shot.capture_s for shot in shots]
-        if trip is None or offset_s is None:
-            return
-        if not shots:
-            if fault and now_s - watch.missed_s >= _MISS_EVERY_S:
-                watch.missed_s = now_s
-                self._pass_on(Miss(name, now_s + offset_s - camera.settings.latency_s - _MISS_AGE_S, fault.cause))
-            return
+        if self.trip is None or offset_s is None:
+            return []
+        if not shots and fault and now_s - watch.missed_s >= _MISS_EVERY_S:
+            watch.missed_s = now_s
+            self._pass_on(Miss(name, now_s + offset_s - camera.settings.latency_s - _MISS_AGE_S, fault.cause))
         frames = [Frame(name, shot.capture_s + offset_s, shot.bgr) for shot in shots]
         for frame in frames:
             self._record(frame)
-        trip.count(frames[-1], skipped=len(frames) > 1)
-        watch.delay_s = self.now() - shots[-1].capture_s
-        watch.counts_s.append(shots[-1].capture_s)
+        return frames
+
+    def _count(self, arrivals: dict[Camera, list[Frame]]) -> None:
+        trip = self.trip
+        assert trip
+        trip.count(list(arrivals.values()))
         if trip.error and trip.failures >= _FAILURES_TO_LEAVE_GPU:
             self.parts.provider.give_up_gpu(trip.error)
-        if trip.is_frozen(name) and now_s - watch.unfrozen_s > _UNFREEZE_EVERY_S:
-            watch.unfrozen_s = now_s
-            camera.unfreeze()
+        for camera in arrivals:
+            watch, now_s = self.watches[camera.settings.name], self.now()
+            watch.delay_s = now_s - watch.captures_s[-1]
+            watch.counts_s.append(watch.captures_s[-1])
+            if trip.is_frozen(camera.settings.name) and now_s - watch.unfrozen_s > _UNFREEZE_EVERY_S:
+                watch.unfrozen_s = now_s
+                camera.unfreeze()
 
     def _pass_on(self, event: Chunk | Miss) -> None:
         assert self.trip

@@ -2,6 +2,7 @@
 
 import math
 import uuid
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,8 +11,7 @@ import numpy as np
 from crabcore import VERSION
 from edge.count.settings import CameraSettings
 from edge.detect.detections import Detections
-from edge.detect.detector import Detector, Find
-from edge.detect.model_file import STARTER_PATH
+from edge.detect.detector import Detector, FindAll
 from edge.live.keeper import Keeper
 from edge.passage import Event, Passage
 from edge.pipeline import Frame, Miss, Pipeline
@@ -51,7 +51,7 @@ class LiveTrip:
             cameras=cameras,
             system_id=settings["gps"]["system_id"],
             model_sha256=model.sha256,
-            model_is_starter=model.path == STARTER_PATH,
+            model_is_starter=model.is_starter,
             settings=settings,
             software=VERSION,
         )
@@ -63,23 +63,23 @@ class LiveTrip:
         self.last: dict[str, Record] = {}
         """Each camera's latest row."""
         self._survey, self._keeper = GrowingSurvey(db, survey), keeper
-        self._passage = Passage(Pipeline(cameras, self._finder, detector.working_size_px))
+        self._passage = Passage(Pipeline(cameras, self._finder(), detector.working_size_px))
         self._counted_s = {each.name: math.inf for each in cameras}
 
-    def add(self, event: Event) -> None:
-        self._keep(self._passage.add(event))
+    def add(self, *events: Event) -> None:
+        self._keep(self._passage.add(*events))
 
-    def count(self, frame: Frame, skipped: bool) -> None:
-        """`skipped` says that frames came since the last one, and were passed over for this newer one."""
-        if skipped and frame.time_s - self._counted_s[frame.camera] > _SLOW_AFTER_S:
-            frame = replace(frame, missed=GapCause.SLOW_DETECTOR)
-        self._counted_s[frame.camera] = frame.time_s
+    def count(self, arrivals: list[list[Frame]]) -> None:
+        """Each camera's frames since the last call. The newest of each are counted, as one batch."""
+        newest = []
+        for *passed_over, frame in arrivals:
+            slow = passed_over and frame.time_s - self._counted_s[frame.camera] > _SLOW_AFTER_S
+            newest.append(replace(frame, missed=GapCause.SLOW_DETECTOR) if slow else frame)
+            self._counted_s[frame.camera] = frame.time_s
         try:
-            self.add(frame)
-            self.error, self.failures = None, 0
-        except _DetectorError as error:
-            self.error, self.failures = str(error), self.failures + 1
-            self.add(Miss(frame.camera, frame.time_s, GapCause.FAILED_DETECTOR))
+            self.add(*newest)
+        except _DetectorError:
+            self.add(*(Miss(frame.camera, frame.time_s, GapCause.FAILED_DETECTOR) for frame in newest))
 
     def finish(self) -> None:
         self._keep(self._passage.finish())
@@ -94,13 +94,16 @@ class LiveTrip:
         self.last |= {record.camera: self.report.tally(record) for record in records}
         self._keeper.add(self._survey, records)
 
-    def _finder(self) -> Find:
-        find = self.detector.crab_stream()
+    def _finder(self) -> FindAll:
+        find = self.detector.crab_finder()
 
-        def guarded(bgr: np.ndarray) -> Detections:
+        def guarded(frames: Mapping[str, np.ndarray]) -> list[Detections]:
             try:
-                return find(bgr)
+                found = find(frames)
             except Exception as error:  # back ends' errors share no narrower base
-                raise _DetectorError(" ".join(str(error).split())) from error
+                self.error, self.failures = " ".join(str(error).split()), self.failures + 1
+                raise _DetectorError from error
+            self.error, self.failures = None, 0
+            return found
 
         return guarded

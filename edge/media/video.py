@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -56,11 +57,12 @@ class Video:
         if not ends_well:  # some whole files cannot seek, so only reading it all can tell
             self.duration_s = max(time_s for time_s, _ in self._walk()) + 1 / self.fps
 
-    def frames(self) -> Iterator[tuple[float, np.ndarray]]:
-        """Each frame with its time from the first."""
-        for time_s, capture in self._walk():
-            decoded, bgr = capture.retrieve()
-            if decoded:
+    def frames(
+        self, wanted: Callable[[float], bool] = lambda time_s: True, most: int | None = None
+    ) -> Iterator[tuple[float, np.ndarray]]:
+        """Each frame with its time from the first. One that is not wanted is decoded, but not converted to BGR."""
+        for time_s, capture in islice(self._walk(), most):
+            if wanted(time_s) and (bgr := capture.retrieve()[1]) is not None:
                 yield time_s, bgr
 
     def fingerprint(self) -> str:

@@ -44,7 +44,7 @@ def replay_recording(
         settings=settings,
         footage=footage,
     )
-    passage = Passage(Pipeline(cameras, detector.crab_stream, detector.working_size_px))
+    passage = Passage(Pipeline(cameras, detector.crab_finder(), detector.working_size_px))
 
     def counted() -> Iterator[Record]:
         for event in recording.events(progress):
