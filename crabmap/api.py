@@ -14,7 +14,7 @@ import maps.density.read
 import maps.export
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
-from crabmap.models import model_of
+from crabmap.models import model_of, provider_for_replay
 from crabmap.ponds import add_pond as add_pond
 from crabmap.recordings import AnyPath
 from crabmap.recordings import replay_recordings as replay_recordings
@@ -42,8 +42,8 @@ def enhance(bgr: np.ndarray, method: str = "two-step") -> np.ndarray:
 
 
 def open_detector(model: AnyPath | None = None, confidence: float | None = None) -> Detector:
-    """Load a model file, by default the starter, to use for many pictures."""
-    return Detector(load_model(None if model is None else Path(model)), confidence)
+    """Load a model file, or a starter by its name, to use for many pictures."""
+    return Detector(load_model(model), confidence)
 
 
 def detect(bgr: np.ndarray, detector: Detector | None = None) -> Detections:
@@ -82,9 +82,11 @@ def replay(
         edge.replay.Take(camera, Video(path), edge.replay.first_fix_s(log) if start_s is None else start_s)
         for camera, path, start_s in zip(settings.camera, paths, starts_s, strict=True)
     ]
-    chosen = load_model(Path(model)) if model else model_of(settings, Path(config))
-    detector = Detector(chosen, settings.detector.confidence)
-    return edge.replay.replay(takes, log, detector, db, settings.boat.name, settings.model_dump(), progress)
+    chosen = load_model(model) if model else model_of(settings, Path(config))
+    with provider_for_replay(chosen, settings.detector, Path(config)) as provider:
+        return edge.replay.replay(
+            takes, log, provider.detector, db, settings.boat.name, settings.model_dump(), progress
+        )
 
 
 def read_map(

@@ -13,7 +13,6 @@ from crabcore.files import scratch_place
 from crabcore.progress import Progress
 from crabmap.models import installed_beside, model_of
 from crabmap.settings import Settings, load_settings
-from edge.detect.model_file import STARTER_PATH
 from edge.detect.provider import Provider
 from edge.live import doctor
 from edge.live.camera import FIRST_FRAME_WAIT_S, Camera
@@ -67,7 +66,7 @@ def examine(config: Path, db: Db, progress: Progress) -> list[Finding]:
     )
     try:
         model = model_of(settings, config)
-        name = "the starter, which has never seen a real pond" if model.path == STARTER_PATH else str(model.path)
+        name = "the starter, which has never seen a real pond" if model.is_starter else str(model.path)
         found = [Finding("model", True, name)]
         if not running:
             with closing(Provider(model, settings.detector, installed_beside(config).engines)) as provider:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
-from crabmap.models import model_of
+from crabmap.models import model_of, provider_for_replay
 from crabmap.settings import load_settings
-from edge.detect.detector import Detector
-from edge.detect.model_file import load_model
+from edge.detect.model_file import STARTERS, load_model
+from edge.detect.settings import DetectorSettings
 from edge.recording.format import recordings_in
 from edge.recording.read import Recording
 from edge.recording.replay import replay_recording
@@ -26,8 +26,8 @@ def replay_recordings(
 ) -> list[Report]:
     """Count recordings, or folders of them, again. `config` replaces the settings that they were made with."""
     settings = None if config is None else load_settings(Path(config))
-    chosen = load_model(Path(model)) if model else model_of(settings, Path(config)) if settings and config else None
-    counting, jobs = chosen or load_model(), []
+    chosen = load_model(model) if model else model_of(settings, Path(config)) if settings and config else None
+    starters, jobs = {each.sha256: each for each in map(load_model, STARTERS)}, []
     for recording in (Recording(path) for folder in folders for path in _found(Path(folder))):
         manifest = recording.manifest
         if not chosen and not manifest.model_is_starter:
@@ -38,13 +38,16 @@ def replay_recordings(
                 f"{config} lacks a camera of {recording.folder}, which has {', '.join(recording.cameras)}"
             )
         stored = settings.model_dump() if settings else {k: v for k, v in manifest.settings.items() if k != "fallback"}
+        counting = chosen or starters.get(manifest.model_sha256) or load_model()
         # A confidence that was set for one model means nothing to another.
         same_model = settings or counting.sha256 == manifest.model_sha256
-        jobs.append((recording, cameras, stored, stored.get("detector", {}).get("confidence") if same_model else None))
-    reports = [
-        replay_recording(recording, cameras, Detector(counting, confidence), db, stored, progress)
-        for recording, cameras, stored, confidence in jobs
-    ]
+        confidence = stored.get("detector", {}).get("confidence") if same_model else None
+        detector = settings.detector if settings else DetectorSettings(confidence=confidence)
+        jobs.append((recording, cameras, stored, counting, detector))
+    reports = []
+    for recording, cameras, stored, counting, detector in jobs:
+        with provider_for_replay(counting, detector, Path(config) if config else None) as provider:
+            reports.append(replay_recording(recording, cameras, provider.detector, db, stored, progress))
     if not any(reports):
         raise CrabmapError(f"{folders[0]} holds no whole second with both pictures and a fix")
     return list(filter(None, reports))

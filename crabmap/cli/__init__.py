@@ -25,6 +25,7 @@ for command in (
     boat.gps,
     engineer.enhance,
     engineer.detect,
+    engineer.bench,
     engineer.simulate,
     retrain.frames,
     retrain.prelabel,

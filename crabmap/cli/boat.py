@@ -50,11 +50,11 @@ def replay(
     config: Annotated[
         Path | None, Option(help="The boat's settings. By default boat.toml, or a recording's own.")
     ] = None,
-    model: Annotated[Path | None, Option(help="A model file, in place of the settings' or the starter.")] = None,
+    model: Annotated[Path | None, Option(help="A model file, or 'full'. [default: the settings']")] = None,
 ) -> None:
     """Count the crabs in recorded video and store the survey."""
     from crabmap import api
-    from edge.detect.model_file import STARTER_PATH
+    from edge.detect.model_file import STARTERS
 
     with progress_bars() as progress:
         if all(source.is_dir() for source in sources):
@@ -76,7 +76,7 @@ def replay(
             print(f"Camera {camera} not counted for {seconds:.1f} s: {cause}")
         for line in report.contradictions:
             print(f"Check the settings of {line}")
-    if reports[0].model_path == STARTER_PATH:
+    if reports[0].model_path in STARTERS.values():
         print("Counted with the starter model, which has never seen a real pond. Evaluate it before you move feed.")
 
 

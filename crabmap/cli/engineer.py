@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from crabcore.errors import CrabmapError
 from crabcore.files import refuse_overwrite, scratch_place, write_text
 from crabmap.cli.console import note, progress_bars
 
@@ -28,7 +29,7 @@ def enhance(
 
 def detect(
     source: Source,
-    model: Annotated[Path | None, Option(help="A model file, in place of the starter.")] = None,
+    model: Annotated[Path | None, Option(help="A model file, or 'full'. [default: the slim starter]")] = None,
     confidence: Annotated[float | None, Option(help="In place of the model's own threshold.")] = None,
     json_file: Annotated[Path | None, Option("--json", help="Write the boxes here.")] = None,
     out: Annotated[Path | None, Option(help="A folder for copies with the boxes drawn.")] = None,
@@ -50,6 +51,33 @@ def detect(
     elif not out:
         print(text, end="")
     note(f"Boxes: {len(boxes)}")
+
+
+def bench(
+    video: Annotated[Path, Argument(help="Footage from a moving boat, at the size that it films.")],
+    json_file: Annotated[Path | None, Option("--json", help="Write the figures here too.")] = None,
+    model: Annotated[Path | None, Option(help="A model file, or 'full'. [default: the slim starter]")] = None,
+    backend: Annotated[str, Option(help="As in the settings: auto, cpu, or one by its name.")] = "auto",
+    threads: Annotated[int | None, Option(min=1, max=256, help="For the network. [default: the cores, to 4]")] = None,
+    frames: Annotated[int, Option(min=1, help="The most to take, from the video's start.")] = 600,
+) -> None:
+    """Time each stage of a frame, and the replay of a video."""
+    from crabmap import models
+    from edge import bench as timing
+    from edge.media.images import is_image
+    from edge.media.video import Video
+
+    if is_image(video):
+        raise CrabmapError(f"{video} is a still picture, not a video")
+    clip = Video(video)
+    if json_file:
+        refuse_overwrite(json_file, video, *([model] if model else []))
+        scratch_place(json_file.parent)
+    with progress_bars() as progress, models.provider_for_bench(model, backend, threads, progress) as provider:
+        figures = timing.bench(clip, provider.detector, frames, progress) | {"fallback": provider.fallback}
+    if json_file:
+        write_text(json_file, json.dumps(figures, indent=2) + "\n")
+    print(timing.as_text(figures))
 
 
 def simulate(

@@ -92,7 +92,9 @@ def train(
     out: Annotated[Path, Option(help="A folder for model.onnx, the curves and the checkpoint.")],
     minutes: Annotated[float | None, Option(max=10_080, help="How long the whole command takes. [default: 30]")] = None,
     steps: Annotated[int | None, Option(min=1, help="In place of --minutes, for a run that repeats exactly.")] = None,
-    init: Annotated[str | None, Option(help="A model file to start from, or 'none'. [default: the starter]")] = None,
+    init: Annotated[str | None, Option(help="A model file to start from, 'full' or 'none'. [default: slim]")] = None,
+    network: Annotated[str | None, Option(help="With --init none: slim or full. [default: slim]")] = None,
+    distil: Annotated[bool, Option("--distil", help="Teach a new slim network to imitate --init.")] = False,
     enhancement: Annotated[str | None, Option(help="two-step or none. [default: that of --init]")] = None,
     seed: Annotated[int, Option(min=0, max=2**32 - 1)] = 0,
     batch: Annotated[int, Option(min=2, max=1024, help="Per process, in tiles of 192 pixels. Raise it on a GPU.")] = 16,
@@ -102,16 +104,31 @@ def train(
     started_s = time.monotonic()
     from edge.detect.model_file import load_model
     from edge.enhance import Enhancement
+    from trainer.nets.yolo import NETWORKS
     from trainer.train import run
     from trainer.train.recipe import FINE_TUNING_RATE, FROM_SCRATCH_RATE, Recipe
 
-    start = None if init and init.lower() == "none" else load_model(Path(init) if init else None)
+    start = None if init and init.lower() == "none" else load_model(init)
+    if network and (start or network.lower() not in NETWORKS):
+        raise CrabmapError(f"--network is {' or '.join(NETWORKS)}, and goes with --init none; else use --init full")
+    architecture = NETWORKS[(network or "slim").lower()]
     minutes = _DEFAULT_MINUTES if minutes is None and steps is None else minutes
-    rate = learning_rate or (FINE_TUNING_RATE if start else FROM_SCRATCH_RATE)
+    rate = learning_rate or (FINE_TUNING_RATE if start and not distil else FROM_SCRATCH_RATE)
     recipe = Recipe(steps, minutes, seed, rate, small_tiles=batch)
     method = Enhancement.named(enhancement) if enhancement else None
     with progress_bars() as progress:
-        trained = run.train(data, out, recipe, start, method, started_s=started_s, progress=progress, tell=note)
+        trained = run.train(
+            data,
+            out,
+            recipe,
+            start,
+            method,
+            architecture=architecture,
+            distil=distil,
+            started_s=started_s,
+            progress=progress,
+            tell=note,
+        )
     if trained:
         history, scores = trained.history, trained.info.scores
         how = "stopped early after" if history.stopped_early else "trained for"
@@ -127,7 +144,7 @@ def evaluate(
     data: Data,
     models: Annotated[
         list[str] | None,
-        Option("--model", help="A model file, or 'starter'. Give two to compare them. [default: starter]"),
+        Option("--model", help="A model file, or 'slim' or 'full'. Give two to compare them. [default: slim]"),
     ] = None,
     out: Annotated[Path | None, Option(help="The report, as HTML.")] = None,
     json_file: Annotated[Path | None, Option("--json", help="The figures.")] = None,
@@ -141,7 +158,7 @@ def evaluate(
 
     if models and len(models) > 2:
         raise CrabmapError(f"give one model or two, not {len(models)}")
-    files = [load_model(None if name == "starter" else Path(name)) for name in models or ["starter"]]
+    files = [load_model(name) for name in models or ["starter"]]
     _check_output(out, ".html")
     _check_output(json_file, ".json")
     if json_file and json_file.is_file() and b'"ap50_difference"' not in json_file.read_bytes():
