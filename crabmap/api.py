@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date, datetime
+from functools import cache
 from itertools import combinations
 from os import PathLike
 from pathlib import Path
@@ -48,7 +49,7 @@ def open_detector(model: AnyPath | None = None, confidence: float | None = None)
 
 def detect(bgr: np.ndarray, detector: Detector | None = None) -> Detections:
     """Find crabs in one raw, unenhanced picture."""
-    return (detector or open_detector()).stream()(_checked(bgr))
+    return (detector or _default_detector()).stream()(_checked(bgr))
 
 
 def replay(
@@ -109,6 +110,11 @@ def read_map(
 def export(density_map: DensityMap, path: AnyPath, sightings: bool = False, language: str | None = None) -> None:
     """Write a map, or its sightings, in the format that the file's extension names."""
     maps.export.export(density_map, Path(path), sightings, language)
+
+
+@cache
+def _default_detector() -> Detector:
+    return open_detector()
 
 
 def _checked(bgr: np.ndarray) -> np.ndarray:

@@ -26,6 +26,7 @@ from edge.media.video import Video
 from pondsim.boat import BoatSettings
 from pondsim.camera import Camera
 from pondsim.trip import Scenario
+from pondsim.world import PondSettings
 
 OWN = [("slim", "cpu"), ("slim", "openvino-bf16"), ("slim", "openvino-fp32"), ("slim", "onnxruntime-cpu")]
 OWN += [("full", "cpu"), ("full", "onnxruntime-cpu")]
@@ -35,13 +36,20 @@ _SETTLING_FRAMES = 3
 
 
 def footage(work: Path) -> list[Path]:
-    """Two cameras at 1 m/s, enlarged to 1080p with fresh noise, as H.264 at 8 Mbit/s."""
+    """Two cameras at 1 m/s over open bottom, enlarged to 1080p with fresh noise, as H.264 at 8 Mbit/s."""
     videos = [work / "port-1080p.mp4", work / "starboard-1080p.mp4"]
     if not all(video.exists() for video in videos):
         cameras = (Camera("port"), Camera("starboard", starboard_m=0.3))
         with progress_bars() as progress:
             simulate(
-                Scenario(7, boat=BoatSettings(1.0, stops=0), cameras=cameras, fps=30, max_duration_s=TRIP_S),
+                Scenario(
+                    7,
+                    PondSettings(weed_share=0),
+                    BoatSettings(1.0, stops=0),
+                    cameras=cameras,
+                    fps=30,
+                    max_duration_s=TRIP_S,
+                ),
                 work,
                 progress,
             )
@@ -103,13 +111,13 @@ def answer(worker: subprocess.Popen) -> dict:
 def enhancement(video: Path) -> None:
     frames, method = [bgr for _, bgr in islice(Video(video).frames(), 12)], Enhancement.named("two-step")
     for size_px in ((640, 360), (1920, 1080)):
-        enhancers, times_ms = (method.build_fast(), method.build()), []
-        for bgr in (fit(frame, size_px) for frame in frames):
-            for enhance in enhancers:
+        fitted, times_ms = [fit(frame, size_px) for frame in frames], []
+        for enhance in (method.build_fast(), method.build()):
+            for bgr in fitted:
                 started_s = time.perf_counter()
                 enhance(bgr)
                 times_ms.append(1000 * (time.perf_counter() - started_s))
-        fast_ms, reference_ms = np.median(np.reshape(times_ms, (-1, 2)), axis=0)
+        fast_ms, reference_ms = np.median(np.reshape(times_ms, (2, -1)), axis=1)
         print(f"two-step at {size_px}: {fast_ms:.2f} ms, {fast_ms / reference_ms:.3f} of {reference_ms:.0f} ms")
 
 

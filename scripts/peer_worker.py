@@ -26,6 +26,8 @@ import torch  # noqa: E402
 import ultralytics  # noqa: E402
 
 SIZE_PX = [384, 640]
+# Random weights would give many boxes to suppress. With none, the peers are quicker than they would be trained.
+PREDICT = {"imgsz": SIZE_PX, "verbose": False, "conf": 1.0 if untrained else 0.25}
 NETWORKS = {"YOLO11n": ("yolo11n", {}), "YOLO26n": ("yolo26n", {}), "YOLO26n, NMS-free": ("yolo26n", {"nms": False})}
 EXPORTS = {
     "onnxruntime-fp32": (".onnx", {"format": "onnx"}),
@@ -61,7 +63,7 @@ def loaded(path: str, frame: np.ndarray, precision: str | None = None) -> Any:
     usual, settings = openvino.Core.compile_model, {"INFERENCE_PRECISION_HINT": precision} if precision else {}
     openvino.Core.compile_model = lambda *a, config, **k: usual(*a, config=config | settings, **k)
     model = ultralytics.YOLO(path, task="detect")
-    model.predict(frame, imgsz=SIZE_PX, verbose=False)
+    model.predict(frame, **PREDICT)
     openvino.Core.compile_model = usual
     return model
 
@@ -77,5 +79,5 @@ for name in NETWORKS:
     models[f"{name}, openvino-fp32"] = loaded(exported(name, "openvino", frames), frames[0], "f32")
 print(json.dumps({"version": ultralytics.__version__, "names": list(models)}), file=answers)
 for line in sys.stdin:
-    results = (models[line.strip()].predict(frame, imgsz=SIZE_PX, verbose=False)[0] for frame in np.load("frames.npy"))
+    results = (models[line.strip()].predict(frame, **PREDICT)[0] for frame in np.load("frames.npy"))
     print(json.dumps([result.speed for result in results]), file=answers)

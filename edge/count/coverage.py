@@ -52,7 +52,7 @@ class Coverage:
         if not everything:
             due &= ~self._project(self._view)
         self._credited |= due
-        rows, columns = np.nonzero(due)
+        rows, columns = np.divmod(np.flatnonzero(due), self._side)
         if not len(rows):
             return None
         centre = self._corner + self._cell * complex(columns.mean(), rows.mean())

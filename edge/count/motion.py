@@ -8,7 +8,7 @@ import numpy as np
 
 from edge.count.texture import Texture, halved
 
-_MIN_POINTS = 12
+_MIN_POINTS, _SPACING_PX = 12, 9
 _CONTRAST_LEVELS = 32.0
 _MAX_MISMATCH_LEVELS = 0.7 * _CONTRAST_LEVELS
 """Patches that have nothing in common differ by about 1.1 times the contrast."""
@@ -48,6 +48,8 @@ class MotionMeter:
         if last is None or last[0].shape != after.shape:
             return None
         before, was_bottom = last
+        if min(cv2.countNonZero(was_bottom), cv2.countNonZero(bottom)) < _MIN_POINTS * _SPACING_PX**2:
+            return None
 
         def follow(guess: np.ndarray) -> _Flow | None:
             return _follow(before, after, was_bottom, bottom, guess)
@@ -112,7 +114,7 @@ def _follow(
     warped = cv2.warpPerspective(before, guess, size_px, borderValue=128)
     shared = cv2.warpPerspective(was_bottom, guess, size_px, flags=cv2.INTER_NEAREST) & bottom
     shared = cv2.erode(shared, np.ones((9, 9), np.uint8), borderValue=0)
-    starts = cv2.goodFeaturesToTrack(warped, 160, 0.05, 9, mask=shared)
+    starts = cv2.goodFeaturesToTrack(warped, 160, 0.05, _SPACING_PX, mask=shared)
     if starts is None or len(starts) < _MIN_POINTS:
         return None
     ends, good = _track(warped, after, starts, starts.copy(), levels=3)

@@ -7,10 +7,11 @@ import numpy as np
 
 from edge.count.look import Look
 
-_STEP_SHARE = 0.12
-"""Of the picture, along the way that the bottom moves. Skipping then leaves each crab in four to eight frames."""
+_STEP_SHARE = 0.08
+"""Of the picture, along the way that the bottom moves. Skipping then leaves each crab in six to twelve frames."""
 _LONGEST_S = 0.15
 """Crabs walk, and a boat at rest sets off."""
+_LEAST_CLEAR = 0.1
 _GROWTH_S = 0.02
 """Per frame taken. A repeated frame shows no motion, and must not be taken for a stop."""
 
@@ -29,10 +30,10 @@ class Pacer:
         return time_s + self._wait_s
 
     def saw(self, look: Look) -> None:
-        """Where the bottom could not be followed, every frame is taken until it can."""
+        """Where the bottom shows and could not be followed, every frame is taken until it can."""
         span_s, self._last_s = look.time_s - self._last_s, look.time_s
         if look.matches is None:
-            self._wait_s = 0.0
+            self._wait_s = 0.0 if look.visibility.clear.mean() >= _LEAST_CLEAR else self._wait_s
             return
         moved = float(np.abs(look.matches.after - look.matches.before).mean(axis=0).max())
         self._wait_s = min(span_s * _STEP_SHARE / max(moved, 1e-9), _LONGEST_S, self._wait_s + _GROWTH_S)

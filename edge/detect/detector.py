@@ -28,10 +28,7 @@ class Detector:
         backend: Backend | None = None,
         new_feed: Callable[[], Feed] | None = None,
     ) -> None:
-        if confidence is not None and not 0 <= confidence <= 1:
-            raise CrabmapError(f"the confidence must be from 0 to 1, not {confidence}")
-        self.model = model
-        self.threshold = model.info.threshold if confidence is None else confidence
+        self.model, self.threshold = model, threshold_of(model, confidence)
         self.backend = backend or on_cpu(model)
         self._new_feed = new_feed or partial(CpuFeed, model.info, self.backend)
 
@@ -63,6 +60,12 @@ class Detector:
             ]
 
         return find
+
+
+def threshold_of(model: ModelFile, confidence: float | None) -> float:
+    if confidence is not None and not 0 <= confidence <= 1:
+        raise CrabmapError(f"the confidence must be from 0 to 1, not {confidence}")
+    return model.info.threshold if confidence is None else confidence
 
 
 def boxes_of(

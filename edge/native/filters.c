@@ -51,7 +51,8 @@ VECTORISED void erode(float *restrict plane, float *restrict spare, int width, i
 
 VECTORISED void box_blur(const uint8_t *restrict plane, uint8_t *restrict out, int32_t *restrict line, int width,
                          int height, int radius) {
-    int32_t *restrict sums = line, *restrict columns = line + width + radius;
+    enum { RUN = 64 };
+    int32_t *restrict columns = line + radius;
     float share = 1.f / ((float)(2 * radius + 1) * (2 * radius + 1));
     memset(columns, 0, width * sizeof(int32_t));
     for (int y = -radius - 1; y < radius; y++) {
@@ -63,11 +64,19 @@ VECTORISED void box_blur(const uint8_t *restrict plane, uint8_t *restrict out, i
         const uint8_t *leaving = ROW(plane, mirrored(y - radius - 1, height));
         for (int x = 0; x < width; x++) columns[x] += (int16_t)(entering[x] - leaving[x]);
         MIRROR_ENDS(columns, radius)
-        const int32_t *wider = columns;
-        for (int k = 2; k <= radius; k++, wider = sums)
-            for (int x = 0; x < width; x++) sums[x] = (k == 2 ? columns[x] : sums[x]) + columns[x - k] + columns[x + k];
-        for (int x = 0; x < width; x++)
-            ROW(out, y)[x] = (int32_t)((wider[x] + columns[x - 1] + columns[x + 1]) * share + 0.5f);
+        int x = 0;
+        for (; x + RUN <= width; x += RUN) {
+            int32_t sums[RUN];
+            memcpy(sums, columns + x, sizeof sums);
+            for (int k = 1; k <= radius; k++)
+                for (int i = 0; i < RUN; i++) sums[i] += columns[x + i - k] + columns[x + i + k];
+            for (int i = 0; i < RUN; i++) ROW(out, y)[x + i] = (int32_t)(sums[i] * share + 0.5f);
+        }
+        for (; x < width; x++) {
+            int32_t sum = 0;
+            for (int k = -radius; k <= radius; k++) sum += columns[x + k];
+            ROW(out, y)[x] = (int32_t)(sum * share + 0.5f);
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib.util import find_spec
 
@@ -83,6 +84,14 @@ def test_the_fastest_that_works_is_taken():
         assert on_cpu(model).name in ("openvino-bf16", "openvino-fp32")
         with pytest.raises(CrabmapError, match=reason):
             on_cpu(model, "openvino-int8")
+
+
+def test_threads_can_share_a_back_end():
+    backend, pictures = on_cpu(model := load_model()), probe_pictures(model)
+    expected = backend.infer(pictures)
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda turn: backend.infer(pictures[turn % 2, None])[0], range(16)))
+    assert all(np.array_equal(rows, expected[turn % 2]) for turn, rows in enumerate(found))
 
 
 def test_without_openvino_it_is_onnx_runtime(monkeypatch):

@@ -46,13 +46,13 @@ def taken_s(fps, place_at, followed=lambda time_s: True):
 
 
 @pytest.mark.parametrize("fps", [5, 10, 25, 30, 60])
-@pytest.mark.parametrize("pictures_per_s", [0, 0.5, 1.6, 4])
+@pytest.mark.parametrize("pictures_per_s", [0, 0.5, 1.5, 4])
 def test_skipping_never_leaves_a_long_step(fps, pictures_per_s):
     spans_s = np.diff(taken_s(fps, lambda time_s: pictures_per_s * time_s))
     skipped = spans_s > 1.5 / fps
     assert spans_s.max() < 0.21
-    assert (spans_s[skipped] * pictures_per_s < 0.24).all()
-    assert skipped[-1] == (fps > 5 and pictures_per_s / fps < 0.12)
+    assert (spans_s[skipped] * pictures_per_s < 0.16).all()
+    assert skipped[-1] == (fps > 5 and pictures_per_s / fps < 0.08)
 
 
 def test_a_lost_bottom_or_a_repeated_frame_brings_no_long_step():
@@ -84,7 +84,7 @@ def test_skipping_does_not_bias_the_count(full, figure):
     figure(
         f"{taken[1] / taken[0]:.0%} of frames taken: {crabs:+.1%} of {totals[0, 0]:.0f} crabs, {area:+.1%} of the area"
     )
-    assert taken[1] < 0.55 * taken[0]
+    assert taken[1] < 0.7 * taken[0]
     assert abs(crabs) <= (0.01 if full else 0.04)
     assert abs(area) <= 0.01
 
@@ -112,7 +112,7 @@ def test_decoding_ahead_gives_the_same_records_as_every_frame_in_turn(filmed):
     ]
     ahead = list(counted(Pipeline(cameras, find, (320, 192)), takes, readings_of(trip)))
     assert batches.count(2) > batches.count(1) > 0
-    assert sum(batches) < 0.6 * 2 * len(trip.frame_times_s)
+    assert sum(batches) < 0.8 * 2 * len(trip.frame_times_s)
     for take in takes:
         alone = Pipeline([take.camera], find, (320, 192))
         frames = (Frame(take.camera.name, take.start_s + time_s, bgr) for time_s, bgr in take.video.frames())

@@ -8,7 +8,7 @@ import numpy as np
 
 from crabcore.progress import Progress, silent
 from edge.detect.detections import Detections
-from edge.detect.detector import Detector
+from edge.detect.detector import Detector, threshold_of
 from edge.detect.model_file import ModelFile
 from trainer.data.samples import Sample
 from trainer.data.split import labelled_domains
@@ -49,7 +49,7 @@ def evaluate(
     progress: Progress = silent,
 ) -> Evaluation:
     """With two models, the first is compared with the second."""
-    thresholds = [Detector(model, confidence).threshold for model in models]
+    thresholds = [threshold_of(model, confidence) for model in models]
     classes, samples, notes = select(datasets, models, split, keep_seen)
     videos = len(labelled_domains(samples))
     if videos < ENOUGH_VIDEOS:

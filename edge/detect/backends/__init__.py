@@ -9,7 +9,4 @@ class Backend(Protocol):
     name: str
 
     def infer(self, pictures: np.ndarray) -> np.ndarray:
-        """From one padded BGR picture or two, to (picture, box, xyxy in input pixels and then a score per class).
-
-        The result may be overwritten by the next.
-        """
+        """From one padded BGR picture or two, to (picture, box, xyxy in input pixels and then a score per class)."""

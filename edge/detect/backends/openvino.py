@@ -43,15 +43,21 @@ class OpenVino:
             "ENABLE_CPU_PINNING": False,  # the decoders need the same cores
         }
         read = core.read_model((quantised(graph, ranges) if ranges else graph).SerializeToString())
-        self._request = core.compile_model(read, "CPU", settings).create_infer_request()
-        self._input, self._output = self._request.get_input_tensor().data, self._request.get_output_tensor().data
+        self._compiled = core.compile_model(read, "CPU", settings)
+        self._idle: list[tuple[Any, np.ndarray, np.ndarray]] = []
+        """Requests with their buffers. Each thread that calls takes one for itself."""
 
     def infer(self, pictures: np.ndarray) -> np.ndarray:
         """One at a time, since a CPU gains nothing by a batch."""
-        rows = self._output if len(pictures) == 1 else np.empty((len(pictures), *self._output.shape[1:]), np.float32)
+        try:
+            request, source, result = self._idle.pop()
+        except IndexError:
+            request = self._compiled.create_infer_request()
+            source, result = request.get_input_tensor().data, request.get_output_tensor().data
+        rows = np.empty((len(pictures), *result.shape[1:]), np.float32)
         for index, picture in enumerate(pictures):
-            self._input[0] = picture
-            self._request.infer(share_outputs=True)
-            if rows is not self._output:
-                rows[index] = self._output[0]
-        return np.asarray(rows)
+            source[0] = picture
+            request.infer(share_outputs=True)
+            rows[index] = result[0]
+        self._idle.append((request, source, result))
+        return rows

@@ -137,9 +137,24 @@ VECTORISED static void summarise(const Work *w) {
     else summarise_cells(w, w->cell_px);
 }
 
+/* `widen` for whole cells of four pixels, which needs no gathering. */
+VECTORISED static void widen_fourfold(const float *plane, int columns, int rows, float *wide) {
+    for (int y = 0; y < rows; y++) {
+        const float *restrict row = plane + y * columns;
+        float *restrict out = wide + (size_t)4 * y * columns;
+        out[0] = out[1] = row[0], out[4 * columns - 2] = out[4 * columns - 1] = row[columns - 1];
+        for (int x = 0; x < columns - 1; x++)
+            for (int k = 0; k < 4; k++) out[4 * x + 2 + k] = row[x] + (0.125f + 0.25f * k) * (row[x + 1] - row[x]);
+    }
+}
+
 /* Each row of a coarse plane to the picture's width. Rows are blended later, as they are used. */
 VECTORISED static void widen(const Work *w, const float *plane, int columns, int rows, float scale, float *wide) {
     int width = w->s.width, *restrict lefts = (int *)w->line;
+    if (scale == 0.25f && width == 4 * columns) {
+        widen_fourfold(plane, columns, rows, wide);
+        return;
+    }
     float *restrict shares = w->line + width;
     for (int x = 0; x < width; x++) {
         float place = place_among(x, scale, columns);
