@@ -88,3 +88,11 @@ def refuse_overwrite(output: Path, *inputs: Path) -> None:
     for path in inputs:
         if output.exists() and path.exists() and output.samefile(path):
             raise CrabmapError(f"writing {output} would overwrite the input; choose another place")
+
+
+def check_output(path: Path | None, suffix: str) -> None:
+    """Before the work, not after."""
+    if path:
+        if path.suffix.lower() != suffix or path.is_dir():
+            raise CrabmapError(f"{path} must be a file whose name ends in {suffix}")
+        scratch_place(path.parent)

@@ -37,9 +37,9 @@ def read_image(path: AnyPath) -> np.ndarray:
     return images.read_image(Path(path))
 
 
-def enhance(bgr: np.ndarray, method: str = "two-step") -> np.ndarray:
+def enhance(bgr: np.ndarray, method: AnyPath = "two-step") -> np.ndarray:
     """Clear one still picture."""
-    return Enhancement.named(method).build()(_checked(bgr))
+    return Enhancement.named(str(method)).build()(_checked(bgr))
 
 
 def open_detector(model: AnyPath | None = None, confidence: float | None = None) -> Detector:

@@ -13,7 +13,7 @@ from edge.count.look import Look, Looker
 from edge.count.pace import Pacer
 from edge.count.pose import MAX_READING_GAP_S, PoseTrack
 from edge.count.settings import CameraSettings
-from edge.detect.detector import FindAll
+from edge.detect.detections import FindAll
 from edge.detect.letterbox import fit, fitted_size, size_of
 from firmware_bridge.readings import Reading
 from maps.records import GapCause, Record

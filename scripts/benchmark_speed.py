@@ -10,14 +10,16 @@ from collections import defaultdict
 from itertools import islice
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from crabcore.errors import CrabmapError
 from crabcore.files import atomic_path
+from crabcore.parallel import usable_cores
 from crabmap.cli.console import one_line_errors, progress_bars
 from crabmap.simulate import simulate
 from edge.bench import STAGES, FrameTimer
-from edge.detect.backends.cpu import on_cpu, usable_cores
+from edge.detect.backends.cpu import on_cpu
 from edge.detect.detector import Detector
 from edge.detect.letterbox import fit
 from edge.detect.model_file import load_model
@@ -121,6 +123,16 @@ def enhancement(video: Path) -> None:
         print(f"two-step at {size_px}: {fast_ms:.2f} ms, {fast_ms / reference_ms:.3f} of {reference_ms:.0f} ms")
 
 
+def msrcr(video: Path) -> None:
+    bgr, times_ms = cv2.resize(next(Video(video).frames())[1], (1333, 750)), []
+    for name in ("msrcr", "msrcr-exact") * 3:
+        enhance, started_s = Enhancement.named(name).build(), time.perf_counter()
+        enhance(bgr)
+        times_ms.append(1000 * (time.perf_counter() - started_s))
+    fast_ms, exact_ms = np.median(np.reshape(times_ms, (-1, 2)), axis=0)
+    print(f"MSRCR at 1333x750: {fast_ms:.0f} ms, {exact_ms / fast_ms:.1f} times as fast as the exact {exact_ms:.0f} ms")
+
+
 def replay(videos: list[Path], work: Path) -> None:
     """The whole command, with its start and the store."""
     report = "import atexit, edge.bench as b; atexit.register(lambda: print(b.peak_memory_mb())); "
@@ -151,4 +163,5 @@ with one_line_errors():
     command = given.peer_python and [given.peer_python, worker_path, given.work, *["--untrained"] * given.untrained]
     race(given.video or simulated[0], given.work, command, given.turns)
     enhancement(given.video or simulated[0])
+    msrcr(given.video or simulated[0])
     replay(simulated, given.work)

@@ -16,7 +16,7 @@ Source = Annotated[Path, Argument(metavar="INPUT", help="A picture, a video or a
 def enhance(
     source: Source,
     out: Annotated[Path, Option(help="A folder. Pictures become PNG and videos MP4, with the same stem.")],
-    method: Annotated[str, Option(help="two-step or none.")] = "two-step",
+    method: Annotated[str, Option(help="See `crabmap methods`.")] = "two-step",
     sheet: Annotated[bool, Option("--sheet", help="Also write the stages side by side, in OUT/sheets.")] = False,
 ) -> None:
     """Clear murky underwater pictures or video."""

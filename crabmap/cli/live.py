@@ -124,6 +124,4 @@ def show(config: Config = _CONFIG) -> None:
     from crabmap import models, settings
 
     model = models.model_of(settings.load_settings(config), config)
-    print(
-        f"{model.path}\nSHA-256 {model.sha256}\nThreshold {model.info.threshold:g}, after {model.info.enhancement.name}"
-    )
+    print(f"{model.path}\nSHA-256 {model.sha256}\nThreshold {model.info.threshold:g}, after {model.info.enhancement}")

@@ -1,5 +1,6 @@
 """Boxes in one picture, and their non-maximum suppression."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,6 +33,12 @@ class Detections:
     def rescaled(self, from_size_px: tuple[int, int], to_size_px: tuple[int, int]) -> "Detections":
         scales = (to_size_px[0] / from_size_px[0], to_size_px[1] / from_size_px[1]) * 2
         return Detections(self.xyxy * scales, self.scores, self.class_ids)
+
+
+Find = Callable[[np.ndarray], Detections]
+"""From a raw BGR frame to its boxes, in that frame's pixels."""
+FindAll = Callable[[Mapping[str, np.ndarray]], list[Detections]]
+"""The same for a frame of each of some cameras, by name, as one batch."""
 
 
 def box_areas(xyxy: np.ndarray) -> np.ndarray:

@@ -10,14 +10,9 @@ from crabcore.laps import Lap, untimed
 from edge.detect import letterbox
 from edge.detect.backends import Backend
 from edge.detect.backends.cpu import on_cpu
-from edge.detect.detections import Detections, box_areas, suppress
+from edge.detect.detections import Detections, Find, FindAll, box_areas, suppress
 from edge.detect.feed import CpuFeed, Feed
 from edge.detect.model_file import NMS_IOU, ModelFile
-
-Find = Callable[[np.ndarray], Detections]
-"""From a raw BGR frame to its boxes, in that frame's pixels."""
-FindAll = Callable[[Mapping[str, np.ndarray]], list[Detections]]
-"""The same for a frame of each of some cameras, by name, as one batch."""
 
 
 class Detector:

@@ -1,59 +1,23 @@
-"""The table of enhancement methods, which the boat, the trainer and `crabmap enhance` share."""
+"""Enhancement by name, which the boat, the trainer and `crabmap enhance` share."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
-from typing import Protocol
+import base64
+import difflib
+import math
+import re
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from crabcore.errors import CrabmapError
-from edge.enhance.two_step import fast, reference
-from edge.native import kernels
+from edge.enhance.network import ENHANCERS, load_network_file, run_network
+from edge.enhance.table import METHODS, Method, Still
+from edge.enhance.table import Enhance as Enhance
+from edge.enhance.table import Enhancer as Enhancer
 
-Enhance = Callable[[np.ndarray], np.ndarray]
-
-
-class Enhancer(Protocol):
-    """BGR uint8 in and out. It may remember earlier frames, so make one per camera, video or still."""
-
-    def __call__(self, bgr: np.ndarray) -> np.ndarray: ...
-
-    def stages(self, bgr: np.ndarray) -> dict[str, np.ndarray]:
-        """Enhance one frame and return each stage's picture by name. The last is the result."""
-
-
-class Unchanged:
-    def __call__(self, bgr: np.ndarray) -> np.ndarray:
-        return bgr
-
-    def stages(self, bgr: np.ndarray) -> dict[str, np.ndarray]:
-        return {"unchanged": bgr}
-
-
-@dataclass(frozen=True)
-class Method:
-    build: Callable[..., Enhancer]
-    revision: int
-    """Goes up when the same parameters would give another picture, since models are trained on one look."""
-    defaults: Mapping[str, float] = field(default_factory=dict)
-    build_fast: Callable[..., Enhance] | None = None
-
-
-METHODS = {
-    "two-step": Method(
-        reference.TwoStep,
-        revision=1,
-        defaults=asdict(reference.Parameters()),
-        build_fast=fast.FastTwoStep if kernels else None,
-    ),
-    "none": Method(Unchanged, revision=1),
-}
-
-
-def _method(name: str) -> Method:
-    if name not in METHODS:
-        raise CrabmapError(f"there is no enhancement named {name!r}; choose from {', '.join(METHODS)}")
-    return METHODS[name]
+_MOST_VALUE = 1000.0
+_MOST_BY_ENDING = {"_window": 1.0, "_share": 1.0, "clipped_share": 0.49, "_memory": 1.0, "tiles": 64.0}
 
 
 @dataclass(frozen=True)
@@ -63,25 +27,92 @@ class Enhancement:
     name: str
     revision: int
     parameters: dict[str, float]
+    network_sha256: str = ""
+    network_base64: str = field(default="", repr=False)
+    """A learned method's whole file, so that a model file needs no other."""
 
     @classmethod
-    def named(cls, name: str) -> "Enhancement":
-        name = name.lower()
+    def named(cls, text: str) -> "Enhancement":
+        """From `name`, `name@revision`, either with `:key=value,key=value`, or a learned method's file."""
+        if text.lower().endswith(".onnx"):
+            file = load_network_file(Path(text), ENHANCERS)
+            return cls(file.info.architecture, 1, {}, file.sha256, base64.b64encode(file.content).decode())
+        name, _, changes = text.lower().partition(":")
+        name, _, wanted = (re.sub(r"[\s_]+", "-", part.strip()).replace("gray", "grey") for part in name.partition("@"))
         method = _method(name)
-        return cls(name, method.revision, dict(method.defaults))
+        if wanted not in ("", *map(str, range(1, method.revision + 1))):
+            raise CrabmapError(f"{name} has no revision {wanted}; its newest is {method.revision}")
+        revision = int(wanted or method.revision)
+        enhancement = cls(name, revision, method.defaults_at(revision) | _changes(changes, name, method))
+        if changes:
+            enhancement._try()
+        return enhancement
+
+    def __str__(self) -> str:
+        """As `named` takes it, unless it is learned."""
+        if self.network_base64:
+            return self.name
+        method = self._method()
+        defaults, name = (
+            method.defaults_at(self.revision),
+            self.name + f"@{self.revision}" * (self.revision < method.revision),
+        )
+        changes = ",".join(f"{key}={value:g}" for key, value in self.parameters.items() if value != defaults[key])
+        return f"{name}:{changes}" if changes else name
+
+    def values(self) -> dict[str, float]:
+        """Every parameter, also those that are newer than the file that this came from."""
+        return self._method().defaults_at(self.revision) | self.parameters
 
     def build(self) -> Enhancer:
-        return self._method().build(**self.parameters)
+        if self.network_base64 and self.name in ENHANCERS and self.revision == 1:
+            return Still(partial(run_network, base64.b64decode(self.network_base64)))
+        return self._method().build(**self.values())
 
     def build_fast(self) -> Enhance:
         """For video. Its pictures are close to those of `build`, and each may be overwritten by the next."""
-        method = self._method()
-        return (method.build_fast or method.build)(**self.parameters)
+        fast = None if self.network_base64 else self._method().build_fast
+        return fast(**self.values()) if fast else self.build()
 
     def _method(self) -> Method:
         method = _method(self.name)
-        if self.revision != method.revision or not self.parameters.keys() <= method.defaults.keys():
+        if not 1 <= self.revision <= method.revision or not self.parameters.keys() <= method.defaults.keys():
             raise CrabmapError(
                 f"this crabmap lacks revision {self.revision} of {self.name} with these parameters; upgrade it"
             )
         return method
+
+    def _try(self) -> None:
+        """Before any work, and so that no library's error reaches the user."""
+        try:
+            with np.errstate(divide="raise", invalid="raise"):
+                self.build()(np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8))
+        except Exception as error:  # OpenCV's, NumPy's and scikit-image's share no narrower base
+            raise CrabmapError(f"{self} does not work with these values: {' '.join(str(error).split())}") from error
+
+
+def _method(name: str) -> Method:
+    if name in ENHANCERS:
+        raise CrabmapError(f"{name} must be trained first; give the file that `crabmap learn {name}` writes")
+    if name not in METHODS:
+        near = difflib.get_close_matches(name, METHODS, 3) or ["two-step", "none"]
+        raise CrabmapError(
+            f"there is no enhancement named {name!r}; choose from {', '.join(near)} and the rest in `crabmap methods`"
+        )
+    return METHODS[name]
+
+
+def _changes(text: str, name: str, method: Method) -> dict[str, float]:
+    changes = {}
+    for change in filter(str.strip, text.split(",")):
+        key, _, value = (part.strip() for part in change.partition("="))
+        if (key := key.replace("-", "_")) not in method.defaults:
+            raise CrabmapError(f"{name} has no parameter {key!r}; it has {', '.join(method.defaults) or 'none'}")
+        try:
+            changes[key] = float(value)
+        except ValueError:
+            changes[key] = math.nan
+        most = min([_MOST_VALUE, *(limit for ending, limit in _MOST_BY_ENDING.items() if key.endswith(ending))])
+        if not (least := int(key == "tiles")) <= changes[key] <= most:
+            raise CrabmapError(f"{name}'s {key} must be a number from {least} to {most:g}, not {value!r}")
+    return changes

@@ -10,8 +10,8 @@ import numpy as np
 
 from crabcore import VERSION
 from edge.count.settings import CameraSettings
-from edge.detect.detections import Detections
-from edge.detect.detector import Detector, FindAll
+from edge.detect.detections import Detections, FindAll
+from edge.detect.detector import Detector
 from edge.live.keeper import Keeper
 from edge.passage import Event, Passage
 from edge.pipeline import Frame, Miss, Pipeline

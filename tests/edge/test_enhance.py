@@ -6,7 +6,9 @@ import pytest
 from skimage.metrics import structural_similarity
 
 from crabcore.errors import CrabmapError
+from edge.detect.backends.agreement import PROBE_PATH
 from edge.detect.letterbox import fit
+from edge.detect.model_file import load_model
 from edge.enhance import Enhancement
 from edge.enhance.two_step import reference
 from edge.enhance.two_step.reference import Parameters, TwoStep, luma
@@ -135,3 +137,37 @@ def test_an_unknown_method_or_revision_is_refused():
         Enhancement.named("twostep")
     with pytest.raises(CrabmapError, match="revision 99"):
         Enhancement("two-step", 99, {}).build()
+
+
+def test_it_beats_the_raw_picture_on_the_pairs_that_it_was_not_tuned_on(data, figure):
+    pairs = [[read_image(data / "pairs" / side / f"{n}.jpg") for side in ("raw", "reference")] for n in range(2, 24, 2)]
+    raw_db, first_db, now_db = (
+        np.mean([cv2.PSNR(Enhancement.named(name).build()(raw), clear) for raw, clear in pairs])
+        for name in ("none", "two-step@1", "two-step")
+    )
+    figure(f"raw {raw_db:.2f} dB, revision 1 {first_db:.2f}, now {now_db:.2f}")
+    assert now_db > raw_db
+
+
+def test_a_stored_model_keeps_its_look():
+    """The means were taken with the release that trained the starter."""
+    stored = load_model("full").info.enhancement
+    assert str(stored) == "two-step@1:base_window=0.004,max_dark=0.35"
+    assert Enhancement.named(str(stored)).values() == stored.values()
+    picture = stored.build()(read_image(PROBE_PATH))
+    assert cv2.resize(picture, (2, 1), interpolation=cv2.INTER_AREA).ravel() == pytest.approx(
+        [87, 100, 100, 106, 120, 120], abs=1
+    )
+    assert picture.std() == pytest.approx(32.5, abs=0.1)
+
+
+@pytest.mark.parametrize("switch", reference.SWITCHES)
+def test_each_stage_can_be_switched_off(switch):
+    frame, whole = read_image(PROBE_PATH)[:120, :200] // np.uint8([1, 1, 2]), Enhancement.named("two-step")
+    stage = {"dehazing": "dehazed", "exposure": "exposure"}.get(switch, f"{switch} step".replace("_", " "))
+    without = Enhancement.named(f"two-step:{switch}=0")
+    assert stage in whole.build().stages(frame).keys() - without.build().stages(frame).keys()
+    assert np.array_equal(without.build_fast()(frame), without.build()(frame))
+    assert cv2.PSNR(without.build()(frame), whole.build()(frame)) < 50
+    nothing = Enhancement.named("two-step:" + ",".join(f"{each}=0" for each in reference.SWITCHES))
+    assert np.array_equal(nothing.build()(frame), frame)

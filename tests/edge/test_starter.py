@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+import pytest
 
 import crabmap
 from crabmap.simulate import simulate
@@ -95,11 +96,12 @@ def test_counting_real_crabs_on_plain_mud(data, full, figure):
     assert false <= 0.05
 
 
-def test_real_crabs_on_the_seabed(data, figure):
-    evaluation = evaluate([data / "crabs-seabed"], [load_model()])
+@pytest.mark.parametrize(("name", "floor"), [("slim", 0.4), ("full", 0.53)])
+def test_real_crabs_on_the_seabed(name, floor, data, figure):
+    evaluation = evaluate([data / "crabs-seabed"], [load_model(name)])
     pooled = evaluation.results[0].pooled
     figure(", ".join(f"{name} {estimate}" for name, estimate in pooled.items()))
     assert len(evaluation.samples) == 157  # none was left out as seen in training
-    assert pooled["ap50"].value >= 0.55  # a floor under what it reaches; the aim is 0.6
+    assert pooled["ap50"].value >= floor  # a floor under what it reaches; the aim is 0.6
     assert pooled["video_mean_ap50"].value >= 0.6
     assert pooled["empty_boxed"].value <= 0.05

@@ -36,7 +36,7 @@ _ON_MUD = {"drawn crabs": 0.22, "crabs-closeup, cut out": 0.3, "drawn look-alike
 class Ingredients:
     """Each can be left out, to measure what it brings."""
 
-    enhancement: str = "two-step"
+    enhancement: str = "two-step@1"
     gentle: bool = True
     ponds: int = 160
     simulated: bool = True

@@ -1,10 +1,10 @@
 """Choosing the CPU's back end."""
 
-import os
 from contextlib import suppress
 from importlib.util import find_spec
 
 from crabcore.errors import CrabmapError
+from crabcore.parallel import usable_cores
 from edge.detect.backends import Backend
 from edge.detect.backends.agreement import check_agreement
 from edge.detect.backends.onnx_runtime import OnnxRuntime
@@ -14,10 +14,6 @@ from edge.detect.settings import CPU_BACKENDS
 
 _MOST_THREADS = 4
 """The layers are too small to keep more busy."""
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def on_cpu(model: ModelFile, name: str = "cpu", threads: int | None = None) -> Backend:

@@ -1,10 +1,11 @@
 """`two-step` through the compiled kernel in fast.c."""
 
+from collections.abc import Callable
 from dataclasses import astuple
 
 import numpy as np
 
-from edge.enhance.two_step.reference import Parameters, window_px
+from edge.enhance.two_step.reference import Parameters, TwoStep, parameters_of, window_px
 from edge.native import kernels
 
 MEMORY_FLOATS = 8
@@ -21,7 +22,7 @@ class FastTwoStep:
     """It allocates only when the frames' size changes, so each result is overwritten by the next."""
 
     def __init__(self, **parameters: float) -> None:
-        self._parameters = Parameters(**parameters)
+        self._parameters = parameters_of(parameters)[0]
         self._packed = np.array(astuple(self._parameters), np.float32)
         self._memory = np.zeros(MEMORY_FLOATS, np.float32)
         self._out: np.ndarray = np.empty(0, np.uint8)
@@ -33,3 +34,8 @@ class FastTwoStep:
             self._out = np.empty(bgr.shape, np.uint8)
         kernels.two_step(np.ascontiguousarray(bgr), self._out, self._sizes, self._packed, self._memory, self._scratch)
         return self._out
+
+
+def fastest(**parameters: float) -> Callable[[np.ndarray], np.ndarray]:
+    """The kernel runs every stage."""
+    return FastTwoStep(**parameters) if kernels and not parameters_of(parameters)[1] else TwoStep(**parameters)

@@ -4,6 +4,7 @@ Compensation". Equation numbers and symbols are the paper's; docs/enhancement.md
 Pictures here are float32 BGR from 0 to 1.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 
@@ -12,29 +13,44 @@ import numpy as np
 
 LUMA_BGR = np.array([0.114, 0.587, 0.299], np.float32)
 TINY = 1e-4
+SWITCHES = ("dehazing", "first_colour", "second_colour", "exposure")
+"""Parameters beside those below. Each leaves its stage out if it is 0."""
 
 
 @dataclass(frozen=True)
 class Parameters:
-    """Windows are shares of the picture's longer side, so that the result does not depend on its size."""
+    """Windows are shares of the picture's longer side, so that the result does not depend on its size.
 
-    omega: float = 0.95
+    These are revision 2's, from scripts/tune_two_step.py. Revision 1 has the same equations.
+    """
+
+    omega: float = 0.928
     t0: float = 0.1
-    k1: float = 0.85
-    k2: float = 0.55
+    k1: float = 0.711
+    k2: float = 0.182
     dark_window: float = 0.015
     guide_window: float = 0.1
     guide_epsilon: float = 1e-3
     base_window: float = 0.014
     lamp_share: float = 0.5
     max_dark: float = 0.75
-    max_red_gain: float = 1.3
+    max_red_gain: float = 1.17
     dark_luma: float = 0.25
     max_exposure_gain: float = 4.0
-    shoulder: float = 0.9
+    shoulder: float = 0.947
     light_memory: float = 0.97
     colour_memory: float = 0.9
     """In video, the weight of the past in each estimate. The light needs more, since the quadtree jumps."""
+
+
+REVISION_1 = {"omega": 0.95, "k1": 0.85, "k2": 0.55, "max_red_gain": 1.3, "shoulder": 0.9}
+"""Where its defaults differ. It has the paper's ω, k1 and k2."""
+
+
+def parameters_of(named: Mapping[str, float]) -> tuple[Parameters, set[str]]:
+    """With the switches that are off."""
+    off = {name for name in SWITCHES if not named.get(name, 1)}
+    return Parameters(**{name: value for name, value in named.items() if name not in SWITCHES}), off
 
 
 def window_px(share: float, shape: tuple[int, ...]) -> int:
@@ -159,14 +175,14 @@ def exposure_gain(i: np.ndarray, j: np.ndarray, p: Parameters) -> float:
 
 
 class TwoStep:
-    """One camera's enhancer. It smooths the whole-picture estimates from frame to frame."""
+    """The crab paper's dehazing and two colour steps. In video it smooths its estimates from frame to frame."""
 
     def __init__(self, **parameters: float) -> None:
-        self.parameters = Parameters(**parameters)
+        self.parameters, self._off = parameters_of(parameters)
         self._past: dict[str, np.ndarray] = {}
 
     def __call__(self, bgr: np.ndarray) -> np.ndarray:
-        return _to_uint8(self._run(bgr)["exposure"])
+        return _to_uint8(self._run(bgr).popitem()[1])
 
     def stages(self, bgr: np.ndarray) -> dict[str, np.ndarray]:
         return {name: _to_uint8(picture) for name, picture in self._run(bgr).items()}
@@ -174,20 +190,22 @@ class TwoStep:
     def _run(self, bgr: np.ndarray) -> dict[str, np.ndarray]:
         p = self.parameters
         i = bgr.astype(np.float32) / 255
-        a = lamp_field(i, np.maximum(self._steady("light", background_light(i), p.light_memory), 0.02), p)
-        t = transmission(i, a, p)
-        dehazed = dehaze(i, a, t, p)
-        first = correct_red(dehazed, *self._steady("red", red_curve(dehazed, p), p.colour_memory).tolist())
-        red_shortfall, blue_shortfall = self._steady("shortfalls", shortfalls(first), p.colour_memory).tolist()
-        second = compensate(first, red_shortfall, blue_shortfall, p)
-        gain = exposure_gain(i, second, p)  # not smoothed: tied to the input's, the brightness is as steady as it is
-        return {
-            "transmission": cv2.merge([t, t, t]),
-            "dehazed": dehazed,
-            "first colour step": first,
-            "second colour step": second,
-            "exposure": expose(second, gain, p),
-        }
+        stages, j = {"raw": i}, i
+        if "dehazing" not in self._off:
+            a = lamp_field(i, np.maximum(self._steady("light", background_light(i), p.light_memory), 0.02), p)
+            t = transmission(i, a, p)
+            stages["transmission"] = cv2.merge([t, t, t])
+            j = stages["dehazed"] = dehaze(i, a, t, p)
+        if "first_colour" not in self._off:
+            mu, nu = self._steady("red", red_curve(j, p), p.colour_memory).tolist()
+            j = stages["first colour step"] = correct_red(j, mu, nu)
+        if "second_colour" not in self._off:
+            red_shortfall, blue_shortfall = self._steady("shortfalls", shortfalls(j), p.colour_memory).tolist()
+            j = stages["second colour step"] = compensate(j, red_shortfall, blue_shortfall, p)
+        if "exposure" not in self._off:
+            # Not smoothed: tied to the input's, the brightness is as steady as it is.
+            stages["exposure"] = expose(j, exposure_gain(i, j, p), p)
+        return stages
 
     def _steady(self, name: str, estimate: np.ndarray, memory: float) -> np.ndarray:
         self._past[name] = memory * self._past.get(name, estimate) + (1 - memory) * estimate

@@ -15,7 +15,7 @@ from edge.detect.backends.tensorrt.job import FOUND, JOB, SUMS_BYTES
 from edge.detect.feed import MOST_CAMERAS, NOT_FINITE, Feed
 from edge.detect.model_file import ModelInfo
 from edge.enhance.two_step.fast import MEMORY_FLOATS, sizes_of
-from edge.enhance.two_step.reference import Parameters
+from edge.enhance.two_step.reference import parameters_of
 
 _BLOCK = 128
 _USUAL_ROWS = 256
@@ -61,11 +61,11 @@ class Kernels:
     """Close it before its engine."""
 
     def __init__(self, cubin: bytes, engine: TensorRt, info: ModelInfo) -> None:
-        if (info.enhancement.name, info.enhancement.revision) not in (("two-step", 1), ("none", 1)):
-            raise CrabmapError(f"{info.enhancement.name} has no kernels")
         self._enhances = info.enhancement.name == "two-step"
+        self._parameters, off = parameters_of(info.enhancement.values() if self._enhances else {})
+        if off or info.enhancement.name not in ("two-step", "none"):
+            raise CrabmapError(f"{info.enhancement} has no kernels")
         self._gpu, self._engine, self._size_px = the_gpu(), engine, info.input_size_px
-        self._parameters = Parameters(**info.enhancement.parameters)
         self._pixels, (boxes, values) = int(np.prod(self._size_px)), engine.outputs.shape[1:]
         names = {"shrink", "letterbox", "keep_strongest", *(name for name, _, _ in _two_step(1, 1))}
         with self._gpu.current():

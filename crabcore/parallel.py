@@ -1,0 +1,57 @@
+"""Work on every core."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from typing import Any, TypeVar
+
+from crabcore.errors import CrabmapError
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
+_held: list[Callable[[Any], Any]] = []
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_parallel(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
+    """In order, from processes of one thread each. `work` is sent to each of them once."""
+    saved = dict(os.environ)
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(max(1, min(usable_cores(), len(items), 60)), context, _begin, (work,))
+    try:
+        os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))  # libraries read these as they load
+        try:
+            results = pool.map(_do, items)
+        finally:
+            os.environ.clear()
+            os.environ.update(saved)
+        yield from results
+    except BrokenProcessPool as error:
+        raise CrabmapError("a worker was killed, perhaps for lack of memory; try smaller pictures") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _begin(work: Callable[[Any], Any]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to report
+    _held.append(work)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)
+
+
+def _do(item: Any) -> Any:
+    return _held[0](item)

@@ -1,0 +1,84 @@
+"""A picture-to-picture network in an ONNX file, as `crabmap learn` writes it. See docs/formats.md."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import onnx
+import onnxruntime
+from google.protobuf.message import DecodeError
+from pydantic import BaseModel, PositiveInt, ValidationError
+
+from crabcore.errors import CrabmapError
+
+FORMAT_VERSION = 1
+METADATA_KEY = "crabmap-pictures"
+MAX_BYTES = 100_000_000
+ENHANCERS, SYNTHESISERS = ("gcanet", "funie-gan"), ("cyclegan", "watergan")
+SIDE_STEP_PX = 32
+_MOST_PIXELS = 1920 * 1088
+"""GCANet needs about 2 GB for that."""
+
+
+class _Versioned(BaseModel):
+    format_version: int = FORMAT_VERSION
+
+
+class NetworkInfo(_Versioned):
+    architecture: str
+    steps: PositiveInt
+    seen: list[str] = []
+    """Digests of the pictures that it was trained on."""
+    scores: dict[str, float] = {}
+
+
+@dataclass(frozen=True)
+class NetworkFile:
+    content: bytes
+    info: NetworkInfo
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
+
+
+def load_network_file(path: Path, architectures: tuple[str, ...]) -> NetworkFile:
+    if path.stat().st_size > MAX_BYTES:
+        raise CrabmapError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB for such a network")
+    content = path.read_bytes()
+    try:
+        metadata = {entry.key: entry.value for entry in onnx.load_model_from_string(content).metadata_props}
+        if _Versioned.model_validate_json(metadata[METADATA_KEY]).format_version > FORMAT_VERSION:
+            raise CrabmapError(f"{path} is from a newer crabmap; upgrade crabmap")
+        info = NetworkInfo.model_validate_json(metadata[METADATA_KEY])
+    except (DecodeError, KeyError, ValidationError) as error:
+        raise CrabmapError(f"{path} is not a network that `crabmap learn` has trained, or is damaged") from error
+    if info.architecture not in architectures:
+        raise CrabmapError(f"{path} holds a {info.architecture}, where a {' or '.join(architectures)} is needed")
+    return NetworkFile(content, info)
+
+
+@lru_cache(maxsize=4)
+def _session(content: bytes) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 4, max(1, cv2.getNumThreads())
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    try:
+        return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+    except Exception as error:  # its errors share no narrower base
+        raise CrabmapError(f"ONNX Runtime cannot load the network: {error}") from error
+
+
+def run_network(content: bytes, planes: np.ndarray) -> np.ndarray:
+    """From float32 BGR, and any planes that the network takes after those, to float32 BGR of the same size."""
+    height, width = planes.shape[:2]
+    if height * width > _MOST_PIXELS:
+        raise CrabmapError(f"a learned method takes pictures of up to 1920x1080, not {width}x{height}; shrink them")
+    spare = [(0, max(-side % SIDE_STEP_PX, 2 * SIDE_STEP_PX - side)) for side in (height, width)]
+    batch = np.pad(planes, [*spare, (0, 0)], "symmetric").transpose(2, 0, 1)[None]
+    result = _session(content).run(None, {"pictures": np.ascontiguousarray(batch)})[0]
+    return np.ascontiguousarray(result[0, :, :height, :width].transpose(1, 2, 0))
