@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from crabcore import VERSION
-from crabmap.cli import boat, engineer, farmer, live, ponds, retrain, store
+from crabmap.cli import boat, engineer, farmer, live, pictures, ponds, retrain, store
 from crabmap.cli.console import one_line_errors
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -33,6 +33,11 @@ for command in (
     retrain.anchors,
     retrain.train,
     retrain.evaluate,
+    pictures.methods,
+    pictures.quality,
+    pictures.references,
+    pictures.learn,
+    pictures.synthesise,
 ):
     app.command()(command)
 app.add_typer(ponds.app, name="pond")

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from crabcore.errors import CrabmapError
-from crabcore.files import refuse_filled, scratch_place, write_bytes, write_text
+from crabcore.files import check_output, refuse_filled, write_bytes, write_text
 from crabmap.cli.console import note, progress_bars
 
 Data = Annotated[list[Path], Argument(metavar="DATA...", help="Data sets in YOLO, COCO or Pascal VOC form.")]
@@ -80,7 +80,7 @@ def anchors(data: Data, out: Annotated[Path, Option(help="The plot, as PNG.")] =
     """Compare K-means++, K-means and COCO's anchors on the training boxes."""
     from trainer.evaluate import anchor_sets
 
-    _check_output(out, ".png")
+    check_output(out, ".png")
     sizes_px = anchor_sets.box_sizes_px(data)
     sets = anchor_sets.anchor_sets(sizes_px)
     write_bytes(out, anchor_sets.as_png(sizes_px, sets))
@@ -95,7 +95,8 @@ def train(
     init: Annotated[str | None, Option(help="A model file to start from, 'full' or 'none'. [default: slim]")] = None,
     network: Annotated[str | None, Option(help="With --init none: slim or full. [default: slim]")] = None,
     distil: Annotated[bool, Option("--distil", help="Teach a new slim network to imitate --init.")] = False,
-    enhancement: Annotated[str | None, Option(help="two-step or none. [default: that of --init]")] = None,
+    enhancement: Annotated[str | None, Option(help="See `crabmap methods`. [default: that of --init]")] = None,
+    jerlov: Annotated[bool, Option("--jerlov", help="Also show the pictures in Jerlov's ten waters.")] = False,
     seed: Annotated[int, Option(min=0, max=2**32 - 1)] = 0,
     batch: Annotated[int, Option(min=2, max=1024, help="Per process, in tiles of 192 pixels. Raise it on a GPU.")] = 16,
     learning_rate: Annotated[float | None, Option(min=1e-6, max=1, help="In place of the usual one.")] = None,
@@ -125,6 +126,7 @@ def train(
             method,
             architecture=architecture,
             distil=distil,
+            jerlov=jerlov,
             started_s=started_s,
             progress=progress,
             tell=note,
@@ -159,8 +161,8 @@ def evaluate(
     if models and len(models) > 2:
         raise CrabmapError(f"give one model or two, not {len(models)}")
     files = [load_model(name) for name in models or ["starter"]]
-    _check_output(out, ".html")
-    _check_output(json_file, ".json")
+    check_output(out, ".html")
+    check_output(json_file, ".json")
     if json_file and json_file.is_file() and b'"ap50_difference"' not in json_file.read_bytes():
         raise CrabmapError(f"{json_file} exists and is not an evaluation; choose another name")  # it may be labels
     with progress_bars() as progress:
@@ -170,11 +172,3 @@ def evaluate(
     if json_file:
         write_text(json_file, json.dumps(report.as_json(result), indent=2) + "\n")
     print(report.as_text(result))
-
-
-def _check_output(path: Path | None, suffix: str) -> None:
-    """Before the work, not after."""
-    if path:
-        if path.suffix.lower() != suffix or path.is_dir():
-            raise CrabmapError(f"{path} must be a file whose name ends in {suffix}")
-        scratch_place(path.parent)

@@ -12,6 +12,7 @@ from edge.detect.letterbox import fit
 from edge.enhance import Enhancement
 from edge.media.images import encode, read_image
 from pondsim.water import Water, photograph
+from trainer.synthesis.physical import in_random_water
 
 
 @dataclass(frozen=True)
@@ -19,18 +20,22 @@ class Prepared:
     enhancement: Enhancement
     size_px: tuple[int, int]
     cache: Path
+    jerlov: bool = False
+    """Whether every second other water is one of Jerlov's, in place of the simulator's."""
 
     def picture(self, path: Path, water: int = 0) -> np.ndarray:
         """Water 0 is the picture's own. Each other number adds one random water and lamp before enhancement."""
         stat = path.stat()
-        key = repr((self.enhancement, self.size_px, str(path.resolve()), stat.st_size, stat.st_mtime_ns, water))
+        jerlov = self.jerlov and water % 2 == 1
+        key = repr((self.enhancement, self.size_px, str(path.resolve()), stat.st_size, stat.st_mtime_ns, water, jerlov))
         kept = self.cache / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.jpg"
         # A file that a power cut left short does not decode, and is made again.
         if kept.exists() and (picture := cv2.imread(str(kept))) is not None:
             return picture
         fitted = fit(read_image(path), self.size_px)
         if water:
-            fitted = in_other_water(fitted, np.random.default_rng([water, int(fitted.sum())]))
+            rng = np.random.default_rng([water, int(fitted.sum())])
+            fitted = in_random_water(fitted, rng) if jerlov else in_other_water(fitted, rng)
         content = encode(self.enhancement.build()(fitted), ".jpg")
         self.cache.mkdir(parents=True, exist_ok=True)
         scratch = kept.with_suffix(f".{os.getpid()}")

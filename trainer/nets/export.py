@@ -15,7 +15,7 @@ from crabcore.files import write_bytes
 from edge.detect.model_file import ModelFile, ModelInfo, with_info
 from trainer.nets.yolo import NECK_CHANNELS, Decoded, Yolo
 
-_OPSET = 17  # old enough for the TensorRT versions that Jetsons ship with
+OPSET = 17  # old enough for the TensorRT versions that Jetsons ship with
 
 
 def export_model(net: Yolo, info: ModelInfo, path: Path) -> None:
@@ -36,7 +36,7 @@ def as_model_file(net: Yolo, info: ModelInfo) -> ModelFile:
             buffer,  # type: ignore[arg-type]
             input_names=["images"],
             output_names=["boxes"],
-            opset_version=_OPSET,
+            opset_version=OPSET,
             do_constant_folding=False,
             keep_initializers_as_inputs=True,  # else equal weights are merged under one name
             dynamo=False,
@@ -46,12 +46,12 @@ def as_model_file(net: Yolo, info: ModelInfo) -> ModelFile:
     model.graph.output[0].CopyFrom(
         onnx.helper.make_tensor_value_info("boxes", onnx.TensorProto.FLOAT, list(decoded(example).shape))
     )
-    _store_as_fp16(model.graph)
+    store_as_fp16(model.graph)
     onnx.checker.check_model(model)
     return ModelFile(Path("model.onnx"), with_info(model, info), info)
 
 
-def _store_as_fp16(graph: onnx.GraphProto) -> None:
+def store_as_fp16(graph: onnx.GraphProto) -> None:
     """Halve the file. Each weight is cast back to FP32, which a runtime does once as it loads."""
     widened = {}
     for weight in graph.initializer:

@@ -73,7 +73,7 @@ def fit(
         scaler.scale(torch.stack(list(losses.values())).sum()).backward()
         _step(learner, optimizers, scaler, recipe.learning_rate_at(history.steps, history.done))
         history.add_step({name: loss.item() for name, loss in losses.items()})
-        _follow(average, net, history.steps)
+        follow(average, net, 1 / (1 + history.steps / 20))  # over about the last twentieth of the steps so far
 
         before, history.done = history.done, clock.done_after(history.steps)
         if team.leads and score and int(history.done * recipe.checks) > int(before * recipe.checks):
@@ -106,9 +106,8 @@ def _step(
 
 
 @torch.no_grad()
-def _follow(average: Yolo, net: Yolo, steps: int) -> None:
-    """An exponential moving average over about the last twentieth of the steps so far."""
-    share = max(1 / (1 + steps / 20), 1e-3)
+def follow(average: nn.Module, net: nn.Module, share: float) -> None:
+    """One step of an exponential moving average."""
     for mean, value in zip(average.state_dict().values(), net.state_dict().values(), strict=True):
         if mean.is_floating_point():
-            mean.lerp_(value, share)
+            mean.lerp_(value, max(share, 1e-3))

@@ -55,6 +55,7 @@ def train(
     *,
     architecture: str = SLIM,
     distil: bool = False,
+    jerlov: bool = False,
     started_s: float | None = None,
     progress: Progress = silent,
     tell: Callable[[str], None] = lambda line: None,
@@ -68,7 +69,7 @@ def train(
     if (out / "model.onnx").exists() and not (out / CHECKPOINT_NAME).exists():
         raise CrabmapError(f"{out} already holds a model; choose another folder")
     enhancement = enhancement or (init.info.enhancement if init else Enhancement.named("two-step"))
-    prepared = Prepared(enhancement, init.info.input_size_px if init else INPUT_SIZE_PX, out / ".prepared")
+    prepared = Prepared(enhancement, init.info.input_size_px if init else INPUT_SIZE_PX, out / ".prepared", jerlov)
     minutes = recipe.minutes or (recipe.steps or 0) / _STEPS_PER_MINUTE
     recipe = replace(recipe, checks=int(np.clip(2 * minutes, 2, recipe.checks)))
 
@@ -76,7 +77,16 @@ def train(
         data = training_data(datasets, progress if team.leads else silent)
         aside = thinned(data.aside, int(np.clip(30 * minutes, 12, 300)))
         seen = Seen.of(data.fit, data.aside)
-        settings = (recipe, enhancement, init.sha256 if init else architecture, distil, team.size, data.classes, seen)
+        settings = (
+            recipe,
+            enhancement,
+            init.sha256 if init else architecture,
+            distil,
+            jerlov,
+            team.size,
+            data.classes,
+            seen,
+        )
         checkpoint = Checkpoint(out / CHECKPOINT_NAME, _fingerprint(settings, data))
         if team.leads:
             resumes = checkpoint.read() is not None
@@ -114,7 +124,7 @@ def train(
             "data": data.names,
             "pictures": {"trained": len(data.fit), "model-labelled": sum(s.model_labelled for s in data.fit)},
             "recipe": asdict(recipe)
-            | {"steps": history.steps, "kept_step": history.best_check[0], "distilled": distil},
+            | {"steps": history.steps, "kept_step": history.best_check[0], "distilled": distil, "jerlov": jerlov},
             "started_from": init and {"sha256": init.sha256, "data": init.info.trained_on.get("data", [])},
             "seen": (seen | Seen.by(init) if init else seen).model_dump(),
         },

@@ -1,0 +1,1 @@
+"""Underwater pictures from clear ones."""
