@@ -12,7 +12,7 @@ from edge.detect.graph.editing import Rewrite
 
 Ranges = Mapping[str, tuple[float, float]]
 """By the tensor's name in the model file."""
-_WEIGHT_STEPS = 63
+_CPU_WEIGHT_STEPS = 63
 """Seven bits. With eight, the sums of a processor that has no VNNI would saturate."""
 _UNCLIPPED_SHARE = 0.9
 """Of the calibration's pictures. One outlier would otherwise cost every picture its resolution."""
@@ -33,7 +33,7 @@ def measure_ranges(model: onnx.ModelProto, batches: Iterable[np.ndarray]) -> dic
 
 
 def quantised(model: onnx.ModelProto, ranges: Ranges, symmetric: bool = False) -> onnx.ModelProto:
-    """TensorRT takes only `symmetric` activations. Those waste the half of their range that is below zero."""
+    """TensorRT takes only `symmetric` activations, which would leave the picture seven bits. So that stays in floats."""
     graph, groups, rounded = Rewrite(model), _groups(model), dict[str, str]()
 
     def round_once(name: str) -> str:
@@ -48,11 +48,11 @@ def quantised(model: onnx.ModelProto, ranges: Ranges, symmetric: bool = False) -
         return rounded[name]
 
     for node in graph.old:
-        inputs = _rounded_inputs(node, groups)
+        inputs = [] if symmetric and model.graph.input[0].name in node.input else _rounded_inputs(node, groups)
         node.input[: len(inputs)] = list(map(round_once, inputs))
-        if node.op_type == "Conv":
+        if inputs and node.op_type == "Conv":
             weights = graph.constants[node.input[1]]
-            scales = np.maximum(np.abs(weights).max(axis=(1, 2, 3)), 1e-6) / _WEIGHT_STEPS
+            scales = np.maximum(np.abs(weights).max(axis=(1, 2, 3)), 1e-6) / (127 if symmetric else _CPU_WEIGHT_STEPS)
             steps = [scales.astype(np.float32), np.zeros(len(scales), np.int8)]
             # TensorRT 8.6 takes no weights that are already whole numbers.
             whole = graph.add("QuantizeLinear", [node.input[1], *steps], f"{node.output[0]}:whole", axis=0)
