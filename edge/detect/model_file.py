@@ -1,7 +1,7 @@
 """The model file: one ONNX graph whose metadata says how to use it. See docs/formats.md."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -46,7 +46,7 @@ class ModelInfo(_Versioned):
 class ModelFile:
     path: Path
     content: bytes
-    info: ModelInfo
+    info: ModelInfo = field(hash=False)
 
     @property
     def sha256(self) -> str:

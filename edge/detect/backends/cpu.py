@@ -1,6 +1,7 @@
 """Choosing the CPU's back end."""
 
 from contextlib import suppress
+from functools import lru_cache
 from importlib.util import find_spec
 
 from crabcore.errors import CrabmapError
@@ -36,8 +37,13 @@ def _checked(model: ModelFile, name: str, threads: int) -> Backend:
     if not find_spec("openvino"):
         raise CrabmapError(f"{name} needs OpenVINO; install it with: pip install openvino")
     try:
-        backend = OpenVino(model, name.removeprefix("openvino-"), threads)
-        check_agreement(model, backend)
+        return _compiled(model, name.removeprefix("openvino-"), threads)
     except Exception as error:  # OpenVINO's and onnx's share no narrower base
         raise CrabmapError(f"{name} cannot be used: {' '.join(str(error).split())}") from error
+
+
+@lru_cache(maxsize=1)
+def _compiled(model: ModelFile, precision: str, threads: int) -> Backend:
+    """It takes a second, which a folder of recordings would spend on each."""
+    check_agreement(model, backend := OpenVino(model, precision, threads))
     return backend

@@ -33,7 +33,7 @@ def measure_ranges(model: onnx.ModelProto, batches: Iterable[np.ndarray]) -> dic
 
 
 def quantised(model: onnx.ModelProto, ranges: Ranges, symmetric: bool = False) -> onnx.ModelProto:
-    """TensorRT takes only `symmetric` activations, which would leave the picture seven bits. So that stays in floats."""
+    """TensorRT takes only `symmetric` activations, which would leave the picture seven bits, so it stays float."""
     graph, groups, rounded = Rewrite(model), _groups(model), dict[str, str]()
 
     def round_once(name: str) -> str:
