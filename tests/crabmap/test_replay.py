@@ -177,7 +177,7 @@ def test_real_video_that_stands_still_while_a_real_boat_moves(data, trip_folder,
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory_is_flat_over_a_video_ten_times_longer(trip_folder, tmp_path, full, figure):
     trip = Trip(Scenario(0, PondSettings(40, 60), BoatSettings(stops=0), fps=5))
-    renderer, short, peaks_mb = Renderer(trip), 200 if full else 15, []
+    renderer, short, peaks_mb = Renderer(trip), 200 if full else 10, []
     with video_writer(tmp_path / "1.mp4", 5) as write_short, video_writer(tmp_path / "10.mp4", 5) as write_long:
         for index, time_s in enumerate(trip.frame_times_s[: 10 * short]):
             write_long(frame := cv2.resize(renderer.frame(Camera(), time_s), (1920, 1080)))

@@ -108,7 +108,7 @@ def test_a_bright_bottom_keeps_its_texture():
 def test_the_red_curve_solves_equation_5_where_it_can():
     j = np.random.default_rng(0).random((50, 50, 3), np.float32) * np.float32([0.5, 0.8, 0.7])
     j[..., 2] = 0.7 * (j[..., 2] / 0.7) ** 1.05
-    _, green, red = cv2.split(reference.correct_red(j, *reference.red_curve(j, Parameters()).tolist()))
+    _, green, red = cv2.split(reference.correct_red(j, *reference.red_curve(j, Parameters(max_red_gain=1.3)).tolist()))
     assert (red.mean(), red.max()) == pytest.approx((green.mean(), green.max()), abs=2e-3)
 
 

@@ -86,6 +86,8 @@ class Outcome:
 
     def matched_crabs(self, within_m):
         """The crabs that sightings can be paired with, one to one. For a trip of one pass."""
+        if not self.sightings:
+            return np.empty(0, int)
         moments_m = np.array([self.trip.pond.crabs_m(s.time_s - self.trip.start_utc_s) for s in self.sightings])
         distances_m = np.linalg.norm(moments_m - self.places_m()[:, None], axis=2)
         rows, crabs = linear_sum_assignment(np.minimum(distances_m, within_m))

@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 from contextlib import contextmanager
+from functools import partial
 
 import cv2
 import numpy as np
@@ -82,7 +83,10 @@ def tinted(tmp_path):
 
 @contextmanager
 def serving(arguments):
-    with subprocess.Popen(command(*arguments, "--port", 0), stdout=subprocess.PIPE, text=True) as server:
+    heeds_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits ignoring it
+    with subprocess.Popen(
+        command(*arguments, "--port", 0), stdout=subprocess.PIPE, text=True, preexec_fn=heeds_ctrl_c
+    ) as server:
         try:
             yield server.stdout.readline().split()[1], server
         finally:
@@ -157,7 +161,7 @@ def test_three_observers_in_a_browser(tinted, tmp_path, browser):
             orders.append(observer.pictures)
         Observer(page, url, "a visitor", favourites["Ann"]).choose(1)
         server.send_signal(signal.SIGINT)
-        assert server.wait() == 0
+        assert server.wait(60) == 0
     assert trouble == []
     assert len(set(map(tuple, orders))) > 1
     assert all(each.startswith(("http://127.0.0.1:", "data:")) and "green" not in each for each in heard)

@@ -30,7 +30,7 @@ def probe_pictures(model: ModelFile) -> np.ndarray:
 def check_agreement(model: ModelFile, backend: Backend) -> None:
     """Every score is compared, and the strongest boxes."""
     pictures, allowance = probe_pictures(model), _ALLOWANCES.get(backend.name.rpartition("-")[2], 1)
-    expected, found = OnnxRuntime(model).infer(pictures), backend.infer(pictures)
+    expected, found = OnnxRuntime(model, threads=1).infer(pictures), backend.infer(pictures)
     if found.shape != expected.shape or not np.isfinite(found).all():
         raise CrabmapError(f"{backend.name} gives no usable boxes on the built-in picture")
     expected, errors = np.vstack(list(expected)), np.vstack(list(np.abs(found - expected)))

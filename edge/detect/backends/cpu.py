@@ -1,5 +1,6 @@
 """Choosing the CPU's back end."""
 
+import os
 from contextlib import suppress
 from functools import lru_cache
 from importlib.util import find_spec
@@ -22,7 +23,8 @@ def on_cpu(model: ModelFile, name: str = "cpu", threads: int | None = None) -> B
 
     They are not raced against each other, so that the same footage gives the same count each time.
     """
-    threads = threads or min(usable_cores(), _MOST_THREADS)
+    allowed = os.environ.get("OMP_NUM_THREADS", "")  # by which whoever runs several at once shares out the cores
+    threads = threads or min(usable_cores(), int(allowed) if allowed.isdecimal() and int(allowed) else _MOST_THREADS)
     if name in CPU_BACKENDS:
         return _checked(model, name, threads)
     for each in CPU_BACKENDS[:-1]:

@@ -15,6 +15,7 @@ def folded(model: ModelFile) -> onnx.ModelProto:
     with tempfile.TemporaryDirectory() as scratch:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.intra_op_num_threads = 1
         options.log_severity_level, options.optimized_model_filepath = 4, str(Path(scratch, "folded.onnx"))
         try:
             onnxruntime.InferenceSession(model.content, options, ["CPUExecutionProvider"])

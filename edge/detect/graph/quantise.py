@@ -24,7 +24,9 @@ def measure_ranges(model: onnx.ModelProto, batches: Iterable[np.ndarray]) -> dic
     names = [name for name in _groups(model) if name != model.graph.input[0].name]
     probe = copy.deepcopy(model)
     probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    session = onnxruntime.InferenceSession(probe.SerializeToString(), providers=["CPUExecutionProvider"])
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(probe.SerializeToString(), options, ["CPUExecutionProvider"])
     runs = (session.run(names, {model.graph.input[0].name: batch}) for batch in batches)
     reaches = np.quantile([[(-each.min(), each.max()) for each in run] for run in runs], _UNCLIPPED_SHARE, axis=0)
     limits = reaches.astype(float).clip(0).round(3).tolist()
