@@ -1,6 +1,6 @@
 """Skipping the frames that add nothing at the boat's speed.
 
-Only the bottom's motion decides, and never what was found on it, so the count is not biased.
+Only the bottom's motion decides, and never what was found on it, so bottom with crabs is not favoured.
 """
 
 import numpy as np
