@@ -27,7 +27,8 @@ def replay_recordings(
     """Count recordings, or folders of them, again. `config` replaces the settings that they were made with."""
     settings = None if config is None else load_settings(Path(config))
     chosen = load_model(model) if model else model_of(settings, Path(config)) if settings and config else None
-    starters, jobs = {each.sha256: each for each in map(load_model, STARTERS)}, []
+    starters = {} if chosen else {each.sha256: each for each in map(load_model, STARTERS)}
+    jobs = []
     for recording in (Recording(path) for folder in folders for path in _found(Path(folder))):
         manifest = recording.manifest
         if not chosen and not manifest.model_is_starter:
