@@ -21,7 +21,7 @@ MAX_BYTES = 100_000_000
 ENHANCERS, SYNTHESISERS = ("gcanet", "funie-gan"), ("cyclegan", "watergan")
 SIDE_STEP_PX = 32
 _MOST_PIXELS = 1920 * 1088
-"""GCANet needs about 2 GB for that."""
+"""A network's memory grows with the picture."""
 
 
 class _Versioned(BaseModel):
