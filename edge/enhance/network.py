@@ -9,11 +9,11 @@ from typing import Any
 import cv2
 import numpy as np
 import onnx
-import onnxruntime
 from google.protobuf.message import DecodeError
 from pydantic import BaseModel, PositiveInt, ValidationError
 
 from crabcore.errors import CrabmapError
+from edge.onnx_session import open_session
 
 FORMAT_VERSION = 1
 METADATA_KEY = "crabmap-pictures"
@@ -64,13 +64,7 @@ def load_network_file(path: Path, architectures: tuple[str, ...]) -> NetworkFile
 
 @lru_cache(maxsize=4)
 def _session(content: bytes) -> Any:
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 4, max(1, cv2.getNumThreads())
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    try:
-        return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-    except Exception as error:  # its errors share no narrower base
-        raise CrabmapError(f"ONNX Runtime cannot load the network: {error}") from error
+    return open_session(content, "the network", max(1, cv2.getNumThreads()))
 
 
 def run_network(content: bytes, planes: np.ndarray) -> np.ndarray:

@@ -1,11 +1,10 @@
 """The network on any CPU, in float32, through ONNX Runtime."""
 
 import numpy as np
-import onnxruntime
 
-from crabcore.errors import CrabmapError
 from edge.detect.letterbox import to_batch
 from edge.detect.model_file import ModelFile
+from edge.onnx_session import open_session
 
 
 class OnnxRuntime:
@@ -14,14 +13,7 @@ class OnnxRuntime:
     name = "onnxruntime-cpu"
 
     def __init__(self, model: ModelFile, threads: int = 0) -> None:
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level, options.intra_op_num_threads = 4, threads
-        # Workers spin between a run's layers, and then leave the cores to enhancement and decoding.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        try:
-            self._session = onnxruntime.InferenceSession(model.content, options, ["CPUExecutionProvider"])
-        except Exception as error:  # its errors share no narrower base
-            raise CrabmapError(f"ONNX Runtime cannot load {model.path}: {error}") from error
+        self._session = open_session(model.content, str(model.path), threads)
         self._input = self._session.get_inputs()[0].name
 
     def infer(self, pictures: np.ndarray) -> np.ndarray:

@@ -1,0 +1,18 @@
+"""An ONNX Runtime session on the CPU, for the detector and the learned enhancers."""
+
+from typing import Any
+
+import onnxruntime
+
+from crabcore.errors import CrabmapError
+
+
+def open_session(content: bytes, name: str, threads: int) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 4, threads
+    # Workers spin between a run's layers, and then leave the cores to enhancement and decoding.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    try:
+        return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+    except Exception as error:  # its errors share no narrower base
+        raise CrabmapError(f"ONNX Runtime cannot load {name}: {error}") from error
