@@ -1,5 +1,6 @@
 """Pictures of the pond."""
 
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 
@@ -19,11 +20,11 @@ _SPRITE_CORNERS = np.array([[-0.5, -0.5], [0.5, -0.5], [-0.5, 0.5]])
 
 
 class Renderer:
-    def __init__(self, trip: Trip, crabs: list[np.ndarray] | None = None) -> None:
-        """`crabs` are sprites to show in place of the simulator's own."""
+    def __init__(self, trip: Trip, crabs: list[np.ndarray] | None = None, mud: np.ndarray | None = None) -> None:
+        """`crabs` are sprites to show in place of the simulator's own, and `mud` is a tile in place of its bottom."""
         self._trip, self._pond = trip, trip.pond
         rng = self._rng(4)
-        self._mud = bottom.mud(rng)
+        self._mud = bottom.mud(rng) if mud is None else mud
         self._litter = [bottom.litter(rng) for _ in range(_LITTER_KINDS)]
         self._crabs = crabs or [crab.draw(joints, rng) for joints in self._pond.skeletons]
 
@@ -37,6 +38,7 @@ class Renderer:
     def frame(self, camera: Camera, time_s: float, water: Water | None = None) -> np.ndarray:
         water = water or self._trip.water
         view = self._trip.view(camera, time_s)
+        water = replace(water, scattering_per_m=water.scattering_per_m * self._pond.murk(view.position_m))
         size = (camera.width_px, camera.height_px)
         # Rays are cast on a coarse grid that overhangs the picture by one cell, and interpolated.
         grid = np.array([_COARSE_COLUMNS, round(_COARSE_COLUMNS * size[1] / size[0])])
@@ -52,7 +54,7 @@ class Renderer:
         canopy_m = view.cast(pixels, canopy=True)
         weediness = self._pond.weediness(canopy_m)
         if weediness.max() > -0.2:
-            blades = _sample(self._weed, canopy_m, size)
+            blades = _sample(self._weed, canopy_m + self._pond.sway_m(canopy_m, time_s), size)
             # The highest, brightest blades reach past the bed's edge, and the gaps reach into it.
             cover = np.clip(60 * (_enlarge(weediness, size) + 0.3 * (blades[..., 1] - 0.2)), 0, 1)
             scene += (blades - scene) * cover[..., None]

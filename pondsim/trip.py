@@ -29,12 +29,16 @@ class Scenario:
     max_duration_s: float = float("inf")
 
 
+def usual_water(seed: int) -> Water:
+    return Water.random(np.random.default_rng([seed, 3]))
+
+
 class Trip:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         self.pond = Pond(scenario.pond, scenario.seed)
         self.boat = Boat(scenario.boat, self.pond.size_m, scenario.seed)
-        self.water = scenario.water or Water.random(np.random.default_rng([scenario.seed, 3]))
+        self.water = scenario.water or usual_water(scenario.seed)
         # Trips of different seeds are hours apart, so that they can share a store.
         self.start_utc_s = _FIRST_NIGHT_UTC_S + 3600.0 * (scenario.seed % 2400)
         self.duration_s = min(self.boat.duration_s, scenario.max_duration_s)

@@ -6,6 +6,14 @@ import cv2
 import numpy as np
 
 _GAMMA = 2.2
+_SPOTS = {1: (0.0,), 2: (-0.17, 0.17)}
+"""By the number of lamps: where each points, in picture widths from the beams' centre."""
+_FADED = float(-np.log(0.02))
+
+
+def scattering_per_m(visibility_m: float) -> float:
+    """By Koschmieder's rule: visibility is the distance that leaves 2% of a thing's contrast."""
+    return _FADED / visibility_m
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,10 @@ class Water:
     shutter_s: float = 1 / 400
     noise_levels: float = 1.8
     specks: int = 25
+    lamps: int = 1
+    """Two make a spot on either side of `beam_centre`."""
+    particles: int = 0
+    """In the picture. They drift near the lamp, so they shine and the water does not dim them."""
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Water":
@@ -58,7 +70,9 @@ def photograph(
     rows, columns = range_m.shape
     x = (np.arange(columns) + 0.5) / columns - water.beam_centre[0]
     y = ((np.arange(rows) + 0.5) / rows - water.beam_centre[1]) * size[1] / size[0]
-    lamp = (water.ambient + np.exp(-(x**2 + y[:, None] ** 2) / water.beam_width**2 * 1.6))[..., None]
+    spots = [(x - centre) ** 2 + y[:, None] ** 2 for centre in _SPOTS[water.lamps]]
+    width = water.beam_width / water.lamps**1.3
+    lamp = (water.ambient + sum(np.exp(-spot / width**2 * 1.6) for spot in spots))[..., None]
     # Light is absorbed on its way down and up. It is scattered out of the picture on the way up.
     clear = np.exp(-water.scattering_per_m * range_m)[..., None]
     direct = lamp * clear * np.exp(-2 * np.multiply.outer(range_m, water.absorption_bgr_per_m))
@@ -73,10 +87,25 @@ def photograph(
 
     typical = (direct * cv2.resize(scene, (columns, rows), interpolation=cv2.INTER_AREA) + veil).mean()
     direct, veil = (cv2.resize((part / typical).astype(np.float32), size) for part in (direct, veil))
-    levels = cv2.pow(np.maximum(scene * direct + veil, 1e-6), water.contrast / _GAMMA)
+    light = scene * direct + veil
+    if water.particles:
+        glow = cv2.resize((lamp[..., 0] / lamp.mean()).astype(np.float32), size)
+        light += (glow * _particles(water.particles, size, smear_px, rng))[..., None]
+    levels = cv2.pow(np.maximum(light, 1e-6), water.contrast / _GAMMA)
     levels = 255 * np.tanh(levels * float(np.arctanh(water.exposure)))
     levels += water.noise_levels * rng.standard_normal(size[::-1], np.float32)[..., None]
     return cv2.convertScaleAbs(np.maximum(levels, 0))
+
+
+def _particles(count: int, size: tuple[int, ...], smear_px: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Their brightness. The nearer one is to the lens, the larger it is and the longer its streak."""
+    layer, scale = np.zeros(size[::-1], np.float32), size[0] / 640
+    for nearness in 1 + rng.exponential(1.0, count):
+        start = rng.uniform(0, size)
+        end = start + nearness * (smear_px + rng.normal(0, scale, 2))
+        ends = np.round([start, end]).astype(int).tolist()
+        cv2.line(layer, *ends, rng.uniform(0.5, 4) / nearness, max(1, round(scale * nearness**1.3)))
+    return cv2.GaussianBlur(layer, (0, 0), 0.8 * scale)
 
 
 def streak(smear_px: np.ndarray) -> np.ndarray:

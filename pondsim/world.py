@@ -12,6 +12,8 @@ CANOPY_SHARE = 0.3
 """Weed reaches this share of the way from the bottom to the cameras."""
 CRAB_SHAPES = 48
 _ELBOW_ROOM_M = 0.14
+_SWAY_PERIOD_S = 2.5
+_SWAY_WAVES_PER_M = np.array([[0.7, -0.3], [0.4, 0.9]])
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class PondSettings:
     litter_per_m2: float = 12.0
     corner_lat: float = 31.62
     corner_lon: float = 119.74
+    north_murk: float = 1.0
+    """How many times as much light the water scatters in the north half as in the south."""
+    weed_sway_m: float = 0.0
+    """How far the blades swing from rest."""
 
 
 class Pond:
@@ -98,6 +104,16 @@ class Pond:
         relief = (self._relief(points_m[..., 0], points_m[..., 1]) - low) / (high - low)
         least_m, greatest_m = self.settings.heights_m
         return least_m + (greatest_m - least_m) * (0.5 + 0.5 * np.tanh(4 * (relief - 0.5)))
+
+    def murk(self, point_m: np.ndarray) -> float:
+        """The factor on the water's scattering. It changes over the middle fifth of the pond."""
+        northness = np.clip(0.5 + 5 * (point_m[1] / self.size_m[1] - 0.5), 0, 1)
+        return float(self.settings.north_murk**northness)
+
+    def sway_m(self, points_m: np.ndarray, time_s: float) -> np.ndarray:
+        """How far the blades are from rest, as a wave runs through them. A bed stays where it is."""
+        phases = 2 * np.pi * (time_s / _SWAY_PERIOD_S + points_m @ _SWAY_WAVES_PER_M)
+        return self.settings.weed_sway_m * np.sin(phases) / np.sqrt(2)
 
     def weediness(self, points_m: np.ndarray) -> np.ndarray:
         """Positive under the canopy, and about the distance to its edge in metres."""

@@ -1,6 +1,8 @@
 """Commands for looking at pictures and models."""
 
 import json
+import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -90,6 +92,19 @@ def simulate(
     length_m: Annotated[float, Option(min=10, max=200, help="Of the pond, south to north.")] = 24,
     crabs_per_m2: Annotated[float, Option(min=0, max=5)] = 0.9,
     weed_share: Annotated[float, Option(min=0, max=1)] = 0.1,
+    height_m: Annotated[
+        float, Option(min=0.15, max=3, help="Of the cameras above the bottom, on average. It varies by 18%.")
+    ] = 0.85,
+    tilt_deg: Annotated[float, Option(min=0, max=55, help="Of the cameras, forwards from straight down.")] = 0,
+    visibility_m: Annotated[
+        float | None, Option(min=0.2, max=50, help="The distance that leaves 2% of a thing's contrast. Usually 6 to 16.")
+    ] = None,
+    north_visibility_m: Annotated[
+        float | None, Option(min=0.2, max=50, help="The same for the pond's north half, where it differs.")
+    ] = None,
+    lamps: Annotated[int, Option(min=1, max=2, help="Two make two bright spots.")] = 1,
+    particles: Annotated[int, Option(min=0, max=1000, help="Lit particles in each frame.")] = 0,
+    weed_sway_m: Annotated[float, Option(min=0, max=0.3, help="How far the weed's blades swing.")] = 0,
     rtk: Annotated[bool, Option("--rtk", help="A centimetre receiver with a compass.")] = False,
     seconds: Annotated[float, Option(min=1, help="End the trip after this long.")] = 86400,
 ) -> None:
@@ -98,15 +113,32 @@ def simulate(
     from pondsim.boat import BoatSettings
     from pondsim.camera import Camera
     from pondsim.receiver import RTK, Receiver
-    from pondsim.trip import Scenario
+    from pondsim.trip import Scenario, usual_water
+    from pondsim.water import scattering_per_m
     from pondsim.world import PondSettings
 
+    measures = (fps, speed_m_s, width_m, length_m, crabs_per_m2, weed_share, height_m, tilt_deg, weed_sway_m, seconds)
+    if any(math.isnan(each or 0) for each in (*measures, visibility_m, north_visibility_m)):
+        raise CrabmapError("every option must be a number, and nan is not")
+    water = replace(usual_water(seed), lamps=lamps, particles=particles)
+    if visibility_m:
+        water = replace(water, scattering_per_m=scattering_per_m(visibility_m))
+    pond = PondSettings(
+        width_m,
+        length_m,
+        heights_m=(height_m / 0.85 * 0.7, height_m / 0.85),
+        crabs_per_m2=crabs_per_m2,
+        weed_share=weed_share,
+        north_murk=scattering_per_m(north_visibility_m) / water.scattering_per_m if north_visibility_m else 1,
+        weed_sway_m=weed_sway_m,
+    )
     scenario = Scenario(
         seed,
-        PondSettings(width_m, length_m, crabs_per_m2=crabs_per_m2, weed_share=weed_share),
+        pond,
         BoatSettings(speed_m_s),
-        (Camera("port"), Camera("starboard", starboard_m=0.3))[:cameras],
+        (Camera("port", tilt_deg=tilt_deg), Camera("starboard", tilt_deg=tilt_deg, starboard_m=0.3))[:cameras],
         RTK if rtk else Receiver(),
+        water,
         fps=fps,
         max_duration_s=seconds,
     )
