@@ -72,7 +72,7 @@ def photograph(
     y = ((np.arange(rows) + 0.5) / rows - water.beam_centre[1]) * size[1] / size[0]
     spots = [(x - centre) ** 2 + y[:, None] ** 2 for centre in _SPOTS[water.lamps]]
     width = water.beam_width / water.lamps**1.3
-    lamp = (water.ambient + sum(np.exp(-spot / width**2 * 1.6) for spot in spots))[..., None]
+    lamp = (water.ambient + np.exp(-np.array(spots) / width**2 * 1.6).sum(axis=0))[..., None]
     # Light is absorbed on its way down and up. It is scattered out of the picture on the way up.
     clear = np.exp(-water.scattering_per_m * range_m)[..., None]
     direct = lamp * clear * np.exp(-2 * np.multiply.outer(range_m, water.absorption_bgr_per_m))

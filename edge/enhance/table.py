@@ -98,7 +98,7 @@ METHODS = {
         reference.TwoStep,
         inspect.getdoc(reference.TwoStep) or "",
         asdict(reference.Parameters()) | dict.fromkeys(reference.SWITCHES, 1.0),
-        earlier=(reference.REVISION_1,),
+        earlier=(reference.REVISION_1, reference.REVISION_2),
         build_fast=fast.fastest,
     ),
     "none": Method(Unchanged, inspect.getdoc(Unchanged) or ""),

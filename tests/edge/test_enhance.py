@@ -15,6 +15,11 @@ from edge.enhance.two_step import reference
 from edge.enhance.two_step.reference import Parameters, TwoStep
 from edge.media.images import IMAGE_SUFFIXES, find_files, read_image
 from edge.media.video import Video
+from pondsim.camera import Camera
+from pondsim.render import Renderer
+from pondsim.trip import Scenario, Trip
+from pondsim.water import Water
+from pondsim.world import PondSettings
 
 REAL_FOLDERS = ("crabs-seabed/images", "prawn-ponds/images", "urchins-voc", "green-water", "pairs/raw")
 
@@ -29,12 +34,20 @@ def clipped(bgr):
     return (bgr == 0) | (bgr == 255) | (grey(bgr) >= 240)[..., None]
 
 
-def test_real_underwater_frames(data, full, figure):
+MISSED = pytest.mark.xfail(
+    strict=True, reason="revision 3 leaves a lamp's falloff, which is most of this contrast, alone"
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "least_contrast"), [("two-step@2", 1.25), ("two-step", 1.05), pytest.param("two-step", 1.25, marks=MISSED)]
+)
+def test_real_underwater_frames(name, least_contrast, data, full, figure):
     paths = [path for folder in REAL_FOLDERS for path in find_files(data / folder, IMAGE_SUFFIXES)]
     paths += find_files(data / "known-answers" / "uciqe", IMAGE_SUFFIXES)
     rows = []
     for raw in map(read_image, paths[:: 1 if full else 20]):
-        out = TwoStep()(raw)
+        out = Enhancement.named(name).build()(raw)
         before, after = grey(raw), grey(out)
         similarity = structural_similarity(raw, out, channel_axis=2)
         newly = (clipped(out) & ~clipped(raw)).any(axis=2).mean()
@@ -53,8 +66,38 @@ def test_real_underwater_frames(data, full, figure):
     assert newly.mean() <= 0.05
     assert np.abs(gain[mid] - 1).max() <= 0.15
     assert gain[dark].min() >= 1
-    assert out_contrast.mean() >= 1.25 * raw_contrast.mean()
+    assert out_contrast.mean() >= least_contrast * raw_contrast.mean()
     assert similarity.mean() >= 0.70
+
+
+def detail(bgr):
+    """The contrast of things of a crab's size and less, which leaves out the lamp."""
+    luma = grey(bgr).astype(np.float32)
+    return (cv2.GaussianBlur(luma, (0, 0), 1.5) - cv2.GaussianBlur(luma, (0, 0), 8)).std()
+
+
+def filmed(seed, **changes):
+    trip = Trip(Scenario(seed, PondSettings(heights_m=(0.5, 0.5), weed_share=0, crabs_per_m2=4, clustered_share=0)))
+    return Renderer(trip).frame(Camera(), 3.0, Water(specks=0, **changes))
+
+
+@pytest.mark.parametrize("build", ["build", "build_fast"])
+def test_two_lamps_spots_do_not_burn_out(build):
+    raw = filmed(1, lamps=2, scattering_per_m=3, ambient=0.15, exposure=0.35)
+    old, new = (getattr(Enhancement.named(name), build)()(raw) for name in ("two-step@2", "two-step"))
+    assert clipped(old).any(axis=2).mean() > 0.05
+    assert clipped(new).any(axis=2).mean() < 0.005
+    assert detail(new[120:240, 170:470]) > 1.3 * detail(raw[120:240, 170:470])
+
+
+def test_its_strength_follows_the_haze():
+    gravel = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 200, (360, 640)), (0, 0), 2)[..., None]
+    clear, murky = ((share * gravel + (90, 120, 100)).clip(0, 255).astype(np.uint8) for share in (1, 0.2))
+    assert detail(TwoStep()(murky)) / detail(murky) > 1.5 * detail(TwoStep()(clear)) / detail(clear) > 1.5
+
+
+def test_the_boat_and_enhance_run_the_same_parameters():
+    assert load_model().info.enhancement == Enhancement.named("two-step")
 
 
 def flicker(frames):
@@ -160,6 +203,12 @@ def test_a_stored_model_keeps_its_look():
         [87, 100, 100, 106, 120, 120], abs=1
     )
     assert picture.std() == pytest.approx(32.5, abs=0.1)
+
+
+def test_revision_2_keeps_its_look():
+    """The figures were taken with release 0.3.0."""
+    picture = Enhancement.named("two-step@2").build()(read_image(PROBE_PATH))
+    assert [*cv2.mean(picture)[:3], picture.std()] == pytest.approx([85.43, 111.58, 111.45, 55.95], abs=0.05)
 
 
 @pytest.mark.parametrize("switch", reference.SWITCHES)

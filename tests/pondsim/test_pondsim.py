@@ -12,7 +12,7 @@ from pondsim.camera import Camera
 from pondsim.render import Renderer
 from pondsim.trip import Scenario, Trip
 from pondsim.truth import true_boxes, true_count
-from pondsim.water import Water
+from pondsim.water import Water, photograph, scattering_per_m
 from pondsim.world import Pond, PondSettings
 
 
@@ -80,3 +80,45 @@ def test_frames_lie_within_the_range_of_real_ones(data, figure):
     for name, *values in zip(("luma", "contrast", "detail", "imbalance"), simulated, low, high, strict=True):
         figure("{}: {:.2f}, real {:.2f} to {:.2f}".format(name, *values))
     assert ((low < simulated) & (simulated < high)).all()
+
+
+def luma(bgr):
+    return cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY).astype(np.float32)
+
+
+def test_visibility_is_where_a_fiftieth_of_the_contrast_is_left():
+    scene = np.full((90, 160, 3), 0.2, np.float32)
+    scene[:, :80] = 0
+    linear = {"absorption_bgr_per_m": (0, 0, 0), "veil_bgr": (0.2,) * 3, "ambient": 1e4, "contrast": 2.2}
+    water = Water(scattering_per_m=scattering_per_m(0.8), specks=0, noise_levels=2, **linear)
+    levels = photograph(scene, np.full((9, 16), 0.8), water, np.zeros(2), np.random.default_rng(0))
+    black, background = (np.arctanh(half.mean() / 255) for half in (levels[:, :60], levels[:, 100:]))
+    assert 1 - black / background == pytest.approx(0.02, abs=0.003)
+
+
+def test_the_north_half_can_be_murkier():
+    clear, halved = (Trip(Scenario(1, PondSettings(weed_share=0, north_murk=murk))) for murk in (1, 8))
+    northings_m = {time_s: clear.view(Camera(), time_s).position_m[1] for time_s in clear.frame_times_s[::20]}
+    ratios = []
+    for time_s in (min(northings_m, key=northings_m.get), max(northings_m, key=northings_m.get)):
+        frames = [luma(Renderer(trip).frame(Camera(), time_s)) for trip in (halved, clear)]
+        ratios.append(np.divide(*((cv2.blur(each, (5, 5)) - cv2.blur(each, (25, 25))).std() for each in frames)))
+    assert ratios[0] == 1
+    assert ratios[1] < 0.4
+
+
+def test_two_lamps_make_two_spots_and_particles_shine_through_murk():
+    renderer, water = Renderer(Trip(Scenario(1))), Water(scattering_per_m=6, lamps=2, specks=0)
+    plain, lit = (luma(renderer.frame(Camera(), 2.0, replace(water, particles=count))) for count in (0, 80))
+    across = plain[160:200].mean(axis=0)
+    assert min(across[190:230].mean(), across[410:450].mean()) > across[300:340].mean() + 5 > across[:40].mean() + 40
+    assert 25 < cv2.connectedComponents((lit - plain > 20).astype(np.uint8))[0] <= 90
+
+
+def test_weed_sways_and_the_bottom_stays():
+    def change(weed_share):
+        trips = (Trip(Scenario(1, PondSettings(weed_share=weed_share, weed_sway_m=sway_m))) for sway_m in (0, 0.05))
+        return cv2.absdiff(*(Renderer(trip).frame(Camera(), 2.0) for trip in trips)).mean()
+
+    assert change(0) == 0
+    assert change(1) > 3

@@ -12,13 +12,15 @@
 #define LEAST(a, b) ((a) < (b) ? (a) : (b))
 #define MOST(a, b) ((a) > (b) ? (a) : (b))
 #define TINY 1e-4f
+#define LEAST_FADE 0.02f
+#define BRIGHTEST_LIGHT 0.97f
 
 enum { LAMP_CELLS = 32, LAMP_RADIUS = 12, SAMPLE_STEP = 4, EXPOSURE_ROUNDS = 4 };
 
 /* In the order of reference.Parameters. */
 typedef struct {
     float omega, t0, k1, k2, dark_window, guide_window, guide_epsilon, base_window, lamp_share, max_dark, max_red_gain,
-        dark_luma, max_exposure_gain, shoulder, light_memory, colour_memory;
+        dark_luma, max_exposure_gain, shoulder, light_memory, colour_memory, lamp_rise, clear_dark, headroom;
 } Parameters;
 typedef struct { int width, height, dark_px, guide_px, base_px; } Sizes;
 /* What one frame leaves for the next. All zeros before the first. */
@@ -79,7 +81,9 @@ SHARED void lamp_taps(float *taps) {
 SHARED float usable_light(float light) { return fmaxf(light, 0.02f); }
 
 SHARED float lamp_fade(float blurred_luma, const float *a, const Parameters *p) {
-    return 1 - p->lamp_share * (1 - fminf(blurred_luma / luma(a[0], a[1], a[2]), 1));
+    float lit = blurred_luma / luma(a[0], a[1], a[2]) - 1;
+    float most = fmaxf(BRIGHTEST_LIGHT / fmaxf(fmaxf(a[0], a[1]), a[2]), 1);
+    return clipped(1 + lit * (lit < 0 ? p->lamp_share : p->lamp_rise), LEAST_FADE, most);
 }
 
 /* Where a pixel lies among the `count` samples of a coarser plane, `scale` of which span a pixel. */
@@ -90,7 +94,8 @@ SHARED float place_among(int pixel, float scale, int count) {
 SHARED float burns_below(float i, float a) { return (i - a) / (1 + TINY - a); }
 
 SHARED float rough_transmission(float dark, float burns, const Parameters *p) {
-    return fmaxf(1 - p->omega * fminf(dark, p->max_dark), burns);
+    float haze = clipped((dark - p->clear_dark) / (1 - p->clear_dark), 0, p->max_dark);
+    return fmaxf(1 - p->omega * haze, fminf(burns / p->headroom, 1));
 }
 
 SHARED float guided_slope(float guide, float source, float product, float square, const Parameters *p) {

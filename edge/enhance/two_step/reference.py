@@ -14,6 +14,7 @@ import numpy as np
 from edge.enhance.methods.pixels import TINY, grey
 
 LUMA_BGR = np.array([0.114, 0.587, 0.299], np.float32)
+_LEAST_FADE, _BRIGHTEST_LIGHT = 0.02, 0.97
 SWITCHES = ("dehazing", "first_colour", "second_colour", "exposure")
 """Parameters beside those below. Each leaves its stage out if it is 0."""
 
@@ -22,7 +23,7 @@ SWITCHES = ("dehazing", "first_colour", "second_colour", "exposure")
 class Parameters:
     """Windows are shares of the picture's longer side, so that the result does not depend on its size.
 
-    These are revision 2's, from scripts/tune_two_step.py. Revision 1 has the same equations.
+    These are revision 3's. The earlier ones have the same equations.
     """
 
     omega: float = 0.928
@@ -32,8 +33,8 @@ class Parameters:
     dark_window: float = 0.015
     guide_window: float = 0.1
     guide_epsilon: float = 1e-3
-    base_window: float = 0.014
-    lamp_share: float = 0.5
+    base_window: float = 0.004
+    lamp_share: float = 1.0
     max_dark: float = 0.75
     max_red_gain: float = 1.17
     dark_luma: float = 0.25
@@ -42,10 +43,17 @@ class Parameters:
     light_memory: float = 0.97
     colour_memory: float = 0.9
     """In video, the weight of the past in each estimate. The light needs more, since the quadtree jumps."""
+    lamp_rise: float = 1.0
+    """How far A rises with the light in a lamp's spot, as `lamp_share` is how far it fades outside."""
+    clear_dark: float = 0.35
+    """The dark channel of a bottom in clear water. Only what lies above it is taken for haze."""
+    headroom: float = 0.6
+    """The share of the way from A to white that dehazing may take a highlight."""
 
 
-REVISION_1 = {"omega": 0.95, "k1": 0.85, "k2": 0.55, "max_red_gain": 1.3, "shoulder": 0.9}
-"""Where its defaults differ. It has the paper's ω, k1 and k2."""
+REVISION_2 = {"base_window": 0.014, "lamp_share": 0.5, "lamp_rise": 0.0, "clear_dark": 0.0, "headroom": 1.0}
+REVISION_1 = REVISION_2 | {"omega": 0.95, "k1": 0.85, "k2": 0.55, "max_red_gain": 1.3, "shoulder": 0.9}
+"""Where their defaults differ. Revision 1 has the paper's ω, k1 and k2."""
 
 
 def parameters_of(named: Mapping[str, float]) -> tuple[Parameters, set[str]]:
@@ -75,12 +83,14 @@ def background_light(i: np.ndarray) -> np.ndarray:
 
 
 def lamp_field(i: np.ndarray, a: np.ndarray, p: Parameters) -> np.ndarray:
-    """A at each pixel. The veil is lit by the lamp, so it fades where the lamp does.
+    """A at each pixel. The veil is lit by the lamp, so it fades and rises where the lamp does.
 
-    With one A for the whole picture, equation 3 turns the dim corners black.
+    With one A for the whole picture, equation 3 turns the dim corners black and burns out the lamp's spot.
     """
     coarse = cv2.GaussianBlur(cv2.resize(grey(i), (32, 32), interpolation=cv2.INTER_AREA), (0, 0), 3)
-    fade = 1 - p.lamp_share * (1 - np.minimum(coarse / float(a @ LUMA_BGR), 1))
+    lit = coarse / float(a @ LUMA_BGR) - 1
+    fade = 1 + p.lamp_share * np.minimum(lit, 0) + p.lamp_rise * np.maximum(lit, 0)
+    fade = np.clip(fade, _LEAST_FADE, max(_BRIGHTEST_LIGHT / float(a.max()), 1))
     fade = cv2.resize(fade, i.shape[1::-1])
     return cv2.merge([fade * float(light) for light in a])
 
@@ -101,10 +111,10 @@ def transmission(i: np.ndarray, a: np.ndarray, p: Parameters) -> np.ndarray:
     """Equation 2, t = 1 − ω min_Ω min_c (I / A), refined by the guided filter."""
     window = np.ones((window_px(p.dark_window, i.shape),) * 2, np.uint8)
     dark = cv2.erode(reduce(np.minimum, cv2.split(i / a)), window)
-    t = 1 - p.omega * np.minimum(dark, p.max_dark)
+    t = 1 - p.omega * np.clip((dark - p.clear_dark) / (1 - p.clear_dark), 0, p.max_dark)
     # Where the bottom is brighter than A, any lower t would take equation 3 past white.
     burns_below = cv2.dilate(reduce(np.maximum, cv2.split((i - a) / (1 + TINY - a))), window)
-    t = np.maximum(t, burns_below)
+    t = np.maximum(t, np.minimum(burns_below / p.headroom, 1))
     return guided_filter(grey(i), t, window_px(p.guide_window, i.shape), p.guide_epsilon)
 
 

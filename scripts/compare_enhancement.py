@@ -1,0 +1,92 @@
+"""Train one recipe with `two-step` and without, on crabs and on prawns, and score both on val. See docs/figures.md."""
+
+import argparse
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from crabcore.files import write_bytes
+from crabcore.progress import silent
+from edge.detect.letterbox import fit as fitted
+from edge.detect.model_file import INPUT_SIZE_PX, load_model
+from edge.enhance import Enhancement
+from edge.media.images import encode, read_image
+from pondsim.water import Water, photograph
+from trainer.data.augment import Mix
+from trainer.data.dataset import read_dataset
+from trainer.data.prepare import Prepared
+from trainer.data.samples import Sample
+from trainer.evaluate.intervals import estimates, resampled
+from trainer.evaluate.scores import Pool
+from trainer.nets.export import load_network
+from trainer.nets.precision import best_device
+from trainer.starter.folds import held_out
+from trainer.starter.sources import UNDERWATER_SETS, Ingredients, gather, real_frames
+from trainer.train.checkpoint import Checkpoint
+from trainer.train.data import training_data
+from trainer.train.loop import fit
+from trainer.train.recipe import FINE_TUNING_RATE, Recipe
+from trainer.train.scoring import match_network
+from trainer.train.team import Team
+
+METHODS = ("two-step", "none")
+MURKY_HEIGHT_M, MURKY_TRANSMISSION = 0.5, 0.25
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("data", type=Path, help="the public data")
+parser.add_argument("--base", default="full", help="the model that every run starts from")
+parser.add_argument("--work", type=Path, default=Path("out/starter"), help="shared with rebuild_starter.py")
+parser.add_argument("--steps", type=int, default=1000)
+parser.add_argument("--seeds", type=int, default=1)
+given = parser.parse_args()
+
+
+def in_murk(sample: Sample, index: int) -> Sample:
+    rng, path = np.random.default_rng(index), given.work / "murky" / f"{sample.path.stem}.jpg"
+    if not path.exists():
+        reflectance = cv2.pow(fitted(read_image(sample.path), INPUT_SIZE_PX).astype(np.float32) / 255, 2.2)
+        water = replace(Water.random(rng), scattering_per_m=-np.log(MURKY_TRANSMISSION) / MURKY_HEIGHT_M)
+        ranges_m = np.full((18, 32), MURKY_HEIGHT_M)
+        murky = photograph(0.2 * reflectance / reflectance.mean(), ranges_m, water, np.zeros(2), rng)
+        write_bytes(path, encode(murky, ".jpg"))
+    return replace(sample, path=path)
+
+
+def compare(name: str, mixes: list[Mix], val: list[Sample]) -> None:
+    """Each figure is the mean over the seeds. Both methods are resampled alike, so the difference is paired."""
+    waters = {"as filmed": val, "in murk": [in_murk(sample, index) for index, sample in enumerate(val)]}
+    rows: dict[str, list[list[float]]] = {water: [] for water in waters}
+    for method, mix in zip(METHODS, mixes, strict=True):
+        for seed in range(given.seeds):
+            recipe, base = Recipe(given.steps, seed=seed, learning_rate=FINE_TUNING_RATE), load_model(given.base)
+            run = repr((recipe, base.sha256, mix.prepared.enhancement))
+            checkpoint = Checkpoint(given.work / "compared" / f"{name}-{method}-{seed}.pt", run)
+            net, _ = fit(
+                load_network(base).train(), mix, recipe, None, checkpoint, Team(best_device()), time.monotonic()
+            )
+            for water, samples in waters.items():
+                pool = Pool(match_network(net, samples, mix.prepared))
+                rows[water].append([pool.ap(), *(draw["ap50"] for draw in resampled(pool, 0.5, silent))])
+    for water, table in rows.items():
+        enhanced, raw = np.reshape(table, (len(METHODS), given.seeds, -1)).mean(axis=1)
+        gain = estimates({"gain": enhanced[0] - raw[0]}, [{"gain": each} for each in (enhanced - raw)[1:]])["gain"]
+        interval = f"{gain.value:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})"
+        print(f"{name}, {water}: AP50 {enhanced[0]:.3f} with two-step and {raw[0]:.3f} without; {interval}", flush=True)
+
+
+prawns = training_data([given.data / "prawn-ponds"], silent)
+compare(
+    "prawns",
+    [prawns.mix(Prepared(Enhancement.named(each), INPUT_SIZE_PX, given.work / "prepared")) for each in METHODS],
+    read_dataset(given.data / "prawn-ponds").samples("val"),
+)
+folders = [given.data / name for name in UNDERWATER_SETS]
+materials = gather(held_out(real_frames(folders))[0], given.data, Ingredients(), given.work)
+compare(
+    "crabs",
+    [materials.mix(each, given.work) for each in METHODS],
+    [sample for folder in folders for sample in read_dataset(folder).samples("val")],
+)
