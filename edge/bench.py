@@ -15,6 +15,7 @@ import numpy as np
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
 from edge.count.settings import CameraSettings
+from edge.detect.backends.agreement import probe_crops
 from edge.detect.detector import Detector
 from edge.detect.letterbox import size_of
 from edge.media.video import Video
@@ -28,6 +29,7 @@ STAGES = ("shrink", "enhance", "network", "boxes", "visibility", "motion", "coun
 _CAMERA = CameraSettings(name="bench", hfov_deg=70)
 _PLANE = LocalPlane(31.4, 120.8)
 _WARM_UP_FRAMES = 5
+_TIMED_VIEWS = 5
 _RUN_FRAMES = 30
 """Decoded ahead, so that the decoder's threads are idle while frames are timed."""
 _RUN_BYTES = 50_000_000
@@ -92,6 +94,7 @@ def bench(video: Video, detector: Detector, most_frames: int, progress: Progress
     return {
         **timer.figures(),
         **rates,
+        "verifier_ms": _verifier_ms(detector),
         "peak_memory_mb": peak_memory_mb(),
         "frames": count,
         "frame_px": size_px,
@@ -102,6 +105,18 @@ def bench(video: Video, detector: Detector, most_frames: int, progress: Progress
         "compiled": kernels is not None,
         "machine": platform.machine(),
     }
+
+
+def _verifier_ms(detector: Detector) -> float | None:
+    """The median for one view. Few frames have any, so the stages' medians leave it out."""
+    if not detector.verifier or not detector.model.verifier:
+        return None
+    crop, times_ms = probe_crops(detector.model.verifier)[:1], []
+    for _ in range(_TIMED_VIEWS):
+        started_s = time.perf_counter()
+        detector.verifier.backend.infer(crop)
+        times_ms.append(1000 * (time.perf_counter() - started_s))
+    return round(float(np.median(times_ms)), 3)
 
 
 def _replay_s(video: Video, count: int, detector: Detector, every_frame: bool, progress: Progress) -> float:
@@ -132,6 +147,12 @@ def as_text(figures: dict[str, Any]) -> str:
         "Replay with decoding: {replay_fps:.0f} frames a second, or {skipping_replay_fps:.0f} with skipping. "
         "The video has {video_fps:g}.".format(**figures),
     ]
+    if figures["verifier_ms"]:
+        lines.append(
+            "The verifier takes {verifier_ms:.0f} ms for a view, once or twice for each doubtful track.".format(
+                **figures
+            )
+        )
     if figures["peak_memory_mb"]:
         lines.append(f"Peak memory: {figures['peak_memory_mb']} MB")
     if not figures["compiled"]:

@@ -8,13 +8,14 @@ import numpy as np
 
 from crabcore.laps import Lap, untimed
 from edge.count.counter import Counter
-from edge.count.lens import straightened
-from edge.count.look import Look, Looker
+from edge.count.lens import boxes_as_filmed, straightened
+from edge.count.look import Look, Looker, Shortlist
 from edge.count.pace import Pacer
 from edge.count.pose import MAX_READING_GAP_S, PoseTrack
 from edge.count.settings import CameraSettings
-from edge.detect.detections import FindAll
+from edge.detect.detections import Detections, FindAll
 from edge.detect.letterbox import fit, fitted_size, size_of
+from edge.detect.verifier import Proposals
 from firmware_bridge.readings import Reading
 from maps.records import GapCause, Record
 
@@ -30,6 +31,8 @@ class Frame:
     bgr: np.ndarray
     missed: GapCause | None = None
     """Why frames just before this one were lost."""
+    shrunk: np.ndarray | None = None
+    """`Pipeline.shrunk` of it, where another thread has done that."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,7 @@ class Pipeline:
         """It empties the batch."""
         cameras = [self._cameras[name] for name in batch]
         pictures = {
-            name: straightened(self.shrunk(name, frame.bgr), camera.settings)
+            name: straightened(self.shrunk(name, frame.bgr) if frame.shrunk is None else frame.shrunk, camera.settings)
             for (name, frame), camera in zip(batch.items(), cameras, strict=True)
         }
         self._lap("shrink")
@@ -102,7 +105,9 @@ class Pipeline:
         for camera, frame, crabs in zip(cameras, batch.values(), found, strict=True):
             look = camera.looker.look(frame.time_s, pictures[frame.camera], crabs, self._lap)
             camera.pacer.saw(look)
-            camera.waiting.append(replace(look, missed=frame.missed))
+            shortlist = _shortlist(crabs, frame.bgr, look.size_px, camera.settings)
+            self._lap("boxes")
+            camera.waiting.append(replace(look, missed=frame.missed, shortlist=shortlist))
         batch.clear()
 
     def finish(self) -> list[Record]:
@@ -127,6 +132,17 @@ class Pipeline:
             if waiting:
                 records += camera.counter.expect(waiting[0].time_s)
         return records
+
+
+def _shortlist(
+    found: Detections, bgr: np.ndarray, searched_px: tuple[int, int], settings: CameraSettings
+) -> Shortlist | None:
+    """The crops are cut now, from the frame as it was filmed, since whole frames are too large to keep."""
+    if not isinstance(found, Proposals):
+        return None
+    boxes = found.shortlist
+    filmed = replace(boxes, xyxy=boxes_as_filmed(boxes.xyxy, settings, searched_px)).rescaled(searched_px, size_of(bgr))
+    return Shortlist(boxes, found.verifier.candidates(bgr, filmed), found.verifier)
 
 
 @dataclass

@@ -55,7 +55,7 @@ class _Reel:
     def _decode(self) -> Frame | None:
         name = self._take.camera.name
         for time_s, bgr in self._frames:
-            return Frame(name, self._take.start_s + time_s, self._pipeline.shrunk(name, bgr))
+            return Frame(name, self._take.start_s + time_s, bgr, shrunk=self._pipeline.shrunk(name, bgr))
         return None
 
 

@@ -105,7 +105,7 @@ def test_a_model(path):
     """It has a starter's metadata, and a graph that always gives one box."""
     model = load_model(path)
     assert_holds(model.info.model_dump(), json.loads(onnx.load(path).metadata_props[0].value))
-    found = Detector(model, backend=OnnxRuntime(model)).stream()(np.full((64, 128, 3), 90, np.uint8))
+    found = Detector(model, backend=OnnxRuntime(model.detector)).stream()(np.full((64, 128, 3), 90, np.uint8))
     assert (found.xyxy.tolist(), found.scores.tolist()) == ([[16, 8, 48, 40]], [0.75])
 
 

@@ -97,7 +97,8 @@ def simulate(
     ] = 0.85,
     tilt_deg: Annotated[float, Option(min=0, max=55, help="Of the cameras, forwards from straight down.")] = 0,
     visibility_m: Annotated[
-        float | None, Option(min=0.2, max=50, help="The distance that leaves 2% of a thing's contrast. Usually 6 to 16.")
+        float | None,
+        Option(min=0.2, max=50, help="The distance that leaves 2% of a thing's contrast. Usually 6 to 16."),
     ] = None,
     north_visibility_m: Annotated[
         float | None, Option(min=0.2, max=50, help="The same for the pond's north half, where it differs.")

@@ -128,3 +128,4 @@ def show(config: Config = _CONFIG) -> None:
 
     model = models.model_of(settings.load_settings(config), config)
     print(f"{model.path}\nSHA-256 {model.sha256}\nThreshold {model.info.threshold:g}, after {model.info.enhancement}")
+    print(f"Verifier: {model.info.verifier.architecture if model.info.verifier else 'none'}")

@@ -95,6 +95,9 @@ def train(
     init: Annotated[str | None, Option(help="A model file to start from, 'full' or 'none'. [default: slim]")] = None,
     network: Annotated[str | None, Option(help="With --init none: slim, full, yolov5s… [default: slim]")] = None,
     distil: Annotated[bool, Option("--distil", help="Teach a new slim network to imitate --init.")] = False,
+    verifier: Annotated[
+        bool | None, Option("--verifier/--no-verifier", help="Fit a verifier too. [default: if --init has one]")
+    ] = None,
     enhancement: Annotated[str | None, Option(help="See `crabmap methods`. [default: that of --init]")] = None,
     jerlov: Annotated[bool, Option("--jerlov", help="Also show the pictures in Jerlov's ten waters.")] = False,
     seed: Annotated[int, Option(min=0, max=2**32 - 1)] = 0,
@@ -106,7 +109,7 @@ def train(
     dmcl: Annotated[bool, Option("--dmcl", help="Domain mix-up with a contrastive loss.")] = False,
     size: Annotated[str | None, Option(help="The network's input, such as 640x384. [default: that of --init]")] = None,
 ) -> None:
-    """Train a detector. The same command carries on after an interruption."""
+    """Train a detector and its verifier. The same command carries on after an interruption."""
     started_s = time.monotonic()
     from edge.detect.model_file import load_model
     from edge.enhance import Enhancement
@@ -134,6 +137,7 @@ def train(
             architecture=architecture,
             distil=distil,
             jerlov=jerlov,
+            verifier=verifier,
             size_px=input_size(size) if size else None,
             nms_iou=nms_iou,
             started_s=started_s,

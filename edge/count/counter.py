@@ -13,6 +13,7 @@ from edge.count.pose import Pose
 from edge.count.settings import CameraSettings
 from edge.count.stretches import Stretches
 from edge.count.tracker import Tracker
+from edge.detect.verifier import VerifierFailed
 from maps.geo import LocalPlane
 from maps.records import Effort, GapCause, Record
 
@@ -54,7 +55,11 @@ class Counter:
 
         cause = look.visibility.obstacle if look.visibility.clear.mean() < _MIN_CLARITY else step.fault
         self._strip = self._strip or _Strip(self._settings.name, geometry, self._odometry, step)
-        records += self._strip.add(look, step, usable=cause is None)
+        records += self._strip.close_before(step.time_s)
+        try:
+            self._strip.add(look, step, usable=cause is None)
+        except VerifierFailed:  # its open row has bottom whose crabs are unknown
+            self._strip, cause = None, GapCause.FAILED_DETECTOR
         # At rest nothing is being missed, whatever the picture shows.
         return [*records, *self._gaps.frame(look.time_s, pose, (cause or look.missed) if step.moving else None)]
 
@@ -75,7 +80,10 @@ class Counter:
 
     def _end_strip(self) -> list[Effort]:
         strip, self._strip = self._strip, None
-        return strip.finish() if strip else []
+        try:
+            return strip.finish() if strip else []
+        except VerifierFailed:
+            return []
 
 
 class _Strip:
@@ -88,8 +96,7 @@ class _Strip:
         self._stretches = Stretches(geometry, self._coverage)
         self._row, self._last, self._clarity = Row(first, second_of(first.time_s)), first, 0.0
 
-    def add(self, look: Look, step: Step, usable: bool) -> list[Effort]:
-        closed = self.close_before(step.time_s)
+    def add(self, look: Look, step: Step, usable: bool) -> None:
         self._last, self._clarity = step, float(look.visibility.clear.mean())
         weight = self._coverage.weight(step.motion) if usable and step.moving else 0.0
 
@@ -103,7 +110,6 @@ class _Strip:
         if weight:
             self._stretches.offer(look, self._row.second)
         self._stretches.follow(counted)
-        return closed
 
     def close_before(self, time_s: float) -> list[Effort]:
         if second_of(time_s) <= self._row.second:

@@ -51,8 +51,8 @@ class Row:
         def sighting(track: Track) -> Sighting:
             view = track.best
             place = lat_lon(view.step.camera_m + view.step.rotation * view.point * height_m)
-            confidence = track.score_sum / track.hits
-            return Sighting(view.step.time_s, *place, confidence, view.size * height_m, sighting_picture(view.crop))
+            picture = sighting_picture(view.crop)
+            return Sighting(view.step.time_s, *place, track.confidence, view.size * height_m, picture)
 
         return Effort(
             camera,

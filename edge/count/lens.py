@@ -20,6 +20,17 @@ def straightened(bgr: np.ndarray, settings: CameraSettings) -> np.ndarray:
     return cv2.remap(bgr, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
+def boxes_as_filmed(xyxy: np.ndarray, settings: CameraSettings, size_px: tuple[int, int]) -> np.ndarray:
+    """From boxes in the straightened picture to where the lens put their sides' middles."""
+    if not any(settings.distortion):
+        return xyxy
+    sources_px = _maps(settings.hfov_deg, settings.distortion, size_px)[0]
+    left, top, right, bottom = np.minimum(xyxy, np.subtract(size_px * 2, 1)).astype(int).T
+    x, y = (left + right) // 2, (top + bottom) // 2
+    sides = sources_px[y, left, 0], sources_px[top, x, 1], sources_px[y, right, 0], sources_px[bottom, x, 1]
+    return np.column_stack(sides) + np.array([0.0, 0, 1, 1])
+
+
 def straight_hfov_deg(settings: CameraSettings, size_px: tuple[int, int]) -> float:
     """Of the straightened picture, which is cropped so that it has no empty corner."""
     if not any(settings.distortion):

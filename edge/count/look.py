@@ -11,9 +11,19 @@ from edge.count.texture import Texture
 from edge.count.visibility import Visibility, VisibilityMeter
 from edge.detect.detections import Detections
 from edge.detect.letterbox import fit, size_of
+from edge.detect.verifier import Candidate, Verifier
 from maps.records import GapCause
 
 _WORKING_SIZE_PX = (320, 320)
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """A frame's proposals, each with the crop that its verifier may come to judge."""
+
+    boxes: Detections
+    candidates: list[Candidate]
+    verifier: Verifier
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,8 @@ class Look:
     """Unenhanced, and of `size_px`."""
     missed: GapCause | None = None
     """Why frames just before this one were lost."""
+    shortlist: Shortlist | None = None
+    """Where the model has a verifier, these are tracked, and `crabs` are only the likely ones among them."""
 
 
 class Looker:

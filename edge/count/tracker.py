@@ -1,6 +1,6 @@
 """Linking a crab's boxes through the motion of the bottom, and counting it once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -10,12 +10,15 @@ from edge.count.geometry import Geometry
 from edge.count.look import Look
 from edge.count.odometry import Step
 from edge.count.view import View, view_of
+from edge.detect.verifier import Candidate, Verifier
 
 _MIN_HIT_SHARE = 0.35
 """A crab must have been found in this share of the looks that its bottom had."""
 _WALK_PER_S = 0.1
 _MEASURED_SLIP, _RECKONED_SLIP = 0.05, 0.3
 _PASSING_S = 1.0
+_CUT_MERIT = 0.6
+"""What a view keeps of its worth to the verifier, for each edge of the picture that cuts it."""
 
 
 @dataclass
@@ -30,7 +33,15 @@ class Track:
     score_sum: float = 0.0
     due: bool = False
     """Whether it stands on bottom that is yet to be credited."""
-    counted: bool = False
+    settled: bool = False
+    """Whether it has been counted or turned down."""
+    confidence: float = 0.0
+    candidates: list[tuple[float, Candidate]] = field(default_factory=list)
+    """Its two best views for the verifier, best first, each with its merit."""
+
+    def offer(self, view: View, candidate: Candidate) -> None:
+        merit = candidate.score * _CUT_MERIT**view.cuts
+        self.candidates = sorted([*self.candidates, (merit, candidate)], key=lambda each: -each[0])[:2]
 
 
 class Tracker:
@@ -38,6 +49,7 @@ class Tracker:
         self._geometry, self._coverage = geometry, coverage
         self._tracks: list[Track] = []
         self._last_s = 0.0
+        self._verifier: Verifier | None = None
 
     def update(self, look: Look, step: Step, weight: float) -> None:
         slip = (_MEASURED_SLIP if step.measured else _RECKONED_SLIP) * self._geometry.travel(step.motion)
@@ -46,7 +58,10 @@ class Tracker:
         for track in self._tracks:
             track.variance = min(track.variance + drift, self._geometry.short_side**2 / 36)
 
-        views = [view_of(xyxy, look, step, self._geometry) for xyxy in look.crabs.xyxy]
+        boxes, self._verifier = (
+            (look.shortlist.boxes, look.shortlist.verifier) if look.shortlist else (look.crabs, None)
+        )
+        views = [view_of(xyxy, look, step, self._geometry) for xyxy in boxes.xyxy]
         points = self._coverage.camera(np.array([view.point for view in views]))
         owners = self._assign(views, points)
         for index, (view, point) in enumerate(zip(views, points.tolist(), strict=True)):
@@ -63,7 +78,9 @@ class Tracker:
                     track.best = view
                 track.looks += weight
                 track.hits += 1
-                track.score_sum += float(look.crabs.scores[index])
+                track.score_sum += float(boxes.scores[index])
+                if look.shortlist:
+                    track.offer(view, look.shortlist.candidates[index])
             track.seen_s = look.time_s
 
     def collect(self, moving: bool) -> list[Track]:
@@ -75,12 +92,21 @@ class Tracker:
                 continue
             kept.append(track)
             credited, looks = ground
-            if credited and moving and track.due and not track.counted and track.looks >= _MIN_HIT_SHARE * looks:
-                track.counted = True
-                counted.append(track)
+            if credited and moving and track.due and not track.settled and track.looks >= _MIN_HIT_SHARE * looks:
+                track.settled = True
+                if self._is_crab(track):
+                    counted.append(track)
             track.due = not credited
         self._tracks = kept
         return counted
+
+    def _is_crab(self, track: Track) -> bool:
+        """It sets the track's confidence."""
+        track.confidence = track.score_sum / track.hits
+        if not self._verifier:
+            return True
+        track.confidence = self._verifier.judge_track([each for _, each in track.candidates], track.confidence)
+        return track.confidence >= self._verifier.threshold
 
     def _assign(self, views: list[View], points: np.ndarray) -> dict[int, Track]:
         """The track that each view belongs to, by the view's index."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+_NESTED_SHARE = 0.75
+
 
 @dataclass(frozen=True)
 class Detections:
@@ -70,3 +72,15 @@ def suppress(detections: Detections, max_iou: float, limit: int = 300) -> Detect
         free &= (shared <= max_iou * (areas + areas[best] - shared)) | (ranked.class_ids != ranked.class_ids[best])
         free[best] = False
     return ranked[np.array(kept, int)]
+
+
+def without_parts(detections: Detections) -> Detections:
+    """Best first, and less any box that lies within a better one of its class, or round it: a leg, or a loose fit."""
+    ranked = detections[np.argsort(-detections.scores, kind="stable")]
+    areas = box_areas(ranked.xyxy)
+    nested = box_overlaps(ranked.xyxy, ranked.xyxy) > _NESTED_SHARE * np.minimum.outer(areas, areas)
+    nested &= ranked.class_ids[:, None] == ranked.class_ids
+    kept = np.zeros(len(ranked), bool)
+    for index in range(len(ranked)):
+        kept[index] = not (nested[index] & kept).any()
+    return ranked[kept]

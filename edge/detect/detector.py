@@ -9,23 +9,29 @@ from crabcore.errors import CrabmapError
 from crabcore.laps import Lap, untimed
 from edge.detect import letterbox
 from edge.detect.backends import Backend
-from edge.detect.backends.cpu import on_cpu
-from edge.detect.detections import Detections, Find, FindAll, box_areas, suppress
+from edge.detect.backends.cpu import on_cpu, verifier_on_cpu
+from edge.detect.detections import Detections, Find, FindAll, box_areas, suppress, without_parts
 from edge.detect.feed import CpuFeed, Feed
 from edge.detect.model_file import NMS_IOU, ModelFile
+from edge.detect.verifier import Proposals, Verifier
 
 
 class Detector:
+    """A model's two stages, ready to run. `threshold` is on the last stage that the model has."""
+
     def __init__(
         self,
         model: ModelFile,
         confidence: float | None = None,
         backend: Backend | None = None,
         new_feed: Callable[[], Feed] | None = None,
+        verifier_backend: Backend | None = None,
     ) -> None:
         self.model, self.threshold = model, threshold_of(model, confidence)
         self.backend = backend or on_cpu(model)
         self._new_feed = new_feed or partial(CpuFeed, model.info, self.backend)
+        info, runs = model.info.verifier, verifier_backend or verifier_on_cpu(model)
+        self.verifier = Verifier(info, runs, self.threshold) if info and runs else None
 
     @property
     def working_size_px(self) -> tuple[int, int]:
@@ -34,24 +40,41 @@ class Detector:
 
     def stream(self) -> Find:
         """A finder for one camera, video or still. It applies the enhancement that the model was trained with."""
+        propose, verifier = self.proposer(), self.verifier
+        return (lambda bgr: verifier.judge_picture(bgr, propose(bgr))) if verifier else propose
+
+    def proposer(self) -> Find:
+        """The same, with the first stage alone."""
         find = self._finder(untimed)
         return lambda bgr: find({"": bgr})[0]
 
     def crab_finder(self, lap: Lap = untimed) -> FindAll:
-        """For one trip's cameras, with only the class to be counted: the one named crab, or the only one."""
+        """For one trip's cameras, with only the class to be counted: the one named crab, or the only one.
+
+        Where the model has a verifier, it gives `Proposals`, so that each is verified once for its whole track.
+        """
         names = [name.lower() for name in self.model.info.classes]
         if len(names) > 1 and "crab" not in names:
             raise CrabmapError(f"{self.model.path} has no class named crab, only {', '.join(names)}")
         crab_id, find = names.index("crab") if "crab" in names else 0, self._finder(lap)
-        return lambda frames: [found[found.class_ids == crab_id] for found in find(frames)]
+        return lambda frames: [self._unverified(found[found.class_ids == crab_id]) for found in find(frames)]
+
+    def _unverified(self, found: Detections) -> Detections:
+        if not self.verifier:
+            return found
+        # A box round one leg would be a second track, and could take the whole crab's box in the next frame.
+        shortlist = self.verifier.shortlist(without_parts(found))
+        likely = shortlist[shortlist.scores >= self.verifier.info.likely_score]
+        return Proposals(likely.xyxy, likely.scores, likely.class_ids, shortlist, self.verifier)
 
     def _finder(self, lap: Lap) -> FindAll:
         info, feed = self.model.info, self._new_feed()
+        least_score = info.verifier.proposal_score if info.verifier else self.threshold
 
         def find(frames: Mapping[str, np.ndarray]) -> list[Detections]:
             return [
                 boxes_of(rows, letterbox.size_of(bgr), info.input_size_px, info.nms_iou)
-                for rows, bgr in zip(feed(frames, self.threshold, lap), frames.values(), strict=True)
+                for rows, bgr in zip(feed(frames, least_score, lap), frames.values(), strict=True)
             ]
 
         return find

@@ -43,7 +43,12 @@ class CpuFeed:
         return [strongest(rows, threshold) for rows in outputs]
 
 
-def strongest(rows: np.ndarray, threshold: float) -> np.ndarray:
-    if not np.isfinite(rows).all():  # else a broken model would read as an empty pond
+def finite(outputs: np.ndarray) -> np.ndarray:
+    if not np.isfinite(outputs).all():  # else a broken model would read as an empty pond
         raise CrabmapError(NOT_FINITE)
+    return outputs
+
+
+def strongest(rows: np.ndarray, threshold: float) -> np.ndarray:
+    rows = finite(rows)
     return rows[np.flatnonzero((rows[:, 4] if rows.shape[1] == 5 else rows[:, 4:].max(axis=1)) >= threshold)]

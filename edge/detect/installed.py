@@ -40,10 +40,14 @@ class Installed:
     def install(self, model: ModelFile) -> None:
         history = [each for each in self._history() if each != model.sha256]
         write_bytes(self._path(model.sha256), model.content)
-        self._switch([*history, model.sha256][-_KEPT:])
-        for sha256 in history[: 1 - _KEPT]:
-            for path in (self._path(sha256), *self.engines.glob(f"{sha256[:16]}-*.engine")):
-                path.unlink(missing_ok=True)
+        self._switch(kept := [*history, model.sha256][-_KEPT:])
+        if dropped := history[: 1 - _KEPT]:
+            # Models share engines: a retrained one has the starter's verifier.
+            for digest in self._digests([[each] for each in dropped]) - self._digests([[], *([each] for each in kept)]):
+                for path in self.engines.glob(f"{digest}-*.engine"):
+                    path.unlink(missing_ok=True)
+            for sha256 in dropped:
+                self._path(sha256).unlink(missing_ok=True)
 
     def roll_back(self) -> ModelFile:
         """The file of the model that it leaves is kept."""
@@ -52,6 +56,14 @@ class Installed:
         model = self._load(history[:-1])
         self._switch(history[:-1])
         return model
+
+    def _digests(self, histories: list[list[str]]) -> set[str]:
+        """Of the networks of each one's last model."""
+        digests: set[str] = set()
+        for history in histories:
+            with suppress(CrabmapError):
+                digests.update(network.digest for network in self._load(history).networks)
+        return digests
 
     def _path(self, sha256: str) -> Path:
         return self.folder / f"{sha256[:16]}.onnx"

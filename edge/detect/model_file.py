@@ -1,7 +1,8 @@
-"""The model file: one ONNX graph whose metadata says how to use it. See docs/formats.md."""
+"""The model file: an ONNX detector that carries its verifier, with metadata for both. See docs/formats.md."""
 
 import hashlib
 from dataclasses import dataclass, field
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -12,16 +13,41 @@ from pydantic import BaseModel, Field, FiniteFloat, PositiveInt, ValidationError
 
 from crabcore.errors import CrabmapError
 from crabcore.versions import refuse_newer
+from edge.detect.last_layer import LastLayer
 from edge.enhance import Enhancement
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "crabmap"
+VERIFIER_TENSOR = "crabmap.verifier"
+"""It holds the bytes of another ONNX file. No node reads it, so any runtime can still run the detector."""
 MAX_BYTES = 500_000_000
 INPUT_SIZE_PX = (640, 384)
 """Of a new model. Every file states its own."""
 NMS_IOU = 0.45
 STARTERS = {"slim": Path(__file__).with_name("starter-slim.onnx"), "full": Path(__file__).with_name("starter.onnx")}
 STARTER_PATH = STARTERS["slim"]
+
+
+class VerifierInfo(BaseModel):
+    """How a model's verifier is used. Each score here is the detector's."""
+
+    architecture: str
+    crop_px: int = Field(ge=16, le=1024)
+    context: float = Field(ge=1, le=4)
+    """A crop's side, over its box's longer side."""
+    layers: list[LastLayer] = Field(min_length=1)
+    """One for each class."""
+    proposal_score: float = Field(gt=0, lt=1)
+    """The least that is proposed."""
+    likely_score: float = Field(gt=0, lt=1)
+    """The threshold that the detector would have alone."""
+    sure_score: float = Field(default=1, gt=0, le=1)
+    sure_probability: float = Field(default=0, ge=0, le=1)
+    """A track whose mean score reaches `sure_score` is given this, and is not looked at."""
+
+    @property
+    def feature_count(self) -> int:
+        return len(self.layers[0].weights)
 
 
 class ModelInfo(BaseModel):
@@ -38,6 +64,28 @@ class ModelInfo(BaseModel):
     scores: dict[str, float] = {}
     int8_ranges: dict[str, tuple[FiniteFloat, FiniteFloat]] = {}
     """By tensor. Only a model that was found to score as well in INT8 has them."""
+    verifier: VerifierInfo | None = None
+
+
+@dataclass(frozen=True)
+class Network:
+    """One stage's ONNX graph, as a back end takes it."""
+
+    stage: Literal["detector", "verifier"]
+    path: Path
+    content: bytes
+    input_size_px: tuple[int, int]
+    int8_ranges: dict[str, tuple[float, float]] = field(default_factory=dict, hash=False)
+
+    @property
+    def digest(self) -> str:
+        """It names an engine, which so outlasts a new threshold or last layer."""
+        return hashlib.sha256(self.content + repr(self.int8_ranges).encode()).hexdigest()[:16]
+
+    def calibration(self) -> dict[str, tuple[float, float]]:
+        if not self.int8_ranges:
+            raise CrabmapError(f"{self.path} is not calibrated for INT8")
+        return self.int8_ranges
 
 
 @dataclass(frozen=True)
@@ -54,10 +102,34 @@ class ModelFile:
     def is_starter(self) -> bool:
         return self.path in STARTERS.values()
 
-    def int8_ranges(self) -> dict[str, tuple[float, float]]:
-        if not self.info.int8_ranges:
-            raise CrabmapError(f"{self.path} is not calibrated for INT8")
-        return self.info.int8_ranges
+    @cached_property
+    def networks(self) -> list[Network]:
+        """The detector, and then the verifier if there is one. Neither holds the metadata."""
+        parsed, info = onnx.load_model_from_string(self.content), self.info
+        carried = _take_verifier(parsed)
+        del parsed.metadata_props[:]
+        networks = [Network("detector", self.path, parsed.SerializeToString(), info.input_size_px, info.int8_ranges)]
+        if info.verifier:
+            networks.append(Network("verifier", self.path, carried, (info.verifier.crop_px,) * 2))
+        return networks
+
+    @property
+    def detector(self) -> Network:
+        return self.networks[0]
+
+    @property
+    def verifier(self) -> Network | None:
+        return self.networks[1] if self.info.verifier else None
+
+    def revised(self, verifier_graph: bytes | None = None, **changes: Any) -> "ModelFile":
+        """With other metadata, such as a refitted last layer, and with another verifier's graph if one is given."""
+        parsed, info = onnx.load_model_from_string(self.content), self.info.model_copy(update=changes)
+        carried, info.format_version = _take_verifier(parsed), FORMAT_VERSION
+        if info.verifier:
+            graph = verifier_graph or carried
+            tensor = onnx.helper.make_tensor(VERIFIER_TENSOR, onnx.TensorProto.UINT8, [len(graph)], graph, raw=True)
+            parsed.graph.initializer.append(tensor)
+        return ModelFile(self.path, with_info(parsed, info), info)
 
 
 def load_model(model: str | PathLike[str] | None = None, folder: Path = Path()) -> ModelFile:
@@ -83,10 +155,12 @@ def load_model(model: str | PathLike[str] | None = None, folder: Path = Path()) 
         where = ".".join(map(str, first["loc"]))
         raise CrabmapError(f"{path} has damaged crabmap metadata: {where} {first['msg']}") from error
 
-    inputs, outputs = ([_shape(port) for port in ports] for ports in (parsed.graph.input, parsed.graph.output))
+    inputs, outputs = _shapes(parsed)
     expected = [[1, 3, *info.input_size_px[::-1]]], [[4 + len(info.classes)]]
     if (inputs, [shape[2:] for shape in outputs]) != expected:
         raise CrabmapError(f"{path} is not a usable crabmap model: its graph does not match its metadata")
+    if info.verifier and not _verifier_matches(_take_verifier(parsed), info.verifier, len(info.classes)):
+        raise CrabmapError(f"{path} is not a usable crabmap model: its verifier does not match its metadata")
     return ModelFile(path, content, info)
 
 
@@ -96,5 +170,24 @@ def with_info(model: onnx.ModelProto, info: ModelInfo) -> bytes:
     return model.SerializeToString()
 
 
-def _shape(port: onnx.ValueInfoProto) -> list[int]:
-    return [dim.dim_value for dim in port.type.tensor_type.shape.dim]
+def _take_verifier(model: onnx.ModelProto) -> bytes:
+    """Remove the verifier's graph, and return it. Empty where there is none."""
+    names = [tensor.name for tensor in model.graph.initializer]
+    return model.graph.initializer.pop(names.index(VERIFIER_TENSOR)).raw_data if VERIFIER_TENSOR in names else b""
+
+
+def _verifier_matches(graph: bytes, info: VerifierInfo, class_count: int) -> bool:
+    try:
+        shapes = _shapes(onnx.load_model_from_string(graph))
+    except DecodeError:
+        return False
+    layers_fit = [len(layer.weights) for layer in info.layers] == [info.feature_count] * class_count
+    return layers_fit and shapes == [[[1, 3, info.crop_px, info.crop_px]], [[1, info.feature_count]]]
+
+
+def _shapes(model: onnx.ModelProto) -> list[list[list[int]]]:
+    """Of its inputs, and of its outputs."""
+    return [
+        [[dim.dim_value for dim in port.type.tensor_type.shape.dim] for port in ports]
+        for ports in (model.graph.input, model.graph.output)
+    ]

@@ -21,7 +21,7 @@ from crabcore.progress import Progress
 from crabcore.times import iso_utc
 from edge.count.settings import CameraSettings
 from edge.detect.backends.agreement import PROBE_PATH
-from edge.detect.provider import KERNELS_UNUSED, NOT_INSTALLED, Provider
+from edge.detect.provider import KERNELS_UNUSED, NOT_INSTALLED, VERIFIER_UNUSED, Provider
 from edge.live.camera import FROZEN, Camera, Shot
 from edge.live.clock import Clock
 from edge.live.feeding.control import UNCALIBRATED
@@ -140,7 +140,7 @@ def check_backend(name: str, fallback: str | None) -> Finding:
     """A computer with no TensorRT is expected to use its CPU, unless it is a Jetson."""
     if fallback is None or (fallback == NOT_INSTALLED and "tegra" not in platform.release()):
         return Finding("back end", True, name + (f", as {fallback}" if fallback else ""))
-    if fallback.startswith(KERNELS_UNUSED):  # slower, and as right
+    if fallback.startswith((KERNELS_UNUSED, VERIFIER_UNUSED)):  # slower, and as right
         return Finding("back end", True, f"{name}, but {fallback}")
     remedy = 'run scripts/install-jetson again, or accept the CPU with backend = "cpu" under [detector]'
     return Finding("back end", False, f"on the CPU, as {fallback}; {remedy}", Code.BACKEND_CPU)

@@ -2,7 +2,8 @@
 
 import math
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -10,8 +11,11 @@ import numpy as np
 
 from crabcore import VERSION
 from edge.count.settings import CameraSettings
+from edge.detect.backends import Backend
 from edge.detect.detections import Detections, FindAll
 from edge.detect.detector import Detector
+from edge.detect.feed import finite
+from edge.detect.verifier import Proposals, VerifierFailed
 from edge.live.keeper import Keeper
 from edge.passage import Event, Passage
 from edge.pipeline import Frame, Miss, Pipeline
@@ -27,6 +31,35 @@ _SLOW_AFTER_S = 1.0
 
 class _DetectorError(Exception):
     pass
+
+
+class _Guard:
+    """One stage's failures."""
+
+    def __init__(self, raised: type[Exception]) -> None:
+        self._raised = raised
+        self.error: str | None = None
+        """That of its last run."""
+        self.failures = 0
+        """In a row."""
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # back ends' errors share no narrower base
+            self.error, self.failures = " ".join(str(error).split()), self.failures + 1
+            raise self._raised from error
+        self.error, self.failures = None, 0
+
+
+class _GuardedBackend:
+    def __init__(self, backend: Backend, guard: _Guard) -> None:
+        self.name, self._backend, self._guard = backend.name, backend, guard
+
+    def infer(self, pictures: np.ndarray) -> np.ndarray:
+        with self._guard.running():
+            return finite(self._backend.infer(pictures))
 
 
 class LiveTrip:
@@ -56,10 +89,7 @@ class LiveTrip:
             software=VERSION,
         )
         self.detector, self.report = detector, Report(id, model.path)
-        self.error: str | None = None
-        """The detector's, if it failed on the last frame."""
-        self.failures = 0
-        """In a row."""
+        self._detecting, self._verifying = _Guard(_DetectorError), _Guard(VerifierFailed)
         self.last: dict[str, Record] = {}
         """Each camera's latest row."""
         self.searched: dict[str, tuple[np.ndarray, Detections]] = {}
@@ -67,6 +97,16 @@ class LiveTrip:
         self._survey, self._keeper = GrowingSurvey(db, survey), keeper
         self._passage = Passage(Pipeline(cameras, self._finder(), detector.working_size_px))
         self._counted_s = {each.name: math.inf for each in cameras}
+
+    @property
+    def error(self) -> str | None:
+        """The detector's or the verifier's, if it failed when it last ran."""
+        return self._detecting.error or self._verifying.error
+
+    @property
+    def failures(self) -> int:
+        """In a row."""
+        return max(self._detecting.failures, self._verifying.failures)
 
     def add(self, *events: Event) -> None:
         self._keep(self._passage.add(*events))
@@ -100,13 +140,15 @@ class LiveTrip:
         find = self.detector.crab_finder()
 
         def guarded(frames: Mapping[str, np.ndarray]) -> list[Detections]:
-            try:
-                found = find(frames)
-            except Exception as error:  # back ends' errors share no narrower base
-                self.error, self.failures = " ".join(str(error).split()), self.failures + 1
-                raise _DetectorError from error
-            self.error, self.failures = None, 0
+            with self._detecting.running():
+                found = list(map(self._guarded, find(frames)))
             self.searched |= zip(frames, zip(frames.values(), found, strict=True), strict=True)
             return found
 
         return guarded
+
+    def _guarded(self, found: Detections) -> Detections:
+        if not isinstance(found, Proposals):
+            return found
+        backend = _GuardedBackend(found.verifier.backend, self._verifying)
+        return replace(found, verifier=replace(found.verifier, backend=backend))

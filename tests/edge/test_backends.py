@@ -34,8 +34,8 @@ def run(graph, batch):
 @pytest.mark.parametrize("name", ["slim", "full"])
 def test_rewriting_the_graph_changes_no_box(name):
     model = load_model(name)
-    pictures, graph = probe_pictures(model), without_shuffles(folded(model))
-    expected = OnnxRuntime(model).infer(pictures)
+    pictures, graph = probe_pictures(model), without_shuffles(folded(model.detector))
+    expected = OnnxRuntime(model.detector).infer(pictures)
     assert not {"Unsqueeze", "Gather"} & {node.op_type for node in taking_pictures(graph).graph.node}
     np.testing.assert_allclose(run(taking_pictures(graph), pictures[:1]), expected[:1], atol=2e-3)
     np.testing.assert_allclose(run(taking_any_batch(graph), to_batch(pictures)), expected, atol=2e-3)
@@ -67,8 +67,10 @@ def test_a_shuffle_in_another_network_is_still_right(reader):
 def test_int8_is_standard_onnx_and_finds_the_same_crabs(symmetric):
     model = load_model()
     pictures = probe_pictures(model)[:1]
-    found = run(quantised(without_shuffles(folded(model)), model.int8_ranges(), symmetric), to_batch(pictures))[0]
-    expected = OnnxRuntime(model).infer(pictures)[0]
+    found = run(
+        quantised(without_shuffles(folded(model.detector)), model.info.int8_ranges, symmetric), to_batch(pictures)
+    )[0]
+    expected = OnnxRuntime(model.detector).infer(pictures)[0]
     errors = np.abs(found - expected)[expected[:, 4] > 0.3].mean(axis=0)
     assert 0 < errors[4] < 0.04
     assert errors[:4].max() < 1
@@ -77,7 +79,7 @@ def test_int8_is_standard_onnx_and_finds_the_same_crabs(symmetric):
 @needs_openvino
 def test_the_fastest_that_works_is_taken():
     slim = load_model()
-    wrong = {name: (low / 8, high / 8) for name, (low, high) in slim.int8_ranges().items()}
+    wrong = {name: (low / 8, high / 8) for name, (low, high) in slim.info.int8_ranges.items()}
     miscalibrated = replace(slim, info=slim.info.model_copy(update={"int8_ranges": wrong}))
     assert on_cpu(slim).name == "openvino-int8"
     for model, reason in ((load_model("full"), "not calibrated"), (miscalibrated, "disagrees")):

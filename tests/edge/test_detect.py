@@ -80,17 +80,22 @@ def test_a_starter_is_found_by_name_unless_a_file_has_that_name(tmp_path):
 )
 def test_the_starters_are_small_and_say_what_they_are(name, architecture):
     model = load_model(name)
-    assert len(model.content) <= 8_000_000
+    assert len(model.detector.content) <= 8_000_000
     assert (model.info.architecture, model.info.classes) == (architecture, ["crab"])
     assert model.info.enhancement.name == "two-step"
     assert "pondsim" in model.info.trained_on["pictures"]
-    assert {weight.data_type for weight in onnx.load(model.path).graph.initializer} == {onnx.TensorProto.FLOAT16}
+    weights = onnx.load_model_from_string(model.detector.content).graph.initializer
+    assert {weight.data_type for weight in weights} == {onnx.TensorProto.FLOAT16}
+
+
+def test_the_packages_weights_total_at_most_30_mb():
+    assert sum(path.stat().st_size for path in STARTER_PATH.parents[1].rglob("*.onnx")) <= 30_000_000
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": 2}, "newer crabmap"),
+        ({"format_version": 3}, "newer crabmap"),
         ({"threshold": 7.0}, "damaged crabmap metadata: threshold"),
         ({"classes": ["crab", "prawn"]}, "does not match its metadata"),
         ({"input_size_px": (320, 320)}, "does not match its metadata"),

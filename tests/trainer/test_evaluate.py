@@ -131,7 +131,7 @@ def test_the_model_file_scores_as_the_network_did_before_it_was_rounded(trained,
     net.load_state_dict(torch.load(trained.path.with_name("checkpoint.pt"))["parts"][2])
     file, network = (
         Pool(match_all(read_dataset(shapes).samples("val"), as_on_the_boat(Detector(model, LEAST_CONFIDENCE, backend))))
-        for backend in (OnnxRuntime(model), TorchBackend(net))
+        for backend in (OnnxRuntime(model.detector), TorchBackend(net))
     )
     assert 0.5 < file.ap() == pytest.approx(network.ap(), abs=0.005)
     assert file.ap(range(10)) == pytest.approx(network.ap(range(10)), abs=0.005)

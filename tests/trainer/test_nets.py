@@ -61,7 +61,9 @@ def test_each_network_overfits_a_batch_and_the_boat_finds_its_boxes(architecture
             overlaps.append(box_iou(found[found.class_ids == class_id].xyxy[:1], np.array([xyxy])).item())
         assert min(overlaps) > 0.5
     figure(f"the best box of each class overlaps its label by {min(overlaps):.2f} or more")
-    half = onnxruntime.InferenceSession(in_half_precision(folded(model)).SerializeToString())  # what TensorRT is given
+    half = onnxruntime.InferenceSession(
+        in_half_precision(folded(model.detector)).SerializeToString()
+    )  # what TensorRT is given
     assert np.isfinite(half.run(None, {"images": to_batch(pictures[:1])})[0]).all()
 
 
@@ -91,7 +93,7 @@ def test_the_model_file_runs_as_the_network_does_and_loads_back(tmp_path, traine
         load_model(tmp_path / "model.onnx"),
         np.random.default_rng(0).integers(0, 256, (1, 96, 160, 3), np.uint8),
     )
-    np.testing.assert_allclose(OnnxRuntime(model).infer(batch), TorchBackend(net).infer(batch), atol=5e-3)
+    np.testing.assert_allclose(OnnxRuntime(model.detector).infer(batch), TorchBackend(net).infer(batch), atol=5e-3)
     torch.testing.assert_close(load_network(model).state_dict(), net.state_dict(), rtol=0, atol=0)
 
 
@@ -99,4 +101,6 @@ def test_a_new_export_of_a_stored_model_gives_the_same_boxes():
     """The full starter's own graph decodes its boxes in another way."""
     stored = load_model("full")
     pictures, again = probe_pictures(stored)[:1], as_model_file(load_network(stored), stored.info)
-    np.testing.assert_allclose(OnnxRuntime(again).infer(pictures), OnnxRuntime(stored).infer(pictures), atol=1e-3)
+    np.testing.assert_allclose(
+        OnnxRuntime(again.detector).infer(pictures), OnnxRuntime(stored.detector).infer(pictures), atol=1e-3
+    )

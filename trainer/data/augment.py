@@ -60,12 +60,12 @@ def draw_tile(mix: Mix, size_px: tuple[int, int], rng: np.random.Generator) -> t
         cuts = [[0, int(side * rng.uniform(0.35, 0.65)), side] for side in size_px]
     tile, labels = np.empty((*size_px[::-1], 3), np.uint8), []
     for (left, right), (top, bottom) in product(*map(pairwise, cuts)):
-        source = _choose(mix.sources, rng)
+        source = weighted_choice(mix.sources, rng)
         crop, rows = _crop(mix.prepared, source, np.array([right - left, bottom - top]), rng)
         cutouts = source.cutouts or mix.cutouts
         count = rng.poisson(source.pastes * np.sqrt(crop[..., 0].size) / 192) if cutouts else 0
         for size in np.sort(rng.random(count) ** 0.7)[::-1]:  # the largest first, or it would find no room
-            rows = np.vstack([rows, _paste(mix.prepared, _choose(cutouts, rng), crop, size, rows[:, 2:], rng)])
+            rows = np.vstack([rows, _paste(mix.prepared, weighted_choice(cutouts, rng), crop, size, rows[:, 2:], rng)])
         tile[top:bottom, left:right] = looks.tint(crop, rng)
         labels.append(rows[rows[:, 0] != DECOY] + np.array([0, 0, left, top, left, top]))
     return looks.degrade(tile, rng), np.vstack(labels)
@@ -74,12 +74,12 @@ def draw_tile(mix: Mix, size_px: tuple[int, int], rng: np.random.Generator) -> t
 _Weighted = TypeVar("_Weighted", Source, Cutouts)
 
 
-def _choose(options: list[_Weighted], rng: np.random.Generator) -> _Weighted:
+def weighted_choice(options: list[_Weighted], rng: np.random.Generator) -> _Weighted:
     weights = np.array([option.weight for option in options])
     return options[rng.choice(len(options), p=weights / weights.sum())]
 
 
-def _turn(freely: bool, rng: np.random.Generator) -> np.ndarray:
+def random_turn(freely: bool, rng: np.random.Generator) -> np.ndarray:
     """A mirror, a slight stretch and a turn."""
     angle = rng.uniform(0, 2 * np.pi) if freely else rng.integers(4) * np.pi / 2
     if rng.random() < _UPRIGHT_SHARE:
@@ -111,7 +111,7 @@ def _crop(
         scale = min(scale, 1.1 * size_px.max() / np.ptp(rim, axis=0).max())
     elif rng.random() < _AIMED_SHARE:
         aim, lands = _striking_point(picture, rng), rng.uniform(0.15, 0.85, 2) * size_px
-    linear = scale * _turn(freely, rng)
+    linear = scale * random_turn(freely, rng)
     # Keep the crop within the picture, as far as it fits.
     reach = np.abs(np.linalg.inv(linear)) @ (size_px / 2 - _OVERHANG_PX)
     centre = np.clip(aim + np.linalg.solve(linear, size_px / 2 - lands), *np.sort([reach, size_of(picture) - reach], 0))
@@ -160,7 +160,7 @@ def _paste(
     most_px = min(most_px, 1.1 * size_px.max())
     # Large tiles are the only ones with room for large animals, so they leave the small to others.
     least_px = min(max(least_px, most_px / 5), most_px)
-    sprite = posed(bgra, least_px * (most_px / least_px) ** size, _turn(True, rng))
+    sprite = posed(bgra, least_px * (most_px / least_px) ** size, random_turn(True, rng))
     if cutouts.cast:
         sprite[..., :3] *= np.exp(rng.normal(0, cutouts.cast, 3))
     for _ in range(4):

@@ -34,14 +34,15 @@ def attend(model: ModelFile, raw: np.ndarray, enhancement: Enhancement | None = 
     info, net = model.info, load_network(model)
     bgr = (enhancement or info.enhancement).build()(letterbox.fit(raw, info.input_size_px))
     padded, size_px = letterbox.pad(bgr, info.input_size_px)[None], letterbox.size_of(bgr)
-    rows = strongest(TorchBackend(net).infer(padded)[0], info.threshold)
+    threshold = info.verifier.likely_score if info.verifier else info.threshold  # it is the detector that is explained
+    rows = strongest(TorchBackend(net).infer(padded)[0], threshold)
 
     from_backbone = net.backbone(torch.from_numpy(letterbox.to_batch(padded)))
     from_neck = net.neck(*from_backbone)
     logits = torch.cat([each.flatten(0, 3) for each in net.logits(from_neck)])
     scores = logits[:, 4].sigmoid() * logits[:, 5:].sigmoid().amax(1)
     # What is explained is every box that passes the threshold, or else the best there is.
-    explained = logits[scores >= scores.max().clamp(max=info.threshold), 4].sum()
+    explained = logits[scores >= scores.max().clamp(max=threshold), 4].sum()
     gradients = torch.autograd.grad(explained, from_neck)
 
     def placed(plane: torch.Tensor) -> np.ndarray:

@@ -4,6 +4,7 @@ from torch import Tensor, nn
 
 from trainer.nets.blocks import Scales, SqueezeExcite
 
+MOBILENET = "timm/mobilenetv3_small_100.lamb_in1k"
 # Per stage, each block's expanded width, output width, kernel, stride and squeezed width.
 _STAGES = (
     ((16, 16, 3, 2, 8),),
@@ -55,3 +56,13 @@ class MobileNetV3Small(nn.Module):
         for stage in self.blocks:
             features.append(x := stage(x))
         return features[1], features[3], features[4]
+
+
+def pretrained_mobilenet() -> MobileNetV3Small:
+    """It downloads timm's ImageNet weights."""
+    from huggingface_hub import hf_hub_download
+    from safetensors.torch import load_file
+
+    net, weights = MobileNetV3Small(), load_file(hf_hub_download(MOBILENET, "model.safetensors"))
+    net.load_state_dict({name: weights[name] for name in net.state_dict()})
+    return net

@@ -1,18 +1,25 @@
 """The starter's cut-outs, made once and kept as files."""
 
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from crabcore.files import atomic_path
+from crabcore.files import atomic_path, write_bytes
 from crabcore.progress import Progress
 from edge.detect.detections import box_iou
-from edge.detect.letterbox import fit, size_of
+from edge.detect.letterbox import size_of
 from edge.media.images import encode, read_image
-from trainer.data.paste import FileCutout
+from trainer.data.paste import DECOY, FileCutout
 from trainer.data.samples import Sample
+
+_LEAST_QUALITY = 0.5
+_LEAST_SIDE_PX = 28
+_MOST_SOLIDITY = 0.785
+_MOST_UNSURE = 0.7
+"""Pixels that SAM 2 cannot decide on, over those of its mask."""
 
 
 def drawn_cutouts(
@@ -27,42 +34,40 @@ def drawn_cutouts(
     return [FileCutout(path, class_id) for path in paths]
 
 
-def grabbed_cutouts(samples: list[Sample], folder: Path, progress: Progress) -> list[FileCutout]:
-    """Each picture's first crab, cut from its box by GrabCut, where the result looks like a whole animal."""
-    cutouts = []
+def segmented_cutouts(samples: list[Sample], folder: Path, progress: Progress) -> list[FileCutout]:
+    """What is in each box, cut out by SAM 2, where the result looks like the whole of it."""
+    from trainer.label.segment import Segmenter
+
+    segmenter, cutouts = cache(Segmenter), []
     for count, sample in enumerate(samples, 1):
-        path, refusal = folder / f"{sample.path.stem}.png", folder / f"{sample.path.stem}.refused"
-        if not path.exists() and not refusal.exists():
-            bgra = _grab(fit(read_image(sample.path), (256, 256)), sample.xyxy[0])
-            with atomic_path(refusal if bgra is None else path) as scratch:
-                scratch.write_bytes(b"" if bgra is None else encode(bgra, ".png"))
-        if path.exists():
-            cutouts.append(FileCutout(path, 0))
+        for number, label in enumerate(sample.labels):
+            path = folder / f"{sample.path.stem}_{number}.png"
+            refusal = path.with_suffix(".refused")
+            if not path.exists() and not refusal.exists():
+                bgr = read_image(sample.path)
+                xyxy = np.multiply(label.xyxy, size_of(bgr) * 2)
+                bgra = _whole(bgr, xyxy, *segmenter()(bgr, xyxy), label.class_id != DECOY)
+                write_bytes(refusal if bgra is None else path, b"" if bgra is None else encode(bgra, ".png"))
+            if path.exists():
+                cutouts.append(FileCutout(path, label.class_id))
         progress("Cutting out", count / len(samples))
     return cutouts
 
 
-def _grab(bgr: np.ndarray, xyxy: np.ndarray) -> np.ndarray | None:
-    box_px = xyxy * (size_of(bgr) * 2)
-    left, top, right, bottom = np.clip(box_px + np.array([-4, -4, 4, 4]), 2, np.array(size_of(bgr) * 2) - 2).astype(int)
-    marks = np.zeros(bgr.shape[:2], np.uint8)
-    cv2.setRNGSeed(0)
-    cv2.grabCut(
-        bgr,
-        marks,
-        (left, top, right - left, bottom - top),
-        np.zeros((1, 65)),
-        np.zeros((1, 65)),
-        3,
-        cv2.GC_INIT_WITH_RECT,
-    )
-    count, parts, stats, _ = cv2.connectedComponentsWithStats(marks & 1)
-    if count < 2:
+def _whole(bgr: np.ndarray, xyxy: np.ndarray, alpha: np.ndarray, quality: float, has_legs: bool) -> np.ndarray | None:
+    count, parts, stats, _ = cv2.connectedComponentsWithStats((alpha > 127).astype(np.uint8))
+    if count < 2 or quality < _LEAST_QUALITY:
         return None
-    largest = 1 + int(stats[1:, cv2.CC_STAT_AREA].argmax())
-    left, top, width, height, area = stats[largest]
-    fills_box = box_iou(box_px[None], np.array([[left, top, left + width, top + height]]))[0, 0] > 0.75
+    areas = stats[:, cv2.CC_STAT_AREA] * (np.arange(count) > 0)
+    solid = (areas >= 0.04 * areas.max())[parts].astype(np.uint8)  # a leg may have come off, but specks are mistakes
+    left, top, width, height = cv2.boundingRect(solid)
+    unsure = np.count_nonzero((alpha > 40) & (alpha < 215)) / solid.sum()
+    if unsure > _MOST_UNSURE or max(width, height) < _LEAST_SIDE_PX:
+        return None
+    alpha = cv2.GaussianBlur(solid * 255, (0, 0), 0.6)
+    fills_box = box_iou(xyxy[None], np.array([[left, top, left + width, top + height]]))[0, 0] > 0.4
     # Legs leave gaps. A solid shape has kept its background, or has lost them.
-    if not fills_box or not 0.25 < area / (width * height) < 0.66 or min(width, height) < 40:
+    solidity = solid.sum() / max(cv2.contourArea(cv2.convexHull(cv2.findNonZero(solid))), 1)
+    if has_legs and not (fills_box and solidity < _MOST_SOLIDITY and 0.1 < solid.sum() / (width * height) < 0.72):
         return None
-    return np.dstack([bgr, (parts == largest).astype(np.uint8) * 255])[top : top + height, left : left + width]
+    return np.dstack([bgr, alpha])[top : top + height, left : left + width]

@@ -1,4 +1,4 @@
-"""The starters' recipes: the full one from nothing, the slim one from that, and then each one's threshold."""
+"""The starters' recipes: stages of training, and then the verifier, its calibration and the thresholds."""
 
 import time
 from dataclasses import asdict, dataclass, replace
@@ -6,98 +6,146 @@ from pathlib import Path
 
 import numpy as np
 
+from crabcore.files import write_bytes
 from crabcore.progress import Progress, silent
-from edge.detect.detector import Detector
 from edge.detect.model_file import INPUT_SIZE_PX, ModelFile, ModelInfo
 from trainer.data.augment import Mix
 from trainer.data.samples import Sample
 from trainer.data.seen import Seen
-from trainer.evaluate.matching import LEAST_CONFIDENCE, as_on_the_boat, match_all
+from trainer.evaluate.matching import LEAST_CONFIDENCE
 from trainer.evaluate.scores import Pool
 from trainer.nets.architectures import FULL, SLIM
-from trainer.nets.export import as_model_file, export_model, load_network
+from trainer.nets.export import as_model_file, load_network
 from trainer.nets.yolo import Yolo
+from trainer.starter.folds import held_out
 from trainer.starter.simulated import simulated_samples
-from trainer.starter.sources import FIRST_THRESHOLD_SEED, FRAMES_PER_POND, Ingredients, starter_mix
+from trainer.starter.sources import FIRST_THRESHOLD_SEED, FRAMES_PER_POND, Ingredients, Materials, gather
+from trainer.starter.verifier import fit_verifier
 from trainer.train.checkpoint import Checkpoint
 from trainer.train.imitate import student_of
 from trainer.train.int8 import calibrated
 from trainer.train.loop import fit
 from trainer.train.recipe import Recipe
+from trainer.train.scoring import match_network
 from trainer.train.start import starting_network
 from trainer.train.team import Team
 
-_MOST_EMPTY_BOXED = 0.02
-_LEAST_POND_PRECISION = 0.98
-"""High, since a crab that one frame misses is found in the next, while a false stone is false in all of them."""
+_LEAST_PRECISION = 0.98
+"""Of a detector alone, in simulated ponds. A crab that one frame misses is found in the next; a false stone stays."""
 
 
 @dataclass(frozen=True)
 class Stage:
     name: str
     recipe: Recipe
+    imitates: bool = False
+    """Whether a new slim network learns from the one before."""
+    every_scene: bool = False
+    """Whether it also learns from the scenes that were held out."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    stages: tuple[Stage, ...]
     ingredients: Ingredients = Ingredients()  # noqa: RUF009
-    architecture: str = FULL
+    architecture: str = SLIM
+    verified: bool = False
 
 
-STARTER = Stage("starter", Recipe(8000, learning_rate=0.017, small_tiles=32, teacher="mobilenet"))
-SLIM_STARTER = Stage("slim", Recipe(14_000, seed=1, learning_rate=0.017))
-STUDY_BASE = Stage(
+FULL_STARTER = Plan(
+    "full", (Stage("full", Recipe(8000, learning_rate=0.017, small_tiles=32, teacher="mobilenet")),), architecture=FULL
+)
+SLIM_STARTER = Plan(
+    "slim",
+    (
+        Stage("distilled", Recipe(14_000, seed=1, learning_rate=0.017), imitates=True),
+        Stage("slim", Recipe(14_000, seed=2, learning_rate=0.012)),
+        Stage("every-scene", Recipe(3000, seed=3, learning_rate=0.004), every_scene=True),
+    ),
+    verified=True,
+)
+STUDY_BASE = Plan(
     "base",
-    Recipe(8000, learning_rate=0.017, teacher="mobilenet"),
-    Ingredients("none", gentle=False, ponds=40, closeups=False, negatives=False),
-    SLIM,
+    (Stage("base", Recipe(8000, learning_rate=0.017, teacher="mobilenet")),),
+    Ingredients("none", ponds=40, other_animals=False),
 )
 """For studies of the prawns and the urchins, which the starters have seen as background."""
 
 
-def crab_free_videos(samples: list[Sample], every: int) -> set[str]:
-    return set(sorted({s.domain for s in samples} - {s.domain for s in samples if s.labels})[::every])
-
-
-def run_stage(
-    stage: Stage,
-    net: Yolo | None,
-    crabs: list[Sample],
-    public: Path | None,
-    work: Path,
-    team: Team,
-    progress: Progress,
-    imitated: ModelFile | None = None,
-) -> tuple[Yolo, Mix]:
-    """A finished stage is read back from its checkpoint. The team's processes share the stage's batch."""
-    mix = team.leader_first(lambda: starter_mix(crabs, public, stage.ingredients, work, progress))
-    teacher = load_network(imitated) if imitated else None
-    net = student_of(teacher, 1, stage.recipe.seed) if teacher else net
-    tiles = min(500, 10 * (stage.recipe.steps or 0))
-    net = net or starting_network(None, ["crab"], mix, stage.recipe.seed, tiles, stage.architecture)
-    recipe = replace(stage.recipe, small_tiles=max(1, stage.recipe.small_tiles // team.size), checkpoint_s=60)
-    fingerprint = repr((stage, Seen.of(crabs, []).pictures, imitated and imitated.sha256))
-    checkpoint = Checkpoint(work / "stages" / f"{stage.name}.pt", fingerprint)
-    shown = (lambda _, done: progress(f"Training {stage.name}", done)) if team.leads else silent
-    net, _ = fit(net.train(), mix, recipe, None, checkpoint, team, time.monotonic(), progress=shown, imitated=teacher)
-    return net, mix
-
-
 def build_starter(
-    crabs: list[Sample],
+    plan: Plan,
+    init: ModelFile | None,
+    underwater: list[Sample],
     public: Path | None,
-    stage: Stage,
     work: Path,
     team: Team,
     progress: Progress = silent,
-    imitated: ModelFile | None = None,
 ) -> Path:
-    """Train and write a model into `work`, slim if it is to imitate another. Run it again after an interruption."""
-    path = work / f"{stage.name}.onnx"
-    empty_videos = crab_free_videos(crabs, 4)
-    used = [sample for sample in crabs if sample.domain not in empty_videos]
-    net, mix = run_stage(stage, None, used, public, work, team, progress, imitated)
-    if not team.leads:
-        return path
+    """Train and write a model into `work`. Run it again after an interruption."""
+    path, used = work / f"{plan.name}.onnx", held_out(underwater)[0]
+    materials = team.leader_first(lambda: gather(used, public, plan.ingredients, work, progress))
+    net = unaware = load_network(init) if init else None
+    for stage in plan.stages:
+        if stage.every_scene:
+            materials = team.leader_first(lambda: gather(underwater, public, plan.ingredients, work, progress))
+        mix = materials.mix(plan.ingredients.enhancement, work)
+        net = _run_stage(stage, net, plan.architecture, mix, repr((plan, init and init.sha256)), work, team, progress)
+        unaware = unaware if stage.every_scene else load_network(as_model_file(net, _described(plan, net, mix)))
+    if team.leads:
+        assert net and unaware
+        model = finished(plan, init, net, unaware, materials, underwater, work, progress)
+        write_bytes(path, model.content)
+    return path
 
-    empty = [sample for sample in crabs if sample.domain in empty_videos]
-    info = ModelInfo(
+
+def finished(
+    plan: Plan,
+    init: ModelFile | None,
+    net: Yolo,
+    unaware: Yolo,
+    materials: Materials,
+    underwater: list[Sample],
+    work: Path,
+    progress: Progress,
+) -> ModelFile:
+    """`unaware` is `net` as it was before it saw the scenes that were held out."""
+    mix = materials.mix(plan.ingredients.enhancement, work)
+    seeds = range(FIRST_THRESHOLD_SEED, FIRST_THRESHOLD_SEED + max(1, plan.ingredients.ponds // 8))
+    ponds = simulated_samples(seeds, FRAMES_PER_POND, work / "frames", False, progress)
+    info = _described(plan, net, mix)
+    info.threshold = _threshold(Pool(match_network(net, ponds, mix.prepared)))
+    seen = Seen.of([*underwater, *materials.bottoms, *materials.photographs], [])
+    # The other data sets' scenes have names such as scene_001, which a user's own could have too.
+    seen.videos = sorted({sample.domain for sample in underwater if not sample.domain.startswith("scene_")})
+    info.trained_on["seen"] = (seen | Seen.by(init) if init else seen).model_dump()
+    info.trained_on["started_from"] = init and {"sha256": init.sha256, "data": init.info.trained_on.get("data", [])}
+    info = calibrated(as_model_file(net, info), mix, [*ponds, *(s for s in underwater if s.labels)], progress)[0]
+    model = as_model_file(net, info)
+    if not plan.verified:
+        return model
+    return fit_verifier(model, as_model_file(unaware, info), materials, underwater, ponds, work, progress)
+
+
+def _run_stage(
+    stage: Stage, net: Yolo | None, architecture: str, mix: Mix, run: str, work: Path, team: Team, progress: Progress
+) -> Yolo:
+    """A finished stage is read back from its checkpoint. The team's processes share the stage's batch."""
+    teacher = net if stage.imitates else None
+    net = student_of(teacher, 1, stage.recipe.seed) if teacher else net
+    tiles = min(500, 10 * (stage.recipe.steps or 0))
+    net = net or starting_network(None, ["crab"], mix, stage.recipe.seed, tiles, architecture)
+    if not teacher:  # an earlier stage may have frozen its backbone, of which only the edge filters stay fixed
+        net.requires_grad_(True).get_submodule("backbone.conv1.0").requires_grad_(False)
+    recipe = replace(stage.recipe, small_tiles=max(1, stage.recipe.small_tiles // team.size), checkpoint_s=60)
+    sizes = [(source.name, len(source.samples)) for source in mix.sources]
+    checkpoint = Checkpoint(work / "stages" / f"{stage.name}.pt", repr((run, sizes)))
+    shown = (lambda _, done: progress(f"Training {stage.name}", done)) if team.leads else silent
+    return fit(net.train(), mix, recipe, None, checkpoint, team, time.monotonic(), progress=shown, imitated=teacher)[0]
+
+
+def _described(plan: Plan, net: Yolo, mix: Mix) -> ModelInfo:
+    return ModelInfo(
         architecture=net.architecture,
         classes=["crab"],
         input_size_px=INPUT_SIZE_PX,
@@ -105,31 +153,15 @@ def build_starter(
         enhancement=mix.prepared.enhancement,
         trained_on={
             "data": [source.name for source in mix.sources],
-            "pictures": {source.name: len(source.samples) for source in mix.sources},
+            "pictures": {source.name: len({each.path for each in source.samples}) for source in mix.sources},
             "cut-outs": {each.name: len(each.items) for each in mix.cutouts},
-            "recipe": asdict(stage.recipe),
-            "ingredients": asdict(stage.ingredients),
-            "imitates": imitated and imitated.sha256,
-            "seen": Seen.of(used, empty).model_dump(),
+            "stages": [asdict(stage) for stage in plan.stages],
+            "ingredients": asdict(plan.ingredients),
         },
     )
-    seeds = range(FIRST_THRESHOLD_SEED, FIRST_THRESHOLD_SEED + max(1, stage.ingredients.ponds // 8))
-    ponds = simulated_samples(seeds, FRAMES_PER_POND, work / "frames", False, progress)
-    info, pool = calibrated(as_model_file(net, info), mix, ponds, progress)
-    find = as_on_the_boat(Detector(as_model_file(net, info)))
-    false_scores = [each.found.scores.max(initial=0) for each in match_all(empty, find, progress)]
-    info.threshold = _threshold(pool, false_scores)
-    figures = pool.figures(info.threshold)
-    info.scores = {
-        f"pondsim_set_aside_{name}": round(value, 3) for name, value in figures.items() if np.isfinite(value)
-    }
-    export_model(net, info, path)
-    return path
 
 
-def _threshold(ponds: Pool, false_scores: list[float]) -> float:
-    """The lowest that is precise enough in simulated ponds, and seldom boxes a real frame with no crab."""
+def _threshold(ponds: Pool) -> float:
     curve = ponds.curve()
-    precise = curve.scores[curve.precision >= _LEAST_POND_PRECISION].min(initial=0.9)
-    quiet = np.quantile(false_scores or [0], 1 - _MOST_EMPTY_BOXED)
-    return float(np.clip(np.ceil(100 * max(precise, quiet)) / 100, 0.01, 0.95))
+    precise = curve.scores[curve.precision >= _LEAST_PRECISION].min(initial=0.9)
+    return float(np.clip(np.ceil(100 * precise) / 100, 0.01, 0.95))

@@ -17,6 +17,7 @@ from pondsim.truth import true_boxes
 from pondsim.water import Water
 from pondsim.world import PondSettings
 from trainer.data.samples import Label, Sample
+from trainer.starter.scenes import pond_water
 
 
 def simulated_samples(
@@ -24,14 +25,16 @@ def simulated_samples(
 ) -> list[Sample]:
     """One pond per seed, with new water in every frame. Frames already in `folder` are kept.
 
-    Crowded ponds suit training, since a tile teaches by its crabs and look-alikes. A threshold needs ordinary ones.
+    A third are filmed from close up. Crowded ponds suit training, since a tile teaches by its crabs and
+    look-alikes. A threshold needs ordinary ones.
     """
     samples = []
     for count, seed in enumerate(seeds, 1):
         rng = np.random.default_rng(seed)
+        close = seed % 3 == 0
         pond = PondSettings(
-            heights_m=(0.45, rng.uniform(0.9, 1.55)),
-            crabs_per_m2=7,
+            heights_m=(0.2, rng.uniform(0.3, 0.5)) if close else (0.45, rng.uniform(0.9, 1.55)),
+            crabs_per_m2=16 if close else 7,
             clustered_share=0,
             shell_widths_m=(0.035, 0.08),
             weed_share=rng.choice([0, 0, 0.2]),
@@ -41,8 +44,10 @@ def simulated_samples(
         boat = BoatSettings(speed_m_s=rng.uniform(0.4, 1.6), stops=0)
         trip, renderer = Trip(Scenario(seed, pond, boat)), None
         for index, time_s in enumerate(np.linspace(0, trip.duration_s, frames_per_pond).tolist()):
-            camera = Camera(hfov_deg=rng.uniform(58, 80), tilt_deg=rng.choice([0, rng.uniform(0, 30)]))
-            water, quality = Water.random(rng), int(rng.integers(65, 98))  # as video codecs leave it
+            tilt_deg = rng.choice([0, rng.uniform(0, 50 if close else 30)])
+            camera = Camera(hfov_deg=rng.uniform(58, 80), tilt_deg=tilt_deg)
+            water = pond_water(pond.heights_m[1], rng) if crowded and index % 2 else Water.random(rng)
+            quality = int(rng.integers(65, 98))  # as video codecs leave it
             path = folder / f"pond{seed}_{index:03d}.jpg"
             if not path.exists():
                 renderer = renderer or Renderer(trip)

@@ -7,45 +7,62 @@ import numpy as np
 
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
-from edge.detect.model_file import INPUT_SIZE_PX
+from edge.detect.detector import Detector
+from edge.detect.model_file import INPUT_SIZE_PX, load_model
 from edge.enhance import Enhancement
 from trainer.data.augment import Mix, Source
 from trainer.data.dataset import read_dataset, renumbered
 from trainer.data.paste import DECOY, Cutouts, decoy_patches, masked_cutouts
 from trainer.data.prepare import Prepared
 from trainer.data.samples import Sample
-from trainer.starter.cutouts import drawn_cutouts, grabbed_cutouts
+from trainer.starter.cutouts import drawn_cutouts, segmented_cutouts
 from trainer.starter.drawn import drawn_crab, drawn_other
+from trainer.starter.scenes import composed_samples
 from trainer.starter.simulated import bare_mud, simulated_samples
-from trainer.starter.teacher import with_soft_labels
+from trainer.starter.teacher import best_boxes, boxed_by_owl_vit
 
 # Seeds below a million are left for tests and users, as ponds that the model has never seen.
 FIRST_TRAINING_SEED = 1_000_000
 FIRST_THRESHOLD_SEED = 2_000_000
 FRAMES_PER_POND = 30
-GENTLE_TWO_STEP = {"max_dark": 0.35, "base_window": 0.004}
-"""The look that pleases the eye burns out pale crabs, turns grit into clutter and smears a red leg's colour."""
+UNDERWATER_SETS = ("crabs-seabed", "crabs-rov")
 _DRAWINGS_PER_POND = 25
-_PASTED_SIDES_PX = (48, 560)
-_POND_SIDES_PX = (42, 170)
-"""Crabs of 10 to 20 cm, from 0.5 to 1 m above them."""
-_ON_MUD = {"drawn crabs": 0.22, "crabs-closeup, cut out": 0.3, "drawn look-alikes": 0.08, "patches of bottom": 0.03}
+_SCENES_PER_POND = 50
+_PASTED_SIDES_PX = (32, 560)
 
 
 @dataclass(frozen=True)
 class Ingredients:
-    """Each can be left out, to measure what it brings."""
+    enhancement: str = "two-step"
+    ponds: int = 100
+    """How many are simulated. The drawings and the composed scenes grow with it."""
+    other_animals: bool = True
+    """Whether the prawns and the urchins are seen, as bottoms with no crab."""
 
-    enhancement: str = "two-step@1"
-    gentle: bool = True
-    ponds: int = 160
-    simulated: bool = True
-    drawn: bool = True
-    pasted: bool = True
-    closeups: bool = True
-    negatives: bool = True
-    soft_labels: bool = False
-    mud: bool = True
+
+@dataclass(frozen=True)
+class Materials:
+    """Labelled frames by kind, and the cut-outs to paste on them."""
+
+    underwater: list[Sample]
+    bottoms: list[Sample]
+    photographs: list[Sample]
+    scenes: list[Sample]
+    simulated: list[Sample]
+    cutouts: list[Cutouts]
+
+    def mix(self, enhancement: str, work: Path) -> Mix:
+        crabs, empty = ([s for s in self.underwater if bool(s.labels) == has] for has in (True, False))
+        sources = [
+            Source("real frames with crabs", crabs, 0.13, scales=(0.45, 1.9), waters=4, pastes=0.4),
+            Source("real frames without crabs", empty, 0.25, scales=(0.6, 1.6), waters=1, pastes=1.8),
+            Source("real bottoms", self.bottoms, 0.08, scales=(0.6, 1.4), waters=0, pastes=1.5),
+            Source("photographs of crabs", self.photographs, 0.05, scales=(0.25, 1.0), waters=1, pastes=0),
+            Source("composed scenes", self.scenes, 0.27, scales=(0.8, 1.25), waters=0, pastes=0.5),
+            Source("pondsim", self.simulated, 0.22, scales=(0.75, 1.3), waters=0, pastes=0.7),
+        ]
+        prepared = Prepared(Enhancement.named(enhancement), INPUT_SIZE_PX, work / "prepared")
+        return Mix(prepared, [each for each in sources if each.samples], self.cutouts)
 
 
 def real_frames(paths: list[Path]) -> list[Sample]:
@@ -59,73 +76,62 @@ def real_frames(paths: list[Path]) -> list[Sample]:
     return frames
 
 
-def starter_mix(
-    crabs: list[Sample], public: Path | None, ingredients: Ingredients, work: Path, progress: Progress = silent
-) -> Mix:
-    """`crabs` are real underwater frames, with and without crabs. `public` holds the other public data sets."""
-    if ingredients.soft_labels:
-        crabs = with_soft_labels(crabs, work / "teacher", progress)
-    sources = [
-        Source("real frames with crabs", [s for s in crabs if s.labels], 0.10, scales=(0.5, 1.8), pastes=0.5),
-        Source("real frames without crabs", [s for s in crabs if not s.labels], 0.42, scales=(0.6, 1.6), pastes=1.8),
+def gather(
+    underwater: list[Sample], public: Path | None, ingredients: Ingredients, work: Path, progress: Progress = silent
+) -> Materials:
+    """`underwater` are real frames, with and without crabs. `public` holds the other public data sets."""
+    ponds, empty = ingredients.ponds, [sample for sample in underwater if not sample.labels]
+    seeds = range(FIRST_TRAINING_SEED, FIRST_TRAINING_SEED + ponds)
+    simulated = simulated_samples(seeds, FRAMES_PER_POND, work / "frames", progress=progress)
+    count, folder = _DRAWINGS_PER_POND * ponds, work / "drawn"
+    cutouts = [
+        Cutouts("drawn crabs", drawn_cutouts(drawn_crab, count, 0, folder, progress), 0.25),
+        Cutouts("drawn look-alikes", drawn_cutouts(drawn_other, count * 3 // 8, DECOY, folder, progress), 0.08),
     ]
-    cutouts = []
-    if ingredients.simulated:
-        seeds = range(FIRST_TRAINING_SEED, FIRST_TRAINING_SEED + ingredients.ponds)
-        ponds = simulated_samples(seeds, FRAMES_PER_POND, work / "frames", progress=progress)
-        sources.append(Source("pondsim", ponds, 0.3, scales=(0.75, 1.3), waters=0, pastes=0.7))
-    if ingredients.drawn:
-        count, folder = _DRAWINGS_PER_POND * ingredients.ponds, work / "cutouts"
-        others = drawn_cutouts(drawn_other, count * 3 // 8, DECOY, folder, progress)
-        cutouts.append(
-            Cutouts("drawn crabs", drawn_cutouts(drawn_crab, count, 0, folder, progress), 0.58, _PASTED_SIDES_PX)
-        )
-        cutouts.append(Cutouts("drawn look-alikes", others, 0.14, _PASTED_SIDES_PX))
-    if ingredients.pasted:
-        # Masks of small crabs are too coarse to enlarge.
-        large = [cutout for cutout in masked_cutouts(crabs) if cutout.label.xyxy[2] - cutout.label.xyxy[0] > 0.15]
-        cutouts.append(Cutouts("real crabs by their masks", large, 0.12, _PASTED_SIDES_PX))
-    if public and ingredients.negatives:
-        prawns = _backgrounds(public / "prawn-ponds")
-        reef = _backgrounds(public / "urchins-voc") + _backgrounds(public / "green-water")
-        sources.append(Source("prawn-ponds, as background", prawns, 0.06, (0.5, 1.3), waters=0, pastes=1.5))
-        sources.append(Source("urchins-voc and green-water, as background", reef, 0.06, waters=0, pastes=1.5))
-    if public and ingredients.closeups:
-        closeups = read_dataset(public / "crabs-closeup").for_training()
-        # Their own boxes are uneven, and many show no whole crab. Every second one is enough, as many repeat.
-        closeups = with_soft_labels([s.as_background() for s in closeups[::2]], work / "teacher", progress)
-        closeups = [replace(s, model_labelled=True) for s in closeups if s.labels]
-        if ingredients.pasted:
-            grabbed = grabbed_cutouts(closeups, work / "grabbed", progress)
-            cutouts.append(Cutouts("crabs-closeup, cut out", grabbed, 0.05, (90, 560)))
-        sources.append(Source("crabs-closeup", closeups, 0.05, scales=(0.4, 1.2), waters=1, pastes=0))
+    bottoms, photographs, masked = [[]], [], masked_cutouts(underwater)  # type: ignore[var-annotated]
+    if public:
+        bottoms = [_train(public / "bottom-silt"), _train(public / "weed")]
+        if ingredients.other_animals:
+            names = ("prawn-ponds", "urchins-voc", "green-water")
+            bottoms.append([each.as_background() for name in names for each in _train(public / name)[::3]])
+        photographs, photographed = _photographs(public, work, progress)
+        cutouts += [*photographed, _mistakes(empty, work, progress)]
+    if real := [*empty, *(sample for kind in bottoms for sample in kind)]:
+        cutouts.append(Cutouts("patches of bottom", decoy_patches(real, 3000, np.random.default_rng(0)), 0.05))
 
-    sources = [source for source in sources if source.samples]
-    real = [sample for source in sources if source.name != "pondsim" for sample in source.samples]
-    if cutouts and real:
-        patches = decoy_patches(real, 3000, np.random.default_rng(0))
-        cutouts.append(Cutouts("patches of bottom", patches, 0.11, _PASTED_SIDES_PX))
-    if ingredients.mud:
-        sources += _on_mud(crabs, sources, cutouts, ingredients.ponds, work)
-    enhancement = Enhancement.named(ingredients.enhancement)
-    if ingredients.gentle:
-        enhancement = replace(enhancement, parameters=enhancement.parameters | GENTLE_TWO_STEP)
-    prepared = Prepared(enhancement, INPUT_SIZE_PX, work / "prepared")
-    return Mix(prepared, sources, [each for each in cutouts if each.items])
+    # No underwater crab is in a scene, so that a verifier which learns from the scenes can be scored on those crabs.
+    grounds = [kind for kind in (empty, empty, empty, *bottoms, bare_mud(ponds, work / "frames")) if kind]
+    raw = Prepared(Enhancement.named("none"), INPUT_SIZE_PX, work / "prepared")
+    cutouts = [each for each in cutouts if each.items]
+    scenes = composed_samples(_SCENES_PER_POND * ponds, grounds, cutouts, raw, work / "scenes", progress)
+
+    cutouts.append(Cutouts("underwater crabs, by their masks", masked, 0.07))
+    if public:
+        boxed = [sample for sample in underwater if sample.labels and not sample.labels[0].outline]
+        cut = segmented_cutouts(boxed, work / "segmented" / "underwater", progress)
+        cutouts.append(Cutouts("underwater crabs, by SAM 2", cut, 0.14))
+    pasted = [replace(each, sides_px=_PASTED_SIDES_PX, cast=0.1, reliefs=(0.6, 1.7)) for each in cutouts if each.items]
+    # The silt and the weed are few, and are what a pond looks like.
+    balanced = [each for kind in bottoms if kind for each in kind * max(1, max(map(len, bottoms)) // len(kind) // 2)]
+    return Materials(underwater, balanced, photographs, scenes, simulated, pasted)
 
 
-def _on_mud(crabs: list[Sample], sources: list[Source], cutouts: list[Cutouts], count: int, work: Path) -> list[Source]:
-    """Real crabs as the boat would meet them. Without these, the only crab on mud is the simulator's own."""
-    pasted = [replace(each, weight=_ON_MUD[each.name]) for each in cutouts if each.name in _ON_MUD]
-    pasted.append(Cutouts("real crabs by their masks", masked_cutouts(crabs), 0.37))
-    pasted = [replace(each, sides_px=_POND_SIDES_PX, cast=0.17, reliefs=(0.4, 1.2)) for each in pasted if each.items]
-    mud = Source("bare mud", bare_mud(count, work / "frames"), 0.07, waters=1, pastes=1.5, cutouts=pasted)
-    ponds = [source for source in sources if source.name == "pondsim"]
-    return [
-        mud,
-        *(replace(each, name="pondsim, with real crabs", weight=0.13, pastes=1.8, cutouts=pasted) for each in ponds),
-    ]
+def _photographs(public: Path, work: Path, progress: Progress) -> tuple[list[Sample], list[Cutouts]]:
+    """Crabs that are mostly out of water: as whole pictures, and cut out."""
+    masked, mitten = _train(public / "crabs-masked"), _train(public / "crabs-mitten")
+    photos = boxed_by_owl_vit(_train(public / "crabs-photos"), work / "boxes" / "crabs-photos", progress)
+    cutouts = [Cutouts("crabs-masked", masked_cutouts(masked), 0.18)]
+    for name, samples, weight in (("crabs-photos", photos, 0.17), ("crabs-mitten", mitten, 0.05)):
+        cutouts.append(Cutouts(name, segmented_cutouts(samples, work / "segmented" / name, progress), weight))
+    return masked + mitten + photos, cutouts
 
 
-def _backgrounds(path: Path) -> list[Sample]:
-    return [sample.as_background() for sample in read_dataset(path).for_training()]
+def _mistakes(empty: list[Sample], work: Path, progress: Progress) -> Cutouts:
+    """Hard negatives: brittle stars, fish and rubbish that a starter takes for crabs."""
+    detector = Detector(load_model("full"), 0.1)
+    wrong = best_boxes(empty, lambda: lambda bgr: detector.stream()(bgr), DECOY, work / "boxes" / "mistakes", progress)
+    return Cutouts("mistaken for crabs", segmented_cutouts(wrong, work / "segmented" / "mistakes", progress), 0.14)
+
+
+def _train(path: Path) -> list[Sample]:
+    return read_dataset(path).for_training()

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cosine_similarity, interpolate
 
-from trainer.nets.mobilenet import MobileNetV3Small
+from trainer.nets.mobilenet import MOBILENET, pretrained_mobilenet
 from trainer.nets.shufflenet import ShuffleNetV2
+from trainer.nets.vit import DINOV2
 
-TEACHERS = {"mobilenet": "timm/mobilenetv3_small_100.lamb_in1k", "dinov2": "facebook/dinov2-small"}
+TEACHERS = {"mobilenet": MOBILENET, "dinov2": DINOV2}
 _DINO_PIXELS = 2 * 192 * 192
 """Of each batch. It costs far more per pixel than the network that it teaches."""
 
@@ -38,12 +39,7 @@ _Teacher = tuple[Callable[[Tensor], list[Tensor]], tuple[int, ...]]
 
 
 def _mobilenet(device: torch.device) -> _Teacher:
-    from huggingface_hub import hf_hub_download
-    from safetensors.torch import load_file
-
-    net, weights = MobileNetV3Small(), load_file(hf_hub_download(TEACHERS["mobilenet"], "model.safetensors"))
-    net.load_state_dict({name: weights[name] for name in net.state_dict()})
-    net.to(device).eval()
+    net = pretrained_mobilenet().to(device).eval()
     return lambda batch: [x.float() for x in net(batch)[1:]], net.channels[1:]
 
 

@@ -25,7 +25,7 @@ CALIBRATION_PICTURES = 48
 
 def calibrated(model: ModelFile, mix: Mix, aside: list[Sample], progress: Progress) -> tuple[ModelInfo, Pool]:
     """Its metadata, with the INT8 ranges if they pass, and its detections in the precision that the boat will take."""
-    ranges = measure_ranges(without_shuffles(folded(model)), _batches(mix))
+    ranges = measure_ranges(without_shuffles(folded(model.detector)), _batches(mix))
     coarse = ModelFile(model.path, model.content, model.info.model_copy(update={"int8_ranges": ranges}))
     plain = _pool(model, "cpu", aside, progress)
     try:

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from crabcore.errors import CrabmapError
-from crabcore.files import scratch_place
+from crabcore.files import scratch_place, write_bytes
 from crabcore.progress import Progress, silent
-from edge.detect.model_file import INPUT_SIZE_PX, NMS_IOU, ModelFile, ModelInfo
+from edge.detect.model_file import INPUT_SIZE_PX, NMS_IOU, ModelFile, ModelInfo, load_model
 from edge.enhance import Enhancement
 from trainer.data.formats.reading import CHECKPOINT_NAME
 from trainer.data.prepare import Prepared
@@ -21,7 +21,7 @@ from trainer.data.split import thinned
 from trainer.evaluate.matching import LEAST_CONFIDENCE
 from trainer.evaluate.scores import Pool
 from trainer.nets.architectures import ARCHITECTURES, SLIM
-from trainer.nets.export import as_model_file, export_model, load_network
+from trainer.nets.export import as_model_file, load_network
 from trainer.nets.yolo import Yolo
 from trainer.train.checkpoint import Checkpoint
 from trainer.train.curves import write_curves
@@ -34,11 +34,14 @@ from trainer.train.recipe import Recipe
 from trainer.train.scoring import match_network
 from trainer.train.start import starting_network
 from trainer.train.team import Team, joined_team
+from trainer.train.verify import seconds_per_crop, with_verifier
 
 DEFAULT_ENHANCEMENT = "two-step"
 _EXPORT_S = 3.0
 _STEPS_PER_MINUTE = 200
 """Roughly, on two cores. It only sizes the checks, so that they take a small part of a run."""
+_CROPS_PER_MINUTE, _CROPS = 80, (60, 20_000)
+"""What the verifier looks at, which takes a fifteenth of a run on two cores."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class Job:
     nms_iou: float = NMS_IOU
     int8: bool = True
     """Whether to try the finished network in INT8."""
+    verifier_from: ModelFile | None = None
+    """The model whose verifier's network is to be given a last layer for this detector."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,7 @@ def train(
     architecture: str = SLIM,
     distil: bool = False,
     jerlov: bool = False,
+    verifier: bool | None = None,
     size_px: tuple[int, int] | None = None,
     nms_iou: float = NMS_IOU,
     started_s: float | None = None,
@@ -80,6 +86,7 @@ def train(
     """Write `out/model.onnx`. The same call carries on after a kill. Only torchrun's leader returns a result.
 
     `architecture` is for a run with no `init`. With `distil`, a slim network learns to imitate `init`.
+    By default there is a `verifier` if `init` has one. Else it is the default starter's.
     """
     started_s = time.monotonic() if started_s is None else started_s
     scratch_place(out)
@@ -92,7 +99,7 @@ def train(
     prepared = Prepared(enhancement, size_px, out / ".prepared", jerlov)
     with joined_team() as team:
         data = training_data(datasets, progress if team.leads else silent)
-        job = Job(data, prepared, recipe, init, architecture, distil, nms_iou)
+        job = Job(data, prepared, recipe, init, architecture, distil, nms_iou, verifier_from=_donor(init, verifier))
         trained = train_on(job, out, team, started_s, progress, tell)
     if trained:
         shutil.rmtree(prepared.cache, ignore_errors=True)
@@ -137,6 +144,9 @@ def train_on(
 
     pictures = 3 * len(aside) + CALIBRATION_PICTURES
     closing_s = _EXPORT_S + pictures * _seconds_per_picture(net, data, prepared) if recipe.minutes else 0
+    most_crops = int(np.clip(_CROPS_PER_MINUTE * minutes, *_CROPS))
+    if recipe.minutes and job.verifier_from:
+        closing_s += most_crops * seconds_per_crop(job.verifier_from)
     shown, scorer = progress if team.leads else silent, score if recipe.checks else None
     net, history = fit(net, mix, recipe, scorer, checkpoint, team, started_s, closing_s, shown, report, teacher)
     if not team.leads:
@@ -148,10 +158,24 @@ def train_on(
     else:
         pool = Pool(match_network(net, aside, prepared, job.nms_iou))
     info.threshold = pool.curve().threshold()
-    figures = pool.figures(info.threshold) if data.aside else {}
-    info.scores = {f"set_aside_{name}": round(value, 3) for name, value in figures.items() if np.isfinite(value)}
-    export_model(net, info, out / "model.onnx")
-    return Trained(out / "model.onnx", info, history)
+    model = as_model_file(net, info)
+    if job.verifier_from:
+        verified = with_verifier(model, job.verifier_from, data.fit, aside, most_crops, progress)
+        if not verified:
+            tell("The verifier is left out, as the detector does as well without it on the pictures set aside")
+        model, pool = verified or (model, pool)
+    threshold = pool.curve().threshold()
+    figures = pool.figures(threshold) if data.aside else {}
+    scores = {f"set_aside_{name}": round(value, 3) for name, value in figures.items() if np.isfinite(value)}
+    model = model.revised(threshold=threshold, scores=scores)
+    write_bytes(out / "model.onnx", model.content)
+    return Trained(out / "model.onnx", model.info, history)
+
+
+def _donor(init: ModelFile | None, wanted: bool | None) -> ModelFile | None:
+    if init and init.info.verifier:
+        return None if wanted is False else init
+    return load_model() if wanted else None
 
 
 def _described(job: Job, net: Yolo, recipe: Recipe, history: History, seen: Seen) -> ModelInfo:

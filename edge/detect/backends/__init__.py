@@ -9,4 +9,7 @@ class Backend(Protocol):
     name: str
 
     def infer(self, pictures: np.ndarray) -> np.ndarray:
-        """From one padded BGR picture or two, to (picture, box, xyxy in input pixels and then a score per class)."""
+        """From one BGR picture or two, of the network's size, to its output for each.
+
+        A detector's is (picture, box, xyxy in input pixels and then a score per class), and a verifier's is features.
+        """

@@ -8,7 +8,8 @@ from crabcore.errors import CrabmapError
 from edge.detect import letterbox
 from edge.detect.backends import Backend
 from edge.detect.backends.onnx_runtime import OnnxRuntime
-from edge.detect.model_file import ModelFile
+from edge.detect.model_file import ModelFile, Network
+from edge.detect.verifier import square_crop
 from edge.media.images import read_image
 
 PROBE_PATH = Path(__file__).with_name("probe.jpg")
@@ -17,6 +18,9 @@ _MOST_BOX_ERROR_PX, _MOST_BOX_ERROR_SHARE = 2.0, 0.04
 _ALLOWANCES = {"bf16": 2, "int8": 4}
 """How many times those errors a coarser precision may make."""
 _BOXES_COMPARED = 30
+_MOST_FEATURE_ERROR = 0.03
+"""As a share of the features' length."""
+_PROBE_BOXES_PX = np.array([[150, 90, 250, 190], [380, 120, 540, 280]])
 
 
 def probe_pictures(model: ModelFile) -> np.ndarray:
@@ -27,18 +31,36 @@ def probe_pictures(model: ModelFile) -> np.ndarray:
     return np.array([padded, padded[:, ::-1]])
 
 
-def check_agreement(model: ModelFile, backend: Backend) -> None:
-    """Every score is compared, and the strongest boxes."""
-    pictures, allowance = probe_pictures(model), _ALLOWANCES.get(backend.name.rpartition("-")[2], 1)
-    expected, found = OnnxRuntime(model, threads=1).infer(pictures), backend.infer(pictures)
+def probe_crops(verifier: Network) -> np.ndarray:
+    picture = read_image(PROBE_PATH)
+    return np.array([square_crop(picture, xyxy, verifier.input_size_px[0], 1) for xyxy in _PROBE_BOXES_PX])
+
+
+def check_agreement(model: ModelFile, network: Network, backend: Backend) -> None:
+    """`backend` runs `network`, which is one of the model's."""
+    detects = network.stage == "detector"
+    pictures = probe_pictures(model) if detects else probe_crops(network)
+    expected, found = OnnxRuntime(network, threads=1).infer(pictures), backend.infer(pictures)
     if found.shape != expected.shape or not np.isfinite(found).all():
-        raise CrabmapError(f"{backend.name} gives no usable boxes on the built-in picture")
+        raise CrabmapError(
+            f"{backend.name} gives no usable {'boxes' if detects else 'features'} on the built-in picture"
+        )
+    allowance = _ALLOWANCES.get(backend.name.rpartition("-")[2], 1)
+    if errors := (_box_errors if detects else _feature_errors)(expected, found, allowance):
+        raise CrabmapError(f"{backend.name} disagrees with ONNX Runtime on the built-in picture, by {errors}")
+
+
+def _feature_errors(expected: np.ndarray, found: np.ndarray, allowance: int) -> str | None:
+    error = (np.linalg.norm(found - expected, axis=1) / (np.linalg.norm(expected, axis=1) + 1e-9)).max()
+    return f"{error:.0%} in the verifier's features" if error > allowance * _MOST_FEATURE_ERROR else None
+
+
+def _box_errors(expected: np.ndarray, found: np.ndarray, allowance: int) -> str | None:
+    """Every score is compared, and the strongest boxes."""
     expected, errors = np.vstack(list(expected)), np.vstack(list(np.abs(found - expected)))
     best = np.argsort(-expected[:, 4:].max(axis=1))[:_BOXES_COMPARED]
     limits_px = _MOST_BOX_ERROR_PX + _MOST_BOX_ERROR_SHARE * (expected[best, 2:4] - expected[best, :2]).max(axis=1)
     box_errors_px, score_error = errors[best, :4].max(axis=1), errors[:, 4:].max()
     if score_error > allowance * _MOST_SCORE_ERROR or (box_errors_px > min(allowance, 2) * limits_px).any():
-        raise CrabmapError(
-            f"{backend.name} disagrees with ONNX Runtime on the built-in picture, "
-            f"by {score_error:.2f} in score and {box_errors_px.max():.0f} px"
-        )
+        return f"{score_error:.2f} in score and {box_errors_px.max():.0f} px"
+    return None

@@ -11,7 +11,7 @@ from edge.detect.backends import Backend
 from edge.detect.backends.agreement import check_agreement
 from edge.detect.backends.onnx_runtime import OnnxRuntime
 from edge.detect.backends.openvino import OpenVino
-from edge.detect.model_file import ModelFile
+from edge.detect.model_file import ModelFile, Network
 from edge.detect.settings import CPU_BACKENDS
 
 _MOST_THREADS = 4
@@ -19,33 +19,46 @@ _MOST_THREADS = 4
 
 
 def on_cpu(model: ModelFile, name: str = "cpu", threads: int | None = None) -> Backend:
-    """The one named, or else the first of `CPU_BACKENDS` that gives the right boxes here.
+    """The detector, on the one named, or else on the first of `CPU_BACKENDS` that gives the right answers here.
 
     They are not raced against each other, so that the same footage gives the same count each time.
     """
+    return _first_that_works(model, model.detector, name, threads)
+
+
+def verifier_on_cpu(model: ModelFile, name: str = "cpu", threads: int | None = None) -> Backend | None:
+    """The verifier, if there is one. Unless a floating-point back end is named, it takes ONNX Runtime.
+
+    In FP32, OpenVINO runs it no faster and takes ten times as long to load it.
+    """
+    name = name if name in CPU_BACKENDS and name != "openvino-int8" else OnnxRuntime.name
+    return _first_that_works(model, model.verifier, name, threads) if model.verifier else None
+
+
+def _first_that_works(model: ModelFile, network: Network, name: str, threads: int | None) -> Backend:
     allowed = os.environ.get("OMP_NUM_THREADS", "")  # by which whoever runs several at once shares out the cores
     threads = threads or min(usable_cores(), int(allowed) if allowed.isdecimal() and int(allowed) else _MOST_THREADS)
     if name in CPU_BACKENDS:
-        return _checked(model, name, threads)
+        return _checked(model, network, name, threads)
     for each in CPU_BACKENDS[:-1]:
         with suppress(CrabmapError):
-            return _checked(model, each, threads)
-    return _checked(model, CPU_BACKENDS[-1], threads)
+            return _checked(model, network, each, threads)
+    return _checked(model, network, CPU_BACKENDS[-1], threads)
 
 
-def _checked(model: ModelFile, name: str, threads: int) -> Backend:
+def _checked(model: ModelFile, network: Network, name: str, threads: int) -> Backend:
     if name == OnnxRuntime.name:
-        return OnnxRuntime(model, threads)
+        return OnnxRuntime(network, threads)
     if not find_spec("openvino"):
         raise CrabmapError(f"{name} needs OpenVINO; install it with: pip install openvino")
     try:
-        return _compiled(model, name.removeprefix("openvino-"), threads)
+        return _compiled(model, network, name.removeprefix("openvino-"), threads)
     except Exception as error:  # OpenVINO's and onnx's share no narrower base
         raise CrabmapError(f"{name} cannot be used: {' '.join(str(error).split())}") from error
 
 
-@lru_cache(maxsize=1)
-def _compiled(model: ModelFile, precision: str, threads: int) -> Backend:
+@lru_cache(maxsize=2)
+def _compiled(model: ModelFile, network: Network, precision: str, threads: int) -> Backend:
     """It takes a second, which a folder of recordings would spend on each."""
-    check_agreement(model, backend := OpenVino(model, precision, threads))
+    check_agreement(model, network, backend := OpenVino(network, precision, threads))
     return backend

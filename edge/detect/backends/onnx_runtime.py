@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge.detect.letterbox import to_batch
-from edge.detect.model_file import ModelFile
+from edge.detect.model_file import Network
 from edge.onnx_session import open_session
 
 
@@ -12,8 +12,8 @@ class OnnxRuntime:
 
     name = "onnxruntime-cpu"
 
-    def __init__(self, model: ModelFile, threads: int = 0) -> None:
-        self._session = open_session(model.content, str(model.path), threads)
+    def __init__(self, network: Network, threads: int = 0) -> None:
+        self._session = open_session(network.content, str(network.path), threads)
         self._input = self._session.get_inputs()[0].name
 
     def infer(self, pictures: np.ndarray) -> np.ndarray:

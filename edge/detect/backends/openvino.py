@@ -11,7 +11,7 @@ from edge.detect.graph.fold import folded
 from edge.detect.graph.inputs import taking_pictures
 from edge.detect.graph.quantise import quantised
 from edge.detect.graph.shuffle import without_shuffles
-from edge.detect.model_file import ModelFile
+from edge.detect.model_file import Network
 
 _CONVERTER = "openvino.tools.ovc"
 
@@ -29,13 +29,13 @@ def _core() -> Any:
 
 
 class OpenVino:
-    def __init__(self, model: ModelFile, precision: str, threads: int) -> None:
+    def __init__(self, network: Network, precision: str, threads: int) -> None:
         """`precision` is int8, bf16 or fp32."""
         self.name, core = f"openvino-{precision}", _core()
         if precision == "bf16" and "BF16" not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
             raise CrabmapError("this processor has no bfloat16")
-        ranges = model.int8_ranges() if precision == "int8" else None
-        graph = taking_pictures(without_shuffles(folded(model)))
+        ranges = network.calibration() if precision == "int8" else None
+        graph = taking_pictures(without_shuffles(folded(network)))
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",

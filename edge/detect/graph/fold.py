@@ -7,10 +7,10 @@ import onnx
 import onnxruntime
 
 from crabcore.errors import CrabmapError
-from edge.detect.model_file import ModelFile
+from edge.detect.model_file import Network
 
 
-def folded(model: ModelFile) -> onnx.ModelProto:
+def folded(network: Network) -> onnx.ModelProto:
     """In float32, with only standard operators."""
     with tempfile.TemporaryDirectory() as scratch:
         options = onnxruntime.SessionOptions()
@@ -18,7 +18,9 @@ def folded(model: ModelFile) -> onnx.ModelProto:
         options.intra_op_num_threads = 1
         options.log_severity_level, options.optimized_model_filepath = 4, str(Path(scratch, "folded.onnx"))
         try:
-            onnxruntime.InferenceSession(model.content, options, ["CPUExecutionProvider"])
+            # That fusion would fold the batch into a transformer's tokens.
+            providers, left_out = ["CPUExecutionProvider"], ["MatMulAddFusion"]
+            onnxruntime.InferenceSession(network.content, options, providers, disabled_optimizers=left_out)
         except Exception as error:  # its errors share no narrower base
-            raise CrabmapError(f"ONNX Runtime cannot load {model.path}: {error}") from error
+            raise CrabmapError(f"ONNX Runtime cannot load {network.path}: {error}") from error
         return onnx.load(options.optimized_model_filepath)

@@ -86,6 +86,7 @@ def test_the_cpu_counts_until_the_engine_is_built_and_that_is_cached(standin, tm
         expected = provider.detector.stream()(picture)
         provider.wait()
         assert (provider.detector.backend.name, provider.fallback) == ("tensorrt-fp16", None)
+        assert provider.detector.verifier.backend.name == "tensorrt-fp16"
         found = provider.detector.stream()(picture)
     assert len(found) == len(expected) >= 3
     assert np.sort(found.xyxy, axis=0) == pytest.approx(np.sort(expected.xyxy, axis=0), abs=4)
@@ -102,7 +103,7 @@ def test_each_frame_gets_its_own_answer_on_the_owners_thread(engines):
     with provider_in(engines) as provider, ThreadPoolExecutor() as other:
         backend, batch = provider.detector.backend, probe_pictures(load_model())
         first, second = backend.infer(batch), backend.infer(batch[1:])
-        np.testing.assert_allclose(first, OnnxRuntime(load_model()).infer(batch), atol=1e-2)
+        np.testing.assert_allclose(first, OnnxRuntime(load_model().detector).infer(batch), atol=1e-2)
         np.testing.assert_allclose(second[0], first[1], atol=1e-2)
         assert not np.allclose(*first, atol=0.1)
         with pytest.raises(RuntimeError, match="thread"):
@@ -110,7 +111,7 @@ def test_each_frame_gets_its_own_answer_on_the_owners_thread(engines):
 
 
 def test_a_truncated_or_foreign_engine_is_built_again(engines, monkeypatch):
-    (path,) = engines.glob("*.engine")
+    (path,) = engines.glob(f"{load_model().detector.digest}-*.engine")
     whole = path.read_bytes()
     for spoil in (lambda: path.write_bytes(whole[:-9]), lambda: write_whole(path, b"8.5 " + read_whole(path))):
         spoil()
@@ -119,7 +120,7 @@ def test_a_truncated_or_foreign_engine_is_built_again(engines, monkeypatch):
     monkeypatch.setenv("STANDIN_GPU", "Thor")
     sys.modules["edge.detect.backends.tensorrt.gpu"].the_gpu.cache_clear()
     assert built(engines) == ("tensorrt-fp16", None)
-    assert len(list(engines.glob("*.engine"))) == 2
+    assert len(list(engines.glob("*.engine"))) == 4
 
 
 @pytest.mark.parametrize(
@@ -139,6 +140,16 @@ def test_a_failure_is_named_and_leaves_the_cpu_counting(standin, tmp_path, monke
     assert name in CPU_BACKENDS
     assert reason in fallback
     assert not list(tmp_path.iterdir())
+
+
+def test_a_verifier_that_disagrees_runs_on_the_cpu_and_the_detector_stays_on_the_gpu(engines, monkeypatch):
+    monkeypatch.setenv("STANDIN_FAULT", "wrong features")
+    with provider_in(engines) as provider:
+        provider.wait()
+        detector = provider.detector
+        assert (detector.backend.name, detector.verifier.backend.name) == ("tensorrt-fp16", "onnxruntime-cpu")
+        assert re.match("the verifier runs on the CPU: .* in the verifier's features", provider.fallback)
+        assert len(detector.stream()(read_image(PROBE_PATH))) >= 3
 
 
 def test_the_settings_can_ask_for_the_cpu(standin, tmp_path):

@@ -149,9 +149,9 @@ class IExecutionContext:
                 for each in (source, result)
             )
             boxes[:] = self._session.run(None, {source.name: batch})[0]
-            if _fault("wrong"):
+            if _fault("wrong") or (_fault("wrong features") and result.name == "features"):
                 boxes *= 0.8
-            if _fault("not finite"):
+            if _fault("not finite") and result.name == "boxes":
                 boxes[0, 77, 1] = np.nan
 
         if not _fault("execute"):

@@ -1,6 +1,7 @@
 """Building an engine, which takes minutes, or compiling the kernels.
 
-As a program, it takes `engine MODEL FOLDER PRECISION` or `kernels FOLDER`, and prints a line only if it fails.
+As a program, it takes `engine` or `verifier` with `MODEL FOLDER PRECISION`, or `kernels FOLDER`. It prints a line only
+if it fails.
 """
 
 import sys
@@ -21,20 +22,20 @@ from edge.detect.graph.half import in_half_precision
 from edge.detect.graph.inputs import taking_any_batch
 from edge.detect.graph.quantise import quantised
 from edge.detect.graph.shuffle import without_shuffles
-from edge.detect.model_file import ModelFile, load_model
+from edge.detect.model_file import ModelFile, Network, load_model
 
 _WORKSPACE_BYTES = 1 << 30
 """A Jetson's GPU shares its memory with the count that is running."""
 
 
-def build_engine(model: ModelFile, folder: Path, precision: str) -> None:
+def build_engine(model: ModelFile, network: Network, folder: Path, precision: str) -> None:
     """It is cached only if it agrees with ONNX Runtime."""
     gpu = the_gpu()
     with gpu.current():
-        plan = _plan(model, gpu, precision)
+        plan = _plan(network, gpu, precision)
     with closing(TensorRt(plan, precision)) as backend:
-        check_agreement(model, backend)
-    write_whole(engine_path(folder, model, gpu.identity, precision), plan)
+        check_agreement(model, network, backend)
+    write_whole(engine_path(folder, network, gpu.identity, precision), plan)
 
 
 def build_kernels(folder: Path) -> None:
@@ -42,14 +43,14 @@ def build_kernels(folder: Path) -> None:
     write_whole(kernels_path(folder, architecture), compile_kernels(architecture))
 
 
-def _plan(model: ModelFile, gpu: Gpu, precision: str) -> bytes:
+def _plan(source: Network, gpu: Gpu, precision: str) -> bytes:
     builder = trt.Builder(gpu.logger)
     flags = 1 << int(trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH) if gpu.version < (10,) else 0
     network, config = builder.create_network(flags), builder.create_builder_config()
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, _WORKSPACE_BYTES)
-    graph = taking_any_batch(without_shuffles(folded(model)))
+    graph = taking_any_batch(without_shuffles(folded(source)))
     if precision == "int8":
-        graph = quantised(graph, model.int8_ranges(), symmetric=True)
+        graph = quantised(graph, source.calibration(), symmetric=True)
     if gpu.version < (11,):
         for flag in (trt.BuilderFlag.FP16, trt.BuilderFlag.INT8)[: 1 + (precision == "int8")]:
             config.set_flag(flag)
@@ -59,7 +60,7 @@ def _plan(model: ModelFile, gpu: Gpu, precision: str) -> bytes:
     if not parser.parse(graph.SerializeToString()):
         raise CrabmapError(f"TensorRT cannot read the model: {parser.get_error(0).desc()}")
     profile = builder.create_optimization_profile()
-    one, most = ((count, 3, *model.info.input_size_px[::-1]) for count in (1, MOST_CAMERAS))
+    one, most = ((count, 3, *source.input_size_px[::-1]) for count in (1, MOST_CAMERAS))
     profile.set_shape(graph.graph.input[0].name, one, most, most)
     config.add_optimization_profile(profile)
     if (plan := builder.build_serialized_network(network, config)) is None:
@@ -69,10 +70,11 @@ def _plan(model: ModelFile, gpu: Gpu, precision: str) -> bytes:
 
 if __name__ == "__main__":
     try:
-        if sys.argv[1] == "engine":
-            build_engine(load_model(sys.argv[2]), Path(sys.argv[3]), sys.argv[4])
-        else:
+        if sys.argv[1] == "kernels":
             build_kernels(Path(sys.argv[2]))
+        else:
+            loaded = load_model(sys.argv[2])
+            build_engine(loaded, loaded.networks[sys.argv[1] == "verifier"], Path(sys.argv[3]), sys.argv[4])
     except Exception as error:  # pycuda's and TensorRT's share no narrower base
         print(" ".join(str(error).split()))
         sys.exit(1)

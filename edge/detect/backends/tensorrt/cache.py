@@ -1,4 +1,4 @@
-"""Engines on disk, by model, precision, TensorRT version and GPU, and the compiled kernels."""
+"""Engines on disk, by network, precision, TensorRT version and GPU, and the compiled kernels."""
 
 import hashlib
 import re
@@ -6,13 +6,13 @@ from pathlib import Path
 
 from crabcore.files import write_bytes
 from edge.detect.backends.tensorrt.job import source_digest
-from edge.detect.model_file import ModelFile
+from edge.detect.model_file import Network
 
 _DIGEST_BYTES = 32
 
 
-def engine_path(folder: Path, model: ModelFile, gpu_identity: str, precision: str) -> Path:
-    return folder / f"{model.sha256[:16]}-{precision}-{re.sub(r'[^a-z0-9.]+', '-', gpu_identity.lower())}.engine"
+def engine_path(folder: Path, network: Network, gpu_identity: str, precision: str) -> Path:
+    return folder / f"{network.digest}-{precision}-{re.sub(r'[^a-z0-9.]+', '-', gpu_identity.lower())}.engine"
 
 
 def kernels_path(folder: Path, architecture: str) -> Path:

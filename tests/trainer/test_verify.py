@@ -1,0 +1,66 @@
+"""Fitting a verifier's last layer as part of `train`."""
+
+import cv2
+import numpy as np
+import pytest
+
+from crabcore.progress import silent
+from edge.detect.detector import Detector
+from edge.detect.last_layer import LastLayer
+from edge.detect.model_file import load_model
+from edge.media.images import read_image
+from tests.support.cli import run
+from tests.support.two_stages import SquareFinder, colour_model
+from trainer.data.dataset import read_dataset
+from trainer.data.samples import Label, Sample
+from trainer.evaluate.evaluation import evaluate
+from trainer.nets.export import load_network
+from trainer.train import verify
+from trainer.train.verify import beyond_doubt, with_verifier
+
+BLANK = LastLayer(weights=[0, 0, 0])
+
+
+def squares(folder, count, wrong_bgr):
+    """Each picture has a red square, which is labelled, below one that is not."""
+    samples = []
+    for index in range(count):
+        bgr = np.full((360, 640, 3), 90, np.uint8)
+        bgr[36:72, 64:128], bgr[180:216, 320:384] = wrong_bgr, (40, 40, 255)
+        cv2.imwrite(str(path := folder / f"{index}.png"), bgr)
+        samples.append(Sample(path, [Label(0, (0.5, 0.5, 0.6, 0.6))], f"video{index}"))
+    return samples
+
+
+@pytest.mark.parametrize(("wrong_bgr", "helps"), [((255, 255, 255), True), ((40, 40, 255), False)])
+def test_a_verifier_is_kept_only_if_it_helps(tmp_path, monkeypatch, wrong_bgr, helps):
+    monkeypatch.setattr(verify, "Detector", lambda model: Detector(model, backend=SquareFinder()))
+    donor, samples = colour_model(layers=[BLANK]), squares(tmp_path, 8, wrong_bgr)
+    result = with_verifier(donor.revised(verifier=None, threshold=0.4), donor, samples[:4], samples[4:], 99, silent)
+    assert bool(result) == helps
+    if result:
+        assert (result[1].ap(), result[0].info.verifier.likely_score) == (1, 0.4)
+
+
+def test_nothing_is_beyond_doubt_without_the_evidence():
+    scores = np.linspace(1, 0, 300)
+    assert beyond_doubt(scores[:40], np.ones(40, bool))["sure_probability"] == 0
+    assert beyond_doubt(scores, np.arange(300) % 10 > 0)["sure_probability"] == 0
+    assert beyond_doubt(scores, scores > 0.7) == pytest.approx({"sure_score": 0.702, "sure_probability": 0.989})
+
+
+def test_train_writes_both_stages_and_the_other_commands_use_them(shapes, init, tmp_path):
+    """Ten steps leave the detector unable to tell two new classes apart, which the starter's verifier then does."""
+    run("train", shapes, "--init", init, "--verifier", "--steps", 12, "--batch", 4, "--out", tmp_path / "run")
+    model = load_model(tmp_path / "run" / "model.onnx")
+    assert model.verifier.content == load_model().verifier.content
+    assert len(model.info.verifier.layers) == 2
+    assert load_network(model).architecture == model.info.architecture
+
+    sample = read_dataset(shapes).samples("val")[0]
+    detector, picture = Detector(model, 0.001), read_image(sample.path)
+    found = detector.stream()(picture)
+    assert len(found) and not set(found.scores) & set(detector.proposer()(picture).scores)
+    alone = model.revised(verifier=None)
+    with_it, without = (each.pooled["ap50"].value for each in evaluate([shapes], [model, alone]).results)
+    assert with_it > without

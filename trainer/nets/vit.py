@@ -1,0 +1,86 @@
+"""DINOv2's small vision transformer (Oquab et al., 2023), as a verifier's network."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import gelu, interpolate, layer_norm
+
+DINOV2 = "facebook/dinov2-small"
+_WIDTH, _HEADS, _PATCH_PX = 384, 6, 14
+
+
+def standardised(crops: Tensor) -> Tensor:
+    """Each by its own mean colour and contrast, which takes out a veil, a cast and the lamp's strength."""
+    centred = crops - crops.mean((2, 3), keepdim=True)
+    return centred / ((centred * centred).mean((1, 2, 3), keepdim=True).sqrt() + 0.01)
+
+
+class _Block(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.norm1, self.norm2 = nn.LayerNorm(_WIDTH, 1e-6), nn.LayerNorm(_WIDTH, 1e-6)
+        self.qkv, self.mix = nn.Linear(_WIDTH, 3 * _WIDTH), nn.Linear(_WIDTH, _WIDTH)
+        self.fc1, self.fc2 = nn.Linear(_WIDTH, 4 * _WIDTH), nn.Linear(4 * _WIDTH, _WIDTH)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        count, length = int(tokens.shape[0]), int(tokens.shape[1])
+        heads = self.qkv(self.norm1(tokens)).reshape(count, length, 3 * _HEADS, -1).transpose(1, 2)
+        queries, keys, values = heads.split(_HEADS, 1)
+        attention = (queries * (_WIDTH // _HEADS) ** -0.5 @ keys.transpose(2, 3)).softmax(-1)
+        tokens = tokens + self.mix((attention @ values).transpose(1, 2).reshape(count, length, _WIDTH))
+        return tokens + self.fc2(gelu(self.fc1(self.norm2(tokens))))
+
+
+class CropViT(nn.Module):
+    """From RGB crops to the class token, the mean patch tokens in and round the box, and how those lean and spread."""
+
+    feature_count = 6 * _WIDTH
+    pools: Tensor
+
+    def __init__(self, crop_px: int, context: float, depth: int = 12) -> None:
+        super().__init__()
+        self.crop_px, self.context, side = crop_px, context, crop_px // _PATCH_PX
+        self.patches = nn.Conv2d(3, _WIDTH, _PATCH_PX, _PATCH_PX)
+        self.places = nn.Parameter(torch.zeros(1, 1 + side * side, _WIDTH))
+        self.blocks = nn.Sequential(*(_Block() for _ in range(depth)))
+        covered = (side / context / 2 + 0.5 - (torch.arange(side) - (side - 1) / 2).abs()).clamp(0, 1)
+        inside = covered.outer(covered).flatten()
+        y, x = (each.flatten() for each in torch.meshgrid(*[torch.linspace(-1, 1, side)] * 2, indexing="ij"))
+        pools = torch.block_diag(torch.ones(1, 1), torch.stack([inside, 1 - inside, x, y, x.abs() - y.abs()]))
+        self.register_buffer("pools", pools / pools.abs().sum(1, keepdim=True))
+
+    def tokens(self, crops: Tensor) -> Tensor:
+        patches = self.patches(standardised(crops)).flatten(2).transpose(1, 2)
+        return torch.cat([0 * patches[:, :1], patches], 1) + self.places
+
+    def pooled(self, tokens: Tensor) -> Tensor:
+        return (self.pools @ layer_norm(tokens, (_WIDTH,), eps=1e-6)).flatten(1)
+
+    def forward(self, crops: Tensor) -> Tensor:
+        return self.pooled(self.blocks(self.tokens(crops)))
+
+
+def pretrained_vit(crop_px: int, context: float, depth: int = 12) -> CropViT:
+    """It downloads the weights. Each block's layer scale is folded into the layer before it."""
+    from huggingface_hub import hf_hub_download
+    from safetensors.torch import load_file
+
+    net, file = CropViT(crop_px, context, depth), load_file(hf_hub_download(DINOV2, "model.safetensors"))
+    places = file["embeddings.position_embeddings"]
+    grid = places[:, 1:].unflatten(1, (37, 37)).permute(0, 3, 1, 2)
+    grid = interpolate(grid, (crop_px // _PATCH_PX,) * 2, mode="bicubic").flatten(2).transpose(1, 2)
+    weights = {"places": torch.cat([places[:, :1] + file["embeddings.cls_token"], grid], 1), "pools": net.pools}
+    for kind in ("weight", "bias"):
+        weights[f"patches.{kind}"] = file[f"embeddings.patch_embeddings.projection.{kind}"]
+        for index in range(depth):
+            old, new = f"encoder.layer.{index}.", f"blocks.{index}."
+            parts = [file[f"{old}attention.attention.{part}.{kind}"] for part in ("query", "key", "value")]
+            weights[f"{new}qkv.{kind}"] = torch.cat(parts)
+            for ours, theirs in (("norm1", "norm1"), ("norm2", "norm2"), ("fc1", "mlp.fc1")):
+                weights[f"{new}{ours}.{kind}"] = file[f"{old}{theirs}.{kind}"]
+            for ours, theirs, number in (("mix", "attention.output.dense", 1), ("fc2", "mlp.fc2", 2)):
+                scale = file[f"{old}layer_scale{number}.lambda1"]
+                weights[f"{new}{ours}.{kind}"] = file[f"{old}{theirs}.{kind}"] * (
+                    scale if kind == "bias" else scale[:, None]
+                )
+    net.load_state_dict(weights)
+    return net.eval()

@@ -1,0 +1,154 @@
+"""The starter's verifier: frozen DINOv2, under a last layer that is chosen by cross-validation over train scenes."""
+
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from crabcore.files import write_bytes
+from crabcore.progress import Progress
+from edge.detect.detector import Detector
+from edge.detect.last_layer import LastLayer
+from edge.detect.letterbox import fit
+from edge.detect.model_file import INPUT_SIZE_PX, ModelFile, VerifierInfo
+from edge.media.images import encode, read_image
+from trainer.data.samples import Label, Sample
+from trainer.evaluate.matching import match
+from trainer.evaluate.scores import Pool
+from trainer.nets.export import verifier_graph
+from trainer.nets.vit import CropViT, pretrained_vit
+from trainer.starter.folds import FOLDS, folds_of, held_out
+from trainer.starter.scenes import in_pond_water
+from trainer.starter.sources import Materials
+from trainer.train.verify import Examined, beyond_doubt, examine, judged, stacked
+
+CROP_PX, CONTEXT = 168, 1.6
+PROPOSAL_SCORE = 0.02
+THRESHOLD = 0.5
+STIFFNESSES = (100.0, 300.0, 1000.0)
+_VARIANTS = 7
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """Pictures of one kind, how many of their proposals are looked at, and what each counts for."""
+
+    name: str
+    samples: list[Sample]
+    most_crops: int
+    count: float = 1.0
+
+
+def with_blank_verifier(model: ModelFile) -> ModelFile:
+    """It downloads DINOv2. Until its last layer is fitted, a box's probability is the detector's score."""
+    info = VerifierInfo(
+        architecture="dinov2-small",
+        crop_px=CROP_PX,
+        context=CONTEXT,
+        layers=[LastLayer(weights=[0.0] * CropViT.feature_count)],
+        proposal_score=PROPOSAL_SCORE,
+        likely_score=model.info.threshold,
+    )
+    return model.revised(verifier_graph(pretrained_vit(CROP_PX, CONTEXT), CROP_PX), verifier=info)
+
+
+def lessons_of(materials: Materials, underwater: list[Sample], work: Path) -> list[Lesson]:
+    crabs, empty = ([s for s in underwater if bool(s.labels) == has] for has in (True, False))
+    return [
+        Lesson("underwater", underwater, 4000),
+        Lesson("crabs, varied", list(varied(crabs, _VARIANTS, work / "varied")), 2800, 0.5),
+        Lesson("no crabs, varied", list(varied(empty, 1, work / "varied")), 1500),
+        Lesson("bottoms", list({each.path: each for each in materials.bottoms}.values()), 1000),
+        Lesson("photographs", materials.photographs, 600, 0.5),
+        Lesson("scenes", materials.scenes, 3000, 0.5),
+        Lesson("pondsim", materials.simulated, 2400, 0.5),
+    ]
+
+
+def examined_once(detector: Detector, lesson: Lesson, folder: Path, progress: Progress) -> list[Examined]:
+    """It takes a tenth of a second for each crop, so the result is kept in `folder`."""
+    path = folder / f"{lesson.name}.pickle"
+    if not path.exists():
+        write_bytes(path, pickle.dumps(examine(detector, lesson.samples, lesson.most_crops, progress)))
+    return list(pickle.loads(path.read_bytes()))
+
+
+def fitted_layer(taught: list[tuple[Examined, float]], stiffness: float) -> LastLayer:
+    """Each picture comes with what its boxes count for."""
+    features, _, right = stacked([each for each, _ in taught])
+    counts = np.concatenate([np.full(len(each.boxes), count) for each, count in taught])
+    return LastLayer(weights=[0.0] * features.shape[1], score_weight=0.5).refitted(features, right, stiffness, counts)
+
+
+def without_fold(
+    taught: list[tuple[Examined, float]], folds: dict[str, int], fold: int
+) -> list[tuple[Examined, float]]:
+    """A composed scene leaves with its bottom, and a varied picture with its original."""
+    return [(each, count) for each, count in taught if folds.get(each.sample.domain) != fold]
+
+
+def cross_validated_ap(
+    taught: list[tuple[Examined, float]], scored: list[Examined], folds: dict[str, int], stiffness: float
+) -> float:
+    """Of the verifier alone, since the detector has learned from most of these pictures."""
+    matched = []
+    for fold in range(FOLDS):
+        layer = fitted_layer(without_fold(taught, folds, fold), stiffness).model_copy(update={"score_weight": 0})
+        matched += [match(each.sample, judged(each, [layer])) for each in scored if folds[each.sample.domain] == fold]
+    return Pool(matched).ap()
+
+
+def fit_verifier(
+    model: ModelFile,
+    unaware: ModelFile,
+    materials: Materials,
+    underwater: list[Sample],
+    ponds: list[Sample],
+    work: Path,
+    progress: Progress,
+) -> ModelFile:
+    """`model` with a verifier. The `unaware` detector, which has not seen the first fold, proposes what it learns."""
+    blank, folds = with_blank_verifier(unaware), folds_of(underwater)
+    assert blank.verifier and blank.info.verifier
+    detector, lessons = Detector(blank), lessons_of(materials, underwater, work)
+    examined = [examined_once(detector, lesson, work / "examined", progress) for lesson in lessons]
+    taught = [(each, lesson.count) for lesson, own in zip(lessons, examined, strict=True) for each in own]
+    aps = {stiffness: cross_validated_ap(taught, examined[0], folds, stiffness) for stiffness in STIFFNESSES}
+    stiffness = max(aps, key=lambda each: aps[each])
+
+    new = Lesson("new to both", [*held_out(underwater)[1], *ponds], 5000)
+    checked = examined_once(detector, new, work / "examined", progress)
+    trial = fitted_layer(without_fold(taught, folds, 0), stiffness)
+    scaled = trial.calibrated(*stacked(checked))
+    # The layer that has learned from every fold is scaled and shifted as that one had to be.
+    layer, gain = fitted_layer(taught, stiffness), np.linalg.norm(scaled.weights) / np.linalg.norm(trial.weights)
+    layer = LastLayer(
+        weights=np.round(gain * np.array(layer.weights), 5).tolist(),
+        score_weight=scaled.score_weight,
+        bias=scaled.bias + gain * (layer.bias - trial.bias),
+    )
+    info = blank.info.verifier.model_copy(update={"layers": [layer], **beyond_doubt(*stacked(checked)[1:])})
+    real = Pool([match(each.sample, judged(each, [scaled])) for each in checked if each.sample.domain in folds])
+    scores = {"cross_validated_verifier_ap50": round(aps[stiffness], 3), "held_out_ap50": round(real.ap(), 3)}
+    return model.revised(blank.verifier.content, verifier=info, threshold=THRESHOLD, scores=scores)
+
+
+def varied(samples: list[Sample], variants: int, folder: Path) -> Iterator[Sample]:
+    """Mirrored, turned by right angles, shrunk and seen through a pond's water."""
+    for index, sample in enumerate(samples):
+        for variant in range(1, variants + 1):
+            rng, path = np.random.default_rng([index, variant]), folder / f"{sample.path.stem}_{variant}.jpg"
+            mirrored, upended, transposed = rng.random(3) < (0.5, 0.35, 0.3)
+            if not path.exists():
+                bgr = fit(read_image(sample.path), INPUT_SIZE_PX)[:: -1 if upended else 1, :: -1 if mirrored else 1]
+                bgr = np.ascontiguousarray(bgr.transpose(1, 0, 2) if transposed else bgr)
+                bgr = in_pond_water(bgr, rng) if rng.random() < 0.4 else bgr
+                scale = rng.uniform(0.6, 1)
+                small = cv2.resize(bgr, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+                write_bytes(path, encode(small, ".jpg", int(rng.integers(55, 95))))
+            corners = np.abs(np.array([mirrored, upended]) - sample.xyxy.reshape(-1, 2, 2))
+            boxes = np.sort(corners[..., ::-1] if transposed else corners, axis=1).reshape(-1, 4)
+            yield replace(sample, path=path, labels=[Label(0, tuple(box)) for box in boxes.tolist()])
