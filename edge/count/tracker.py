@@ -17,6 +17,11 @@ _MIN_HIT_SHARE = 0.35
 _WALK_PER_S = 0.1
 _MEASURED_SLIP, _RECKONED_SLIP = 0.05, 0.3
 _PASSING_S = 1.0
+_TOGETHER_SHARE = 0.4
+_SAME_CRAB_SIZES = (0.55, 0.3)
+"""Tracks nearer than this are one crab: if they were seldom in the same frame, and if they often were."""
+_STRONG_SCORE = 0.25
+"""Such proposals choose their tracks first, and a weaker one moves its track less."""
 _CUT_MERIT = 0.6
 """What a view keeps of its worth to the verifier, for each edge of the picture that cuts it."""
 
@@ -35,13 +40,27 @@ class Track:
     """Whether it stands on bottom that is yet to be credited."""
     settled: bool = False
     """Whether it has been counted or turned down."""
+    counted: bool = False
     confidence: float = 0.0
     candidates: list[tuple[float, Candidate]] = field(default_factory=list)
     """Its two best views for the verifier, best first, each with its merit."""
 
-    def offer(self, view: View, candidate: Candidate) -> None:
+    best_point: complex = 0j
+    """Where the best of those put it, on the fixed ground."""
+    times_s: set[float] = field(default_factory=set)
+    """Of its hits."""
+
+    def offer(self, view: View, point: complex, candidate: Candidate) -> None:
         merit = candidate.score * _CUT_MERIT**view.cuts
+        if not self.candidates or merit > self.candidates[0][0]:
+            self.best, self.best_point = view, point
         self.candidates = sorted([*self.candidates, (merit, candidate)], key=lambda each: -each[0])[:2]
+
+    def repeats(self, other: "Track") -> bool:
+        """A large crab's boxes are uneven, and can make two tracks. Two crabs so close would be seen together."""
+        together = len(self.times_s & other.times_s) >= _TOGETHER_SHARE * min(self.hits, other.hits)
+        apart = abs(self.best_point - other.best_point) / max(self.best.size, other.best.size)
+        return apart < _SAME_CRAB_SIZES[together]
 
 
 class Tracker:
@@ -63,24 +82,30 @@ class Tracker:
         )
         views = [view_of(xyxy, look, step, self._geometry) for xyxy in boxes.xyxy]
         points = self._coverage.camera(np.array([view.point for view in views]))
-        owners = self._assign(views, points)
+        doubts = np.maximum(_STRONG_SCORE / boxes.scores, 1) ** 2 if look.shortlist else np.ones(len(boxes))
+        owners: dict[int, Track] = {}
+        for group in (np.flatnonzero(doubts == 1), np.flatnonzero(doubts > 1)):
+            free = [track for track in self._tracks if all(track is not taken for taken in owners.values())]
+            assigned = _assign([views[index] for index in group], points[group], free)
+            owners |= {int(group[row]): track for row, track in assigned.items()}
         for index, (view, point) in enumerate(zip(views, points.tolist(), strict=True)):
             if index not in owners:
-                track = Track(point, view.variance, view, look.time_s)
+                track = Track(point, doubts[index] * view.variance, view, look.time_s)
                 self._tracks.append(track)
             else:
                 track = owners[index]
-                gain = track.variance / (track.variance + view.variance)
+                gain = track.variance / (track.variance + doubts[index] * view.variance)
                 track.point += gain * (point - track.point)
                 track.variance *= 1 - gain
             if weight:
-                if not track.hits or (view.cuts, view.off_centre) < (track.best.cuts, track.best.off_centre):
+                if look.shortlist:
+                    track.offer(view, point, look.shortlist.candidates[index])
+                elif not track.hits or (view.cuts, view.off_centre) < (track.best.cuts, track.best.off_centre):
                     track.best = view
                 track.looks += weight
                 track.hits += 1
                 track.score_sum += float(boxes.scores[index])
-                if look.shortlist:
-                    track.offer(view, look.shortlist.candidates[index])
+                track.times_s.add(look.time_s)
             track.seen_s = look.time_s
 
     def collect(self, moving: bool) -> list[Track]:
@@ -95,6 +120,7 @@ class Tracker:
             if credited and moving and track.due and not track.settled and track.looks >= _MIN_HIT_SHARE * looks:
                 track.settled = True
                 if self._is_crab(track):
+                    track.counted = True
                     counted.append(track)
             track.due = not credited
         self._tracks = kept
@@ -105,18 +131,21 @@ class Tracker:
         track.confidence = track.score_sum / track.hits
         if not self._verifier:
             return True
+        if any(other.counted and track.repeats(other) for other in self._tracks):
+            return False
         track.confidence = self._verifier.judge_track([each for _, each in track.candidates], track.confidence)
         return track.confidence >= self._verifier.threshold
 
-    def _assign(self, views: list[View], points: np.ndarray) -> dict[int, Track]:
-        """The track that each view belongs to, by the view's index."""
-        if not views or not self._tracks:
-            return {}
-        distances = np.abs(points[:, None] - np.array([track.point for track in self._tracks]))
-        variances = np.add.outer([view.variance for view in views], [track.variance for track in self._tracks])
-        sizes = np.maximum.outer([view.size for view in views], [track.best.size for track in self._tracks])
-        within = distances < 0.3 * sizes + 2.5 * np.sqrt(variances)
-        # A likelihood, so that a vague old track cannot take a box from the one that saw the crab just now.
-        costs = distances**2 / (variances + (0.1 * sizes) ** 2) / 2 + np.log(variances + (0.1 * sizes) ** 2)
-        rows, columns = linear_sum_assignment(np.where(within, costs, 8 + np.log((0.2 * sizes.max()) ** 2)))
-        return {row: self._tracks[column] for row, column in zip(rows, columns, strict=True) if within[row, column]}
+
+def _assign(views: list[View], points: np.ndarray, tracks: list[Track]) -> dict[int, Track]:
+    """The track that each view belongs to, by the view's index."""
+    if not views or not tracks:
+        return {}
+    distances = np.abs(points[:, None] - np.array([track.point for track in tracks]))
+    variances = np.add.outer([view.variance for view in views], [track.variance for track in tracks])
+    sizes = np.maximum.outer([view.size for view in views], [track.best.size for track in tracks])
+    within = distances < 0.3 * sizes + 2.5 * np.sqrt(variances)
+    # A likelihood, so that a vague old track cannot take a box from the one that saw the crab just now.
+    costs = distances**2 / (variances + (0.1 * sizes) ** 2) / 2 + np.log(variances + (0.1 * sizes) ** 2)
+    rows, columns = linear_sum_assignment(np.where(within, costs, 8 + np.log((0.2 * sizes.max()) ** 2)))
+    return {row: tracks[column] for row, column in zip(rows, columns, strict=True) if within[row, column]}

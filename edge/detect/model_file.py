@@ -39,6 +39,8 @@ class VerifierInfo(BaseModel):
     """One for each class."""
     proposal_score: float = Field(gt=0, lt=1)
     """The least that is proposed."""
+    track_score: float = Field(default=0, ge=0, lt=1)
+    """A track whose mean score is below it is turned down without a look."""
     likely_score: float = Field(gt=0, lt=1)
     """The threshold that the detector would have alone."""
     sure_score: float = Field(default=1, gt=0, le=1)

@@ -9,7 +9,7 @@ import numpy as np
 from edge.detect.backends import Backend
 from edge.detect.detections import Detections, without_parts
 from edge.detect.feed import MOST_CAMERAS, finite
-from edge.detect.last_layer import log_odds, sigmoid
+from edge.detect.last_layer import LastLayer, log_odds, sigmoid
 from edge.detect.letterbox import size_of
 from edge.detect.model_file import VerifierInfo
 
@@ -36,6 +36,18 @@ def square_crop(bgr: np.ndarray, xyxy: np.ndarray, side_px: int, context: float)
     inside = cv2.resize(bgr[low[1] : high[1], low[0] : high[0]], (end - start).tolist(), interpolation=method)
     (left, top), (right, bottom) = start.tolist(), (side_px - end).tolist()
     return cv2.copyMakeBorder(inside, top, bottom, left, right, cv2.BORDER_CONSTANT, value=cv2.mean(inside))
+
+
+def judged(
+    proposals: Detections, features: np.ndarray, layers: Sequence[LastLayer], size_px: tuple[int, int]
+) -> Detections:
+    """Every proposal in its order, through the last layer of its class."""
+    xyxy, scores = proposals.xyxy.astype(float), proposals.scores.astype(float)
+    for class_id in np.unique(proposals.class_ids):
+        own, layer = proposals.class_ids == class_id, layers[class_id]
+        scores[own] = sigmoid(layer.logits(features[own], scores[own]))
+        xyxy[own] = layer.boxes(features[own], xyxy[own])
+    return Detections(xyxy.clip(0, size_px * 2), scores, proposals.class_ids)
 
 
 @dataclass(frozen=True)
@@ -79,13 +91,15 @@ class Verifier:
         return np.array([self.info.layers[each.class_id].logits(row, np.array(each.score)) for each, row in rows])
 
     def judge_picture(self, bgr: np.ndarray, proposals: Detections) -> Detections:
-        """The boxes that are kept, best first, with their probabilities as scores."""
+        """The boxes that are kept, best first, refined and with their probabilities as scores."""
         proposals = self.shortlist(proposals)
-        judged = Detections(proposals.xyxy, sigmoid(self.logits(self.candidates(bgr, proposals))), proposals.class_ids)
-        return without_parts(judged[judged.scores >= self.threshold])
+        found = judged(proposals, self.features(self.candidates(bgr, proposals)), self.info.layers, size_of(bgr))
+        return without_parts(found[found.scores >= self.threshold])
 
     def judge_track(self, views: Sequence[Candidate], mean_score: float) -> float:
         """The probability that a track is an animal, from its best view and, if that leaves doubt, its next best."""
+        if mean_score < self.info.track_score:
+            return 0.0
         if mean_score >= self.info.sure_score and self.info.sure_probability >= self.threshold:
             return self.info.sure_probability
         logits = self.logits(views[:1])

@@ -96,6 +96,19 @@ def test_calibration_mends_an_overconfident_layer():
         assert right[own].mean() == pytest.approx(chances[own].mean(), abs=0.04)
 
 
+def test_boxes_move_to_where_the_features_say_and_never_turn_inside_out():
+    rng = np.random.default_rng(0)
+    features, corners = rng.normal(size=(400, 6)), rng.uniform(0, 300, (400, 2))
+    xyxy = np.hstack([corners, corners + [100, 60]])
+    true_xyxy = xyxy + 5 * features[:, :4] + [-4, -4, 4, 4]
+    blank = LastLayer(weights=[0] * 6)
+    layer = LastLayer.model_validate_json(blank.refitted_boxes(features, xyxy, true_xyxy, 1).model_dump_json())
+    assert np.array_equal(blank.boxes(features, xyxy), xyxy)
+    assert layer.boxes(features, xyxy) == pytest.approx(true_xyxy, abs=0.2)
+    wild = layer.boxes(1000 * features, xyxy)
+    assert (wild[:, 2:] > wild[:, :2]).all()
+
+
 def test_a_few_answers_move_a_stiff_layer_little():
     features, _, right = examples(10, 3)
     known = LastLayer(weights=[2, -1, 0.5, 0, 0, 0])

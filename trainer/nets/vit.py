@@ -34,6 +34,8 @@ class CropViT(nn.Module):
     """From RGB crops to the class token, the mean patch tokens in and round the box, and how those lean and spread."""
 
     feature_count = 6 * _WIDTH
+    sideways = slice(3 * _WIDTH, 4 * _WIDTH)
+    """The features that change their sign in a mirror."""
     pools: Tensor
 
     def __init__(self, crop_px: int, context: float, depth: int = 12) -> None:

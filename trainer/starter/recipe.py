@@ -1,7 +1,9 @@
 """The starters' recipes: stages of training, and then the verifier, its calibration and the thresholds."""
 
+import copy
 import time
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -87,14 +89,14 @@ def build_starter(
     materials = team.leader_first(lambda: gather(used, public, plan.ingredients, work, progress))
     net = unaware = load_network(init) if init else None
     for stage in plan.stages:
-        if stage.every_scene:
-            materials = team.leader_first(lambda: gather(underwater, public, plan.ingredients, work, progress))
-        mix = materials.mix(plan.ingredients.enhancement, work)
+        frames = underwater if stage.every_scene else used
+        own = team.leader_first(partial(gather, frames, public, plan.ingredients, work, progress))
+        mix = own.mix(plan.ingredients.enhancement, work)
         net = _run_stage(stage, net, plan.architecture, mix, repr((plan, init and init.sha256)), work, team, progress)
-        unaware = unaware if stage.every_scene else load_network(as_model_file(net, _described(plan, net, mix)))
+        unaware = unaware if stage.every_scene else copy.deepcopy(net)
     if team.leads:
         assert net and unaware
-        model = finished(plan, init, net, unaware, materials, underwater, work, progress)
+        model = finished(plan, init, net, unaware, materials, mix, underwater, work, progress)
         write_bytes(path, model.content)
     return path
 
@@ -105,12 +107,12 @@ def finished(
     net: Yolo,
     unaware: Yolo,
     materials: Materials,
+    mix: Mix,
     underwater: list[Sample],
     work: Path,
     progress: Progress,
 ) -> ModelFile:
-    """`unaware` is `net` as it was before it saw the scenes that were held out."""
-    mix = materials.mix(plan.ingredients.enhancement, work)
+    """`unaware` is `net` as it was before it saw the scenes that were held out, as `materials` are without them."""
     seeds = range(FIRST_THRESHOLD_SEED, FIRST_THRESHOLD_SEED + max(1, plan.ingredients.ponds // 8))
     ponds = simulated_samples(seeds, FRAMES_PER_POND, work / "frames", False, progress)
     info = _described(plan, net, mix)

@@ -19,6 +19,8 @@ from pondsim.world import PondSettings
 from trainer.data.samples import Label, Sample
 from trainer.starter.scenes import pond_water
 
+_LITTER_SEED, _LITTER_FRAMES = 3_000_000, 15
+
 
 def simulated_samples(
     seeds: Sequence[int], frames_per_pond: int, folder: Path, crowded: bool = True, progress: Progress = silent
@@ -58,6 +60,19 @@ def simulated_samples(
             samples.append(Sample(path, [Label(0, tuple(box)) for box in xyxy.tolist()], f"pond{seed}"))
         progress("Rendering", count / len(seeds))
     return samples
+
+
+def litter_samples(count: int, folder: Path) -> list[Sample]:
+    """Ponds with no crab, and many of the tufts and twigs that look like one."""
+    paths, renderer = [folder / f"litter{index}.jpg" for index in range(count)], None
+    for index, path in enumerate(paths):
+        rng, place = np.random.default_rng([_LITTER_SEED, index]), index % _LITTER_FRAMES
+        renderer = renderer if place else None
+        if not path.exists():
+            pond = PondSettings(heights_m=(0.4, 1.1), crabs_per_m2=0, weed_share=0.1, litter_per_m2=50)
+            renderer = renderer or Renderer(Trip(Scenario(_LITTER_SEED + index - place, pond)))
+            write_bytes(path, encode(renderer.frame(Camera(), 4.0 * place, Water.random(rng)), ".jpg", 85))
+    return [Sample(path, [], "litter") for path in paths]
 
 
 def bare_mud(count: int, folder: Path) -> list[Sample]:

@@ -1,4 +1,4 @@
-"""A trial: a small network that is taught to give the verifier's features, in a fortieth of the time."""
+"""A trial: a small network that is taught to give the verifier's features, in a small part of the time."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from torch.nn.functional import adaptive_avg_pool2d, mse_loss, smooth_l1_loss
 
 from crabcore.progress import Progress
 from edge.detect.last_layer import LastLayer
-from edge.detect.letterbox import size_of, to_batch
+from edge.detect.letterbox import to_batch
 from edge.detect.verifier import square_crop
 from edge.media.images import read_image
 from trainer.nets.mobilenet import pretrained_mobilenet
@@ -27,11 +27,11 @@ class Student(nn.Module):
         super().__init__()
         self.backbone = pretrained_mobilenet()
         self.widen = nn.Sequential(nn.Conv2d(self.backbone.channels[2], 576, 1, bias=False), nn.BatchNorm2d(576))
-        self.features = nn.Linear(2 * 576, CropViT.feature_count)
+        self.features = nn.Linear(5 * 576, CropViT.feature_count)
 
     def forward(self, crops: Tensor) -> Tensor:
         grid = self.widen(self.backbone(standardised(crops))[2]).relu()
-        pools = [adaptive_avg_pool2d(each, 1).flatten(1) for each in (grid, grid[..., 1:-1, 1:-1])]
+        pools = [adaptive_avg_pool2d(grid, 2).flatten(1), grid[..., 1:-1, 1:-1].mean((2, 3))]
         return self.features(torch.cat(pools, 1))
 
 
@@ -39,7 +39,7 @@ def crops_of(examined: Sequence[Examined]) -> np.ndarray:
     crops = []
     for each in examined:
         bgr = read_image(each.sample.path)
-        crops += [square_crop(bgr, xyxy, CROP_PX, CONTEXT) for xyxy in each.boxes.xyxy * (size_of(bgr) * 2)]
+        crops += [square_crop(bgr, xyxy, CROP_PX, CONTEXT) for xyxy in each.boxes.xyxy]
     return np.array(crops, np.uint8).reshape(-1, CROP_PX, CROP_PX, 3)
 
 
@@ -55,8 +55,10 @@ def taught_student(examined: Sequence[Examined], layer: LastLayer, steps: int, p
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 2e-3, total_steps=steps, pct_start=0.1)
     for step in range(steps):
         chosen = rng.integers(len(crops), size=_BATCH)
-        batch = torch.from_numpy(to_batch(crops[chosen][:, :, :: rng.choice([-1, 1])]))
+        mirror = int(rng.choice([-1, 1]))
+        batch = torch.from_numpy(to_batch(crops[chosen][:, :, ::mirror]))
         own, theirs = net(batch.contiguous(memory_format=torch.channels_last)), targets[chosen]
+        theirs[:, CropViT.sideways] *= mirror
         loss = 4 * mse_loss(own, theirs) + smooth_l1_loss(own @ weights, theirs @ weights)
         optimizer.zero_grad()
         loss.backward()

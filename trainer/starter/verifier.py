@@ -16,19 +16,22 @@ from edge.detect.letterbox import fit
 from edge.detect.model_file import INPUT_SIZE_PX, ModelFile, VerifierInfo
 from edge.media.images import encode, read_image
 from trainer.data.samples import Label, Sample
-from trainer.evaluate.matching import match
 from trainer.evaluate.scores import Pool
 from trainer.nets.export import verifier_graph
 from trainer.nets.vit import CropViT, pretrained_vit
 from trainer.starter.folds import FOLDS, folds_of, held_out
 from trainer.starter.scenes import in_pond_water
+from trainer.starter.simulated import litter_samples
 from trainer.starter.sources import Materials
-from trainer.train.verify import Examined, beyond_doubt, examine, judged, stacked
+from trainer.train.verify import Examined, Examples, beyond_doubt, calibrated_layers, examine, taught_layer
 
 CROP_PX, CONTEXT = 168, 1.6
-PROPOSAL_SCORE = 0.02
-THRESHOLD = 0.5
-STIFFNESSES = (100.0, 300.0, 1000.0)
+PROPOSAL_SCORE, TRACK_SCORE = 0.05, 0.17
+_TAUGHT_SCORE = 0.02
+"""It learns from weaker proposals than it will be given."""
+THRESHOLD = 0.35
+"""Below a half, since a box on a crab that only fits badly is calibrated as wrong, while its track is right."""
+STIFFNESSES = (30.0, 100.0)
 _VARIANTS = 7
 
 
@@ -40,6 +43,7 @@ class Lesson:
     samples: list[Sample]
     most_crops: int
     count: float = 1.0
+    most_strays: int | None = 1
 
 
 def with_blank_verifier(model: ModelFile) -> ModelFile:
@@ -49,7 +53,7 @@ def with_blank_verifier(model: ModelFile) -> ModelFile:
         crop_px=CROP_PX,
         context=CONTEXT,
         layers=[LastLayer(weights=[0.0] * CropViT.feature_count)],
-        proposal_score=PROPOSAL_SCORE,
+        proposal_score=_TAUGHT_SCORE,
         likely_score=model.info.threshold,
     )
     return model.revised(verifier_graph(pretrained_vit(CROP_PX, CONTEXT), CROP_PX), verifier=info)
@@ -58,13 +62,14 @@ def with_blank_verifier(model: ModelFile) -> ModelFile:
 def lessons_of(materials: Materials, underwater: list[Sample], work: Path) -> list[Lesson]:
     crabs, empty = ([s for s in underwater if bool(s.labels) == has] for has in (True, False))
     return [
-        Lesson("underwater", underwater, 4000),
-        Lesson("crabs, varied", list(varied(crabs, _VARIANTS, work / "varied")), 2800, 0.5),
-        Lesson("no crabs, varied", list(varied(empty, 1, work / "varied")), 1500),
-        Lesson("bottoms", list({each.path: each for each in materials.bottoms}.values()), 1000),
-        Lesson("photographs", materials.photographs, 600, 0.5),
-        Lesson("scenes", materials.scenes, 3000, 0.5),
-        Lesson("pondsim", materials.simulated, 2400, 0.5),
+        Lesson("underwater", underwater, 6000, most_strays=None),
+        Lesson("crabs, varied", list(varied(crabs, _VARIANTS, work / "varied")), 2400, 0.5),
+        Lesson("no crabs, varied", list(varied(empty, 1, work / "varied")), 600),
+        Lesson("bottoms", list({each.path: each for each in materials.bottoms}.values()), 700, most_strays=2),
+        Lesson("photographs", materials.photographs, 500, 0.5),
+        Lesson("scenes", materials.scenes, 2500, 0.25),
+        Lesson("pondsim", materials.simulated, 2200, 0.5, most_strays=2),
+        Lesson("litter", litter_samples(len(materials.simulated) // 10, work / "frames"), 900, most_strays=3),
     ]
 
 
@@ -72,15 +77,18 @@ def examined_once(detector: Detector, lesson: Lesson, folder: Path, progress: Pr
     """It takes a tenth of a second for each crop, so the result is kept in `folder`."""
     path = folder / f"{lesson.name}.pickle"
     if not path.exists():
-        write_bytes(path, pickle.dumps(examine(detector, lesson.samples, lesson.most_crops, progress)))
+        write_bytes(
+            path, pickle.dumps(examine(detector, lesson.samples, lesson.most_crops, progress, lesson.most_strays))
+        )
     return list(pickle.loads(path.read_bytes()))
 
 
 def fitted_layer(taught: list[tuple[Examined, float]], stiffness: float) -> LastLayer:
     """Each picture comes with what its boxes count for."""
-    features, _, right = stacked([each for each, _ in taught])
+    examples = Examples.of([each for each, _ in taught])
     counts = np.concatenate([np.full(len(each.boxes), count) for each, count in taught])
-    return LastLayer(weights=[0.0] * features.shape[1], score_weight=0.5).refitted(features, right, stiffness, counts)
+    blank = LastLayer(weights=[0.0] * examples.features.shape[1], score_weight=1)
+    return taught_layer(blank, examples, stiffness, counts)
 
 
 def without_fold(
@@ -97,7 +105,7 @@ def cross_validated_ap(
     matched = []
     for fold in range(FOLDS):
         layer = fitted_layer(without_fold(taught, folds, fold), stiffness).model_copy(update={"score_weight": 0})
-        matched += [match(each.sample, judged(each, [layer])) for each in scored if folds[each.sample.domain] == fold]
+        matched += [each.matched([layer]) for each in scored if folds[each.sample.domain] == fold]
     return Pool(matched).ap()
 
 
@@ -119,19 +127,21 @@ def fit_verifier(
     aps = {stiffness: cross_validated_ap(taught, examined[0], folds, stiffness) for stiffness in STIFFNESSES}
     stiffness = max(aps, key=lambda each: aps[each])
 
-    new = Lesson("new to both", [*held_out(underwater)[1], *ponds], 5000)
+    new = Lesson("new to both", [*held_out(underwater)[1], *ponds], 5000, most_strays=None)
     checked = examined_once(detector, new, work / "examined", progress)
     trial = fitted_layer(without_fold(taught, folds, 0), stiffness)
-    scaled = trial.calibrated(*stacked(checked))
+    (scaled,) = calibrated_layers([trial], checked)
     # The layer that has learned from every fold is scaled and shifted as that one had to be.
-    layer, gain = fitted_layer(taught, stiffness), np.linalg.norm(scaled.weights) / np.linalg.norm(trial.weights)
-    layer = LastLayer(
-        weights=np.round(gain * np.array(layer.weights), 5).tolist(),
-        score_weight=scaled.score_weight,
-        bias=scaled.bias + gain * (layer.bias - trial.bias),
-    )
-    info = blank.info.verifier.model_copy(update={"layers": [layer], **beyond_doubt(*stacked(checked)[1:])})
-    real = Pool([match(each.sample, judged(each, [scaled])) for each in checked if each.sample.domain in folds])
+    layer, gain = fitted_layer(taught, stiffness), float(np.linalg.norm(scaled.weights) / np.linalg.norm(trial.weights))
+    layer = layer.scaled(gain, scaled.score_weight, scaled.bias + gain * (layer.bias - trial.bias))
+    examples = Examples.of(checked)
+    gates = {
+        "proposal_score": PROPOSAL_SCORE,
+        "track_score": TRACK_SCORE,
+        **beyond_doubt(examples.scores, examples.right),
+    }
+    info = blank.info.verifier.model_copy(update={"layers": [layer], "likely_score": model.info.threshold, **gates})
+    real = Pool([each.matched([scaled]) for each in checked if each.sample.domain in folds])
     scores = {"cross_validated_verifier_ap50": round(aps[stiffness], 3), "held_out_ap50": round(real.ap(), 3)}
     return model.revised(blank.verifier.content, verifier=info, threshold=THRESHOLD, scores=scores)
 

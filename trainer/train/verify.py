@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,45 +12,71 @@ from edge.detect.backends.agreement import probe_crops
 from edge.detect.backends.cpu import verifier_on_cpu
 from edge.detect.detections import Detections, box_iou, without_parts
 from edge.detect.detector import Detector
-from edge.detect.last_layer import LastLayer, sigmoid
+from edge.detect.last_layer import LastLayer
 from edge.detect.letterbox import size_of
 from edge.detect.model_file import ModelFile, VerifierInfo
+from edge.detect.verifier import judged
 from edge.media.images import read_image
 from trainer.data.samples import Sample
-from trainer.evaluate.matching import match
+from trainer.evaluate.matching import Matched, match
 from trainer.evaluate.scores import Pool
 
-_STIFFNESS = 300.0
+_STIFFNESS, _BOX_STIFFNESS = 300.0, 1000.0
+_LEAST_OVERLAP_TO_REFINE = 0.25
 _SURE_PRECISION, _LEAST_SURE_BOXES = 0.99, 50
 
 
 @dataclass(frozen=True)
 class Examined:
-    """One picture's proposals, as shares of its sides, with the verifier's features of each."""
+    """One picture's proposals, in its pixels, with the verifier's features of each."""
 
     sample: Sample
+    size_px: tuple[int, int]
     boxes: Detections
     features: np.ndarray
 
-    @property
-    def right(self) -> np.ndarray:
-        """A badly placed box is wrong, so that the one which fits wins."""
-        same = self.boxes.class_ids[:, None] == self.sample.class_ids
-        return np.asarray((box_iou(self.boxes.xyxy, self.sample.xyxy) * same).max(axis=1, initial=0) >= 0.5)
+    def nearest(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each box, the label of its class that it overlaps most, or else zeros, and their IoU."""
+        true_xyxy = np.vstack([self.sample.xyxy * (self.size_px * 2), np.zeros(4)])
+        overlaps = box_iou(self.boxes.xyxy, true_xyxy)
+        overlaps[:, :-1] *= self.boxes.class_ids[:, None] == self.sample.class_ids
+        best = overlaps.max(axis=1)
+        return true_xyxy[np.where(best > 0, overlaps.argmax(axis=1), -1)], best
+
+    def refined(self, layers: Sequence[LastLayer]) -> "Examined":
+        """With the boxes moved, and the detector's scores as they were."""
+        return replace(
+            self, boxes=replace(judged(self.boxes, self.features, layers, self.size_px), scores=self.boxes.scores)
+        )
+
+    def matched(self, layers: Sequence[LastLayer] | None) -> Matched:
+        """As `Verifier.judge_picture` would find, or with no layers the detector alone."""
+        found = without_parts(judged(self.boxes, self.features, layers, self.size_px)) if layers else self.boxes
+        return match(self.sample, found.rescaled(self.size_px, (1, 1)))
 
 
 def examine(
-    detector: Detector, samples: list[Sample], most_crops: float, progress: Progress = silent
+    detector: Detector,
+    samples: list[Sample],
+    most_crops: float,
+    progress: Progress = silent,
+    most_strays: int | None = None,
 ) -> list[Examined]:
-    """Pictures are taken in a shuffled order until `most_crops` have been looked at."""
+    """Pictures are taken in a shuffled order until `most_crops` have been looked at.
+
+    For learning, `most_strays` keeps only a picture's strongest boxes that touch no label. The rest teach little.
+    """
     verifier = detector.verifier
     assert verifier
     examined, crops = [], 0
     for index in np.random.default_rng(0).permutation(len(samples)):
         picture = read_image(samples[index].path)
         boxes = verifier.shortlist(detector.proposer()(picture))
+        if most_strays is not None:
+            stray = box_iou(boxes.xyxy, samples[index].xyxy * (size_of(picture) * 2)).max(axis=1, initial=0) < 0.1
+            boxes = boxes[~stray | (np.cumsum(stray) <= most_strays)]
         features = verifier.features(verifier.candidates(picture, boxes))
-        examined.append(Examined(samples[index], boxes.rescaled(size_of(picture), (1, 1)), features))
+        examined.append(Examined(samples[index], size_of(picture), boxes, features))
         crops += len(boxes)
         progress("Fitting the verifier", min(1, max(len(examined) / len(samples), crops / most_crops)))
         if crops >= most_crops:
@@ -57,18 +84,43 @@ def examine(
     return examined
 
 
-def stacked(examined: Sequence[Examined], class_id: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """One class's features, the detector's scores, and whether each box is right."""
-    own = np.concatenate([each.boxes.class_ids for each in examined]) == class_id
-    columns = zip(*((each.features, each.boxes.scores, each.right) for each in examined), strict=True)
-    features, scores, right = (np.concatenate(column)[own] for column in columns)
-    return features, scores, right
+class Examples(NamedTuple):
+    """One class's boxes from many pictures, a row for each."""
+
+    features: np.ndarray
+    scores: np.ndarray
+    xyxy: np.ndarray
+    true_xyxy: np.ndarray
+    overlaps: np.ndarray
+
+    @classmethod
+    def of(cls, examined: Sequence[Examined], class_id: int = 0) -> "Examples":
+        own = np.concatenate([each.boxes.class_ids for each in examined]) == class_id
+        rows = ((each.features, each.boxes.scores, each.boxes.xyxy, *each.nearest()) for each in examined)
+        return cls(*(np.concatenate(column)[own] for column in zip(*rows, strict=True)))
+
+    @property
+    def right(self) -> np.ndarray:
+        """A badly placed box is wrong, so that the one which fits wins."""
+        return self.overlaps >= 0.5
 
 
-def judged(each: Examined, layers: Sequence[LastLayer]) -> Detections:
-    """As `Verifier.judge_picture` would, from the features that are at hand."""
-    logits = np.array([layer.logits(each.features, each.boxes.scores) for layer in layers])
-    return without_parts(replace(each.boxes, scores=sigmoid(logits[each.boxes.class_ids, np.arange(len(each.boxes))])))
+def taught_layer(layer: LastLayer, examples: Examples, stiffness: float, counts: np.ndarray | None = None) -> LastLayer:
+    """The boxes first, since a box is then right or wrong as they leave it."""
+    near = examples.overlaps >= _LEAST_OVERLAP_TO_REFINE
+    layer = layer.refitted_boxes(examples.features[near], examples.xyxy[near], examples.true_xyxy[near], _BOX_STIFFNESS)
+    moved = layer.boxes(examples.features, examples.xyxy)
+    right = np.array(
+        [box_iou(own[None], true[None])[0, 0] for own, true in zip(moved, examples.true_xyxy, strict=True)]
+    )
+    return layer.refitted(examples.features, right >= 0.5, stiffness, counts)
+
+
+def calibrated_layers(layers: Sequence[LastLayer], checked: Sequence[Examined]) -> list[LastLayer]:
+    """A box is right or wrong as the layers leave it."""
+    refined = [each.refined(layers) for each in checked]
+    by_class = (Examples.of(refined, class_id) for class_id in range(len(layers)))
+    return [layer.calibrated(own.features, own.scores, own.right) for layer, own in zip(layers, by_class, strict=True)]
 
 
 def beyond_doubt(scores: np.ndarray, right: np.ndarray) -> dict[str, float]:
@@ -90,17 +142,15 @@ def with_verifier(
     assert donor.verifier and donor.info.verifier
     info = _starting_info(model, donor.info.verifier, donor.info.classes)
     detector = Detector(model.revised(donor.verifier.content, verifier=info))
-    taught, checked = (examine(detector, each, most_crops / 2, progress) for each in (fit, aside))
-    layers = []
-    for class_id, layer in enumerate(info.layers):
-        features, _, right = stacked(taught, class_id)
-        layers.append(layer.refitted(features, right, _STIFFNESS).calibrated(*stacked(checked, class_id)))
-    pool = Pool([match(each.sample, judged(each, layers)) for each in checked])
-    if not pool.ap() > Pool([match(each.sample, each.boxes) for each in checked]).ap():
+    taught = examine(detector, fit, most_crops / 2, progress, most_strays=2)
+    checked = examine(detector, aside, most_crops / 2, progress)
+    layers = [taught_layer(layer, Examples.of(taught, index), _STIFFNESS) for index, layer in enumerate(info.layers)]
+    layers = calibrated_layers(layers, checked)
+    pool = Pool([each.matched(layers) for each in checked])
+    if not pool.ap() > Pool([each.matched(None) for each in checked]).ap():
         return None
-    scores, right = (
-        np.concatenate(column) for column in zip(*((e.boxes.scores, e.right) for e in checked), strict=True)
-    )
+    scores = np.concatenate([each.boxes.scores for each in checked])
+    right = np.concatenate([each.nearest()[1] >= 0.5 for each in checked])
     info = info.model_copy(update={"layers": layers, **beyond_doubt(scores, right)})
     return detector.model.revised(verifier=info), pool
 
@@ -120,4 +170,5 @@ def _starting_info(model: ModelFile, donors: VerifierInfo, donors_classes: list[
     blank = LastLayer(weights=[0.0] * donors.feature_count)
     layers = [known.get(name.casefold(), blank) for name in model.info.classes]
     least = min(donors.proposal_score, model.info.threshold)
-    return donors.model_copy(update={"layers": layers, "likely_score": model.info.threshold, "proposal_score": least})
+    scores = {"proposal_score": least, "track_score": min(donors.track_score, model.info.threshold)}
+    return donors.model_copy(update={"layers": layers, "likely_score": model.info.threshold, **scores})
