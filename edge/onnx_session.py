@@ -1,5 +1,7 @@
 """An ONNX Runtime session on the CPU, for the detector and the learned enhancers."""
 
+import ctypes
+import sys
 from typing import Any
 
 import onnxruntime
@@ -13,6 +15,10 @@ def open_session(content: bytes, name: str, threads: int) -> Any:
     # Workers spin between a run's layers, and then leave the cores to enhancement and decoding.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     try:
-        return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
     except Exception as error:  # its errors share no narrower base
         raise CrabmapError(f"ONNX Runtime cannot load {name}: {error}") from error
+    # Unpacking a verifier's weights frees over 100 MB, which glibc would keep.
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
+    return session

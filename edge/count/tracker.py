@@ -1,6 +1,6 @@
 """Linking a crab's boxes through the motion of the bottom, and counting it once."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -47,10 +47,12 @@ class Track:
 
     best_point: complex = 0j
     """Where the best of those put it, on the fixed ground."""
+    scores_by_cuts: dict[int, list[float]] = field(default_factory=dict)
     times_s: set[float] = field(default_factory=set)
     """Of its hits."""
 
     def offer(self, view: View, point: complex, candidate: Candidate) -> None:
+        self.scores_by_cuts.setdefault(view.cuts, []).append(candidate.score)
         merit = candidate.score * _CUT_MERIT**view.cuts
         if not self.candidates or merit > self.candidates[0][0]:
             self.best, self.best_point = view, point
@@ -133,7 +135,10 @@ class Tracker:
             return True
         if any(other.counted and track.repeats(other) for other in self._tracks):
             return False
-        track.confidence = self._verifier.judge_track([each for _, each in track.candidates], track.confidence)
+        # The best of many scores flatters, and the calibration is for a typical one.
+        usual_score = float(np.mean(track.scores_by_cuts[track.best.cuts]))
+        views = [replace(each, score=usual_score) for _, each in track.candidates]
+        track.confidence = self._verifier.judge_track(views, track.confidence)
         return track.confidence >= self._verifier.threshold
 
 

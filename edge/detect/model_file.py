@@ -42,7 +42,7 @@ class VerifierInfo(BaseModel):
     track_score: float = Field(default=0, ge=0, lt=1)
     """A track whose mean score is below it is turned down without a look."""
     likely_score: float = Field(gt=0, lt=1)
-    """The threshold that the detector would have alone."""
+    """What reaches it is shown before it is verified, and is always verified in a picture."""
     sure_score: float = Field(default=1, gt=0, le=1)
     sure_probability: float = Field(default=0, ge=0, le=1)
     """A track whose mean score reaches `sure_score` is given this, and is not looked at."""

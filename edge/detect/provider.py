@@ -47,7 +47,9 @@ class Provider:
         threads: int | None = None,
     ) -> None:
         """Without `build`, it takes only what is already in `engines`."""
-        backend, self._cpu_verifier = (each(model, settings.backend, threads) for each in (on_cpu, verifier_on_cpu))
+        # First, since unpacking its weights takes much memory for a moment.
+        self._cpu_verifier = verifier_on_cpu(model, settings.backend, threads)
+        backend = on_cpu(model, settings.backend, threads)
         self.detector = self._on_cpu = Detector(model, settings.confidence, backend, None, self._cpu_verifier)
         self._on_cpu.crab_finder()  # refuses a model with no crabs now, and not at the first fix
         self.fallback: str | None = None

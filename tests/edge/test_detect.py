@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import cv2
 import numpy as np
 import onnx
@@ -27,8 +25,7 @@ class WhiteBoxFinder:
 
 
 def plain_model(**changes):
-    model = load_model()
-    return replace(model, info=model.info.model_copy(update={"enhancement": Enhancement.named("none"), **changes}))
+    return load_model("full").revised(enhancement=Enhancement.named("none"), **changes)
 
 
 @pytest.mark.parametrize(("width", "height"), [(1920, 1080), (640, 480), (300, 500), (1001, 203)])

@@ -99,7 +99,7 @@ def test_calibration_mends_an_overconfident_layer():
 def test_boxes_move_to_where_the_features_say_and_never_turn_inside_out():
     rng = np.random.default_rng(0)
     features, corners = rng.normal(size=(400, 6)), rng.uniform(0, 300, (400, 2))
-    xyxy = np.hstack([corners, corners + [100, 60]])
+    xyxy = np.hstack([corners, np.add(corners, (100, 60))])
     true_xyxy = xyxy + 5 * features[:, :4] + [-4, -4, 4, 4]
     blank = LastLayer(weights=[0] * 6)
     layer = LastLayer.model_validate_json(blank.refitted_boxes(features, xyxy, true_xyxy, 1).model_dump_json())

@@ -8,10 +8,8 @@ from crabcore.progress import silent
 from edge.detect.detector import Detector
 from edge.detect.last_layer import LastLayer
 from edge.detect.model_file import load_model
-from edge.media.images import read_image
 from tests.support.cli import run
 from tests.support.two_stages import SquareFinder, colour_model
-from trainer.data.dataset import read_dataset
 from trainer.data.samples import Label, Sample
 from trainer.evaluate.evaluation import evaluate
 from trainer.nets.export import load_network
@@ -34,7 +32,7 @@ def squares(folder, count, wrong_bgr):
 
 @pytest.mark.parametrize(("wrong_bgr", "helps"), [((255, 255, 255), True), ((40, 40, 255), False)])
 def test_a_verifier_is_kept_only_if_it_helps(tmp_path, monkeypatch, wrong_bgr, helps):
-    monkeypatch.setattr(verify, "Detector", lambda model: Detector(model, backend=SquareFinder()))
+    monkeypatch.setattr(verify, "Detector", lambda *args: Detector(*args, backend=SquareFinder()))
     donor, samples = colour_model(layers=[BLANK]), squares(tmp_path, 8, wrong_bgr)
     result = with_verifier(donor.revised(verifier=None, threshold=0.4), donor, samples[:4], samples[4:], 99, silent)
     assert bool(result) == helps
@@ -49,18 +47,23 @@ def test_nothing_is_beyond_doubt_without_the_evidence():
     assert beyond_doubt(scores, scores > 0.7) == pytest.approx({"sure_score": 0.702, "sure_probability": 0.989})
 
 
-def test_train_writes_both_stages_and_the_other_commands_use_them(shapes, init, tmp_path):
-    """Ten steps leave the detector unable to tell two new classes apart, which the starter's verifier then does."""
-    run("train", shapes, "--init", init, "--verifier", "--steps", 12, "--batch", 4, "--out", tmp_path / "run")
+def test_train_refits_the_verifier_of_its_init_and_evaluate_uses_both_stages(shapes, trained, tmp_path):
+    knows = [LastLayer(weights=[0, 1, 0]), LastLayer(weights=[1, -1, 0])]
+    (init := tmp_path / "init.onnx").write_bytes(colour_model(load_model(trained.path), layers=knows).content)
+    options = "--init", init, "--steps", 2, "--batch", 4, "--learning-rate", 1e-5
+    run("train", shapes, *options, "--out", tmp_path / "run")
     model = load_model(tmp_path / "run" / "model.onnx")
-    assert model.verifier.content == load_model().verifier.content
-    assert len(model.info.verifier.layers) == 2
+    assert model.verifier.content == load_model(init).verifier.content
+    assert all(
+        new.weights != old.weights and new.box_weights
+        for new, old in zip(model.info.verifier.layers, knows, strict=True)
+    )
     assert load_network(model).architecture == model.info.architecture
 
-    sample = read_dataset(shapes).samples("val")[0]
-    detector, picture = Detector(model, 0.001), read_image(sample.path)
-    found = detector.stream()(picture)
-    assert len(found) and not set(found.scores) & set(detector.proposer()(picture).scores)
-    alone = model.revised(verifier=None)
-    with_it, without = (each.pooled["ap50"].value for each in evaluate([shapes], [model, alone]).results)
-    assert with_it > without
+    refusing = model.info.verifier.model_copy(update={"layers": [LastLayer(weights=[0, 0, 0], bias=-99)] * 2})
+    results = evaluate([shapes], [model, model.revised(verifier=refusing)]).results
+    assert results[0].pooled["ap50"].value > 0.9
+    assert results[1].pooled["recall"].value == 0
+
+    run("train", shapes, *options, "--no-verifier", "--out", tmp_path / "plain")
+    assert load_model(tmp_path / "plain" / "model.onnx").verifier is None

@@ -62,8 +62,8 @@ SLIM_STARTER = Plan(
     "slim",
     (
         Stage("distilled", Recipe(14_000, seed=1, learning_rate=0.017), imitates=True),
-        Stage("slim", Recipe(14_000, seed=2, learning_rate=0.012)),
-        Stage("every-scene", Recipe(3000, seed=3, learning_rate=0.004), every_scene=True),
+        Stage("slim", Recipe(11_160, seed=2, learning_rate=0.012)),
+        Stage("every-scene", Recipe(4426, seed=3, learning_rate=0.005), every_scene=True),
     ),
     verified=True,
 )

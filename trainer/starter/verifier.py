@@ -26,11 +26,11 @@ from trainer.starter.sources import Materials
 from trainer.train.verify import Examined, Examples, beyond_doubt, calibrated_layers, examine, taught_layer
 
 CROP_PX, CONTEXT = 168, 1.6
-PROPOSAL_SCORE, TRACK_SCORE = 0.05, 0.17
+PROPOSAL_SCORE, TRACK_SCORE, LIKELY_SCORE = 0.05, 0.17, 0.5
 _TAUGHT_SCORE = 0.02
 """It learns from weaker proposals than it will be given."""
-THRESHOLD = 0.35
-"""Below a half, since a box on a crab that only fits badly is calibrated as wrong, while its track is right."""
+THRESHOLD = 0.5
+"""Where a calibrated probability breaks even. The best F0.5 lies higher, and loses many simulated crabs."""
 STIFFNESSES = (30.0, 100.0)
 _VARIANTS = 7
 
@@ -44,6 +44,13 @@ class Lesson:
     most_crops: int
     count: float = 1.0
     most_strays: int | None = 1
+    least_crab_px: int = 0
+    """A made-up crab that is smaller is only a blot, and would teach that blots are crabs."""
+
+    def legible(self, each: Examined) -> Examined:
+        sides_px = (each.boxes.xyxy[:, 2:] - each.boxes.xyxy[:, :2]).max(axis=1, initial=0)
+        kept = (each.nearest()[1] < 0.1) | (sides_px >= self.least_crab_px)
+        return replace(each, boxes=each.boxes[kept], features=each.features[kept])
 
 
 def with_blank_verifier(model: ModelFile) -> ModelFile:
@@ -54,7 +61,7 @@ def with_blank_verifier(model: ModelFile) -> ModelFile:
         context=CONTEXT,
         layers=[LastLayer(weights=[0.0] * CropViT.feature_count)],
         proposal_score=_TAUGHT_SCORE,
-        likely_score=model.info.threshold,
+        likely_score=LIKELY_SCORE,
     )
     return model.revised(verifier_graph(pretrained_vit(CROP_PX, CONTEXT), CROP_PX), verifier=info)
 
@@ -67,8 +74,8 @@ def lessons_of(materials: Materials, underwater: list[Sample], work: Path) -> li
         Lesson("no crabs, varied", list(varied(empty, 1, work / "varied")), 600),
         Lesson("bottoms", list({each.path: each for each in materials.bottoms}.values()), 700, most_strays=2),
         Lesson("photographs", materials.photographs, 500, 0.5),
-        Lesson("scenes", materials.scenes, 2500, 0.25),
-        Lesson("pondsim", materials.simulated, 2200, 0.5, most_strays=2),
+        Lesson("scenes", materials.scenes, 2500, 0.25, least_crab_px=64),
+        Lesson("pondsim", materials.simulated, 2200, 0.5, most_strays=2, least_crab_px=48),
         Lesson("litter", litter_samples(len(materials.simulated) // 10, work / "frames"), 900, most_strays=3),
     ]
 
@@ -98,15 +105,9 @@ def without_fold(
     return [(each, count) for each, count in taught if folds.get(each.sample.domain) != fold]
 
 
-def cross_validated_ap(
-    taught: list[tuple[Examined, float]], scored: list[Examined], folds: dict[str, int], stiffness: float
-) -> float:
-    """Of the verifier alone, since the detector has learned from most of these pictures."""
-    matched = []
-    for fold in range(FOLDS):
-        layer = fitted_layer(without_fold(taught, folds, fold), stiffness).model_copy(update={"score_weight": 0})
-        matched += [each.matched([layer]) for each in scored if folds[each.sample.domain] == fold]
-    return Pool(matched).ap()
+def out_of_fold(scored: list[Examined], layers: list[LastLayer], folds: dict[str, int]) -> Pool:
+    """Each picture through the layer that has not learned from its fold."""
+    return Pool([each.matched([layers[folds[each.sample.domain]]]) for each in scored])
 
 
 def fit_verifier(
@@ -123,26 +124,38 @@ def fit_verifier(
     assert blank.verifier and blank.info.verifier
     detector, lessons = Detector(blank), lessons_of(materials, underwater, work)
     examined = [examined_once(detector, lesson, work / "examined", progress) for lesson in lessons]
-    taught = [(each, lesson.count) for lesson, own in zip(lessons, examined, strict=True) for each in own]
-    aps = {stiffness: cross_validated_ap(taught, examined[0], folds, stiffness) for stiffness in STIFFNESSES}
-    stiffness = max(aps, key=lambda each: aps[each])
+    taught = [
+        (lesson.legible(each), lesson.count) for lesson, own in zip(lessons, examined, strict=True) for each in own
+    ]
+    trials = {
+        stiffness: [fitted_layer(without_fold(taught, folds, fold), stiffness) for fold in range(FOLDS)]
+        for stiffness in STIFFNESSES
+    }
 
+    def verifiers_own_ap(stiffness: float) -> float:
+        """Without the detector's score, since that has learned from most of these pictures."""
+        return out_of_fold(examined[0], [each.scaled(1, 0, each.bias) for each in trials[stiffness]], folds).ap()
+
+    stiffness = max(STIFFNESSES, key=verifiers_own_ap)
     new = Lesson("new to both", [*held_out(underwater)[1], *ponds], 5000, most_strays=None)
-    checked = examined_once(detector, new, work / "examined", progress)
-    trial = fitted_layer(without_fold(taught, folds, 0), stiffness)
-    (scaled,) = calibrated_layers([trial], checked)
-    # The layer that has learned from every fold is scaled and shifted as that one had to be.
-    layer, gain = fitted_layer(taught, stiffness), float(np.linalg.norm(scaled.weights) / np.linalg.norm(trial.weights))
-    layer = layer.scaled(gain, scaled.score_weight, scaled.bias + gain * (layer.bias - trial.bias))
+    checked, first = examined_once(detector, new, work / "examined", progress), trials[stiffness][0]
+    (scaled,) = calibrated_layers([first], checked)
+    gain = float(np.linalg.norm(scaled.weights) / np.linalg.norm(first.weights))
+
+    def calibrated_alike(layer: LastLayer) -> LastLayer:
+        return layer.scaled(gain, scaled.score_weight, scaled.bias + gain * (layer.bias - first.bias))
+
+    layer = calibrated_alike(fitted_layer(taught, stiffness))
+    crossed = out_of_fold(examined[0], list(map(calibrated_alike, trials[stiffness])), folds)
     examples = Examples.of(checked)
     gates = {
         "proposal_score": PROPOSAL_SCORE,
         "track_score": TRACK_SCORE,
         **beyond_doubt(examples.scores, examples.right),
     }
-    info = blank.info.verifier.model_copy(update={"layers": [layer], "likely_score": model.info.threshold, **gates})
+    info = blank.info.verifier.model_copy(update={"layers": [layer], **gates})
     real = Pool([each.matched([scaled]) for each in checked if each.sample.domain in folds])
-    scores = {"cross_validated_verifier_ap50": round(aps[stiffness], 3), "held_out_ap50": round(real.ap(), 3)}
+    scores = {"cross_validated_ap50": round(crossed.ap(), 3), "held_out_ap50": round(real.ap(), 3)}
     return model.revised(blank.verifier.content, verifier=info, threshold=THRESHOLD, scores=scores)
 
 

@@ -40,7 +40,7 @@ DEFAULT_ENHANCEMENT = "two-step"
 _EXPORT_S = 3.0
 _STEPS_PER_MINUTE = 200
 """Roughly, on two cores. It only sizes the checks, so that they take a small part of a run."""
-_CROPS_PER_MINUTE, _CROPS = 80, (60, 20_000)
+_CROPS_PER_MINUTE, _CROPS = 80, (120, 20_000)
 """What the verifier looks at, which takes a fifteenth of a run on two cores."""
 
 
@@ -162,7 +162,7 @@ def train_on(
     if job.verifier_from:
         verified = with_verifier(model, job.verifier_from, data.fit, aside, most_crops, progress)
         if not verified:
-            tell("The verifier is left out, as the detector does as well without it on the pictures set aside")
+            tell("The verifier is left out, as it does not help on the pictures set aside")
         model, pool = verified or (model, pool)
     threshold = pool.curve().threshold()
     figures = pool.figures(threshold) if data.aside else {}

@@ -18,11 +18,12 @@ from edge.detect.model_file import ModelFile, VerifierInfo
 from edge.detect.verifier import judged
 from edge.media.images import read_image
 from trainer.data.samples import Sample
-from trainer.evaluate.matching import Matched, match
+from trainer.evaluate.matching import LEAST_CONFIDENCE, Matched, as_on_the_boat, match, match_all
 from trainer.evaluate.scores import Pool
 
 _STIFFNESS, _BOX_STIFFNESS = 300.0, 1000.0
 _LEAST_OVERLAP_TO_REFINE = 0.25
+_NEAR_TIE_AP50 = 0.01
 _SURE_PRECISION, _LEAST_SURE_BOXES = 0.99, 50
 
 
@@ -147,7 +148,10 @@ def with_verifier(
     layers = [taught_layer(layer, Examples.of(taught, index), _STIFFNESS) for index, layer in enumerate(info.layers)]
     layers = calibrated_layers(layers, checked)
     pool = Pool([each.matched(layers) for each in checked])
-    if not pool.ap() > Pool([each.matched(None) for each in checked]).ap():
+    # One that already knows the classes has seen more clutter than these pictures show, so a near tie goes its way.
+    knows = all(any(layer.weights) for layer in info.layers)
+    alone = match_all([each.sample for each in checked], as_on_the_boat(Detector(model, LEAST_CONFIDENCE)))
+    if not pool.ap() + knows * _NEAR_TIE_AP50 > Pool(alone).ap():
         return None
     scores = np.concatenate([each.boxes.scores for each in checked])
     right = np.concatenate([each.nearest()[1] >= 0.5 for each in checked])

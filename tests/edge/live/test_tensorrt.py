@@ -83,11 +83,12 @@ def test_the_cpu_counts_until_the_engine_is_built_and_that_is_cached(standin, tm
     with provider_in(tmp_path) as provider:
         assert provider.detector.backend.name in CPU_BACKENDS
         assert provider.fallback == "the TensorRT engine is being built"
-        expected = provider.detector.stream()(picture)
+        assert len(provider.detector.stream()(picture)) >= 3
         provider.wait()
         assert (provider.detector.backend.name, provider.fallback) == ("tensorrt-fp16", None)
         assert provider.detector.verifier.backend.name == "tensorrt-fp16"
         found = provider.detector.stream()(picture)
+    expected = Detector(model := load_model(), backend=OnnxRuntime(model.detector)).stream()(picture)
     assert len(found) == len(expected) >= 3
     assert np.sort(found.xyxy, axis=0) == pytest.approx(np.sort(expected.xyxy, axis=0), abs=4)
     with provider_in(tmp_path) as provider:
