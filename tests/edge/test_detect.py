@@ -85,6 +85,13 @@ def test_the_starters_are_small_and_say_what_they_are(name, architecture):
     assert {weight.data_type for weight in weights} == {onnx.TensorProto.FLOAT16}
 
 
+@pytest.mark.parametrize(
+    "name", ["full", pytest.param("slim", marks=pytest.mark.xfail(strict=True, reason="its verifier alone is 22 MB"))]
+)
+def test_a_starters_whole_file_is_at_most_8_mb(name):
+    assert len(load_model(name).content) <= 8_000_000
+
+
 def test_the_packages_weights_total_at_most_30_mb():
     assert sum(path.stat().st_size for path in STARTER_PATH.parents[1].rglob("*.onnx")) <= 30_000_000
 
