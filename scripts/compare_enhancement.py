@@ -5,7 +5,6 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from crabcore.files import write_bytes
@@ -17,7 +16,7 @@ from edge.media.images import encode, read_image
 from pondsim.water import Water, photograph
 from trainer.data.augment import Mix
 from trainer.data.dataset import read_dataset
-from trainer.data.prepare import Prepared
+from trainer.data.prepare import Prepared, as_reflectance
 from trainer.data.samples import Sample
 from trainer.evaluate.intervals import estimates, resampled
 from trainer.evaluate.scores import Pool
@@ -47,10 +46,10 @@ given = parser.parse_args()
 def in_murk(sample: Sample, index: int) -> Sample:
     rng, path = np.random.default_rng(index), given.work / "murky" / f"{sample.path.stem}.jpg"
     if not path.exists():
-        reflectance = cv2.pow(fitted(read_image(sample.path), INPUT_SIZE_PX).astype(np.float32) / 255, 2.2)
+        reflectance = as_reflectance(fitted(read_image(sample.path), INPUT_SIZE_PX))
         water = replace(Water.random(rng), scattering_per_m=-np.log(MURKY_TRANSMISSION) / MURKY_HEIGHT_M)
         ranges_m = np.full((18, 32), MURKY_HEIGHT_M)
-        murky = photograph(0.2 * reflectance / reflectance.mean(), ranges_m, water, np.zeros(2), rng)
+        murky = photograph(reflectance, ranges_m, water, np.zeros(2), rng)
         write_bytes(path, encode(murky, ".jpg"))
     return replace(sample, path=path)
 

@@ -51,9 +51,14 @@ class Prepared:
         return self.jerlov and water % 2 == 1
 
 
-def in_other_water(bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The picture as the bottom of a simulated pond. The water is shallow, since the picture has its own too."""
+def as_reflectance(bgr: np.ndarray) -> np.ndarray:
+    """In linear light, and as bright on average as mud."""
     reflectance = cv2.pow(bgr.astype(np.float32) / 255, 2.2)
     reflectance *= 0.2 / max(float(reflectance.mean()), 1e-3)
+    return reflectance
+
+
+def in_other_water(bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The picture as the bottom of a simulated pond. The water is shallow, since the picture has its own too."""
     water = replace(Water.random(rng), contrast=rng.uniform(0.9, 1.3), ambient=rng.uniform(0.1, 0.8))
-    return photograph(reflectance, np.full((18, 32), rng.uniform(0.1, 0.9)), water, np.zeros(2), rng)
+    return photograph(as_reflectance(bgr), np.full((18, 32), rng.uniform(0.1, 0.9)), water, np.zeros(2), rng)

@@ -14,7 +14,7 @@ from edge.media.images import encode, read_image
 from pondsim.water import Water, photograph
 from trainer.data.augment import random_turn, weighted_choice
 from trainer.data.paste import DECOY, Cutouts, lay, posed
-from trainer.data.prepare import Prepared
+from trainer.data.prepare import Prepared, as_reflectance
 from trainer.data.samples import Label, Sample
 
 SIZE_PX = (640, 360)
@@ -79,12 +79,10 @@ def pond_water(height_m: float, rng: np.random.Generator) -> Water:
 
 
 def in_pond_water(bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    reflectance = cv2.pow(bgr.astype(np.float32) / 255, 2.2)
-    reflectance *= 0.2 / max(float(reflectance.mean()), 1e-3)
     height_m = rng.uniform(0.2, 0.9)
     water = replace(pond_water(height_m, rng), contrast=rng.uniform(1.0, 1.4))
     water = replace(water, scattering_per_m=0.55 * water.scattering_per_m)  # the picture has water of its own
-    return photograph(reflectance, np.full((18, 32), height_m), water, rng.normal(0, 2, 2), rng)
+    return photograph(as_reflectance(bgr), np.full((18, 32), height_m), water, rng.normal(0, 2, 2), rng)
 
 
 def _framed(bottom: np.ndarray, rng: np.random.Generator) -> np.ndarray:
