@@ -78,7 +78,7 @@ class Camera:
 
     def close(self) -> None:
         self._closing.set()
-        self.thread.join(2)
+        self.thread.join(grabber.RELEASE_WAIT_S + 1)
 
     def _run(self) -> None:
         request = {"kind": self._source.kind, "source": self._source.address, "capture_px": self.settings.capture_px}
@@ -96,10 +96,23 @@ class Camera:
                         process.stdin.write(line)
                     self._receive(process)
                 except _Broken as broken:
-                    self.fault = broken.args[0]
+                    why = self._source.why_closed(self._complaints.decode(errors="replace"))
+                    # A stuck service lets the pipeline open, and then ends it.
+                    self.fault = Fault(GapCause.NO_CAMERA, why) if why.code is Code.CAMERA_DAEMON else broken.args[0]
+                    self._complaints = b""
                 finally:
-                    process.kill()
+                    self._end(process)
             self._closing.wait(0.1)
+
+    def _end(self, process: subprocess.Popen[bytes]) -> None:
+        """A GStreamer pipeline is given time to close. Any other is killed at once, so as to reconnect sooner."""
+        assert process.stdin and process.stdout
+        if self._source.kind == "gstreamer":
+            process.stdin.close()
+            process.stdout.close()  # or it could wait for ever to send a frame
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(grabber.RELEASE_WAIT_S)
+        process.kill()
 
     def _receive(self, process: subprocess.Popen[bytes]) -> None:
         wait_s = FIRST_FRAME_WAIT_S

@@ -11,6 +11,7 @@ import struct
 import sys
 import threading
 import time
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 HEADER = struct.Struct("dII")
@@ -23,6 +24,9 @@ _SETTLING_S = 0.3
 """Frames that queued up while the stream was being opened come in a burst, with no way to tell their age."""
 _STALE_AFTER_S = 1.0
 _CLOCK_ERROR = 0.002
+RELEASE_WAIT_S = 3.0
+"""For it to let go of its camera. A Jetson's nvargus-daemon can wedge when a client is killed."""
+_ending = threading.Event()
 
 
 class Stamper:
@@ -57,12 +61,21 @@ def _grab(out: BinaryIO, kind: str, source: str | int, capture_px: list[int] | N
 
     cv2.setNumThreads(1)
     while not (capture := _open(cv2, kind, source, capture_px)).isOpened():
+        if _ending.is_set():
+            return
         lacking = kind == "gstreamer" and not cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER)
         out.write(HEADER.pack(0, 0, NO_GSTREAMER if lacking else CANNOT_OPEN))
         out.flush()
         time.sleep(_RETRY_S)
+    try:
+        _send_frames(cv2, capture, out, kind, fps, width_px)
+    finally:
+        capture.release()
+
+
+def _send_frames(cv2: Any, capture: Any, out: BinaryIO, kind: str, fps: float, width_px: int) -> None:
     stamper, due_s = Stamper(), None
-    while capture.grab():
+    while not _ending.is_set() and capture.grab():
         capture_s = arrival_s = time.monotonic()
         if kind in ("rtsp", "usb"):  # other sources' stamps may be made up from a nominal rate
             capture_s = stamper.capture_s(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000, arrival_s)
@@ -82,6 +95,8 @@ def _grab(out: BinaryIO, kind: str, source: str | int, capture_px: list[int] | N
 
 def _end_with_parent() -> None:
     os.read(0, 1)
+    _ending.set()
+    time.sleep(RELEASE_WAIT_S)
     os._exit(0)
 
 
@@ -92,4 +107,6 @@ if __name__ == "__main__":
     os.dup2(2, 1)  # drivers print to standard output
     os.environ.pop("OPENCV_FFMPEG_LOGLEVEL", None)
     os.environ["OPENCV_FFMPEG_CAPTURE_OPTIONS"] = "rtsp_transport;tcp|analyzeduration;200000|fpsprobesize;0"
-    _grab(frames, **request)
+    with suppress(BrokenPipeError):
+        _grab(frames, **request)
+    os._exit(0)

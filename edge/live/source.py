@@ -10,12 +10,16 @@ from crabcore.problems import Code, Problem
 from edge.count.settings import CameraSettings
 
 _SINK = " ! videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1 sync=false"
+_ARGUS_WEDGED = Problem(Code.CAMERA_DAEMON, "its service is stuck; run `sudo systemctl restart nvargus-daemon`")
 _COMPLAINTS = {
     "failed: 401": Problem(Code.CAMERA_PASSWORD, "it refuses the user name or password; in a URL, write @ as %40"),
     "failed: 404": Problem(Code.CAMERA_ADDRESS, "it has no stream at that path; check the end of its URL"),
     "connection refused": Problem(
         Code.CAMERA_ADDRESS, "it refuses the connection; check the port in its URL, and that it has started"
     ),
+    "failed to create capturesession": _ARGUS_WEDGED,
+    "failed to create cameraprovider": _ARGUS_WEDGED,
+    "nvargus-daemon failed": _ARGUS_WEDGED,
     "no element": Problem(
         Code.CAMERA_GSTREAMER, "GStreamer lacks an element of its pipeline; try it with gst-launch-1.0"
     ),

@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -60,3 +61,40 @@ def test_a_mistyped_option_is_not_taken_for_a_folder():
     result = installer("--hotpsot")
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert "no option --hotpsot" in result.stderr
+
+
+_NETWORKS = """
+set -e
+ip link set lo up
+for name in wlan0:42 eth0:43; do
+  unshare --net sleep 60 & echo $! >"${name%:*}"
+  until [ "$(readlink /proc/$!/ns/net)" != "$(readlink /proc/$$/ns/net)" ]; do sleep 0.02; done
+  ip link add name "${name%:*}" type veth peer name far netns $!
+  ip address add "10.${name#*:}.0.1/24" dev "${name%:*}"
+  ip link set "${name%:*}" up
+  nsenter -t $! -n sh -ec "ip address add 10.${name#*:}.0.2/24 dev far; ip link set far up"
+  nsenter -t $! -n ip route add default via "10.${name#*:}.0.1"
+done >/dev/null
+trap 'kill $(jobs -p)' EXIT
+echo 1 >/proc/sys/net/ipv4/ip_forward
+serve="import socket, time; held = [socket.create_server(('', port)) for port in (22, 80)]; time.sleep(60)"
+"$PYTHON" -Sc "$serve" >/dev/null &
+nsenter -t "$(cat eth0)" -n "$PYTHON" -Sc "$serve" >/dev/null &
+reaches() { nsenter -t "$(cat wlan0)" -n timeout 1 bash -c ": </dev/tcp/$1" 2>/dev/null; }
+for target in 10.42.0.1/80 10.42.0.1/22 10.43.0.2/80; do until reaches $target; do sleep 0.05; done; done
+iptables --insert FORWARD --source 10.42.0.0/24 --jump ACCEPT  # as NetworkManager does
+for _ in 1 2; do CONNECTION_ID=crabmap-hotspot sh firewall wlan0 pre-up; done
+for target in 10.42.0.1/80 10.42.0.1/22 10.43.0.1/80 10.43.0.2/80; do if reaches $target; then echo $target; fi; done
+"""
+
+
+def test_a_phone_on_the_hotspot_reaches_the_page_and_nothing_else(tmp_path):
+    """A phone, the Jetson and a camera, each in a network of its own. The phone first reaches them all."""
+    private = ["unshare", "--map-root-user", "--net"]
+    probe = "iptables -t mangle -L && ip link add type veth && echo 1 >/proc/sys/net/ipv4/ip_forward"
+    if not shutil.which("unshare") or subprocess.run([*private, "sh", "-c", probe], capture_output=True).returncode:
+        pytest.skip("it needs iptables, and the right to make networks")
+    (tmp_path / "firewall").write_text(installer("--print-firewall").stdout)
+    options = {"cwd": tmp_path, "env": os.environ | {"PYTHON": sys.executable}, "timeout": 50}
+    reached = subprocess.run([*private, "bash", "-c", _NETWORKS], stdout=subprocess.PIPE, text=True, **options)
+    assert reached.stdout.split() == ["10.42.0.1/80"]
