@@ -21,12 +21,14 @@ class Code(str, Enum):
     CAMERA_FROZEN = "camera-frozen"
     CAMERA_DARK = "camera-dark"
     CAMERA_SLOW = "camera-slow"
+    CAMERA_DAEMON = "camera-daemon"
 
     PORT_UNSET = "port-unset"
     PORT_MISSING = "port-missing"
     PORT_FORBIDDEN = "port-forbidden"
     PORT_BUSY = "port-busy"
     PORT_LOST = "port-lost"
+    PORT_DRIVER = "port-driver"
     LINK_SILENT = "link-silent"
     LINK_BAUD = "link-baud"
     AUTOPILOT_RIVALS = "autopilot-rivals"
@@ -60,11 +62,22 @@ class Code(str, Enum):
     FEEDER_TOO_SLOW = "feeder-too-slow"
     PLAN_UNUSABLE = "plan-unusable"
     RATION_UNKEPT = "ration-unkept"
+    FEED_MISSED = "feed-missed"
+    AUTOPILOT_PARAMETER = "autopilot-parameter"
+    FENCE_UNSENT = "fence-unsent"
 
-    # Why a plan was not made current.
+    # Why a boat may not run a plan.
+    POND_REMOVED = "pond-removed"
+    ROUTE_BLOCKED = "route-blocked"
+    PLAN_UNSUITED = "plan-unsuited"
+    WAIT_CRAMPED = "wait-cramped"
     BOAT_MOVING = "boat-moving"
+    BOAT_IN_AUTO = "boat-in-auto"
+    BOAT_ELSEWHERE = "boat-elsewhere"
     FED_ALREADY = "fed-already"
+    PLAN_UNFINISHED = "plan-unfinished"
     PLAN_STALE = "plan-stale"
+    PLAN_DROPPED = "plan-dropped"
     UPLOAD_FAILED = "upload-failed"
 
 

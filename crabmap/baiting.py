@@ -9,14 +9,15 @@ from pathlib import Path
 from crabcore.errors import CrabmapError
 from crabcore.files import atomic_path, refuse_overwrite, scratch_place
 from crabcore.progress import Progress, silent
-from crabmap.settings import load_baiting
+from crabmap.settings import find_settings, load_baiting
 from maps.baiting.export import check_request, write_plan
 from maps.baiting.plan import Plan
 from maps.baiting.planner import plan_pond
 from maps.baiting.settings import DEFAULTS
+from maps.ponds.pond import same_water
 from maps.store.database import reading
 from maps.store.feeding import Feed, list_feedings, read_feed, read_feeding
-from maps.store.location import Db
+from maps.store.location import Db, Location
 from maps.store.ponds import pond_named
 
 
@@ -34,11 +35,12 @@ def plan(
     progress: Progress = silent,
 ) -> Plan:
     """The arguments are those of `crabmap plan`."""
+    found = find_settings(config, Location.of(db).path)
     return plan_pond(
         db,
         pond,
         ration_kg,
-        DEFAULTS if config is None else load_baiting(Path(config)),
+        load_baiting(found) if found else DEFAULTS,
         accept_stale=accept_stale,
         even=even,
         dock=dock,
@@ -70,15 +72,13 @@ def export_plan(
 def read_fed(db: Db, pond: str | None = None, feeding: str | None = None) -> tuple[Plan, list[Feed]]:
     """A feeding's plan, and what was commanded. By default it is the latest in which anything was."""
     with reading(db) as connection:
-        name = None if pond is None else pond_named(connection, pond).name
-        found = [
-            each
-            for each in list_feedings(connection)
-            if name in (None, each.pond) and each.id.startswith((feeding or "").strip().lower())
-        ]
-        if not found or (feeding and len(found) > 1):
-            which = (f" of {name}" if name else "") + (f" whose ID starts with {feeding}" if feeding else "")
-            count = "more than one" if found else "no"
-            raise CrabmapError(f"the store has {count} feeding{which}; `crabmap feedings` lists them")
-        chosen = ([each for each in found if each.fed_kg or each.dry_run_kg] or found)[-1].id
-        return Plan.from_json(read_feeding(connection, chosen).plan, f"feeding {chosen}"), read_feed(connection, chosen)
+        named = None if pond is None else pond_named(connection, pond)
+        found = [each for each in list_feedings(connection) if each.id.startswith((feeding or "").strip().lower())]
+        if feeding and len(found) > 1:
+            raise CrabmapError(f"the store has more than one feeding whose ID starts with {feeding}; give more of it")
+        for each in sorted(found, key=lambda each: bool(each.fed_kg or each.dry_run_kg))[::-1]:
+            planned = Plan.from_json(read_feeding(connection, each.id).plan, f"feeding {each.id}")
+            if not named or same_water(named.water, planned.water):
+                return planned, read_feed(connection, each.id)
+    which = (f" of {named.name}" if named else "") + (f" whose ID starts with {feeding}" if feeding else "")
+    raise CrabmapError(f"the store has no feeding{which}; `crabmap feedings` lists them")

@@ -2,10 +2,10 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,20 +18,24 @@ from crabmap.settings import Settings, load_settings
 from edge.detect.provider import Provider
 from edge.live import doctor
 from edge.live.camera import FIRST_FRAME_WAIT_S, Camera
-from edge.live.desk import Desk, Handler
+from edge.live.desk import Desk, Handler, ask
 from edge.live.doctor import Finding
-from edge.live.feeding.control import Control
-from edge.live.feeding.helm import prepare
+from edge.live.feed_control import FeedController
+from edge.live.helm import Helm
 from edge.live.instance import Instance, ask_status
 from edge.live.keeper import Keeper
 from edge.live.loop import Loop, Parts
 from edge.live.recorder import Recorder
 from edge.live.service import Service
+from edge.live.supervisor import Supervisor
 from firmware_bridge.feeder import DryFeeder, Feeder
 from firmware_bridge.feeder.bench import feeder_alone, open_feeder
 from firmware_bridge.link import Link
+from firmware_bridge.usb import usb_serial_problems
 from maps.store.database import StoreUnavailableError, check_writable
 from maps.store.location import Db, Location
+
+AskHelm = Callable[[dict[str, Any]], dict[str, Any]]
 
 
 def run(config: Path, db: Db) -> None:
@@ -59,16 +63,18 @@ def run(config: Path, db: Db) -> None:
         if settings.recording.enabled:
             recorder = stack.enter_context(closing(Recorder(_recordings(settings, store), settings.recording)))
         keeper, feeding = stack.enter_context(closing(Keeper())), None
+        supervisor = stack.enter_context(closing(Supervisor(link, settings.baiting, settings.feeder.lapse_h, store)))
+        supervisor.thread.start()
         if settings.feeder.mode != "off":
             feeder = open_feeder(settings.feeder, link) if settings.feeder.mode == "on" else DryFeeder()
-            feeding = stack.enter_context(
-                closing(Control(settings.feeder, settings.baiting, feeder, link.tap(), store))
+            feeding = FeedController(
+                settings.feeder, settings.baiting, feeder, link.tap(), store, lambda: supervisor.objection
             )
-            feeding.thread.start()
-        parts = Parts(cameras, link, provider, keeper, recorder, feeding)
+            stack.enter_context(closing(feeding)).thread.start()
+        parts = Parts(cameras, link, provider, keeper, recorder, feeding, supervisor)
         loop = Loop(parts, settings.model_dump(), store, started_s=started_s)
         handlers: dict[str, Handler] = {"picture": loop.outlook.give_picture, "track": loop.outlook.give_track}
-        stack.enter_context(closing(Desk(store, handlers | {"prepare": partial(prepare, link)})))
+        stack.enter_context(closing(Desk(store, handlers | Helm(link, settings.baiting, store).handlers)))
         standing = {"model": Problem(Code.MODEL_EARLIER, problem)} if problem else {}
         service.run(loop, lambda status: setattr(instance, "status", status), standing)
 
@@ -96,7 +102,28 @@ def examine(config: Path, db: Db, progress: Progress) -> list[Finding]:
     findings += [*found, doctor.check_disk(store, _recordings(settings, store), settings.recording)]
     if not running and settings.feeder.mode != "off":
         findings.append(doctor.check_feeder(settings.feeder, settings.gps, progress))
+    if any(each.part == "fix" and (each.ok or each.code.value.startswith("fix-")) for each in findings):
+        with helm_of(store, settings, running, progress) as ask_helm:
+            findings += doctor.check_parameters(ask_helm({"ask": "parameters"})["wrong"] if ask_helm else None)
+    findings += [Finding.of("usb", problem) for problem in usb_serial_problems()]
     return findings
+
+
+@contextmanager
+def helm_of(store: Path, settings: Settings | None, running: bool, progress: Progress) -> Iterator[AskHelm | None]:
+    """The running loop's, or else one on a link of its own. None if there is no link."""
+
+    def ask_loop(request: dict[str, Any]) -> dict[str, Any]:
+        if not (answer := ask(store, request, progress)):
+            raise CrabmapError("crabmap has just stopped; try again")
+        return answer[0]
+
+    if running or not (settings and settings.gps.source):
+        yield ask_loop if running else None
+        return
+    with closing(Link(settings.gps)) as link:
+        handlers = Helm(link, settings.baiting, store).handlers
+        yield lambda request: handlers[request["ask"]](request, progress)[0]
 
 
 @contextmanager

@@ -1,55 +1,73 @@
 """Making a plan current for one feeding. Nothing here starts the feeder, or arms or starts the boat."""
 
-import json
 import os
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from datetime import datetime
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import shapely
-
 from crabcore.errors import CrabmapError
 from crabcore.files import scratch_place
-from crabcore.problems import Code, ProblemError
+from crabcore.problems import Code, Problem
 from crabcore.progress import Progress, silent
-from crabmap.boat import boat_store
-from crabmap.settings import Settings, load_settings
-from edge.live.desk import ask
-from edge.live.feeding.helm import prepare
-from edge.live.feeding.ledger import Account, FeedingFolder, Ledger
+from crabmap.boat import AskHelm, boat_store, helm_of
+from crabmap.settings import Settings, find_settings, load_settings
+from edge.feeding.ledger import Account, FeedingFolder, Ledger
+from edge.feeding.preflight import BoatState, PastFeeding, Situation, boat_elsewhere, require_clearance
+from edge.feeding.rest import carried_over, first_unfed_m
 from edge.live.instance import ask_status
 from firmware_bridge.feeder.settings import FeederSettings
-from firmware_bridge.link import Link
+from maps.baiting.missions import NAV_WAYPOINT, Mission
 from maps.baiting.plan import Plan
-from maps.density.days import survey_day
+from maps.ponds.pond import same_water
 from maps.records import Feeding
 from maps.store import schema
 from maps.store.database import reading, writing
 from maps.store.edits import later_than_all
-from maps.store.feeding import Fed, add_feeding, list_feedings
+from maps.store.feeding import add_feeding, list_feedings, read_feeding
 from maps.store.location import Db
-from maps.store.ponds import list_ponds
+from maps.store.ponds import former_waters, list_ponds
 
-_DAY_S = 86_400
 _CRUMBS = 0.02
 """Of a ration. With less left, its feeding is over."""
 
 
 @dataclass(frozen=True)
 class Made:
+    """What came of making a plan current."""
+
     feeding_id: str
-    uploaded_items: int | None
-    """None if no mission was uploaded."""
     mode: str | None
     """The running loop's, or else the settings'. None with neither."""
     resumed: bool
-    """Whether it carries on with what is left of the same plan's ration."""
+    """Whether it gives only what an earlier feeding left."""
     left_kg: float
+    replaced: Plan | None = None
+    uploaded_items: int | None = None
+    """None if no mission was uploaded."""
+    fenced: bool = False
+    saved_fence: str | None = None
+    """The file that holds the fence which the autopilot had, if that was not crabmap's."""
+    advice: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True)
+class Latest:
+    """The last feeding that was made current on this boat, while it has not lapsed."""
+
+    feeding: Feeding
+    plan: Plan
+    ledger: Ledger
+    is_current: bool
+
+    @property
+    def left_kg(self) -> float:
+        """Nothing, once only crumbs are."""
+        left_kg = self.plan.ration_kg - self.ledger.real.drawn_kg
+        return left_kg if left_kg > _CRUMBS * self.plan.ration_kg else 0.0
 
 
 def make_current(
@@ -59,50 +77,74 @@ def make_current(
     *,
     upload: bool = True,
     again: bool = False,
+    rest: bool = False,
+    replacing: bool = False,
     accept_stale: bool = False,
     progress: Progress = silent,
+    turn: AbstractContextManager[Any] = nullcontext(),  # noqa: B008
 ) -> Made:
-    """It refuses while the boat moves. If it fails, the plan that was current still is.
+    """If `edge.feeding.preflight` objects, or anything fails, the plan that was current still is.
 
-    `again` gives a whole ration to a pond that has just been fed.
+    The choices are those of `crabmap use-plan`. The work waits for `turn`, and a stop holds from before that.
     """
-    store, settings = boat_store(db), load_settings(config) if config else None
-    folder, status = FeedingFolder(store), _status(store, config)
-    now_s = (
-        datetime.fromisoformat(status["time_utc"][:-1] + "+00:00").timestamp()
-        if status.get("time_utc")
-        else time.time()
-    )
-    if settings:
-        _check_boat(plan, settings)
-    if not accept_stale:
-        _check_age(plan, now_s)
-    with _taking_turns(scratch_place(store.parent)):
-        history = _history_if_pond_is_unchanged(plan, store)
-        lapse_h = (settings.feeder if settings else FeederSettings()).lapse_h
-        unfinished = None if again else _unfinished(plan, folder, history, now_s, lapse_h)
-        prepared = _prepare(store, settings, plan if upload else None, progress)
-        if prepared["utc_s"] and not again:  # the system's clock may have been wrong
-            unfinished = _unfinished(plan, folder, history, prepared["utc_s"], lapse_h)
-        if unfinished:
-            feeding = unfinished[0]
+    if again and rest:
+        raise CrabmapError("give --rest or --again, but not both")
+    store = boat_store(db)
+    folder, config = FeedingFolder(store), find_settings(config, store)
+    settings, status = load_settings(config) if config else None, _status(store, config)
+    lapse_h = (settings.feeder if settings else FeederSettings()).lapse_h
+    with (
+        folder.pending() as pending,
+        turn,
+        _taking_turns(scratch_place(store.parent)),
+        helm_of(store, settings, status["running"], progress) as ask_helm,
+    ):
+        boat = _boat_state(ask_helm, upload)
+        now_s = boat.utc_s or time.time()  # the system's clock may be wrong
+        latest = latest_feeding(store, now_s, lapse_h)
+        here = latest if latest and same_water(latest.plan.water, plan.water) else None
+        resumed = here if here and not again and _is_under_way(here, plan) else None
+        account = resumed.ledger.real if resumed else _rest_of(here, plan) if rest else Account()
+
+        situation = replace(_situation(plan, store, latest, now_s, lapse_h), boat=boat)
+        situation = replace(situation, baiting=settings.baiting if settings else None)
+        first = 1
+        if upload and boat.has_autopilot:
+            first, situation = _joining(situation, account)
+        chosen = {"again": again, "rest": rest or resumed, "accept_stale": accept_stale}
+        chosen["replace"] = replacing or (here and (again or rest))
+        require_clearance(situation, [name for name, given in chosen.items() if given])
+
+        pending.check()
+        uploaded = {}
+        if situation.steers_to_m is not None:
+            assert ask_helm
+            uploaded = ask_helm({"ask": "upload", "plan": plan.to_json(), "first": first})
+        pending.check()
+        if resumed:
+            feeding = resumed.feeding
         else:
-            with writing(store) as connection:
-                stored_s = later_than_all(connection, schema.feeding, prepared["utc_s"])
-                boat = settings.boat.name if settings else ""
-                feeding = Feeding(str(uuid.uuid4()), stored_s, boat, plan.pond_name, plan.ration_kg, plan.to_json())
-                add_feeding(connection, feeding)
-                folder.keep(feeding, Ledger(since_s=prepared["utc_s"], real=Account(), dry_run=Account()))
-        folder.make_current(feeding)
+            feeding = _begin(plan, store, settings, Ledger(since_s=boat.utc_s, real=account, dry_run=Account()))
+        pending.make_current(feeding)
+
     mode = settings.feeder.mode if settings else None
     if status["running"]:
         mode = status["feeding"]["mode"] if status.get("feeding") else "off"
-    left_kg = unfinished[1] if unfinished else plan.ration_kg
-    return Made(feeding.id, prepared["uploaded_items"], mode, bool(unfinished), left_kg)
+    return Made(
+        feeding.id,
+        mode,
+        resumed=bool(account.drawn_kg),
+        left_kg=plan.ration_kg - account.drawn_kg,
+        replaced=latest.plan if latest and latest.is_current and latest.left_kg and latest.plan.id != plan.id else None,
+        uploaded_items=uploaded.get("items"),
+        fenced=uploaded.get("fenced", False),
+        saved_fence=uploaded.get("saved_fence"),
+        advice=tuple(Problem(Code(code), text) for code, text in uploaded.get("advice", ())),
+    )
 
 
 def drop_current(db: Db) -> bool:
-    """A running feeder stops. Returns whether there was a current plan."""
+    """A running feeder stops. Returns whether a plan was current, or on its way to that."""
     return FeedingFolder(boat_store(db)).drop()
 
 
@@ -110,6 +152,71 @@ def current(db: Db) -> Feeding | None:
     """It may have lapsed or been spent, which the loop's status tells."""
     found = FeedingFolder(boat_store(db)).current()
     return found.feeding if found else None
+
+
+def latest_feeding(db: Db, now_s: float = 0.0, lapse_h: float = 0.0) -> Latest | None:
+    """Even if it has been dropped. With no time given, even if it has lapsed."""
+    folder = FeedingFolder(boat_store(db))
+    try:
+        if not (found := folder.latest()) or (ledger := folder.ledger(found.feeding)).has_lapsed(now_s, lapse_h):
+            return None
+        return Latest(found.feeding, Plan.from_json(found.feeding.plan), ledger, bool(folder.stamp()))
+    except CrabmapError:  # a new feeding is the remedy, and the store still tells what was fed
+        return None
+
+
+def _is_under_way(latest: Latest, plan: Plan) -> bool:
+    is_same = (latest.plan.id, latest.plan.legs) == (plan.id, plan.legs)
+    return bool(is_same and latest.ledger.real.drawn_kg and latest.left_kg)
+
+
+def _rest_of(latest: Latest | None, plan: Plan) -> Account:
+    if not latest:
+        raise CrabmapError(f"the last feeding of this boat was not a recent one of {plan.pond_name}, so it has no rest")
+    if (fed_kg := latest.ledger.real.drawn_kg) > (1 - _CRUMBS) * plan.ration_kg:
+        raise CrabmapError(f"nothing is left of {plan.ration_kg:g} kg, as {plan.pond_name} has had {fed_kg:.1f} kg")
+    return carried_over(latest.plan, latest.ledger.real, plan)
+
+
+def _situation(plan: Plan, store: Path, latest: Latest | None, now_s: float, lapse_h: float) -> Situation:
+    """The ledger knows the latest feeding best, since the store may not have all of its rows yet."""
+    feedings = {}
+    situation = Situation(plan, now_s=now_s)
+    if store.exists() and store.stat().st_size:
+        with reading(store) as connection:
+            situation = replace(situation, ponds=list_ponds(connection), former_waters=former_waters(connection))
+            for each in list_feedings(connection):
+                if each.last_fed_s and now_s - each.last_fed_s < lapse_h * 3600:
+                    feedings[each.id] = PastFeeding(Plan.from_json(read_feeding(connection, each.id).plan), each.fed_kg)
+    if latest:
+        fed_kg, dry_kg = latest.ledger.real.drawn_kg, latest.ledger.dry_run.drawn_kg
+        feedings[latest.feeding.id] = PastFeeding(latest.plan, fed_kg, latest.is_current, max(fed_kg, dry_kg))
+    return replace(situation, feedings=list(feedings.values()))
+
+
+def _joining(situation: Situation, account: Account) -> tuple[int, Situation]:
+    """The item to begin at: the last before the feed that is left, of those to which the boat has a clear way."""
+    mission, unfed_m = Mission(situation.plan), first_unfed_m(situation.plan, account)
+    for seq in range(len(mission.items) - 1, 1, -1):
+        if mission.items[seq].command == NAV_WAYPOINT and mission.along_m[seq] <= unfed_m:
+            joined = replace(situation, steers_to_m=mission.along_m[seq])
+            if not boat_elsewhere(joined):
+                return seq, joined
+    return 1, replace(situation, steers_to_m=0.0)
+
+
+def _begin(plan: Plan, store: Path, settings: Settings | None, ledger: Ledger) -> Feeding:
+    with writing(store) as connection:
+        stored_s = later_than_all(connection, schema.feeding, ledger.since_s)
+        boat = settings.boat.name if settings else ""
+        feeding = Feeding(str(uuid.uuid4()), stored_s, boat, plan.pond_name, plan.ration_kg, plan.to_json())
+        add_feeding(connection, feeding)
+        FeedingFolder(store).keep(feeding, ledger)
+    return feeding
+
+
+def _boat_state(ask_helm: AskHelm | None, to_upload: bool) -> BoatState:
+    return BoatState(**ask_helm({"ask": "boat", "to_upload": to_upload})) if ask_helm else BoatState()
 
 
 def _status(store: Path, config: Path | None) -> dict[str, Any]:
@@ -132,73 +239,3 @@ def _taking_turns(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
-
-
-def _check_boat(plan: Plan, settings: Settings) -> None:
-    """The plan may have been made on a laptop, with other settings."""
-    remedy = "plan again with this boat's settings"
-    needed_kg_per_min = float((plan.bait_kg / plan.durations_s).max()) * 60
-    if needed_kg_per_min > (most := settings.baiting.max_kg_per_min) * 1.001:
-        why = f"the plan needs {needed_kg_per_min:.2f} kg a minute, and this feeder gives at most {most:g}"
-        raise ProblemError(Code.FEEDER_TOO_SLOW, f"{why}; {remedy}")
-    baiting = settings.baiting
-    if "hopper_kg" in baiting.model_fields_set and max(plan.loads_kg) > baiting.hopper_kg * 1.001:
-        why = f"the plan carries {max(plan.loads_kg):.1f} kg at once, and this hopper holds {baiting.hopper_kg:g}"
-        raise ProblemError(Code.PLAN_UNUSABLE, f"{why}; {remedy}")
-
-
-def _check_age(plan: Plan, now_s: float) -> None:
-    """A stale map that was accepted for this plan stays accepted for a day."""
-    if plan.map_days and not (plan.map_stale and now_s - plan.created_s < _DAY_S):
-        age_days = (survey_day(now_s, plan.water.bounds[0]) - plan.map_days[1]).days
-        if age_days > plan.settings.max_map_age_days:
-            why = f"the plan follows a map that is now {age_days} days old"
-            raise ProblemError(Code.PLAN_STALE, f"{why}; plan again, or add --accept-stale")
-
-
-def _history_if_pond_is_unchanged(plan: Plan, store: Path) -> list[Fed]:
-    if not store.exists() or not store.stat().st_size:
-        return []
-    with reading(store) as connection:
-        ponds, history = list_ponds(connection), list_feedings(connection)
-    route = shapely.LineString([(lon, lat) for lat, lon in plan.places])
-    if any(
-        not each.water.covers(route) or each.no_go.intersects(route) for each in ponds if each.name == plan.pond_name
-    ):
-        why = f"the route leaves the open water of {plan.pond_name} as the store now has it"
-        raise ProblemError(Code.PLAN_UNUSABLE, f"{why}; plan again")
-    return history
-
-
-def _unfinished(
-    plan: Plan, folder: FeedingFolder, history: list[Fed], now_s: float, lapse_h: float
-) -> tuple[Feeding, float] | None:
-    """This plan's feeding and what is left of it, if it is under way. Any other recent feed in the pond is refused."""
-    recent = [each for each in history if each.last_fed_s and now_s - each.last_fed_s < lapse_h * 3600]
-    fed_kg = {each.id: each.fed_kg for each in recent if each.pond == plan.pond_name}
-    try:
-        latest = folder.latest()
-        ledger = folder.ledger(latest.feeding) if latest else None
-    except ProblemError:  # a new feeding is the remedy, and the store still tells what was fed
-        latest = ledger = None
-    if latest and ledger and ledger.real.drawn_kg and not ledger.has_lapsed(now_s, lapse_h):
-        feeding, left_kg = latest.feeding, plan.ration_kg - ledger.real.drawn_kg
-        if json.loads(feeding.plan) == json.loads(plan.to_json()) and left_kg > _CRUMBS * plan.ration_kg:
-            return feeding, left_kg
-        if feeding.pond == plan.pond_name:
-            fed_kg[feeding.id] = ledger.real.drawn_kg
-    if fed_kg:
-        why = f"{plan.pond_name} has had {sum(fed_kg.values()):.1f} kg in the last {lapse_h:g} hours"
-        raise ProblemError(Code.FED_ALREADY, f"{why}; add --again to give it {plan.ration_kg:g} kg more")
-    return None
-
-
-def _prepare(store: Path, settings: Settings | None, plan: Plan | None, progress: Progress) -> dict[str, Any]:
-    """With a plan, its mission is uploaded."""
-    request = {"ask": "prepare", "plan": plan.to_json() if plan else None}
-    if answer := ask(store, request, progress):
-        return answer[0]
-    if plan and settings and settings.gps.source:
-        with closing(Link(settings.gps)) as link:
-            return prepare(link, request, progress)[0]
-    return {"uploaded_items": None, "utc_s": None}

@@ -10,7 +10,7 @@ from crabcore.errors import CrabmapError
 from edge.count.pose import is_usable
 from firmware_bridge.nmea.log import Log
 from firmware_bridge.readings import Fix
-from maps.ponds.boundary import Reading, Source, make_pond
+from maps.ponds.boundary import Reading, Source, make_pond, with_zones_of
 from maps.ponds.formats import read_outlines
 from maps.ponds.formats.outline import Outline, check_size
 from maps.ponds.placement import missed
@@ -38,8 +38,12 @@ def add_pond(
     lap: bool = False,
     bank_m: float = 0,
     replace: bool = False,
+    drop_zones: bool = False,
 ) -> tuple[Pond, str | None]:
-    """Store a pond. With it comes a remark, if the store has surveys and none has entered it."""
+    """Store a pond. With it comes a remark, if the store has surveys and none has entered it.
+
+    A pond that is replaced keeps its islands and no-go zones, unless `drop_zones`.
+    """
     name = ponds.checked_name(name)
     if (boundary is None) == (survey is None):
         raise CrabmapError("give the boundary as a file or with --survey, and not both")
@@ -49,6 +53,8 @@ def add_pond(
     how = Reading(datum == "gcj02", lap, bank_m)
     pond = make_pond(name, source, how, feature, [_source(each) for each in islands], [_source(each) for each in no_go])
     with writing(db) as connection:
+        if replace and not drop_zones and (old := ponds.find_pond(connection, name)):
+            pond = with_zones_of(old, pond)
         track = sample_track(connection, [reel for reel in reels(connection) if reel.counts])[:, :2]
         others = [other for other in ponds.list_ponds(connection) if other.name != name]
         if (miss := missed(pond, track, others, datum == "wgs84" or bool(survey))) and miss.explained:

@@ -1,11 +1,13 @@
 """The settings file, `boat.toml`."""
 
 from importlib.resources import files
+from os import PathLike
 from pathlib import Path
 from string import Template
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
+from crabcore.errors import CrabmapError
 from crabcore.toml import read_toml, validated
 from edge.count.settings import CameraSettings
 from edge.detect.settings import DetectorSettings
@@ -14,6 +16,8 @@ from firmware_bridge.feeder.settings import FeederSettings
 from firmware_bridge.settings import GpsSettings
 from maps.baiting.settings import BaitingSettings
 
+SETTINGS_NAME = "boat.toml"
+
 
 class BoatSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -21,7 +25,9 @@ class BoatSettings(BaseModel):
     name: str = Field(default="boat", min_length=1, max_length=64)
 
 
-class _Sections(BaseModel):
+class Sections(BaseModel):
+    """All of the settings but the cameras."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     boat: BoatSettings = BoatSettings()
@@ -50,7 +56,7 @@ class _Sections(BaseModel):
         return baiting.model_copy(update=rates)
 
 
-class Settings(_Sections):
+class Settings(Sections):
     camera: list[CameraSettings] = Field(min_length=1, max_length=2)
 
     @field_validator("camera")
@@ -68,9 +74,24 @@ def load_settings(path: Path) -> Settings:
     return validated(table, Settings, path)
 
 
-def load_baiting(path: Path) -> BaitingSettings:
+def load_sections(path: Path) -> Sections:
     """A plan needs no camera."""
-    return validated({key: value for key, value in read_toml(path).items() if key != "camera"}, _Sections, path).baiting
+    return validated({key: value for key, value in read_toml(path).items() if key != "camera"}, Sections, path)
+
+
+def load_baiting(path: Path) -> BaitingSettings:
+    return load_sections(path).baiting
+
+
+def find_settings(given: str | PathLike[str] | None, store: Path | None) -> Path | None:
+    """The file that is given, or else the `boat.toml` beside the store or in the working folder."""
+    if given is not None:
+        return Path(given)
+    places = [folder / SETTINGS_NAME for folder in (store and store.parent, Path()) if folder]
+    found = [path for path in places if path.is_file()]
+    if len({path.read_bytes() for path in found}) > 1:
+        raise CrabmapError(f"both {found[0]} and ./{found[1]} may be the boat's settings; choose one with --config")
+    return found[0] if found else None
 
 
 def template(hfov_deg: float | None) -> str:

@@ -8,6 +8,7 @@ from firmware_bridge.decoder import Chunk
 _ARDUPILOT, _PX4 = 3, 12
 _ARMED = 128
 _ROVER_AUTO, _PX4_MISSION = 10, 0x0404_0000
+_MAVLINK_1_MARKER = 0xFE
 HEARTBEAT_GOOD_FOR_S = 3.0
 
 
@@ -19,6 +20,7 @@ class Autopilot:
         """When it last passed on a new fix from its receiver. Its own estimate runs on without one."""
         self._heartbeat: Any = None
         self._fix_usec: int | None = None
+        self._mission: Any = None
 
     def hear(self, chunk: Chunk) -> None:
         for message in chunk.messages:
@@ -26,6 +28,8 @@ class Autopilot:
                 self._heartbeat, self.heard_s = message, chunk.arrival_s
             elif message.get_type() == "GPS_RAW_INT" and message.time_usec != self._fix_usec:
                 self._fix_usec, self.measured_s = message.time_usec, chunk.arrival_s
+            elif message.get_type() == "MISSION_CURRENT":
+                self._mission = message
 
     @property
     def is_present(self) -> bool:
@@ -36,10 +40,26 @@ class Autopilot:
         return self.is_present and self._heartbeat.autopilot == _ARDUPILOT
 
     @property
+    def speaks_mavlink_1(self) -> bool:
+        """That carries no fence, and no servo above 8."""
+        return self.is_present and self._heartbeat.get_msgbuf()[0] == _MAVLINK_1_MARKER
+
+    @property
+    def is_in_auto(self) -> bool:
+        """In the mode that follows the mission, armed or not."""
+        modes = {_ARDUPILOT: _ROVER_AUTO, _PX4: _PX4_MISSION}
+        return self.is_present and self._heartbeat.custom_mode == modes.get(self._heartbeat.autopilot)
+
+    @property
     def is_on_mission(self) -> bool:
-        """Armed, and in the mode that follows the mission."""
-        if not self.is_present or not self._heartbeat.base_mode & _ARMED:
-            return False
-        return bool(
-            self._heartbeat.custom_mode == {_ARDUPILOT: _ROVER_AUTO, _PX4: _PX4_MISSION}.get(self._heartbeat.autopilot)
-        )
+        return self.is_in_auto and bool(self._heartbeat.base_mode & _ARMED)
+
+    @property
+    def item(self) -> int | None:
+        """The mission item that it is heading for. Home is item 0, though PX4 has none."""
+        return self._mission.seq + (not self.is_ardupilot) if self._mission and self.is_present else None
+
+    @property
+    def item_count(self) -> int | None:
+        """Of its mission, with home. MAVLink 1 and old firmware do not say."""
+        return total + 1 if (total := getattr(self._mission, "total", 0)) else None

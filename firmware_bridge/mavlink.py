@@ -19,7 +19,14 @@ _QUALITIES = {
     dialect.GPS_FIX_TYPE_RTK_FIXED: FixQuality.RTK_FIXED,
     dialect.GPS_FIX_TYPE_STATIC: FixQuality.ESTIMATED,
 }
-_WANTED_HZ = {"GLOBAL_POSITION_INT": 5, "GPS_RAW_INT": 2, "SYSTEM_TIME": 1, "ATTITUDE": 5, "DISTANCE_SENSOR": 2}
+_WANTED_HZ = {
+    "GLOBAL_POSITION_INT": 5,
+    "GPS_RAW_INT": 2,
+    "SYSTEM_TIME": 1,
+    "ATTITUDE": 5,
+    "DISTANCE_SENSOR": 2,
+    "MISSION_CURRENT": 2,
+}
 _UNKNOWN = 65535
 _RAW_GOOD_FOR_S = 1.5
 _MOST_APART_M = 8.0
@@ -33,12 +40,12 @@ def command_long(command: int, *values: float) -> Any:
     return dialect.MAVLink_command_long_message(0, 0, command, 0, *values, *[0] * (7 - len(values)))
 
 
-def is_for_us(message: Any) -> bool:
-    """Not an answer to a ground station that shares the link, nor about a fence or rally points."""
+def is_for_us(message: Any, mission_type: int = dialect.MAV_MISSION_TYPE_MISSION) -> bool:
+    """Not an answer to a ground station that shares the link, nor about another of mission, fence and rally points."""
     return (
         getattr(message, "target_system", 0) in (0, message.get_srcSystem())
         and getattr(message, "target_component", 0) in (0, dialect.MAV_COMP_ID_ONBOARD_COMPUTER)
-        and getattr(message, "mission_type", 0) == dialect.MAV_MISSION_TYPE_MISSION
+        and getattr(message, "mission_type", mission_type) == mission_type
     )
 
 

@@ -1,6 +1,9 @@
 """A boat that follows waypoints and throws feed, and how well that feed meets the crabs."""
 
+import cmath
+import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,7 +13,9 @@ from pondsim.world import Pond
 STEP_S = 0.5
 _BLOCK_M = 10.0
 _PELLETS = 40
-_ARC_POINTS = 9
+_STRIDES = 4
+_LATE_SHARE = 0.4
+_LOOK_AHEAD_M = 0.5
 
 
 @dataclass(frozen=True)
@@ -23,37 +28,35 @@ class Voyage:
     speeds_m_s: np.ndarray
 
 
-def corner_cuts_m(waypoints_m: np.ndarray, radius_m: float) -> np.ndarray:
-    """How far before and after each waypoint a boat with this turning radius is off the straight legs."""
-    steps = np.diff(waypoints_m @ [1, 1j])
-    return np.pad(radius_m * np.tan(np.abs(np.angle(steps[1:] / steps[:-1])) / 2), 1)
+def steered(waypoints_m: np.ndarray, speeds_m_s: np.ndarray, radius_m: float) -> np.ndarray:
+    """The boat's place at each step, as east plus i times north.
 
-
-def rounded(waypoints_m: np.ndarray, radius_m: float) -> np.ndarray:
-    """For each waypoint, the points of the arc by which the boat passes it."""
-    places = waypoints_m @ [1, 1j]
-    headings = np.exp(1j * np.angle(np.diff(places)))
-    before, turns_rad = np.append(headings[0], headings), np.pad(np.angle(headings[1:] / headings[:-1]), 1)
-    starts = places - corner_cuts_m(waypoints_m, radius_m) * before
-    centres = starts + np.sign(turns_rad) * radius_m * 1j * before
-    arcs = centres[:, None] + (starts - centres)[:, None] * np.exp(
-        1j * np.outer(turns_rad, np.linspace(0, 1, _ARC_POINTS))
-    )
-    return np.stack([arcs.real, arcs.imag], axis=2)
+    It has a rudder. It learns of each turn only at the waypoint and answers late, so that it swings `radius_m` past a
+    right angle. ArduRover's simulated boat does the same.
+    """
+    places = (waypoints_m @ [1, 1j]).tolist()
+    place, heading_rad, track = places[0], cmath.phase(places[1] - places[0]), []
+    late_m, tightest_m = _LATE_SHARE * radius_m, (1 - _LATE_SHARE) * radius_m
+    for (start, end), speed_m_s in zip(pairwise(places), speeds_m_s.tolist(), strict=True):
+        length_m, leg_rad = cmath.polar(end - start)
+        stride_m = speed_m_s * STEP_S / _STRIDES
+        most_rad = stride_m / max(tightest_m, stride_m)
+        while (seen := (place - start) * cmath.rect(1, -leg_rad)).real < length_m + late_m:
+            wanted_rad = leg_rad - math.atan2(seen.imag, _LOOK_AHEAD_M + tightest_m)
+            heading_rad += min(max(math.remainder(wanted_rad - heading_rad, math.tau), -most_rad), most_rad)
+            track.append(place := place + cmath.rect(stride_m, heading_rad))
+    return np.array(track[::_STRIDES])
 
 
 def drive(waypoints_m: np.ndarray, speeds_m_s: np.ndarray, radius_m: float, seed: int, drift_m: float = 1.2) -> Voyage:
     """With a speed for each leg. The boat strays from the route, and so does the receiver from the truth."""
-    line = rounded(waypoints_m, radius_m).reshape(-1, 2) @ [1, 1j]
-    half = _ARC_POINTS // 2
-    speeds = np.pad(speeds_m_s.repeat(_ARC_POINTS), half, "edge")
-    reached_s = np.concatenate([[0], np.cumsum(np.abs(np.diff(line)) / speeds)])
-    times_s, rng = np.arange(0, reached_s[-1], STEP_S), np.random.default_rng([seed, 9])
+    track = steered(waypoints_m, speeds_m_s, radius_m)
+    times_s, rng = STEP_S * np.arange(len(track)), np.random.default_rng([seed, 9])
 
     def wander(size_m: float, period_s: float) -> np.ndarray:
         return size_m * (Waves(rng, period_s)(times_s) + 1j * Waves(rng, period_s)(times_s))
 
-    reported = np.interp(times_s, reached_s, line) + wander(0.2, 30)
+    reported = track + wander(0.2, 30)
     true, velocity = reported + wander(drift_m, 200), np.gradient(reported, STEP_S)
     true_m, reported_m = (np.column_stack([each.real, each.imag]) for each in (true, reported))
     return Voyage(true_m, reported_m, (90 - np.angle(velocity, deg=True)) % 360, np.abs(velocity))

@@ -19,7 +19,7 @@ from crabmap.settings import load_settings
 from edge.detect.backends.onnx_runtime import OnnxRuntime
 from edge.detect.detector import Detector
 from edge.detect.model_file import load_model
-from edge.live.feeding.ledger import FeedingFolder
+from edge.feeding.ledger import FeedingFolder
 from edge.recording.read import Recording
 from maps.baiting.plan import read_plan
 from maps.store import schema

@@ -7,7 +7,7 @@ from typer import Option
 
 from crabcore.errors import CrabmapError
 from crabcore.files import check_output, write_text
-from crabmap.cli.console import Store, progress_bars
+from crabmap.cli.console import WHERE_SETTINGS, Store, progress_bars
 
 if TYPE_CHECKING:
     from maps.baiting.export.report import Report
@@ -49,7 +49,7 @@ def plan(
     ration_kg: Annotated[float, Option(help="How much to feed. `crabmap ration` suggests a figure.")],
     out: Outputs,
     pond: Annotated[str | None, Option(help="[default: the store's only pond]")] = None,
-    config: Annotated[Path | None, Option(help="A settings file, for its [baiting] section.")] = None,
+    config: Annotated[Path | None, Option(help=f"A settings file, for its [baiting]. {WHERE_SETTINGS}")] = None,
     accept_stale: Annotated[bool, Option("--accept-stale", help="Follow the map however old it is.")] = False,
     even: Annotated[bool, Option("--even", help="Feed evenly, whatever the map says.")] = False,
     dock: Annotated[str | None, Option(help="LAT,LON to start and refill at. [default: by the survey's start]")] = None,
@@ -60,10 +60,13 @@ def plan(
 ) -> None:
     """Share a ration by the map, and write the route that feeds it."""
     from crabmap import baiting
+    from crabmap.settings import find_settings
     from maps.baiting.export.report import Report
+    from maps.store.location import Location
 
     if day and (first_day or last_day):
         raise CrabmapError("give --date, or --from and --to, but not both")
+    config = find_settings(config, Location.of(db).path)
     baiting.check_outputs(out, language, Path(db), *filter(None, [config]))
     with progress_bars() as progress:
         made = baiting.plan(
@@ -81,6 +84,7 @@ def plan(
         progress("Writing", 0)
         baiting.export_plan(made, *out, language=language)
     _tell(Report(made), out)
+    print(f"The settings are from {config}." if config else "No boat.toml was found, so the settings are the defaults.")
 
 
 def fed(

@@ -11,10 +11,9 @@ from typer import Option
 
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress
+from crabmap.extras import how_to_install
 
-_EXTRAS = {"torch": "train", "sklearn": "train", "transformers": "prelabel", "huggingface_hub": "prelabel"}
-_EXTRAS |= {"rasterio": "gis", "pyogrio": "gis", "psycopg": "postgres", "distributed": "cluster", "filelock": "train"}
-
+WHERE_SETTINGS = "[default: boat.toml, beside the store or here]"
 Store = Annotated[str, Option("--db", help="The store: a file, or a PostgreSQL URL.")]
 
 
@@ -30,9 +29,9 @@ def one_line_errors() -> Iterator[None]:
         note(f"crabmap: {error}")
         sys.exit(1)
     except ModuleNotFoundError as error:
-        if error.name not in _EXTRAS:
+        if not (remedy := how_to_install(error)):
             raise
-        note(f"crabmap: this needs {error.name}; in crabmap's folder, run: pip install '.[{_EXTRAS[error.name]}]'")
+        note(f"crabmap: {remedy}")
         sys.exit(1)
     except OSError as error:
         note(f"crabmap: {error.filename}: {error.strerror}" if error.filename else f"crabmap: {error}")

@@ -1,16 +1,20 @@
 """Commands for the feeder and the current plan."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option, confirm, prompt
 
 from crabcore.errors import CrabmapError
-from crabmap.cli.console import Store, note, progress_bars
+from crabmap.cli.console import WHERE_SETTINGS, Store, note, progress_bars
 from crabmap.cli.live import Config
+
+if TYPE_CHECKING:
+    from crabmap.feeding import Made
+    from maps.baiting.plan import Plan
 
 BoatStore = Annotated[str | None, Option(help="The loop's store. By default, crabs.db beside the settings.")]
 _CONFIG = Path("boat.toml")
@@ -22,37 +26,68 @@ _NEXT = {
 
 
 def use_plan(
-    file: Annotated[Path, Argument(metavar="PLAN", help="From `crabmap plan --out plan.json`.")],
-    config: Config = _CONFIG,
+    file: Annotated[
+        Path | None,
+        Argument(metavar="[PLAN]", help="From `crabmap plan --out plan.json`. With none, the rest of the last."),
+    ] = None,
+    config: Annotated[Path | None, Option(help=f"The boat's settings. {WHERE_SETTINGS}")] = None,
     db: BoatStore = None,
-    upload: Annotated[bool, Option(help="Send its mission to the autopilot, if there is one.")] = True,
+    upload: Annotated[bool, Option(help="Send its mission and fence to the autopilot, if there is one.")] = True,
+    rest: Annotated[bool, Option("--rest", help="Give only what the pond's last feeding missed.")] = False,
     again: Annotated[bool, Option("--again", help="Give a whole ration to a pond that has just been fed.")] = False,
+    replace: Annotated[bool, Option("--replace", help="Give up a plan that is current and unfinished.")] = False,
     accept_stale: Annotated[bool, Option("--accept-stale", help="Even if its map has since gone stale.")] = False,
 ) -> None:
     """Make a plan current for one feeding, and upload its mission. It never arms or starts the boat."""
-    from crabmap.feeding import make_current
+    from crabmap.feeding import latest_feeding, make_current
+    from crabmap.settings import find_settings
     from maps.baiting.plan import read_plan
 
-    plan, store = read_plan(file), db or config.parent / "crabs.db"
+    config = find_settings(config, Path(db) if db else None) or _CONFIG
+    store = db or config.parent / "crabs.db"
+    if file:
+        plan = read_plan(file)
+    elif latest := latest_feeding(store):
+        plan, rest = latest.plan, not again
+    else:
+        raise CrabmapError(f"no plan has been current beside {store}; name one from `crabmap plan --out plan.json`")
     with progress_bars() as progress:
         made = make_current(
-            plan, store, config, upload=upload, again=again, accept_stale=accept_stale, progress=progress
+            plan,
+            store,
+            config,
+            upload=upload,
+            again=again,
+            rest=rest,
+            replacing=replace,
+            accept_stale=accept_stale,
+            progress=progress,
         )
+    print(f"The settings are from {config}.", *_told(plan, made, upload), sep="\n")
+
+
+def _told(plan: "Plan", made: "Made", upload: bool) -> Iterator[str]:
+    if made.replaced:
+        yield f"The plan of {made.replaced.ration_kg:g} kg for {made.replaced.pond_name} is given up."
     if made.resumed:
-        print(f"Carrying on with {plan.pond_name}: {made.left_kg:.1f} of {plan.ration_kg:g} kg is left.")
+        yield f"Carrying on with {plan.pond_name}: {made.left_kg:.1f} of {plan.ration_kg:g} kg is left."
     else:
         loads = ", then ".join(f"{load_kg:.1f} kg" for load_kg in plan.loads_kg)
-        print(f"The plan for {plan.pond_name} is current, for one feeding of {plan.ration_kg:g} kg. Load {loads}.")
-    if made.uploaded_items is not None:
-        print(f"Uploaded its mission of {made.uploaded_items} items. The boat was not armed or started.")
+        yield f"The plan for {plan.pond_name} is current, for one feeding of {plan.ration_kg:g} kg. Load {loads}."
+    if made.uploaded_items is None:
+        yield "No mission was uploaded" + (", as [gps] names no autopilot." if upload else ".")
     else:
-        print("No mission was uploaded" + (", as [gps] names no autopilot." if upload else "."))
-    print(_NEXT[made.mode or "off"])
+        fence = ", and the pond as a fence" if made.fenced else ""
+        yield f"Uploaded its mission of {made.uploaded_items} items{fence}. The boat was not armed or started."
+    if made.saved_fence:
+        yield f"The fence that the autopilot had is saved as {made.saved_fence}."
+    yield from (f"Check the autopilot: {each}." for each in made.advice)
+    yield _NEXT[made.mode or "off"]
 
 
 def drop_plan(config: Config = _CONFIG, db: BoatStore = None) -> None:
     """Stop feeding now, and leave no plan current. The boat is not stopped."""
-    from edge.live.feeding.ledger import FeedingFolder  # and no more, so that it is quick
+    from edge.feeding.ledger import FeedingFolder  # and no more, so that it is quick
 
     if not FeedingFolder(store := Path(db or config.parent / "crabs.db")).drop():
         raise CrabmapError(f"no plan is current beside {store}; if the loop uses another store, give that as --db")

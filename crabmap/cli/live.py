@@ -59,7 +59,7 @@ def status(
 
 
 def _described(now: dict[str, Any]) -> list[str]:
-    from edge.live.feeding.words import describe_feeding
+    from edge.feeding.words import describe_feeding
 
     count = finding(now["crabs_seen"], now["area_viewed_m2"])
     lines = [

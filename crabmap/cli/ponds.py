@@ -36,6 +36,9 @@ def add(
     lap: Annotated[bool, Option("--lap", help="The file's line or rows are a boat's lap.")] = False,
     bank_m: Annotated[float, Option(min=0, max=20, help="How far from the bank the lap was run.")] = 0,
     replace: Annotated[bool, Option("--replace", help="Give a pond of that name this boundary.")] = False,
+    drop_zones: Annotated[
+        bool, Option("--drop-zones", help="With --replace: forget the islands and no-go zones that it had.")
+    ] = False,
 ) -> None:
     """Add a pond by its boundary."""
     from crabmap.ponds import add_pond
@@ -52,6 +55,7 @@ def add(
         lap=lap,
         bank_m=bank_m,
         replace=replace,
+        drop_zones=drop_zones,
     )
     print(f"Added {_described(pond)}")
     if remark:

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException, SecurityError
 
 from crabcore.errors import CrabmapError
+from crabmap.extras import how_to_install
 from crabmap.serve import boat, check, feed, ponds, trips
 from crabmap.serve.access import Access, guard
 from crabmap.serve.farm import Farm
@@ -75,6 +76,10 @@ def _word_failures(app: Flask) -> None:
     @app.errorhandler(ValidationError)
     def malformed(error: ValidationError) -> ResponseReturnValue:
         return shown(Trouble(g.say("bad_request")), 400)
+
+    @app.errorhandler(ModuleNotFoundError)
+    def not_installed(error: ModuleNotFoundError) -> ResponseReturnValue:
+        return shown(trouble_of(CrabmapError(how_to_install(error) or str(error)), g.say), 422)
 
     @app.errorhandler(CrabmapError)
     @app.errorhandler(OSError)

@@ -9,8 +9,9 @@ from typing import Any
 
 from flask import current_app
 
-from crabmap.settings import load_baiting
+from crabmap.settings import find_settings, load_baiting, load_sections
 from edge.live.instance import ask_status
+from firmware_bridge.feeder.settings import FeederSettings
 from maps.baiting.plan import Plan
 from maps.baiting.settings import DEFAULTS, BaitingSettings
 from maps.density.density_map import DensityMap
@@ -23,10 +24,9 @@ from maps.store.ponds import list_ponds
 
 class Farm:
     def __init__(self, db: Db, config: Path | None = None) -> None:
-        """With a `config` it is a boat's, whose store need not exist yet. Else one beside the store is used."""
+        """With a `config` it is a boat's, whose store need not exist yet. Else the settings are looked for."""
         self.db, self.path, self.on_boat = db, Location.of(db).path, config is not None
-        beside = self.path and self.path.parent / "boat.toml"
-        self.config = config or (beside if beside and beside.is_file() else None)
+        self.config = find_settings(config, self.path)
         self.done: float | None = None
         """How far the work in hand has come."""
         self.drafts: dict[str, Plan] = {}
@@ -57,6 +57,9 @@ class Farm:
 
     def baiting(self) -> BaitingSettings:
         return load_baiting(self.config) if self.config else DEFAULTS
+
+    def lapse_h(self) -> float:
+        return (load_sections(self.config).feeder if self.config else FeederSettings()).lapse_h
 
     def status(self) -> dict[str, Any]:
         return ask_status(self.path) if self.path and sys.platform == "linux" else {"running": False}

@@ -1,5 +1,7 @@
 """From a ration to a plan, and making it current. Nothing here can start the feeder or the boat."""
 
+import time
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from uuid import UUID
@@ -14,6 +16,7 @@ from crabmap.serve.boat import has_boat
 from crabmap.serve.farm import farm
 from crabmap.serve.forms import number, written
 from crabmap.serve.plain import Trouble, trouble_of, worded
+from edge.feeding.preflight import RULES
 from maps.baiting.export import SUFFIXES, write_plan
 from maps.baiting.export.report import Report
 from maps.baiting.plan import Plan
@@ -24,15 +27,17 @@ from maps.export.page import svg_path, svg_view
 
 routes = Blueprint("feed", __name__)
 _MOST_DRAFTS = 10
-_OVERRULED_BY = {Code.FED_ALREADY: "again", Code.PLAN_STALE: "accept_stale"}
+_UNDER_WAY = "feeding", "nothing-due"
+_OVERRULED_BY = {rule.code: rule.overruled_by for rule in RULES}
 
 
 @routes.get("/feed")
 def page(trouble: Trouble | None = None, stale: bool = False) -> str:
-    suggestion, current = None, None
+    suggesting = "stock_count" in request.args or "suggest" in request.form
+    suggestion, current, unfinished = None, None, None
     try:
-        suggestion = _suggestion() if "stock_count" in request.args else None
-        current = _current()
+        current, unfinished = _current(), _unfinished()
+        suggestion = _suggestion() if suggesting else None
     except CrabmapError as error:
         trouble = trouble or trouble_of(error, g.say)
     return render_template(
@@ -40,6 +45,8 @@ def page(trouble: Trouble | None = None, stale: bool = False) -> str:
         ponds=[pond.name for pond in farm().ponds()],
         status=farm().status(),
         current=current,
+        unfinished=unfinished,
+        suggesting=suggesting,
         suggestion=suggestion,
         trouble=trouble,
         stale=stale,
@@ -57,11 +64,25 @@ def _current() -> Plan | None:
     return Plan.from_json(found.plan) if found else None
 
 
+def _unfinished() -> feeding.Latest | None:
+    """The last feeding, if it gave a part of its ration and is not feeding now."""
+    if not has_boat() or (farm().status().get("feeding") or {}).get("state") in _UNDER_WAY:
+        return None
+    latest = feeding.latest_feeding(farm().db, _now_s() or time.time(), farm().lapse_h())
+    return latest if latest and latest.left_kg and latest.ledger.real.drawn_kg else None
+
+
+def _now_s() -> float | None:
+    """A boat with no network has no true clock, and the loop has the satellites'."""
+    now = farm().status().get("time_utc")
+    return datetime.fromisoformat(now.replace("Z", "+00:00")).timestamp() if now else None
+
+
 @routes.post("/feed")
 def make() -> ResponseReturnValue:
     own, form = farm(), request.form
-    # A boat with no network has no true clock, and the loop has the satellites'.
-    now = own.status().get("time_utc")
+    if "suggest" in form:
+        return page()
     try:
         with own.working():
             plan = plan_pond(
@@ -71,7 +92,7 @@ def make() -> ResponseReturnValue:
                 own.baiting(),
                 accept_stale="accept_stale" in form,
                 even="even" in form,
-                now_s=datetime.fromisoformat(now.replace("Z", "+00:00")).timestamp() if now else None,
+                now_s=_now_s(),
                 progress=own.progress,
             )
             own.drafts = dict([*own.drafts.items(), (plan.id, plan)][-_MOST_DRAFTS:])
@@ -83,7 +104,7 @@ def make() -> ResponseReturnValue:
 
 
 @routes.get("/plan/<uuid:plan_id>")
-def draft(plan_id: UUID, trouble: Trouble | None = None, overruled_by: str | None = None) -> str:
+def draft(plan_id: UUID, trouble: Trouble | None = None, offered: Sequence[str] = ()) -> str:
     plan = _plan(plan_id)
     return render_template(
         "plan.html",
@@ -94,7 +115,8 @@ def draft(plan_id: UUID, trouble: Trouble | None = None, overruled_by: str | Non
         water=svg_path(plan.pond.water_m),
         suffixes=SUFFIXES,
         trouble=trouble,
-        overruled_by=overruled_by,
+        offered=offered,
+        config=farm().config,
     )
 
 
@@ -114,19 +136,33 @@ def download(plan_id: UUID) -> Response:
 @routes.post("/plan/<uuid:plan_id>")
 def make_current(plan_id: UUID) -> ResponseReturnValue:
     own, plan = farm(), _plan(plan_id)
-    again, accept_stale = ("again" in request.form), ("accept_stale" in request.form)
+    chosen = request.form.getlist("choice")
     if not has_boat():
         abort(404)
     try:
-        with own.working():
-            made = feeding.make_current(
-                plan, own.db, own.config, again=again, accept_stale=accept_stale, progress=own.progress
-            )
+        made = feeding.make_current(
+            plan,
+            own.db,
+            own.config,
+            again="again" in chosen,
+            rest="rest" in chosen,
+            replacing="replace" in chosen,
+            accept_stale="accept_stale" in chosen,
+            progress=own.progress,
+            turn=own.working(),
+        )
     except CrabmapError as error:
-        overruled_by = _OVERRULED_BY.get(error.problem.code) if isinstance(error, ProblemError) else None
-        return draft(plan_id, _why_not_current(error), overruled_by), 200 if overruled_by else 422
+        offered = _OVERRULED_BY.get(error.problem.code, ()) if isinstance(error, ProblemError) else ()
+        return draft(plan_id, _why_not_current(error), offered), 200 if offered else 422
+    if made.replaced:
+        flash(g.say("plan_replaced", pond=made.replaced.pond_name))
     flash(g.say("made_current", kg=f"{made.left_kg:,.1f}"))
     flash(*((g.say("route_sent"),) if made.uploaded_items else (g.say("route_not_sent"), "warning")))
+    if made.saved_fence:
+        flash(g.say("fence_saved"))
+    for code in dict.fromkeys(each.code for each in made.advice):
+        named = "; ".join(str(each) for each in made.advice if each.code is code)
+        flash(f"{worded(code, '', g.say).text} ({named})", "warning")
     return redirect(url_for(".page"), 303)
 
 
@@ -146,7 +182,9 @@ def stop() -> ResponseReturnValue:
 
 
 def _plan(plan_id: UUID) -> Plan:
-    plan = farm().drafts.get(str(plan_id)) or _current()
+    plan = farm().drafts.get(str(plan_id))
+    if plan is None and has_boat() and (latest := feeding.latest_feeding(farm().db)):
+        plan = latest.plan
     if plan is None or plan.id != str(plan_id):
         raise CrabmapError("that plan is no longer held; make it again")
     return plan

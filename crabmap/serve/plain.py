@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from crabcore.problems import Code, ProblemError
 from crabcore.redact import without_passwords
+from edge.feeding.preflight import RULES
 from maps.export.words import LANGUAGES, Words
 
 _CABLE = ("Check its cable and power.", "请检查连线和电源。")
@@ -31,11 +32,13 @@ FINDINGS = {
         "画面全黑，请检查补光灯和镜头。",
         _NOTHING,
     ),
+    Code.CAMERA_DAEMON: ("The camera service is stuck.", "摄像头服务卡住了。", _RESTART),
     Code.CAMERA_SLOW: ("It sends too few pictures. Check the lamp.", "画面太少，请检查补光灯。", _NOTHING),
     Code.PORT_UNSET: ("It has not been set up.", "尚未设置。", _INSTALLER),
     Code.PORT_MISSING: ("It is not plugged in.", "没有接上。", _CABLE),
     Code.PORT_FORBIDDEN: ("The boat is not allowed to use it.", "没有使用权限。", _INSTALLER),
     Code.PORT_BUSY: ("Another program is using it.", "被其他程序占用。", _RESTART),
+    Code.PORT_DRIVER: ("The boat has no driver for its USB adapter.", "缺少 USB 转串口的驱动。", _INSTALLER),
     Code.PORT_LOST: ("It was disconnected.", "连接已断开。", _CABLE),
     Code.LINK_SILENT: ("The receiver sends nothing.", "定位设备没有数据。", _CABLE),
     Code.LINK_BAUD: ("The receiver cannot be understood.", "定位数据是乱码。", _INSTALLER),
@@ -71,26 +74,26 @@ FINDINGS = {
     Code.FEEDER_CHECKING: ("Its safety is being checked.", "正在做安全检查。", _WAIT),
     Code.FEEDER_UNSAFE: ("It could stick on, so it is not used.", "可能关不掉，因此已停用。", _INSTALLER),
     Code.FEEDER_STUCK: ("It has not stopped. Cut its power now.", "没有停下，请立即切断它的电源。", _NOTHING),
-    Code.FEEDER_TOO_SLOW: (
-        "The feeder cannot keep up with the plan at this speed.",
-        "按这个航速，投饵机跟不上方案。",
-        _NOTHING,
-    ),
     Code.PLAN_UNUSABLE: ("The boat cannot use the plan. Make it again.", "船无法使用这个方案，请重新生成。", _NOTHING),
     Code.RATION_UNKEPT: (
         "The feed given cannot be recorded, so feeding has stopped.",
         "无法记录投饵量，已停止投饵。",
         _INSTALLER,
     ),
-    Code.BOAT_MOVING: ("The boat is moving. Stop it first.", "船正在行驶，请先停船。", _NOTHING),
-    Code.FED_ALREADY: ("This pond was fed a short while ago.", "这个池塘不久前刚投过饵。", _NOTHING),
-    Code.PLAN_STALE: (
-        "The plan or its map is old, and the crabs may have moved.",
-        "方案或密度图已过期，螃蟹可能已经移动。",
+    Code.FEED_MISSED: (
+        "Some feed was missed. When the boat has finished, give the rest under Feed.",
+        "有一部分饵料漏投。船走完后，可在“投饵”页补投。",
+        _NOTHING,
+    ),
+    Code.AUTOPILOT_PARAMETER: ("A setting of the autopilot is unsafe.", "自驾仪有一项参数不安全。", _INSTALLER),
+    Code.FENCE_UNSENT: ("The autopilot takes no fence.", "自驾仪无法接收电子围栏。", _INSTALLER),
+    Code.PLAN_DROPPED: (
+        "Feeding was stopped meanwhile. Do not start the boat.",
+        "投饵已被停止，请不要开船。",
         _NOTHING,
     ),
     Code.UPLOAD_FAILED: ("The autopilot did not take the route.", "航线没有传到自驾仪。", _CABLE),
-}
+} | {rule.code: (*rule.words, _NOTHING) for rule in RULES}
 
 REFUSALS = {
     r"already a pond named": ("A pond has that name already.", "已有同名的池塘。"),
@@ -129,6 +132,15 @@ REFUSALS = {
     r"no room for the boat|from every bank|can feed only": (
         "The boat cannot get round this pond. Check its boundary.",
         "船无法走遍这个池塘，请检查边界。",
+    ),
+    r"no room to wait": (
+        "The boat has no room to wait for a refill. Feed one hopper at a time.",
+        "没有足够的水面供船等待加料，请每次只投一料箱。",
+    ),
+    r"has no rest|nothing is left of": ("Nothing is left to give.", "没有需要补投的饵料。"),
+    r"this needs \w+; in crabmap": (
+        "The boat lacks the software for that kind of file. Use another kind.",
+        "船上缺少处理这种文件的软件，请改用其他格式。",
     ),
     r"the mission needs": ("The route is too long for the autopilot.", "航线太长，自驾仪存不下。"),
     r"no longer held": ("That plan is no longer held. Make it again.", "这个方案已失效，请重新生成。"),

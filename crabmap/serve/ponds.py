@@ -82,6 +82,7 @@ def _add(scratch: Path) -> tuple[Pond, str | None]:
         lap=lap,
         bank_m=bank_m,
         replace="replace" in form,
+        drop_zones="drop_zones" in form,
     )
 
 

@@ -4,6 +4,7 @@
 
 from functools import cache
 
+from edge.feeding.words import CAUSES
 from maps.export.words import Words
 
 WORDS = {
@@ -59,6 +60,7 @@ WORDS = {
     "part recording": ("Recording", "录像"),
     "part feeder": ("Feeder", "投饵机"),
     "part feeding": ("Feeding", "投饵"),
+    "part autopilot": ("Autopilot", "自驾仪"),
     "part plan": ("Plan", "投饵方案"),
     "crabs_so_far": ("crabs so far", "只螃蟹"),
     "area_so_far": ("m² of bottom seen", "平方米池底"),
@@ -134,6 +136,17 @@ WORDS = {
     "evenly": ("Spread evenly, whatever the map says", "不看密度图，均匀投撒"),
     "accept_stale": ("Use the old map all the same", "仍然使用过期的密度图"),
     "again": ("Give it another whole ration", "再投一整份"),
+    "rest": ("Give only what was missed", "只补投漏掉的部分"),
+    "give_rest": ("Give the rest: {kg} kg for {pond}", "补投：{pond}还剩 {kg} 公斤"),
+    "give_up": ("Give that plan up", "放弃那个方案"),
+    "missed": ("{kg} kg was missed, as {cause}.", "因{cause}，漏投 {kg} 公斤。"),
+    "settings_from": ("The boat's settings are from {file}.", "船的设置来自 {file}。"),
+    "settings_default": (
+        "No settings were found, so the plan is for a typical boat.",
+        "未找到设置，方案按一般的船生成。",
+    ),
+    "plan_replaced": ("The plan for {pond} is given up.", "{pond}的方案已放弃。"),
+    "fence_saved": ("The autopilot's old fence has been saved on the boat.", "自驾仪原有的围栏已保存在船上。"),
     "plan_it": ("Make the plan", "生成方案"),
     "how_much": ("How much should I feed?", "该投多少？"),
     "stock_count": ("Crabs in the pond, hidden ones too", "存塘只数（含看不见的）"),
@@ -203,6 +216,7 @@ WORDS = {
     "islands_file": ("A file of islands", "岛屿文件"),
     "no_go_file": ("A file of no-go zones", "禁行区文件"),
     "replace": ("Replace the boundary of the pond with this name", "替换同名池塘的边界"),
+    "drop_zones": ("Also forget its islands and no-go zones", "同时清除原有的岛屿和禁行区"),
     "bad_boundary": ("That boundary cannot be used.", "无法使用这个边界。"),
     "pond_added": (
         "Added {name}, of {mu} mu. Is that the area you know?",
@@ -215,7 +229,7 @@ WORDS = {
     "remove": ("Remove", "删除"),
     "confirm_remove": ("Remove {name}? Its trips are kept.", "删除{name}？航次记录会保留。"),
     "pond_removed": ("Removed {name}.", "已删除{name}。"),
-}
+} | {f"missed {cause.value}": texts for cause, texts in CAUSES.items()}
 
 
 @cache

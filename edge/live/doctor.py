@@ -19,13 +19,13 @@ from crabcore.files import scratch_place
 from crabcore.problems import Code, Problem, ProblemError
 from crabcore.progress import Progress
 from crabcore.times import iso_utc
+from edge.clock import Clock
 from edge.count.settings import CameraSettings
 from edge.detect.backends.agreement import PROBE_PATH
 from edge.detect.provider import KERNELS_UNUSED, NOT_INSTALLED, VERIFIER_UNUSED, Provider
+from edge.feeding.words import describe_feeding
 from edge.live.camera import FROZEN, Camera, Shot
-from edge.live.clock import Clock
-from edge.live.feeding.control import UNCALIBRATED
-from edge.live.feeding.words import describe_feeding
+from edge.live.feed_control import UNCALIBRATED
 from edge.live.status import why_no_fix
 from edge.media.images import read_image
 from edge.pipeline import Frame, Pipeline
@@ -136,6 +136,12 @@ def check_feeder(settings: FeederSettings, gps: GpsSettings, progress: Progress)
     return Finding.of("feeder", problem, checked + ("" if settings.mode == "on" else ", and this is a dry run"))
 
 
+def check_parameters(wrong: Sequence[tuple[str, str]] | None) -> list[Finding]:
+    """From each one's code and message, or None for a boat with no ArduPilot."""
+    findings = [Finding("autopilot", False, text, Code(code)) for code, text in wrong or ()]
+    return findings or [Finding("autopilot", True, "its parameters suit a feeding")] * (wrong is not None)
+
+
 def check_backend(name: str, fallback: str | None) -> Finding:
     """A computer with no TensorRT is expected to use its CPU, unless it is a Jetson."""
     if fallback is None or (fallback == NOT_INSTALLED and "tegra" not in platform.release()):
@@ -143,6 +149,8 @@ def check_backend(name: str, fallback: str | None) -> Finding:
     if fallback.startswith((KERNELS_UNUSED, VERIFIER_UNUSED)):  # slower, and as right
         return Finding("back end", True, f"{name}, but {fallback}")
     remedy = 'run scripts/install-jetson again, or accept the CPU with backend = "cpu" under [detector]'
+    if "nvdla" in fallback:  # `import tensorrt` needs that library, even for an engine that does not
+        remedy = "run `sudo apt-get install nvidia-l4t-dla-compiler`, and restart crabmap"
     return Finding("back end", False, f"on the CPU, as {fallback}; {remedy}", Code.BACKEND_CPU)
 
 

@@ -9,14 +9,15 @@ from typing import Any
 
 from crabcore.errors import CrabmapError
 from crabcore.times import iso_utc
+from edge.clock import Clock
 from edge.count.pose import is_usable
 from edge.detect.provider import Provider
 from edge.live.camera import Camera, Shot
-from edge.live.clock import Clock
-from edge.live.feeding.control import Control
+from edge.live.feed_control import FeedController
 from edge.live.keeper import Keeper
 from edge.live.outlook import Outlook
 from edge.live.recorder import Recorder
+from edge.live.supervisor import Supervisor
 from edge.live.trip import LiveTrip
 from edge.passage import Event
 from edge.pipeline import Frame, Miss
@@ -43,7 +44,8 @@ class Parts:
     provider: Provider
     keeper: Keeper
     recorder: Recorder | None
-    feeding: Control | None = None
+    feeding: FeedController | None = None
+    supervisor: Supervisor | None = None
 
 
 class Watch:
@@ -80,7 +82,7 @@ class Loop:
         """Take whatever has come, and count each camera's newest frame."""
         parts = self.parts
         feeding = (parts.feeding, parts.feeding.keeper) if parts.feeding else ()
-        for part in (parts.link, parts.keeper, parts.recorder, *feeding, *parts.cameras):
+        for part in (parts.link, parts.keeper, parts.recorder, parts.supervisor, *feeding, *parts.cameras):
             if part and not part.thread.is_alive():
                 raise CrabmapError(f"the {part.thread.name} thread has died; see the log")
         parts.provider.poll()

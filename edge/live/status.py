@@ -53,6 +53,7 @@ def status_of(loop: Loop, standing: Mapping[str, Problem] | None = None) -> Stat
         "recording": _coded(Code.RECORDING_FAILED, parts.recorder.problem if parts.recorder else None),
     }
     maybe |= feeding.problems if feeding else {}
+    maybe["plan"] = parts.supervisor.objection if parts.supervisor else None
     problems = {part: problem for part, problem in maybe.items() if problem} | dict(standing or {})
     detector, folder = parts.provider.detector, parts.recorder.folder if parts.recorder else None
     return {

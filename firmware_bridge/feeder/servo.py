@@ -25,6 +25,7 @@ _STUCK_AFTER_S = 2.0
 _ITEMS_AT_ONCE = 5
 """Each turn, which takes about half of a link at 57600 baud."""
 _OUTPUT_HZ = 4
+_MAVLINK_1_SERVOS = 8
 _OURS = dialect.MAV_CMD_DO_SET_SERVO, dialect.MAV_CMD_DO_REPEAT_SERVO
 _REPEATS = dialect.MAV_CMD_DO_REPEAT_SERVO, dialect.MAV_CMD_DO_REPEAT_RELAY
 
@@ -109,6 +110,9 @@ class ServoFeeder:
         now_s, (function, trim, output) = self._now(), map(self._value, (self._function, self._trim, "output"))
         if self._autopilot.is_present and not self._autopilot.is_ardupilot:
             return _unsafe("only ArduPilot is known to end a servo command by itself", "use a serial feeder")
+        if self._autopilot.speaks_mavlink_1 and self._channel > _MAVLINK_1_SERVOS:
+            why = f"its port speaks MAVLink 1, which does not report output {self._channel}"
+            return _unsafe(why, "set that port's SERIALn_PROTOCOL to 2")
         if function not in (None, 0):
             return _unsafe(f"{self._function} is {function:g}, so something else drives it", "set that to 0")
         if trim not in (None, self._off_pwm):

@@ -29,7 +29,9 @@ class Course:
         self._kg_per_m = bait_kg / self._lengths_m
         self._corridor_m = max(spread_width_m / 2, _LEAST_CORRIDOR_M)
 
-    def dose_at(self, place_m: np.ndarray, course_deg: float, last: Dose | None) -> Dose:
+    def dose_at(
+        self, place_m: np.ndarray, course_deg: float, last: Dose | None, likely_m: tuple[float, float] | None = None
+    ) -> Dose:
         """Transits are matched just as lanes are, so that one which crosses a lane does not pass for it."""
         last_m = last.along_m if last else 0.0
         starts_m = self._ends_along_m - self._lengths_m
@@ -37,7 +39,10 @@ class Course:
         turned_deg = np.abs(np.angle(np.exp(1j * np.radians(90 - course_deg)) / self._directions, deg=True))
 
         # The rest of the route is searched only if the boat has left the stretch that it was on.
-        for low_m, high_m in ((last_m - _BEHIND_M, last_m + _AHEAD_M), (0.0, np.inf)):
+        spans_m = [(last_m - _BEHIND_M, last_m + _AHEAD_M), (0.0, np.inf)]
+        if likely_m:
+            spans_m = [(max(likely_m[0], spans_m[0][0]), min(likely_m[1], spans_m[0][1])), likely_m, *spans_m]
+        for low_m, high_m in (span_m for span_m in spans_m if span_m[0] < span_m[1]):
             into_m = seen.real.clip(low_m - starts_m, high_m - starts_m).clip(0, self._lengths_m)
             away_m = np.abs(seen - into_m)
             if (near := (away_m <= self._corridor_m) & (starts_m <= high_m) & (self._ends_along_m >= low_m)).any():

@@ -9,7 +9,7 @@ from maps.baiting.lanes import lane_poses, lap_poses
 from maps.baiting.roadmap import Roadmap, Stretch
 from maps.baiting.settings import BaitingSettings
 from maps.baiting.strips import fed_water_m
-from maps.baiting.turns import Steering
+from maps.baiting.turns import Steering, swing_m
 from maps.geo import MU_M2
 from maps.ponds.pond import Pond
 
@@ -19,19 +19,20 @@ LEAST_SHARE = 0.8
 _SHAVED_SHARE = 0.01
 _LOOP_RAD = np.radians(200)
 _LEAST_RADIUS_M = 0.3
+_NEAR_A_WAIT = 24
 _SLACK_M = 0.03
 """A mission rounds its places to a centimetre, and leaves out corners of two."""
 
 
-def cover(pond: Pond, settings: BaitingSettings) -> tuple[Roadmap, list[Stretch]]:
-    """The stretches of each lane and lap are in order."""
+def cover(pond: Pond, settings: BaitingSettings, waits: np.ndarray) -> tuple[Roadmap, list[Stretch]]:
+    """The stretches of each lane and lap are in order. The roadmap also has the poses `waits`."""
     width_m, step_m = settings.spread_width_m, float(np.clip(settings.spread_width_m / 2, 3, 5))
     if pond.area_m2 > (most_m2 := MAX_STRETCHES * width_m * step_m):
         raise CrabmapError(
             f"{pond.name} has {pond.area_m2 / MU_M2:,.0f} mu, and the limit with a spread of {width_m:g} m is "
             f"{most_m2 / MU_M2:,.0f} mu; add it as several ponds"
         )
-    open_m = pond.water_m.difference(pond.plane.in_metres(pond.no_go).buffer(0))
+    open_m = pond.open_water_m
     margin_m = 1.015 * settings.bank_margin_m + _SLACK_M  # GEOS's buffers are right to about 1%
     free_m = open_m.buffer(-margin_m)
     if (edge_m := free_m.buffer(-5 * _SLACK_M).simplify(3 * _SLACK_M)).is_empty:
@@ -40,7 +41,7 @@ def cover(pond: Pond, settings: BaitingSettings) -> tuple[Roadmap, list[Stretch]
             "check the pond's outline, or lower bank_margin_m"
         )
     steering = Steering(free_m, max(settings.turn_radius_m, _LEAST_RADIUS_M) + _SLACK_M)
-    lap_m, *nearer_m = _lap_shapes(open_m, margin_m, width_m)
+    lap_m, *nearer_m = _lap_shapes(open_m, margin_m, width_m, float(swing_m(settings.turn_radius_m, np.pi / 2)))
     inner_m = lap_m.buffer(-width_m / 2, join_style="mitre", mitre_limit=1.05)
     # Laps nearer to the bank lead through narrows, and feed what the others miss.
     roadmap, main, spare = _mapped(
@@ -48,6 +49,7 @@ def cover(pond: Pond, settings: BaitingSettings) -> tuple[Roadmap, list[Stretch]
         lap_poses(lap_m, step_m, steering.radius_m),
         lane_poses(inner_m, width_m, step_m),
         [lap for shape_m in (*nearer_m, edge_m) for lap in lap_poses(shape_m, step_m, steering.radius_m)],
+        waits,
     )
 
     unfed_m = pond.water_m.difference(fed_water_m([each.path for each in main], width_m, pond.water_m))
@@ -59,8 +61,8 @@ def cover(pond: Pond, settings: BaitingSettings) -> tuple[Roadmap, list[Stretch]
     return roadmap, stretches
 
 
-def _lap_shapes(open_m: shapely.Geometry, margin_m: float, width_m: float) -> list[shapely.Geometry]:
-    """The main lap throws just to the bank, if the margin allows. The rest lie between it and the margin."""
+def _lap_shapes(open_m: shapely.Geometry, margin_m: float, width_m: float, room_m: float) -> list[shapely.Geometry]:
+    """The main lap throws just to the bank, if that leaves `room_m` to turn. The rest lie nearer to the margin."""
     # A bank that was traced by boat has hundreds of corners, and each would be a waypoint.
     least_m = 1.01 * margin_m + 2 * _SLACK_M
     plain_m = open_m.simplify(
@@ -68,12 +70,15 @@ def _lap_shapes(open_m: shapely.Geometry, margin_m: float, width_m: float) -> li
     )
     least_m += shapely.hausdorff_distance(open_m, plain_m, 0.25)
     lap_m = max(least_m, width_m / 2)
+    # In a ditch with no such room, the boat keeps to the inner bank and swings towards the outer.
+    if shapely.length(plain_m.buffer(-least_m - room_m)) > 0.8 * shapely.length(plain_m.buffer(-lap_m)):
+        lap_m = max(lap_m, least_m + room_m)
     insets_m = np.linspace(lap_m, least_m, 1 + int((lap_m - least_m) / 1.5), endpoint=False)
     return [plain_m.buffer(-each_m, join_style="mitre", mitre_limit=1.5).simplify(_SLACK_M) for each_m in insets_m]
 
 
 def _mapped(
-    steering: Steering, laps: list[np.ndarray], lanes: list[np.ndarray], spares: list[np.ndarray]
+    steering: Steering, laps: list[np.ndarray], lanes: list[np.ndarray], spares: list[np.ndarray], waits: np.ndarray
 ) -> tuple[Roadmap, list[Stretch], list[Stretch]]:
     """A roadmap of all these poses, and what can be driven of the laps and lanes, and of the spare laps."""
     lines, main = [*laps, *lanes, *spares], len(laps) + len(lanes)
@@ -81,13 +86,18 @@ def _mapped(
     numbers = np.split(np.arange(len(poses)), np.cumsum([len(line) for line in lines])[:-1])
     chains = [_chain(steering, poses, line, not len(laps) <= index < main) for index, line in enumerate(numbers)]
     steps = np.array([(each.start // 2, each.end // 2) for chain in chains for each in chain], int).reshape(-1, 2)
-    roadmap = Roadmap(
-        steering, poses, steps, np.array([line[[0, -1]] for line in numbers[len(laps) : main]], int).ravel()
-    )
-    fit = [
-        [each for chain in part for each in chain if roadmap.can_drive(each)] for part in (chains[:main], chains[main:])
-    ]
-    return roadmap, fit[0], fit[1]
+    ends = np.array([line[[0, -1]] for line in numbers[len(laps) : main]], int).ravel()
+    near = np.argsort(np.abs(poses[:, 0] - waits[:, :1]))[:, :_NEAR_A_WAIT]
+    ways_out = np.column_stack([(len(poses) + np.arange(len(waits))).repeat(near.shape[1]), near.ravel()])
+    roadmap = Roadmap(steering, np.vstack([poses, waits]), np.vstack([steps, ways_out]), ends)
+    fit = [[each for each in chain if roadmap.can_drive(each)] for chain in chains]
+    # A spare lap that is broken at its corners would send the boat round again for them.
+    whole_first = sorted(fit[main:], key=lambda chain: not _is_unbroken(chain))
+    return roadmap, [each for chain in fit[:main] for each in chain], [each for chain in whole_first for each in chain]
+
+
+def _is_unbroken(lap: list[Stretch]) -> bool:
+    return all(before.end == after.start for before, after in zip(lap, lap[1:] + lap[:1], strict=True))
 
 
 def _chain(steering: Steering, poses: np.ndarray, line: np.ndarray, closed: bool) -> list[Stretch]:

@@ -33,9 +33,9 @@ class Line:
         return tuple(Leg(**dict(zip(Leg.model_fields, row, strict=True))) for row in table.tolist())
 
 
-def joined(loads: list[list[Run]], roadmap: Roadmap, dock: int) -> Line:
-    """The boat leaves a refill on the heading on which it came."""
-    from_dock_m = roadmap.costs_m(np.array([dock, dock ^ 1]))
+def joined(loads: list[list[Run]], roadmap: Roadmap, docks: np.ndarray) -> Line:
+    """`docks` are one place on several headings. The boat leaves a refill on the heading on which it came."""
+    from_dock_m, to_dock_m = roadmap.costs_m(docks), roadmap.costs_m(docks ^ 1)
     legs: list[tuple[complex, float, float]] = []
     refills = []
 
@@ -43,10 +43,10 @@ def joined(loads: list[list[Run]], roadmap: Roadmap, dock: int) -> Line:
         legs.extend((place, 0, 0) for place in (roadmap.path(start, end)[1:] if start != end else ()))
 
     def docking(before: list[Run], after: list[Run]) -> int:
-        nodes = [(from_dock_m[::-1], run.stretch.end ^ 1) for run in before[-1:]] + [
+        nodes = [(to_dock_m, run.stretch.end ^ 1) for run in before[-1:]] + [
             (from_dock_m, run.stretch.start) for run in after[:1]
         ]
-        return dock ^ int(np.argmin(sum(costs_m[:, node] for costs_m, node in nodes)))
+        return int(docks[np.argmin(sum(costs_m[:, node] for costs_m, node in nodes))])
 
     at = docking([], loads[0])
     for load, following in pairwise([*loads, []]):
@@ -58,7 +58,7 @@ def joined(loads: list[list[Run]], roadmap: Roadmap, dock: int) -> Line:
         transit(at, at := docking(load, following))
         refills.append(len(legs))
     ends, bait_kg, water_m2 = map(np.array, zip(*legs, strict=True))
-    return _tidied(Line(np.append(roadmap.poses[dock, 0], ends), bait_kg, water_m2, tuple(refills[:-1])))
+    return _tidied(Line(np.append(roadmap.poses[docks[0], 0], ends), bait_kg, water_m2, tuple(refills[:-1])))
 
 
 def _tidied(line: Line) -> Line:

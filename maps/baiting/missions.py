@@ -1,13 +1,16 @@
 """A plan's route and speeds as an autopilot's mission. It has no feeder command, since those never time out."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 
 from crabcore.errors import CrabmapError
+from crabcore.mission_item import MissionItem, as_waypoints_file
+from maps.baiting.fence import fence_rings
 from maps.baiting.plan import Plan
 
 # MAVLink's MAV_CMD, MAV_FRAME, MAV_AUTOPILOT and MAV_TYPE, so that writing a file does not need pymavlink.
@@ -16,20 +19,98 @@ FRAME_GLOBAL, FRAME_MISSION, FRAME_GLOBAL_RELATIVE_ALT = 0, 2, 3
 _ARDUPILOT, _SURFACE_BOAT = 3, 11
 _GROUND_SPEED, _SAME_THROTTLE = 1, -1
 _STRAIGHT_RAD, _SLIGHT_M = 1e-5, 0.02
+_SHARP_RAD = np.radians(25)
+_NEAREST_M = 0.5
+"""Between two waypoints."""
+_UNDER_WAY_M = 3.0
+_SPAN_SLACK_M = 6.0
+"""Rover turns to its next item before the boat reaches this one, and says so a little late."""
 
 
-@dataclass(frozen=True)
-class MissionItem:
-    command: int
-    frame: int
+class _Step(NamedTuple):
+    """A mission item that has yet to be given its place."""
+
+    along_m: float
+    speed_m_s: float
+    command: int = NAV_WAYPOINT
+    frame: int = FRAME_GLOBAL_RELATIVE_ALT
     params: tuple[float, float, float, float] = (0, 0, 0, 0)
-    lat: float = 0
-    lon: float = 0
+
+
+class Mission:
+    """A plan's mission items, and where each lies on its route. Item 0 is home, which is never steered to.
+
+    It ends at the dock, since a return to launch ignores islands.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        start, wait_s = _Step(0, plan.legs[0].speed_m_s), plan.settings.refill_wait_s
+        steps = [start._replace(frame=FRAME_GLOBAL), start]
+        for first, last in pairwise([0, *plan.refills, len(plan.legs)]):
+            steps += _driven(plan, first, last)
+            if last in plan.refills:
+                command = NAV_LOITER_TIME if wait_s else NAV_LOITER_UNLIM
+                steps[-1] = steps[-1]._replace(command=command, params=(wait_s or 0, 0, 0, 0))
+        self.along_m = np.array([step.along_m for step in steps])
+        """For each item, how far along the route the boat is when it is done with it."""
+        self.speeds_m_s = [step.speed_m_s for step in steps]
+        """For each item, the speed on the way to it."""
+        places = np.column_stack(plan.pond.plane.lat_lon(*plan.points_at_m(self.along_m).T)).round(7).tolist()
+        self.items = [
+            MissionItem(step.command, step.frame, step.params, *(() if step.frame == FRAME_MISSION else place))
+            for step, place in zip(steps, places, strict=True)
+        ]
+
+    def span_m(self, seq: int) -> tuple[float, float]:
+        """The part of the route on which a boat is that heads for this item."""
+        return self.along_m[max(seq - 1, 0)] - _SPAN_SLACK_M, self.along_m[seq] + _SPAN_SLACK_M
+
+
+def _driven(plan: Plan, first: int, last: int) -> Iterator[_Step]:
+    """These legs, which begin at the start or after a wait."""
+    marks_m = plan.along_m[first : last + 1]
+    speeds_m_s = np.array([leg.speed_m_s for leg in plan.legs[first:last]])
+    corners_m, turns_m = _turns_m(plan, first, last)
+    extra_m = list(marks_m[1:-1][np.diff(speeds_m_s) != 0])
+    if first:  # Rover discards a speed while it loiters, so it first gets a waypoint to get under way to
+        extra_m.append(marks_m[0] + _UNDER_WAY_M)
+    extra_m = [each for each in extra_m if not ((turns_m[:, 0] < each) & (each < turns_m[:, 1])).any()]
+    stops_m = [marks_m[0]]
+    for each_m in sorted([*corners_m, *turns_m.ravel(), *extra_m]):
+        if stops_m[-1] + _NEAREST_M <= each_m <= marks_m[-1] - _NEAREST_M:
+            stops_m.append(each_m)
+    told_m_s = None
+    for index, (from_m, to_m) in enumerate(pairwise([*stops_m, marks_m[-1]])):
+        shared_m = np.minimum(marks_m[1:], to_m) - np.maximum(marks_m[:-1], from_m)
+        speed_m_s = float(speeds_m_s[shared_m >= min(_NEAREST_M, shared_m.max())].min())
+        if speed_m_s != told_m_s and (index or not first):
+            told_m_s = speed_m_s
+            yield _Step(
+                from_m, speed_m_s, DO_CHANGE_SPEED, FRAME_MISSION, (_GROUND_SPEED, speed_m_s, _SAME_THROTTLE, 0)
+            )
+        yield _Step(to_m, speed_m_s)
+
+
+def _turns_m(plan: Plan, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
+    """Along the route: each slight corner of these legs, and where each sharp turn begins and ends.
+
+    A boat with a rudder only starts to turn at a waypoint. From the corner itself, it would swing its radius outwards.
+    """
+    points_m = plan.points_m[first : last + 1]
+    steps = np.diff(points_m @ [1, 1j])
+    turning = np.flatnonzero([True, *(np.abs(np.angle(steps[1:] / steps[:-1])) > _STRAIGHT_RAD), True])
+    numbered = shapely.LineString(np.column_stack([points_m[turning], turning]))
+    kept = np.array([round(index) for _, _, index in numbered.simplify(_SLIGHT_M, preserve_topology=False).coords])
+    sides = np.diff(points_m[kept] @ [1, 1j])
+    angles_rad, along_m = np.abs(np.angle(sides[1:] / sides[:-1])), plan.along_m[first + kept[1:-1]]
+    tangents_m = plan.settings.turn_radius_m * np.tan(angles_rad / 2)
+    tangents_m = np.minimum(tangents_m, np.minimum(np.abs(sides[1:]), np.abs(sides[:-1])))
+    sharp = (angles_rad > _SHARP_RAD) & (tangents_m > _NEAREST_M)
+    return along_m[~sharp], np.column_stack([along_m - tangents_m, along_m + tangents_m])[sharp]
 
 
 def mission_items(plan: Plan) -> list[MissionItem]:
-    """Item 0 is the home position, which ArduPilot keeps there and never steers to."""
-    items = unlimited_items(plan)
+    items = Mission(plan).items
     if len(items) > (limit := plan.settings.max_mission_items):
         raise CrabmapError(
             f"the mission needs {len(items)} items, and the autopilot holds {limit}; plan the pond in parts, "
@@ -38,47 +119,8 @@ def mission_items(plan: Plan) -> list[MissionItem]:
     return items
 
 
-def unlimited_items(plan: Plan) -> list[MissionItem]:
-    """Legs in one line and at one speed share a waypoint. It ends at the dock: a return to launch ignores islands."""
-    places = [(round(lat, 7), round(lon, 7)) for lat, lon in plan.places]
-    # Rover forgets the speed when it leaves Auto, as it does for a refill. Older ones ignore it as a first item.
-    changes = {0, *plan.refills, *(np.flatnonzero(np.diff([leg.speed_m_s for leg in plan.legs])) + 1).tolist()}
-    points_m = plan.points_m
-    wait_s = plan.settings.refill_wait_s
-    items = [MissionItem(NAV_WAYPOINT, FRAME_GLOBAL, (0, 0, 0, 0), *places[0])]
-
-    def go(index: int, command: int = NAV_WAYPOINT, hold_s: float = 0) -> None:
-        items.append(MissionItem(command, FRAME_GLOBAL_RELATIVE_ALT, (hold_s, 0, 0, 0), *places[index]))
-
-    go(0)
-    for first, last in pairwise([*sorted(changes), len(plan.legs)]):
-        speed = (_GROUND_SPEED, plan.legs[first].speed_m_s, _SAME_THROTTLE, 0)
-        items.append(MissionItem(DO_CHANGE_SPEED, FRAME_MISSION, speed))
-        for corner in _corners(points_m[first : last + 1]):
-            go(first + corner)
-        if last in plan.refills:
-            go(last, NAV_LOITER_TIME if wait_s else NAV_LOITER_UNLIM, wait_s or 0)
-        # An endless wait is left by jumping to a waypoint, which must come before the speed or that would be skipped.
-        if last not in plan.refills or not wait_s:
-            go(last)
-    return items
-
-
-def _corners(points_m: np.ndarray) -> list[int]:
-    """Those between the ends that matter. A slight one would put two waypoints centimetres apart."""
-    steps = np.diff(points_m @ [1, 1j])
-    turning = np.flatnonzero([True, *(np.abs(np.angle(steps[1:] / steps[:-1])) > _STRAIGHT_RAD), True])
-    numbered = shapely.LineString(np.column_stack([points_m[turning], turning]))
-    return [round(index) for _, _, index in numbered.simplify(_SLIGHT_M, preserve_topology=False).coords[1:-1]]
-
-
 def waypoints_text(plan: Plan) -> str:
-    """Mission Planner's `.waypoints`."""
-    lines = ["QGC WPL 110"]
-    for index, item in enumerate(mission_items(plan)):
-        numbers = (f"{value:.7f}" for value in (*item.params, item.lat, item.lon, 0))
-        lines.append("\t".join(map(str, (index, int(index == 0), item.frame, item.command, *numbers, 1))))
-    return "\n".join(lines) + "\n"
+    return as_waypoints_file(mission_items(plan))
 
 
 def qgroundcontrol_text(plan: Plan) -> str:
@@ -106,12 +148,15 @@ def qgroundcontrol_text(plan: Plan) -> str:
         "plannedHomePosition": [home.lat, home.lon, 0],
         "items": listed,
     }
+    polygons = [
+        {"version": 1, "inclusion": not index, "polygon": ring.tolist()} for index, ring in enumerate(fence_rings(plan))
+    ]
     whole = {
         "fileType": "Plan",
         "version": 1,
         "groundStation": "crabmap",
         "mission": mission,
-        "geoFence": {"version": 2, "circles": [], "polygons": []},
+        "geoFence": {"version": 2, "circles": [], "polygons": polygons},
         "rallyPoints": {"version": 2, "points": []},
     }
     return json.dumps(whole, indent=2) + "\n"

@@ -106,6 +106,11 @@ class Plan(BaseModel):
         return np.asarray(np.hypot(*np.diff(self.points_m, axis=0).T))
 
     @property
+    def along_m(self) -> np.ndarray:
+        """How far along the route each place is."""
+        return np.cumsum([0, *self.lengths_m])
+
+    @property
     def bait_kg(self) -> np.ndarray:
         return np.array([leg.bait_kg for leg in self.legs])
 
@@ -118,6 +123,10 @@ class Plan(BaseModel):
         """What to put in the hopper at the start, and at each refill."""
         return [float(load.sum()) for load in np.split(self.bait_kg, self.refills)]
 
+    def points_at_m(self, along_m: np.ndarray) -> np.ndarray:
+        """So far along the route, on the pond's plane."""
+        return np.column_stack([np.interp(along_m, self.along_m, each) for each in self.points_m.T])
+
     @cached_property
     def fed_m(self) -> shapely.Geometry:
         """The water within a throw of a leg that feeds, on the pond's plane."""
@@ -129,12 +138,20 @@ class Plan(BaseModel):
     def _course(self) -> Course:
         return Course(self.points_m, self.bait_kg, self.settings.spread_width_m)
 
-    def dose_at(self, lat: float, lon: float, course_deg: float, last: Dose | None = None) -> Dose:
+    def dose_at(
+        self,
+        lat: float,
+        lon: float,
+        course_deg: float,
+        last: Dose | None = None,
+        likely_m: tuple[float, float] | None = None,
+    ) -> Dose:
         """How much to feed per metre, for a boat at this place on this course over the ground.
 
         `last` is the answer for the fix before, which tells a lane from a transit that runs along it.
+        `likely_m` is a span of the route that is searched before any other.
         """
-        return self._course.dose_at(np.array(self.pond.plane.east_north_m(lat, lon)), course_deg, last)
+        return self._course.dose_at(np.array(self.pond.plane.east_north_m(lat, lon)), course_deg, last, likely_m)
 
     def to_json(self) -> str:
         head = {"format": FORMAT, "version": FORMAT_VERSION}

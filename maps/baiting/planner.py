@@ -11,7 +11,7 @@ from crabcore.progress import Progress, silent
 from maps.baiting.basis import latest_map, staleness
 from maps.baiting.coverage import cover
 from maps.baiting.legs import FEEDER_SHARE, joined, speeds_m_s
-from maps.baiting.missions import unlimited_items
+from maps.baiting.missions import Mission
 from maps.baiting.plan import Plan
 from maps.baiting.prescription import share_out
 from maps.baiting.roadmap import Stretch
@@ -96,14 +96,21 @@ def make_plan(
     dock_m = _dock_m(pond, density_map, dock)
 
     progress(_TASK, 0)
-    roadmap, stretches = cover(pond, settings)
+    waits = _waiting_poses(pond, dock_m, settings)
+    roadmap, stretches = cover(pond, settings, waits)
     progress(_TASK, 0.5)
     shares, water_m2 = share_out([each.path for each in stretches], pond.water_m, density_map, settings)
-    dock_node = min(stretches, key=lambda each: abs(each.path[0] - dock_m)).start
-    if dock and (away_m := abs(roadmap.poses[dock_node, 0] - dock_m)) > 2 * _DOCK_REACH_M:
+    docks = roadmap.nodes_at(waits[0, 0]) if len(waits) else np.empty(0, int)
+    if has_room := bool(len(docks)):
+        from_dock_m = roadmap.costs_m(docks).min(axis=0)
+        lap_node = min(stretches, key=lambda each: from_dock_m[[each.start, each.start ^ 1]].min()).start
+    else:
+        lap_node = min(stretches, key=lambda each: abs(each.path[0] - dock_m)).start
+        docks = np.array([lap_node, lap_node ^ 1])
+    if dock and (away_m := abs(roadmap.poses[docks[0], 0] - dock_m)) > 2 * _DOCK_REACH_M:
         raise CrabmapError(f"the boat can come no nearer to the dock than {away_m:.0f} m; choose another with --dock")
     passes = [
-        each for lap in _laps(stretches, ration_kg * shares, water_m2, settings) for each in passes_of(lap, dock_node)
+        each for lap in _laps(stretches, ration_kg * shares, water_m2, settings) for each in passes_of(lap, lap_node)
     ]
     if len(passes) > MAX_PASSES:
         raise CrabmapError(
@@ -111,8 +118,13 @@ def make_plan(
             "feed a smaller ration at a time, or add the pond as several"
         )
     progress(_TASK, 0.6)
-    loads = in_loads(in_order(passes, roadmap, dock_node), roadmap, dock_node, settings.hopper_kg)
-    line = joined(loads, roadmap, dock_node)
+    loads = in_loads(in_order(passes, roadmap, docks), roadmap, docks, settings.hopper_kg)
+    if not has_room and len(loads) > 1:
+        raise CrabmapError(
+            f"the boat has no room to wait for a refill, {settings.wait_room_m:g} m from every bank and near the dock; "
+            f"choose another with --dock, or feed at most {settings.hopper_kg:g} kg at a time"
+        )
+    line = joined(loads, roadmap, docks)
     progress(_TASK, 0.9)
 
     def paced(hold_m: float) -> Plan:
@@ -131,7 +143,7 @@ def make_plan(
         )
 
     # Each change of speed takes two items of the mission. If no mission can fit, the plan may as well be quick.
-    fitting = (plan for plan in map(paced, _HOLDS_M) if len(unlimited_items(plan)) <= settings.max_mission_items)
+    fitting = (plan for plan in map(paced, _HOLDS_M) if len(Mission(plan).items) <= settings.max_mission_items)
     return next(fitting, None) or paced(_HOLDS_M[0])
 
 
@@ -165,6 +177,16 @@ def _dock_m(pond: Pond, density_map: DensityMap | None, dock: tuple[float, float
     # The first clear bottom may have been far out, and nobody can fill a hopper there.
     bank_m = shapely.multilinestrings(shapely.get_exterior_ring(shapely.get_parts(pond.water_m)))
     return complex(*shapely.shortest_line(bank_m, shapely.Point(near_m)).coords[0])
+
+
+def _waiting_poses(pond: Pond, dock_m: complex, settings: BaitingSettings) -> np.ndarray:
+    """The nearest place to the dock with room to wait, on several headings. There may be none."""
+    roomy_m = pond.open_water_m.buffer(-1.02 * settings.wait_room_m)
+    if roomy_m.is_empty or roomy_m.distance(dock := shapely.Point(dock_m.real, dock_m.imag)) > _DOCK_REACH_M:
+        return np.empty((0, 2), complex)
+    place_m = complex(*shapely.shortest_line(roomy_m, dock).coords[0])
+    headings = np.exp(1j * (np.angle(dock_m - place_m) + np.linspace(0, np.pi, 4, endpoint=False)))
+    return np.column_stack([np.full(len(headings), place_m), headings])
 
 
 def _laps(

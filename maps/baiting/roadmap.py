@@ -62,6 +62,11 @@ class Roadmap:
         """One way or the other."""
         return any(self._on_circuit[[stretch.start ^ way, stretch.end ^ way]].all() for way in (0, 1))
 
+    def nodes_at(self, place: complex) -> np.ndarray:
+        """On every heading there on which the boat can come or go."""
+        nodes = np.flatnonzero(self.poses[:, 0] == place)
+        return np.asarray(nodes[self._on_circuit[nodes] | self._on_circuit[nodes ^ 1]])
+
     def steps_near(self, shape_m: shapely.Geometry, longest_m: float, most: int) -> list[Stretch]:
         """An even sample of those that can be driven."""
         steps, near = self._graph.tocoo(), shapely.contains_xy(shape_m, rows(self.poses[:, 0]))

@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
+LOITER_RADIUS_M = 2.0
+"""Rover's LOIT_RADIUS, as it comes."""
 _NOT_BELOW = {"max_kg_per_min": "min_kg_per_min", "speed_m_s": "min_speed_m_s"}
 
 
@@ -25,7 +27,8 @@ class BaitingSettings(BaseModel):
     """The slowest at which the boat still steers."""
     speed_m_s: float = Field(default=1, ge=0.3, le=3)
     """The boat slows from this only where the feeder could not keep up."""
-    turn_radius_m: float = Field(default=1.5, ge=0, le=20)
+    turn_radius_m: float = Field(default=2, ge=0, le=20)
+    """How far the boat swings past a right-angled waypoint, which is wider than its tightest circle."""
     bank_margin_m: float = Field(default=3, ge=0.2, le=30)
     """From the route to any bank, island or no-go zone. It has to cover half the hull and the receiver's error."""
     max_mission_items: int = Field(default=650, ge=10, le=65_535)
@@ -42,6 +45,11 @@ class BaitingSettings(BaseModel):
         if value < info.data.get(lower := _NOT_BELOW[str(info.field_name)], 0):
             raise ValueError(f"{value:g} is below {lower}, which is {info.data[lower]:g}")
         return value
+
+    @property
+    def wait_room_m(self) -> float:
+        """From a place of waiting to any bank. The boat drifts off it, and must turn to come back."""
+        return self.bank_margin_m + self.turn_radius_m + max(LOITER_RADIUS_M, self.turn_radius_m)
 
 
 DEFAULTS = BaitingSettings()

@@ -38,14 +38,16 @@ def passes_of(runs: list[Run], dock: int) -> list[list[Run]]:
     return passes
 
 
-def in_order(passes: list[list[Run]], roadmap: Roadmap, dock: int) -> list[Run]:
+def in_order(passes: list[list[Run]], roadmap: Roadmap, docks: np.ndarray) -> list[Run]:
     """A short round trip from the dock: the nearest pass next, and then every change of order that shortens it."""
     # Ports 2 i and 2 i + 1 are the two ends of pass i, and the dock is pass 0. Each has a node that enters it.
     entries = np.array(
-        [dock, dock ^ 1, *(node for each in passes for node in (each[0].stretch.start, each[-1].stretch.end ^ 1))]
+        [*docks[:2], *(node for each in passes for node in (each[0].stretch.start, each[-1].stretch.end ^ 1))]
     )
     exits, owners = np.unique(entries ^ 1, return_inverse=True)
     costs_m = np.minimum(roadmap.costs_m(exits)[:, entries][owners], _NO_WAY_M)
+    costs_m[:2] = np.minimum(roadmap.costs_m(docks).min(axis=0)[entries], _NO_WAY_M)  # on any of the dock's headings
+    costs_m[:, :2] = costs_m[:2].T
     order, waiting = [0], np.arange(len(entries)) >= 2
     while waiting.any():
         order.append(int(np.where(waiting, costs_m[order[-1] ^ 1], np.inf).argmin()))
@@ -80,9 +82,9 @@ def _improved(ports: np.ndarray, costs_m: np.ndarray) -> np.ndarray | None:
     return better if gain_m > 0.01 else None
 
 
-def in_loads(runs: list[Run], roadmap: Roadmap, dock: int, hopper_kg: float) -> list[list[Run]]:
+def in_loads(runs: list[Run], roadmap: Roadmap, docks: np.ndarray, hopper_kg: float) -> list[list[Run]]:
     """Split where the trips to the dock and back are shortest, with no load more than the hopper holds."""
-    from_dock_m = roadmap.costs_m(np.array([dock, dock ^ 1])).min(axis=0)
+    from_dock_m = roadmap.costs_m(docks).min(axis=0)
     starts, ends = np.transpose([(run.stretch.start, run.stretch.end) for run in runs])
     breaks_m = np.concatenate([[0], _STOP_COST_M + from_dock_m[ends[:-1] ^ 1] + from_dock_m[starts[1:]]])
     used_kg = np.cumsum([0, *(run.bait_kg for run in runs)])

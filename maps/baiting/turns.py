@@ -1,7 +1,7 @@
 """The shortest way from one place and heading to another, for a boat that turns no tighter than a radius.
 
-These are Dubins's paths. An autopilot takes waypoints and rounds the corners itself, so each arc is given as the
-corners that it is inscribed in. Places are complex metres, east plus i times north. Headings are complex of length 1.
+These are Dubins's paths, with each arc given as the corners that it is inscribed in. There must also be room where
+a real boat swings out at a turn's end. Places are complex metres, east plus i times north. Headings have length 1.
 """
 
 import numpy as np
@@ -12,6 +12,12 @@ _CORNERS_PER_ARC = 4
 _CORNER_COST_M = 1.5
 """Each takes an item of the mission, and slows the boat."""
 _AT_ONCE = 10_000
+
+
+def swing_m(radius_m: float, turn_rad: np.ndarray | float) -> np.ndarray:
+    """How far outwards a boat goes at a turn's end. It comes along the chord, and answers its rudder late."""
+    half_rad = np.abs(turn_rad) / 2
+    return np.asarray(radius_m * (0.35 * np.sin(half_rad) + 0.6 * (1 - np.cos(half_rad))))
 
 
 def rows(places: np.ndarray) -> np.ndarray:
@@ -62,7 +68,7 @@ class Steering:
         return costs_m[every, best], straights_m[every, best], turns_rad[every, best]
 
     def _outline(self, starts: np.ndarray, straights_m: np.ndarray, turns_rad: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The corners, points on the curve, and which of the corners turn at all."""
+        """The corners, points that the boat passes, and which of the corners turn at all."""
         counts = np.ceil(np.abs(turns_rad) / SHARPEST_RAD).clip(1)[..., None]
         slots = np.arange(_CORNERS_PER_ARC)
         turns = np.where(slots < counts, turns_rad[..., None] / counts, 0).reshape(len(starts), 3 * len(slots))
@@ -73,7 +79,11 @@ class Steering:
         corners = leaving - tangents_m * after
         entering = corners - tangents_m * before
         halfway = entering + 2 * self.radius_m * np.sin(np.abs(turns) / 4) * before * np.exp(0.25j * turns)
-        return corners, np.stack([entering, halfway, leaving], axis=2).reshape(len(starts), 9 * len(slots)), turns != 0
+        ahead_m, out_m = self.radius_m * np.sin(np.abs(turns) / 2), np.sign(turns) * swing_m(self.radius_m, turns)
+        # At both ends, since a path may be driven either way.
+        swung = entering - (ahead_m + 1j * out_m) * before, leaving + (ahead_m - 1j * out_m) * after
+        driven = np.stack([entering, swung[0], entering, halfway, leaving, swung[1], leaving], axis=2)
+        return corners, driven.reshape(len(starts), 21 * len(slots)), turns != 0
 
 
 def _shapes(starts: np.ndarray, ends: np.ndarray, radius_m: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

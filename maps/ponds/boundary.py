@@ -63,9 +63,19 @@ def make_pond(
                 if not any(water.intersects(own)):
                     raise CrabmapError("it lies outside the pond")
                 shapes += own
-    water = water.difference(shapely.union_all(land))
     with _blaming(boundary):
-        rings.check_area(0 if water.is_empty else Pond(name, water).area_m2)
+        return _less(name, water, land, zones)
+
+
+def with_zones_of(old: Pond, new: Pond) -> Pond:
+    """`new`, with the islands and no-go zones of `old` as well as its own."""
+    islands = [shapely.Polygon(ring) for part in shapely.get_parts(old.water) for ring in part.interiors]
+    return _less(new.name, new.water, islands, [old.no_go, new.no_go])
+
+
+def _less(name: str, water: shapely.Geometry, land: list[shapely.Geometry], zones: list[shapely.Geometry]) -> Pond:
+    water = water.difference(shapely.union_all(land))
+    rings.check_area(0 if water.is_empty else Pond(name, water).area_m2)
     parts = shapely.get_parts(water.intersection(shapely.union_all(zones)))
     return Pond(name, water, shapely.MultiPolygon([part for part in parts if part.area]))
 

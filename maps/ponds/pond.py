@@ -24,6 +24,15 @@ class Pond:
     def water_m(self) -> shapely.Geometry:
         return self.plane.in_metres(self.water).buffer(0)  # projecting can make rings that touched cross
 
+    @cached_property
+    def open_water(self) -> shapely.Geometry:
+        """Where the boat may go."""
+        return self.water.buffer(0).difference(self.no_go.buffer(0))
+
+    @cached_property
+    def open_water_m(self) -> shapely.Geometry:
+        return self.water_m.difference(self.plane.in_metres(self.no_go).buffer(0))
+
     @property
     def area_m2(self) -> float:
         return float(self.water_m.area)
@@ -31,6 +40,12 @@ class Pond:
     @property
     def islands(self) -> int:
         return int(shapely.get_num_interior_rings(shapely.get_parts(self.water)).sum())
+
+
+def same_water(a: shapely.Geometry, b: shapely.Geometry) -> bool:
+    """Whether two outlines are of one pond, whatever it is called."""
+    a, b = a.buffer(0), b.buffer(0)
+    return bool(a.intersection(b).area > 0.5 * min(a.area, b.area))
 
 
 def plane_at(shape: shapely.Geometry) -> LocalPlane:

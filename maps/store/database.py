@@ -75,6 +75,15 @@ def appending(db: Db, lock_wait_s: float) -> Iterator[Connection]:
         yield connection
 
 
+@contextmanager
+def glancing(db: Db, lock_wait_s: float) -> Iterator[Connection]:
+    """Like `reading`, but quick, for a store that `writing` has already checked."""
+    if (location := Location.of(db)).path and not location.path.exists():
+        raise StoreUnavailableError(f"there is no store at {location}")
+    with _transaction(location, False, lock_wait_s) as connection:
+        yield connection
+
+
 def check_writable(db: Db, lock_wait_s: float = _LOCK_WAIT_S) -> None:
     """Refuse now what `writing` would refuse after an hour's work. Nothing is made or changed."""
     location = Location.of(db)

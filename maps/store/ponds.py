@@ -5,10 +5,10 @@ import uuid
 from dataclasses import replace
 
 import shapely
-from sqlalchemy import Connection
+from sqlalchemy import Connection, func, select
 
 from crabcore.errors import CrabmapError
-from maps.ponds.pond import Pond
+from maps.ponds.pond import Pond, same_water
 from maps.store import schema
 from maps.store.edits import add_edit, latest_edits
 
@@ -18,6 +18,21 @@ MAX_NAME_LENGTH = 60
 
 def list_ponds(connection: Connection) -> list[Pond]:
     return [pond for pond, _ in _ponds(connection).values()]
+
+
+def former_waters(connection: Connection) -> list[shapely.Geometry]:
+    """Every outline that any pond has had."""
+    waters = connection.scalars(select(schema.pond.c.water).where(schema.pond.c.name.is_not(None)))
+    return [shapely.from_geojson(each) for each in waters]
+
+
+def pond_edit_count(connection: Connection) -> int:
+    """It grows with any change to any pond, and is cheap."""
+    return connection.scalar(select(func.count()).select_from(schema.pond)) or 0
+
+
+def find_pond(connection: Connection, name: str) -> Pond | None:
+    return _ponds(connection).get(_key(name), (None, []))[0]
 
 
 def pond_named(connection: Connection, name: str) -> Pond:
@@ -78,7 +93,7 @@ def _ponds(connection: Connection) -> dict[str, tuple[Pond, list[str]]]:
     edits = [edit for edit in latest_edits(connection, schema.pond, "pond_id") if edit.name is not None]
     for edit in sorted(edits, key=lambda edit: (edit.stored_s, edit.id)):
         water, name, number = shapely.from_geojson(edit.water), edit.name, 1
-        while (other := ponds.get(_key(name))) and not _same_water(water, other[0].water):
+        while (other := ponds.get(_key(name))) and not same_water(water, other[0].water):
             number += 1
             name = f"{edit.name} ({number})"
         ponds[_key(name)] = (
@@ -86,7 +101,3 @@ def _ponds(connection: Connection) -> dict[str, tuple[Pond, list[str]]]:
             [edit.pond_id, *(other[1] if other else [])],
         )
     return dict(sorted(ponds.items()))
-
-
-def _same_water(a: shapely.Geometry, b: shapely.Geometry) -> bool:
-    return bool(a.intersection(b).area > 0.5 * min(a.area, b.area))

@@ -1,6 +1,8 @@
 """What an ArduPilot boat would send on a simulated trip, packed by pymavlink, and a stand-in that answers."""
 
+import json
 import math
+from typing import ClassVar
 
 import numpy as np
 from pymavlink.dialects.v20 import ardupilotmega as mav
@@ -51,20 +53,26 @@ def bursts(trip, roll_rad=lambda time_s: 0):
 
 
 class Rover:
-    """It answers as ArduPilot's source says that it does, traps and all. It has no clock or port of its own."""
+    """It answers as ArduRover 4.6 does, traps and all. It has no clock, port or hull of its own."""
 
     HOLD, AUTO = 4, 10
+    DEFAULTS: ClassVar = {
+        **{"FRAME_CLASS": 2, "WP_SPEED": 2, "WP_RADIUS": 2, "LOIT_RADIUS": 2, "MIS_RESTART": 0, "FS_ACTION": 2},
+        **{"FENCE_ENABLE": 0, "FENCE_TYPE": 6, "FENCE_ACTION": 1},
+    }
 
-    def __init__(self, trim=1000, function=0, kind=mav.MAV_AUTOPILOT_ARDUPILOTMEGA, room=650):
-        self.parameters, self.kind, self.room = {"SERVO9_TRIM": trim, "SERVO9_FUNCTION": function}, kind, room
-        self.armed, self.mode, self.mission, self.current_item = False, self.HOLD, [], 7
-        self.pwm, self.received, self.loses = {9: 0}, [], lambda message: False
+    def __init__(self, trim=1000, function=0, kind=mav.MAV_AUTOPILOT_ARDUPILOTMEGA, room=650, mavlink_1=False):
+        self.parameters = {"SERVO9_TRIM": trim, "SERVO9_FUNCTION": function} | self.DEFAULTS
+        self.kind, self.room, self.mavlink_1 = kind, room, mavlink_1
+        self.armed, self.mode, self.mission, self.fence, self.current_item = False, self.HOLD, [], [], 7
+        self.pwm, self.received, self.loses, self.speed_m_s = {9: 0}, [], lambda message: False, 0
         self._codec, self._repeat, self._upload = mav.MAVLink(None), None, None
-        self._codec.robust_parsing, self._output_every_s = True, math.inf
-        self._beat_s = self._output_s = -math.inf
+        self._codec.robust_parsing, self._output_every_s, self._item_every_s = True, math.inf, math.inf
+        self._beat_s = self._output_s = self._item_s = -math.inf
 
     def start(self):
-        self.armed, self.mode = True, self.AUTO
+        """Entering Auto forgets the mission's speed, and is told at once."""
+        self.armed, self.mode, self.speed_m_s, self._beat_s = True, self.AUTO, self.parameters["WP_SPEED"], -math.inf
 
     def commands(self):
         return [each for each in self.received if each.get_type() == "COMMAND_LONG"]
@@ -90,16 +98,23 @@ class Rover:
             out.append(mav.MAVLink_heartbeat_message(mav.MAV_TYPE_SURFACE_BOAT, self.kind, base, self.mode, 4, 3))
         if now_s - self._output_s >= self._output_every_s < math.inf:
             self._output_s = now_s
-            out.append(mav.MAVLink_servo_output_raw_message(0, 0, *[1500] * 8, self.pwm[9]))
-        return packed(*(each for each in out if not self.loses(each)))
+            out.append(mav.MAVLink_servo_output_raw_message(0, 0, *[1500] * 8, 0 if self.mavlink_1 else self.pwm[9]))
+        if now_s - self._item_s >= self._item_every_s < math.inf and self.mission:
+            self._item_s, total = now_s, len(self.mission) - (self.kind == mav.MAV_AUTOPILOT_ARDUPILOTMEGA)
+            out.append(mav.MAVLink_mission_current_message(self.current_item, 0 if self.mavlink_1 else total))
+        codec = mav.MAVLink(None, 1, 1)
+        return b"".join(each.pack(codec, force_mavlink1=self.mavlink_1) for each in out if not self.loses(each))
 
     def _answer(self, message, sender, now_s):
+        kind = getattr(message, "mission_type", 0)
+        items = self.fence if kind == mav.MAV_MISSION_TYPE_FENCE else self.mission
+
         def ack(result):
-            return [mav.MAVLink_mission_ack_message(*sender, result)]
+            return [mav.MAVLink_mission_ack_message(*sender, result, kind)]
 
         def next_item(seq, count):
             self._upload = (seq, count) if seq < count else None
-            return [mav.MAVLink_mission_request_message(*sender, seq)] if self._upload else ack(0)
+            return [mav.MAVLink_mission_request_message(*sender, seq, kind)] if self._upload else ack(0)
 
         match message.get_type():
             case "COMMAND_LONG":
@@ -110,13 +125,13 @@ class Rover:
             case "MISSION_REQUEST_LIST" | "MISSION_REQUEST_INT" if self._upload:
                 return ack(mav.MAV_MISSION_DENIED)
             case "MISSION_REQUEST_LIST":
-                return [mav.MAVLink_mission_count_message(*sender, len(self.mission))]
-            case "MISSION_REQUEST_INT" if message.seq < len(self.mission):
-                return [mav.MAVLink_mission_item_int_message(*sender, message.seq, *self.mission[message.seq])]
+                return [mav.MAVLink_mission_count_message(*sender, len(items), kind)]
+            case "MISSION_REQUEST_INT" if message.seq < len(items):
+                return [mav.MAVLink_mission_item_int_message(*sender, message.seq, *items[message.seq], kind)]
             case "MISSION_COUNT" if message.count > self.room:
                 return ack(mav.MAV_MISSION_NO_SPACE)
             case "MISSION_COUNT":
-                del self.mission[message.count :]
+                del items[message.count :]
                 return next_item(0, message.count)
             case "MISSION_ITEM_INT" if not self._upload:
                 return ack(mav.MAV_MISSION_ERROR)
@@ -124,9 +139,9 @@ class Rover:
                 # The real one asks again after a second.
                 return ack(mav.MAV_MISSION_INVALID_SEQUENCE) + next_item(*self._upload)
             case "MISSION_ITEM_INT":
-                self.mission[message.seq : message.seq + 1] = [
-                    [getattr(message, name) for name in message.fieldnames[3:14]]
-                ]
+                items[message.seq : message.seq + 1] = [[getattr(message, name) for name in message.fieldnames[3:14]]]
+                if message.current and self.kind == mav.MAV_AUTOPILOT_PX4:
+                    self.current_item = message.seq
                 return next_item(message.seq + 1, self._upload[1])
         return []
 
@@ -144,7 +159,24 @@ class Rover:
                 self.current_item = max(channel, 1)
             case mav.MAV_CMD_SET_MESSAGE_INTERVAL if channel == mav.MAVLINK_MSG_ID_SERVO_OUTPUT_RAW:
                 self._output_every_s = command.param2 / 1e6
+            case mav.MAV_CMD_SET_MESSAGE_INTERVAL if channel == mav.MAVLINK_MSG_ID_MISSION_CURRENT:
+                self._item_every_s = command.param2 / 1e6
+            case mav.MAV_CMD_DO_CHANGE_SPEED if self.mode != self.AUTO:
+                return mav.MAV_RESULT_FAILED
+            case mav.MAV_CMD_DO_CHANGE_SPEED:
+                self.speed_m_s = command.param2
         return mav.MAV_RESULT_ACCEPTED
+
+
+def held(items):
+    """A plan's mission, as `Rover.mission` holds it."""
+    return [[i.frame, i.command, 0, 1, *i.params, round(i.lat * 1e7), round(i.lon * 1e7), 0] for i in items]
+
+
+def captured(path, way="rx"):
+    """What the real autopilot sent, or with "tx" what it was sent, with its times."""
+    rows = map(json.loads, path.read_text().splitlines())
+    return [(time_s, bytes.fromhex(data)) for time_s, each, data in rows if each == way]
 
 
 def mission_item(command, param1=0, param2=0):

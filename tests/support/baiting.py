@@ -3,8 +3,8 @@
 import numpy as np
 import shapely
 
-from edge.live.feeding.meter import Meter
-from maps.baiting.missions import DO_CHANGE_SPEED, unlimited_items
+from edge.feeding.meter import Meter
+from maps.baiting.missions import DO_CHANGE_SPEED, Mission
 from maps.geo import LocalPlane
 from maps.ponds.pond import Pond
 from pondsim import spreader
@@ -25,7 +25,7 @@ def metres(lat_lon, plane: LocalPlane = PLANE):
 def mission_route(plan):
     """The waypoints as the autopilot gets them, and the speed from each to the next."""
     places, speeds_m_s, speed_m_s = [], [], None
-    for item in unlimited_items(plan)[1:]:
+    for item in Mission(plan).items[1:]:
         if item.command == DO_CHANGE_SPEED:
             speed_m_s = item.params[1]
         elif places[-1:] != [(item.lat, item.lon)]:

@@ -21,7 +21,8 @@ from crabcore.errors import CrabmapError
 from crabcore.times import utc_datetime
 from crabmap.feeding import make_current
 from crabmap.settings import Settings
-from edge.live.feeding.control import Control
+from edge.live.feed_control import FeedController
+from edge.live.supervisor import Supervisor
 from firmware_bridge.decoder import Decoder
 from firmware_bridge.feeder import RENEW_S, DryFeeder, board
 from firmware_bridge.feeder.servo import ServoFeeder
@@ -111,6 +112,19 @@ def mavlink(time_s, place_m, velocity_m_s, measured_s=None):
     return autopilot.packed(autopilot.clock(time_s, START_S), raw, fused)
 
 
+class WaitlessTap(Tap):
+    """Whoever would wait for an answer has the autopilot give it now."""
+
+    def __init__(self, exchange):
+        super().__init__()
+        self._exchange = exchange
+
+    def take(self, wait_s=0.0):
+        if wait_s:
+            self._exchange()
+        return super().take()
+
+
 class FeedingBoat:
     """crabmap's feeding, between a receiver's or autopilot's bytes and the firmware or the autopilot's output."""
 
@@ -140,7 +154,9 @@ class FeedingBoat:
             device = (
                 ServoFeeder(feeder, self, self.now) if feeder.kind == "servo" else board.BoardFeeder(feeder, self.now)
             )
-        self.control = Control(feeder, self.settings.baiting, device, self.tap(), self.db, self.now)
+        baiting = self.settings.baiting
+        self.supervisor = watch = Supervisor(self, baiting, feeder.lapse_h, self.db, self.now)
+        self.control = FeedController(feeder, baiting, device, self.tap(), self.db, lambda: watch.objection, self.now)
 
     def kill(self):
         """It has no chance to stop the feeder or to touch the ledger."""
@@ -159,7 +175,7 @@ class FeedingBoat:
         return 500 + self.time_s
 
     def tap(self):
-        self._taps.append(Tap())
+        self._taps.append(WaitlessTap(self.exchange))
         return self._taps[-1]
 
     def send(self, *messages):
@@ -188,17 +204,27 @@ class FeedingBoat:
             self.tick()
         return self
 
+    def note_feed(self, level, seconds):
+        """For a step of time that has just ended."""
+        if level:
+            self.landed.append((true_kg_per_min(level) / 60 * seconds, self.place_m))
+            self.last_ran_s = self.time_s
+
     def tick(self):
-        if level := self.level:
-            self.landed.append((true_kg_per_min(level) / 60 * RENEW_S, self.place_m))
-            self.last_ran_s = self.time_s + RENEW_S
+        level = self.level
         self._ticks += 1
-        self.time_s, self.place_m = self._ticks * RENEW_S, self.place_m + self.velocity_m_s * RENEW_S
+        self.time_s = self._ticks * RENEW_S
+        self.note_feed(level, RENEW_S)
+        self.place_m += self.velocity_m_s * RENEW_S
         if self._ticks % self.fix_every == 0:
             self.reported_m = self.place_m
             self._hear(self.report(self.time_s, self.place_m, self.velocity_m_s))
         if self.control:
+            self.supervisor.tick()
             self.control.tick()
+        self.exchange()
+
+    def exchange(self):
         if self.rover:
             sent, self._sent = self._sent + self._decoder.outgoing(self.now()), b""
             self._hear(self.rover.turn(sent if self.linked else b"", self.now()))
@@ -211,5 +237,5 @@ class FeedingBoat:
     def _hear(self, data):
         if data and self.linked:
             chunk = self._decoder.feed(data, self.now())
-            for tap in self._taps:
+            for tap in (each for each in self._taps if each.is_open):
                 tap.put(chunk)

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from crabcore.times import iso_utc, utc_datetime
-from maps.baiting.missions import unlimited_items
+from maps.baiting.missions import Mission
 from maps.baiting.plan import Plan
 from maps.baiting.words import BaitingWords
 from maps.export.tables import Table
@@ -86,7 +86,7 @@ class Report:
         pulsed = np.average(self.kg_per_min[feeding] < plan.settings.min_kg_per_min, weights=lengths_m[feeding])
         rows["feeder"] = say("rates", rate=f"{self.kg_per_min.max():.2f}", share=f"{pulsed:.0%}")
         rows["dock"] = "{:.6f}, {:.6f}".format(*plan.places[0])
-        count, limit = len(unlimited_items(plan)), plan.settings.max_mission_items
+        count, limit = len(Mission(plan).items), plan.settings.max_mission_items
         rows["mission"] = say("items" if count <= limit else "too_many_items", count=count, limit=limit)
         return [(say(key), value) for key, value in rows.items()]
 

@@ -5,6 +5,7 @@ import io
 import json
 import re
 import string
+import sys
 import zipfile
 
 import pytest
@@ -14,11 +15,13 @@ from crabcore.problems import Code
 from crabmap import feeding, read_map
 from crabmap.serve.plain import FINDINGS
 from crabmap.serve.words import WORDS, words_in
-from edge.live.feeding.words import State
+from edge.feeding.ledger import Account, FeedingFolder
+from edge.feeding.words import State
 from maps.baiting.plan import Plan
 from maps.records import Gap, GapCause
 from tests.support.farm import geojson
 from tests.support.stores import PLANE, START_S, lane, store
+from tests.support.wire import settings_file
 
 POND = "<b>二号塘"
 
@@ -176,3 +179,25 @@ def test_only_a_sound_answer_is_stored(db, visit, changes, status):
     asked = json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', client.get("/check").text)[1])["questions"]
     assert client.post("/check/answer", json=asked[0] | changes).status_code == status
     assert read_map(db, trend=False).check.sightings == (status == 200)
+
+
+def test_a_missing_extra_is_no_error_500(db, visit, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyogrio", None)
+    response = visit(db, language="zh").post("/ponds", data={"name": "B", "boundary": (io.BytesIO(b"PK"), "pond.zip")})
+    assert response.status_code == 422 and "缺少处理这种文件的软件" in said(response)
+
+
+def test_a_second_plan_is_asked_about_and_the_rest_is_offered(db, visit, monkeypatch):
+    monkeypatch.setattr("time.time", lambda: START_S + 2 * 86_400)
+    client = visit(db, settings_file(db.parent))
+    first, second = (client.post("/feed", data={"pond": POND, "ration_kg": kg}).location for kg in (12, 10))
+    client.post(first)
+    assert "has not finished the plan" in said(client.post(second)) and feeding.current(db).ration_kg == 12
+    assert "is given up" in client.post(second, data={"choice": "replace"}, follow_redirects=True).text
+
+    folder, current = FeedingFolder(db), feeding.current(db)
+    folder.keep(current, folder.ledger(current).model_copy(update={"real": Account(drawn_kg=4, fed_m=[(0, 90)])}))
+    client.post("/feed/stop")
+    client = visit(db, db.parent / "boat.toml")  # as after a restart, with no drafts
+    assert "Give the rest: 6.0 kg" in said(client.get("/feed"))
+    assert "with 6.0 kg to feed" in client.post(second, data={"choice": "rest"}, follow_redirects=True).text

@@ -1,115 +1,36 @@
 """The feeder's commands and `crabmap run` as processes, over pseudo-terminals in real time."""
 
-import json
 import math
-import os
 import subprocess
-import threading
 import time
-import tty
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from datetime import date
 from types import SimpleNamespace
 
 import pytest
 import tomli
+from pymavlink import mavwp
 from pymavlink.dialects.v20 import ardupilotmega as mav
-from typer.testing import CliRunner
 
 from crabcore.errors import CrabmapError
 from crabcore.problems import Code, ProblemError
-from crabmap.cli import app
-from crabmap.feeding import current, make_current
+from crabmap.feeding import current, drop_current, make_current
 from crabmap.settings import load_baiting, load_settings
+from edge.feeding.ledger import Account, FeedingFolder
 from edge.live import doctor
 from edge.live.instance import ask_status
-from firmware_bridge import mission
-from maps.baiting.missions import mission_items
+from firmware_bridge import dialogue
+from maps.baiting.fence import fence_items
+from maps.baiting.missions import Mission, mission_items
 from maps.store.database import writing
 from maps.store.ponds import add_pond
 from tests.support import cli
-from tests.support.autopilot import Rover, mission_item
-from tests.support.feeder import CALIBRATION, SERVO, built, mavlink, nmea, plan_of
+from tests.support.autopilot import Rover, held, mission_item
+from tests.support.feeder import CALIBRATION, SERVO, plan_of
 from tests.support.rig import wait_for
+from tests.support.wire import Firmware, Navigator, said, settings_file, state_of
 
 LANE = plan_of(0, 2000j, 4 + 2000j, kg=[60, 0], water_m=(-10, -10, 30, 2100))
-
-
-class Wire:
-    """A pseudo-terminal with something behind it, which `turn` serves a hundred times a second."""
-
-    def __init__(self, path):
-        self.path, self.is_whole, self._ending = path, True, threading.Event()
-        self._ends = os.openpty()
-        tty.setraw(self._ends[1])
-        os.set_blocking(self._ends[0], False)
-        path.symlink_to(os.ttyname(self._ends[1]))
-        self._thread = threading.Thread(target=self._run, daemon=True)
-        self._thread.start()
-
-    def _run(self):
-        while not self._ending.wait(0.01):
-            data = b""
-            with suppress(BlockingIOError):
-                data = os.read(self._ends[0], 65536)
-            if (answer := self.turn(data if self.is_whole else b"")) and self.is_whole:
-                with suppress(BlockingIOError):
-                    os.write(self._ends[0], answer)
-
-    def close(self):
-        self._ending.set()
-        self._thread.join()
-        for end in self._ends:
-            os.close(end)
-
-
-class Firmware(Wire):
-    """The reference firmware as a process of its own, with its own clock."""
-
-    def __init__(self, path):
-        self._log = path.with_suffix(".levels")
-        with self._log.open("w") as log:
-            pipe = subprocess.PIPE
-            self._process = subprocess.Popen([built() / "feeder-host"], bufsize=0, stdin=pipe, stdout=pipe, stderr=log)
-        os.set_blocking(self._process.stdout.fileno(), False)
-        super().__init__(path)
-
-    def turn(self, data):
-        self._process.stdin.write(data)
-        return self._process.stdout.read(4096)
-
-    @property
-    def levels(self):
-        """Each change, after its time."""
-        return [(0, 0), *(tuple(map(float, each.split())) for each in self._log.read_text().split("\n")[:-1])]
-
-    def close(self):
-        super().close()
-        with self._process:
-            self._process.kill()
-
-
-class Helm(Wire):
-    """A receiver that gives a fix a second, or an autopilot, on a boat that goes north."""
-
-    def __init__(self, path, rover=None):
-        self.rover, self.speed_m_s, self.has_fix, self.levels = rover, 0.0, True, [(0, 0)]
-        self._zero_s = self._last_s = time.monotonic()
-        self._north_m = self._fixed_s = self._measured_s = 0.0
-        super().__init__(path)
-
-    def turn(self, data):
-        now_s = time.monotonic()
-        self._north_m, self._last_s = self._north_m + self.speed_m_s * (now_s - self._last_s), now_s
-        time_s, out, motion = now_s - self._zero_s, b"", (self._north_m * 1j, self.speed_m_s * 1j)
-        if self.rover:
-            out = self.rover.turn(data, now_s)
-            if (level := max(self.rover.pwm[9] - 1000, 0)) != self.levels[-1][1]:
-                self.levels.append((now_s, level))
-        if time_s - self._fixed_s >= (0.2 if self.rover else 1):
-            self._fixed_s, self._measured_s = time_s, time_s if self.has_fix else self._measured_s
-            out += mavlink(time_s, *motion, self._measured_s) if self.rover else nmea(time_s, *motion) * self.has_fix
-        return out
 
 
 @pytest.fixture
@@ -118,31 +39,11 @@ def stack():
         yield stack
 
 
-def said(*arguments, **options):
-    """A command's output, without the seconds that a new process would take."""
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False, **options)
-    assert result.exit_code == 0, result.output
-    return result.stdout
-
-
-def state_of(db):
-    with suppress(CrabmapError):  # on a busy computer, it may not answer while it loads its libraries
-        return ask_status(db).get("feeding", {}).get("state")
-
-
-def settings_file(folder, gps=None, **feeder):
-    lines = ["[recording]\nenabled = false\n[gps]", f'source = "{gps.path}"' if gps else "", "[feeder]"]
-    lines += [f"{key} = {json.dumps(value)}" for key, value in feeder.items()]
-    camera = '[[camera]]\nname = "port"\nhfov_deg = 70\nsource = "/dev/v4l/none"\n'
-    (folder / "boat.toml").write_text("\n".join([*lines, camera]))
-    return folder / "boat.toml"
-
-
 @pytest.mark.parametrize("kind", ["serial", "servo"])
 def test_feed_stops_when_the_fix_is_lost_the_cable_pulled_or_the_process_killed(tmp_path, stack, kind, full, figure):
     if kind == "servo" and not full:
-        pytest.skip("it runs with --full; test_feeding.py has the same faults in warped time")
-    helm = stack.enter_context(closing(Helm(tmp_path / "gps", Rover() if kind == "servo" else None)))
+        pytest.skip("it runs with --full; test_session.py has the same faults in warped time")
+    helm = stack.enter_context(closing(Navigator(tmp_path / "gps", Rover() if kind == "servo" else None)))
     feeder = helm if helm.rover else stack.enter_context(closing(Firmware(tmp_path / "feeder")))
     device = SERVO if helm.rover else {"source": str(feeder.path)}
     config, db = settings_file(tmp_path, helm, mode="on", calibration=CALIBRATION, **device), tmp_path / "crabs.db"
@@ -160,6 +61,7 @@ def test_feed_stops_when_the_fix_is_lost_the_cable_pulled_or_the_process_killed(
     assert feeder.levels == [(0, 0)]
     helm.speed_m_s = 1.0
     if helm.rover:
+        helm.rover.current_item = 3
         helm.rover.start()
 
     def stop_s(fault):
@@ -182,7 +84,7 @@ def test_feed_stops_when_the_fix_is_lost_the_cable_pulled_or_the_process_killed(
             assert "kg for 东塘" in said("status", "--db", db)
         feeder.is_whole = True
         if not turn and full:
-            with pytest.raises(ProblemError, match=r"the boat is (moving|armed)"):
+            with pytest.raises(ProblemError, match=r"the boat is (moving|in Auto)"):
                 make_current(LANE, db, config)
         stops_s["kill"].append(stop_s(process.kill))
         process = start() if full and process.wait() else None
@@ -213,8 +115,8 @@ def test_calibrating(tmp_path, stack):
 
 @pytest.fixture
 def autopilot(tmp_path, stack, monkeypatch):
-    monkeypatch.setattr(mission, "ANSWER_WAIT_S", 0.3)
-    helm = stack.enter_context(closing(Helm(tmp_path / "gps", Rover())))
+    monkeypatch.setattr(dialogue, "ANSWER_WAIT_S", 0.3)
+    helm = stack.enter_context(closing(Navigator(tmp_path / "gps", Rover())))
     helm.rover.mission = [mission_item(mav.MAV_CMD_NAV_WAYPOINT)] * 30
     return helm, helm.rover, tmp_path / "crabs.db", settings_file(tmp_path, helm)
 
@@ -234,11 +136,16 @@ def test_the_command_uploads_over_a_lossy_link_and_starts_nothing(autopilot, tmp
     assert [(each[1], *each[4:6], *each[8:10]) for each in rover.mission] == [
         (each.command, *each.params[:2], round(each.lat * 1e7), round(each.lon * 1e7)) for each in items
     ]
+    assert "Check the autopilot: WP_SPEED is 2" in printed and "saved" not in printed
+    assert rover.fence == held(fence_items(LANE))
     assert (rover.current_item, current(db).pond) == (1, "东塘")
     assert {each.get_type() for each in rover.received} == {
         "HEARTBEAT",
         "COMMAND_LONG",
+        "PARAM_REQUEST_READ",
+        "MISSION_REQUEST_LIST",
         "MISSION_COUNT",
+        "MISSION_ACK",
         "MISSION_ITEM_INT",
     }
     assert {each.command for each in rover.commands()} == {511, mav.MAV_CMD_DO_SET_MISSION_CURRENT}
@@ -246,11 +153,53 @@ def test_the_command_uploads_over_a_lossy_link_and_starts_nothing(autopilot, tmp
     assert "the feeder stops" in said("drop-plan", "--db", db) and current(db) is None
 
 
-def test_px4_is_sent_no_home(autopilot):
+def test_another_fence_is_saved_before_it_is_replaced(autopilot):
+    _, rover, db, config = autopilot
+    rover.fence = [[0, mav.MAV_CMD_NAV_FENCE_CIRCLE_INCLUSION, 0, 1, 80, 0, 0, 0, 316_200_001, 1_197_400_001, 0]]
+    (loader := mavwp.MAVWPLoader()).load(make_current(LANE, db, config).saved_fence)
+    assert [(each.command, each.param1, each.x, each.y) for each in loader.wpoints] == [
+        (5003, 80, 31.6200001, 119.7400001)
+    ]
+    other = plan_of(0, 90j, kg=[2])
+    assert make_current(other, db, config, replacing=True).saved_fence is None  # that one was crabmap's
+    assert rover.fence == held(fence_items(other))
+
+
+def test_a_mavlink_1_port_gets_no_fence_and_is_named(autopilot):
+    _, rover, db, config = autopilot
+    rover.mavlink_1, rover.parameters = True, rover.parameters | {"WP_SPEED": 1, "FENCE_ENABLE": 1, "FENCE_ACTION": 2}
+    time.sleep(0.1)
+    made = make_current(LANE, db, config)
+    assert (made.fenced, rover.fence, [each.code for each in made.advice]) == (False, [], [Code.FENCE_UNSENT])
+
+
+def test_a_stop_during_the_upload_holds(autopilot):
+    _, rover, db, config = autopilot
+    stops = []
+    rover.loses = lambda each: each.get_type() == "MISSION_COUNT" and not stops and stops.append(drop_current(db))
+    with pytest.raises(ProblemError, match="stopped meanwhile"):
+        make_current(LANE, db, config)
+    assert (stops, current(db)) == ([True], None)
+
+
+def test_the_rest_of_a_feeding_begins_where_it_stopped(autopilot):
+    _, rover, db, config = autopilot
+    plan = plan_of(0, 60j, 8 + 60j, 8, 16, 16 + 60j, kg=[1, 0, 1, 0, 1])
+    make_current(plan, db, upload=False)
+    folder = FeedingFolder(db)
+    ledger = folder.ledger(feeding := current(db))
+    folder.keep(feeding, ledger.model_copy(update={"real": Account(drawn_kg=2.2, fed_m=[(0, 148)])}))
+    drop_current(db)
+    assert "Carrying on with 东塘: 0.8 of 3 kg is left" in said("use-plan", "--config", config)
+    assert Mission(plan).along_m[rover.current_item] == pytest.approx(138, abs=0.1)
+
+
+def test_px4_is_sent_no_home_and_goes_back_to_the_first_item(autopilot):
     _, rover, db, config = autopilot
     rover.kind = mav.MAV_AUTOPILOT_PX4
     assert make_current(LANE, db, config).uploaded_items == len(rover.mission)
     assert [each[:2] for each in rover.mission] == [[each.frame, each.command] for each in mission_items(LANE)[1:]]
+    assert rover.current_item == 0
 
 
 def started_at_item_2(rover):
@@ -267,7 +216,9 @@ def started_at_item_2(rover):
     ("spoil", "cause", "items_left"),
     [
         (lambda helm: setattr(helm, "speed_m_s", 0.5), "the boat is moving", 30),
-        (lambda helm: helm.rover.start(), "armed and in Auto", 30),
+        (lambda helm: helm.rover.start(), "is in Auto", 30),
+        (lambda helm: setattr(helm.rover, "mode", Rover.AUTO), "Hold or Manual first, even if it is disarmed", 30),
+        (lambda helm: setattr(helm, "place_m", 550 + 0j), "the boat is 520 m outside 东塘", 30),
         (lambda helm: setattr(helm.rover, "room", 3), "no room for", 30),
         (
             lambda helm: setattr(helm.rover, "loses", lambda m: getattr(m, "seq", 0) == 3),
@@ -290,8 +241,9 @@ def test_a_plan_that_does_not_suit_the_boat_or_the_pond_is_refused(tmp_path):
     with pytest.raises(ProblemError, match=r"needs 1.80 kg a minute, and this feeder gives at most 1.5"):
         make_current(LANE, db, config)
     config.write_text(settings_file(tmp_path).read_text() + "[baiting]\nhopper_kg = 25")
-    with pytest.raises(ProblemError, match="this hopper holds 25"):
+    with pytest.raises(ProblemError, match="hopper_kg = 60, and this one has 25"):
         make_current(LANE, db, config)
+    config.unlink()
     with pytest.raises(ProblemError, match="days old; plan again"):
         make_current(LANE.model_copy(update={"map_days": (date(2020, 6, 1),) * 2}), db)
     with pytest.raises(CrabmapError, match="a boat stores to a file"):

@@ -22,10 +22,14 @@ from edge.count.settings import CameraSettings
 from edge.detect.backends.cpu import on_cpu
 from edge.detect.model_file import STARTER_PATH, load_model, with_info
 from edge.live import service
+from edge.live.camera import Camera
+from edge.live.doctor import check_backend
 from edge.media.images import write_image
+from firmware_bridge.usb import usb_serial_problems
 from pondsim.trip import Scenario, Trip
 from tests.support.cli import refused, run
 from tests.support.ponds import count_rendered, density_error
+from tests.support.rig import wait_for
 from tests.support.warp import POND, RECEIVER
 
 SCRIPTS = Path(__file__).parents[3] / "scripts"
@@ -145,3 +149,54 @@ def test_the_unit_passes_systemds_check(tmp_path):
         ["systemd-analyze", "verify", tmp_path / "crabmap.service"], capture_output=True, text=True
     )
     assert (checked.returncode, checked.stderr) == (0, "")
+
+
+def test_a_usb_adapter_with_no_port_is_named_with_its_cause(tmp_path):
+    """As Linux lays them out: one with no driver, one that a program holds, one that works, and a keyboard."""
+    adapters = [("1a86:7523", None), ("10c4:ea60", "usbfs"), ("0403:6001", "ftdi_sio"), ("046d:c31c", "usbhid")]
+    for number, (ids, driver) in enumerate(adapters):
+        (interface := tmp_path / f"1-{number}/1-{number}:1.0").mkdir(parents=True)
+        for name, value in zip(("idVendor", "idProduct"), ids.split(":"), strict=True):
+            (interface.parent / name).write_text(value + "\n")
+        if driver:
+            (tmp_path / driver).mkdir()
+            (interface / "driver").symlink_to(tmp_path / driver)
+    (tmp_path / "1-2/1-2:1.0/ttyUSB0").mkdir()
+    bare, seized = usb_serial_problems(tmp_path)
+    assert "CH340 adapter has no driver" in bare and "CP210x" in seized and "remove brltty" in seized
+
+
+def test_the_doctor_knows_tensorrts_missing_library():
+    finding = check_backend("onnxruntime-cpu", "no usable GPU: libnvdla_compiler.so: cannot open shared object file")
+    assert not finding.ok and "install nvidia-l4t-dla-compiler" in finding.text
+
+
+FAKE_OPENCV = """
+import os, sys, time, numpy
+CAP_GSTREAMER = 0
+def setNumThreads(count): pass
+class VideoCapture:
+    def __init__(self, source, backend): self.stuck = "stuck" in source
+    def isOpened(self): return True
+    def grab(self):
+        if self.stuck:
+            print("execute:656 Failed to create CaptureSession", file=sys.stderr, flush=True)
+        time.sleep(0.05)
+        return not self.stuck
+    def retrieve(self): return True, numpy.zeros((720, 1280, 3), "uint8")
+    def release(self):
+        time.sleep(0.3)
+        open(os.environ["RELEASED"], "w").close()
+"""
+
+
+def test_a_csi_camera_is_released_and_not_killed_and_a_stuck_daemon_is_named(tmp_path, monkeypatch):
+    """With a stand-in for OpenCV, since only a Jetson has the daemon."""
+    (tmp_path / "cv2.py").write_text(FAKE_OPENCV)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("RELEASED", str(tmp_path / "released"))
+    with closing(Camera(CameraSettings(name="a", hfov_deg=70, source="nvarguscamerasrc ! nvvidconv"), 1280)) as camera:
+        wait_for(camera.take)
+    assert (tmp_path / "released").exists()
+    with closing(Camera(CameraSettings(name="a", hfov_deg=70, source="stuck ! nvvidconv"), 1280)) as camera:
+        wait_for(lambda: "restart nvargus-daemon" in camera.fault.text)

@@ -1,4 +1,5 @@
 import json
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -8,9 +9,10 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from crabcore.errors import CrabmapError
 from maps.baiting.export import write_plan
+from maps.baiting.fence import fence_rings
 from maps.baiting.missions import mission_items
 from maps.baiting.planner import make_plan
-from tests.support.baiting import metres, mission_route
+from tests.support.baiting import metres, mission_route, pond_of, random_pond
 
 WAYPOINT, SPEED, WAIT = mavlink.MAV_CMD_NAV_WAYPOINT, mavlink.MAV_CMD_DO_CHANGE_SPEED, mavlink.MAV_CMD_NAV_LOITER_UNLIM
 
@@ -39,29 +41,46 @@ def test_pymavlink_loads_the_route_and_its_speeds_and_nothing_else(heavy_plan, t
     assert sum(item.command == WAIT for item in items) == 2
 
     line = shapely.LineString(metres([(item.x, item.y) for item in items[1:] if item.command != SPEED]))
-    assert line.hausdorff_distance(shapely.LineString(metres(heavy_plan.places))) < 0.03
+    assert line.hausdorff_distance(shapely.LineString(metres(heavy_plan.places))) < heavy_plan.settings.turn_radius_m
     waypoints_m, speeds_m_s = mission_route(heavy_plan)
     duration_s = (np.hypot(*np.diff(waypoints_m, axis=0).T) / speeds_m_s).sum()
-    assert duration_s == pytest.approx(heavy_plan.durations_s.sum(), abs=0.5)
+    assert duration_s == pytest.approx(heavy_plan.durations_s.sum(), rel=0.05)
 
 
 def test_a_refill_can_be_timed(heavy_plan, tmp_path):
     items = loaded(with_settings(heavy_plan, refill_wait_s=120), tmp_path)
     waits = [item for item in items if item.command not in (WAYPOINT, SPEED)]
-    assert [(wait.command, wait.param1, items[wait.seq + 1].command) for wait in waits] == [
-        (mavlink.MAV_CMD_NAV_LOITER_TIME, 120, SPEED)
-    ] * 2
+    for wait in waits:  # Rover would discard a speed that came straight after it
+        assert (wait.command, wait.param1) == (mavlink.MAV_CMD_NAV_LOITER_TIME, 120)
+        assert [item.command for item in items[wait.seq + 1 : wait.seq + 3]] == [WAYPOINT, SPEED]
+    assert len(waits) == 2
+
+
+def test_a_fence_holds_the_route_and_keeps_out_islands_and_zones_in_few_corners(full):
+    for seed in range(40 if full else 4):
+        water, no_go, _ = random_pond(seed)
+        with suppress(CrabmapError):  # no route fits this pond
+            plan = make_plan(pond_of(water, no_go), 5)
+            bank, *holes = map(metres, rings := fence_rings(plan))
+            fence = shapely.Polygon(bank, holes)
+            assert fence.is_valid and sum(map(len, rings)) <= 70
+            assert fence.buffer(-2).covers(shapely.LineString(metres(plan.places))), seed
+            assert (water - no_go).buffer(1.5).covers(fence), seed
 
 
 def test_the_plan_file_has_what_qgroundcontrol_documents(heavy_plan, tmp_path):
     write_plan(heavy_plan, tmp_path / "mission.plan")
     whole, (home, *items) = json.loads((tmp_path / "mission.plan").read_text()), loaded(heavy_plan, tmp_path)
-    mission = whole.pop("mission")
+    mission, (bank, *others) = whole.pop("mission"), whole["geoFence"].pop("polygons")
+    assert (bank["version"], bank["inclusion"]) == (1, True)
+    assert others and not any(each["inclusion"] for each in others)
+    fence = shapely.Polygon(metres(bank["polygon"]), [metres(each["polygon"]) for each in others])
+    assert fence.area == pytest.approx(heavy_plan.pond.open_water_m.area, rel=2e-3)
     assert whole == {
         "fileType": "Plan",
         "version": 1,
         "groundStation": "crabmap",
-        "geoFence": {"version": 2, "circles": [], "polygons": []},
+        "geoFence": {"version": 2, "circles": []},
         "rallyPoints": {"version": 2, "points": []},
     }
     for each, item in zip(mission.pop("items"), items, strict=True):

@@ -125,7 +125,7 @@ def test_a_short_trip_does_not_displace_a_whole_survey(tmp_path):
     fresh, later = (plan_pond(db, "A", 2, now_s=NEXT_MORNING_S + days * DAY_S) for days in (3, 9))
     assert ([day.day for day in fresh.map_days], [day.day for day in later.map_days]) == ([1, 4], [4, 4])
     assert fresh.surveyed_share > 0.9 > 0.4 > later.surveyed_share
-    assert metres(fresh.places)[0] == pytest.approx([4, 20], abs=2.1)  # by the bank, though the survey began off it
+    assert metres(fresh.places)[0] == pytest.approx([7, 20], abs=1)  # by the bank, though the survey began off it
 
 
 def test_a_new_pond_is_fed_evenly_unless_its_boundary_is_misplaced(tmp_path):

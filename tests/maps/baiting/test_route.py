@@ -13,33 +13,38 @@ from crabcore.errors import CrabmapError
 from maps.baiting.planner import make_plan
 from maps.baiting.settings import BaitingSettings
 from maps.baiting.turns import Steering, rows
-from pondsim.spreader import corner_cuts_m, rounded
+from pondsim.spreader import steered
 from tests.support.baiting import carry_out, metres, mission_route, pond_of, random_pond
 from tests.support.stores import PLANE
 
 NONE = shapely.Polygon()
 
 
+def corner_cuts_m(corners_m, radius_m):
+    """How far before and after each corner an arc of this radius leaves the straight legs."""
+    steps = np.diff(corners_m @ [1, 1j])
+    return np.pad(radius_m * np.tan(np.abs(np.angle(steps[1:] / steps[:-1])) / 2), 1)
+
+
 def basins(water, no_go, settings):
     """The water within a throw of where the boat can circle, for each part that it can circle its way through."""
-    circle_m = settings.turn_radius_m + 0.5
-    centres = shapely.get_parts((water - no_go).buffer(-settings.bank_margin_m - circle_m))
+    circle_m, swing_m = settings.turn_radius_m + 0.5, 0.45 * settings.turn_radius_m
+    centres = shapely.get_parts((water - no_go).buffer(-settings.bank_margin_m - circle_m - swing_m))
     return [part.buffer(circle_m + settings.spread_width_m / 2) & water for part in centres if part.area]
 
 
 def check(plan, water, no_go):
     """Returns the share of the reachable water that is covered."""
     settings, points_m = plan.settings, metres(plan.places)
-    waypoints_m, _ = mission_route(plan)
-    for line_m in (points_m, waypoints_m, rounded(waypoints_m, settings.turn_radius_m).reshape(-1, 2)):
+    driven_m = rows(steered(*mission_route(plan), settings.turn_radius_m))
+    for line_m, slack_m in ((points_m, 0), (driven_m, 0.1 + settings.turn_radius_m / 4)):
         line = shapely.LineString(line_m)
         assert water.contains(line)
-        assert (water.boundary | no_go).distance(line) >= settings.bank_margin_m
+        assert (water.boundary | no_go).distance(line) >= settings.bank_margin_m - slack_m
     steps = np.diff(points_m @ [1, 1j])
     corners_m = points_m[[True, *(np.abs(np.angle(steps[1:] / steps[:-1])) > 1e-5), True]]
-    for line_m, rounding_m in ((corners_m, 1e-4), (waypoints_m, 0.15)):
-        cuts_m = corner_cuts_m(line_m, settings.turn_radius_m)
-        assert (cuts_m[:-1] + cuts_m[1:] - np.hypot(*np.diff(line_m, axis=0).T)).max() <= rounding_m
+    cuts_m = corner_cuts_m(corners_m, settings.turn_radius_m)
+    assert (cuts_m[:-1] + cuts_m[1:] - np.hypot(*np.diff(corners_m, axis=0).T)).max() <= 1e-4
     assert points_m[0] == pytest.approx(points_m[-1])
     assert plan.bait_kg.sum() == pytest.approx(plan.ration_kg, rel=1e-9)
     assert max(plan.loads_kg) <= settings.hopper_kg + 1e-6
@@ -117,11 +122,25 @@ def test_an_impossible_route_says_why(water, no_go, changes, why):
         make_plan(pond_of(water, no_go), 5, BaitingSettings(**changes))
 
 
-def test_the_route_starts_refills_and_ends_at_the_dock():
+def test_a_rudder_boat_swings_out_from_a_bare_corner_and_not_from_a_missions():
+    plan = make_plan(pond_of(water := box(0, 0, 48, 70)), 10, BaitingSettings(turn_radius_m=2.5))
+    bare = rows(steered(np.array([[4, 40], [4, 66], [30, 66]]), np.ones(2), 2.5))
+    driven = rows(steered(*mission_route(plan), 2.5))
+    near_m = [water.boundary.distance(shapely.LineString(each)) for each in (bare, driven)]
+    assert near_m[0] == pytest.approx(4 - 2.5, abs=0.2) and near_m[1] >= 2.9
+
+
+def test_a_refill_is_refused_where_there_is_no_room_to_wait():
+    ditch = pond_of(box(0, 0, 60, 40) - box(7, 7, 53, 33))
+    with pytest.raises(CrabmapError, match=r"no room to wait for a refill, 7 m from every bank"):
+        make_plan(ditch, 3, BaitingSettings(hopper_kg=2))
+
+
+def test_the_route_starts_refills_and_ends_off_the_dock_where_there_is_room():
     pond = pond_of(box(0, 0, 40, 50))
     plan = make_plan(pond, 25, BaitingSettings(hopper_kg=10), dock=PLANE.lat_lon(41, 30))
     assert len(plan.loads_kg) == 3
-    assert np.abs(metres(plan.places)[[0, *plan.refills, -1]] - [36, 30]).max() < 2.1
+    assert np.abs(metres(plan.places)[[0, *plan.refills, -1]] - [32.9, 30]).max() < 0.1
     with pytest.raises(CrabmapError, match="latitude and then its longitude"):
         make_plan(pond, 25, dock=PLANE.lat_lon(41, 30)[::-1])
 
@@ -142,4 +161,6 @@ def test_a_turn_joins_any_two_poses_within_the_radius(start, end):
 @pytest.mark.parametrize(("end", "length_m"), [((10, 1), 10), ((4j, -1), 2 * np.pi), ((0, -1), 2 * 7 * np.pi / 3)])
 def test_turns_have_dubinss_known_lengths(end, length_m):
     (path,) = Steering(box(-99, -99, 99, 99), 2).paths(np.array([(0j, 1)]), np.array([end], complex))
-    assert shapely.LineString(rounded(rows(path), 2).reshape(-1, 2)).length == pytest.approx(length_m, rel=0.005)
+    cuts_m = corner_cuts_m(rows(path), 2)
+    saved_m = 2 * cuts_m - 2 * 2 * np.arctan(cuts_m / 2)  # by an arc in the place of each corner
+    assert np.abs(np.diff(path)).sum() - saved_m.sum() == pytest.approx(length_m, rel=0.005)

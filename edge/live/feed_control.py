@@ -11,10 +11,10 @@ from typing import Any
 
 from crabcore.errors import CrabmapError
 from crabcore.problems import Code, Problem
-from edge.live.feeding.ledger import FeedingFolder
-from edge.live.feeding.rules import Meal
-from edge.live.feeding.whereabouts import Whereabouts
-from edge.live.feeding.words import State
+from edge.feeding.ledger import FeedingFolder
+from edge.feeding.session import FeedingSession
+from edge.feeding.whereabouts import Whereabouts
+from edge.feeding.words import CAUSES, State
 from edge.live.keeper import Keeper
 from firmware_bridge.feeder import HOLD_S, RENEW_S, Feeder
 from firmware_bridge.feeder.settings import FeederSettings
@@ -32,7 +32,9 @@ _EVERYDAY = State.FEEDING, State.NOTHING_DUE, State.OFF_ROUTE, State.AT_REST
 log = logging.getLogger(__name__)
 
 
-class Control:
+class FeedController:
+    """The thread that commands the feeder. `objection` says why the current plan may not be run, if it may not."""
+
     def __init__(
         self,
         settings: FeederSettings,
@@ -40,13 +42,15 @@ class Control:
         feeder: Feeder,
         tap: Tap,
         store: Path,
+        objection: Callable[[], Problem | None],
         now: Callable[[], float] = time.monotonic,
     ) -> None:
         self.state, self.keeper = State.NO_PLAN, Keeper()
         self._settings, self._baiting, self._feeder, self._tap, self._now = settings, baiting, feeder, tap, now
         self._store, self._folder, self._whereabouts = store, FeedingFolder(store), Whereabouts()
+        self._objection = objection
         self._stamp: object = None
-        self._meal: Meal | None = None
+        self._session: FeedingSession | None = None
         self._log: FeedLog | None = None
         self._row: Feed | None = None
         self._kg_per_s = 0.0
@@ -58,20 +62,24 @@ class Control:
 
     @property
     def problems(self) -> dict[str, Problem | None]:
-        meal, short = self._meal, None
-        if meal and meal.meter.shortfall_kg > _NOTABLE_SHORTFALL * meal.feeding.ration_kg:
-            short = Problem(Code.FEEDER_TOO_SLOW, "the feeder cannot keep up; hold the boat to the plan's speeds")
-        return {"feeder": self._feeder_problem, "feeding": self._fault or short}
+        session, missed = self._session, None
+        missed_kg = session.meter.missed_kg if session else {}
+        if session and sum(missed_kg.values()) > _NOTABLE_SHORTFALL * session.feeding.ration_kg:
+            parts = ", and ".join(f"{kg:.2f} kg as {CAUSES[cause][0]}" for cause, kg in missed_kg.items() if kg > 0.005)
+            missed = Problem(Code.FEED_MISSED, f"feed was missed: {parts}; `crabmap use-plan` gives the rest")
+        return {"feeder": self._feeder_problem, "feeding": self._fault or missed}
 
     def status(self) -> dict[str, Any]:
-        meal = self._meal
+        session = self._session
+        missed_kg = session.meter.missed_kg if session else {}
         return {
             "mode": self._settings.mode,
             "state": self.state.value,
-            "feeding_id": meal.feeding.id if meal else None,
-            "pond": meal.feeding.pond if meal else None,
-            "ration_kg": meal.feeding.ration_kg if meal else None,
-            "fed_kg": round(meal.fed_kg, 3) if meal else 0.0,
+            "feeding_id": session.feeding.id if session else None,
+            "pond": session.feeding.pond if session else None,
+            "ration_kg": session.feeding.ration_kg if session else None,
+            "fed_kg": round(session.fed_kg, 3) if session else 0.0,
+            "missed_kg": {cause.value: round(kg, 3) for cause, kg in missed_kg.items() if round(kg, 3)},
             "kg_per_min": round(self._kg_per_s * 60, 2),
         }
 
@@ -110,13 +118,11 @@ class Control:
             self._feeder.hold(0)
 
     def _decide(self) -> tuple[State, float]:
-        if not self._meal:
+        if not self._session:
             return State.FAULT if self._fault else State.NO_PLAN, 0.0
-        began_s = self._now()
+        began_s, sound = self._now(), not (self._feeder_problem or self._objection())
         try:
-            state, kg_per_s = self._meal.decide(
-                self._whereabouts, began_s, self._kg_per_s > 0, not self._feeder_problem
-            )
+            state, kg_per_s = self._session.decide(self._whereabouts, began_s, self._kg_per_s > 0, sound)
         except (CrabmapError, OSError) as error:
             why = error.strerror if isinstance(error, OSError) else error
             self._fault = Problem(Code.RATION_UNKEPT, f"what is fed cannot be noted: {why}; free some space")
@@ -143,36 +149,36 @@ class Control:
         self._count(self._kg_per_s * max(run_s, 0), max(run_s, 0))
 
     def _count(self, kg: float, seconds: float) -> None:
-        if kg and self._meal:
-            self._meal.pay(kg)
+        if kg and self._session:
+            self._session.pay(kg)
             if row := self._row:
                 self._row = replace(row, kg=row.kg + kg, end_s=row.end_s + seconds)
 
     def _follow_row(self) -> None:
         """A row ends after a second, or with the feed."""
-        row, meal, way = self._row, self._meal, self._whereabouts.way(self._settled_s)
+        row, session, way = self._row, self._session, self._whereabouts.way(self._settled_s)
         lat, lon = way.lat_lon(self._baiting.delay_s) if way else (row.end_lat, row.end_lon) if row else (0.0, 0.0)
         if row:
-            leg = meal.dose.leg if meal and meal.dose.leg is not None else row.leg
+            leg = session.dose.leg if session and session.dose.leg is not None else row.leg
             self._row = row = replace(row, end_lat=lat, end_lon=lon, leg=leg)
             if self._log and (not self._kg_per_s or row.end_s - row.start_s >= _ROW_S):
                 self.keeper.add_feed(self._log, row)
                 self._row = None
-        if self._kg_per_s and meal and way and not self._row:
+        if self._kg_per_s and session and way and not self._row:
             utc_s = self._whereabouts.utc_s(self._settled_s) or 0.0
-            self._row = Feed(utc_s, utc_s, lat, lon, lat, lon, 0.0, meal.dose.leg or 0, self._settings.mode != "on")
+            self._row = Feed(utc_s, utc_s, lat, lon, lat, lon, 0.0, session.dose.leg or 0, self._settings.mode != "on")
 
     def _change_plan(self, stamp: object) -> None:
         """None is no plan."""
         self._command(0.0)
-        if meal := self._meal:
-            log.info("feeding %s ended: %.2f of %g kg", meal.feeding.id, meal.fed_kg, meal.feeding.ration_kg)
+        if session := self._session:
+            log.info("feeding %s ended: %.2f of %g kg", session.feeding.id, session.fed_kg, session.feeding.ration_kg)
             with suppress(CrabmapError, OSError):  # the ledger then stays on the safe side
-                meal.finish()
-        self._stamp, self._meal, self._fault = stamp, None, None
+                session.finish()
+        self._stamp, self._session, self._fault = stamp, None, None
         try:
             if stamp and (current := self._folder.current()):
-                self._meal = Meal(self._folder, current, self._settings, self._baiting)
+                self._session = FeedingSession(self._folder, current, self._settings, self._baiting)
                 self._log = FeedLog(self._store, current.feeding)
                 log.info("feeding %s is current, in mode %s", current.feeding.id, self._settings.mode)
         except CrabmapError as error:

@@ -1,26 +1,38 @@
-"""One feeding, and every rule that stops it. It has no thread and no device."""
+"""One feeding, and everything that pauses it. It has no thread and no device."""
 
 import math
 
 import shapely
 
-from edge.live.feeding.ledger import Current, FeedingFolder
-from edge.live.feeding.meter import Meter
-from edge.live.feeding.whereabouts import REST_M_S, Way, Whereabouts
-from edge.live.feeding.words import State
-from firmware_bridge.autopilot import HEARTBEAT_GOOD_FOR_S
+from edge.feeding.ledger import Current, FeedingFolder
+from edge.feeding.meter import Meter
+from edge.feeding.whereabouts import REST_M_S, Way, Whereabouts
+from edge.feeding.words import Cause, State
+from firmware_bridge.autopilot import HEARTBEAT_GOOD_FOR_S, Autopilot
 from firmware_bridge.feeder import HOLD_S, RENEW_S
 from firmware_bridge.feeder.settings import FeederSettings
 from maps.baiting.course import Dose
+from maps.baiting.missions import Mission
 from maps.baiting.plan import Plan
 from maps.baiting.settings import BaitingSettings
 
 _REST_S = 1.0
 _DRAW_AHEAD_S = 2.0
 """At the highest rate. A power cut forfeits at most this and one command."""
+_START_M = (0.0, 6.0)
+_TOO_FAST = 1.1
+_CAUSES = {
+    State.FAULT: Cause.FAULT,
+    State.NO_FIX: Cause.NO_FIX,
+    State.AWAITING_REST: Cause.STOPPED,
+    State.NOT_IN_AUTO: Cause.NOT_IN_AUTO,
+}
+_MAKING_UP_S = 10.0
 
 
-class Meal:
+class FeedingSession:
+    """The feeding of one current plan: from the boat's place to a rate, with the ledger kept ahead of it."""
+
     def __init__(
         self, folder: FeedingFolder, current: Current, feeder: FeederSettings, baiting: BaitingSettings
     ) -> None:
@@ -29,12 +41,15 @@ class Meal:
         self._account = self._ledger.real if feeder.mode == "on" else self._ledger.dry_run
         self._kept = self._ledger.model_copy(deep=True)
         self.fed_kg = self._account.drawn_kg
-        self.dose = Dose(0.0, None, self._account.along_m)
+        # A plan that is made current again is driven again, and a restart carries on where it was.
+        self.dose = Dose(0.0, None, self._account.along_m if self._account.rested_in_turn == self._turn else 0.0)
         self._lapse_h, self._delay_s = feeder.lapse_h, baiting.delay_s
         rates = baiting.min_kg_per_min, baiting.max_kg_per_min
-        self.meter = Meter(self._plan, rates, baiting.min_pulse_s, self._account.fed_m)
+        self.meter = Meter(self._plan, rates, baiting.min_pulse_s, self._account.fed_m, self.dose.along_m)
         self._most_kg_s, self._moved_s = rates[1] / 60, math.inf
-        self._open_water = self._plan.pond.water.buffer(0).difference(self._plan.pond.no_go.buffer(0))
+        self._mission, self._open_water = Mission(self._plan), self._plan.pond.open_water
+        self._paused = Cause.STOPPED if self.dose.along_m else Cause.OFF_ROUTE, math.inf
+        """Why feeding last paused, and when it went on again."""
         shapely.prepare(self._open_water)
 
     def decide(self, whereabouts: Whereabouts, now_s: float, running: bool, sound: bool) -> tuple[State, float]:
@@ -44,11 +59,13 @@ class Meal:
             self._ledger.since_s = min(utc_s, self._ledger.since_s or math.inf)
         self._note_rest(way, now_s)
         if way and way.speed_m_s >= REST_M_S:
-            self.dose = self._plan.dose_at(*way.lat_lon(), way.course_deg, last=self.dose)
+            self.dose = self._placed(way, whereabouts.autopilot)
         state, kg_per_s = self._why_stopped(whereabouts, way, now_s, sound), 0.0
+        if state in _CAUSES and (self.meter.has_begun or (way and way.speed_m_s >= REST_M_S)):
+            self._paused = _CAUSES[state], math.inf
         if way and not state:
             lead_m = way.speed_m_s * (self._delay_s + self.meter.smoothing_s)
-            self.meter.reach(self.dose.along_m, lead_m)
+            self.meter.reach(self.dose.along_m, lead_m, self._cause(way, now_s))
             kg_per_s = self.meter.kg_per_s(running, lead_m)
         if kg_per_s and self.fed_kg + kg_per_s * HOLD_S > self._account.drawn_kg:
             self._draw(kg_per_s * HOLD_S + self._most_kg_s * _DRAW_AHEAD_S)
@@ -64,6 +81,27 @@ class Meal:
         if self.fed_kg != self._account.drawn_kg:
             self._draw(0.0)
             self._keep()
+
+    def _placed(self, way: Way, autopilot: Autopilot) -> Dose:
+        """A route often passes its own start, so the autopilot's item says which pass this is."""
+        seq, likely_m = autopilot.item if autopilot.is_on_mission else None, None if self.meter.has_begun else _START_M
+        if seq is not None and seq <= 1:  # it is still on its way to the start
+            return Dose(0.0, None, 0.0)
+        if (
+            seq is not None
+            and seq < len(self._mission.items)
+            and autopilot.item_count in (None, len(self._mission.items))
+        ):
+            likely_m = self._mission.span_m(seq)
+        return self._plan.dose_at(*way.lat_lon(), way.course_deg, self.dose, likely_m)
+
+    def _cause(self, way: Way, now_s: float) -> Cause:
+        """Of any feed that is missed now."""
+        cause, resumed_s = self._paused
+        self._paused = cause, min(resumed_s, now_s)
+        if resumed_s < now_s and way.speed_m_s > _TOO_FAST * self._plan.legs[self.dose.leg or 0].speed_m_s:
+            return Cause.TOO_FAST
+        return cause if now_s - resumed_s < _MAKING_UP_S else Cause.OFF_ROUTE
 
     def _note_rest(self, way: Way | None, now_s: float) -> None:
         """A plan that arrives while the boat is moving must not start the feeder."""

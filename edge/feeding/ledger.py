@@ -3,7 +3,12 @@
 They are not in the store, which a reader can lock for a minute, and into which other boats' feedings are merged.
 """
 
+import os
 import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -82,22 +87,67 @@ class FeedingFolder:
     def keep(self, feeding: Feeding, ledger: Ledger) -> None:
         write_text(self._ledger_path(feeding), ledger.model_dump_json())
 
-    def make_current(self, feeding: Feeding) -> None:
-        write_text(self._current, Current(feeding=feeding).model_dump_json())
-        for path in set(self.path.glob("*.json")) - {self._current, self._ledger_path(feeding)}:
-            path.unlink()
+    @contextmanager
+    def pending(self) -> Iterator["Pending"]:
+        """For as long as a plan is on its way to being current. A stop meanwhile takes its file, and so holds."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        (path := self.path / f"{uuid.uuid4()}.pending").touch()
+        try:
+            yield Pending(path, self._current, self._ledger_path)
+        finally:
+            path.unlink(missing_ok=True)
+            with suppress(OSError):  # unless it holds something
+                self.path.rmdir()
 
     def drop(self) -> bool:
-        """A rename, which also works on a full disk."""
+        """Whether a plan was current, or on its way. It only removes and renames, which also works on a full disk."""
+        pending = list(self.path.glob("*.pending"))
+        for path in pending:
+            path.unlink(missing_ok=True)
         try:
             self._current.replace(self._dropped)
         except FileNotFoundError:
-            return False
+            return bool(pending)
         sync_folder(self.path)
         return True
 
+    def save_fence(self, text: str) -> Path:
+        """One that crabmap is about to replace. The same fence gets the same name."""
+        write_text(path := self.path / f"fence-{sha256(text.encode()).hexdigest()[:8]}.waypoints", text)
+        return path
+
     def _ledger_path(self, feeding: Feeding) -> Path:
         return self.path / f"ledger-{feeding.id}.json"
+
+
+@dataclass(frozen=True)
+class Pending:
+    """The right to make a plan current, which a stop takes away."""
+
+    _path: Path
+    _current: Path
+    _ledger_path: Callable[[Feeding], Path]
+
+    def check(self) -> None:
+        if not self._path.exists():
+            raise _stopped()
+
+    def make_current(self, feeding: Feeding) -> None:
+        try:
+            with self._path.open("r+", encoding="utf-8") as file:
+                file.write(Current(feeding=feeding).model_dump_json())
+                file.flush()
+                os.fsync(file.fileno())
+            self._path.replace(self._current)
+        except FileNotFoundError:
+            raise _stopped() from None
+        sync_folder(self._path.parent)
+        for path in set(self._path.parent.glob("ledger-*.json")) - {self._ledger_path(feeding)}:
+            path.unlink()
+
+
+def _stopped() -> ProblemError:
+    return ProblemError(Code.PLAN_DROPPED, "feeding was stopped meanwhile, so do not start the boat")
 
 
 def _read(kind: type[_Model], path: Path) -> _Model:

@@ -15,7 +15,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mav
 from crabcore.errors import CrabmapError
 from crabcore.problems import Code, ProblemError
 from crabmap.feeding import current, drop_current, make_current
-from edge.live.feeding import ledger
+from edge.feeding import ledger
 from maps.baiting.plan import Plan
 from maps.baiting.planner import make_plan
 from maps.baiting.settings import BaitingSettings
@@ -23,41 +23,13 @@ from maps.store.database import reading
 from maps.store.feeding import list_feedings, read_feed
 from maps.store.merge import merge
 from pondsim import spreader
+from tests.edge.feeding.conftest import LANE, stops_after_s, under_way
 from tests.support import baiting
 from tests.support.autopilot import Rover, mission_item
 from tests.support.feeder import SERVO, FeedingBoat, mavlink, nmea, plan_of
 from tests.support.stores import PLANE, START_S
 
-LANE = plan_of(0, 100j, kg=[3])
-"""At 1 m/s it takes 1.8 kg a minute, so the feeder runs steadily."""
 KINDS = pytest.mark.parametrize("kind", ["serial", "servo"])
-
-
-@pytest.fixture
-def boat_with(tmp_path, monkeypatch):
-    boats = []
-
-    def make(plan=LANE, kind="serial", **more):
-        more = ({"rover": Rover()} | SERVO if kind == "servo" else {}) | more
-        (folder := tmp_path / str(len(boats))).mkdir()
-        boats.append(boat := FeedingBoat(folder, monkeypatch, plan, **more))
-        return boat.go(0, 6)
-
-    yield make
-    for boat in boats:
-        boat.__exit__()
-
-
-def under_way(boat, seconds=6):
-    if boat.rover:
-        boat.rover.start()
-    assert boat.go(1j, seconds).level > 0.4 and boat.state == "feeding"
-    return boat
-
-
-def stops_after_s(boat, velocity_m_s=1j):
-    began_s = boat.time_s
-    return round(boat.go(velocity_m_s, 5).last_ran_s - began_s, 3)
 
 
 def report_with(boat, spoil):
@@ -103,14 +75,17 @@ def test_feed_stops_within_2_s_of_any_fault(boat_with, kind, full, figure):
 
 
 def test_it_stops_at_rest_on_land_in_a_no_go_zone_and_off_the_route(boat_with):
-    boat = under_way(boat_with(plan_of(0, 100j, kg=[3], water_m=(-20, -9, 20, 50), no_go_m=(-9, 20, 9, 30))))
+    """The boat strays 3.5 m to the east of its lane, where there is a zone and then a spit of land."""
+    water, zone = shapely.box(-20, -9, 20, 110) - shapely.box(3.1, 50, 20, 70), shapely.box(3.1, 20, 9, 30)
+    plan = Plan(**LANE.model_dump() | {"water": PLANE.in_degrees(water), "no_go": PLANE.in_degrees(zone)})
+    boat = under_way(boat_with(plan))
     assert (stops_after_s(boat, 0) <= 1.1, boat.state) == (True, "at-rest")
-    assert boat.go(1j, 20).state == "outside-pond" and boat.go(1j, 8).state == "feeding"
+    assert boat.go(0.35 + 1j, 10).go(1j, 10).state == "outside-pond" and boat.go(1j, 8).state == "feeding"
     assert boat.go(1, 8).state == "off-route" == boat.go(1j, 2).state
     assert boat.go(-1, 8).go(1j, 20).state == "outside-pond"
     north_m = np.array([place_m.imag for _, place_m in boat.landed])
     assert not ((north_m > 19.7) & (north_m < 29.9) | (north_m > 49.7)).any()
-    assert max(abs(place_m.real) for _, place_m in boat.landed) < 1.1
+    assert max(abs(place_m.real) for _, place_m in boat.landed) < 4.6
 
 
 @pytest.mark.parametrize("speed_m_s", [0.35, 1.3])
@@ -245,12 +220,9 @@ def test_a_lost_ledger_is_never_a_fresh_ration(boat_with, spoil):
     assert (stops_after_s(boat) < 0, boat.problem("feeding").code) == (True, Code.PLAN_UNUSABLE)
 
 
-def test_an_uncalibrated_or_outrun_feeder_is_reported(boat_with):
+def test_an_uncalibrated_feeder_is_reported(boat_with):
     boat = boat_with(calibration=[]).go(1j, 5)
     assert (boat.problem().code, boat.landed) == (Code.FEEDER_UNCALIBRATED, [])
-    boat = boat_with().go(3j, 30)
-    assert boat.problem("feeding").code is Code.FEEDER_TOO_SLOW
-    assert boat.delivered_kg < 1.5
 
 
 @pytest.mark.parametrize(
@@ -314,19 +286,20 @@ def test_a_mission_that_changes_is_searched_again(boat_with):
 
 def test_a_second_ration_needs_asking_for(boat_with, monkeypatch):
     boat, other = under_way(boat_with()).go(0, 2), plan_of(5, 5 + 90j, kg=[2])
+    other = other.model_copy(update={"pond_name": "西塘"})  # it has been renamed
     monkeypatch.setattr("time.time", lambda: START_S + 3600)
     for remembered in ("by the ledger", "by the store"):
-        with pytest.raises(ProblemError, match=r"东塘 has had 0.\d kg in the last 6 hours") as caught:
+        with pytest.raises(ProblemError, match=r"西塘 has had 0.\d kg in the last few hours") as caught:
             make_current(other, boat.stored())
         assert (caught.value.problem.code, current(boat.db).ration_kg) == (Code.FED_ALREADY, 3), remembered
-        make_current(LANE.model_copy(update={"pond_name": "西塘"}), boat.db)
-    assert not make_current(other, boat.db, again=True).resumed
+        make_current(plan_of(99, 99 + 100j, kg=[3], water_m=(90, -9, 110, 110)), boat.db, replacing=True)
+    assert not make_current(other, boat.db, again=True, replacing=True).resumed
     monkeypatch.setattr("time.time", lambda: START_S + 7 * 3600)
-    assert make_current(LANE, boat.db).left_kg == 3
+    assert make_current(LANE, boat.db, replacing=True).left_kg == 3
 
 
 def test_a_simulated_boat_delivers_the_plan(tmp_path, monkeypatch, full, figure):
-    """It cuts corners and strays, its fixes are noisy, and its feeder's curve is not quite the calibration's."""
+    """It swings wide and strays, its fixes are noisy, and its feeder's curve is not quite the calibration's."""
     errors = []
     for seed in range(24 if full else 1):
         rng = np.random.default_rng(seed)

@@ -4,8 +4,9 @@ import cmath
 import math
 from dataclasses import dataclass
 
+from edge.clock import Clock
 from edge.count.pose import Pose, PoseTrack
-from edge.live.clock import Clock
+from edge.feeding.preflight import BoatState
 from edge.passage import is_timely
 from firmware_bridge.autopilot import Autopilot
 from firmware_bridge.decoder import Chunk
@@ -72,6 +73,17 @@ class Whereabouts:
         if autopilot.is_present and now_s - autopilot.measured_s > _UNMEASURED_AFTER_S:
             return None
         return Way(self._pose, age_s) if (age_s := utc_s - self._fix.time_s) <= _OLD_AFTER_S else None
+
+    def state(self, now_s: float) -> BoatState:
+        """Rover stays in Auto after a mission, disarmed or not, and starts no other until it has left it."""
+        way, autopilot = self.way(now_s), self.autopilot
+        return BoatState(
+            self.utc_s(now_s),
+            way.lat_lon() if way else None,
+            way.speed_m_s if way and way.speed_m_s >= REST_M_S else 0.0,
+            autopilot.is_present,
+            autopilot.is_in_auto if autopilot.is_ardupilot else autopilot.is_on_mission,
+        )
 
     def _take(self, fix: Fix | NoFix, arrival_s: float) -> None:
         if fix.time_s <= self._poses.known_until_s:

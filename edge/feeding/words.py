@@ -21,6 +21,25 @@ class State(str, Enum):
     FEEDING = "feeding"
 
 
+class Cause(str, Enum):
+    """Why a part of the route was passed and not fed."""
+
+    STOPPED = "stopped"
+    FAULT = "fault"
+    NO_FIX = "no-fix"
+    NOT_IN_AUTO = "not-in-auto"
+    OFF_ROUTE = "off-route"
+    TOO_FAST = "too-fast"
+
+
+CAUSES = {
+    Cause.STOPPED: ("feeding was stopped", "投饵已停止"),
+    Cause.FAULT: ("there was a fault", "发生故障"),
+    Cause.NO_FIX: ("there was no position", "没有定位"),
+    Cause.NOT_IN_AUTO: ("the boat was not in Auto", "船不在自动航行模式"),
+    Cause.OFF_ROUTE: ("the boat was off the route", "船偏离了航线"),
+    Cause.TOO_FAST: ("the boat went faster than the plan", "船速快于方案"),
+}
 _WORDS = {
     State.NO_PLAN: "no plan is current",
     State.LAPSED: "the plan has lapsed, and must be made current again",
@@ -40,4 +59,6 @@ def describe_feeding(status: dict[str, Any]) -> str:
     """From the `feeding` of the loop's status."""
     doing = _WORDS.get(State(status["state"]), f"running at {status['kg_per_min']:g} kg a minute")
     so_far = f"; {status['fed_kg']:.2f} of {status['ration_kg']:g} kg for {status['pond']}" if status["pond"] else ""
+    if missed_kg := sum(status["missed_kg"].values()):
+        so_far += f", with {missed_kg:.2f} kg missed"
     return ("DRY RUN, " if status["mode"] == "dry-run" else "") + doing + so_far
