@@ -8,6 +8,7 @@ from firmware_bridge.decoder import Chunk
 _ARDUPILOT, _PX4 = 3, 12
 _ARMED = 128
 _ROVER_AUTO, _PX4_MISSION = 10, 0x0404_0000
+_MISSION_COMPLETE = 5
 _MAVLINK_1_MARKER = 0xFE
 HEARTBEAT_GOOD_FOR_S = 3.0
 
@@ -58,6 +59,10 @@ class Autopilot:
     def item(self) -> int | None:
         """The mission item that it is heading for. Home is item 0, though PX4 has none."""
         return self._mission.seq + (not self.is_ardupilot) if self._mission and self.is_present else None
+
+    @property
+    def has_ended_mission(self) -> bool:
+        return self.is_in_auto and getattr(self._mission, "mission_state", None) == _MISSION_COMPLETE
 
     @property
     def item_count(self) -> int | None:

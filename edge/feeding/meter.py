@@ -89,6 +89,10 @@ class Meter:
             else:  # it stays due, for another pass
                 self._missed[step] = _CAUSES.index(cause)
 
+    def end(self, cause: Cause) -> None:
+        """The boat has finished, so all that lies ahead of where it was last placed is missed."""
+        self._missed[self._at :] = _CAUSES.index(cause)
+
     def pay(self, kg: float) -> None:
         self._owed_kg -= kg
 

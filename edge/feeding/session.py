@@ -63,6 +63,8 @@ class FeedingSession:
         state, kg_per_s = self._why_stopped(whereabouts, way, now_s, sound), 0.0
         if state in _CAUSES and (self.meter.has_begun or (way and way.speed_m_s >= REST_M_S)):
             self._paused = _CAUSES[state], math.inf
+        if whereabouts.autopilot.has_ended_mission and self.meter.has_begun:
+            self.meter.end(self._paused[0] if self._paused[1] == math.inf else Cause.OFF_ROUTE)
         if way and not state:
             lead_m = way.speed_m_s * (self._delay_s + self.meter.smoothing_s)
             self.meter.reach(self.dose.along_m, lead_m, self._cause(way, now_s))
@@ -84,15 +86,13 @@ class FeedingSession:
 
     def _placed(self, way: Way, autopilot: Autopilot) -> Dose:
         """A route often passes its own start, so the autopilot's item says which pass this is."""
-        seq, likely_m = autopilot.item if autopilot.is_on_mission else None, None if self.meter.has_begun else _START_M
-        if seq is not None and seq <= 1:  # it is still on its way to the start
-            return Dose(0.0, None, 0.0)
-        if (
-            seq is not None
-            and seq < len(self._mission.items)
-            and autopilot.item_count in (None, len(self._mission.items))
-        ):
-            likely_m = self._mission.span_m(seq)
+        likely_m = None if self.meter.has_begun else _START_M
+        if autopilot.is_on_mission and (seq := autopilot.item) is not None:
+            if seq <= 1:  # it is still on its way to the start
+                return Dose(0.0, None, 0.0)
+            count = len(self._mission.items)
+            if seq < count and autopilot.item_count in (None, count):
+                likely_m = self._mission.span_m(seq)
         return self._plan.dose_at(*way.lat_lon(), way.course_deg, self.dose, likely_m)
 
     def _cause(self, way: Way, now_s: float) -> Cause:

@@ -68,6 +68,7 @@ class Rover:
         self.pwm, self.received, self.loses, self.speed_m_s = {9: 0}, [], lambda message: False, 0
         self._codec, self._repeat, self._upload = mav.MAVLink(None), None, None
         self._codec.robust_parsing, self._output_every_s, self._item_every_s = True, math.inf, math.inf
+        self.state = mav.MISSION_STATE_ACTIVE
         self._beat_s = self._output_s = self._item_s = -math.inf
 
     def start(self):
@@ -101,7 +102,9 @@ class Rover:
             out.append(mav.MAVLink_servo_output_raw_message(0, 0, *[1500] * 8, 0 if self.mavlink_1 else self.pwm[9]))
         if now_s - self._item_s >= self._item_every_s < math.inf and self.mission:
             self._item_s, total = now_s, len(self.mission) - (self.kind == mav.MAV_AUTOPILOT_ARDUPILOTMEGA)
-            out.append(mav.MAVLink_mission_current_message(self.current_item, 0 if self.mavlink_1 else total))
+            out.append(
+                mav.MAVLink_mission_current_message(self.current_item, 0 if self.mavlink_1 else total, self.state)
+            )
         codec = mav.MAVLink(None, 1, 1)
         return b"".join(each.pack(codec, force_mavlink1=self.mavlink_1) for each in out if not self.loses(each))
 

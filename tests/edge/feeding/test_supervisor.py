@@ -118,6 +118,13 @@ def test_missed_feed_has_its_true_cause_and_can_be_given(boat_with, monkeypatch,
     assert boat.go(1j, 101).delivered_kg == pytest.approx(3, rel=0.04)
 
 
+def test_a_fault_that_lasts_to_the_missions_end_is_reported_too(boat_with):
+    boat = on_its_mission(boat_with(rover=Rover()))
+    boat.board.speaks = False
+    boat.go(1j, 94).rover.state = mav.MISSION_STATE_COMPLETE
+    assert boat.go(0, 2).control.status()["missed_kg"] == {"fault": pytest.approx(3 - boat.delivered_kg, abs=0.1)}
+
+
 def test_the_rest_can_be_given_by_another_route(boat_with, monkeypatch):
     monkeypatch.setattr("time.time", lambda: START_S + 600)
     boat = under_way(boat_with(), 40).go(0, 2)
