@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 _LOSS_ROW_STEPS = 7
 """One turn of the tile sizes, which differ in their loss."""
+_NOISE_AP50 = 0.015
 
 
 @dataclass
@@ -20,8 +21,9 @@ class History:
 
     @property
     def best_check(self) -> tuple[int, float]:
-        """Of equal scores, the latest."""
-        return max(self.checks, key=lambda check: check[::-1], default=(self.steps, 0.0))
+        """The latest that is about as good as any. A lucky score at a high learning rate does not last elsewhere."""
+        least = max((ap50 for _, ap50 in self.checks), default=0) - _NOISE_AP50
+        return max((check for check in self.checks if check[1] >= least), default=(self.steps, 0.0))
 
     def add_step(self, losses: dict[str, float]) -> None:
         count = self.steps % _LOSS_ROW_STEPS + 1

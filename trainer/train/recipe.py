@@ -35,7 +35,7 @@ class Recipe:
     checks: int = 10
     """How many times the network is scored on the videos set aside. With none, the last is kept."""
     patience: int = 4
-    """Stop after this many checks in a row that do not beat the best."""
+    """Stop after this many checks in a row that fall short of the best."""
     teacher: str | None = None
     """A name in `distil.TEACHERS`."""
     checkpoint_s: float = 30
