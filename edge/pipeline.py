@@ -142,7 +142,9 @@ def _shortlist(
         return None
     boxes = found.shortlist
     filmed = replace(boxes, xyxy=boxes_as_filmed(boxes.xyxy, settings, searched_px)).rescaled(searched_px, size_of(bgr))
-    return Shortlist(boxes, found.verifier.candidates(bgr, filmed), found.verifier)
+    strong = np.flatnonzero(filmed.scores >= found.verifier.info.track_score)
+    candidates = found.verifier.candidates(bgr, filmed[strong])
+    return Shortlist(boxes, dict(zip(strong.tolist(), candidates, strict=True)), found.verifier)
 
 
 @dataclass

@@ -1,32 +1,38 @@
-"""Teach a small student from the starter's verifier, and score both on the real scenes that were held out.
+"""Score the verifier's parts, and a small student of it, by cross-validation over the real train scenes.
 
-Run it after rebuild_starter.py --slim, whose examined crops it reads.
+Run it after rebuild_starter.py --slim, whose tokens it reads.
 """
 
 import argparse
-import pickle
+from collections import defaultdict
 from pathlib import Path
 
 from crabmap.cli.console import progress_bars
 from trainer.evaluate.scores import Pool
-from trainer.starter.folds import folds_of
+from trainer.starter.lessons import kept_lessons
 from trainer.starter.student import as_the_student_sees, taught_student
-from trainer.starter.verifier import fitted_layer, without_fold
+from trainer.starter.verifier import PROBE_STEPS, probed, taught_head
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--work", type=Path, default=Path("out/starter"))
-parser.add_argument("--steps", type=int, default=1500)
+parser.add_argument("--probe-steps", type=int, default=PROBE_STEPS)
+parser.add_argument("--student-steps", type=int, default=1200)
 given = parser.parse_args()
 
-lessons = {path.stem: pickle.loads(path.read_bytes()) for path in sorted((given.work / "examined").glob("*.pickle"))}
-lessons.pop("new to both", None)
-folds = folds_of([each.sample for each in lessons["underwater"]])
-taught = [each for each, _ in without_fold([(each, 1) for own in lessons.values() for each in own], folds, 0)]
-scored = [each for each in lessons["underwater"] if folds[each.sample.domain] == 0]
-print(f"The detector alone: AP50 {Pool([each.matched(None) for each in scored]).ap():.3f}")
-
-layer = fitted_layer([(each, 1) for each in taught], 300)
-print(f"With DINOv2: {Pool([each.matched([layer]) for each in scored]).ap():.3f}", flush=True)
-with progress_bars() as progress:
-    student = taught_student(taught, layer, given.steps, progress)
-print(f"With the student: {Pool([as_the_student_sees(student, each).matched([layer]) for each in scored]).ap():.3f}")
+taught, matched = kept_lessons(given.work), defaultdict(list)
+for half in ((0, 1), (2, 3)):
+    learned = [each for each in taught if each.fold not in half]
+    scored = [each.examined for each in taught if each.fold in half and each.lesson.most_strays is None]
+    with progress_bars() as progress:
+        head = taught_head(learned, given.probe_steps, progress)
+        lessons = probed(head.probe, (each.examined for each in learned))
+        student = taught_student(lessons, head.layer, given.student_steps, progress)
+    # Without the detector's score, since that has learned from most of these pictures.
+    layers = {"The regression alone": head.plain, "The probe alone": head.own, "Their mean": head.layer}
+    layers = {name: layer.scaled(1, 0, layer.bias) for name, layer in layers.items()}
+    for each in probed(head.probe, scored):
+        for name, layer in layers.items():
+            matched[name].append(each.matched([layer]))
+        matched["The student"].append(as_the_student_sees(student, each).matched([layers["Their mean"]]))
+for name, rows in matched.items():
+    print(f"{name}: AP50 {Pool(rows).ap():.3f}")

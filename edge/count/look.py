@@ -19,10 +19,11 @@ _WORKING_SIZE_PX = (320, 320)
 
 @dataclass(frozen=True)
 class Shortlist:
-    """A frame's proposals, each with the crop that its verifier may come to judge."""
+    """A frame's proposals, with the crops that its verifier may come to judge."""
 
     boxes: Detections
-    candidates: list[Candidate]
+    candidates: dict[int, Candidate]
+    """By the box's index. A box that is too weak to be a crab's best view has none."""
     verifier: Verifier
 
 

@@ -1,5 +1,6 @@
 """Linking a crab's boxes through the motion of the bottom, and counting it once."""
 
+from collections import deque
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -22,6 +23,7 @@ _SAME_CRAB_SIZES = (0.55, 0.3)
 """Tracks nearer than this are one crab: if they were seldom in the same frame, and if they often were."""
 _STRONG_SCORE = 0.25
 """Such proposals choose their tracks first, and a weaker one moves its track less."""
+_LEAST_SIZE_SHARE = 0.8
 _CUT_MERIT = 0.6
 """What a view keeps of its worth to the verifier, for each edge of the picture that cuts it."""
 
@@ -51,18 +53,23 @@ class Track:
     times_s: set[float] = field(default_factory=set)
     """Of its hits."""
 
-    def offer(self, view: View, point: complex, candidate: Candidate) -> None:
-        self.scores_by_cuts.setdefault(view.cuts, []).append(candidate.score)
+    def offer(self, view: View, point: complex, score: float, candidate: Candidate | None) -> None:
+        self.scores_by_cuts.setdefault(view.cuts, []).append(score)
+        if not candidate:
+            return
         merit = candidate.score * _CUT_MERIT**view.cuts
         if not self.candidates or merit > self.candidates[0][0]:
             self.best, self.best_point = view, point
         self.candidates = sorted([*self.candidates, (merit, candidate)], key=lambda each: -each[0])[:2]
 
     def repeats(self, other: "Track") -> bool:
-        """A large crab's boxes are uneven, and can make two tracks. Two crabs so close would be seen together."""
+        """A large crab's boxes are uneven, and can make two tracks. Two crabs so close would be seen together.
+
+        One that walks has its best views in different places, but its tracks end in the same one.
+        """
         together = len(self.times_s & other.times_s) >= _TOGETHER_SHARE * min(self.hits, other.hits)
-        apart = abs(self.best_point - other.best_point) / max(self.best.size, other.best.size)
-        return apart < _SAME_CRAB_SIZES[together]
+        apart = min(abs(self.best_point - other.best_point), abs(self.point - other.point))
+        return apart < _SAME_CRAB_SIZES[together] * max(self.best.size, other.best.size)
 
 
 class Tracker:
@@ -71,6 +78,8 @@ class Tracker:
         self._tracks: list[Track] = []
         self._last_s = 0.0
         self._verifier: Verifier | None = None
+        self._sizes: deque[float] = deque(maxlen=15)
+        """Of the last crabs that were verified and seen whole."""
 
     def update(self, look: Look, step: Step, weight: float) -> None:
         slip = (_MEASURED_SLIP if step.measured else _RECKONED_SLIP) * self._geometry.travel(step.motion)
@@ -82,7 +91,9 @@ class Tracker:
         boxes, self._verifier = (
             (look.shortlist.boxes, look.shortlist.verifier) if look.shortlist else (look.crabs, None)
         )
-        views = [view_of(xyxy, look, step, self._geometry) for xyxy in boxes.xyxy]
+        # A verifier knows a crab by one leg that reaches into the picture, but the crab itself is further out.
+        least_size = _LEAST_SIZE_SHARE * float(np.median(self._sizes)) if self._sizes else 0.0
+        views = [view_of(xyxy, look, step, self._geometry, least_size) for xyxy in boxes.xyxy]
         points = self._coverage.camera(np.array([view.point for view in views]))
         doubts = np.maximum(_STRONG_SCORE / boxes.scores, 1) ** 2 if look.shortlist else np.ones(len(boxes))
         owners: dict[int, Track] = {}
@@ -101,7 +112,7 @@ class Tracker:
                 track.variance *= 1 - gain
             if weight:
                 if look.shortlist:
-                    track.offer(view, point, look.shortlist.candidates[index])
+                    track.offer(view, point, float(boxes.scores[index]), look.shortlist.candidates.get(index))
                 elif not track.hits or (view.cuts, view.off_centre) < (track.best.cuts, track.best.off_centre):
                     track.best = view
                 track.looks += weight
@@ -123,6 +134,8 @@ class Tracker:
                 track.settled = True
                 if self._is_crab(track):
                     track.counted = True
+                    if self._verifier and not track.best.cuts:
+                        self._sizes.append(track.best.size)
                     counted.append(track)
             track.due = not credited
         self._tracks = kept
@@ -133,7 +146,7 @@ class Tracker:
         track.confidence = track.score_sum / track.hits
         if not self._verifier:
             return True
-        if any(other.counted and track.repeats(other) for other in self._tracks):
+        if not track.candidates or any(other.counted and track.repeats(other) for other in self._tracks):
             return False
         # The best of many scores flatters, and the calibration is for a typical one.
         usual_score = float(np.mean(track.scores_by_cuts[track.best.cuts]))

@@ -31,8 +31,8 @@ class View:
         return (_CENTRE_ERRORS[self.cuts] * self.size) ** 2
 
 
-def view_of(xyxy: np.ndarray, look: Look, step: Step, geometry: Geometry) -> View:
-    """A cut box is extended outwards, taking the crab to be as long as it is wide.
+def view_of(xyxy: np.ndarray, look: Look, step: Step, geometry: Geometry, least_size: float = 0.0) -> View:
+    """A cut box is extended outwards, taking the crab to be as long as it is wide, and at least of `least_size`.
 
     The middle of a cut box is always inside the picture, even where the middle of its crab is not.
     """
@@ -45,7 +45,8 @@ def view_of(xyxy: np.ndarray, look: Look, step: Step, geometry: Geometry) -> Vie
     size = float((sides_px / scales).max())
 
     cut_low, cut_high = np.array([xyxy[:2], size_px - xyxy[2:]]) <= _CUT_WITHIN * size_px.max()
-    centre = (middle_px + (size * scales - sides_px) / 2 * (cut_high.astype(int) - cut_low)) / size_px
+    whole = max(size, least_size)
+    centre = (middle_px + (whole * scales - sides_px) / 2 * (cut_high.astype(int) - cut_low)) / size_px
     return View(
         step,
         point=complex(geometry.to_ground(centre)),

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, FiniteFloat, model_validator
 
 _LEAST_SCORE = 1e-4
 _SHAPE_INPUTS = 3
-_BOX_STEP = 1e-5
+_BOX_STEP = 1e-4
 _MOST_SHIFT = 0.45
 
 
@@ -21,7 +21,7 @@ def sigmoid(logits: np.ndarray | float) -> np.ndarray:
 
 
 class LastLayer(BaseModel):
-    """The log odds that a box fits an animal of one class, from its crop's features and the detector's score.
+    """The log odds that a box is on an animal of one class, from its crop's features and the detector's score.
 
     It also moves the box's sides to where the features put the animal's.
     """

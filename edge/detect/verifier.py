@@ -38,6 +38,12 @@ def square_crop(bgr: np.ndarray, xyxy: np.ndarray, side_px: int, context: float)
     return cv2.copyMakeBorder(inside, top, bottom, left, right, cv2.BORDER_CONSTANT, value=cv2.mean(inside))
 
 
+def shortlisted(proposals: Detections, likely_score: float) -> Detections:
+    """Those that are worth a look, of proposals that come best first."""
+    likely = int(np.count_nonzero(proposals.scores >= likely_score))
+    return proposals[np.arange(min(len(proposals), likely + _MOST_UNLIKELY))]
+
+
 def judged(
     proposals: Detections, features: np.ndarray, layers: Sequence[LastLayer], size_px: tuple[int, int]
 ) -> Detections:
@@ -69,9 +75,7 @@ class Verifier:
     threshold: float
 
     def shortlist(self, proposals: Detections) -> Detections:
-        """Those that are worth a look, of proposals that come best first."""
-        likely = int(np.count_nonzero(proposals.scores >= self.info.likely_score))
-        return proposals[np.arange(min(len(proposals), likely + _MOST_UNLIKELY))]
+        return shortlisted(proposals, self.info.likely_score)
 
     def candidates(self, bgr: np.ndarray, proposals: Detections) -> list[Candidate]:
         """From the raw picture."""
@@ -100,7 +104,8 @@ class Verifier:
         """The probability that a track is an animal, from its best view and, if that leaves doubt, its next best."""
         if mean_score < self.info.track_score:
             return 0.0
-        if mean_score >= self.info.sure_score and self.info.sure_probability >= self.threshold:
+        # One strong frame may be a fluke.
+        if len(views) > 1 and mean_score >= self.info.sure_score and self.info.sure_probability >= self.threshold:
             return self.info.sure_probability
         logits = self.logits(views[:1])
         if abs(logits[0] - log_odds(self.threshold)) < _DECIDED_LOGITS:

@@ -40,11 +40,11 @@ def stills(data):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("least_ap50", "most_empty_boxed"), [(0.65, 0.08), missed(0.8, 1), missed(0, 0.05)])
+@pytest.mark.parametrize(("least_ap50", "most_empty_boxed"), [(0.75, 0.07), missed(0.8, 1), missed(0, 0.05)])
 def test_real_crabs_in_stills(stills, least_ap50, most_empty_boxed, figure):
     figure(", ".join(f"{name} {estimate}" for name, estimate in stills.items()))
     assert stills["ap50"].value >= least_ap50
-    assert stills["video_mean_ap50"].value >= 0.6
+    assert stills["video_mean_ap50"].value >= 0.75
     assert stills["empty_boxed"].value <= most_empty_boxed
 
 
@@ -98,13 +98,11 @@ def transect(data, tmp_path_factory):
     return np.array(list(counted.values())), np.array(list(true.values()))
 
 
-@pytest.mark.parametrize(("least_found", "most_false"), [(1, 1), missed(2, 0)])
-def test_the_transects_two_crabs_are_counted_and_nothing_else(transect, least_found, most_false, figure):
+def test_the_transects_two_crabs_are_counted_and_nothing_else(transect, figure):
     counted, true = transect
     figure(f"by run, {counted} counted where there are {true}")
     assert true.sum() == 2
-    assert np.minimum(counted, true).sum() >= least_found
-    assert np.maximum(counted - true, 0).sum() <= most_false
+    assert counted.tolist() == true.tolist()
 
 
 @pytest.fixture(scope="module")
@@ -117,7 +115,7 @@ def strips(data, detector, full, tmp_path_factory):
     return {share: count_strip(detector, scenes, silt, share, count, seed) for seed, share in enumerate(WIDTH_SHARES)}
 
 
-@pytest.mark.parametrize("least_counted", [0.4, missed(0.85)])
+@pytest.mark.parametrize("least_counted", [0.65, missed(0.85)])
 def test_real_crabs_in_a_moving_strip(strips, least_counted, figure):
     tally = Tally.of([strips[0.1], strips[0.2]])
     figure(f"{tally}; their mean confidence is {tally.confidences.mean():.2f}")
@@ -125,7 +123,7 @@ def test_real_crabs_in_a_moving_strip(strips, least_counted, figure):
     assert tally.false_share <= 0.03
 
 
-@pytest.mark.parametrize(("least_share", "least_counted"), [(0.4, 0.6), missed(0.05, 0.8)])
+@pytest.mark.parametrize(("least_share", "least_counted"), [(0.4, 0.8), (0.1, 0.6), missed(0.05, 0.8)])
 def test_real_crabs_of_every_size(strips, least_share, least_counted, figure):
     figure("; ".join(f"at {share:.0%} of the width, {tally}" for share, tally in strips.items()))
     assert np.min([tally.counted_share for share, tally in strips.items() if share >= least_share]) >= least_counted

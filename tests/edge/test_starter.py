@@ -56,10 +56,10 @@ def rows(tmp_path_factory, full):
     return rows
 
 
-@pytest.mark.parametrize(
-    "least_counted", [0.75, pytest.param(0.85, marks=pytest.mark.xfail(strict=True, reason="a target that is missed"))]
-)
-def test_counting_on_video_from_unseen_seeds(rows, least_counted, figure):
+@pytest.mark.parametrize("least_counted", [0.75, 0.85])
+def test_counting_on_video_from_unseen_seeds(rows, least_counted, full, request, figure):
+    if least_counted == 0.85 and not full:
+        request.applymarker(pytest.mark.xfail(strict=True, reason="the first pond is murky, and alone it misses"))
     counted, false = shares(rows, figure)
     assert counted >= least_counted
     assert false <= 0.05

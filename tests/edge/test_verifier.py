@@ -14,8 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crabcore.errors import CrabmapError
+from edge.count.geometry import Geometry
 from edge.count.lens import boxes_as_filmed, straightened
 from edge.count.settings import CameraSettings
+from edge.count.tracker import Track
+from edge.count.view import view_of
 from edge.detect.backends.agreement import check_agreement, probe_crops
 from edge.detect.backends.cpu import verifier_on_cpu
 from edge.detect.backends.onnx_runtime import OnnxRuntime
@@ -212,6 +215,28 @@ def test_a_track_beyond_doubt_is_not_looked_at_unless_more_is_asked():
     detector, watched = watched_detector(**sure)
     assert ([each.confidence for each in sightings(trip(detector))], watched.crops) == ([0.98] * 12, [])
     assert len(sightings(trip(watched_detector(confidence=0.99, **sure)[0]))) == 6
+
+
+def test_one_strong_frame_is_still_looked_at():
+    detector, watched = watched_detector(sure_score=0.85, sure_probability=0.98)
+    assert detector.verifier.judge_track([Candidate(np.full((32, 32, 3), 90, np.uint8), 0.9, 0)], 0.9) < 0.5
+    assert len(watched.crops) == 1
+
+
+def test_a_leg_that_reaches_into_the_picture_belongs_to_a_crab_outside_it():
+    look, geometry = SimpleNamespace(size_px=(640, 360), picture=None), Geometry(60, 0, (640, 360))
+    usual = view_of(np.array([290.0, 150, 350, 210]), look, None, geometry).size
+    places = [view_of(np.array([0.0, 165, 25, 195]), look, None, geometry, least).point for least in (0, usual)]
+    expected = [geometry.to_ground(np.array([middle_px / 640, 0.5])) for middle_px in (10, -5)]
+    assert places == pytest.approx(expected, abs=1e-3)
+
+
+def test_two_tracks_of_a_walking_crab_are_one_and_two_crabs_side_by_side_are_two():
+    def track(best_point, point, times_s):
+        return Track(point, 0, SimpleNamespace(size=1), 0, hits=len(times_s), best_point=best_point, times_s=times_s)
+
+    assert track(0, 2j, {1, 2, 3, 5}).repeats(track(1.5j, 2.4j, {4, 6, 7}))
+    assert not track(0, 0, {1, 2, 3}).repeats(track(0.5, 0.5, {1, 2, 3}))
 
 
 def test_bottom_whose_crabs_could_not_be_judged_is_not_credited():

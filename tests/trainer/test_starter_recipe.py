@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from torch.nn.functional import layer_norm
 
 from edge.detect.model_file import load_model
 from tests.support.datasets import as_yolo, shots, write
@@ -16,8 +17,8 @@ from trainer.data.samples import Label, Sample
 from trainer.data.seen import Seen
 from trainer.nets.export import load_network
 from trainer.nets.vit import DINOV2, pretrained_vit, standardised
+from trainer.starter.lessons import varied
 from trainer.starter.scenes import compose
-from trainer.starter.verifier import varied
 from trainer.train.distil import TEACHERS, Distillation
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "rebuild_starter.py"
@@ -74,9 +75,9 @@ def test_a_varied_pictures_box_moves_with_it(tmp_path):
 def test_our_vit_gives_the_tokens_that_transformers_does():
     from transformers import AutoModel
 
-    crops, ours = torch.rand(1, 3, 168, 168), pretrained_vit(168, 1.6)
+    crops, ours = torch.rand(1, 3, 168, 168), pretrained_vit()
     theirs = AutoModel.from_pretrained(DINOV2)(standardised(crops), output_hidden_states=True).hidden_states[-1]
-    torch.testing.assert_close(ours(crops), ours.pooled(theirs), atol=2e-3, rtol=0)
+    torch.testing.assert_close(ours(crops), layer_norm(theirs, (384,), eps=1e-6), atol=5e-3, rtol=0)
 
 
 @pytest.mark.long

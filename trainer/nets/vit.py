@@ -5,7 +5,10 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu, interpolate, layer_norm
 
 DINOV2 = "facebook/dinov2-small"
-_WIDTH, _HEADS, _PATCH_PX = 384, 6, 14
+CROP_PX, CONTEXT = 168, 1.6
+_WIDTH, _HEADS, _DEPTH, _PATCH_PX = 384, 6, 12, 14
+GRID_SIDE = CROP_PX // _PATCH_PX
+TOKENS_SHAPE = (1 + GRID_SIDE * GRID_SIDE, _WIDTH)
 
 
 def standardised(crops: Tensor) -> Tensor:
@@ -31,49 +34,33 @@ class _Block(nn.Module):
 
 
 class CropViT(nn.Module):
-    """From RGB crops to the class token, the mean patch tokens in and round the box, and how those lean and spread."""
+    """From RGB crops to their class token and patch tokens, each normalised."""
 
-    feature_count = 6 * _WIDTH
-    sideways = slice(3 * _WIDTH, 4 * _WIDTH)
-    """The features that change their sign in a mirror."""
-    pools: Tensor
-
-    def __init__(self, crop_px: int, context: float, depth: int = 12) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.crop_px, self.context, side = crop_px, context, crop_px // _PATCH_PX
         self.patches = nn.Conv2d(3, _WIDTH, _PATCH_PX, _PATCH_PX)
-        self.places = nn.Parameter(torch.zeros(1, 1 + side * side, _WIDTH))
-        self.blocks = nn.Sequential(*(_Block() for _ in range(depth)))
-        covered = (side / context / 2 + 0.5 - (torch.arange(side) - (side - 1) / 2).abs()).clamp(0, 1)
-        inside = covered.outer(covered).flatten()
-        y, x = (each.flatten() for each in torch.meshgrid(*[torch.linspace(-1, 1, side)] * 2, indexing="ij"))
-        pools = torch.block_diag(torch.ones(1, 1), torch.stack([inside, 1 - inside, x, y, x.abs() - y.abs()]))
-        self.register_buffer("pools", pools / pools.abs().sum(1, keepdim=True))
-
-    def tokens(self, crops: Tensor) -> Tensor:
-        patches = self.patches(standardised(crops)).flatten(2).transpose(1, 2)
-        return torch.cat([0 * patches[:, :1], patches], 1) + self.places
-
-    def pooled(self, tokens: Tensor) -> Tensor:
-        return (self.pools @ layer_norm(tokens, (_WIDTH,), eps=1e-6)).flatten(1)
+        self.places = nn.Parameter(torch.zeros(1, *TOKENS_SHAPE))
+        self.blocks = nn.Sequential(*(_Block() for _ in range(_DEPTH)))
 
     def forward(self, crops: Tensor) -> Tensor:
-        return self.pooled(self.blocks(self.tokens(crops)))
+        patches = self.patches(standardised(crops)).flatten(2).transpose(1, 2)
+        tokens = torch.cat([0 * patches[:, :1], patches], 1) + self.places
+        return layer_norm(self.blocks(tokens), (_WIDTH,), eps=1e-6)
 
 
-def pretrained_vit(crop_px: int, context: float, depth: int = 12) -> CropViT:
+def pretrained_vit() -> CropViT:
     """It downloads the weights. Each block's layer scale is folded into the layer before it."""
     from huggingface_hub import hf_hub_download
     from safetensors.torch import load_file
 
-    net, file = CropViT(crop_px, context, depth), load_file(hf_hub_download(DINOV2, "model.safetensors"))
+    net, file = CropViT(), load_file(hf_hub_download(DINOV2, "model.safetensors"))
     places = file["embeddings.position_embeddings"]
     grid = places[:, 1:].unflatten(1, (37, 37)).permute(0, 3, 1, 2)
-    grid = interpolate(grid, (crop_px // _PATCH_PX,) * 2, mode="bicubic").flatten(2).transpose(1, 2)
-    weights = {"places": torch.cat([places[:, :1] + file["embeddings.cls_token"], grid], 1), "pools": net.pools}
+    grid = interpolate(grid, (GRID_SIDE, GRID_SIDE), mode="bicubic").flatten(2).transpose(1, 2)
+    weights = {"places": torch.cat([places[:, :1] + file["embeddings.cls_token"], grid], 1)}
     for kind in ("weight", "bias"):
         weights[f"patches.{kind}"] = file[f"embeddings.patch_embeddings.projection.{kind}"]
-        for index in range(depth):
+        for index in range(_DEPTH):
             old, new = f"encoder.layer.{index}.", f"blocks.{index}."
             parts = [file[f"{old}attention.attention.{part}.{kind}"] for part in ("query", "key", "value")]
             weights[f"{new}qkv.{kind}"] = torch.cat(parts)

@@ -22,7 +22,7 @@ from trainer.nets.yolo import Yolo
 from trainer.starter.folds import held_out
 from trainer.starter.simulated import simulated_samples
 from trainer.starter.sources import FIRST_THRESHOLD_SEED, FRAMES_PER_POND, Ingredients, Materials, gather
-from trainer.starter.verifier import fit_verifier
+from trainer.starter.verifier import gather_taught, with_fitted_verifier
 from trainer.train.checkpoint import Checkpoint
 from trainer.train.imitate import student_of
 from trainer.train.int8 import calibrated
@@ -64,6 +64,7 @@ SLIM_STARTER = Plan(
         Stage("distilled", Recipe(14_000, seed=1, learning_rate=0.017), imitates=True),
         Stage("slim", Recipe(11_160, seed=2, learning_rate=0.012)),
         Stage("every-scene", Recipe(4426, seed=3, learning_rate=0.005), every_scene=True),
+        Stage("longer", Recipe(9873, seed=4, learning_rate=0.009), every_scene=True),
     ),
     verified=True,
 )
@@ -126,7 +127,8 @@ def finished(
     model = as_model_file(net, info)
     if not plan.verified:
         return model
-    return fit_verifier(model, as_model_file(unaware, info), materials, underwater, ponds, work, progress)
+    taught = gather_taught(as_model_file(unaware, info), materials, underwater, work, progress)
+    return with_fitted_verifier(model, taught, progress)
 
 
 def _run_stage(

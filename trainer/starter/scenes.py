@@ -24,12 +24,18 @@ _BURIED_SHARE, _WEEDY_SHARE, _MURKY_SHARE = 0.2, 0.2, 0.55
 
 
 def composed_samples(
-    count: int, bottoms: list[list[Sample]], cutouts: list[Cutouts], raw: Prepared, folder: Path, progress: Progress
+    count: int,
+    bottoms: list[list[Sample]],
+    cutouts: list[Cutouts],
+    raw: Prepared,
+    folder: Path,
+    progress: Progress,
+    seed: int = 11,
 ) -> list[Sample]:
     """Each list of `bottoms` is drawn from as often. A scene belongs to its bottom's domain. `folder` keeps them."""
     samples = []
     for index in range(count):
-        rng, path = np.random.default_rng([11, index]), folder / f"scene{index}.jpg"
+        rng, path = np.random.default_rng([seed, index]), folder / f"scene{index}.jpg"
         kind = bottoms[index % len(bottoms)]
         bottom, boxes_path = kind[rng.integers(len(kind))], path.with_suffix(".txt")
         if not boxes_path.exists():

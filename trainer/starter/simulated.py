@@ -1,6 +1,7 @@
 """Labelled frames from the simulator."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from crabcore.files import atomic_path, write_bytes
 from crabcore.progress import Progress, silent
 from edge.media.images import encode
+from edge.media.video import Video, video_writer
 from pondsim.boat import BoatSettings
 from pondsim.camera import Camera
 from pondsim.noise import tile
@@ -19,7 +21,7 @@ from pondsim.world import PondSettings
 from trainer.data.samples import Label, Sample
 from trainer.starter.scenes import pond_water
 
-_LITTER_SEED, _LITTER_FRAMES = 3_000_000, 15
+_FILMED_FRAMES = 30
 
 
 def simulated_samples(
@@ -55,24 +57,43 @@ def simulated_samples(
                 renderer = renderer or Renderer(trip)
                 with atomic_path(path) as scratch:
                     scratch.write_bytes(encode(renderer.frame(camera, time_s, water), ".jpg", quality))
-            view = trip.view(camera, time_s)
-            xyxy = true_boxes(view, time_s)[0] / np.tile(view.size_px, 2)
-            samples.append(Sample(path, [Label(0, tuple(box)) for box in xyxy.tolist()], f"pond{seed}"))
+            samples.append(_labelled(path, trip, camera, time_s))
         progress("Rendering", count / len(seeds))
     return samples
 
 
-def litter_samples(count: int, folder: Path) -> list[Sample]:
-    """Ponds with no crab, and many of the tufts and twigs that look like one."""
-    paths, renderer = [folder / f"litter{index}.jpg" for index in range(count)], None
-    for index, path in enumerate(paths):
-        rng, place = np.random.default_rng([_LITTER_SEED, index]), index % _LITTER_FRAMES
-        renderer = renderer if place else None
-        if not path.exists():
-            pond = PondSettings(heights_m=(0.4, 1.1), crabs_per_m2=0, weed_share=0.1, litter_per_m2=50)
-            renderer = renderer or Renderer(Trip(Scenario(_LITTER_SEED + index - place, pond)))
-            write_bytes(path, encode(renderer.frame(Camera(), 4.0 * place, Water.random(rng)), ".jpg", 85))
-    return [Sample(path, [], "litter") for path in paths]
+def filmed_samples(seeds: Sequence[int], folder: Path, crabs: bool = True, progress: Progress = silent) -> list[Sample]:
+    """Frames that have been through a video codec, from ponds with many of the tufts and twigs that look like crabs."""
+    samples = []
+    for count, seed in enumerate(seeds, 1):
+        rng = np.random.default_rng(seed)
+        pond = PondSettings(
+            heights_m=(0.22, 0.4) if seed % 5 == 0 else (0.55, rng.uniform(0.8, 1.2)),
+            crabs_per_m2=8 if seed % 5 == 0 else 2.5,
+            clustered_share=0,
+            litter_per_m2=rng.uniform(10, 40),
+        )
+        pond = pond if crabs else replace(pond, crabs_per_m2=0, litter_per_m2=60)
+        trip = Trip(Scenario(seed, pond, BoatSettings(rng.uniform(0.5, 1.2), stops=0), fps=5))
+        camera, times_s = Camera(tilt_deg=rng.choice([0, 0, 30])), 4 + np.arange(_FILMED_FRAMES) / 5
+        video = folder / f"pond{seed}.mp4"
+        if not video.exists():
+            renderer = Renderer(trip)
+            with atomic_path(video) as scratch, video_writer(scratch, 5) as write:
+                for time_s in times_s:
+                    write(renderer.frame(camera, time_s))
+        for index, (time_s, (_, bgr)) in enumerate(zip(times_s, Video(video).frames(), strict=True)):
+            if index % 2:
+                write_bytes(path := folder / f"pond{seed}_{index:03d}.png", encode(bgr, ".png"))
+                samples.append(_labelled(path, trip, camera, time_s))
+        progress("Filming", count / len(seeds))
+    return samples
+
+
+def _labelled(path: Path, trip: Trip, camera: Camera, time_s: float) -> Sample:
+    view = trip.view(camera, time_s)
+    xyxy = true_boxes(view, time_s)[0] / np.tile(view.size_px, 2)
+    return Sample(path, [Label(0, tuple(box)) for box in xyxy.tolist()], f"pond{trip.scenario.seed}")
 
 
 def bare_mud(count: int, folder: Path) -> list[Sample]:

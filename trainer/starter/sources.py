@@ -54,12 +54,12 @@ class Materials:
     def mix(self, enhancement: str, work: Path) -> Mix:
         crabs, empty = ([s for s in self.underwater if bool(s.labels) == has] for has in (True, False))
         sources = [
-            Source("real frames with crabs", crabs, 0.13, scales=(0.45, 1.9), waters=4, pastes=0.4),
-            Source("real frames without crabs", empty, 0.25, scales=(0.6, 1.6), waters=1, pastes=1.8),
+            Source("real frames with crabs", crabs, 0.17, scales=(0.45, 1.9), waters=4, pastes=0.4),
+            Source("real frames without crabs", empty, 0.21, scales=(0.6, 1.6), waters=1, pastes=1.8),
             Source("real bottoms", self.bottoms, 0.08, scales=(0.6, 1.4), waters=0, pastes=1.5),
             Source("photographs of crabs", self.photographs, 0.05, scales=(0.25, 1.0), waters=1, pastes=0),
             Source("composed scenes", self.scenes, 0.27, scales=(0.8, 1.25), waters=0, pastes=0.5),
-            Source("pondsim", self.simulated, 0.22, scales=(0.75, 1.3), waters=0, pastes=0.7),
+            Source("pondsim", self.simulated, 0.22, scales=(0.65, 1.3), waters=0, pastes=0.7),
         ]
         prepared = Prepared(Enhancement.named(enhancement), INPUT_SIZE_PX, work / "prepared")
         return Mix(prepared, [each for each in sources if each.samples], self.cutouts)
@@ -88,7 +88,8 @@ def gather(
         Cutouts("drawn crabs", drawn_cutouts(drawn_crab, count, 0, folder, progress), 0.25),
         Cutouts("drawn look-alikes", drawn_cutouts(drawn_other, count * 3 // 8, DECOY, folder, progress), 0.08),
     ]
-    bottoms, photographs, masked = [[]], [], masked_cutouts(underwater)  # type: ignore[var-annotated]
+    bottoms: list[list[Sample]] = [[]]
+    photographs: list[Sample] = []
     if public:
         bottoms = [_train(public / "bottom-silt"), _train(public / "weed")]
         if ingredients.other_animals:
@@ -105,15 +106,21 @@ def gather(
     cutouts = [each for each in cutouts if each.items]
     scenes = composed_samples(_SCENES_PER_POND * ponds, grounds, cutouts, raw, work / "scenes", progress)
 
-    cutouts.append(Cutouts("underwater crabs, by their masks", masked, 0.07))
-    if public:
-        boxed = [sample for sample in underwater if sample.labels and not sample.labels[0].outline]
-        cut = segmented_cutouts(boxed, work / "segmented" / "underwater", progress)
-        cutouts.append(Cutouts("underwater crabs, by SAM 2", cut, 0.14))
+    cutouts += underwater_cutouts(underwater, bool(public), work, progress)
     pasted = [replace(each, sides_px=_PASTED_SIDES_PX, cast=0.1, reliefs=(0.6, 1.7)) for each in cutouts if each.items]
     # The silt and the weed are few, and are what a pond looks like.
     balanced = [each for kind in bottoms if kind for each in kind * max(1, max(map(len, bottoms)) // len(kind) // 2)]
     return Materials(underwater, balanced, photographs, scenes, simulated, pasted)
+
+
+def underwater_cutouts(frames: list[Sample], segment: bool, work: Path, progress: Progress) -> list[Cutouts]:
+    """With `segment`, SAM 2 is downloaded to cut out the crabs that have only a box."""
+    cutouts = [Cutouts("underwater crabs, by their masks", masked_cutouts(frames), 0.07)]
+    if segment:
+        boxed = [sample for sample in frames if sample.labels and not sample.labels[0].outline]
+        cut = segmented_cutouts(boxed, work / "segmented" / "underwater", progress)
+        cutouts.append(Cutouts("underwater crabs, by SAM 2", cut, 0.14))
+    return cutouts
 
 
 def _photographs(public: Path, work: Path, progress: Progress) -> tuple[list[Sample], list[Cutouts]]:

@@ -14,8 +14,8 @@ from edge.detect.letterbox import to_batch
 from edge.detect.verifier import square_crop
 from edge.media.images import read_image
 from trainer.nets.mobilenet import pretrained_mobilenet
-from trainer.nets.vit import CropViT, standardised
-from trainer.starter.verifier import CONTEXT
+from trainer.nets.probe import AttentiveProbe
+from trainer.nets.vit import CONTEXT, standardised
 from trainer.train.verify import Examined
 
 CROP_PX = 160
@@ -27,7 +27,7 @@ class Student(nn.Module):
         super().__init__()
         self.backbone = pretrained_mobilenet()
         self.widen = nn.Sequential(nn.Conv2d(self.backbone.channels[2], 576, 1, bias=False), nn.BatchNorm2d(576))
-        self.features = nn.Linear(5 * 576, CropViT.feature_count)
+        self.features = nn.Linear(5 * 576, AttentiveProbe.feature_count)
 
     def forward(self, crops: Tensor) -> Tensor:
         grid = self.widen(self.backbone(standardised(crops))[2]).relu()
@@ -55,10 +55,8 @@ def taught_student(examined: Sequence[Examined], layer: LastLayer, steps: int, p
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 2e-3, total_steps=steps, pct_start=0.1)
     for step in range(steps):
         chosen = rng.integers(len(crops), size=_BATCH)
-        mirror = int(rng.choice([-1, 1]))
-        batch = torch.from_numpy(to_batch(crops[chosen][:, :, ::mirror]))
+        batch = torch.from_numpy(to_batch(crops[chosen]))
         own, theirs = net(batch.contiguous(memory_format=torch.channels_last)), targets[chosen]
-        theirs[:, CropViT.sideways] *= mirror
         loss = 4 * mse_loss(own, theirs) + smooth_l1_loss(own @ weights, theirs @ weights)
         optimizer.zero_grad()
         loss.backward()

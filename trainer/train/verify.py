@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ from trainer.evaluate.scores import Pool
 
 _STIFFNESS, _BOX_STIFFNESS = 300.0, 1000.0
 _LEAST_OVERLAP_TO_REFINE = 0.25
+_ON_AN_ANIMAL_IOU = (0.15, 0.4)
 _NEAR_TIE_AP50 = 0.01
 _SURE_PRECISION, _LEAST_SURE_BOXES = 0.99, 50
 
@@ -43,12 +44,6 @@ class Examined:
         overlaps[:, :-1] *= self.boxes.class_ids[:, None] == self.sample.class_ids
         best = overlaps.max(axis=1)
         return true_xyxy[np.where(best > 0, overlaps.argmax(axis=1), -1)], best
-
-    def refined(self, layers: Sequence[LastLayer]) -> "Examined":
-        """With the boxes moved, and the detector's scores as they were."""
-        return replace(
-            self, boxes=replace(judged(self.boxes, self.features, layers, self.size_px), scores=self.boxes.scores)
-        )
 
     def matched(self, layers: Sequence[LastLayer] | None) -> Matched:
         """As `Verifier.judge_picture` would find, or with no layers the detector alone."""
@@ -102,25 +97,21 @@ class Examples(NamedTuple):
 
     @property
     def right(self) -> np.ndarray:
-        """A badly placed box is wrong, so that the one which fits wins."""
-        return self.overlaps >= 0.5
+        return on_an_animal(self.overlaps)
 
 
-def taught_layer(layer: LastLayer, examples: Examples, stiffness: float, counts: np.ndarray | None = None) -> LastLayer:
-    """The boxes first, since a box is then right or wrong as they leave it."""
+def on_an_animal(overlaps: np.ndarray) -> np.ndarray:
+    """From 0 to 1, by a box's IoU with the nearest label. A loose box is on its animal, and one round a claw is not."""
+    return np.interp(overlaps, _ON_AN_ANIMAL_IOU, (0, 1))
+
+
+def with_boxes_taught(layer: LastLayer, examples: Examples, stiffness: float) -> LastLayer:
     near = examples.overlaps >= _LEAST_OVERLAP_TO_REFINE
-    layer = layer.refitted_boxes(examples.features[near], examples.xyxy[near], examples.true_xyxy[near], _BOX_STIFFNESS)
-    moved = layer.boxes(examples.features, examples.xyxy)
-    right = np.array(
-        [box_iou(own[None], true[None])[0, 0] for own, true in zip(moved, examples.true_xyxy, strict=True)]
-    )
-    return layer.refitted(examples.features, right >= 0.5, stiffness, counts)
+    return layer.refitted_boxes(examples.features[near], examples.xyxy[near], examples.true_xyxy[near], stiffness)
 
 
 def calibrated_layers(layers: Sequence[LastLayer], checked: Sequence[Examined]) -> list[LastLayer]:
-    """A box is right or wrong as the layers leave it."""
-    refined = [each.refined(layers) for each in checked]
-    by_class = (Examples.of(refined, class_id) for class_id in range(len(layers)))
+    by_class = (Examples.of(checked, class_id) for class_id in range(len(layers)))
     return [layer.calibrated(own.features, own.scores, own.right) for layer, own in zip(layers, by_class, strict=True)]
 
 
@@ -145,7 +136,10 @@ def with_verifier(
     detector = Detector(model.revised(donor.verifier.content, verifier=info))
     taught = examine(detector, fit, most_crops / 2, progress, most_strays=2)
     checked = examine(detector, aside, most_crops / 2, progress)
-    layers = [taught_layer(layer, Examples.of(taught, index), _STIFFNESS) for index, layer in enumerate(info.layers)]
+    layers = []
+    for index, layer in enumerate(info.layers):
+        own = Examples.of(taught, index)
+        layers.append(with_boxes_taught(layer, own, _BOX_STIFFNESS).refitted(own.features, own.right, _STIFFNESS))
     layers = calibrated_layers(layers, checked)
     pool = Pool([each.matched(layers) for each in checked])
     # One that already knows the classes has seen more clutter than these pictures show, so a near tie goes its way.
@@ -154,7 +148,7 @@ def with_verifier(
     if not pool.ap() + knows * _NEAR_TIE_AP50 > Pool(alone).ap():
         return None
     scores = np.concatenate([each.boxes.scores for each in checked])
-    right = np.concatenate([each.nearest()[1] >= 0.5 for each in checked])
+    right = np.concatenate([on_an_animal(each.nearest()[1]) > 0.5 for each in checked])
     info = info.model_copy(update={"layers": layers, **beyond_doubt(scores, right)})
     return detector.model.revised(verifier=info), pool
 

@@ -14,7 +14,7 @@ Ranges = Mapping[str, tuple[float, float]]
 """By the tensor's name in the model file."""
 _CPU_WEIGHT_STEPS = 63
 """Seven bits. With eight, the sums of a processor that has no VNNI would saturate."""
-_UNCLIPPED_SHARE = 0.9
+_UNCLIPPED_SHARE = 0.7
 """Of the calibration's pictures. One outlier would otherwise cost every picture its resolution."""
 _CARRIERS = ("Concat", "MaxPool", "Resize")
 

@@ -1,0 +1,85 @@
+"""Teaching the verifier's probe and its last layer together, on DINOv2's tokens."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy, binary_cross_entropy_with_logits, dropout
+
+from crabcore.progress import Progress, silent
+from edge.detect.last_layer import LastLayer
+from trainer.nets.probe import AttentiveProbe, covered
+from trainer.nets.vit import CONTEXT, GRID_SIDE
+from trainer.starter.lessons import Taught
+from trainer.train.verify import on_an_animal
+
+_BATCH, _RATE, _DECAY, _DROPOUT = 64, 3e-3, 0.3, 0.4
+_MISLABELLED = 0.02
+"""Some real crabs have no box. Allowing for that keeps each from pulling hard the wrong way."""
+_LEAST_IOU_TO_BOX = 0.2
+
+
+@dataclass(frozen=True)
+class Crops:
+    """Examined boxes, a row for each."""
+
+    tokens: list[Tensor]
+    on_a_crab: Tensor
+    true_xyxy: Tensor
+    """In crops, from the middle of the crop."""
+    boxed: Tensor
+    """Whether that is the box of the crop's own crab."""
+    weights: Tensor
+
+    @classmethod
+    def of(cls, taught: list[Taught]) -> "Crops":
+        examined = [each.examined for each in taught]
+        true_xyxy, overlaps = map(np.concatenate, zip(*(each.nearest() for each in examined), strict=True))
+        xyxy = np.concatenate([each.boxes.xyxy for each in examined])
+        middles_px = np.tile(xyxy[:, :2] + xyxy[:, 2:], 2) / 2
+        spans_px = CONTEXT * (xyxy[:, 2:] - xyxy[:, :2]).max(axis=1, keepdims=True)
+        return cls(
+            [row for each in examined for row in torch.from_numpy(each.features)],
+            torch.tensor(on_an_animal(overlaps), dtype=torch.float32),
+            torch.tensor((true_xyxy - middles_px) / spans_px, dtype=torch.float32),
+            torch.tensor(overlaps >= _LEAST_IOU_TO_BOX),
+            torch.cat([torch.full((len(each.examined.boxes),), each.lesson.weights[0]) for each in taught]),
+        )
+
+
+def taught_probe(crops: Crops, steps: int, progress: Progress = silent) -> tuple[AttentiveProbe, LastLayer]:
+    """The layer has no box weights yet, and is not calibrated."""
+    torch.manual_seed(0)
+    probe, last = AttentiveProbe(), nn.Linear(AttentiveProbe.feature_count, 1)
+    optimizer = torch.optim.AdamW(probe.parameters(), weight_decay=_DECAY, fused=True)
+    optimizer.add_param_group({"params": last.parameters(), "weight_decay": 10 * _DECAY})
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, [_RATE, _RATE / 4], total_steps=steps, pct_start=0.1)
+    for step in range(steps):
+        rows = torch.multinomial(crops.weights, _BATCH, replacement=True)
+        tokens, true_xyxy = turned(torch.stack([crops.tokens[row] for row in rows.tolist()]), crops.true_xyxy[rows])
+        features, in_box, box = probe.read(tokens.float())
+        on_a_crab, boxed = crops.on_a_crab[rows], crops.boxed[rows, None]
+        chances = last(dropout(features, _DROPOUT))[:, 0].sigmoid()
+        loss = binary_cross_entropy(_MISLABELLED + (1 - 2 * _MISLABELLED) * chances, on_a_crab)
+        loss += 2 * (boxed * binary_cross_entropy_with_logits(in_box, covered(true_xyxy), reduction="none")).mean()
+        loss += 10 * (boxed * (box - true_xyxy.clamp(-0.7, 0.7)).abs()).mean()
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        schedule.step()
+        progress("Teaching the probe", (step + 1) / steps)
+    return probe.eval(), LastLayer(weights=last.weight[0].tolist(), bias=last.bias.item())
+
+
+def turned(tokens: Tensor, xyxy: Tensor) -> tuple[Tensor, Tensor]:
+    """The grid of patches is mirrored and transposed at random, which is far cheaper than turning the crop."""
+    order = torch.arange(GRID_SIDE * GRID_SIDE).reshape(GRID_SIDE, GRID_SIDE)
+    mirrored, upended, transposed = (torch.rand(3) < 0.5).tolist()
+    if mirrored:
+        order, xyxy = order.flip(1), xyxy[:, [2, 1, 0, 3]] * torch.tensor([-1, 1, -1, 1])
+    if upended:
+        order, xyxy = order.flip(0), xyxy[:, [0, 3, 2, 1]] * torch.tensor([1, -1, 1, -1])
+    if transposed:
+        order, xyxy = order.T, xyxy[:, [1, 0, 3, 2]]
+    return tokens[:, [0, *(1 + order.flatten()).tolist()]], xyxy
