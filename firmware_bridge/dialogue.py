@@ -65,5 +65,12 @@ class Dialogue:
 
 @contextmanager
 def dialogue_with(link: Link, autopilot: Autopilot, ends_at_start: bool = False) -> Iterator[Dialogue]:
+    """About the mission, of which an autopilot holds one at a time. A servo feeder pauses, to read it afresh."""
     with link.mission_turn, closing(link.tap()) as tap:
         yield Dialogue(link, tap, autopilot, ends_at_start)
+
+
+def read_parameters(link: Link, autopilot: Autopilot, names: Sequence[str]) -> dict[str, float]:
+    """It disturbs no feeding."""
+    with closing(link.tap()) as tap:
+        return Dialogue(link, tap, autopilot, ends_at_start=False).parameters(names)

@@ -42,10 +42,9 @@ class Helm:
         autopilot = self._listen(self._is_known, progress).autopilot
         if not autopilot.is_ardupilot:
             return {"wrong": None}, b""
-        from firmware_bridge.dialogue import dialogue_with  # it needs pymavlink
+        from firmware_bridge.dialogue import read_parameters  # it needs pymavlink
 
-        with dialogue_with(self._link, autopilot) as dialogue:
-            wrong = parameters.wrong_parameters(dialogue.parameters(parameters.NAMES), self._baiting)
+        wrong = parameters.wrong_parameters(read_parameters(self._link, autopilot, parameters.NAMES), self._baiting)
         return {"wrong": _coded(wrong + [NO_FENCE] * autopilot.speaks_mavlink_1)}, b""
 
     def _tell_state(self, request: dict[str, Any], progress: Progress) -> Answer:

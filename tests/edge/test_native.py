@@ -102,7 +102,8 @@ def test_no_size_reads_or_writes_out_of_bounds(tmp_path):
 
 def test_without_a_compiler_the_same_crabs_are_found():
     def crabs(first):
-        script = f"{first}; import crabmap; print(len(crabmap.detect(crabmap.read_image({str(PROBE_PATH)!r}))))"
+        script = f"{first}; import crabmap; found = crabmap.detect(crabmap.read_image({str(PROBE_PATH)!r}))"
+        script += "; print((found.scores > 0.75).sum())"  # one at the threshold may fall either way
         return int(subprocess.check_output([sys.executable, "-c", script]))
 
     assert crabs("import sys; sys.modules['edge.native._kernels'] = None") == crabs("pass") >= 3

@@ -89,6 +89,7 @@ def test_the_cpu_counts_until_the_engine_is_built_and_that_is_cached(standin, tm
         assert provider.detector.verifier.backend.name == "tensorrt-fp16"
         found = provider.detector.stream()(picture)
     expected = Detector(model := load_model(), backend=OnnxRuntime(model.detector)).stream()(picture)
+    found, expected = (each[each.scores > 0.75] for each in (found, expected))  # one at the threshold may go either way
     assert len(found) == len(expected) >= 3
     assert np.sort(found.xyxy, axis=0) == pytest.approx(np.sort(expected.xyxy, axis=0), abs=4)
     with provider_in(tmp_path) as provider:
