@@ -139,7 +139,7 @@ def _wait_cramped(now: Situation) -> str | None:
     for name, open_m in now.open_waters_m() if now.plan.refills else ():
         if (near_m := open_m.boundary.distance(waits_m)) < room_m - _SLACK_M:
             return (
-                f"the boat would wait {near_m:.1f} m from a bank or zone of {name}, and needs {room_m:g} m; plan again"
+                f"the boat would wait {near_m:.1f} m from a bank or zone of {name}, and needs {room_m:.3g} m; plan again"
             )
     return None
 

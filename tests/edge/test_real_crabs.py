@@ -48,6 +48,7 @@ def test_real_crabs_in_stills(stills, least_ap50, most_empty_boxed, figure):
     assert stills["empty_boxed"].value <= most_empty_boxed
 
 
+@pytest.mark.long
 def test_the_full_starter_on_the_seabed(data, figure):
     pooled = evaluate([data / "crabs-seabed"], [load_model("full")]).results[0].pooled
     figure(", ".join(f"{name} {estimate}" for name, estimate in pooled.items()))

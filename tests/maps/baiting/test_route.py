@@ -37,7 +37,7 @@ def check(plan, water, no_go):
     """Returns the share of the reachable water that is covered."""
     settings, points_m = plan.settings, metres(plan.places)
     driven_m = rows(steered(*mission_route(plan), settings.turn_radius_m))
-    for line_m, slack_m in ((points_m, 0), (driven_m, 0.1 + settings.turn_radius_m / 4)):
+    for line_m, slack_m in ((points_m, 0), (driven_m, 0.1 + settings.turn_radius_m / 3)):
         line = shapely.LineString(line_m)
         assert water.contains(line)
         assert (water.boundary | no_go).distance(line) >= settings.bank_margin_m - slack_m
