@@ -138,9 +138,8 @@ def _wait_cramped(now: Situation) -> str | None:
     room_m = now.plan.settings.wait_room_m + now.margin_m - now.plan.settings.bank_margin_m
     for name, open_m in now.open_waters_m() if now.plan.refills else ():
         if (near_m := open_m.boundary.distance(waits_m)) < room_m - _SLACK_M:
-            return (
-                f"the boat would wait {near_m:.1f} m from a bank or zone of {name}, and needs {room_m:.3g} m; plan again"
-            )
+            why = f"the boat would wait {near_m:.1f} m from a bank or no-go zone of {name}"
+            return f"{why}, and needs {room_m:.3g} m; plan again"
     return None
 
 

@@ -121,8 +121,8 @@ def make_plan(
     loads = in_loads(in_order(passes, roadmap, docks), roadmap, docks, settings.hopper_kg)
     if not has_room and len(loads) > 1:
         raise CrabmapError(
-            f"the boat has no room to wait for a refill, {settings.wait_room_m:.3g} m from every bank and near the dock; "
-            f"choose another with --dock, or feed at most {settings.hopper_kg:g} kg at a time"
+            f"the boat has no room to wait for a refill, {settings.wait_room_m:.3g} m from every bank and near "
+            f"the dock; choose another with --dock, or feed at most {settings.hopper_kg:g} kg at a time"
         )
     line = joined(loads, roadmap, docks)
     progress(_TASK, 0.9)
