@@ -74,4 +74,4 @@ def test_counting_from_close_up(full, figure):
         renderer, camera = Renderer(trip), trip.scenario.cameras[0]
         totals += np.array(count(trip, ((t, renderer.frame(camera, t)) for t in trip.frame_times_s))[4:])
     figure(f"{totals[0]:.0f} counted of {totals[2]:.0f}; density {density_error(totals):+.1%}")
-    assert abs(density_error(totals)) <= 0.1 + (0 if full else 2 / totals[2])  # one pond is only some 30 crabs
+    assert abs(density_error(totals)) <= 0.1

@@ -85,7 +85,8 @@ def test_it_stops_at_rest_on_land_in_a_no_go_zone_and_off_the_route(boat_with):
     assert boat.go(-1, 8).go(1j, 20).state == "outside-pond"
     north_m = np.array([place_m.imag for _, place_m in boat.landed])
     assert not ((north_m > 19.7) & (north_m < 29.9) | (north_m > 49.7)).any()
-    assert max(abs(place_m.real) for _, place_m in boat.landed) < 4.6
+    east_m = np.array([place_m.real for _, place_m in boat.landed])
+    assert np.abs(east_m - east_m.clip(0, 3.5)).max() < 1.1  # beyond the lane on one side and the stray on the other
 
 
 @pytest.mark.parametrize("speed_m_s", [0.35, 1.3])
@@ -220,9 +221,12 @@ def test_a_lost_ledger_is_never_a_fresh_ration(boat_with, spoil):
     assert (stops_after_s(boat) < 0, boat.problem("feeding").code) == (True, Code.PLAN_UNUSABLE)
 
 
-def test_an_uncalibrated_feeder_is_reported(boat_with):
+def test_an_uncalibrated_or_outrun_feeder_is_reported(boat_with):
     boat = boat_with(calibration=[]).go(1j, 5)
     assert (boat.problem().code, boat.landed) == (Code.FEEDER_UNCALIBRATED, [])
+    boat = boat_with().go(3j, 30)
+    assert boat.problem("feeding").code is Code.FEED_MISSED
+    assert boat.delivered_kg < 1.5
 
 
 @pytest.mark.parametrize(
