@@ -27,6 +27,8 @@ class GapCause(str, Enum):
     DARK = "darkness or glare"
     MURKY = "silt or blur"
     WEED = "weed"
+    TOO_SMALL = "crabs too small in the picture"
+    CARRIED = "boat carried"
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Effort:
     end_lon: float
     width_m: float
     area_m2: float
-    """Only the part of the strip on which a crab could have been recognised."""
+    """The bottom that was searched, times the chance that a crab on it was counted."""
     height_m: float
     height_source: HeightSource
     clarity: float
@@ -70,6 +72,12 @@ class Effort:
     fix_quality: str
     sightings: tuple[Sighting, ...] = ()
     picture: Picture | None = None
+    searched_m2: float | None = None
+    """The bottom whose crabs were counted. This and the next two are None in a survey from before format 3."""
+    passed_m2: float | None = None
+    """That, and the bottom in the strip on which the chance was too low to count."""
+    chance_error: float | None = None
+    """The standard error of the chance's logarithm. Most of it is shared by the rows of a night."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +123,9 @@ class Survey:
     backend: str
     settings: dict[str, Any]
     footage: list[Footage] = field(default_factory=list)
+    model_name: str | None = None
+    """A starter's name, or the file's."""
+    model_is_starter: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 _FURTHEST_RAY_DEG = 60.0
-"""Beyond this, a tilted camera sees the bottom too obliquely to count on."""
+"""From straight down. Beyond this, a tilted camera sees the bottom too obliquely to count on."""
+_NEAR_BAND_DEG, _GRAZING_RAY_DEG = 20.0, 78.0
+"""A camera that looks nearly level sees nothing steeper. It counts on this much of its picture, up to this ray."""
 _EDGE_MARGIN = 0.015
 """Of the width. The counting zone stops short of the edge, where less than half of a crab would show."""
 
@@ -50,7 +52,9 @@ class Geometry:
         def row_at(ray_deg: float) -> float:
             return 0.5 - math.tan(math.radians(np.clip(ray_deg - tilt_deg, -89, 89))) / half_height / 2
 
-        top, bottom = max(0.0, row_at(_FURTHEST_RAY_DEG)), min(1.0, row_at(-_FURTHEST_RAY_DEG))
+        nearest_deg = abs(tilt_deg) - math.degrees(math.atan(half_height))
+        furthest_deg = float(np.clip(nearest_deg + _NEAR_BAND_DEG, _FURTHEST_RAY_DEG, _GRAZING_RAY_DEG))
+        top, bottom = max(0.0, row_at(furthest_deg)), min(1.0, row_at(-furthest_deg))
         self.view_xyxy = np.array([0, top, 1, bottom])
         self.zone_xyxy = self.view_xyxy + _EDGE_MARGIN * np.array([1, aspect, -1, -aspect]) * min(1, 4 / aspect)
         self.corners = self.to_ground(self.zone_xyxy[[[0, 1], [2, 1], [2, 3], [0, 3]]])

@@ -49,7 +49,7 @@ class Mount:
             self.yaw_deg = yaw_deg if contradicted else self._settings.yaw_deg
         if self._spread_weight > 10:
             tilt_deg = float(
-                np.clip(self.tilt_deg + math.degrees(math.atan(self._spread / self._spread_weight)), -55, 55)
+                np.clip(self.tilt_deg + math.degrees(math.atan(self._spread / self._spread_weight)), -80, 80)
             )
             if abs(tilt_deg - self.tilt_deg) > _TILT_TOLERANCE_DEG:
                 contradicted = abs(tilt_deg - self._settings.tilt_deg) > _TILT_TOLERANCE_DEG

@@ -34,6 +34,8 @@ class Step:
     measured: bool
     moving: bool
     fault: GapCause | None
+    geometry: Geometry
+    """Of this frame."""
 
 
 class Odometry:
@@ -56,7 +58,7 @@ class Odometry:
         last = self._last
         if last is None:
             self._steer(pose, 0.0, math.inf)
-            return self._place(look, pose, fault=GapCause.STUCK_CAMERA if self._stuck else None)
+            return self._place(look, pose, geometry, fault=GapCause.STUCK_CAMERA if self._stuck else None)
 
         span_s, run_m = look.time_s - last.time_s, pose.run_m - last.pose.run_m
         if look.matches is None:
@@ -69,7 +71,7 @@ class Odometry:
                 self._unplaced = motion
                 return None
             self._stuck = True
-            return self._place(look, pose, fault=GapCause.STUCK_CAMERA)
+            return self._place(look, pose, geometry, fault=GapCause.STUCK_CAMERA)
 
         height_m, source = self.height.current()
         if source is not HeightSource.SETTING and abs(run_m) > _NO_OVERLAP * height_m * geometry.extent(motion.shift):
@@ -89,7 +91,7 @@ class Odometry:
         # Some receivers hold their position still at a boat's speeds.
         self._adrift = Motion() if pose.under_way else self._adrift.then(motion)
         fault = GapCause.STUCK_RECEIVER if abs(self._adrift.shift) > _ADRIFT_AFTER_HEIGHTS else None
-        return self._place(look, pose, motion, measured=True, moving=pose.under_way, fault=fault)
+        return self._place(look, pose, geometry, motion, measured=True, moving=pose.under_way, fault=fault)
 
     def _reckon(self, look: Look, pose: Pose, geometry: Geometry, last: Step) -> Step:
         """The bottom could not be followed, so the receiver says how far it went."""
@@ -103,7 +105,7 @@ class Odometry:
         # Frames that overlap well and still do not match show ripples, bubbles or drifting silt.
         should_match = abs(motion.shift) < (1 - _SURE_OVERLAP) * geometry.extent(motion.shift)
         fault = GapCause.STUCK_CAMERA if self._stuck else GapCause.NO_BOTTOM if should_match else None
-        return self._place(look, pose, motion, moving=pose.under_way, fault=fault)
+        return self._place(look, pose, geometry, motion, moving=pose.under_way, fault=fault)
 
     def _steer(self, pose: Pose, turn_rad: float, path_m: float) -> None:
         """Without a compass, follow the picture's turning and lean towards the course while under way."""
@@ -126,6 +128,7 @@ class Odometry:
         self,
         look: Look,
         pose: Pose,
+        geometry: Geometry,
         motion: Motion | None = None,
         measured: bool = False,
         moving: bool = False,
@@ -135,6 +138,6 @@ class Odometry:
             fault = GapCause.NO_BOTTOM
         camera_m = pose.antenna_m + self._bow() * self._offset_m
         rotation = self._bow() * cmath.exp(-1j * math.radians(self.mount.yaw_deg))
-        self._last = Step(look.time_s, pose, camera_m, rotation, motion or Motion(), measured, moving, fault)
+        self._last = Step(look.time_s, pose, camera_m, rotation, motion or Motion(), measured, moving, fault, geometry)
         self._unplaced = Motion()
         return self._last

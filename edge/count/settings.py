@@ -15,7 +15,7 @@ class CameraSettings(BaseModel):
     """Left out of every dump, since a camera's URL can hold its password."""
     hfov_deg: float = Field(ge=10, le=140)
     height_m: float = Field(default=0.8, ge=0.1, le=5)
-    tilt_deg: float = Field(default=0, ge=-55, le=55)
+    tilt_deg: float = Field(default=0, ge=-80, le=80)
     yaw_deg: float = Field(default=0, ge=-360, le=360)
     forward_m: float = Field(default=0, ge=-10, le=10)
     starboard_m: float = Field(default=0, ge=-10, le=10)
