@@ -100,7 +100,7 @@ class _Strip:
         self._last, self._clarity = step, float(look.visibility.clear.mean())
         weight = self._coverage.weight(step.motion) if usable and step.moving else 0.0
 
-        self._coverage.move(step.motion)
+        self._coverage.move(step.motion, step.geometry)
         patch = self._coverage.settle() if step.moving else None
         counted = self._tracker.collect(step.moving)
         self._coverage.look(look.visibility.clear, weight)
@@ -108,7 +108,7 @@ class _Strip:
         counted += self._tracker.collect(step.moving)
         self._row.add(step, self._clarity, patch, counted)
         if weight:
-            self._stretches.offer(look, self._row.second)
+            self._stretches.offer(look, step.geometry, self._row.second)
         self._stretches.follow(counted)
 
     def close_before(self, time_s: float) -> list[Effort]:

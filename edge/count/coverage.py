@@ -27,7 +27,7 @@ class Patch:
 
 class Coverage:
     def __init__(self, geometry: Geometry) -> None:
-        self._geometry = geometry
+        self._geometry = self._frame = geometry
         self._cell = float(np.abs(geometry.corners - geometry.centre).max()) / _CELLS_ACROSS_RADIUS
         # Credited bottom is remembered for another picture's radius. Coming back from further is a new pass.
         self._side = 4 * _CELLS_ACROSS_RADIUS
@@ -43,8 +43,9 @@ class Coverage:
         """What a frame is worth, up to one full look. It goes by travel, so the frame rate does not matter."""
         return min(1.0, self._geometry.travel(motion) / (_FULL_LOOK * self._geometry.short_side))
 
-    def move(self, motion: Motion) -> None:
-        self.camera = self.camera.then(motion)
+    def move(self, motion: Motion, geometry: Geometry) -> None:
+        """`geometry` is the new frame's, with the boat's roll and pitch."""
+        self.camera, self._frame = self.camera.then(motion), geometry
 
     def settle(self, everything: bool = False) -> Patch | None:
         """Credit the bottom that has left the picture after a full look."""
@@ -83,7 +84,7 @@ class Coverage:
         """From a mask over the picture to one over the grid."""
         to_picture = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, _MASK_PX]])
         to_grid = np.array([[1, 0, -self._corner.real], [0, 1, -self._corner.imag], [0, 0, self._cell]])
-        warp = to_grid @ self.camera.matrix() @ self._geometry.picture_to_ground @ to_picture
+        warp = to_grid @ self.camera.matrix() @ self._frame.picture_to_ground @ to_picture
         return cv2.warpPerspective(mask, warp, (self._side, self._side), flags=cv2.INTER_NEAREST) > 0
 
     def _scroll(self) -> None:

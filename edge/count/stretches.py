@@ -27,6 +27,8 @@ class _Held:
     size_px: tuple[int, int]
     time_s: float
     camera: Motion
+    geometry: Geometry
+    areas: np.ndarray
     points: np.ndarray
     """The middles of its grid, on the coverage's fixed ground."""
     credited: np.ndarray
@@ -37,23 +39,26 @@ class Stretches:
 
     def __init__(self, geometry: Geometry, coverage: Coverage) -> None:
         self._geometry, self._coverage = geometry, coverage
-        self._to_picture = np.linalg.inv(geometry.picture_to_ground)
         left, top, right, bottom = geometry.zone_xyxy
         edges = np.meshgrid(np.linspace(left, right, _GRID[1] + 1), np.linspace(top, bottom, _GRID[0] + 1))
-        corners = geometry.to_ground(np.stack(edges, axis=-1))
-        falling, rising = corners[1:, 1:] - corners[:-1, :-1], corners[:-1, 1:] - corners[1:, :-1]
-        self._middles, self._areas = corners[:-1, :-1] + falling / 2, np.abs((falling.conjugate() * rising).imag) / 2
+        self._grid = np.stack(edges, axis=-1)
         self._held: deque[_Held] = deque(maxlen=_MOST_HELD)
         self._settled: deque[_Held] = deque(maxlen=2)
         self._counted: deque[Track] = deque(maxlen=200)
         self._second: int | None = None
 
-    def offer(self, look: Look, second: int) -> None:
+    def offer(self, look: Look, geometry: Geometry, second: int) -> None:
         """The first frame of each second is held, whatever it shows."""
-        if second != self._second and (picture := frame_picture(look)):
-            self._second, camera = second, self._coverage.camera
-            credited = np.zeros(_GRID, bool)
-            self._held.append(_Held(picture, frame_size_px(look), look.time_s, camera, camera(self._middles), credited))
+        if second == self._second or not (picture := frame_picture(look)):
+            return
+        self._second, camera = second, self._coverage.camera
+        corners = geometry.to_ground(self._grid)
+        falling, rising = corners[1:, 1:] - corners[:-1, :-1], corners[:-1, 1:] - corners[1:, :-1]
+        areas = np.abs((falling.conjugate() * rising).imag) / 2
+        points = camera(corners[:-1, :-1] + falling / 2)
+        self._held.append(
+            _Held(picture, frame_size_px(look), look.time_s, camera, geometry, areas, points, np.zeros(_GRID, bool))
+        )
 
     def follow(self, counted: list[Track], ended: bool = False) -> None:
         """After each step, with the crabs that it counted."""
@@ -73,12 +78,12 @@ class Stretches:
             self._crabs_on(held),
             (self._geometry.zone_xyxy * np.tile(held.size_px, 2)).round(1).tolist(),
             ["".join(row) for row in np.where(held.credited, "1", "0").tolist()],
-            float(self._areas[held.credited].sum()) * height_m**2,
+            float(held.areas[held.credited].sum()) * height_m**2,
         )
         return replace(held.picture, counted=asdict(stretch))
 
     def _is_behind(self, held: _Held) -> bool:
-        now = self._in_picture(held.points[::2, ::2], self._coverage.camera)
+        now = _in_picture(held.points[::2, ::2], self._coverage.camera, self._geometry)
         view_xyxy = self._geometry.view_xyxy
         return not ((view_xyxy[:2] - _BEHIND < now) & (now < view_xyxy[2:] + _BEHIND)).all(axis=-1).any()
 
@@ -89,7 +94,7 @@ class Stretches:
             if track.seen_s < held.time_s - _SAME_PASS_S:
                 continue
             rim = track.point + track.best.size / 2 * np.exp(1j * np.linspace(0, 2 * np.pi, 16))
-            rim_px = self._in_picture(rim, held.camera) * held.size_px
+            rim_px = _in_picture(rim, held.camera, held.geometry) * held.size_px
             box = np.concatenate([rim_px.min(axis=0), rim_px.max(axis=0)]).clip(0, np.tile(held.size_px, 2))
             if (box[2:] - box[:2]).min() < 0.1 * np.ptp(rim_px, axis=0).max():
                 continue
@@ -99,8 +104,10 @@ class Stretches:
             boxes.append(box.round(1).tolist())
         return boxes
 
-    def _in_picture(self, points: np.ndarray, camera: Motion) -> np.ndarray:
-        """From the fixed ground to shares of the width and height."""
-        ground = (points - camera.shift) * np.exp(-1j * camera.turn_rad)
-        rays = np.stack([ground.real, ground.imag, np.ones(ground.shape)], axis=-1) @ self._to_picture.T
-        return np.asarray(rays[..., :2] / np.maximum(rays[..., 2:], 1e-3))
+
+def _in_picture(points: np.ndarray, camera: Motion, geometry: Geometry) -> np.ndarray:
+    """From the fixed ground to shares of the width and height."""
+    ground = (points - camera.shift) * np.exp(-1j * camera.turn_rad)
+    to_picture = np.linalg.inv(geometry.picture_to_ground)
+    rays = np.stack([ground.real, ground.imag, np.ones(ground.shape)], axis=-1) @ to_picture.T
+    return np.asarray(rays[..., :2] / np.maximum(rays[..., 2:], 1e-3))

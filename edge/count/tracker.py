@@ -93,7 +93,7 @@ class Tracker:
         )
         # A verifier knows a crab by one leg that reaches into the picture, but the crab itself is further out.
         least_size = _LEAST_SIZE_SHARE * float(np.median(self._sizes)) if self._sizes else 0.0
-        views = [view_of(xyxy, look, step, self._geometry, least_size) for xyxy in boxes.xyxy]
+        views = [view_of(xyxy, look, step, least_size) for xyxy in boxes.xyxy]
         points = self._coverage.camera(np.array([view.point for view in views]))
         doubts = np.maximum(_STRONG_SCORE / boxes.scores, 1) ** 2 if look.shortlist else np.ones(len(boxes))
         owners: dict[int, Track] = {}

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.count.geometry import Geometry
 from edge.count.look import Look
 from edge.count.odometry import Step
 from edge.count.pictures import Crop, crop
@@ -31,12 +30,12 @@ class View:
         return (_CENTRE_ERRORS[self.cuts] * self.size) ** 2
 
 
-def view_of(xyxy: np.ndarray, look: Look, step: Step, geometry: Geometry, least_size: float = 0.0) -> View:
+def view_of(xyxy: np.ndarray, look: Look, step: Step, least_size: float = 0.0) -> View:
     """A cut box is extended outwards, taking the crab to be as long as it is wide, and at least of `least_size`.
 
     The middle of a cut box is always inside the picture, even where the middle of its crab is not.
     """
-    size_px = np.array(look.size_px)
+    size_px, geometry = np.array(look.size_px), step.geometry
     middle_px, sides_px = (xyxy[:2] + xyxy[2:]) / 2, xyxy[2:] - xyxy[:2]
     here, right, below = geometry.to_ground((middle_px + np.array([[0, 0], [1, 0], [0, 1]])) / size_px)
     # Pixels per unit of ground along each axis, as a round thing on the bottom would span them.

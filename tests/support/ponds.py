@@ -99,16 +99,16 @@ def density_error(totals):
     return crabs / area_m2 / (true_crabs / true_area_m2) - 1
 
 
-def count_unrendered(trip, spoil=lambda boxes, rng: boxes, **changes):
+def count_unrendered(trip, spoil=lambda boxes, rng: boxes, readings=None, **changes):
     """With true boxes, and true points of the bottom measured to half a pixel."""
     rng, records, contradictions = np.random.default_rng(trip.scenario.seed), [], []
     for camera in trip.scenario.cameras:
         counter, poses, last = Counter(settings_for(camera, **changes)), PoseTrack(), None
-        readings = readings_of(trip)[::-1]
+        waiting = (readings or readings_of(trip))[::-1]
         for time_s in trip.frame_times_s:
             utc_s, view = trip.start_utc_s + time_s, trip.view(camera, time_s)
-            while readings and readings[-1].time_s < utc_s + 3:
-                poses.add(readings.pop())
+            while waiting and waiting[-1].time_s < utc_s + 3:
+                poses.add(waiting.pop())
             crabs = Detections.certain(spoil(true_boxes(view, time_s)[0], rng))
             look = Look(utc_s, tuple(view.size_px), crabs, ALL_CLEAR, _matches(last, view, rng))
             records += counter.add(look, poses.at(utc_s))
@@ -131,7 +131,7 @@ def found_truly(view, time_s):
     return Detections.certain(true_boxes(view, time_s)[0])
 
 
-def count_rendered(trip, spoil=lambda bgr, time_s: bgr, detect=found_truly, **changes):
+def count_rendered(trip, spoil=lambda bgr, time_s: bgr, detect=found_truly, readings=None, **changes):
     """Through the whole pipeline, by default with true boxes."""
     cameras, renderer, found = trip.scenario.cameras, Renderer(trip), None
     settings = [settings_for(camera, **changes) for camera in cameras]
@@ -140,7 +140,7 @@ def count_rendered(trip, spoil=lambda bgr, time_s: bgr, detect=found_truly, **ch
         [],
     )
     # In order of arrival, as on the boat: each frame has to wait for the fix after it.
-    arrivals = [(reading.time_s - trip.start_utc_s + 0.2, reading) for reading in readings_of(trip)]
+    arrivals = [(reading.time_s - trip.start_utc_s + 0.2, reading) for reading in readings or readings_of(trip)]
     for time_s, reading in merge(arrivals, ((t, None) for t in trip.frame_times_s), key=lambda event: event[0]):
         if reading:
             records += pipeline.step(readings=[reading])
