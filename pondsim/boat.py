@@ -1,4 +1,4 @@
-"""A boat that runs lanes, turns, stops, yaws and rolls."""
+"""A boat that runs lanes, turns, stops, backs, yaws, rolls and heaves, or is carried."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ from pondsim.noise import Waves
 _STEP_S = 0.02
 _BANK_MARGIN_M = 1.8
 _SPEED_LAG_S = 0.8
+_WAVE_PERIOD_S = 0.8
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,19 @@ class BoatSettings:
     stop_s: float = 5.0
     roll_deg: float = 2.0
     """The deviation of roll. Pitch and yaw have half of it."""
+    list_deg: float = 0.0
+    """A steady roll, with starboard down."""
+    trim_deg: float = 0.0
+    """A steady pitch, with the bow up."""
+    heave_m: float = 0.0
+    """The deviation of its rise and fall on small waves."""
+    astern_s: tuple[float, float] = (0.0, 0.0)
+    """From when until when it backs along its route."""
+    carried_s: tuple[float, float] = (0.0, 0.0)
+    """From when until when someone walks along its route with it."""
+    cadence_hz: float = 1.8
+    bounce_m: float = 0.02
+    """How far each of that walker's steps takes it above and below its mean."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +45,8 @@ class BoatState:
     roll_rad: float
     pitch_rad: float
     distance_m: float
+    """Travelled, ahead or astern."""
+    rise_m: float = 0.0
 
 
 class Boat:
@@ -46,15 +62,17 @@ class Boat:
         east_m, north_m = (np.interp(distance_m, along_m, axis) for axis in route_m.T)
         course = np.unwrap(np.arctan2(*np.gradient(route_m, axis=0).T))
         sway = np.radians(settings.roll_deg)
+        backed_m = np.cumsum(np.maximum(-np.diff(distance_m, prepend=distance_m[0]), 0))
         self._channels = [
             east_m,
             north_m,
             np.gradient(east_m, _STEP_S),
             np.gradient(north_m, _STEP_S),
             np.interp(distance_m, along_m, course) + sway / 2 * Waves(rng, 5.0)(self._times_s),
-            sway * Waves(rng, 1.6)(self._times_s),
-            sway / 2 * Waves(rng, 1.6)(self._times_s),
-            distance_m,
+            sway * Waves(rng, 1.6)(self._times_s) + np.radians(settings.list_deg),
+            sway / 2 * Waves(rng, 1.6)(self._times_s) + np.radians(settings.trim_deg),
+            distance_m - distance_m[0] + 2 * backed_m,
+            _rise_m(settings, self._times_s, rng),
         ]
 
     def at(self, time_s: float) -> BoatState:
@@ -90,12 +108,28 @@ def _drive(settings: BoatSettings, length_m: float, rng: np.random.Generator) ->
     stops_m = sorted(rng.uniform(0.1, 0.9, settings.stops) * length_m)
     phase = rng.uniform(0, 2 * np.pi)
     distances_m, speed_m_s, resume_s = [0.0], settings.speed_m_s, 0.0
+    if settings.astern_s[0] <= 0 < settings.astern_s[1]:  # it starts far enough along to have room to back
+        distances_m = [1.1 * speed_m_s * (settings.astern_s[1] + _SPEED_LAG_S)]
+        speed_m_s = -speed_m_s
     while distances_m[-1] < length_m:
         time_s = len(distances_m) * _STEP_S
         if stops_m and distances_m[-1] >= stops_m[0]:
             resume_s = time_s + 2 * _SPEED_LAG_S + settings.stop_s
             stops_m.pop(0)
         wanted_m_s = 0.0 if time_s < resume_s else settings.speed_m_s * (1 + 0.06 * np.sin(time_s / 3 + phase))
+        if settings.astern_s[0] <= time_s < settings.astern_s[1]:
+            wanted_m_s = -wanted_m_s
         speed_m_s += (wanted_m_s - speed_m_s) * _STEP_S / _SPEED_LAG_S
         distances_m.append(distances_m[-1] + speed_m_s * _STEP_S)
     return np.array(distances_m)
+
+
+def _rise_m(settings: BoatSettings, times_s: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """By waves, or by a walker whose steps vary a little in pace and height."""
+    afloat_m = settings.heave_m * Waves(rng, _WAVE_PERIOD_S)(times_s)
+    start_s, end_s = settings.carried_s
+    if end_s <= start_s:
+        return afloat_m
+    phases = 2 * np.pi * settings.cadence_hz * _STEP_S * np.cumsum(1 + 0.04 * Waves(rng, 3.0)(times_s))
+    steps_m = settings.bounce_m * (1 + 0.15 * Waves(rng, 2.0)(times_s)) * (np.sin(phases) + 0.15 * np.sin(2 * phases))
+    return np.where((start_s <= times_s) & (times_s < end_s), steps_m, afloat_m)

@@ -7,6 +7,13 @@ import numpy as np
 from pondsim.boat import BoatState
 from pondsim.world import CANOPY_SHARE, Pond
 
+_OBLIQUE_TILT_DEG = 50.0
+_LOST_DIP = 0.1
+_CLEAR_DIP = 0.16
+"""Between these two, which are about ten and six camera heights away, the bottom fades out of the lamp's reach."""
+_MARGIN_M = 0.2
+"""More than half of anything that lies on the bottom."""
+
 
 @dataclass(frozen=True)
 class Camera:
@@ -18,6 +25,11 @@ class Camera:
     yaw_deg: float = 0.0
     forward_m: float = -1.2
     starboard_m: float = -0.3
+
+    @property
+    def oblique(self) -> bool:
+        """Whether it is tilted so far that it may see the horizon."""
+        return abs(self.tilt_deg) > _OBLIQUE_TILT_DEG
 
 
 def _turn(a: np.ndarray, b: np.ndarray, angle_rad: float) -> tuple[np.ndarray, np.ndarray]:
@@ -31,6 +43,7 @@ class View:
 
     def __init__(self, camera: Camera, state: BoatState, pond: Pond) -> None:
         self.camera, self.pond = camera, pond
+        self._rise_m = state.rise_m
         self.size_px = np.array([camera.width_px, camera.height_px])
         self._focal_px = camera.width_px / 2 / np.tan(np.radians(camera.hfov_deg) / 2)
         east, north, up = np.eye(3)
@@ -42,30 +55,48 @@ class View:
         axis, top = _turn(-up, top, np.radians(camera.tilt_deg))
         self._axes = np.array([right, -top, axis])
 
+    def height_m(self, points_m: np.ndarray) -> np.ndarray:
+        """How far the bottom lies below this camera."""
+        return self.pond.height_m(points_m) + self._rise_m
+
+    def _seen_m(self, points_m: np.ndarray) -> np.ndarray:
+        """Points of the bottom to the camera's right, downwards in its picture, and along its axis."""
+        offsets_m = np.concatenate([points_m - self.position_m, -self.height_m(points_m)[..., None]], axis=-1)
+        return np.asarray(offsets_m @ self._axes.T)
+
+    def _rays(self, pixels: np.ndarray) -> np.ndarray:
+        flat = (pixels - self.size_px / 2) / self._focal_px
+        return np.asarray(np.concatenate([flat, np.ones_like(flat[..., :1])], axis=-1) @ self._axes)
+
     def project(self, points_m: np.ndarray) -> np.ndarray:
         """The pixels of points on the bottom."""
-        offsets_m = np.concatenate([points_m - self.position_m, -self.pond.height_m(points_m)[..., None]], axis=-1)
-        seen = offsets_m @ self._axes.T
+        seen = self._seen_m(points_m)
         return self._focal_px * seen[..., :2] / np.maximum(seen[..., 2:], 1e-3) + self.size_px / 2
 
     def cast(self, pixels: np.ndarray, canopy: bool = False) -> np.ndarray:
         """Where the rays through these pixels meet the bottom, or the top of the weed."""
-        flat = (pixels - self.size_px / 2) / self._focal_px
-        rays = np.concatenate([flat, np.ones_like(flat[..., :1])], axis=-1) @ self._axes
-        spread = rays[..., :2] / np.maximum(-rays[..., 2:], 0.1) * (1 - CANOPY_SHARE * canopy)
+        rays = self._rays(pixels)
+        spread = rays[..., :2] / np.maximum(-rays[..., 2:], _LOST_DIP) * (1 - CANOPY_SHARE * canopy)
         points_m = self.position_m + 0 * spread
         for _ in range(4):
-            points_m = self.position_m + spread * self.pond.height_m(points_m)[..., None]
+            points_m = self.position_m + spread * self.height_m(points_m)[..., None]
         return points_m
 
     def holds(self, pixels: np.ndarray) -> np.ndarray:
         return np.logical_and.reduce((pixels >= 0) & (pixels < self.size_px), axis=-1)
 
+    def reach(self, pixels: np.ndarray) -> np.ndarray:
+        """The share of the bottom that shows at these pixels: 1 nearby, and 0 far off and above the horizon."""
+        if not self.camera.oblique:
+            return np.ones(pixels.shape[:-1])
+        return np.asarray(np.clip((-self._rays(pixels)[..., 2] - _LOST_DIP) / (_CLEAR_DIP - _LOST_DIP), 0, 1))
+
     def hidden(self, pixels: np.ndarray) -> np.ndarray:
-        """Whether weed stands between the camera and the bottom at these pixels."""
+        """Whether the bottom at these pixels has half faded, or weed stands between it and the camera."""
+        faded = self.reach(pixels) < 0.5
         if not self.pond.settings.weed_share:
-            return np.zeros(pixels.shape[:-1], bool)
-        return self.pond.weediness(self.cast(pixels, canopy=True)) > 0
+            return faded
+        return np.asarray(faded | (self.pond.weediness(self.cast(pixels, canopy=True)) > 0))
 
     def bounds_m(self, margin_m: float) -> tuple[np.ndarray, np.ndarray]:
         """The south-west and north-east corners of a box round the footprint."""
@@ -74,8 +105,14 @@ class View:
 
     def near(self, points_m: np.ndarray) -> np.ndarray:
         """The indices of the points at which a crab might show."""
-        low, high = self.bounds_m(0.2)
-        return np.flatnonzero(((points_m > low) & (points_m < high)).all(axis=1))
+        low, high = self.bounds_m(_MARGIN_M)
+        indices = np.flatnonzero(((points_m > low) & (points_m < high)).all(axis=1))
+        if not self.camera.oblique:
+            return indices
+        # The box round so long a footprint also takes in bottom beside the camera and behind it.
+        seen_m = self._seen_m(points_m[indices])
+        edges_m = seen_m[:, 2:] * self.size_px / 2 / self._focal_px + _MARGIN_M
+        return indices[(np.abs(seen_m[:, :2]) < edges_m).all(axis=1) & (seen_m[:, 2] > 0.75 * _MARGIN_M)]
 
     def place(self, outline: np.ndarray, centre_m: np.ndarray, size_m: float, facing_rad: float) -> np.ndarray:
         """The pixels of an outline (x right, y down, in units of `size_m`) that lies on the bottom."""

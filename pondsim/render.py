@@ -16,7 +16,9 @@ from pondsim.world import CANOPY_SHARE
 
 _COARSE_COLUMNS = 40
 _LITTER_KINDS = 60
-_SPRITE_CORNERS = np.array([[-0.5, -0.5], [0.5, -0.5], [-0.5, 0.5]])
+_SPRITE_CORNERS = np.array([[-0.5, -0.5], [0.5, -0.5], [-0.5, 0.5], [0.5, 0.5]])
+_OBLIQUE_SAMPLES = 3
+"""To a row of pixels, which at a grazing angle spans many texels."""
 
 
 class Renderer:
@@ -41,15 +43,20 @@ class Renderer:
         water = replace(water, scattering_per_m=water.scattering_per_m * self._pond.murk(view.position_m))
         size = (camera.width_px, camera.height_px)
         # Rays are cast on a coarse grid that overhangs the picture by one cell, and interpolated.
-        grid = np.array([_COARSE_COLUMNS, round(_COARSE_COLUMNS * size[1] / size[0])])
+        columns = 2 * _COARSE_COLUMNS if camera.oblique else _COARSE_COLUMNS
+        grid = np.array([columns, round(columns * size[1] / size[0])])
         axes = [(np.arange(-1, cells + 1) + 0.5) * side / cells for cells, side in zip(grid, size, strict=True)]
         pixels = np.stack(np.meshgrid(*axes), axis=-1)
 
         ground_m = view.cast(pixels)
-        scene = _sample(self._mud, ground_m, size)
+        if camera.oblique:
+            tall = _sample(self._mud, ground_m, (size[0], _OBLIQUE_SAMPLES * size[1]))
+            scene = cv2.resize(tall, size, interpolation=cv2.INTER_AREA)
+        else:
+            scene = _sample(self._mud, ground_m, size)
         self._draw_litter(scene, view)
         self._draw_crabs(scene, view, time_s)
-        range_m = np.hypot(np.linalg.norm(ground_m - view.position_m, axis=-1), self._pond.height_m(ground_m))
+        range_m = np.hypot(np.linalg.norm(ground_m - view.position_m, axis=-1), view.height_m(ground_m))
 
         canopy_m = view.cast(pixels, canopy=True)
         weediness = self._pond.weediness(canopy_m)
@@ -60,10 +67,12 @@ class Renderer:
             scene += (blades - scene) * cover[..., None]
             range_m *= 1 - CANOPY_SHARE * np.clip(0.5 + 5 * weediness, 0, 1)
 
-        centre_m = view.cast(view.size_px / 2)
+        # The middle of an oblique picture may show no bottom, so its smear is that of its near part.
+        centre_m = view.cast(view.size_px * [0.5, 0.5 + 0.25 * np.sign(camera.tilt_deg) * camera.oblique])
         smear_px = self._trip.view(camera, time_s + water.shutter_s).project(centre_m) - view.project(centre_m)
         rng = self._rng(6, round(time_s * 1000), *camera.name.encode())
-        return photograph(scene, range_m[1:-1, 1:-1], water, smear_px, rng)
+        reach = view.reach(pixels[1:-1, 1:-1]) if camera.oblique else None
+        return photograph(scene, range_m[1:-1, 1:-1], water, smear_px, rng, reach)
 
     def _draw_litter(self, scene: np.ndarray, view: View) -> None:
         low, high = (np.floor(corner).astype(int) for corner in view.bounds_m(0.2))
@@ -74,15 +83,20 @@ class Renderer:
             kinds = rng.integers(_LITTER_KINDS, size=count)
             for index in view.near(places_m).tolist():
                 sprite, side_m = self._litter[kinds[index]]
-                paste(scene, sprite, view.place(_SPRITE_CORNERS, places_m[index], side_m, facings_rad[index]))
+                paste(scene, sprite, _corners_px(view, places_m[index], side_m, facings_rad[index]))
 
     def _draw_crabs(self, scene: np.ndarray, view: View, time_s: float) -> None:
         pond = self._pond
         crabs_m = pond.crabs_m(time_s)
         for index in view.near(crabs_m).tolist():
             side_m = pond.shell_widths_m[index] * crab.CANVAS_WIDTHS
-            corners_px = view.place(_SPRITE_CORNERS, crabs_m[index], side_m, pond.facings_rad[index])
+            corners_px = _corners_px(view, crabs_m[index], side_m, pond.facings_rad[index])
             paste(scene, self._crabs[pond.shapes[index] % len(self._crabs)], corners_px)
+
+
+def _corners_px(view: View, centre_m: np.ndarray, side_m: float, facing_rad: float) -> np.ndarray:
+    """Of a sprite. Only an oblique view needs the fourth, for perspective."""
+    return view.place(_SPRITE_CORNERS[: 4 if view.camera.oblique else 3], centre_m, side_m, facing_rad)
 
 
 def _enlarge(coarse: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -21,17 +21,25 @@ def shade(flat: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def paste(picture: np.ndarray, sprite: np.ndarray, corners_px: np.ndarray) -> None:
-    """Draw `sprite` with its top-left, top-right and bottom-left corners at `corners_px`."""
+    """Draw `sprite` with its top-left, top-right and bottom-left corners at `corners_px`.
+
+    With the bottom-right corner as a fourth, it is drawn in perspective.
+    """
     origin, across, down = corners_px[0], corners_px[1] - corners_px[0], corners_px[2] - corners_px[0]
-    outline = np.vstack([corners_px, origin + across + down])
+    outline = corners_px if len(corners_px) == 4 else np.vstack([corners_px, origin + across + down])
     low = np.maximum(np.floor(outline.min(axis=0)), 0).astype(int)
     high = np.minimum(np.ceil(outline.max(axis=0)), picture.shape[1::-1]).astype(int)
     if (high <= low).any():
         return
     while len(sprite) > max(10.0, 1.6 * float(np.hypot(*across))):
         sprite = cv2.pyrDown(sprite)
-    matrix = np.column_stack([across / len(sprite), down / len(sprite), origin - low])
-    warped = cv2.warpAffine(sprite, matrix, (high - low).tolist())
+    if len(corners_px) == 4:
+        square = len(sprite) * np.array([[0, 0], [1, 0], [0, 1], [1, 1]], np.float32)
+        matrix = cv2.getPerspectiveTransform(square, (corners_px - low).astype(np.float32))
+        warped = cv2.warpPerspective(sprite, matrix, (high - low).tolist())
+    else:
+        matrix = np.column_stack([across / len(sprite), down / len(sprite), origin - low])
+        warped = cv2.warpAffine(sprite, matrix, (high - low).tolist())
     region = picture[low[1] : high[1], low[0] : high[0]]
     region *= 1 - warped[..., 3:]
     region += warped[..., :3]

@@ -60,11 +60,17 @@ class Water:
 
 
 def photograph(
-    reflectance: np.ndarray, range_m: np.ndarray, water: Water, smear_px: np.ndarray, rng: np.random.Generator
+    reflectance: np.ndarray,
+    range_m: np.ndarray,
+    water: Water,
+    smear_px: np.ndarray,
+    rng: np.random.Generator,
+    reach: np.ndarray | None = None,
 ) -> np.ndarray:
     """What the camera records of a scene. `range_m` may be coarser than `reflectance`.
 
     `smear_px` is how far the picture moves, across and down, while the shutter is open.
+    `reach`, of the shape of `range_m`, fades a scene that runs to the horizon into the veil.
     """
     size = reflectance.shape[1::-1]
     rows, columns = range_m.shape
@@ -75,10 +81,14 @@ def photograph(
     lamp = (water.ambient + np.exp(-np.array(spots) / width**2 * 1.6).sum(axis=0))[..., None]
     # Light is absorbed on its way down and up. It is scattered out of the picture on the way up.
     clear = np.exp(-water.scattering_per_m * range_m)[..., None]
+    blur_range_m = float(range_m.mean())
+    if reach is not None:
+        clear = clear * reach[..., None]
+        blur_range_m = float(np.average(range_m, weights=clear[..., 0] + 1e-30))  # of the part that shows
     direct = lamp * clear * np.exp(-2 * np.multiply.outer(range_m, water.absorption_bgr_per_m))
     veil = lamp * (1 - clear) * water.veil_bgr
 
-    blur_px = size[0] / 640 * (0.5 + 1.1 * water.scattering_per_m * float(range_m.mean()))
+    blur_px = size[0] / 640 * (0.5 + 1.1 * water.scattering_per_m * blur_range_m)
     scene = cv2.GaussianBlur(reflectance, (0, 0), blur_px)
     if np.hypot(*smear_px) > 1:
         scene = cv2.filter2D(scene, -1, streak(smear_px))

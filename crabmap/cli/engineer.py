@@ -95,7 +95,7 @@ def simulate(
     height_m: Annotated[
         float, Option(min=0.15, max=3, help="Of the cameras above the bottom, on average. It varies by 18%.")
     ] = 0.85,
-    tilt_deg: Annotated[float, Option(min=0, max=55, help="Of the cameras, forwards from straight down.")] = 0,
+    tilt_deg: Annotated[float, Option(min=0, max=80, help="Of the cameras, forwards from straight down.")] = 0,
     visibility_m: Annotated[
         float | None,
         Option(min=0.2, max=50, help="The distance that leaves 2% of a thing's contrast. Usually 6 to 16."),
