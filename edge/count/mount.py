@@ -2,18 +2,44 @@
 
 import cmath
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from edge.count.geometry import Motion
+from edge.count.egomotion import EgoMotion
+from edge.count.geometry import Geometry
+from edge.count.heading import OPPOSITE_DEG
 from edge.count.settings import CameraSettings
 
 _EVIDENCE_M = 5.0
+_STRAIGHT_SHARE = 0.8
+"""Of the evidence, which must point one way."""
+_LONGEST_ASTERN_M = 9.0
+"""A boat with no compass is believed to go this much further astern than ahead, as when it backs off the bank."""
+_YAW_MEMORY_M = 30.0
+"""So that a camera which is knocked round late in a trip is still noticed."""
 _YAW_TOLERANCE_DEG = 30.0
 """Wide, since wind pushes a boat sideways."""
 _TILT_TOLERANCE_DEG = 8.0
+_WIDTH_TOLERANCE = 0.06
+_MAX_TILT_DEG = 85.0
+"""A little past the setting's limit, which a camera that is set to it may truly be."""
 _HEIGHT_TOLERANCE = 0.25
 _SOUNDER_TOLERANCE = 0.15
+
+
+@dataclass
+class _Evidence:
+    """Sums over the travel since the mount was last judged."""
+
+    path_m: float = 0.0
+    bearing_m: complex = 0j
+    """Its phase is the camera's yaw."""
+    onward_m: float = 0.0
+    """Towards the top of the picture or its bottom."""
+    onward: float = 0.0
+    """The same in camera heights, as is `sink`."""
+    sink: float = 0.0
 
 
 class Mount:
@@ -21,40 +47,57 @@ class Mount:
 
     def __init__(self, settings: CameraSettings) -> None:
         self._settings = settings
-        self.yaw_deg, self.tilt_deg = settings.yaw_deg, settings.tilt_deg
-        self._path_m, self._bearing_m = 0.0, 0j
-        self._spread, self._spread_weight = 0.0, 0.0
+        self.yaw_deg = settings.yaw_deg
+        self.tilt_deg = settings.tilt_deg
+        self._evidence = _Evidence()
+        self._net_bearing_m = 0j
+        """Over the trip, as if the boat always went bow first. Going astern takes away from it."""
         self._height, self._sounder = _MeanRatio(), _MeanRatio()
 
-    def travel(self, step_m: complex, motion: Motion, before: np.ndarray, after: np.ndarray) -> None:
-        """`step_m` is to starboard + i forward. `before` and `after` are the matched points on the ground."""
-        if not motion.shift:
+    def travel(self, step_m: complex, ego: EgoMotion, geometry: Geometry, astern: bool | None) -> None:
+        """`step_m` is to starboard + i forward. `astern` is None with a compass, which leaves no doubt of the bow."""
+        shift, evidence = ego.motion.shift, self._evidence
+        if not shift:
             return
-        ahead = motion.shift / abs(motion.shift)
-        self._path_m += abs(step_m)
-        self._bearing_m += ahead * step_m.conjugate()
+        bearing_m = shift / abs(shift) * step_m.conjugate()
+        evidence.path_m += abs(step_m)
+        evidence.bearing_m += bearing_m
+        if astern is not None:
+            self._net_bearing_m += -bearing_m if astern else bearing_m
         # Tilted further than thought, the camera moves into its picture, and points spread sideways.
         # A sloping bottom does not do that. It shows only where the tilt is along the direction of travel.
-        across_before, across_after = ((points - points.mean()).real for points in (before, after))
-        if abs(ahead.imag) > 0.9 and abs(motion.turn_rad) < 0.1 * abs(motion.shift):
-            self._spread += float(across_before @ (across_after - across_before)) * ahead.imag
-            self._spread_weight += float(across_before @ across_before) * abs(motion.shift)
-        if self._path_m >= _EVIDENCE_M:
-            self._conclude()
+        onward = (step_m * cmath.exp(1j * math.radians(self.yaw_deg))).imag
+        evidence.sink -= math.copysign(1, onward) * ego.rise
+        evidence.onward += math.copysign(1, onward) * shift.imag
+        evidence.onward_m += abs(onward)
+        if evidence.path_m >= _EVIDENCE_M:
+            self._judge_tilt(geometry)
+            self._judge_yaw(compass=astern is None)
+            self._evidence = _Evidence()
 
-    def _conclude(self) -> None:
-        yaw_deg = math.degrees(cmath.phase(self._bearing_m))
-        if abs(self._bearing_m) > 0.8 * self._path_m:
-            contradicted = abs(math.remainder(yaw_deg - self._settings.yaw_deg, 360)) > _YAW_TOLERANCE_DEG
-            self.yaw_deg = yaw_deg if contradicted else self._settings.yaw_deg
-        if self._spread_weight > 10:
-            tilt_deg = float(
-                np.clip(self.tilt_deg + math.degrees(math.atan(self._spread / self._spread_weight)), -80, 80)
-            )
-            if abs(tilt_deg - self.tilt_deg) > _TILT_TOLERANCE_DEG:
-                contradicted = abs(tilt_deg - self._settings.tilt_deg) > _TILT_TOLERANCE_DEG
-                self.tilt_deg = tilt_deg if contradicted else self._settings.tilt_deg
-        self._path_m, self._bearing_m, self._spread, self._spread_weight = 0.0, 0j, 0.0, 0.0
+    def _judge_yaw(self, compass: bool) -> None:
+        bearing_m = self._evidence.bearing_m if compass else self._net_bearing_m
+        yaw_deg = math.degrees(cmath.phase(bearing_m))
+        off_deg = abs(math.remainder(yaw_deg - self._settings.yaw_deg, 360))
+        if compass and abs(bearing_m) <= _STRAIGHT_SHARE * self._evidence.path_m:
+            return
+        # With no compass, a camera that is the wrong way round looks just like a boat that goes astern.
+        needed_m = _LONGEST_ASTERN_M if off_deg > OPPOSITE_DEG and not compass else _STRAIGHT_SHARE * _EVIDENCE_M
+        contradicted = off_deg > _YAW_TOLERANCE_DEG and abs(bearing_m) > needed_m
+        self.yaw_deg = yaw_deg if contradicted else self._settings.yaw_deg
+        self._net_bearing_m /= max(1, abs(self._net_bearing_m) / _YAW_MEMORY_M)
+
+    def _judge_tilt(self, geometry: Geometry) -> None:
+        evidence = self._evidence
+        if evidence.onward_m < _STRAIGHT_SHARE * evidence.path_m or evidence.onward < 1:
+            return
+        error_deg = math.degrees(math.atan(evidence.sink / evidence.onward))
+        # The strip's width is out by the error times the distance of its bottom, in camera heights.
+        tolerance_deg = min(_TILT_TOLERANCE_DEG, math.degrees(_WIDTH_TOLERANCE / max(abs(geometry.centre), 1e-3)))
+        if abs(error_deg) > tolerance_deg:
+            tilt_deg = float(np.clip(self.tilt_deg + error_deg, -_MAX_TILT_DEG, _MAX_TILT_DEG))
+            contradicted = abs(tilt_deg - self._settings.tilt_deg) > tolerance_deg
+            self.tilt_deg = tilt_deg if contradicted else self._settings.tilt_deg
 
     def compare_height(self, path_m: float, measured_m: float, sounded_m: float | None) -> None:
         self._height.add(path_m, measured_m, self._settings.height_m)

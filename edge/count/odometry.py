@@ -4,7 +4,10 @@ import cmath
 import math
 from dataclasses import dataclass
 
+from edge.count.egomotion import fit_egomotion
+from edge.count.gait import GaitDetector
 from edge.count.geometry import Geometry, Motion
+from edge.count.heading import HeadingFilter
 from edge.count.height import MAX_HEIGHT_M, MIN_HEIGHT_M, HeightMeter
 from edge.count.look import Look
 from edge.count.mount import Mount
@@ -14,7 +17,6 @@ from maps.records import GapCause, HeightSource
 
 _STUCK_AFTER_M = 1.0
 _ADRIFT_AFTER_HEIGHTS = 1.5
-_COURSE_MEMORY_M = 0.7
 _NO_OVERLAP = 1.5
 """In pictures' lengths, with room for a height that is out of date."""
 _SURE_OVERLAP = 0.55
@@ -35,37 +37,46 @@ class Step:
     moving: bool
     fault: GapCause | None
     geometry: Geometry
-    """Of this frame."""
+    """Of this frame, with the boat's roll and pitch."""
 
 
 class Odometry:
     def __init__(self, settings: CameraSettings) -> None:
         self.height, self.mount = HeightMeter(settings), Mount(settings)
         self._offset_m = complex(settings.starboard_m, settings.forward_m)
-        self._heading_rad: float | None = None
+        self._heading = HeadingFilter()
+        self._gait = GaitDetector()
         self._last: Step | None = None
+        self._lean_deg = 0.0, 0.0
+        """The roll and pitch of the frame before, which may have given no step."""
         self._unplaced = Motion()
         self._adrift = Motion()
         self._stuck = False
 
     def restart(self) -> None:
         """After a stretch with no pose."""
-        self._last, self._heading_rad, self._unplaced = None, None, Motion()
+        self._last = None
+        self._heading = HeadingFilter()
+        self._unplaced = Motion()
 
-    def step(self, look: Look, pose: Pose, geometry: Geometry) -> Step | None:
+    def step(self, look: Look, pose: Pose, level: Geometry) -> Step | None:
         """None for a frame that adds nothing because it repeats the one before."""
+        # Both are made anew, since the mount's tilt and yaw may have been corrected between them.
+        earlier = level.heeled(*self._lean_deg, self.mount.yaw_deg)
+        self._lean_deg = pose.roll_deg, pose.pitch_deg
+        geometry = level.heeled(*self._lean_deg, self.mount.yaw_deg)
         self.height.sound(pose.depth_m)
         last = self._last
         if last is None:
-            self._steer(pose, 0.0, math.inf)
+            self._heading.reckon(pose, 0j)
             return self._place(look, pose, geometry, fault=GapCause.STUCK_CAMERA if self._stuck else None)
 
         span_s, run_m = look.time_s - last.time_s, pose.run_m - last.pose.run_m
-        if look.matches is None:
+        ego = fit_egomotion(look.matches, earlier, geometry) if look.matches else None
+        if ego is None:
             return self._reckon(look, pose, geometry, last)
 
-        before, after = geometry.to_ground(look.matches.before), geometry.to_ground(look.matches.after)
-        motion = self._unplaced.then(Motion.fit(before, after))
+        motion = self._unplaced.then(ego.motion)
         if pose.under_way and geometry.travel(motion) * MAX_HEIGHT_M < abs(run_m):
             if not self._stuck and abs(run_m) < _STUCK_AFTER_M:
                 self._unplaced = motion
@@ -78,16 +89,19 @@ class Odometry:
             return self._reckon(look, pose, geometry, last)  # a pattern that repeats, which would falsify the height
 
         # The camera swings round the antenna. The picture measures that turn better than a course does.
-        bow = self._bow()
+        bow = self._heading.bow
+        astern = self._heading.is_astern(pose) if pose.heading_rad is None else None
         step_m = run_m + bow * self._offset_m * (cmath.exp(1j * motion.turn_rad) - 1)
-        self._steer(pose, motion.turn_rad, abs(run_m))
+        self._heading.follow(pose, run_m, motion, self.mount.yaw_deg)
         if pose.under_way:
             self._stuck = False
             self.height.travel(span_s, step_m, motion, measured=True, precise=pose.run_is_precise)
-            self.mount.travel(step_m / bow, motion, before, after)
             height_m, source = self.height.current()
-            if source is HeightSource.MOTION:
-                self.mount.compare_height(abs(run_m), height_m, self.height.sounded_m)
+            self._gait.travel(look.time_s, span_s, ego.rise * height_m)
+            if not self._gait.carried:
+                self.mount.travel(step_m / bow, ego, geometry, astern)
+                if source is HeightSource.MOTION:
+                    self.mount.compare_height(abs(run_m), height_m, self.height.sounded_m)
         # Some receivers hold their position still at a boat's speeds.
         self._adrift = Motion() if pose.under_way else self._adrift.then(motion)
         fault = GapCause.STUCK_RECEIVER if abs(self._adrift.shift) > _ADRIFT_AFTER_HEIGHTS else None
@@ -95,10 +109,9 @@ class Odometry:
 
     def _reckon(self, look: Look, pose: Pose, geometry: Geometry, last: Step) -> Step:
         """The bottom could not be followed, so the receiver says how far it went."""
-        run_m, bow = pose.run_m - last.pose.run_m if pose.under_way else 0j, self._bow()
-        known = self._heading_rad is not None
-        self._steer(pose, 0.0, math.inf)
-        turn = self._bow() / bow if known else 1
+        run_m = pose.run_m - last.pose.run_m if pose.under_way else 0j
+        bow = self._heading.bow
+        turn = self._heading.reckon(pose, run_m)
         step_m = run_m + bow * self._offset_m * (turn - 1)
         motion = Motion(step_m / last.rotation / self.height.current()[0], cmath.phase(turn))
         self.height.travel(look.time_s - last.time_s, step_m, motion, measured=False, precise=False)
@@ -106,23 +119,6 @@ class Odometry:
         should_match = abs(motion.shift) < (1 - _SURE_OVERLAP) * geometry.extent(motion.shift)
         fault = GapCause.STUCK_CAMERA if self._stuck else GapCause.NO_BOTTOM if should_match else None
         return self._place(look, pose, geometry, motion, moving=pose.under_way, fault=fault)
-
-    def _steer(self, pose: Pose, turn_rad: float, path_m: float) -> None:
-        """Without a compass, follow the picture's turning and lean towards the course while under way."""
-        if pose.heading_rad is not None:
-            self._heading_rad = pose.heading_rad
-            return
-        if self._heading_rad is not None:
-            self._heading_rad -= turn_rad
-        if pose.under_way:
-            course_rad = math.pi / 2 - cmath.phase(pose.velocity_m_s)
-            heading_rad = course_rad if self._heading_rad is None else self._heading_rad
-            error_rad = math.remainder(course_rad - heading_rad, math.tau)
-            self._heading_rad = heading_rad - error_rad * math.expm1(-path_m / _COURSE_MEMORY_M)
-
-    def _bow(self) -> complex:
-        """Turns starboard + i forward into the world."""
-        return cmath.exp(-1j * (self._heading_rad or 0.0))
 
     def _place(
         self,
@@ -136,8 +132,10 @@ class Odometry:
     ) -> Step:
         if self.height.sounded_m is not None and self.height.sounded_m < MIN_HEIGHT_M:
             fault = GapCause.NO_BOTTOM
-        camera_m = pose.antenna_m + self._bow() * self._offset_m
-        rotation = self._bow() * cmath.exp(-1j * math.radians(self.mount.yaw_deg))
+        if self._gait.carried and fault in (None, GapCause.NO_BOTTOM):
+            fault = GapCause.CARRIED
+        camera_m = pose.antenna_m + self._heading.bow * self._offset_m
+        rotation = self._heading.bow * cmath.exp(-1j * math.radians(self.mount.yaw_deg))
         self._last = Step(look.time_s, pose, camera_m, rotation, motion or Motion(), measured, moving, fault, geometry)
         self._unplaced = Motion()
         return self._last

@@ -38,7 +38,11 @@ class Pose:
     depth_m: float | None
     quality: FixQuality
     heel_deg: float = 0.0
-    """Roll and pitch together, where an autopilot gives them."""
+    """Roll and pitch together, at their worst round this moment, where an autopilot gives them."""
+    roll_deg: float = 0.0
+    """Positive with starboard down."""
+    pitch_deg: float = 0.0
+    """Positive with the bow up."""
 
     @property
     def under_way(self) -> bool:
@@ -142,6 +146,7 @@ class PoseTrack:
         # With velocities at both ends, the way between is a curve and not a chord.
         bow_m = (a.velocity_m_s - b.velocity_m_s) * span_s * share * (1 - share) / 2 if doppler else 0j
         quality = worst_quality((a.quality, b.quality))
+        roll_deg, pitch_deg = self._roll_pitch_deg(time_s)
         return Pose(
             plane=self._plane,
             antenna_m=a.antenna_m + (b.antenna_m - a.antenna_m) * share + bow_m,
@@ -152,7 +157,15 @@ class PoseTrack:
             depth_m=self._depth_m(time_s),
             quality=quality,
             heel_deg=self._heel_deg(time_s),
+            roll_deg=roll_deg,
+            pitch_deg=pitch_deg,
         )
+
+    def _roll_pitch_deg(self, time_s: float) -> tuple[float, float]:
+        if (pair := _around(self._attitudes, time_s)) is None:
+            return 0.0, 0.0
+        a, b, share = pair
+        return a.roll_deg + (b.roll_deg - a.roll_deg) * share, a.pitch_deg + (b.pitch_deg - a.pitch_deg) * share
 
     def _heel_deg(self, time_s: float) -> float:
         index = bisect_right(self._attitudes, time_s, key=_TIME)
