@@ -39,10 +39,12 @@ class TrueCount:
     area_m2: float
 
 
-def true_count(trip: Trip, camera: Camera, skip_s: list[tuple[float, float]] | None = None) -> TrueCount:
+def true_count(
+    trip: Trip, camera: Camera, skip_s: list[tuple[float, float]] | None = None, top_px: float = 0.0
+) -> TrueCount:
     """Count the crabs, and measure the area by counting a dense scatter of probes in the same way.
 
-    Frames within the `skip_s` intervals are left out.
+    Frames within the `skip_s` intervals are left out, and so is the picture above `top_px`.
     """
     pond = trip.pond
     shape = np.ceil(pond.size_m / _PROBE_SPACING_M).astype(int)
@@ -61,13 +63,13 @@ def true_count(trip: Trip, camera: Camera, skip_s: list[tuple[float, float]] | N
 
         low, high = (np.clip(corner / _PROBE_SPACING_M, 0, shape).astype(int) for corner in view.bounds_m(0.1))
         window = np.s_[low[0] : high[0], low[1] : high[1]]
-        visible = _visible(view, probes_m[window])
+        visible = _visible(view, probes_m[window], top_px)
         probe_count += int((visible & (last_m - probe_seen_m[window] > _NEW_PASS_AFTER_M)).sum())
         probe_seen_m[window][visible] = last_m
 
         crabs_m = pond.crabs_m(time_s)
         near = view.near(crabs_m)
-        for index in near[_visible(view, crabs_m[near])]:
+        for index in near[_visible(view, crabs_m[near], top_px)]:
             if last_m - crab_seen_m[index] > _NEW_PASS_AFTER_M:
                 sightings.append((index, time_s, *crabs_m[index]))
             crab_seen_m[index] = last_m
@@ -76,6 +78,6 @@ def true_count(trip: Trip, camera: Camera, skip_s: list[tuple[float, float]] | N
     return TrueCount(table[:, 0].astype(int), table[:, 1], table[:, 2:], probe_count * _PROBE_SPACING_M**2)
 
 
-def _visible(view: View, points_m: np.ndarray) -> np.ndarray:
+def _visible(view: View, points_m: np.ndarray, top_px: float) -> np.ndarray:
     pixels = view.project(points_m)
-    return view.holds(pixels) & ~view.hidden(pixels)
+    return view.holds(pixels) & (pixels[..., 1] >= top_px) & ~view.hidden(pixels)

@@ -1,17 +1,34 @@
-"""The camera's own motion, from points of the bottom that were matched between two frames."""
+"""The camera's own motion, from points of the bottom that were matched between two frames.
 
+A lean is a small rotation of the camera, in radians: where the ray thought to go straight down meets the ground.
+"""
+
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from edge.count.geometry import Geometry, Motion
 from edge.count.motion import Matches
+from edge.count.pose import Pose
 
-_LEAST_DIP = 0.12
-"""About 7° below the horizon. A flatter ray may not meet the bottom at all."""
+_LEAST_DIP = 0.17
+"""About 10° below the horizon. A flatter ray may not meet the bottom at all."""
 _MIN_POINTS = 8
-_RIDGE = 1e-9 * np.eye(8)
-"""Points that lie in one line must not make the fit singular."""
+_POINT_ERROR_RAD = 0.002
+_LEVELLED_BEYOND_DEG = 50.0
+"""Of tilt. Beyond it a degree of pitch moves a crab by its own size, and the picture measures that pitch well."""
+_MAX_LEAN_RAD = math.radians(12)
+_FIRST_DOUBT_RAD = math.radians(5)
+_MEASURED_DRIFT_RAD = math.radians(0.1)
+"""From frame to frame, since the bottom is not one plane."""
+_UNMEASURED_DRIFT_RAD = math.radians(1.5)
+_FREE = 1e-3 * np.eye(8)
+"""A prior that says next to nothing. Points in one line, or a camera at rest, must not make the fit singular."""
+_LEAN_CHANGE = slice(4, 6)
+_LEAN_NOW = slice(6, 8)
+_EARLIER_LEAN = np.hstack([np.zeros((2, 4)), -np.eye(2), np.eye(2)])
+"""From the terms of the fit: the lean now, less its change."""
 
 
 @dataclass(frozen=True)
@@ -20,34 +37,90 @@ class EgoMotion:
 
     motion: Motion
     rise: float
-    """How far it rose. A camera that is tilted further than thought seems to sink as it goes where it looks."""
+    """How far it rose. A camera that is tilted further than its setting seems to sink as it goes where it looks."""
 
 
-def fit_egomotion(matches: Matches, earlier: Geometry, later: Geometry) -> EgoMotion | None:
-    """None where too few of the points are on bottom that is near enough to measure by."""
+class EgoMotionMeter:
+    """One camera's motion and attitude from frame to frame.
+
+    The attitude is the autopilot's, where there is one. A steeply tilted camera is also levelled against the bottom,
+    by a Kalman filter on the way that its picture bends, which takes in the bottom's slope too.
+    """
+
+    def __init__(self, level: Geometry, pose: Pose, yaw_deg: float) -> None:
+        self.level = level
+        self.geometry = level.heeled(pose.roll_deg, pose.pitch_deg, yaw_deg)
+        """Of the last frame."""
+        self._lean = 0j
+        self._covariance = _FIRST_DOUBT_RAD**2 * np.eye(2)
+
+    def measure(self, matches: Matches | None, pose: Pose, yaw_deg: float) -> EgoMotion | None:
+        """None where too few points are on bottom that is near enough to measure by."""
+        earlier = self.geometry
+        heeled = self.level.heeled(pose.roll_deg, pose.pitch_deg, yaw_deg)
+        self.geometry = _leaning(heeled, self._lean)
+        weights = _weights(earlier, self.geometry, matches) if matches else None
+        if matches is None or weights is None:
+            self._covariance = self._covariance + _UNMEASURED_DRIFT_RAD**2 * np.eye(2)
+            return None
+
+        before = earlier.to_ground(matches.before)
+        after = self.geometry.to_ground(matches.after)
+        if abs(self.level.tilt_deg) <= _LEVELLED_BEYOND_DEG:
+            motion = Motion.fit(before, after, weights)
+            terms = np.linalg.solve(*_normal_equations(before, motion(after), motion.shift, weights))
+            return EgoMotion(motion, float(terms[0]))
+
+        after, rise = self._level(before, after, weights)
+        self.geometry = _leaning(heeled, self._lean)
+        return EgoMotion(Motion.fit(before, after, weights), rise)
+
+    def _level(self, before: np.ndarray, after: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:
+        """It updates the lean, and gives the later points as they then lie, and the rise."""
+        prior = _EARLIER_LEAN.T @ np.linalg.inv(self._covariance) @ _EARLIER_LEAN
+        lean = self._lean
+        # Until a first pass has taken it out, a change of pitch looks like a large shift.
+        for lean_terms in (_LEAN_CHANGE, _LEAN_NOW):
+            motion = Motion.fit(before, after, weights)
+            information, evidence = _normal_equations(before, motion(after), motion.shift, weights)
+            covariance = np.linalg.inv(information + prior)
+            terms = covariance @ evidence
+            limited = self._lean + complex(*terms[lean_terms])
+            limited /= max(1, abs(limited) / _MAX_LEAN_RAD)
+            after = _leaned(after, limited - self._lean)
+            self._lean = limited
+        self._covariance = covariance[_LEAN_NOW, _LEAN_NOW] + _MEASURED_DRIFT_RAD**2 * np.eye(2)
+        return after, float(terms[0]) - (lean.conjugate() * motion.shift).real
+
+
+def _leaned(points: np.ndarray, lean: complex) -> np.ndarray:
+    """Points of the ground, had the camera leant this much more."""
+    return np.asarray((points + lean) / np.maximum(1 - (points * lean.conjugate()).real, 0.1))
+
+
+def _leaning(geometry: Geometry, lean: complex) -> Geometry:
+    return geometry.heeled(-math.degrees(lean.real), math.degrees(lean.imag), yaw_deg=0)
+
+
+def _weights(earlier: Geometry, later: Geometry, matches: Matches) -> np.ndarray | None:
+    """Each point's precision on the ground, where an error of a pixel grows as 1 / dip²."""
     dips = np.minimum(earlier.dip(matches.before), later.dip(matches.after))
     near = dips > _LEAST_DIP
-    if np.count_nonzero(near) < _MIN_POINTS:
-        return None
-    before = earlier.to_ground(matches.before)
-    after = later.to_ground(matches.after)
-    # On the ground, an error of a pixel or of a degree of pitch grows as 1 / dip².
-    weights = near * (dips * dips) ** 2
-    motion = Motion.fit(before, after, weights)
-    return EgoMotion(motion, _rise(before, motion(after), motion.shift, weights))
+    return near * (dips * dips / _POINT_ERROR_RAD) ** 2 if np.count_nonzero(near) >= _MIN_POINTS else None
 
 
-def _rise(before: np.ndarray, moved: np.ndarray, shift: complex, weights: np.ndarray) -> float:
-    """The change of scale, fitted together with all else that can bend the picture of a plane."""
-    ahead = shift / abs(shift) if shift else 1j
+def _normal_equations(
+    before: np.ndarray, moved: np.ndarray, shift: complex, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For what a rigid motion leaves unexplained, by all that can bend the picture of a plane."""
     terms = np.empty((8, len(moved)), complex)
-    terms[0] = moved
-    terms[1] = 1j * moved  # what the rigid fit left of the turn and the shift
+    terms[0] = moved  # a rise
+    terms[1] = 1j * moved  # more turn and shift
     terms[2] = 1
     terms[3] = 1j
-    terms[4] = moved * moved.real  # a change of roll or pitch
+    terms[4] = moved * moved.real  # a change of lean
     terms[5] = moved * moved.imag
-    terms[6] = ahead * moved.real  # a slope, since nearer bottom passes faster
-    terms[7] = ahead * moved.imag
-    weighted = (terms * (weights / weights.sum())).view(float)
-    return float(np.linalg.solve(weighted @ terms.view(float).T + _RIDGE, weighted @ (before - moved).view(float))[0])
+    terms[6] = -shift * moved.real  # a lean against the bottom, since nearer bottom passes faster
+    terms[7] = -shift * moved.imag
+    weighted = (terms * weights).view(float)
+    return weighted @ terms.view(float).T + _FREE, weighted @ (before - moved).view(float)

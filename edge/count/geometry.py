@@ -87,6 +87,11 @@ class Geometry:
         heeled.picture_to_ground = to_boat.T @ pitched @ rolled @ to_boat @ self.picture_to_ground
         return heeled
 
+    def in_view(self, boxes_xyxy: np.ndarray) -> np.ndarray:
+        """Which boxes, in pixels, reach the rows that count. One that lies wholly beyond is too far off to place."""
+        top, bottom = self.view_xyxy[1::2] * self.size_px[1]
+        return np.asarray((boxes_xyxy[:, 3] >= top) & (boxes_xyxy[:, 1] <= bottom))
+
     def dip(self, points: np.ndarray) -> np.ndarray:
         """How far each point's ray descends for a unit along the camera's axis. It is 0 at the horizon."""
         return np.asarray(points @ self.picture_to_ground[2, :2] + self.picture_to_ground[2, 2])

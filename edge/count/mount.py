@@ -20,7 +20,7 @@ _YAW_MEMORY_M = 30.0
 """So that a camera which is knocked round late in a trip is still noticed."""
 _YAW_TOLERANCE_DEG = 30.0
 """Wide, since wind pushes a boat sideways."""
-_TILT_TOLERANCE_DEG = 8.0
+_TILT_TOLERANCES_DEG = (3.0, 8.0)
 _WIDTH_TOLERANCE = 0.06
 _MAX_TILT_DEG = 85.0
 """A little past the setting's limit, which a camera that is set to it may truly be."""
@@ -93,7 +93,7 @@ class Mount:
             return
         error_deg = math.degrees(math.atan(evidence.sink / evidence.onward))
         # The strip's width is out by the error times the distance of its bottom, in camera heights.
-        tolerance_deg = min(_TILT_TOLERANCE_DEG, math.degrees(_WIDTH_TOLERANCE / max(abs(geometry.centre), 1e-3)))
+        tolerance_deg = np.clip(math.degrees(_WIDTH_TOLERANCE / max(abs(geometry.centre), 1e-3)), *_TILT_TOLERANCES_DEG)
         if abs(error_deg) > tolerance_deg:
             tilt_deg = float(np.clip(self.tilt_deg + error_deg, -_MAX_TILT_DEG, _MAX_TILT_DEG))
             contradicted = abs(tilt_deg - self._settings.tilt_deg) > tolerance_deg

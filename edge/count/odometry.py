@@ -4,7 +4,7 @@ import cmath
 import math
 from dataclasses import dataclass
 
-from edge.count.egomotion import fit_egomotion
+from edge.count.egomotion import EgoMotionMeter
 from edge.count.gait import GaitDetector
 from edge.count.geometry import Geometry, Motion
 from edge.count.heading import HeadingFilter
@@ -47,8 +47,7 @@ class Odometry:
         self._heading = HeadingFilter()
         self._gait = GaitDetector()
         self._last: Step | None = None
-        self._lean_deg = 0.0, 0.0
-        """The roll and pitch of the frame before, which may have given no step."""
+        self._ego: EgoMotionMeter | None = None
         self._unplaced = Motion()
         self._adrift = Motion()
         self._stuck = False
@@ -61,18 +60,17 @@ class Odometry:
 
     def step(self, look: Look, pose: Pose, level: Geometry) -> Step | None:
         """None for a frame that adds nothing because it repeats the one before."""
-        # Both are made anew, since the mount's tilt and yaw may have been corrected between them.
-        earlier = level.heeled(*self._lean_deg, self.mount.yaw_deg)
-        self._lean_deg = pose.roll_deg, pose.pitch_deg
-        geometry = level.heeled(*self._lean_deg, self.mount.yaw_deg)
-        self.height.sound(pose.depth_m)
         last = self._last
+        if self._ego is None or self._ego.level is not level:
+            self._ego = EgoMotionMeter(level, pose, self.mount.yaw_deg)
+        ego = self._ego.measure(look.matches if last else None, pose, self.mount.yaw_deg)
+        geometry = self._ego.geometry
+        self.height.sound(pose.depth_m)
         if last is None:
             self._heading.reckon(pose, 0j)
             return self._place(look, pose, geometry, fault=GapCause.STUCK_CAMERA if self._stuck else None)
 
         span_s, run_m = look.time_s - last.time_s, pose.run_m - last.pose.run_m
-        ego = fit_egomotion(look.matches, earlier, geometry) if look.matches else None
         if ego is None:
             return self._reckon(look, pose, geometry, last)
 
