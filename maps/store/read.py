@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Select, case, select
+from sqlalchemy import Connection, Select, case, func, select
 
 from maps.records import HeightSource
 from maps.store.schema import effort, gap, picture, sighting
@@ -19,9 +19,11 @@ Bounds = tuple[float, float, float, float]
 
 
 def read_efforts(connection: Connection, reel: Reel, within: Bounds | None = None) -> np.ndarray:
-    """Those in force, in order of time."""
+    """Those in force, in order of time. An old row has a chance of 1 with no error, and 0 for the bottom passed."""
     measured = case((effort.c.height_source == HeightSource.SETTING.value, 0), else_=1).label("height_measured")
-    query = select(*(effort.c[name] for name in ("seq", *_STRETCH, "area_m2")), measured)
+    if_old: dict[str, Any] = {"searched_m2": effort.c.area_m2, "passed_m2": 0.0, "chance_error": 0.0}
+    chance = (func.coalesce(effort.c[name], value).label(name) for name, value in if_old.items())
+    query = select(*(effort.c[name] for name in ("seq", *_STRETCH, "area_m2")), measured, *chance)
     query = query.where(effort.c.survey_id == reel.survey_id, effort.c.camera == reel.camera)
     if within:
         query = query.where(effort.c.start_lon.between(*within[::2]), effort.c.start_lat.between(*within[1::2]))

@@ -43,6 +43,8 @@ survey = Table(
     *_required(String, "boat", "model_sha256", "backend", "software"),
     *_required(Double, "start_s", "stored_s", "threshold"),
     *_required(JSON, "settings"),
+    Column("model_name", String),
+    Column("model_is_starter", Boolean),
 )
 
 footage = Table(
@@ -74,6 +76,7 @@ effort = Table(
     *_required(String, "camera", "height_source", "fix_quality"),
     *_required(Double, "start_s", "end_s", "start_lat", "start_lon", "end_lat", "end_lon"),
     *_required(Double, "width_m", "area_m2", "height_m", "clarity"),
+    *(Column(name, Double) for name in ("searched_m2", "passed_m2", "chance_error")),
 )
 
 sighting = Table(

@@ -90,8 +90,8 @@ def contents(db):
         return {each.name: connection.execute(select(each).order_by(*each.primary_key)).all() for each in tables}
 
 
-def without(row, column):
-    return {name: value for name, value in row.items() if name != column}
+def without(row, columns):
+    return {name: value for name, value in row.items() if name not in columns}
 
 
 def format_of(db):
@@ -99,24 +99,28 @@ def format_of(db):
         return database._revision(connection, Location.of(db)), "feed" in inspect(connection).get_table_names()
 
 
-def test_a_store_of_format_1_is_read_untouched_and_migrates_whole(boats, db, tmp_path):
+SINCE_FORMAT_3 = {"model_name", "model_is_starter", "searched_m2", "passed_m2", "chance_error"}
+
+
+@pytest.mark.parametrize(("revision", "lacking"), [("1", {"counted", *SINCE_FORMAT_3}), ("2", SINCE_FORMAT_3)])
+def test_an_older_store_is_read_untouched_and_migrates_whole(boats, db, tmp_path, revision, lacking):
     merge(boats, tmp_path / "new.db")
     expected = contents(tmp_path / "new.db")
     with database._transaction(Location.of(db), True) as connection:
-        command.upgrade(database._config(connection), "1")
+        command.upgrade(database._config(connection), revision)
         for name, rows in expected.items():
             for row in rows:
-                connection.execute(schema.metadata.tables[name].insert(), without(row._asdict(), "counted"))
+                connection.execute(schema.metadata.tables[name].insert(), without(row._asdict(), lacking))
     with reading(db), reading(db) as second:  # readers that migrated would wait for each other
         assert list_feedings(second) == []
     assert contents(db) == expected
     merge([db], tmp_path / "merged.db")
     assert state(tmp_path / "merged.db") == state(db) == state(tmp_path / "new.db")
-    assert format_of(db) == ("1", False)
+    assert format_of(db) == (revision, revision == "2")
     with writing(db) as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         assert compare_metadata(context, schema.metadata) == []
-    assert (format_of(db), contents(db)) == (("2", True), expected)
+    assert (format_of(db), contents(db)) == (("3", True), expected)
 
 
 def test_feed_and_answers_merge_as_a_union(db, tmp_path):
