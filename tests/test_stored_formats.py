@@ -80,6 +80,8 @@ def test_a_store(path, how, tmp_path):
     summary, then = crabmap.read_map(db).summary(), json.loads(path.with_name("summary.json").read_bytes())
     for key in ("crabs_seen", "area_viewed_m2", "surveys", "gaps_s", "pond", "checked"):
         assert summary.get(key) == then.get(key, False if key == "checked" else None)
+    assert [(each["name"], each["is_starter"]) for each in summary["models"]] == [("slim", True)]
+    assert (summary["area_searched_m2"], summary["seen_share"]) == (summary["area_viewed_m2"], None)
     if how != "migrated":
         assert (tmp_path / path.name).read_bytes() == path.read_bytes()
 

@@ -22,7 +22,7 @@ from maps.baiting.export.report import Report
 from maps.baiting.plan import Plan
 from maps.baiting.planner import StaleMapError, plan_pond
 from maps.baiting.ration import Suggestion, read_table, suggest_ration
-from maps.baiting.words import BaitingWords
+from maps.baiting.words import BaitingWords, about_unmapped
 from maps.export.page import svg_path, svg_view
 
 routes = Blueprint("feed", __name__)
@@ -111,6 +111,7 @@ def draft(plan_id: UUID, trouble: Trouble | None = None, offered: Sequence[str] 
         plan=plan,
         report=Report(plan),
         baiting=BaitingWords(g.say.language),
+        why=about_unmapped(plan.unmapped, g.say),
         view=svg_view(plan.pond.water_m),
         water=svg_path(plan.pond.water_m),
         suffixes=SUFFIXES,

@@ -1,11 +1,16 @@
-"""Which map a plan follows, and whether it is too old to."""
+"""Which map a plan follows, how well that saw the bottom, and whether it is too old."""
 
-from dataclasses import replace
 from datetime import date, timedelta
+
+import numpy as np
+import shapely
 
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress
+from maps.baiting.legs import Line
+from maps.baiting.plan import UnmappedDay
 from maps.baiting.settings import BaitingSettings
+from maps.baiting.strips import swaths_m
 from maps.density.days import survey_day
 from maps.density.density_map import DensityMap
 from maps.density.read import Request, read_map
@@ -20,15 +25,43 @@ from maps.store.supersede import reels
 _WHOLE_SHARE, _WORTH_POOLING = 0.8, 1.1
 
 
-def latest_map(db: Db, pond: Pond, settings: BaitingSettings, now_s: float, progress: Progress) -> DensityMap | None:
-    """A short trip must not displace a whole survey, so a map of part of the pond takes in the days before it."""
-    request = Request(pond.name, trend=False)
+def latest_map(
+    db: Db, pond: Pond, settings: BaitingSettings, now_s: float, progress: Progress
+) -> tuple[DensityMap | None, UnmappedDay | None]:
+    """The map to follow, and the latest survey day if that gave none."""
     try:
-        best = read_map(db, request, progress)
+        latest = read_map(db, Request(pond.name, trend=False), progress)
     except CrabmapError:
         if _is_unvisited(db, pond):
-            return None
+            return None, None
         raise
+    return _pooled(db, pond, latest, settings, now_s, progress), unmapped_day(latest)
+
+
+def unmapped_day(density_map: DensityMap) -> UnmappedDay | None:
+    cause = density_map.unmapped_cause
+    return UnmappedDay(day=density_map.days[1], cause=cause) if cause and density_map.days else None
+
+
+def seen_along(line: Line, density_map: DensityMap | None, settings: BaitingSettings) -> list[float | None]:
+    """For each leg that feeds, how well the map saw the bottom under its spread."""
+    shares: list[float | None] = [None] * len(line.bait_kg)
+    if not density_map or density_map.seen_share is None:
+        return shares
+    cells = density_map.cells
+    tree = shapely.STRtree(cells.shapes_m)
+    feeding = np.flatnonzero(line.bait_kg).tolist()
+    swaths = swaths_m([line.places[leg : leg + 2] for leg in feeding], settings.spread_width_m)
+    for leg, swath_m in zip(feeding, swaths, strict=True):
+        share = cells.seen_share_of(tree.query(swath_m, "intersects"))
+        shares[leg] = share and round(share, 4)
+    return shares
+
+
+def _pooled(
+    db: Db, pond: Pond, best: DensityMap, settings: BaitingSettings, now_s: float, progress: Progress
+) -> DensityMap | None:
+    """A short trip must not displace a whole survey, so a map of part of the pond takes in the days before it."""
     if not (last := best.last_effort_day):
         return None
     today, good_for = _today(pond, now_s), timedelta(settings.max_map_age_days)
@@ -36,7 +69,7 @@ def latest_map(db: Db, pond: Pond, settings: BaitingSettings, now_s: float, prog
     firsts = {max(last - timedelta(1), oldest), oldest} - {last} | (set() if best.area_viewed_m2 else {last})
     for first in sorted(firsts, reverse=True):
         if best.surveyed_share < _WHOLE_SHARE:
-            pooled = read_map(db, replace(request, first_day=first, last_day=last), progress)
+            pooled = read_map(db, Request(pond.name, first, last, trend=False), progress)
             best = pooled if pooled.surveyed_share > _WORTH_POOLING * best.surveyed_share else best
     return best if best.surveyed_share else None
 

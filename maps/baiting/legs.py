@@ -27,10 +27,11 @@ class Line:
     water_m2: np.ndarray
     refills: tuple[int, ...]
 
-    def legs(self, plane: LocalPlane, speeds_m_s: np.ndarray) -> tuple[Leg, ...]:
+    def legs(self, plane: LocalPlane, speeds_m_s: np.ndarray, seen_shares: list[float | None]) -> tuple[Leg, ...]:
         ends = np.column_stack(plane.lat_lon(self.places.real, self.places.imag))
-        table = np.column_stack([ends[:-1], ends[1:], speeds_m_s, self.bait_kg, self.water_m2])
-        return tuple(Leg(**dict(zip(Leg.model_fields, row, strict=True))) for row in table.tolist())
+        table = np.column_stack([ends[:-1], ends[1:], speeds_m_s, self.bait_kg, self.water_m2]).tolist()
+        rows = ([*row, share] for row, share in zip(table, seen_shares, strict=True))
+        return tuple(Leg.model_validate(dict(zip(Leg.model_fields, row, strict=True))) for row in rows)
 
 
 def joined(loads: list[list[Run]], roadmap: Roadmap, docks: np.ndarray) -> Line:

@@ -158,5 +158,6 @@ def qgroundcontrol_text(plan: Plan) -> str:
         "mission": mission,
         "geoFence": {"version": 2, "circles": [], "polygons": polygons},
         "rallyPoints": {"version": 2, "points": []},
+        "crabmap": plan.counting_summary(),  # QGroundControl passes over a key that it does not know
     }
     return json.dumps(whole, indent=2) + "\n"

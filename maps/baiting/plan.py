@@ -18,10 +18,17 @@ from maps.baiting.course import Course, Dose
 from maps.baiting.settings import BaitingSettings
 from maps.baiting.strips import fed_water_m
 from maps.ponds.pond import Pond
+from maps.store.models import CountingModel
 
-FORMAT, FORMAT_VERSION = "crabmap-plan", 1
+FORMAT, FORMAT_VERSION = "crabmap-plan", 2
 MAX_BYTES = 20_000_000
 _STRICT = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+_SINCE_FORMAT_2: dict[str, Any] = {
+    "models": True,
+    "seen_share": True,
+    "unmapped": True,
+    "legs": {"__all__": {"seen_share"}},
+}
 
 
 def _shape(value: Any) -> shapely.Geometry:
@@ -36,6 +43,7 @@ def _shape(value: Any) -> shapely.Geometry:
 _Shape = Annotated[Any, PlainValidator(_shape), PlainSerializer(shapely.geometry.mapping, return_type=Any)]
 _Lat = Annotated[float, Field(ge=-90, le=90)]
 _Lon = Annotated[float, Field(ge=-180, le=180)]
+_Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Leg(BaseModel):
@@ -51,6 +59,17 @@ class Leg(BaseModel):
     bait_kg: float = Field(default=0, ge=0)
     water_m2: float = Field(default=0, ge=0)
     """The water that it feeds. Legs that feed the same water share it."""
+    seen_share: _Share | None = None
+    """How well the map saw the bottom that it feeds, where that is known."""
+
+
+class UnmappedDay(BaseModel):
+    """A survey day that gave too little for a map."""
+
+    model_config = _STRICT
+
+    day: date
+    cause: str
 
 
 class Plan(BaseModel):
@@ -73,6 +92,12 @@ class Plan(BaseModel):
     """Each starts where the one before it ends. The first starts, and the last ends, off the dock."""
     refills: tuple[int, ...] = ()
     """The index of each leg before which the boat stops to be filled."""
+    models: tuple[CountingModel, ...] = ()
+    """Those that counted the map."""
+    seen_share: _Share | None = None
+    """How well the map saw the bottom that the boat passed over."""
+    unmapped: UnmappedDay | None = None
+    """The latest survey day, if it gave no map to follow."""
 
     @model_validator(mode="after")
     def _holds_together(self) -> "Plan":
@@ -154,8 +179,16 @@ class Plan(BaseModel):
         return self._course.dose_at(np.array(self.pond.plane.east_north_m(lat, lon)), course_deg, last, likely_m)
 
     def to_json(self) -> str:
-        head = {"format": FORMAT, "version": FORMAT_VERSION}
-        return json.dumps(head | self.model_dump(mode="json"), ensure_ascii=False, indent=1) + "\n"
+        """In format 1 if that holds all of it, so that an older boat can still take it."""
+        shares = [self.seen_share, *(leg.seen_share for leg in self.legs)]
+        fits_format_1 = not self.models and not self.unmapped and all(share is None for share in shares)
+        head = {"format": FORMAT, "version": 1 if fits_format_1 else FORMAT_VERSION}
+        body = self.model_dump(mode="json", exclude=_SINCE_FORMAT_2 if fits_format_1 else None)
+        return json.dumps(head | body, ensure_ascii=False, indent=1) + "\n"
+
+    def counting_summary(self) -> dict[str, Any]:
+        """What is known of the count behind it, for another format to carry."""
+        return self.model_dump(mode="json", include={"models", "seen_share", "unmapped"})
 
     @classmethod
     def from_json(cls, text: str | bytes, name: str = "this") -> "Plan":
@@ -166,7 +199,7 @@ class Plan(BaseModel):
             table = None
         if not isinstance(table, dict) or table.pop("format", None) != FORMAT:
             raise CrabmapError(f"{name} is not a whole crabmap plan; `crabmap plan --out plan.json` writes one")
-        if (version := table.pop("version", None)) != FORMAT_VERSION:
+        if (version := table.pop("version", None)) not in range(1, FORMAT_VERSION + 1):
             newer = isinstance(version, int) and version > FORMAT_VERSION
             why = f"of format {version}, from a newer crabmap; upgrade crabmap" if newer else "with no format version"
             raise CrabmapError(f"{name} is a plan {why}")

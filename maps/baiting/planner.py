@@ -8,15 +8,16 @@ import shapely
 
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
-from maps.baiting.basis import latest_map, staleness
+from maps.baiting.basis import latest_map, seen_along, staleness, unmapped_day
 from maps.baiting.coverage import cover
 from maps.baiting.legs import FEEDER_SHARE, joined, speeds_m_s
 from maps.baiting.missions import Mission
-from maps.baiting.plan import Plan
+from maps.baiting.plan import Plan, UnmappedDay
 from maps.baiting.prescription import share_out
 from maps.baiting.roadmap import Stretch
 from maps.baiting.settings import DEFAULTS, BaitingSettings
 from maps.baiting.tour import Run, in_loads, in_order, passes_of
+from maps.baiting.words import BaitingWords, about_unmapped
 from maps.density.density_map import DensityMap
 from maps.density.read import Request, read_map
 from maps.ponds.pond import Pond
@@ -62,16 +63,24 @@ def plan_pond(
         pond = ponds[0] if pond_name is None else pond_named(connection, pond_name)
     now_s = time.time() if now_s is None else now_s
     density_map = None
+    unmapped = None
     if first_day or last_day:
         density_map = read_map(db, Request(pond.name, first_day, last_day, trend=False), progress)
         if not density_map.surveyed_share:
-            raise CrabmapError(
-                f"there is no map of {pond.name} for those days; `crabmap surveys` lists the survey days"
-            )
+            refusal = f"there is no map of {pond.name} for those days; `crabmap surveys` lists the survey days"
+            raise CrabmapError(_with_cause(refusal, unmapped_day(density_map)))
     elif not even:
-        density_map = latest_map(db, pond, settings, now_s, progress)
+        density_map, unmapped = latest_map(db, pond, settings, now_s, progress)
     return make_plan(
-        pond, ration_kg, settings, density_map, accept_stale=accept_stale, dock=dock, now_s=now_s, progress=progress
+        pond,
+        ration_kg,
+        settings,
+        density_map,
+        accept_stale=accept_stale,
+        dock=dock,
+        unmapped=unmapped,
+        now_s=now_s,
+        progress=progress,
     )
 
 
@@ -83,6 +92,7 @@ def make_plan(
     *,
     accept_stale: bool = False,
     dock: tuple[float, float] | None = None,
+    unmapped: UnmappedDay | None = None,
     now_s: float | None = None,
     progress: Progress = silent,
 ) -> Plan:
@@ -92,7 +102,8 @@ def make_plan(
     density_map = density_map if density_map and density_map.surveyed_share else None
     stale = density_map and staleness(density_map, pond, settings, now_s)
     if stale and not accept_stale:
-        raise StaleMapError(f"{stale}; add --even to feed evenly and survey again, or --accept-stale to use it")
+        refusal = f"{stale}; add --even to feed evenly and survey again, or --accept-stale to use it"
+        raise StaleMapError(_with_cause(refusal, unmapped))
     dock_m = _dock_m(pond, density_map, dock)
 
     progress(_TASK, 0)
@@ -125,6 +136,7 @@ def make_plan(
             f"the dock; choose another with --dock, or feed at most {settings.hopper_kg:g} kg at a time"
         )
     line = joined(loads, roadmap, docks)
+    seen_shares = seen_along(line, density_map, settings)
     progress(_TASK, 0.9)
 
     def paced(hold_m: float) -> Plan:
@@ -138,13 +150,20 @@ def make_plan(
             map_days=density_map.days if density_map else None,
             map_stale=bool(stale),
             surveyed_share=density_map.surveyed_share if density_map else 0,
-            legs=line.legs(pond.plane, speeds_m_s(line, settings, hold_m)),
+            legs=line.legs(pond.plane, speeds_m_s(line, settings, hold_m), seen_shares),
             refills=line.refills,
+            models=tuple(density_map.models) if density_map else (),
+            seen_share=density_map.seen_share if density_map else None,
+            unmapped=unmapped,
         )
 
     # Each change of speed takes two items of the mission. If no mission can fit, the plan may as well be quick.
     fitting = (plan for plan in map(paced, _HOLDS_M) if len(Mission(plan).items) <= settings.max_mission_items)
     return next(fitting, None) or paced(_HOLDS_M[0])
+
+
+def _with_cause(refusal: str, unmapped: UnmappedDay | None) -> str:
+    return ". ".join([refusal, *about_unmapped(unmapped, BaitingWords("en"))])
 
 
 def _check_ration(ration_kg: float, settings: BaitingSettings) -> None:

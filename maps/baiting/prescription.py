@@ -8,8 +8,9 @@ from scipy.spatial import KDTree
 from maps.baiting.settings import BaitingSettings
 from maps.baiting.strips import strip_points, swaths_m
 from maps.density.density_map import DensityMap
-from maps.density.estimate import Z_95
-from maps.density.observations import middles
+from maps.density.intervals import Z_95
+from maps.density.observations import lengths_m, middles
+from maps.density.passes import points_along_m
 from maps.records import GapCause
 
 _HALF_TRUSTED = 3.0
@@ -41,14 +42,14 @@ def prescribe(
     known = (under >= 0) & (areas_m2 > 0) & (cells.density_per_m2[under] > 0) & ~_weedy(density_map, points_m)
     if not known.any():
         return multiples
-    density, high = (each[under[known]] for each in (cells.density_per_m2, cells.high_per_m2))
+    density, high = (each[under[known]] for each in (cells.density_per_m2, cells.pattern_high_per_m2))
     weights = areas_m2[known] / areas_m2[known].sum()
 
     # The map has already drawn each place towards the mean by its doubt. So a place is drawn further only where that
     # doubt dwarfs the pond's whole unevenness, and the pattern may be nothing but noise.
     logs = np.log(density / (density @ weights))
     unevenness = (logs - logs @ weights) ** 2 @ weights
-    doubt = (np.log(high / np.maximum(cells.low_per_m2[under[known]], 1e-12)) / (2 * Z_95)) ** 2
+    doubt = (np.log(high / np.maximum(cells.pattern_low_per_m2[under[known]], 1e-12)) / (2 * Z_95)) ** 2
     wanted = np.exp(logs / (1 + (doubt / (_HALF_TRUSTED * unevenness + 1e-12)) ** 2))
 
     # What the floor adds and the cap takes away is made up by the rest, so that unknown water keeps exactly the mean.
@@ -67,14 +68,8 @@ def _weedy(density_map: DensityMap, points_m: np.ndarray) -> np.ndarray:
     if not len(weed):
         return np.zeros(len(points_m), bool)
     plane = density_map.plane
-    starts_m, ends_m = (
-        np.column_stack(plane.east_north_m(weed[f"{end}_lat"], weed[f"{end}_lon"])) for end in ("start", "end")
-    )
-    seconds = (
-        np.minimum(weed["end_s"] - weed["start_s"], 2 * np.hypot(*(ends_m - starts_m).T)).round().clip(1).astype(int)
-    )
-    shares = np.concatenate([(np.arange(count) + 0.5) / count for count in seconds])[:, None]
-    weed_m = starts_m.repeat(seconds, axis=0) + shares * (ends_m - starts_m).repeat(seconds, axis=0)
+    seconds = np.minimum(weed["end_s"] - weed["start_s"], 2 * lengths_m(weed)).round().clip(1).astype(int)
+    weed_m = points_along_m(weed, seconds, plane)
     bare_m = np.column_stack(plane.east_north_m(*middles(seen.efforts)))
     tree = KDTree(np.vstack([weed_m, bare_m]))
     away_m, nearest = tree.query(points_m, _WEED_VOTERS, distance_upper_bound=_WEED_REACH_M)

@@ -1,5 +1,7 @@
 """All that a farmer reads of a plan or a ration, in English and in Chinese."""
 
+from maps.baiting.plan import UnmappedDay
+from maps.export.finding import why_unmapped
 from maps.export.words import LANGUAGES, Words
 
 _WORDS = {
@@ -91,3 +93,10 @@ class BaitingWords(Words):
     def __init__(self, language: str) -> None:
         super().__init__(language)
         self.all |= {key: texts[LANGUAGES.index(language)] for key, texts in _WORDS.items()}
+
+
+def about_unmapped(unmapped: UnmappedDay | None, say: Words) -> list[str]:
+    """Why a plan could not follow the latest survey day, if it could not."""
+    if not unmapped:
+        return []
+    return [say.joined([say("too_little", days=unmapped.day), *why_unmapped(unmapped.cause, say)])]

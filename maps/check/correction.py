@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import betaincinv, gammaincinv
 
 from maps.check.sample import Part, Sample
-from maps.density.estimate import Interval
+from maps.density.intervals import Interval, multiplied
 
 LEAST_ANSWERS = 30
 """Of each kind. With fewer, the correction's own noise is as large as the error that it is likely to remove."""
@@ -17,27 +17,26 @@ _LEAST_COVERED = 0.95
 
 @dataclass(frozen=True)
 class Correction:
-    """The first three are None where they would be 0 / 0."""
+    """What a check found on the searched bottom. The first three are None where they would be 0 / 0."""
 
     precision: Interval | None
     recall: Interval | None
-    factor: Interval | None
-    """Visible crabs for each sighting."""
+    crabs_per_sighting: Interval | None
     missed_per_m2: Interval
+    stated_chance: float = 1.0
+    """The recall that the map has allowed for already, by dividing by the effective area."""
+
+    @property
+    def factor(self) -> Interval | None:
+        """What is left to correct: visible crabs for each one that the map has."""
+        return self.crabs_per_sighting and self.crabs_per_sighting.times(self.stated_chance)
 
     def of_densities(self, estimate: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        """As three rows. The factor's doubt is independent of the count's, so their logarithms' errors add squared."""
-        if self.factor is None:  # nothing was counted, so there is no pattern for the missed crabs to follow
+        """As three rows. The factor's doubt is independent of the count's."""
+        if (factor := self.factor) is None:  # nothing was counted, so there is no pattern for missed crabs to follow
             missed = self.missed_per_m2
             return np.array([estimate + missed.estimate, low + missed.low, high + missed.high])
-        factor, product = self.factor, estimate * self.factor.estimate
-
-        def reach(limit: np.ndarray, factors_limit: float) -> np.ndarray:
-            return np.exp(np.hypot(np.log(limit / estimate), np.log(np.divide(factors_limit, factor.estimate))))
-
-        with np.errstate(divide="ignore", invalid="ignore"):
-            limits = product / reach(low, factor.low), product * reach(high, factor.high)
-        return np.array([product, *np.where(product > 0, limits, [low * factor.low, high * factor.high])])
+        return multiplied(np.array([estimate, low, high]), factor.estimate, factor.low, factor.high)
 
     def of_density(self, per_m2: Interval) -> Interval:
         return Interval(*self.of_densities(*np.array([[per_m2.estimate], [per_m2.low], [per_m2.high]]))[:, 0].tolist())
@@ -51,6 +50,10 @@ class Check:
     unsure: int = 0
     correction: Correction | None = None
     """None until there are enough answers, from all of the map's trips."""
+
+    def against(self, stated_chance: float) -> "Check":
+        """For a map that has allowed for this chance of detection."""
+        return replace(self, correction=self.correction and replace(self.correction, stated_chance=stated_chance))
 
 
 def check_of(sample: Sample) -> Check:
@@ -85,8 +88,8 @@ def _correction(sample: Sample) -> Correction:
     crabs = found.estimate + missed.estimate + seen - judged_seen
     below = math.hypot(found.estimate - found.low, missed.estimate - missed.low)
     above = math.hypot(found.high - found.estimate, missed.high - missed.estimate)
-    factor = Interval(crabs, crabs - below, crabs + above).times(1 / seen)
-    return Correction(precision, _recall(found, missed), factor, missed_per_m2)
+    per_sighting = Interval(crabs, crabs - below, crabs + above).times(1 / seen)
+    return Correction(precision, _recall(found, missed), per_sighting, missed_per_m2)
 
 
 def _precision(parts: Sequence[Part]) -> Interval:

@@ -25,10 +25,10 @@ _LEAST_PICTURES = 5
 @dataclass
 class Part:
     size: float
-    """Its sightings, or its area in m2."""
+    """Its sightings, or its searched bottom in m2."""
     unasked: list[Subject] = field(default_factory=list)
     answers: list[tuple[Verdict, float]] = field(default_factory=list)
-    """Each with the area of its effort row."""
+    """Each with the searched bottom of its effort row."""
 
 
 @dataclass(frozen=True)
@@ -48,14 +48,14 @@ def read_sample(connection: Connection, efforts: np.ndarray, reels: Sequence[Ree
     subjects = defaultdict(list)
     for subject in dict.fromkeys([*askable(connection, list(own_reels)), *answers]):
         subjects[subject.survey_id, subject.sighting_seq is None].append(subject)
-    totals = {size: efforts[size].sum() for size in ("crabs", "area_m2")}
+    totals = {size: efforts[size].sum() for size in ("crabs", "searched_m2")}
     for survey_id, indices in own_reels.items():
         rows = efforts[np.isin(efforts["reel"], indices)]
         rows = rows[np.argsort(rows["seq"])]
-        for parts, size in ((sample.sightings, "crabs"), (sample.stretches, "area_m2")):
+        for parts, size in ((sample.sightings, "crabs"), (sample.stretches, "searched_m2")):
             if rows[size].any():
                 most = round(_PARTS * rows[size].sum() / totals[size])
-                parts += _cut(rows, rows[size], most, subjects[survey_id, size == "area_m2"], answers)
+                parts += _cut(rows, rows[size], most, subjects[survey_id, size == "searched_m2"], answers)
     return sample
 
 
@@ -74,7 +74,7 @@ def _cut(
     for subject in subjects:
         row = row_of[subject.effort_seq]
         if subject in answers:
-            parts[owners[row]].answers.append((answers[subject], float(rows["area_m2"][row])))
+            parts[owners[row]].answers.append((answers[subject], float(rows["searched_m2"][row])))
         else:
             parts[owners[row]].unasked.append(subject)
     return [part for part in parts if part.size]

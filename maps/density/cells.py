@@ -5,8 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from maps.density.estimate import LEAST_VIEWED_M2, Estimate, count_limits
+from maps.density.chance_errors import ChanceErrors
+from maps.density.estimate import LEAST_VIEWED_M2, Estimate
+from maps.density.intervals import count_limits, widened
 from maps.density.mesh import Mesh
+from maps.density.passes import seen_shares
 from maps.density.tally import Tally
 
 
@@ -22,10 +25,18 @@ class Cells:
     shapes_m: np.ndarray
     crabs_seen: np.ndarray
     viewed_m2: np.ndarray
+    """Searched bottom, times the chance of detection."""
+    searched_m2: np.ndarray
     density_per_m2: np.ndarray
     low_per_m2: np.ndarray
     high_per_m2: np.ndarray
+    pattern_low_per_m2: np.ndarray
+    pattern_high_per_m2: np.ndarray
+    """The limits without the error of the chance of detection that the whole map shares."""
     hot: np.ndarray
+    passed_m2: np.ndarray
+    seen_share: np.ndarray
+    """Effective area over the bottom passed. NaN where the boat never went, or went only on old surveys."""
 
     def __len__(self) -> int:
         return len(self.shapes_m)
@@ -38,27 +49,72 @@ class Cells:
     def areas_m2(self) -> np.ndarray:
         return np.asarray(shapely.area(self.shapes_m))
 
+    @property
+    def stated_chance(self) -> float:
+        """The share of the crabs on the searched bottom that these densities take to have been counted."""
+        density = np.nan_to_num(self.density_per_m2)
+        weights = density if density.any() else np.ones(len(self))
+        return float(self.viewed_m2 @ weights / (self.searched_m2 @ weights)) if self.searched_m2.any() else 1.0
 
-def pond_cells(mesh: Mesh, tally: Tally, estimate: Estimate | None) -> Cells:
-    values, hot = np.full((3, len(mesh)), np.nan), np.zeros(len(mesh), bool)
+    def seen_share_of(self, cells: np.ndarray | slice = slice(None)) -> float | None:
+        """`seen_share` of some cells together, or of all."""
+        passed_m2 = self.passed_m2[cells]
+        return float(np.nan_to_num(self.seen_share[cells]) @ passed_m2 / passed_m2.sum()) if passed_m2.any() else None
+
+
+def pond_cells(mesh: Mesh, tally: Tally, estimate: Estimate | None, passes: np.ndarray) -> Cells:
+    values = np.full((3, len(mesh)), np.nan)
     if estimate:
-        values, hot = np.where(estimate.surveyed, [estimate.density, *estimate.limits], np.nan), estimate.hot
-    density, low, high = values
+        values = np.where(estimate.surveyed, [estimate.density, *estimate.count_limits], np.nan)
     return Cells(
-        mesh.cell_m, mesh.corner_m, mesh.squares, mesh.shapes_m, tally.crabs, tally.viewed_m2, density, low, high, hot
+        cell_m=mesh.cell_m,
+        corner_m=mesh.corner_m,
+        squares=mesh.squares,
+        shapes_m=mesh.shapes_m,
+        hot=estimate.hot if estimate else np.zeros(len(mesh), bool),
+        **_counted(tally, values, estimate.chance_errors if estimate else tally.chance_errors),
+        **_passed(passes, mesh.locate(passes["middle_m"])[0], len(mesh)),
     )
 
 
-def plain_cells(efforts: np.ndarray, cell_m: float) -> Cells:
+def plain_cells(efforts: np.ndarray, passes: np.ndarray, cell_m: float) -> Cells:
     """With no boundary, any smoothing might cross a dyke. So each square that was visited stands alone."""
     # The plane's origin is on the track and mid-square, so that a straight lane does not run along an edge.
-    places, owners = np.unique(np.round(efforts["middle_m"].astype(float) / cell_m) @ [1, 1j], return_inverse=True)
-    squares, corner_m = np.column_stack([places.real, places.imag]).astype(int), np.full(2, -cell_m / 2)
-    shapes_m = shapely.box(*(corner_m + squares * cell_m).T, *(corner_m + (squares + 1) * cell_m).T)
-    tally = Tally.of(efforts, owners, len(squares))
+    middles_m = np.concatenate([efforts["middle_m"], passes["middle_m"]]).astype(float)
+    places, owners = np.unique(np.round(middles_m / cell_m) @ [1, 1j], return_inverse=True)
+    squares = np.column_stack([places.real, places.imag]).astype(int)
+    corner_m = np.full(2, -cell_m / 2)
+    tally = Tally.of(efforts, owners[: len(efforts)], len(squares))
     viewed_m2 = np.where(tally.viewed_m2 >= LEAST_VIEWED_M2, tally.viewed_m2, np.nan)
-    low, high = count_limits(tally.crabs / tally.repeats) * tally.repeats / viewed_m2
-    hot = np.zeros(len(squares), bool)
+    values = np.array([tally.crabs, *count_limits(tally.crabs / tally.repeats) * tally.repeats]) / viewed_m2
     return Cells(
-        cell_m, corner_m, squares, shapes_m, tally.crabs, tally.viewed_m2, tally.crabs / viewed_m2, low, high, hot
+        cell_m=cell_m,
+        corner_m=corner_m,
+        squares=squares,
+        shapes_m=shapely.box(*(corner_m + squares * cell_m).T, *(corner_m + (squares + 1) * cell_m).T),
+        hot=np.zeros(len(squares), bool),
+        **_counted(tally, values, tally.chance_errors),
+        **_passed(passes, owners[len(efforts) :], len(squares)),
     )
+
+
+def _counted(tally: Tally, values: np.ndarray, errors: ChanceErrors) -> dict[str, np.ndarray]:
+    """`values` are the densities, and their limits from the counts alone."""
+    density, low, high = widened(values, errors.of_cells())
+    shared = errors.mean(np.nan_to_num(density) * tally.searched_m2)
+    _, pattern_low, pattern_high = widened(values, errors.of_cells(less=shared))
+    return {
+        "crabs_seen": tally.crabs,
+        "viewed_m2": tally.viewed_m2,
+        "searched_m2": tally.searched_m2,
+        "density_per_m2": density,
+        "low_per_m2": low,
+        "high_per_m2": high,
+        "pattern_low_per_m2": pattern_low,
+        "pattern_high_per_m2": pattern_high,
+    }
+
+
+def _passed(passes: np.ndarray, cells: np.ndarray, count: int) -> dict[str, np.ndarray]:
+    area_m2, passed_m2 = (np.bincount(cells, passes[name], count).astype(float) for name in ("area_m2", "passed_m2"))
+    return {"passed_m2": passed_m2, "seen_share": seen_shares(area_m2, passed_m2)}

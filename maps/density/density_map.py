@@ -9,15 +9,17 @@ import numpy as np
 from crabcore.times import iso_utc
 from maps.check.correction import Check
 from maps.density.cells import Cells
-from maps.density.estimate import Interval
 from maps.density.history import Change, DayFigure
+from maps.density.intervals import Interval
 from maps.density.observations import Observations
 from maps.geo import MU_M2, LocalPlane
 from maps.ponds.pond import Pond
+from maps.store.models import CountingModel
 
 SPAN_PER_SHELL = 2.95
 """A box's longer side, legs included, in shell widths. From the simulator, and unchecked on real crabs."""
 _WIDEST_SHELL_CM = 12
+SHORT_TRIP = "trip too short"
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class DensityMap:
     pond: Pond | None = None
     total: Interval | None = None
     """Visible crabs in the part of the pond that is surveyed."""
+    pattern_total: Interval | None = None
+    """The same, without the error of the chance of detection that the whole map shares."""
     patch_range_m: float | None = None
     visible_fraction: float | None = None
     trend: list[DayFigure] = field(default_factory=list)
@@ -40,12 +44,21 @@ class DensityMap:
     check: Check = field(default_factory=Check)
     uncorrected: "DensityMap | None" = None
     """The map from before the check's correction, if it has had one."""
+    models_by_survey: dict[str, CountingModel] = field(default_factory=dict)
+    """Of the surveys that gave effort, or with none, of those that tried."""
+    mixes_methods: bool = False
+    """Whether it, its trend or its change has surveys both with a chance of detection and from before that."""
 
     def with_check(self, check: Check) -> "DensityMap":
+        """The check measures the shared error of the chance of detection, so its own doubt takes that one's place."""
+        cells = self.cells
+        check = check.against(cells.stated_chance)
         if not (correction := check.correction):
             return replace(self, check=check)
-        cells, mean = self.cells, self.mean_per_m2
-        density, low, high = correction.of_densities(cells.density_per_m2, cells.low_per_m2, cells.high_per_m2)
+        mean = self.pattern_total and self.pattern_total.times(1 / self.surveyed_m2)
+        density, low, high = correction.of_densities(
+            cells.density_per_m2, cells.pattern_low_per_m2, cells.pattern_high_per_m2
+        )
         return replace(
             self,
             cells=replace(cells, density_per_m2=density, low_per_m2=low, high_per_m2=high),
@@ -73,7 +86,34 @@ class DensityMap:
 
     @property
     def area_viewed_m2(self) -> float:
+        """The effective area: searched bottom, times the chance that a crab on it was counted."""
         return float(self.observations.efforts["area_m2"].sum())
+
+    @property
+    def area_searched_m2(self) -> float:
+        return float(self.observations.efforts["searched_m2"].sum())
+
+    @property
+    def area_passed_m2(self) -> float:
+        """Searched or not. Surveys from before the chance of detection did not record it."""
+        return float(self.cells.passed_m2.sum())
+
+    @property
+    def seen_share(self) -> float | None:
+        """How well the bottom was seen: effective area over the bottom passed."""
+        share = self.cells.seen_share_of()
+        return share and round(share, 4)
+
+    @property
+    def models(self) -> list[CountingModel]:
+        return list(dict.fromkeys(self.models_by_survey.values()))
+
+    @property
+    def unmapped_cause(self) -> str | None:
+        """Why its days gave too little for a map: a gap's cause, or `SHORT_TRIP`."""
+        if not self.models_by_survey or self.cells.surveyed.any():
+            return None
+        return self.observations.main_gap_cause or SHORT_TRIP
 
     @property
     def density_per_m2(self) -> float | None:
@@ -82,11 +122,13 @@ class DensityMap:
 
     @property
     def corrected_per_m2(self) -> float | None:
-        """`density_per_m2` after the check. None without one."""
-        density, correction = self.density_per_m2, self.check.correction
-        if density is None or not correction:
+        """The density on the searched bottom, by the check. None without one."""
+        correction = self.check.correction
+        if not correction or not self.area_searched_m2:
             return None
-        return correction.of_density(Interval(density, density, density)).estimate
+        if not correction.crabs_per_sighting:
+            return correction.missed_per_m2.estimate
+        return self.crabs_seen / self.area_searched_m2 * correction.crabs_per_sighting.estimate
 
     @property
     def surveyed_m2(self) -> float:
@@ -98,11 +140,11 @@ class DensityMap:
 
     @property
     def viewed_share(self) -> float:
-        """Bottom that was seen twice in a day counts once. Over several days, it is the best day's."""
+        """Searched bottom, which counts once if seen twice in a day. Over several days, it is the best day's."""
         efforts = self.observations.efforts
         if not self.pond or not len(efforts):
             return 0.0
-        by_day_m2 = np.bincount(efforts["day"] - efforts["day"].min(), efforts["area_m2"] / efforts["repeats"])
+        by_day_m2 = np.bincount(efforts["day"] - efforts["day"].min(), efforts["searched_m2"] / efforts["repeats"])
         return min(float(by_day_m2.max()) / self.pond.area_m2, 1)
 
     @property
@@ -135,6 +177,11 @@ class DensityMap:
             "checked": self.checked,
             "check": self._check_summary(),
             **(self._pond_summary(self.pond) if self.pond else {}),
+            "area_searched_m2": round(self.area_searched_m2, 4),
+            "area_passed_m2": round(self.area_passed_m2, 2) or None,
+            "seen_share": self.seen_share,
+            "models": [asdict(model) for model in self.models],
+            "unmapped_cause": self.unmapped_cause,
         }
 
     def _check_summary(self) -> dict[str, Any] | None:
@@ -148,6 +195,7 @@ class DensityMap:
             **{name: _rounded(getattr(correction, name, None), 4) for name in ("precision", "recall", "factor")},
             "density_per_m2": None if density is None else round(density, 6),
             "total_as_counted": _rounded((self.uncorrected or self).total, 2),
+            "stated_chance": correction and round(correction.stated_chance, 4),
         }
 
     def _pond_summary(self, pond: Pond) -> dict[str, Any]:

@@ -1,42 +1,26 @@
 """From a pond's tally to its densities and total, with the smoothing and the noise taken from the data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import minimize
-from scipy.special import gammaincinv
 
+from maps.density.chance_errors import ChanceErrors
 from maps.density.field import PRIOR_CRABS, Counts, Field, Posterior
+from maps.density.intervals import Z_95, Interval, count_limits, widened
 from maps.density.mesh import Mesh
 from maps.density.tally import Tally
 
 REACH_M = 10.0
 """Water further than this from any effort is not surveyed."""
 LEAST_VIEWED_M2 = 1.0
-Z_95 = 1.96
 # Log-normal priors on the field's range and deviation. They matter only where there are few crabs.
 _USUAL, _SPREADS = np.log([30, 0.6]), np.array([0.8, 0.8])
 _BLOCK_M = 10.0
 _PATCHY_EVIDENCE = 3.0
 _HOT_RATIO = 1.5
-
-
-@dataclass(frozen=True)
-class Interval:
-    """With 95% limits."""
-
-    estimate: float
-    low: float
-    high: float
-
-    def times(self, factor: float) -> "Interval":
-        return Interval(self.estimate * factor, self.low * factor, self.high * factor)
-
-
-def count_limits(counts: np.ndarray) -> np.ndarray:
-    """Garwood's 95% limits on a Poisson mean, for counts that need not be whole."""
-    return np.array([np.nan_to_num(gammaincinv(counts, 0.025)), gammaincinv(counts + 1, 0.975)])
 
 
 def estimate_of(mesh: Mesh, field: Field, tally: Tally, like: "Estimate | None" = None) -> "Estimate | None":
@@ -60,13 +44,17 @@ class Estimate:
         self.patchy = self._posterior.evidence - counts.even_evidence > _PATCHY_EVIDENCE
 
         # The fit is the mode of the log density, and a total needs the mean of the density itself.
-        widened = replace(counts, viewed_m2=counts.viewed_m2 * np.exp(self._posterior.variances(counts.effects) / 2))
-        centred = Posterior(field.prior(*np.exp(self._shape)), widened, self._posterior)
+        raised = replace(counts, viewed_m2=counts.viewed_m2 * np.exp(self._posterior.variances(counts.effects) / 2))
+        centred = Posterior(field.prior(*np.exp(self._shape)), raised, self._posterior)
         self._seen_share = counts.crabs.sum() / (counts.crabs.sum() + PRIOR_CRABS)
         by_cell = np.argsort(field.order)
         self.log_density = centred.log_density(field.effects)[by_cell]
         self.log_variance = self._posterior.variances(field.effects)[by_cell]
         self._mean = np.exp(self.log_density + self.log_variance / 2)
+        # The smoothing spreads an error in the chance of detection just as it spreads the crabs.
+        shifts = tally.chance_errors.by_day.toarray()[field.order]
+        moves = self._posterior.response(counts, field.effects, shifts)[by_cell]
+        self.chance_errors = ChanceErrors(sparse.csr_array(moves))
 
     @property
     def range_m(self) -> float:
@@ -78,7 +66,8 @@ class Estimate:
         return np.asarray(self._mean * self._seen_share)
 
     @cached_property
-    def limits(self) -> np.ndarray:
+    def count_limits(self) -> np.ndarray:
+        """They take the chance of detection as exact."""
         low, high = np.exp(self.log_density + np.outer([-Z_95, Z_95], np.sqrt(self.log_variance)))
         return np.array([low * self._seen_share, np.maximum(high, self._mean)])
 
@@ -86,14 +75,24 @@ class Estimate:
     def hot(self) -> np.ndarray:
         """Surely above the pond's mean, and well above it. Only a pond that is clearly uneven has any."""
         mean = self.total(self.surveyed).estimate / self._mesh.areas_m2[self.surveyed].sum()
-        return np.asarray(self.surveyed & self.patchy & (self.limits[0] > mean) & (self.density > _HOT_RATIO * mean))
+        means_error = self.chance_errors.mean(self._mean * self._mesh.areas_m2 * self.surveyed)
+        low = widened(np.array([self.density, *self.count_limits]), self.chance_errors.of_cells(less=means_error))[1]
+        return np.asarray(self.surveyed & self.patchy & (low > mean) & (self.density > _HOT_RATIO * mean))
 
-    def total(self, cells: np.ndarray) -> Interval:
-        """Its limits are those of a plain count that would be just as precise, and not below the crabs seen."""
+    def total(self, cells: np.ndarray, shared_error: bool = True) -> Interval:
+        """Its limits are those of a plain count that would be just as precise, and not below the crabs seen.
+
+        They allow for the error in the chance of detection. Without `shared_error`, they leave out the part of it
+        that moves the crabs on the searched bottom too, which a field check measures.
+        """
         crabs = self._mean * self._mesh.areas_m2 * cells
         worth = crabs.sum() ** 2 / self._posterior.variance_of_sum(self._field.effects, crabs[self._field.order])
-        low, high = count_limits(np.maximum(worth - PRIOR_CRABS, 0)) * crabs.sum() / worth
-        estimate, seen = crabs.sum() * self._seen_share, (self._tally.crabs / self._tally.repeats) @ cells
+        limits = count_limits(np.maximum(worth - PRIOR_CRABS, 0)) * crabs.sum() / worth
+        moves = self.chance_errors.mean(crabs)
+        if not shared_error:
+            moves -= self.chance_errors.mean(self._mean * self._tally.searched_m2 * self.surveyed)
+        estimate, low, high = widened(np.array([crabs.sum() * self._seen_share, *limits]), np.linalg.norm(moves))
+        seen = (self._tally.crabs / self._tally.repeats) @ cells
         return Interval(float(estimate), float(min(max(low, seen), estimate)), float(high))
 
     @property

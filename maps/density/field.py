@@ -94,6 +94,7 @@ class Posterior:
             bands, tied = prior.bands.copy(order="F"), expected[:, None] * effects
             bands[0] += expected
             self._root = _cholesky(bands)
+            self._expected = expected
             slope = crabs - expected - prior.times(self.values)
             solved = self._solve(np.column_stack([slope, tied]))
             # The effects are few but touch every cell, so they are kept out of the bands by a Schur complement.
@@ -124,6 +125,12 @@ class Posterior:
     def variance_of_sum(self, effects: np.ndarray, weights: np.ndarray) -> float:
         left = (effects - self._taken).T @ weights
         return float(weights @ self._solve(weights) + left @ np.linalg.solve(self._schur, left))
+
+    def response(self, counts: Counts, effects: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        """How far each log density moves if the logarithms of the counts move by each column of `shifts`."""
+        slopes = self._expected[:, None] * shifts
+        effect_steps = np.linalg.solve(self._schur, (counts.effects - self._taken).T @ slopes)
+        return np.asarray(self._solve(slopes) + (effects - self._taken) @ effect_steps)
 
     @cached_property
     def _field_variances(self) -> np.ndarray:

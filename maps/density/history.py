@@ -8,8 +8,9 @@ import numpy as np
 
 from crabcore.progress import Progress
 from maps.density.days import date_of
-from maps.density.estimate import REACH_M, Estimate, Interval, estimate_of
+from maps.density.estimate import REACH_M, Estimate, estimate_of
 from maps.density.field import Field
+from maps.density.intervals import Interval
 from maps.density.mesh import Mesh
 from maps.density.tally import Tally, by_day
 
@@ -68,7 +69,8 @@ def change_between(mesh: Mesh, since: date, before: Estimate, after: Estimate) -
     difference = new.estimate - old.estimate
     low = difference - math.hypot(new.estimate - new.low, old.high - old.estimate)
     high = difference + math.hypot(new.high - new.estimate, old.estimate - old.low)
-    z = (after.log_density - before.log_density) / np.sqrt(after.log_variance + before.log_variance)
+    variances = sum(each.log_variance + each.chance_errors.of_cells() ** 2 for each in (before, after))
+    z = (after.log_density - before.log_density) / np.sqrt(variances)
     per_m2 = np.where(shared, after.density - before.density, np.nan)
     marks = np.where(shared & (np.abs(z) > _MARKED_Z) & (z * per_m2 > 0), np.sign(z), 0).astype(int)
     return Change(since, float(mesh.areas_m2[shared].sum()), Interval(difference, low, high), per_m2, marks)

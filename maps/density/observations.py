@@ -9,25 +9,34 @@ from sqlalchemy import Connection
 from crabcore.progress import Progress
 from maps.density.days import day_numbers
 from maps.density.mesh import Mesh
+from maps.geo import LocalPlane
 from maps.ponds.pond import Pond
 from maps.records import GapCause
+from maps.store.models import named_surveys
 from maps.store.read import GAP_DTYPE, read_efforts, read_gaps, read_pictures, read_sightings
 from maps.store.supersede import Reel
 
 _ENDS = ("start_s", "end_s", "start_lat", "start_lon", "end_lat", "end_lon")
 EFFORT_DTYPE = np.dtype(
-    [(name, "f8") for name in (*_ENDS, "area_m2")]
+    [(name, "f8") for name in (*_ENDS, "area_m2", "searched_m2")]
+    + [(name, "f4") for name in ("passed_m2", "chance_error")]
     + [(name, "i4") for name in ("seq", "reel", "day", "crabs")]
     + [("middle_m", "f4", 2), ("repeats", "f4"), ("height_measured", "?")]
 )
+_REEL_GAP_DTYPE = np.dtype([*GAP_DTYPE.descr, ("reel", "i4"), ("has_chance", "?")])
+"""`has_chance` is whether its survey was counted with a chance of detection."""
 _SEEN = ("time_s", "lat", "lon", "confidence", "size_m")
 SIGHTING_DTYPE = np.dtype(
     [(name, float) for name in _SEEN]
     + [("survey_id", object), ("camera", object), ("height_measured", bool), ("jpeg", object)]
+    + [("area_m2", "f4"), ("passed_m2", "f4")]  # of its effort row
 )
-_ONLY_UNDER_WAY = [cause.value for cause in (GapCause.MURKY, GapCause.DARK, GapCause.WEED, GapCause.NO_BOTTOM)]
+_ONLY_UNDER_WAY = [
+    cause.value for cause in (GapCause.MURKY, GapCause.DARK, GapCause.WEED, GapCause.TOO_SMALL, GapCause.NO_BOTTOM)
+]
 _MOORED_DEG = 1e-4
 """About 10 m."""
+_DEGREE_M = 111_000
 _NEARBY_M = 20.0
 _FIX_ERROR_M = 3.0
 _SETTLING_S = 10.0
@@ -47,6 +56,13 @@ class Observations:
         """Camera-seconds without effort, by cause."""
         seconds, causes = self.gaps["end_s"] - self.gaps["start_s"], self.gaps["cause"]
         return {cause: float(seconds[causes == cause].sum()) for cause in sorted(set(causes))}
+
+    @property
+    def main_gap_cause(self) -> str | None:
+        """That which cost the most time. None if the cameras counted for longer than they did not."""
+        gaps_s = self.gaps_s
+        counted_s = (self.efforts["end_s"] - self.efforts["start_s"]).sum()
+        return max(gaps_s, key=gaps_s.__getitem__) if sum(gaps_s.values()) > counted_s else None
 
 
 class Observer:
@@ -70,15 +86,17 @@ class Observer:
     def observe(self, shown: range, also: Callable[[int], bool], progress: Progress) -> tuple[Observations, np.ndarray]:
         """All of the days `shown`, and the bare effort rows of the other days that are `also` wanted."""
         efforts, others = [np.empty(0, EFFORT_DTYPE)], [np.empty(0, EFFORT_DTYPE)]
-        sightings, gaps, spare_bytes = [np.empty(0, SIGHTING_DTYPE)], [np.empty(0, GAP_DTYPE)], _PICTURE_BYTES
+        sightings, gaps, spare_bytes = [np.empty(0, SIGHTING_DTYPE)], [np.empty(0, _REEL_GAP_DTYPE)], _PICTURE_BYTES
+        named = named_surveys(self._connection)
         for index, reel in reversed(list(enumerate(self.reels))):  # so that the pictures are the latest
             progress("Reading the store", 1 - index / len(self.reels))
-            if any(day in shown for day in _days_of(reel)):
-                own_gaps, days = self._gaps(reel)
-                gaps.append(own_gaps[(shown.start <= days) & (days < shown.stop)])
-            elif not any(map(also, _days_of(reel))):
+            is_shown = any(day in shown for day in _days_of(reel))
+            if not is_shown and not any(map(also, _days_of(reel))):
                 continue
-            if not len(rows := self._efforts(index)):
+            rows = self._efforts(index)
+            if is_shown:
+                gaps.append(self._shown_gaps(index, shown, reel.survey_id in named or bool(rows["passed_m2"].any())))
+            if not len(rows):
                 continue
             seen = read_sightings(self._connection, reel)
             owners = np.searchsorted(rows["seq"], seen["effort_seq"]).clip(max=len(rows) - 1)
@@ -120,6 +138,16 @@ class Observer:
         rows["middle_m"] = np.column_stack(self.place[0].plane.east_north_m(*middles(rows)))
         return rows[_in_pond(self.place[1], rows["end_s"], rows["middle_m"])]
 
+    def _shown_gaps(self, index: int, shown: range, has_chance: bool) -> np.ndarray:
+        stored, days = self._gaps(self.reels[index])
+        stored = stored[(shown.start <= days) & (days < shown.stop)]
+        gaps = np.zeros(len(stored), _REEL_GAP_DTYPE)
+        for name in stored.dtype.names or ():
+            gaps[name] = stored[name]
+        gaps["reel"] = index
+        gaps["has_chance"] = has_chance
+        return gaps
+
     def _gaps(self, reel: Reel) -> tuple[np.ndarray, np.ndarray]:
         """With their days. One that has no place at all could be in any pond."""
         gaps = read_gaps(self._connection, reel)
@@ -143,6 +171,19 @@ class Observer:
 
 def middles(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (rows["start_lat"] + rows["end_lat"]) / 2, (rows["start_lon"] + rows["end_lon"]) / 2
+
+
+def ends_m(rows: np.ndarray, plane: LocalPlane) -> tuple[np.ndarray, np.ndarray]:
+    """Where each row starts, and where it ends."""
+    starts_m, stops_m = (
+        np.column_stack(plane.east_north_m(rows[f"{end}_lat"], rows[f"{end}_lon"])) for end in ("start", "end")
+    )
+    return starts_m, stops_m
+
+
+def lengths_m(rows: np.ndarray) -> np.ndarray:
+    east_deg = (rows["end_lon"] - rows["start_lon"]) * np.cos(np.radians(rows["end_lat"]))
+    return np.asarray(np.hypot(east_deg, rows["end_lat"] - rows["start_lat"]) * _DEGREE_M)
 
 
 def _is_moored(gaps: np.ndarray) -> bool:
@@ -176,5 +217,6 @@ def _described(seen: np.ndarray, efforts: np.ndarray, reel: Reel) -> np.ndarray:
     for name in _SEEN:
         sightings[name] = seen[name]
     sightings["survey_id"], sightings["camera"] = reel.survey_id, reel.camera
-    sightings["height_measured"] = efforts["height_measured"]
+    for name in ("height_measured", "area_m2", "passed_m2"):
+        sightings[name] = efforts[name]
     return sightings

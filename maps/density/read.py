@@ -19,13 +19,15 @@ from maps.density.estimate import Estimate, estimate_of
 from maps.density.field import Field
 from maps.density.history import Change, DayFigure, change_between, trend_of
 from maps.density.mesh import Mesh, usual_cell_m
-from maps.density.observations import Observer, middles
+from maps.density.observations import Observations, Observer, middles
+from maps.density.passes import passes_of, unseen_gaps
 from maps.density.tally import Tally, mark_repeats
 from maps.geo import LocalPlane
 from maps.ponds.placement import missed
 from maps.ponds.pond import Pond
 from maps.store.database import reading
 from maps.store.location import Db
+from maps.store.models import read_models
 from maps.store.ponds import list_ponds, pond_named
 from maps.store.read import sample_track
 from maps.store.supersede import Reel, reels
@@ -76,20 +78,28 @@ def read_map(db: Db, request: Request = Request(), progress: Progress = silent) 
         season = range(shown.stop - _SEASON_DAYS, shown.stop) if pond and request.trend else range(0)
         seen, others = observer.observe(shown, lambda day: day in season or day == since, progress)
         sample = read_sample(connection, seen.efforts, counted)
+        rows = seen.efforts if len(seen.efforts) else seen.gaps
+        models = read_models(connection, {counted[index].survey_id for index in np.unique(rows["reel"])})
 
     days = np.unique(seen.efforts["day"]).tolist() or (shown if request.first_day else shown[-1:])
     # The fitting comes after the transaction, so that it does not hold up a boat that is writing.
-    plane = pond.plane if pond else _plane_for(seen.efforts)
+    plane = pond.plane if pond else _plane_for(seen)
+    passes = passes_of(seen, plane)
+    passes = passes[np.abs(passes["middle_m"]).max(axis=1) < MAX_SPAN_M]  # a gap may be on another farm
+    unplaced = slice(0 if pond else None)
     mark_repeats(seen.efforts)
     bare = DensityMap(
         days=(date_of(days[0]), date_of(days[-1])) if days else None,
         surveys=len({counted[index].survey_id for index in np.unique(seen.efforts["reel"])}),
         observations=seen,
         plane=plane,
-        cells=plain_cells(seen.efforts[: 0 if pond else None], request.cell_m or _PLAIN_CELL_M),
+        cells=plain_cells(seen.efforts[unplaced], passes[unplaced], request.cell_m or _PLAIN_CELL_M),
         last_effort_day=None if latest_effort is None else date_of(latest_effort),
+        models_by_survey=models,
+        mixes_methods=len({*np.unique(seen.efforts["passed_m2"] > 0), *np.unique(others["passed_m2"] > 0)}) > 1,
     )
-    return (_in_pond(bare, *place, others, request, progress) if place else bare).with_check(check_of(sample))
+    unchecked = _in_pond(bare, *place, passes, others, request, progress) if place else bare
+    return unchecked.with_check(check_of(sample))
 
 
 def read_sample_of(db: Db, request: Request = Request()) -> Sample:
@@ -131,9 +141,10 @@ def _refuse_missed(connection: Connection, counted: Sequence[Reel], pond: Pond) 
         raise CrabmapError(miss.message)
 
 
-def _plane_for(efforts: np.ndarray) -> LocalPlane:
-    if not len(efforts):
-        return LocalPlane(0, 0)
+def _plane_for(seen: Observations) -> LocalPlane:
+    if not len(efforts := seen.efforts):
+        gaps = unseen_gaps(seen)
+        return LocalPlane(gaps["start_lat"][0], gaps["start_lon"][0]) if len(gaps) else LocalPlane(0, 0)
     plane = LocalPlane(efforts["start_lat"][0], efforts["start_lon"][0])
     efforts["middle_m"] = np.column_stack(plane.east_north_m(*middles(efforts)))
     if not np.abs(efforts["middle_m"]).max() < MAX_SPAN_M:
@@ -142,14 +153,20 @@ def _plane_for(efforts: np.ndarray) -> LocalPlane:
 
 
 def _in_pond(
-    bare: DensityMap, pond: Pond, mesh: Mesh, others: np.ndarray, request: Request, progress: Progress
+    bare: DensityMap,
+    pond: Pond,
+    mesh: Mesh,
+    passes: np.ndarray,
+    others: np.ndarray,
+    request: Request,
+    progress: Progress,
 ) -> DensityMap:
     progress("Estimating the density", 0)
     mark_repeats(others)
     field, tally = Field(mesh), Tally.on(mesh, bare.observations.efforts)
     estimate = estimate_of(mesh, field, tally)
     result = replace(
-        bare, pond=pond, cells=pond_cells(mesh, tally, estimate), visible_fraction=request.visible_fraction
+        bare, pond=pond, cells=pond_cells(mesh, tally, estimate, passes), visible_fraction=request.visible_fraction
     )
     if not estimate or not bare.days:
         return result
@@ -164,7 +181,12 @@ def _in_pond(
         )
         trend = trend_of(earlier, mesh, progress) + own
     return replace(
-        result, total=estimate.total(estimate.surveyed), patch_range_m=estimate.range_m, trend=trend, change=change
+        result,
+        total=estimate.total(estimate.surveyed),
+        pattern_total=estimate.total(estimate.surveyed, shared_error=False),
+        patch_range_m=estimate.range_m,
+        trend=trend,
+        change=change,
     )
 
 

@@ -5,18 +5,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import KDTree
 
+from maps.density.chance_errors import ChanceErrors
 from maps.density.mesh import Mesh, mean_bank_terms
+from maps.density.observations import lengths_m
 
 _SAME_BOTTOM_M = 2.5
 """About a plain receiver's error. Passes this close may have seen the same crabs, and their places cannot tell."""
 _BIN_M = 1.25
-_DEGREE_M = 111_000
 
 
 @dataclass(frozen=True)
 class Tally:
     crabs: np.ndarray
     viewed_m2: np.ndarray
+    searched_m2: np.ndarray
+    chance_errors: ChanceErrors
     repeats: np.ndarray
     """How many times over each cell's bottom may have been seen in one day: at least 1."""
     near_bank: np.ndarray | None = None
@@ -25,9 +28,12 @@ class Tally:
     @classmethod
     def of(cls, efforts: np.ndarray, cells: np.ndarray, count: int) -> "Tally":
         """A row's crabs go to the cell that gets its area, so that no cell has the one without the other."""
-        crabs, viewed_m2 = (np.bincount(cells, efforts[name], count) for name in ("crabs", "area_m2"))
+        crabs, viewed_m2, searched_m2 = (
+            np.bincount(cells, efforts[name], count) for name in ("crabs", "area_m2", "searched_m2")
+        )
         fresh_m2 = np.bincount(cells, efforts["area_m2"] / efforts["repeats"], count)
-        return cls(crabs, viewed_m2, np.divide(viewed_m2, fresh_m2, out=np.ones(count), where=fresh_m2 > 0))
+        times_seen = np.divide(viewed_m2, fresh_m2, out=np.ones(count), where=fresh_m2 > 0)
+        return cls(crabs, viewed_m2, searched_m2, ChanceErrors.of(efforts, cells, viewed_m2), times_seen)
 
     @classmethod
     def on(cls, mesh: Mesh, efforts: np.ndarray) -> "Tally":
@@ -47,9 +53,7 @@ def mark_repeats(efforts: np.ndarray) -> None:
     """Crabs roam, so another day's pass is fresh evidence."""
     for rows in by_day(efforts).values():
         own = efforts[rows]
-        east_deg = (own["end_lon"] - own["start_lon"]) * np.cos(np.radians(own["end_lat"]))
-        lengths_m = np.hypot(east_deg, own["end_lat"] - own["start_lat"]) * _DEGREE_M
-        efforts["repeats"][rows] = repeats(own["middle_m"], lengths_m)
+        efforts["repeats"][rows] = repeats(own["middle_m"], lengths_m(own))
 
 
 def repeats(middles_m: np.ndarray, lengths_m: np.ndarray) -> np.ndarray:

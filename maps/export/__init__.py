@@ -38,10 +38,10 @@ def export(density_map: DensityMap, path: Path, sightings: bool = False, languag
     elif suffix == ".html":
         page.write_page(density_map, path, language)
     elif suffix == ".json":
-        text_formats.write_summary(density_map, path)
+        text_formats.write_summary(density_map, path, language or "en")
     elif suffix in (".png", ".pdf"):
         from maps.export.picture import write_picture  # Matplotlib takes a second to import
 
         write_picture(density_map, path, language or "en")
     else:
-        gdal.write_geotiff(density_map, path)
+        gdal.write_geotiff(density_map, path, language or "en")

@@ -9,12 +9,17 @@ import shapely
 from shapely.geometry.polygon import orient
 
 from maps.density.density_map import DensityMap
+from maps.density.observations import ends_m
 
 RAMP = ("#fff7d1", "#fee391", "#fdb54a", "#ec7014", "#b5430a", "#662506")
 COLOURS = {
     "good": "#1b5e9e",
     "fair": "#8dbbdf",
     "poor": "#e4eef7",
+    "seen_well": "#b5e3a8",
+    "seen_partly": "#55a868",
+    "seen_poorly": "#7d5c24",
+    "seen_hardly": "#33240c",
     "more": "#c2540a",
     "fewer": "#1b3f8f",
     "same": "#e9e9e6",
@@ -27,6 +32,8 @@ COLOURS = {
 }
 CERTAINTIES = ("good", "fair", "poor")
 _CERTAINTY_FACTORS = (1.5, 2.5)
+VISIBILITIES = ("seen_well", "seen_partly", "seen_poorly", "seen_hardly")
+_LEAST_SEEN_SHARES = (0.7, 0.4, 0.1)
 _SHADES = 40
 _MOST_ROWS = 40_000
 _JOINED_M = 1.5
@@ -36,6 +43,12 @@ WHOLE_TREND_SHARE = 0.8
 def round_up(value: float, steps: tuple[float, ...] = (1, 2, 5)) -> float:
     power = 10.0 ** math.floor(math.log10(value))
     return next(step * power for step in (*steps, 10) if step * power >= value)
+
+
+def visibilities(seen_shares: np.ndarray) -> np.ndarray:
+    """One of `VISIBILITIES` for each share, or None where it is unknown."""
+    steps = (seen_shares.round(3)[:, None] < _LEAST_SEEN_SHARES).sum(axis=1)
+    return np.asarray(np.array([*VISIBILITIES, None])[np.where(np.isnan(seen_shares), -1, steps)])
 
 
 @dataclass(frozen=True)
@@ -68,6 +81,12 @@ class Drawing:
         return [CERTAINTIES[index] for index in np.searchsorted(_CERTAINTY_FACTORS, factors)]
 
     @cached_property
+    def seen_m(self) -> dict[str, shapely.Geometry]:
+        """The water of each of `VISIBILITIES` that the map has."""
+        steps = visibilities(self.density_map.cells.seen_share)
+        return {word: self.united_m(steps == word) for word in VISIBILITIES if word in steps}
+
+    @cached_property
     def water_m(self) -> shapely.Geometry:
         """With no pond, a margin round the squares."""
         if pond := self.density_map.pond:
@@ -91,25 +110,18 @@ class Drawing:
     def track_m(self) -> list[np.ndarray]:
         """The strips that gave effort, as lines."""
         efforts = self.density_map.observations.efforts[-_MOST_ROWS:]
-        starts_m, ends_m = self.ends_m(efforts)
+        starts_m, stops_m = ends_m(efforts, self.density_map.plane)
         breaks = (
-            np.flatnonzero((np.hypot(*(starts_m[1:] - ends_m[:-1]).T) > _JOINED_M) | (np.diff(efforts["reel"]) != 0))
+            np.flatnonzero((np.hypot(*(starts_m[1:] - stops_m[:-1]).T) > _JOINED_M) | (np.diff(efforts["reel"]) != 0))
             + 1
         )
-        runs = zip(np.split(starts_m, breaks), np.split(ends_m, breaks), strict=True)
+        runs = zip(np.split(starts_m, breaks), np.split(stops_m, breaks), strict=True)
         lines = [
             shapely.LineString(np.vstack([starts[:1], (starts + ends) / 2, ends[-1:]]))
             for starts, ends in runs
             if len(ends)
         ]
         return [shapely.get_coordinates(line.simplify(0.2)) for line in lines]
-
-    def ends_m(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        project = self.density_map.plane.east_north_m
-        starts_m, ends_m = (
-            np.column_stack(project(rows[f"{end}_lat"], rows[f"{end}_lon"])) for end in ("start", "end")
-        )
-        return starts_m, ends_m
 
 
 def rings_of(shape: shapely.Geometry) -> list[list[np.ndarray]]:

@@ -1,15 +1,18 @@
 """A map in words: the sentence on top, the figures under it, and how to read them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from maps.check.correction import Check
 from maps.density.density_map import DensityMap
-from maps.density.estimate import Interval
+from maps.density.intervals import Interval
 from maps.export.words import Words
 from maps.geo import MU_M2
+from maps.store.models import CountingModel
 
 _WHOLE = 0.995
+_MOST_MODELS = 3
 
 
 def finding(density_map: DensityMap, say: Words) -> str:
@@ -58,6 +61,7 @@ def figures(density_map: DensityMap, say: Words) -> list[tuple[str, str]]:
             )
         )
         rows += check_figures(density_map, say)
+    rows += counting_figures(density_map, say)
     if density_map.total:
         viewed, surveyed = _percent(density_map.viewed_share), _percent(density_map.surveyed_share)
         rows.append((say("rests_on"), say("shares", viewed=viewed, surveyed=surveyed)))
@@ -68,6 +72,39 @@ def figures(density_map: DensityMap, say: Words) -> list[tuple[str, str]]:
     return rows
 
 
+def counting_figures(density_map: DensityMap, say: Words) -> list[tuple[str, str]]:
+    """How well the bottom was seen, and by which models."""
+    rows = []
+    if (share := density_map.seen_share) is not None:
+        rows.append((say("how_seen"), say("seen_of", share=_percent(share), area=f"{density_map.area_passed_m2:,.0f}")))
+    elif density_map.area_viewed_m2:
+        rows.append((say("how_seen"), say("seen_unknown")))
+    return rows + model_figures(density_map.models, say)
+
+
+def model_figures(models: Sequence[CountingModel], say: Words) -> list[tuple[str, str]]:
+    def named(model: CountingModel) -> str:
+        if model.is_starter is None:
+            return model.label
+        return say("is_starter" if model.is_starter else "not_starter", model=model.label)
+
+    names = [named(model) for model in sorted(models, key=lambda model: not model.is_starter)]
+    if len(names) > _MOST_MODELS:
+        names[_MOST_MODELS:] = [say("more_models", count=len(names) - _MOST_MODELS)]
+    return [(say("counted_by"), " + ".join(names))] if names else []
+
+
+def why_unmapped(cause: str | None, say: Words) -> list[str]:
+    """The cause and its remedy, if there is one that this version knows."""
+    if not cause or f"remedy {cause}" not in say.all:
+        return []
+    return [say("main_cause", cause=say(cause).lower(), remedy=say(f"remedy {cause}"))]
+
+
+def as_sentences(rows: Sequence[tuple[str, str]], say: Words) -> list[str]:
+    return [say("sentence", text=say("row", label=label, value=value)) for label, value in rows]
+
+
 def check_state(check: Check, say: Words) -> str:
     state = "checked" if check.correction else "check_begun" if check.sightings + check.stretches else "not_checked"
     return say(state, sightings=check.sightings, stretches=check.stretches)
@@ -76,28 +113,38 @@ def check_state(check: Check, say: Words) -> str:
 def check_figures(density_map: DensityMap, say: Words) -> list[tuple[str, str]]:
     rows = [(say("field_check"), check_state(density_map.check, say))]
     if correction := density_map.check.correction:
-        shown = {"precision": correction.precision, "recall": correction.recall, "factor": correction.factor}
-        rows += [
-            (say(name), _range(interval, say, ".2f" if name == "factor" else ".0%"))
-            for name, interval in shown.items()
-            if interval
-        ]
+        shares = {"precision": correction.precision, "recall": correction.recall}
+        rows += [(say(name), _range(interval, say, ".0%")) for name, interval in shares.items() if interval]
+        if correction.stated_chance < _WHOLE:
+            rows.append((say("stated_chance"), f"{correction.stated_chance:.0%}"))
+        if correction.factor:
+            rows.append((say("factor"), _range(correction.factor, say, ".2f")))
     return rows
 
 
 def description(density_map: DensityMap, say: Words) -> str:
     """For a format that has room for one text."""
-    return say("described", finding=finding(density_map, say), check=check_state(density_map.check, say))
+    return say.joined(
+        [
+            finding(density_map, say),
+            *why_unmapped(density_map.unmapped_cause, say),
+            say("sentence", text=check_state(density_map.check, say)),
+            *as_sentences(counting_figures(density_map, say), say),
+        ]
+    )
 
 
 def notes(density_map: DensityMap, say: Words) -> list[str]:
     if density_map.cells.surveyed.any():
-        ranges = "about_checked" if density_map.checked else "about_ranges"
+        unchecked = "about_chance" if density_map.observations.efforts["passed_m2"].any() else "about_ranges"
+        ranges = "about_checked" if density_map.checked else unchecked
         compared = density_map.checked and (density_map.change or len(density_map.trend) > 1)
         keys = [ranges if density_map.pond else "about_plain", *(["about_as_counted"] if compared else [])]
+        keys += ["about_mixed"] if density_map.mixes_methods else []
         return [say(key) for key in (*keys, "about_hiding")]
     last = density_map.last_effort_day
-    return [say("not_zero"), *([say("last_effort", day=last)] if last and not density_map.area_viewed_m2 else [])]
+    earlier = [say("last_effort", day=last)] if last and not density_map.area_viewed_m2 else []
+    return [*why_unmapped(density_map.unmapped_cause, say), say("not_zero"), *earlier]
 
 
 def lost_time(density_map: DensityMap, say: Words) -> list[tuple[str, str]]:

@@ -12,9 +12,10 @@ _CHINESE = ("wqy", "msyh", "simhei", "pingfang", "heiti", "sanssc", "cjksc", "sa
 """Parts of file names, best first. A collection for several countries opens with its Japanese forms."""
 
 
-def families_for(text: str) -> list[str]:
+def families_for(text: str, optional: str = "") -> list[str]:
+    """Characters of the `optional` text that no font has are no reason to refuse."""
     families = [_BUNDLED]
-    missing = _lacking(font_manager.findfont(_BUNDLED), {letter for letter in text if not letter.isspace()})
+    missing = _lacking(font_manager.findfont(_BUNDLED), {letter for letter in text + optional if not letter.isspace()})
     # Not from Matplotlib's cache, which would not have the font that our message has just asked for.
     for path in sorted(font_manager.findSystemFonts(), key=_rank) if missing else []:
         try:
@@ -26,7 +27,7 @@ def families_for(text: str) -> list[str]:
             continue
         if not missing:
             break
-    if missing:
+    if missing := missing & set(text):
         raise CrabmapError(
             f"no font on this computer can draw {''.join(sorted(missing)[:5])}; "
             "for Chinese, install WenQuanYi Micro Hei (sudo apt install fonts-wqy-microhei), or export .html"

@@ -13,9 +13,10 @@ from markupsafe import Markup
 from crabcore.files import write_text
 from crabcore.page import render_page
 from maps.density.density_map import DensityMap
+from maps.density.observations import ends_m
 from maps.export import drawing as looks
 from maps.export import finding as text
-from maps.export.drawing import Drawing, rings_of, round_up
+from maps.export.drawing import Drawing, rings_of, round_up, visibilities
 from maps.export.words import LANGUAGES, Words
 
 _MOST_SIGHTINGS = 6000
@@ -77,6 +78,8 @@ def _layers(drawing: Drawing) -> dict[str, Any]:
         drawing.certainties,
         changes,
         np.nan_to_num(values).round(3).tolist(),
+        visibilities(cells.seen_share),
+        np.nan_to_num(100 * cells.seen_share).round().astype(int).tolist(),
         strict=True,
     )
 
@@ -92,7 +95,7 @@ def _layers(drawing: Drawing) -> dict[str, Any]:
         "hot": _polygons(drawing.united_m(cells.hot)),
         "cells": [[_polygons(shape_m.simplify(0.05)), *rest] for shape_m, *rest in described],
         "track": [_points(line_m) for line_m in drawing.track_m],
-        "gaps": list(zip(_points(np.stack(drawing.ends_m(gaps), axis=1)), gaps["cause"], strict=True)),
+        "gaps": list(zip(_points(np.stack(ends_m(gaps, density_map.plane), axis=1)), gaps["cause"], strict=True)),
         "sightings": [
             [place, round(time_s), round(confidence, 2), jpeg and base64.b64encode(jpeg).decode()]
             for place, (time_s, confidence, jpeg) in zip(
@@ -116,13 +119,26 @@ def svg_view(shape_m: shapely.Geometry) -> str:
 def still_of(drawing: Drawing) -> dict[str, Any]:
     """A plain picture, for previews in chat programs, which run no script."""
     colours, shapes_m = np.array(drawing.colours), shapely.simplify(drawing.density_map.cells.shapes_m, 0.1)
-    west_m, south_m, east_m, north_m = drawing.water_m.bounds
-    shades = sorted(filter(None, set(drawing.colours)))
+    shades = {colour: svg_path(shapes_m[colours == colour]) for colour in sorted(filter(None, set(drawing.colours)))}
+    return _seen_still(drawing.water_m, drawing.seen_m) | {"shades": shades}
+
+
+def seen_html(water_m: shapely.Geometry, seen_m: dict[str, shapely.Geometry]) -> Markup:
+    """A still map of how well the bottom was seen, with its key. It is empty if that is unknown."""
+    if not seen_m:
+        return Markup()
+    says = [Words(each) for each in LANGUAGES]
+    return Markup(render_page("maps.export", "seen.html", says=says, looks=looks, still=_seen_still(water_m, seen_m)))
+
+
+def _seen_still(water_m: shapely.Geometry, seen_m: dict[str, shapely.Geometry]) -> dict[str, Any]:
+    """The water, and how well its bottom was seen."""
+    west_m, south_m, east_m, north_m = water_m.bounds
     return {
-        "view": svg_view(drawing.water_m),
+        "view": svg_view(water_m),
         "hatch_m": max(east_m - west_m, north_m - south_m) / 50,
-        "water": svg_path(drawing.water_m.simplify(0.1)),
-        "shades": {colour: svg_path(shapes_m[colours == colour]) for colour in shades},
+        "water": svg_path(water_m.simplify(0.1)),
+        "seen": {word: svg_path(shape_m.simplify(0.1)) for word, shape_m in seen_m.items()},
     }
 
 

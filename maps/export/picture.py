@@ -2,6 +2,9 @@
 
 import re
 import unicodedata
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +23,16 @@ from matplotlib.path import Path as Outline
 
 from crabcore.files import atomic_path
 from maps.density.density_map import DensityMap
-from maps.export.drawing import COLOURS, RAMP, WHOLE_TREND_SHARE, Drawing, rings_of, round_up
+from maps.export.drawing import COLOURS, RAMP, VISIBILITIES, WHOLE_TREND_SHARE, Drawing, rings_of, round_up
 from maps.export.finding import description, figures, finding, notes
 from maps.export.fonts import families_for
 from maps.export.words import Words
+from maps.store.models import CountingModel
 
-A4_IN, CHAT_IN = (8.27, 11.69), (6.4, 9.0)
+A4_IN, CHAT_IN = (8.27, 11.69), (6.4, 9.6)
 _MARGIN_IN = 0.4
+_SEEN_WIDTH_IN = 1.9
+_SEEN_KEYS_IN = 1.0
 LOOKS: dict[str, dict[str, Any]] = {
     "not_surveyed": {"facecolor": "white", "edgecolor": COLOURS["hatch"], "hatch": "////", "linewidth": 0},
     "hot": {"fill": False, "edgecolor": COLOURS["hot"], "linewidth": 1.3},
@@ -37,9 +43,10 @@ LOOKS: dict[str, dict[str, Any]] = {
 def write_picture(density_map: DensityMap, path: Path, language: str) -> None:
     say, printed = Words(language), path.suffix.lower() == ".pdf"
     headline, title, rows = finding(density_map, say), description(density_map, say), figures(density_map, say)
-    families = families_for("".join([*say.all.values(), density_map.pond.name if density_map.pond else ""]))
-    style: Any = {"font.family": families, "font.size": 10, "text.parse_math": False, "pdf.fonttype": 42}
-    with matplotlib.rc_context(matplotlib.rcParamsDefault | style), atomic_path(path) as scratch:
+    with (
+        picture_style(say, density_map.pond.name if density_map.pond else "", density_map.models),
+        atomic_path(path) as scratch,
+    ):
         sheet = Sheet(Figure(A4_IN if printed else CHAT_IN))
         sheet.write(headline, 15)
         for line in reversed(notes(density_map, say)):
@@ -47,12 +54,22 @@ def write_picture(density_map: DensityMap, path: Path, language: str) -> None:
         if printed:
             _draw_charts(sheet, density_map, say)
         for label, value in reversed(rows):
-            sheet.write(f"{label}{'：' if language == 'zh' else ': '}{value}", 10.5, at_foot=True)
+            sheet.write(say("row", label=label, value=value), 10.5, at_foot=True)
         if density_map.cells.surveyed.any():
             _draw_map(sheet, Drawing(density_map), say)
         else:
             sheet.close_up()
         sheet.figure.savefig(scratch, format=path.suffix[1:].lower(), dpi=170, metadata={"Title": title})
+
+
+@contextmanager
+def picture_style(say: Words, pond_name: str, models: Sequence[CountingModel]) -> Iterator[None]:
+    """A stored model cannot be renamed, so a character of its name that no font has is drawn as a box."""
+    families = families_for("".join([*say.all.values(), pond_name]), "".join(model.label for model in models))
+    style: Any = {"font.family": families, "font.size": 10, "text.parse_math": False, "pdf.fonttype": 42}
+    with matplotlib.rc_context(matplotlib.rcParamsDefault | style), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
 
 
 class Sheet:
@@ -103,7 +120,8 @@ def outline_of(shape_m: shapely.Geometry) -> Outline:
 def _draw_map(sheet: Sheet, drawing: Drawing, say: Words) -> None:
     density_map, foot_in = drawing.density_map, sheet.foot_in + 1.1
     cells, change = density_map.cells, density_map.change
-    axes = sheet.axes(0, foot_in, sheet.width_in, sheet.top_in - foot_in)
+    width_in = draw_seen(sheet, foot_in, drawing.water_m, drawing.seen_m, say)
+    axes = sheet.axes(0, foot_in, width_in, sheet.top_in - foot_in)
     axes.set_axis_off()
     axes.add_patch(PathPatch(outline_of(drawing.water_m), zorder=0, **LOOKS["not_surveyed"]))
     colours = [colour for colour in drawing.colours if colour]
@@ -135,6 +153,30 @@ def _draw_map(sheet: Sheet, drawing: Drawing, say: Words) -> None:
     legend = sheet.axes(0.48 * sheet.width_in, sheet.foot_in + 0.2, 0.52 * sheet.width_in, 0.8)
     legend.set_axis_off()
     legend.legend(handles=keys, loc="center left", ncols=2, frameon=False, fontsize=9, columnspacing=1)
+
+
+def draw_seen(
+    sheet: Sheet, foot_in: float, water_m: shapely.Geometry, seen_m: dict[str, shapely.Geometry], say: Words
+) -> float:
+    """A small map at the right of how well the bottom was seen, if that is known. Returns the width that is left."""
+    if not seen_m:
+        return float(sheet.width_in)
+    left_in = sheet.width_in - _SEEN_WIDTH_IN
+    west_m, south_m, east_m, north_m = water_m.bounds
+    room_in = max(sheet.top_in - foot_in - _SEEN_KEYS_IN - 0.35, 0.4)
+    height_in = min(_SEEN_WIDTH_IN * (north_m - south_m) / (east_m - west_m), room_in)
+    axes = sheet.axes(left_in, foot_in + _SEEN_KEYS_IN + (room_in - height_in) / 2, _SEEN_WIDTH_IN, height_in)
+    axes.set_axis_off()
+    axes.set_title(say("how_seen"), size=9)
+    axes.add_patch(PathPatch(outline_of(water_m), **LOOKS["not_surveyed"]))
+    for word, shape_m in seen_m.items():
+        axes.add_patch(PathPatch(outline_of(shape_m), facecolor=COLOURS[word], linewidth=0))
+    axes.add_patch(PathPatch(outline_of(water_m), fill=False, edgecolor=COLOURS["ink"], linewidth=0.6, clip_on=False))
+    axes.set(xlim=(west_m, east_m), ylim=(south_m, north_m), aspect="equal")
+    keys = [Patch(facecolor=COLOURS[word], label=say(word)) for word in VISIBILITIES]
+    keys.append(Patch(label=say("not_passed"), **LOOKS["not_surveyed"]))
+    axes.legend(handles=keys, loc="upper center", bbox_to_anchor=(0.5, 0), frameon=False, fontsize=8, labelspacing=0.3)
+    return float(left_in - 0.15)
 
 
 def draw_frame(axes: Axes, water_m: shapely.Geometry, say: Words) -> None:

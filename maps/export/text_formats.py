@@ -9,13 +9,16 @@ from shapely.geometry import mapping
 from crabcore.files import atomic_path, spreadsheet_text, write_csv, write_text
 from crabcore.page import render_page
 from maps.density.density_map import DensityMap
+from maps.export.finding import description
 from maps.export.tables import Table
+from maps.export.words import Words
 
 _KML_TYPES = {"f": "double", "i": "int", "O": "string"}
 
 
-def write_summary(density_map: DensityMap, path: Path) -> None:
-    write_text(path, json.dumps(density_map.summary(), indent=2) + "\n")
+def write_summary(density_map: DensityMap, path: Path, language: str) -> None:
+    summary = density_map.summary() | {"description": description(density_map, Words(language))}
+    write_text(path, json.dumps(summary, indent=2) + "\n")
 
 
 def write_table_csv(table: Table, path: Path) -> None:
@@ -35,7 +38,7 @@ def write_geojson(table: Table, path: Path) -> None:
             properties = {name: value for name, value in row.items() if name not in ("lat", "lon")}
             feature = {"type": "Feature", "geometry": mapping(shape), "properties": properties}
             file.write(("," if index else "") + "\n" + json.dumps(feature, ensure_ascii=False))
-        file.write("\n]}\n")
+        file.write(f'\n], "description": {json.dumps(table.finding, ensure_ascii=False)}}}\n')
 
 
 def write_kml(table: Table, path: Path) -> None:

@@ -1,7 +1,9 @@
 """All that a farmer reads, in English and in Chinese."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
+
+from maps.export.cause_words import CAUSE_WORDS
 
 LANGUAGES = ("en", "zh")
 
@@ -20,6 +22,7 @@ _WORDS = {
     "no_survey": ("There is no survey to map.", "没有可用的调查数据。"),
     "no_effort": ("No clear bottom was seen on {days}, so there is no map.", "{days} 未看清池底，无法成图。"),
     "too_little": ("Too little bottom was seen on {days} for a map.", "{days} 看清的池底太少，无法成图。"),
+    "main_cause": ("Main cause: {cause}. {remedy}", "主要原因：{cause}。{remedy}"),
     "not_zero": ("This does not mean that there are no crabs.", "这不表示池中没有螃蟹。"),
     "last_effort": ("The last survey day with clear bottom is {day}.", "最近一次看清池底的调查日是 {day}。"),
     "days": ("{first} to {last}", "{first} 至 {last}"),
@@ -32,6 +35,15 @@ _WORDS = {
     "stock": ("Stock in that water, if {share} are visible", "该水面存塘量（按可见比例 {share}）"),
     "seen": ("Counted", "实际计数"),
     "seen_on": ("{crabs} on {area} m²", "{area} 平方米上 {crabs} 只"),
+    "how_seen": ("How well the bottom was seen", "池底看清程度"),
+    "seen_of": ("{share} of the {area} m² passed over", "经过的 {area} 平方米池底中看清 {share}"),
+    "seen_unknown": ("Not recorded by the older crabmap", "旧版本未记录"),
+    "counted_by": ("Counted by", "计数模型"),
+    "is_starter": ("{model}, the starter model", "{model}，入门模型"),
+    "not_starter": ("{model}, not a starter", "{model}，非入门模型"),
+    "more_models": ("{count} more", "另外 {count} 个"),
+    "row": ("{label}: {value}", "{label}：{value}"),
+    "sentence": ("{text}.", "{text}。"),
     "rests_on": ("Rests on", "估计依据"),
     "shares": (
         "{viewed} of the bottom seen; {surveyed} of the pond surveyed",
@@ -46,13 +58,22 @@ _WORDS = {
         "Figures in brackets are 95% ranges. They do not allow for crabs that the detector misses or invents.",
         "括号内为 95% 置信区间，未计入识别的漏检和误检。",
     ),
+    "about_chance": (
+        "Figures in brackets are 95% ranges. They allow for the estimated chance of finding a crab, "
+        "and not for false crabs.",
+        "括号内为 95% 置信区间，已按估计的发现概率计入漏检，未计入误检。",
+    ),
+    "about_mixed": (
+        "Some trips were counted by an older crabmap, with no allowance for murk, and may read low beside the rest.",
+        "部分航次由旧版本计数，未考虑水体浑浊，与其余航次相比可能偏低。",
+    ),
     "about_checked": (
         "Figures in brackets are 95% ranges. They allow for the misses and false crabs that the field check found.",
         "括号内为 95% 置信区间，已计入人工核对发现的漏检和误检。",
     ),
     "about_as_counted": (
-        "Days are compared as they were counted, with no correction.",
-        "各日之间的比较使用未经校正的计数。",
+        "Days are compared without the field check's correction.",
+        "各日之间的比较未计入人工核对的校正。",
     ),
     "field_check": ("Field check", "人工核对"),
     "not_checked": ("Not checked", "未核对"),
@@ -64,10 +85,10 @@ _WORDS = {
         "Checked on {sightings} sightings and {stretches} stretches, and corrected",
         "已核对 {sightings} 个目标和 {stretches} 段池底，并已校正",
     ),
-    "described": ("{finding} {check}.", "{finding}{check}。"),
     "precision": ("Sightings that are crabs", "计数中确是螃蟹的比例"),
     "recall": ("Visible crabs that were counted", "可见螃蟹被计入的比例"),
-    "factor": ("The count is multiplied by", "计数校正倍数"),
+    "stated_chance": ("Share that the map had expected", "核对前估计的计入比例"),
+    "factor": ("The map is multiplied by", "密度图校正倍数"),
     "about_hiding": (
         "Crabs hide in weed and mud, so the stock is higher than the visible count. Hatched water may hold many.",
         "螃蟹会藏在水草和泥中，存塘量高于可见数量。斜线区域未调查，不表示没有螃蟹。",
@@ -78,6 +99,7 @@ _WORDS = {
     ),
     "density": ("Density", "密度"),
     "certainty": ("Certainty", "可信度"),
+    "visibility": ("Seen", "看清程度"),
     "change": ("Change", "变化"),
     "track": ("Track", "航迹"),
     "gaps": ("Gaps", "盲区"),
@@ -88,6 +110,11 @@ _WORDS = {
     "good": ("Good: within ×1.5", "高：误差 1.5 倍以内"),
     "fair": ("Fair: within ×2.5", "中：误差 2.5 倍以内"),
     "poor": ("Poor", "低"),
+    "seen_well": ("Well: 70% or more", "好：70% 以上"),
+    "seen_partly": ("Partly: 40 to 70%", "一般：40% 至 70%"),
+    "seen_poorly": ("Poorly: 10 to 40%", "差：10% 至 40%"),
+    "seen_hardly": ("Hardly: under 10%", "看不清：不足 10%"),
+    "not_passed": ("Unknown", "未经过或未记录"),
     "more": ("Clearly more", "明显增多"),
     "fewer": ("Clearly fewer", "明显减少"),
     "same": ("Within the noise", "无明显变化"),
@@ -108,22 +135,7 @@ _WORDS = {
     "shells": ("Shell width in cm, estimated from leg span", "壳宽（厘米，按步足跨度估算）"),
     "lost_time": ("Time that could not be counted", "未能计数的时间"),
     "seconds": ("{seconds} camera-seconds", "{seconds} 秒（各相机合计）"),
-    "no usable fix": ("No usable fix", "无有效定位"),
-    "no frames": ("No frames", "无画面"),
-    "receiver unplugged or silent": ("Receiver unplugged or silent", "定位设备断开或无数据"),
-    "garbage from the receiver": ("Garbage from the receiver", "定位数据乱码"),
-    "camera disconnected": ("Camera disconnected", "摄像头断开"),
-    "detector too slow": ("Detector too slow", "识别速度过慢"),
-    "detector failed": ("Detector failed", "识别出错"),
-    "store full or locked": ("Store full or locked", "存储已满或被占用"),
-    "boat heeled or lifted": ("Boat heeled or lifted", "船体倾斜或被抬起"),
-    "stuck camera": ("Stuck camera", "画面卡住"),
-    "stuck receiver or slow drift": ("Stuck receiver or slow drift", "定位卡住或缓慢漂移"),
-    "no bottom in view": ("No bottom in view", "看不到池底"),
-    "darkness or glare": ("Darkness or glare", "过暗或反光"),
-    "silt or blur": ("Silt or blur", "浑浊或模糊"),
-    "weed": ("Weed", "水草遮挡"),
-}
+} | CAUSE_WORDS
 
 
 class Words:
@@ -133,3 +145,6 @@ class Words:
 
     def __call__(self, key: str, **values: Any) -> str:
         return self.all[key].format(**values)
+
+    def joined(self, sentences: Iterable[str]) -> str:
+        return ("" if self.language == "zh" else " ").join(sentences)

@@ -23,9 +23,11 @@ from maps.store.answers import Subject
 from maps.store.database import editing
 from maps.store.growing import GrowingSurvey
 from maps.store.merge import merge
+from pondsim import world
+from pondsim.boat import BoatSettings, route
 from tests.support.checked import TAP_XYXY, answer, miscounted, truthfully
 from tests.support.farm import CRABS, DAY_S, LANES_M, cell_of, efforts, geojson, name_pond, standard_pond
-from tests.support.stores import START_S, lane, store
+from tests.support.stores import START_S, lane, store, with_chance
 
 THIRD = len(LANES_M) // 3
 TRIPS = {"one trip": [LANES_M], "a short trip and a long one": [LANES_M[: THIRD + 1], LANES_M[THIRD:]]}
@@ -72,6 +74,38 @@ def test_the_correction_removes_the_bias_and_its_interval_holds(tmp_path, full, 
     assert before[0] < -0.1
     assert abs(after[0]) < (0.05 if full else 0.1)
     assert min(after[1], precision[1], recall[1]) >= 0.9
+
+
+def checked_pond(folder, *trips):
+    """Ten crabs to a square metre, of which 30% are missed. A trip is its seconds, and its stated chance or None."""
+    db, rng = folder / "crabs.db", np.random.default_rng(0)
+    name_pond(db, pond := world.Pond(world.PondSettings(40, 60, crabs_per_m2=10, clustered_share=0), 0))
+    route_m = route(BoatSettings(lane_spacing_m=5), pond.size_m)
+    for trip, (seconds, chance) in enumerate(trips):
+        rows = miscounted(efforts(pond, route_m, trip)[seconds], rng, missed=0.3, false=0)
+        store(db, rows if chance is None else [with_chance(row, chance, 0.25) for row in rows])
+    answer(db, 200)
+    return read_map(db, trend=False)
+
+
+@pytest.mark.parametrize("stated", [0.7, 0.9, 0.35])
+def test_a_check_corrects_only_what_the_chance_of_detection_left(tmp_path, stated):
+    found = checked_pond(tmp_path, (slice(None), stated))
+    check, before, after = found.summary()["check"], found.uncorrected.mean_per_m2, found.mean_per_m2
+    assert check["factor"]["estimate"] == pytest.approx(stated / 0.7, rel=0.04)
+    assert (check["recall"]["estimate"], check["stated_chance"]) == (pytest.approx(0.7, abs=0.03), stated)
+    assert [after.estimate, found.corrected_per_m2] == pytest.approx([10, 10], rel=0.04)
+    assert after.low < 10 < after.high
+    assert after.high / after.low < 1.25 < 2.5 < before.high / before.low  # the check's doubt replaces the chance's
+    assert (found.cells.high_per_m2 / found.cells.low_per_m2).max() < 2
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(slice(None), slice(None)), (slice(220), slice(220, None))], ids=["the same water", "a half each"]
+)
+def test_a_check_of_an_old_survey_and_a_new_one(tmp_path, old, new):
+    found = checked_pond(tmp_path, (old, None), (new, 0.35))
+    assert [found.mean_per_m2.estimate, found.corrected_per_m2] == pytest.approx([10, 10], rel=0.04)
 
 
 def test_a_short_trip_has_as_many_pictures_as_a_long_one_and_less_weight(tmp_path):

@@ -14,7 +14,7 @@ from maps.store.database import writing
 from maps.store.ponds import add_pond
 from pondsim import strips, world
 from pondsim.boat import BoatSettings, route
-from tests.support.stores import PLANE, START_S, lane, store
+from tests.support.stores import PLANE, START_S, lane, store, with_chance
 
 DAY_S = 86_400
 SIZE_M = np.array([100.0, 130.0])
@@ -64,6 +64,24 @@ def geojson(path, shape_m):
     """A boundary file, from metres on the plane of `stores.lane`."""
     path.write_text(json.dumps(shapely.geometry.mapping(PLANE.in_degrees(shape_m))))
     return path
+
+
+def murky_farm(folder, model=("slim", True), name="A"):
+    """Three lanes: a clear one, a murky one, and one on which nothing was seen north of 30 m."""
+    db = folder / "crabs.db"
+    crabmap.add_pond(name, geojson(folder / "water.geojson", shapely.box(0, 0, 40, 60)), db=db)
+    rows = [with_chance(row, 0.9, 0.04) for row in lane(range(60), 2, 7)]
+    rows += [with_chance(row, 0.5, 0.2) for row in lane(range(60), 1, 17, start_s=START_S + 100)]
+    rows += [with_chance(row, 0.5, 0.2, passed=2) for row in lane(range(30), 1, 27, start_s=START_S + 200)]
+    rows.append(placed_gap(GapCause.MURKY, START_S + 230, 27, 30, 60))
+    store(db, rows, model)
+    return db
+
+
+def placed_gap(cause, start_s, east_m, from_m, to_m):
+    """Northwards at 1 m/s."""
+    ends = *PLANE.lat_lon(east_m, from_m), *PLANE.lat_lon(east_m, to_m)
+    return Gap("port", start_s, start_s + to_m - from_m, cause, *ends)
 
 
 def small_farm(folder, names):

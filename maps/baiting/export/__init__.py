@@ -36,7 +36,7 @@ def write_plan(plan: Plan, path: Path, language: str | None = None, fed: Sequenc
     if suffix in _TEXTS:
         write_text(path, _TEXTS[suffix](plan))
     elif suffix in _TABLES:
-        _TABLES[suffix](report.table(), path)
+        _TABLES[suffix](report.table(language or "en"), path)
     elif suffix == ".html":
         write_page(report, path, language)
     else:

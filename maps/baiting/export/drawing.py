@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 
 from maps.baiting.export.report import Report
 from maps.baiting.strips import fed_water_m, strip_points
-from maps.export.drawing import RAMP, round_up
+from maps.export.drawing import RAMP, VISIBILITIES, round_up, visibilities
 
 TRANSIT_COLOUR, DOCK_COLOUR = "#c5108c", "#0a7d3b"
 _MOST_PIXELS_ACROSS = 500
@@ -43,6 +43,13 @@ class Drawing:
         lanes_m = _joined(legs_m[feeding])
         doses = self._laid(legs_m[feeding], plan.bait_kg[feeding], plan.fed_m)
         self.panels = [Panel("planned", plan.fed_m, doses, lanes_m, _joined(legs_m[~feeding]), self._arrows(lanes_m))]
+        steps = visibilities(report.seen_shares)
+        self.seen_m = {
+            word: fed_water_m(list(legs_m[steps == word] @ [1, 1j]), self._width_m, self.water_m)
+            for word in VISIBILITIES
+            if word in steps and report.fed is None
+        }
+        """The fed water by how well the map saw its bottom. Where spreads overlap, the worse is drawn last."""
         if report.fed is not None:
             fed = [row for row in report.fed if row.kg > 0]
             lat, lon = np.reshape([(row.start_lat, row.start_lon, row.end_lat, row.end_lon) for row in fed], (-1, 2)).T

@@ -18,6 +18,7 @@ from maps.baiting.export.drawing import DOCK_COLOUR, TRANSIT_COLOUR, Drawing, Pa
 from maps.baiting.export.report import Report
 from maps.baiting.words import BaitingWords
 from maps.export.drawing import COLOURS, RAMP, rings_of, round_up
+from maps.export.page import seen_html
 from maps.export.words import LANGUAGES
 
 
@@ -36,6 +37,7 @@ def write_page(report: Report, path: Path, language: str | None) -> None:
         says=[BaitingWords(each) for each in LANGUAGES],
         report=report,
         drawing=drawing,
+        seen_map=seen_html(drawing.water_m, drawing.seen_m),
         scale_m=round_up(0.12 * drawing.size_m),
         colours=COLOURS | {"transit": TRANSIT_COLOUR, "dock": DOCK_COLOUR},
         ramp=RAMP,

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
@@ -17,8 +16,7 @@ from maps.baiting.export.drawing import DOCK_COLOUR, TRANSIT_COLOUR, Drawing, Pa
 from maps.baiting.export.report import Report
 from maps.baiting.words import BaitingWords
 from maps.export.drawing import COLOURS, RAMP
-from maps.export.fonts import families_for
-from maps.export.picture import A4_IN, CHAT_IN, LOOKS, Sheet, draw_frame, outline_of
+from maps.export.picture import A4_IN, CHAT_IN, LOOKS, Sheet, draw_frame, draw_seen, outline_of, picture_style
 from maps.export.words import Words
 
 _LINES: dict[str, dict[str, Any]] = {
@@ -30,18 +28,16 @@ _LINES: dict[str, dict[str, Any]] = {
 
 def write_picture(report: Report, path: Path, language: str) -> None:
     say, drawing, form = BaitingWords(language), Drawing(report), path.suffix[1:].lower()
-    families = families_for("".join([*say.all.values(), report.plan.pond_name]))
-    style: Any = {"font.family": families, "font.size": 10, "text.parse_math": False, "pdf.fonttype": 42}
-    with matplotlib.rc_context(matplotlib.rcParamsDefault | style), atomic_path(path) as scratch:
+    with picture_style(say, report.plan.pond_name, report.plan.models), atomic_path(path) as scratch:
         sheet = Sheet(Figure(A4_IN if form == "pdf" else CHAT_IN))
         sheet.write(report.finding(say), 15)
         for note in reversed(report.notes(say)):
             sheet.write(note, 8.5, at_foot=True)
-        for row in reversed(report.figures(say)):
-            sheet.write(("：" if language == "zh" else ": ").join(row), 10, at_foot=True)
+        for label, value in reversed(report.figures(say)):
+            sheet.write(say("row", label=label, value=value), 10, at_foot=True)
         _draw_keys(sheet, drawing, say)
         _draw_panels(sheet, drawing, say)
-        sheet.figure.savefig(scratch, format=form, dpi=170, metadata={"Title": report.finding(say)})
+        sheet.figure.savefig(scratch, format=form, dpi=170, metadata={"Title": report.description(say)})
 
 
 def _draw_keys(sheet: Sheet, drawing: Drawing, say: Words) -> None:
@@ -62,7 +58,7 @@ def _draw_panels(sheet: Sheet, drawing: Drawing, say: Words) -> None:
     """Side by side, unless the pond is much wider than it is long."""
     west_m, south_m, east_m, north_m = drawing.water_m.bounds
     count, stacked = len(drawing.panels), east_m - west_m > 1.3 * (north_m - south_m)
-    width_in = sheet.width_in / (1 if stacked else count)
+    width_in = draw_seen(sheet, sheet.foot_in, drawing.water_m, drawing.seen_m, say) / (1 if stacked else count)
     height_in = (sheet.top_in - sheet.foot_in) / (count if stacked else 1)
     for index, panel in enumerate(drawing.panels):
         left_in, top_in = (0, sheet.top_in - index * height_in) if stacked else (index * width_in, sheet.top_in)

@@ -11,8 +11,9 @@ import shapely
 from crabcore.times import iso_utc, utc_datetime
 from maps.baiting.missions import Mission
 from maps.baiting.plan import Plan
-from maps.baiting.words import BaitingWords
-from maps.export.tables import Table
+from maps.baiting.words import BaitingWords, about_unmapped
+from maps.export.finding import as_sentences, model_figures
+from maps.export.tables import Table, model_columns
 from maps.export.words import Words
 from maps.geo import MU_M2
 from maps.records import Feed
@@ -49,6 +50,11 @@ class Report:
         return np.asarray(60 * self.plan.bait_kg / self.plan.durations_s)
 
     @property
+    def seen_shares(self) -> np.ndarray:
+        """By leg, with NaN where it is unknown."""
+        return np.array([leg.seen_share for leg in self.plan.legs], float)
+
+    @property
     def fed_share(self) -> float:
         return min(float(self.plan.fed_m.area) / self.plan.pond.area_m2, 1)
 
@@ -65,7 +71,8 @@ class Report:
         if self.fed is not None:
             times = [f"{utc_datetime(row.start_s):%Y-%m-%d %H:%M}" for row in self.fed[:1] + self.fed[-1:]]
             missed = say("missed"), say("kg", kg=_kg(max(plan.ration_kg - self.fed_kg.sum(), 0)))
-            return [(say("when"), _span(say, *times)), missed] if times else [missed]
+            when = [(say("when"), _span(say, *times))] if times else []
+            return [*when, missed, *self.counting_figures(say)]
         rows["hopper"] = say(
             "loads" if plan.refills else "one_load",
             count=len(loads_kg),
@@ -88,7 +95,17 @@ class Report:
         rows["dock"] = "{:.6f}, {:.6f}".format(*plan.places[0])
         count, limit = len(Mission(plan).items), plan.settings.max_mission_items
         rows["mission"] = say("items" if count <= limit else "too_many_items", count=count, limit=limit)
-        return [(say(key), value) for key, value in rows.items()]
+        return [(say(key), value) for key, value in rows.items()] + self.counting_figures(say)
+
+    def counting_figures(self, say: Words) -> list[tuple[str, str]]:
+        share = self.plan.seen_share
+        seen = [] if share is None else [(say("how_seen"), f"{share:.0%}")]
+        return seen + model_figures(self.plan.models, say)
+
+    def description(self, say: Words) -> str:
+        """For a format that has room for one text."""
+        counting = as_sentences(self.counting_figures(say), say)
+        return say.joined([self.finding(say), *about_unmapped(self.plan.unmapped, say), *counting])
 
     def notes(self, say: Words) -> list[str]:
         plan, settings = self.plan, self.plan.settings
@@ -101,7 +118,7 @@ class Report:
         )
         stale = [say("about_stale")] if plan.map_stale else []
         unfed = [say("about_unfed", share=f"{1 - self.fed_share:.0%}")] if self.fed_share < _WELL_FED_SHARE else []
-        return [*stale, *unfed, basis, say("about_dock")]
+        return [*about_unmapped(plan.unmapped, say), *stale, *unfed, basis, say("about_dock")]
 
     def summary(self) -> dict[str, Any]:
         plan = self.plan
@@ -118,9 +135,10 @@ class Report:
             "fed_share": round(self.fed_share, 4),
             "length_m": round(float(plan.lengths_m.sum()), 1),
             "duration_s": round(float(plan.durations_s.sum())),
+            **plan.counting_summary(),
         }
 
-    def table(self) -> Table:
+    def table(self, language: str) -> Table:
         plan, count = self.plan, len(self.plan.legs)
         places, numbers, filled_kg = np.round(plan.places, 8), np.arange(count), np.zeros(count)
         filled_kg[[0, *plan.refills]] = plan.loads_kg
@@ -142,10 +160,18 @@ class Report:
             "fill_kg": filled_kg.round(3),
             **({} if self.fed is None else {"dry_run_kg" if self.dry_run else "fed_kg": self.fed_kg.round(7)}),
             "pond": np.full(count, plan.pond_name, object),
+            "seen_share": self.seen_shares,
+            **model_columns(plan.models, count),
         }
         lines = shapely.linestrings(np.stack([places[:-1], places[1:]], axis=1)[..., ::-1])
         return Table(
-            "legs", "LineString", lines, columns, plan.pond_name, self.finding(BaitingWords("en")), self.summary()
+            "legs",
+            "LineString",
+            lines,
+            columns,
+            plan.pond_name,
+            self.description(BaitingWords(language)),
+            self.summary(),
         )
 
 

@@ -28,15 +28,16 @@ map.createPane("under").style.zIndex = 300;
 const hatching = { stroke: false, fillColor: "url(#hatch)", fillOpacity: 1, interactive: false };
 L.polygon(data.water, { ...hatching, renderer: L.svg({ pane: "under" }) }).addTo(map);
 
-const cells = data.cells.map(([shape, shade, certainty, change, [density, low, high, seen, viewed]]) => {
+const cells = data.cells.map(([shape, shade, certainty, change, [density, low, high, seen, viewed], visibility, seenPercent]) => {
   const range = { estimate: density.toFixed(2), low: low.toFixed(2), high: high.toFixed(2) };
   const describe = () =>
     popup([
       ...(shade ? [say("per_m2"), say("range", range)] : [say("not_surveyed")]),
       ...(viewed ? [`${say("seen")}: ${say("seen_on", { crabs: seen, area: viewed.toFixed(1) })}`] : []),
+      ...(visibility ? [say("row", { label: say("how_seen"), value: `${seenPercent}%` })] : []),
       ...(change ? [say(change)] : []),
     ]);
-  const fills = { density: shade, certainty: shade && colours[certainty], change: colours[change] };
+  const fills = { density: shade, certainty: shade && colours[certainty], visibility: colours[visibility], change: colours[change] };
   return { fills, polygon: L.polygon(shape, { weight: 0.8, smoothFactor: 0 }).bindPopup(describe).addTo(map) };
 });
 
@@ -71,6 +72,7 @@ function showLayers() {
     layer.remove();
     if (chosen.has(name)) layer.addTo(map);
   }
+  document.getElementById("legend").dataset.fill = form.elements.fill.value;
   for (const key of document.querySelectorAll("[data-for]:not([data-for=always])")) {
     key.classList.toggle("on", chosen.has(key.dataset.for));
     key.classList.toggle("off", !chosen.has(key.dataset.for));

@@ -19,7 +19,7 @@ from edge.feeding.ledger import Account, FeedingFolder
 from edge.feeding.words import State
 from maps.baiting.plan import Plan
 from maps.records import Gap, GapCause
-from tests.support.farm import geojson
+from tests.support.farm import DAY_S, geojson, murky_farm, placed_gap
 from tests.support.stores import PLANE, START_S, lane, store
 from tests.support.wire import settings_file
 
@@ -64,6 +64,18 @@ def test_from_the_list_of_days_to_a_saved_map(db, visit):
     table = next(each for link, each in saved.items() if ".json" in link)
     assert table.json["total"] == read_map(db, last_day="2026-06-01", trend=False).summary()["total"]
     assert table.headers["Content-Disposition"].endswith("b-%E4%BA%8C%E5%8F%B7%E5%A1%98-map-2026-06-01.json")
+
+
+def test_the_map_says_how_well_it_saw_and_a_murky_night_says_why(visit, tmp_path):
+    client = visit(db := murky_farm(tmp_path, ("<i>mine.onnx", False)), language="zh")
+    summary = client.get("/map")
+    assert "<i>mine" not in summary.text
+    assert "<i>mine.onnx (00000000)，非入门模型" in said(summary)
+    assert re.findall(r'<path class="seen_(\w+)"', summary.text) == ["well", "partly", "poorly", "hardly"]
+    store(db, [placed_gap(GapCause.TOO_SMALL, START_S + DAY_S, 7, 0, 60)], ("slim", True))
+    draft = client.post("/feed", data={"pond": "A", "ration_kg": 2, "accept_stale": 1}, follow_redirects=True)
+    for page in (client.get("/map"), draft):
+        assert said(page).count("主要原因：螃蟹在画面中太小。请放低摄像头") == 1
 
 
 def test_a_trip_is_left_out_and_counted_again(db, visit):

@@ -95,6 +95,11 @@ def test_the_plan_file_has_what_qgroundcontrol_documents(heavy_plan, tmp_path):
         "groundStation": "crabmap",
         "geoFence": {"version": 2, "circles": []},
         "rallyPoints": {"version": 2, "points": []},
+        "crabmap": {
+            "models": [{"sha256": "0" * 64, "name": None, "is_starter": None}],
+            "seen_share": None,
+            "unmapped": None,
+        },
     }
     for each, item in zip(mission.pop("items"), items, strict=True):
         assert (each["type"], each["autoContinue"], each["doJumpId"]) == ("SimpleItem", True, item.seq)

@@ -80,7 +80,7 @@ def test_format_1_still_opens():
 @pytest.mark.parametrize(
     ("change", "why"),
     [
-        (lambda plan: plan.update(version=2), "format 2, from a newer crabmap"),
+        (lambda plan: plan.update(version=3), "format 3, from a newer crabmap"),
         (lambda plan: plan.pop("version"), "no format version"),
         (lambda plan: plan.pop("format"), "not a whole crabmap plan"),
         (lambda plan: plan.pop("id"), "damaged plan: id"),

@@ -48,7 +48,9 @@ def test_the_floor_and_the_cap_hold(farm_map):
 def test_the_less_sure_the_map_the_more_even_the_feed(farm_map):
     cells, deviations = farm_map.cells, []
     for factor in (1, 10, 1000):
-        vague = replace(cells, low_per_m2=cells.low_per_m2 / factor, high_per_m2=cells.high_per_m2 * factor)
+        vague = replace(
+            cells, pattern_low_per_m2=cells.low_per_m2 / factor, pattern_high_per_m2=cells.high_per_m2 * factor
+        )
         deviations.append(np.nanstd(multiples(replace(farm_map, cells=vague))))
     assert deviations[0] > 1.5 * deviations[1] > 10 * deviations[2]
 
