@@ -1,5 +1,6 @@
 """Following the bottom from one frame to the next."""
 
+from collections import deque
 from dataclasses import dataclass
 from functools import cache
 
@@ -16,7 +17,13 @@ _STILL_PX = 0.25
 _MIN_OVERLAP = 0.12
 _GLANCE_POINTS, _GLANCE_SUPPORT = 41, 0.75
 _MARGIN_PX = 9
+_MAX_AREA_RATIO = 4.0
+"""Bottom that a low camera runs towards grows quickly."""
 _CORNERS_PX = np.array([[[-4, -4, 4, 4]], [[-4, 4, -4, 4]]])
+_HORIZONS = (-0.8, -0.15, 0.2, 1.8, 1.15, 0.8)
+"""Rows, in picture heights: those of a usual lens at tilts of about 45°, 63° and 77°, either way."""
+_RECTIFIED_DEPTH_RATIO = 3.0
+"""Of the furthest bottom that is searched to the nearest."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,7 @@ class MotionMeter:
     def __init__(self) -> None:
         self._last: tuple[np.ndarray, np.ndarray] | None = None
         self._warp = np.eye(3)
+        self._horizons = deque(_HORIZONS)
 
     def measure(self, bands: Texture, bottom: np.ndarray) -> Matches | None:
         """`bottom` is non-zero where the frame shows clear, bare bottom."""
@@ -63,6 +71,13 @@ class MotionMeter:
                 follow(_search(before, after, was_bottom, bottom)),
             ]
             flow = max(filter(None, tries), key=lambda each: len(each.after_px), default=None)
+        if flow is None:
+            # A low, tilted camera's picture bends too much for a shift to match it. One tilt is tried in each frame.
+            flow = follow(_search_rectified(before, after, was_bottom, bottom, self._horizons[0]))
+            if flow is None:
+                self._horizons.rotate(-1)
+            elif (refined := follow(flow.warp)) and len(refined.after_px) > len(flow.after_px):
+                flow = refined
         if flow is None:
             return None
         self._warp, size_px = flow.warp, np.array(after.shape[::-1])
@@ -141,12 +156,36 @@ def _fit(before_px: np.ndarray, after_px: np.ndarray, tried: int) -> _Flow | Non
     if len(after_px) < _MIN_POINTS:
         return None
     warp, inliers = cv2.findHomography(before_px, after_px, cv2.RANSAC, 1.5, maxIters=200)
-    if warp is None or not 0.5 < np.linalg.det(warp) < 2:
+    if warp is None:
         return None
     agree = inliers.ravel() == 1
-    if agree.sum() < max(_MIN_POINTS, 0.2 * tried):
+    if agree.sum() < max(_MIN_POINTS, 0.2 * tried) or not _is_plausible(warp, before_px[agree].mean(axis=0)):
         return None
     return _Flow(before_px[agree], after_px[agree], warp, float(agree.sum() / tried))
+
+
+def _is_plausible(warp: np.ndarray, centre_px: np.ndarray) -> bool:
+    """By how much it changes areas among the points. The picture's corner may be above the horizon."""
+    cube = float(warp[2, :2] @ centre_px + warp[2, 2]) ** 3
+    return cube != 0 and 1 / _MAX_AREA_RATIO < np.linalg.det(warp) / cube < _MAX_AREA_RATIO
+
+
+def _search_rectified(
+    before: np.ndarray, after: np.ndarray, was_bottom: np.ndarray, bottom: np.ndarray, horizon: float
+) -> np.ndarray:
+    """The same search on the bottom as it would look from above, if the horizon were at this row."""
+    size_px = after.shape[::-1]
+    near = float(horizon < 0.5)
+    far = float(np.clip(horizon + (near - horizon) / _RECTIFIED_DEPTH_RATIO, 0, 1))
+    widening = np.sqrt((near - horizon) / (far - horizon))
+    sides = np.array([-0.5, 0.5])
+    seen = np.column_stack([0.5 + np.tile(sides, 2), [near, near, far, far]])
+    above = np.column_stack(
+        [0.5 + np.concatenate([sides / widening, sides * widening]), [near, near, 1 - near, 1 - near]]
+    )
+    rectify = cv2.getPerspectiveTransform(*((corners * size_px).astype(np.float32) for corners in (seen, above)))
+    planes = (cv2.warpPerspective(plane, rectify, size_px) for plane in (before, after, was_bottom, bottom))
+    return np.asarray(np.linalg.inv(rectify) @ _search(*planes) @ rectify)
 
 
 def _search(before: np.ndarray, after: np.ndarray, was_bottom: np.ndarray, bottom: np.ndarray) -> np.ndarray:
