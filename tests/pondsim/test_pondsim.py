@@ -122,3 +122,25 @@ def test_weed_sways_and_the_bottom_stays():
 
     assert change(0) == 0
     assert change(1) > 3
+
+
+def test_a_level_camera_sees_the_bottom_fade_and_no_crab_beyond():
+    pond = PondSettings(heights_m=(0.3, 0.3), crabs_per_m2=5, clustered_share=0, weed_share=0)
+    trip = Trip(Scenario(0, pond, BoatSettings(roll_deg=0), water=Water(noise_levels=0, specks=0)))
+    camera = Camera(tilt_deg=80, yaw_deg=135)
+    frame, view = luma(Renderer(trip).frame(camera, 4.0)), trip.view(camera, 4.0)
+    detail = np.abs(frame - cv2.blur(frame, (9, 9)))
+    assert detail[10:135].max() < 1.5 < detail[260:].std()  # the horizon is at row 99
+    boxes, crabs = true_boxes(view, 4.0)
+    assert len(crabs) > 5
+    assert boxes[:, 3].min() > 150
+    assert np.hypot(*(trip.pond.crabs_m(4.0)[crabs] - view.position_m).T).max() < 3
+
+
+def test_a_boat_backs_and_a_carried_one_bounces():
+    boat = Trip(Scenario(0, boat=BoatSettings(stops=0, astern_s=(0, 4), carried_s=(8, 12)))).boat
+    assert boat.at(2).velocity_m_s[1] < -0.9 < 0.9 < boat.at(9).velocity_m_s[1]
+    assert boat.at(3).distance_m == pytest.approx(3, rel=0.1)
+    afloat_m, carried_m = ([boat.at(start_s + step / 20).rise_m for step in range(60)] for start_s in (4, 8))
+    assert not any(afloat_m)
+    assert np.std(carried_m) == pytest.approx(0.02 / np.sqrt(2), rel=0.25)

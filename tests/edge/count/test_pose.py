@@ -4,7 +4,7 @@ import math
 import pytest
 
 from edge.count.pose import PoseTrack
-from firmware_bridge.readings import Depth, Fix, FixQuality, Heading, NoFix
+from firmware_bridge.readings import Attitude, Depth, Fix, FixQuality, Heading, NoFix
 from tests.support.stores import PLANE
 
 
@@ -61,3 +61,8 @@ def test_the_run_ignores_the_fixes_drift():
 def test_heading_passes_through_north_and_depth_is_interpolated():
     pose = track(fix(0), Heading(0, 350), Depth(0, 1.0), fix(1), Heading(1, 20), Depth(1, 2.0)).at(0.5)
     assert (math.degrees(pose.heading_rad) % 360, pose.depth_m) == pytest.approx((5, 1.5))
+
+
+def test_attitude_is_interpolated_and_is_level_once_it_stops():
+    poses = track(fix(0), Attitude(0, 2, -4), Attitude(0.2, 6, 0), fix(1))
+    assert [(poses.at(t).roll_deg, poses.at(t).pitch_deg) for t in (0.05, 0.9)] == [(3, -3), (0, 0)]
