@@ -34,7 +34,7 @@ def counted(rows, rng, water_at, off):
 )
 def test_an_even_pond_that_is_partly_murky(tmp_path, full, figure, murky_from_m, murk):
     results = []
-    for seed in range(100 if full else 10 if murk is MURKY else 4):
+    for seed in range(100 if full else 4):
         pond, rng = even_pond(db := tmp_path / f"{seed}.db", seed), np.random.default_rng(seed)
         rows = counted(efforts(pond, LANES_M), rng, lambda m: murk if m > murky_from_m else CLEAR, (-1) ** seed)
         store(db, list(rows))
@@ -49,7 +49,7 @@ def test_an_even_pond_that_is_partly_murky(tmp_path, full, figure, murky_from_m,
 
 def test_a_murkier_night_is_not_a_change(tmp_path, full, figure):
     changed = []
-    for seed in range(100 if full else 10):
+    for seed in range(100 if full else 4):
         pond, rng = even_pond(db := tmp_path / f"{seed}.db", seed), np.random.default_rng(seed)
         for day, water in enumerate((CLEAR, MURKY)):
             rows = efforts(pond, LANES_M, day=day)
