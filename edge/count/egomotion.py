@@ -23,6 +23,8 @@ _FIRST_DOUBT_RAD = math.radians(5)
 _MEASURED_DRIFT_RAD = math.radians(0.1)
 """From frame to frame, since the bottom is not one plane."""
 _UNMEASURED_DRIFT_RAD = math.radians(1.5)
+_QUICK_ROLL_RAD = math.radians(2)
+"""From one frame to the next."""
 _FREE = 1e-3 * np.eye(8)
 """A prior that says next to nothing. Points in one line, or a camera at rest, must not make the fit singular."""
 _LEAN_CHANGE = slice(4, 6)
@@ -37,7 +39,9 @@ class EgoMotion:
 
     motion: Motion
     rise: float
-    """How far it rose. A camera that is tilted further than its setting seems to sink as it goes where it looks."""
+    """How far it rose. A camera that is tilted further than thought seems to sink as it goes where it looks."""
+    lean: complex = 0j
+    """What was allowed for in that, beyond the setting and the autopilot's attitude."""
 
 
 class EgoMotionMeter:
@@ -59,7 +63,7 @@ class EgoMotionMeter:
         earlier = self.geometry
         heeled = self.level.heeled(pose.roll_deg, pose.pitch_deg, yaw_deg)
         self.geometry = _leaning(heeled, self._lean)
-        weights = _weights(earlier, self.geometry, matches) if matches else None
+        weights = _weights(matches, earlier, self.geometry, heeled) if matches else None
         if matches is None or weights is None:
             self._covariance = self._covariance + _UNMEASURED_DRIFT_RAD**2 * np.eye(2)
             return None
@@ -68,17 +72,16 @@ class EgoMotionMeter:
         after = self.geometry.to_ground(matches.after)
         if abs(self.level.tilt_deg) <= _LEVELLED_BEYOND_DEG:
             motion = Motion.fit(before, after, weights)
-            terms = np.linalg.solve(*_normal_equations(before, motion(after), motion.shift, weights))
-            return EgoMotion(motion, float(terms[0]))
+            return EgoMotion(motion, _rise(before, after, motion, weights))
 
+        lean = self._lean
         after, rise = self._level(before, after, weights)
         self.geometry = _leaning(heeled, self._lean)
-        return EgoMotion(Motion.fit(before, after, weights), rise)
+        return EgoMotion(Motion.fit(before, after, weights), rise, lean)
 
     def _level(self, before: np.ndarray, after: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:
         """It updates the lean, and gives the later points as they then lie, and the rise."""
         prior = _EARLIER_LEAN.T @ np.linalg.inv(self._covariance) @ _EARLIER_LEAN
-        lean = self._lean
         # Until a first pass has taken it out, a change of pitch looks like a large shift.
         for lean_terms in (_LEAN_CHANGE, _LEAN_NOW):
             motion = Motion.fit(before, after, weights)
@@ -90,7 +93,18 @@ class EgoMotionMeter:
             after = _leaned(after, limited - self._lean)
             self._lean = limited
         self._covariance = covariance[_LEAN_NOW, _LEAN_NOW] + _MEASURED_DRIFT_RAD**2 * np.eye(2)
-        return after, float(terms[0]) - (lean.conjugate() * motion.shift).real
+        return after, float(terms[0])
+
+
+def _rise(before: np.ndarray, after: np.ndarray, motion: Motion, weights: np.ndarray) -> float:
+    terms = np.linalg.solve(*_normal_equations(before, motion(after), motion.shift, weights))
+    change = complex(*terms[_LEAN_CHANGE])
+    # The fit is linear. What it misses of a quick roll looks like a bounce at twice the roll's frequency.
+    if abs(change) > _QUICK_ROLL_RAD:
+        after = _leaned(after, change)
+        motion = Motion.fit(before, after, weights)
+        terms = np.linalg.solve(*_normal_equations(before, motion(after), motion.shift, weights))
+    return float(terms[0])
 
 
 def _leaned(points: np.ndarray, lean: complex) -> np.ndarray:
@@ -102,10 +116,11 @@ def _leaning(geometry: Geometry, lean: complex) -> Geometry:
     return geometry.heeled(-math.degrees(lean.real), math.degrees(lean.imag), yaw_deg=0)
 
 
-def _weights(earlier: Geometry, later: Geometry, matches: Matches) -> np.ndarray | None:
+def _weights(matches: Matches, earlier: Geometry, later: Geometry, unlevelled: Geometry) -> np.ndarray | None:
     """Each point's precision on the ground, where an error of a pixel grows as 1 / dip²."""
     dips = np.minimum(earlier.dip(matches.before), later.dip(matches.after))
-    near = dips > _LEAST_DIP
+    # A wrong lean must not let in points from near the horizon, which would keep it wrong.
+    near = np.minimum(dips, unlevelled.dip(matches.after)) > _LEAST_DIP
     return near * (dips * dips / _POINT_ERROR_RAD) ** 2 if np.count_nonzero(near) >= _MIN_POINTS else None
 
 

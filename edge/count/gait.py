@@ -4,9 +4,11 @@ from collections import deque
 
 import numpy as np
 
-_CADENCES_HZ = np.arange(1.4, 2.65, 0.1)
-_LEAST_BOUNCE_M = 0.01
-"""Either way from the mean. At 2 Hz that is a sixth of gravity, which small waves do not give a hull."""
+_FREQUENCIES_HZ = np.arange(10, 27) / 10
+_LEAST_CADENCE_HZ = 1.45
+"""The slower frequencies are fitted too, so that a wave is not taken for the cadence nearest to it."""
+_LEAST_BOUNCE_M = 0.012
+"""Either way from the mean. At 2 Hz that is a fifth of gravity, which small waves do not give a hull."""
 _LEAST_SHARE = 0.65
 """Of the vertical speed's variance, at one cadence. Steps are regular, and waves and noise are not."""
 _WINDOW_S = 2.0
@@ -50,9 +52,11 @@ class GaitDetector:
         times_s, spans_s, speeds_m_s = np.array(self._samples).T
         speeds_m_s = speeds_m_s - speeds_m_s.mean()  # a wrong tilt gives a steady rise
         # What a bounce of 1 m would show, averaged over each span.
-        gains = 2 * np.sin(np.pi * np.outer(_CADENCES_HZ, spans_s)) / spans_s
-        waves = gains * np.exp(2j * np.pi * np.outer(_CADENCES_HZ, times_s - times_s[0]))
+        gains = 2 * np.sin(np.pi * np.outer(_FREQUENCIES_HZ, spans_s)) / spans_s
+        waves = gains * np.exp(2j * np.pi * np.outer(_FREQUENCIES_HZ, times_s - times_s[0]))
         powers = (gains * gains).sum(axis=1) / 2
         bounces_m = np.abs(waves @ speeds_m_s) / powers
-        regular = bounces_m**2 * powers > _LEAST_SHARE * (speeds_m_s @ speeds_m_s)
-        return bool((regular & (bounces_m > _LEAST_BOUNCE_M)).any())
+        explained = bounces_m**2 * powers
+        best = explained.argmax()
+        regular = explained[best] > _LEAST_SHARE * (speeds_m_s @ speeds_m_s)
+        return bool(regular and _FREQUENCIES_HZ[best] > _LEAST_CADENCE_HZ and bounces_m[best] > _LEAST_BOUNCE_M)

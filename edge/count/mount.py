@@ -67,8 +67,9 @@ class Mount:
         # Tilted further than thought, the camera moves into its picture, and points spread sideways.
         # A sloping bottom does not do that. It shows only where the tilt is along the direction of travel.
         onward = (step_m * cmath.exp(1j * math.radians(self.yaw_deg))).imag
-        evidence.sink -= math.copysign(1, onward) * ego.rise
-        evidence.onward += math.copysign(1, onward) * shift.imag
+        sign = math.copysign(1, onward)
+        evidence.sink += sign * (ego.lean.imag * shift.imag - ego.rise)
+        evidence.onward += sign * shift.imag
         evidence.onward_m += abs(onward)
         if evidence.path_m >= _EVIDENCE_M:
             self._judge_tilt(geometry)

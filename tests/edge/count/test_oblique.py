@@ -54,8 +54,9 @@ def check(count, mounting, lane_m, seeds, figure):
         assert len(measured) >= 0.8 * len(outcome.efforts)
         assert not outcome.contradictions
     figure(
-        f"{mounting}: height {min(height_errors):+.1%} to {max(height_errors):+.1%}, density {density_error(totals):+.1%} "
-        f"over {totals[0]:.0f} sightings, on {totals[1] / totals[3]:.0%} of the bottom that passed"
+        f"{mounting}: height {min(height_errors):+.1%} to {max(height_errors):+.1%}, "
+        f"density {density_error(totals):+.1%} over {totals[0]:.0f} sightings, "
+        f"on {totals[1] / totals[3]:.0%} of the bottom that passed"
     )
     assert np.abs(height_errors).max() <= 0.05
     assert abs(density_error(totals)) <= 0.1
@@ -75,7 +76,7 @@ def test_height_and_density_from_pictures(full, figure):
         return count_rendered(run, detect=lambda *at: Detections.certain(near(true_boxes(*at)[0])), **changes)
 
     for mounting in MOUNTINGS if full else MOUNTINGS[2:3]:
-        check(count, mounting, 12 if full else 4, (1,), figure)
+        check(count, mounting, 12 if full else 4, (1, 2, 3) if full else (1,), figure)
 
 
 def test_the_bottom_is_found_again_although_it_bends_between_frames():
