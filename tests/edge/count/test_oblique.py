@@ -14,7 +14,7 @@ from pondsim.camera import Camera
 from pondsim.receiver import RTK, Receiver
 from pondsim.render import Renderer
 from pondsim.trip import Scenario, Trip, usual_water
-from pondsim.truth import true_boxes, true_count
+from pondsim.truth import true_count
 from pondsim.world import PondSettings
 from tests.support.ponds import count_rendered, count_unrendered, density_error
 
@@ -45,7 +45,7 @@ def check(count, mounting, lane_m, seeds, figure):
     for seed in seeds:
         run = trip(*mounting, lane_m, seed)
         (camera,) = run.scenario.cameras
-        outcome = count(run, lambda boxes: boxes[geometry.in_view(boxes)], height_m=mounting[2])
+        outcome = count(run, height_m=mounting[2])
         truth = true_count(run, camera, top_px=360 * geometry.view_xyxy[1])
         totals += [len(outcome.sightings), outcome.area_m2, len(truth.crabs), truth.area_m2]
         measured = [effort for effort in outcome.efforts if effort.height_source is HeightSource.MOTION]
@@ -64,19 +64,13 @@ def check(count, mounting, lane_m, seeds, figure):
 
 
 def test_height_and_density_from_true_points(full, figure):
-    def count(run, near, **changes):
-        return count_unrendered(run, lambda boxes, rng: near(boxes), **changes)
-
     for mounting in MOUNTINGS if full else MOUNTINGS[:4]:
-        check(count, mounting, 20 if full else 8, (1, 2, 3) if full else (1,), figure)
+        check(count_unrendered, mounting, 20 if full else 8, (1, 2, 3) if full else (1,), figure)
 
 
 def test_height_and_density_from_pictures(full, figure):
-    def count(run, near, **changes):
-        return count_rendered(run, detect=lambda *at: Detections.certain(near(true_boxes(*at)[0])), **changes)
-
     for mounting in MOUNTINGS if full else MOUNTINGS[2:3]:
-        check(count, mounting, 12 if full else 4, (1, 2, 3) if full else (1,), figure)
+        check(count_rendered, mounting, 12 if full else 4, (1, 2, 3) if full else (1,), figure)
 
 
 def test_the_bottom_is_found_again_although_it_bends_between_frames():
