@@ -22,6 +22,9 @@ class Code(str, Enum):
     CAMERA_DARK = "camera-dark"
     CAMERA_SLOW = "camera-slow"
     CAMERA_DAEMON = "camera-daemon"
+    CAMERA_HIGH = "camera-high"
+    WATER_MURKY = "water-murky"
+    WATER_DARK = "water-dark"
 
     PORT_UNSET = "port-unset"
     PORT_MISSING = "port-missing"

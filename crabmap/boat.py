@@ -28,6 +28,7 @@ from edge.live.loop import Loop, Parts
 from edge.live.recorder import Recorder
 from edge.live.service import Service
 from edge.live.supervisor import Supervisor
+from edge.pipeline import Frame
 from firmware_bridge.feeder import DryFeeder, Feeder
 from firmware_bridge.feeder.bench import feeder_alone, open_feeder
 from firmware_bridge.link import Link
@@ -85,9 +86,10 @@ def examine(config: Path, db: Db, progress: Progress) -> list[Finding]:
         raise CrabmapError("crabmap is just starting; try again in a few seconds")
     if (running := status["running"]) and "problem_codes" not in status:
         raise CrabmapError("an older crabmap is still running; restart it, with `sudo systemctl restart crabmap`")
-    findings = (
-        doctor.check_running(status) if running else doctor.check_devices(settings.camera, settings.gps, progress)
-    )
+    if running:
+        findings, frames = doctor.check_running(status), list[Frame]()
+    else:
+        findings, frames = doctor.check_devices(settings.camera, settings.gps, progress)
     try:
         model = model_of(settings, config)
         name = "the starter, which has never seen a real pond" if model.is_starter else str(model.path)
@@ -97,6 +99,7 @@ def examine(config: Path, db: Db, progress: Progress) -> list[Finding]:
                 provider.wait(progress)
                 found.append(doctor.check_backend(provider.detector.backend.name, provider.fallback))
                 found.append(doctor.check_speed(settings.camera, provider))
+                found += doctor.check_water(settings.camera, frames, provider)
     except (CrabmapError, OSError) as error:
         found = [Finding("model", False, f"{error}; see `crabmap model --help`", Code.MODEL_UNUSABLE)]
     findings += [*found, doctor.check_disk(store, _recordings(settings, store), settings.recording)]

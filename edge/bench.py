@@ -45,7 +45,7 @@ class FrameTimer:
 
     def __init__(self, detector: Detector) -> None:
         self.times_ms: dict[str, list[float]] = defaultdict(list)
-        self._pipeline = Pipeline([_CAMERA], detector.crab_finder(self._lap), detector.working_size_px, True, self._lap)
+        self._pipeline = Pipeline.of([_CAMERA], detector, True, self._lap)
         self._fixes, self._fixed_s = straight_run(), -math.inf
         self._laps_s, self._last_s = dict.fromkeys(STAGES, 0.0), 0.0
 
@@ -121,7 +121,7 @@ def _verifier_ms(detector: Detector) -> float | None:
 
 def _replay_s(video: Video, count: int, detector: Detector, every_frame: bool, progress: Progress) -> float:
     """Decoding included."""
-    pipeline = Pipeline([_CAMERA], detector.crab_finder(), detector.working_size_px, every_frame)
+    pipeline = Pipeline.of([_CAMERA], detector, every_frame)
     started_s = time.perf_counter()
     fixes = itertools.takewhile(lambda fix: fix.time_s < video.duration_s + 2, straight_run())
     deque(counted(pipeline, [Take(_CAMERA, video, 0.0, count)], fixes, progress), maxlen=0)

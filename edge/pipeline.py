@@ -1,19 +1,24 @@
 """Frames and readings in, records out. It has no threads, no database and no wall clock."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from crabcore.laps import Lap, untimed
+from edge.count.chance import ChanceEstimator
+from edge.count.conditions import Conditions
 from edge.count.counter import Counter
+from edge.count.detectability import detectability_of
 from edge.count.lens import boxes_as_filmed, straightened
 from edge.count.look import Look, Looker, Shortlist
 from edge.count.pace import Pacer
 from edge.count.pose import MAX_READING_GAP_S, PoseTrack
 from edge.count.settings import CameraSettings
 from edge.detect.detections import Detections, FindAll
+from edge.detect.detector import Detector
 from edge.detect.letterbox import fit, fitted_size, size_of
 from edge.detect.verifier import Proposals
 from firmware_bridge.readings import Reading
@@ -50,13 +55,30 @@ class Pipeline:
         cameras: Sequence[CameraSettings],
         find: FindAll,
         working_size_px: tuple[int, int],
+        new_estimator: Callable[[], ChanceEstimator],
         every_frame: bool = False,
         lap: Lap = untimed,
     ) -> None:
-        """`find` loses nothing by a frame's being shrunk to `working_size_px`."""
+        """`find` loses nothing by a frame's being shrunk to `working_size_px`. Each camera gets its own estimator."""
         self._find, self._working_size_px, self._every_frame, self._lap = find, working_size_px, every_frame, lap
         self._poses = PoseTrack()
-        self._cameras = {each.name: _Camera(each, Pacer(), Looker(), Counter(each), deque()) for each in cameras}
+        self._cameras = {
+            each.name: _Camera(each, Pacer(), Looker(), Counter(each, new_estimator()), deque()) for each in cameras
+        }
+
+    @classmethod
+    def of(
+        cls,
+        cameras: Sequence[CameraSettings],
+        detector: Detector,
+        every_frame: bool = False,
+        lap: Lap = untimed,
+        find: FindAll | None = None,
+    ) -> "Pipeline":
+        """With a model's own chance of detection. `find` stands in for the detector's finder."""
+        find = find or detector.crab_finder(lap)
+        new_estimator = partial(ChanceEstimator, detectability_of(detector), detector.working_size_px)
+        return cls(cameras, find, detector.working_size_px, new_estimator, every_frame, lap)
 
     def step(self, frames: Iterable[Frame | Miss] = (), readings: Iterable[Reading] = ()) -> list[Record]:
         """Each camera's frames must come in order of time. Readings may come early, or a little late.
@@ -117,6 +139,10 @@ class Pipeline:
     def contradictions(self) -> list[str]:
         """The settings that the pictures have contradicted, one line each."""
         return [line for camera in self._cameras.values() for line in camera.counter.contradictions()]
+
+    def conditions(self, camera: str) -> Conditions | None:
+        """How well a camera sees the bottom now. None before its first frame."""
+        return self._cameras[camera].counter.conditions()
 
     def _count(self, until_s: float) -> list[Record]:
         records: list[Record] = []

@@ -78,7 +78,7 @@ def replay(
     """The survey is stored whole once the last frame is counted. Until then the store is not touched."""
     check_writable(db)
     _check_shared_time(takes, log, progress)
-    pipeline = Pipeline([take.camera for take in takes], detector.crab_finder(), detector.working_size_px)
+    pipeline = Pipeline.of([take.camera for take in takes], detector)
     footage = [Footage(take.camera.name, take.video.fingerprint(), take.start_s, take.end_s) for take in takes]
     survey = survey_by(detector, boat, settings, footage)
     return store_survey(survey, counted(pipeline, takes, log.readings(), progress), pipeline, detector, db)

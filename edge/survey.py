@@ -39,8 +39,19 @@ class Report:
 def survey_by(
     detector: Detector, boat: str, settings: dict[str, Any], footage: list[Footage], id: str | None = None
 ) -> Survey:
-    start_s, counter = min(each.start_s for each in footage), (detector.model.sha256, detector.threshold)
-    return Survey(id or str(uuid.uuid4()), boat, start_s, *counter, detector.backend.name, settings, footage)
+    model = detector.model
+    return Survey(
+        id or str(uuid.uuid4()),
+        boat,
+        min(each.start_s for each in footage),
+        model.sha256,
+        detector.threshold,
+        detector.backend.name,
+        settings,
+        footage,
+        model_name=model.starter_name or model.path.name,
+        model_is_starter=model.is_starter,
+    )
 
 
 def store_survey(survey: Survey, records: Iterator[Record], pipeline: Pipeline, detector: Detector, db: Db) -> Report:

@@ -61,7 +61,7 @@ def compare_scores(data: Path, split: str, full: ModelFile, slim: ModelFile, pro
 def count(trip: Trip, frames: list[Frame], each: Detector, every_frame: bool) -> tuple[int, float]:
     camera, reader, records = trip.scenario.cameras[0], NmeaReader(), []
     settings = CameraSettings(name=camera.name, hfov_deg=camera.hfov_deg, forward_m=camera.forward_m)
-    pipeline = Pipeline([settings], each.crab_finder(), each.working_size_px, every_frame)
+    pipeline = Pipeline.of([settings], each, every_frame)
     readings = reader.feed(b"".join(trip.nmea())) + reader.flush()
     for frame in frames:
         due = sum(reading.time_s < frame.time_s + 2 for reading in readings)

@@ -1,7 +1,7 @@
 """The running boat: whether it is ready, its cameras, its track and its count. None of it waits for other work."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -92,11 +92,20 @@ def readiness_of(own: Farm, status: dict[str, Any]) -> Readiness:
             return Readiness("stopped", [(g.say("settings"), trouble_of(error, g.say, "bad_settings"))], [], [])
         return Readiness("stopped", [], [], [])
     findings = [*doctor.check_running(status), _disk(own, int(time.monotonic() / _DISK_EVERY_S))]
-    troubles = [(part_name(each.part, g.say), worded(each.code, each.text, g.say)) for each in findings if not each.ok]
+    troubles = [(part_name(each.part, g.say), _trouble(each, status)) for each in findings if not each.ok]
     remarks = [worded(Code.MODEL_STARTER, "", g.say)] if _is_starter(status["model"]) else []
     remarks += [Trouble(g.say("contradicted"), line) for line in status["contradictions"]]
     sound = [part_name(each.part, g.say) for each in findings if each.ok]
     return Readiness("not_ready" if troubles else "ready", troubles, sound, remarks)
+
+
+def _trouble(finding: Finding, status: dict[str, Any]) -> Trouble:
+    trouble = worded(finding.code, finding.text, g.say)
+    if finding.code not in (Code.WATER_MURKY, Code.CAMERA_HIGH):
+        return trouble
+    height_m = next(each["better_height_m"] for each in status["cameras"] if finding.part == f"water {each['name']}")
+    advice = g.say("lower_to", height=f"{height_m:g}") if height_m else g.say("no_height")
+    return replace(trouble, text=f"{trouble.text} {advice}")
 
 
 def _status() -> dict[str, Any]:

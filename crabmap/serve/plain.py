@@ -34,6 +34,13 @@ FINDINGS = {
     ),
     Code.CAMERA_DAEMON: ("The camera service is stuck.", "摄像头服务卡住了。", _RESTART),
     Code.CAMERA_SLOW: ("It sends too few pictures. Check the lamp.", "画面太少，请检查补光灯。", _NOTHING),
+    Code.CAMERA_HIGH: ("Crabs are too small in the picture to count.", "螃蟹在画面中太小，无法计数。", _NOTHING),
+    Code.WATER_MURKY: ("The water is too murky to count from this height.", "水太浑，在这个高度无法计数。", _NOTHING),
+    Code.WATER_DARK: (
+        "The bottom is too dark or too bright to count. Check the lamp and the lens.",
+        "池底过暗或过亮，无法计数。请检查补光灯和镜头。",
+        _NOTHING,
+    ),
     Code.PORT_UNSET: ("It has not been set up.", "尚未设置。", _INSTALLER),
     Code.PORT_MISSING: ("It is not plugged in.", "没有接上。", _CABLE),
     Code.PORT_FORBIDDEN: ("The boat is not allowed to use it.", "没有使用权限。", _INSTALLER),
@@ -177,6 +184,7 @@ def trouble_of(error: Exception, say: Words, otherwise: str = "failed") -> Troub
 
 
 def part_name(part: str, say: Words) -> str:
-    if part.startswith("camera "):
-        return say("camera", name=part.removeprefix("camera "))
+    kind, _, camera = part.partition(" ")
+    if kind in ("camera", "water") and camera:
+        return say({"water": "view_of_camera"}.get(kind, kind), name=camera)
     return say.all.get(f"part {part}", part)

@@ -49,6 +49,12 @@ WORDS = {
     ),
     "camera": ("Camera {name}", "摄像头 {name}"),
     "part_is": ("{part}: {text}", "{part}：{text}"),
+    "view_of_camera": ("The view from camera {name}", "摄像头 {name} 的视野"),
+    "lower_to": ("Lower the camera to {height} m above the bottom, or less.", "请把摄像头降到离池底 {height} 米以内。"),
+    "no_height": (
+        "No height would do. Clean the lens, or wait for clearer water.",
+        "再降低也不够，请擦净镜头，或等水变清。",
+    ),
     "part fix": ("Position", "定位"),
     "part clock": ("Time", "时间"),
     "part model": ("Model", "模型"),

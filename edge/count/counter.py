@@ -1,8 +1,12 @@
 """One camera's count: looks with their poses in, records out."""
 
+import math
+from collections import deque
 from dataclasses import replace
 
-from edge.count.coverage import Coverage
+from edge.count.chance import ChanceEstimator
+from edge.count.conditions import LEAST_SHARE, Conditions, conditions_of
+from edge.count.coverage import Coverage, Patch
 from edge.count.effort import Row, second_of
 from edge.count.gaps import GapLog
 from edge.count.geometry import Geometry
@@ -12,18 +16,24 @@ from edge.count.odometry import Odometry, Step
 from edge.count.pose import Pose
 from edge.count.settings import CameraSettings
 from edge.count.stretches import Stretches
-from edge.count.tracker import Tracker
+from edge.count.tracker import Track, Tracker
+from edge.count.visibility import Visibility
 from edge.detect.verifier import VerifierFailed
 from maps.geo import LocalPlane
 from maps.records import Effort, GapCause, Record
 
-_MIN_CLARITY = 0.1
+_RECENT_SECONDS = 5
 _MAX_HEEL_DEG = 20.0
 
 
 class Counter:
-    def __init__(self, settings: CameraSettings) -> None:
-        self._settings = settings
+    """One camera's count."""
+
+    def __init__(self, settings: CameraSettings, estimator: ChanceEstimator) -> None:
+        self._settings, self._estimator = settings, estimator
+        self._recent: deque[Visibility] = deque(maxlen=_RECENT_SECONDS)
+        self._recent_second: int | None = None
+        self._size_px = (0, 0)
         self._odometry, self._gaps = Odometry(settings), GapLog(settings.name)
         self._geometry: Geometry | None = None
         self._plane: LocalPlane | None = None
@@ -31,6 +41,10 @@ class Counter:
 
     def add(self, look: Look, pose: Pose | None) -> list[Record]:
         records: list[Record] = []
+        if second_of(look.time_s) != self._recent_second:
+            self._recent_second = second_of(look.time_s)
+            self._recent.append(look.visibility)
+            self._size_px = look.size_px
         if pose is None or pose.plane is not self._plane:  # after a long loss, metres count from a new place
             self._plane = pose.plane if pose else None
             self._odometry.restart()
@@ -43,9 +57,7 @@ class Counter:
         geometry, tilt_deg = self._geometry, self._odometry.mount.tilt_deg
         if geometry is None or (geometry.tilt_deg, geometry.size_px) != (tilt_deg, look.size_px):
             records += self._end_strip()
-            geometry = self._geometry = Geometry(
-                straight_hfov_deg(self._settings, look.size_px), tilt_deg, look.size_px
-            )
+            geometry = self._geometry = self._level_geometry(look.size_px)
         step = self._odometry.step(look, pose, geometry)
         if step is None:
             return records
@@ -53,11 +65,11 @@ class Counter:
         if step.fault in (GapCause.STUCK_CAMERA, GapCause.STUCK_RECEIVER):
             return [*records, *self._end_strip(), *self._gaps.frame(look.time_s, pose, step.fault)]
 
-        cause = look.visibility.obstacle if look.visibility.clear.mean() < _MIN_CLARITY else step.fault
-        self._strip = self._strip or _Strip(self._settings.name, geometry, self._odometry, step)
+        self._strip = self._strip or _Strip(self._settings.name, geometry, self._odometry, self._estimator, step)
         records += self._strip.close_before(step.time_s)
         try:
-            self._strip.add(look, step, usable=cause is None)
+            self._strip.add(look, step)
+            cause = self._cause(look, step, geometry, self._strip.credited_share) if step.moving else None
         except VerifierFailed:  # its open row has bottom whose crabs are unknown
             self._strip, cause = None, GapCause.FAILED_DETECTOR
         # At rest nothing is being missed, whatever the picture shows.
@@ -78,6 +90,27 @@ class Counter:
     def contradictions(self) -> list[str]:
         return self._odometry.mount.contradictions()
 
+    def conditions(self) -> Conditions | None:
+        """In the middling one of the last few seconds, under way or not. Any thread may ask."""
+        if not (recent := list(self._recent)):
+            return None
+        geometry, height_m = self._level_geometry(self._size_px), self._odometry.height.current()[0]
+        each = [conditions_of(self._estimator, visibility, geometry, height_m) for visibility in recent]
+        return sorted(each, key=lambda conditions: conditions.seen_share)[len(each) // 2]
+
+    def _level_geometry(self, size_px: tuple[int, int]) -> Geometry:
+        return Geometry(straight_hfov_deg(self._settings, size_px), self._odometry.mount.tilt_deg, size_px)
+
+    def _cause(self, look: Look, step: Step, geometry: Geometry, credited_share: float) -> GapCause | None:
+        """Why this frame gives no effort. Bottom that cannot be followed is most often bottom that cannot be seen."""
+        if step.fault is GapCause.CARRIED:
+            return step.fault
+        hidden = look.visibility.clear.mean() < LEAST_SHARE
+        if not step.fault and not hidden and credited_share >= LEAST_SHARE:
+            return None
+        height_m = self._odometry.height.current()[0]
+        return conditions_of(self._estimator, look.visibility, geometry, height_m).cause or step.fault
+
     def _end_strip(self) -> list[Effort]:
         strip, self._strip = self._strip, None
         try:
@@ -89,27 +122,52 @@ class Counter:
 class _Strip:
     """An unbroken stretch over which the camera's motion is known."""
 
-    def __init__(self, camera: str, geometry: Geometry, odometry: Odometry, first: Step) -> None:
-        self._camera, self._geometry, self._height = camera, geometry, odometry.height
-        self._coverage = Coverage(geometry)
+    def __init__(
+        self, camera: str, geometry: Geometry, odometry: Odometry, estimator: ChanceEstimator, first: Step
+    ) -> None:
+        self._camera, self._geometry, self._height, self._estimator = camera, geometry, odometry.height, estimator
+        self._coverage = Coverage(geometry, estimator.chance)
         self._tracker = Tracker(geometry, self._coverage)
         self._stretches = Stretches(geometry, self._coverage)
         self._row, self._last, self._clarity = Row(first, second_of(first.time_s)), first, 0.0
+        self._passed = self._searched = 0.0
 
-    def add(self, look: Look, step: Step, usable: bool) -> None:
+    @property
+    def credited_share(self) -> float:
+        """Of the bottom that left the picture last."""
+        return self._searched / self._passed if self._passed else 0.0
+
+    def add(self, look: Look, step: Step) -> None:
         self._last, self._clarity = step, float(look.visibility.clear.mean())
-        weight = self._coverage.weight(step.motion) if usable and step.moving else 0.0
+        travelled = self._coverage.weight(step.motion) if step.moving else 0.0
+        weight = 0.0 if step.fault else travelled
 
         self._coverage.move(step.motion, step.geometry)
         patch = self._coverage.settle() if step.moving else None
-        counted = self._tracker.collect(step.moving)
-        self._coverage.look(look.visibility.clear, weight)
+        counted = self._collect(step.moving)
+        height_m = self._height.current()[0]
+        exposures = self._estimator.exposures(look.time_s, look.visibility, self._geometry, height_m, weight)
+        self._coverage.look(exposures, weight)
         self._tracker.update(look, step, weight)
-        counted += self._tracker.collect(step.moving)
+        counted += self._collect(step.moving)
         self._row.add(step, self._clarity, patch, counted)
+        self._remember(patch, travelled)
         if weight:
             self._stretches.offer(look, step.geometry, self._row.second)
         self._stretches.follow(counted)
+
+    def _collect(self, moving: bool) -> list[Track]:
+        """A crab teaches the chance only once its own bottom is settled, so it cannot get that bottom credited."""
+        crabs = self._tracker.collect(moving)
+        for crab in crabs:
+            span_m = None if crab.best.cuts else crab.best.size * self._height.current()[0]
+            self._estimator.learn(span_m, crab.best.contrast, crab.strength, crab.exposure)
+        return [crab for crab in crabs if crab.counted]
+
+    def _remember(self, patch: Patch | None, looks: float) -> None:
+        kept = math.exp(-looks)
+        self._passed = kept * self._passed + (patch.passed if patch else 0.0)
+        self._searched = kept * self._searched + (patch.searched if patch else 0.0)
 
     def close_before(self, time_s: float) -> list[Effort]:
         if second_of(time_s) <= self._row.second:
@@ -119,10 +177,10 @@ class _Strip:
 
     def finish(self) -> list[Effort]:
         patch = self._coverage.settle(everything=True)
-        self._row.add(self._last, self._clarity, patch, counted := self._tracker.collect(moving=True))
+        self._row.add(self._last, self._clarity, patch, counted := self._collect(moving=True))
         self._stretches.follow(counted, ended=True)
         return self._close()
 
     def _close(self) -> list[Effort]:
-        effort = self._row.close(self._camera, self._geometry, *self._height.current())
+        effort = self._row.close(self._camera, self._geometry, self._estimator, *self._height.current())
         return [replace(effort, picture=self._stretches.take(effort.height_m))] if effort else []

@@ -1,14 +1,16 @@
 """Which bottom has been looked at, on a small grid that is fixed to the bottom and scrolls along with the camera.
 
-A cell gathers looks while it is in the picture and is settled as it leaves. Effort and sightings are both
-read from this one grid, so whatever bottom is left out, its crabs are left out with it.
+A cell gathers looks and exposure while it is in the picture, and is settled as it leaves. Effort and sightings
+are both read from this one grid, so whatever bottom is left out, its crabs are left out with it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from edge.count.chance import exposure_of
 from edge.count.geometry import Geometry, Motion
 
 _CELLS_ACROSS_RADIUS = 40
@@ -19,20 +21,40 @@ _MASK_PX = 256
 
 @dataclass(frozen=True)
 class Patch:
-    """Newly credited bottom, on the camera's ground."""
+    """Bottom that has just been settled. Areas are in square camera heights."""
 
-    area: float
     centre: complex
+    """On the camera's ground."""
+    passed: float = 0.0
+    searched: float = 0.0
+    """What of it was credited."""
+    effective: float = 0.0
+    """That, times its chance of detection."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """What is known of one point of the bottom."""
+
+    looks: float
+    exposure: float
+    judged: bool
+    """Whether it has left the picture after a full look, so that its tracks are due."""
+    credited: bool
 
 
 class Coverage:
-    def __init__(self, geometry: Geometry) -> None:
+    """The bottom round one camera, for as long as its motion is known. `chance` turns exposures into chances."""
+
+    def __init__(self, geometry: Geometry, chance: Callable[[np.ndarray], np.ndarray]) -> None:
         self._geometry = self._frame = geometry
+        self._chance = chance
         self._cell = float(np.abs(geometry.corners - geometry.centre).max()) / _CELLS_ACROSS_RADIUS
         # Credited bottom is remembered for another picture's radius. Coming back from further is a new pass.
         self._side = 4 * _CELLS_ACROSS_RADIUS
-        self._looks = np.zeros((self._side, self._side), np.float32)
-        self._credited = np.zeros((self._side, self._side), bool)
+        self._passes, self._looks, self._exposures = np.zeros((3, self._side, self._side), np.float32)
+        """Looks whatever the frame showed; looks at clear bottom; and what those were worth for finding a crab."""
+        self._passed, self._judged, self._credited = np.zeros((3, self._side, self._side), bool)
         self._view, self._zone = _mask(geometry.view_xyxy), _mask(geometry.zone_xyxy)
         self._corner = 0j
         self.camera = Motion()
@@ -48,30 +70,42 @@ class Coverage:
         self.camera, self._frame = self.camera.then(motion), geometry
 
     def settle(self, everything: bool = False) -> Patch | None:
-        """Credit the bottom that has left the picture after a full look."""
-        due = (self._looks >= 1) & ~self._credited
+        """Credit the bottom that has left the picture, where a crab would probably have been found."""
+        due = (self._passes >= 1) & ~self._judged
         if not everything:
-            due &= ~self._project(self._view)
-        self._credited |= due
-        rows, columns = np.divmod(np.flatnonzero(due), self._side)
-        if not len(rows):
+            due &= self._project(self._view) == 0
+        cells = np.flatnonzero(due)
+        passed, judged = cells[~self._passed.flat[cells]], cells[self._looks.flat[cells] >= 1]
+        if not len(passed) and not len(judged):
             return None
+        chances = self._chance(exposure_of(self._exposures.flat[judged], self._looks.flat[judged]))
+        credited = judged[chances > 0]
+        self._passed.flat[passed] = self._judged.flat[judged] = self._credited.flat[credited] = True
+        rows, columns = np.divmod(credited if len(credited) else cells, self._side)
         centre = self._corner + self._cell * complex(columns.mean(), rows.mean())
-        return Patch(len(rows) * self._cell**2, (centre - self.camera.shift) * np.exp(-1j * self.camera.turn_rad))
+        cell_counts = len(passed), len(credited), float(chances.sum())
+        areas = (count * self._cell**2 for count in cell_counts)
+        return Patch((centre - self.camera.shift) * np.exp(-1j * self.camera.turn_rad), *areas)
 
-    def look(self, clear: np.ndarray, weight: float) -> None:
+    def look(self, exposures: np.ndarray, weight: float) -> None:
+        """`exposures` is a grid over the picture, with 0 where the bottom does not show."""
         self._scroll()
         if weight:
-            seen = cv2.resize(clear.astype(np.uint8), (_MASK_PX, _MASK_PX), interpolation=cv2.INTER_NEAREST)
-            self._looks[self._project(seen & self._zone) & ~self._credited] += weight
+            within = (self._project(self._zone) > 0) & ~self._judged
+            gained = self._project(exposures) * within
+            self._passes += np.float32(weight) * within
+            self._looks += np.float32(weight) * (gained > 0)
+            self._exposures += gained
 
-    def at(self, point: complex) -> tuple[bool, float] | None:
-        """Whether a point of the fixed ground is credited, and its looks. None once it is forgotten."""
+    def at(self, point: complex) -> Cell | None:
+        """Of a point of the fixed ground. None once it is forgotten."""
         cell = (point - self._corner) / self._cell
-        row, column = round(cell.imag), round(cell.real)
-        if not (0 <= row < self._side and 0 <= column < self._side):
+        index = round(cell.imag), round(cell.real)
+        if not 0 <= min(index) <= max(index) < self._side:
             return None
-        return bool(self._credited[row, column]), float(self._looks[row, column])
+        looks, judged = self._looks[index], bool(self._judged[index])
+        exposure = float(exposure_of(self._exposures[index], looks)) if judged else 0.0
+        return Cell(float(looks), exposure, judged, bool(self._credited[index]))
 
     def credited(self, points: np.ndarray) -> np.ndarray:
         """Of points of the fixed ground. False once they are forgotten."""
@@ -81,11 +115,12 @@ class Coverage:
         return np.asarray(known & self._credited[rows % self._side, columns % self._side])
 
     def _project(self, mask: np.ndarray) -> np.ndarray:
-        """From a mask over the picture to one over the grid."""
-        to_picture = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, _MASK_PX]])
+        """From a grid of any size over the picture to this one."""
+        rows, columns = mask.shape
+        to_picture = np.array([[1 / columns, 0, 0.5 / columns], [0, 1 / rows, 0.5 / rows], [0, 0, 1]])
         to_grid = np.array([[1, 0, -self._corner.real], [0, 1, -self._corner.imag], [0, 0, self._cell]])
         warp = to_grid @ self.camera.matrix() @ self._frame.picture_to_ground @ to_picture
-        return cv2.warpPerspective(mask, warp, (self._side, self._side), flags=cv2.INTER_NEAREST) > 0
+        return cv2.warpPerspective(mask, warp, (self._side, self._side), flags=cv2.INTER_NEAREST)
 
     def _scroll(self) -> None:
         """By whole cells, so that nothing is resampled."""
@@ -94,10 +129,8 @@ class Coverage:
         columns, rows = round(off.real), round(off.imag)
         if max(abs(columns), abs(rows)) >= 4:
             self._corner += self._cell * complex(columns, rows)
-            self._looks, self._credited = (
-                _shifted(self._looks, rows, columns),
-                _shifted(self._credited, rows, columns),
-            )
+            for grid in (self._passes, self._looks, self._exposures, self._passed, self._judged, self._credited):
+                grid[:] = _shifted(grid, rows, columns)
 
 
 def _mask(xyxy: np.ndarray) -> np.ndarray:

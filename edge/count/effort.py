@@ -2,6 +2,9 @@
 
 import math
 
+import numpy as np
+
+from edge.count.chance import ChanceEstimator
 from edge.count.coverage import Patch
 from edge.count.geometry import Geometry
 from edge.count.odometry import Step
@@ -36,13 +39,19 @@ class Row:
         if patch:
             self._patches.append((step, patch))
 
-    def close(self, camera: str, geometry: Geometry, height_m: float, source: HeightSource) -> Effort | None:
-        if not self._patches and not self._tracks:
+    def close(
+        self, camera: str, geometry: Geometry, estimator: ChanceEstimator, height_m: float, source: HeightSource
+    ) -> Effort | None:
+        patches = [(step, patch) for step, patch in self._patches if patch.searched]
+        if not patches and not self._tracks:
             return None
         # A crab can step onto credited bottom in a second that credits none.
-        patches = self._patches or [(self._end, Patch(1e-9, geometry.centre))]
-        area = sum(patch.area for _, patch in patches)
-        centre_m = sum(p.area * (step.camera_m + step.rotation * p.centre * height_m) for step, p in patches) / area
+        patches = patches or [(self._end, Patch(geometry.centre, searched=1e-9, effective=1e-9))]
+        searched = sum(patch.searched for _, patch in patches)
+        effective = sum(patch.effective for _, patch in patches)
+        passed = max(searched, sum(patch.passed for _, patch in self._patches))
+        centres_m = [step.camera_m + step.rotation * patch.centre * height_m for step, patch in patches]
+        centre_m = complex(np.average(centres_m, weights=[patch.searched for _, patch in patches]))
         plane, travel_m = self._end.pose.plane, self._end.camera_m - self.start.camera_m
 
         def lat_lon(point_m: complex) -> tuple[float, float]:
@@ -61,10 +70,13 @@ class Row:
             *lat_lon(centre_m - travel_m / 2),
             *lat_lon(centre_m + travel_m / 2),
             width_m=geometry.extent(1j * travel_m / self._end.rotation) * height_m,
-            area_m2=area * height_m**2,
+            area_m2=effective * height_m**2,
             height_m=height_m,
             height_source=source,
             clarity=sum(self._clarities) / len(self._clarities),
             fix_quality=worst_quality(step.pose.quality for step, _ in patches).value,
             sightings=tuple(map(sighting, self._tracks)),
+            searched_m2=searched * height_m**2,
+            passed_m2=passed * height_m**2,
+            chance_error=estimator.error(effective / searched),
         )

@@ -6,15 +6,14 @@ import cv2
 import numpy as np
 
 from crabcore.laps import Lap, untimed
+from edge.count.appearance import WORKING_SIZE_PX, bare_mask
 from edge.count.motion import Matches, MotionMeter
 from edge.count.texture import Texture
-from edge.count.visibility import Visibility, VisibilityMeter
+from edge.count.visibility import Visibility
 from edge.detect.detections import Detections
 from edge.detect.letterbox import fit, size_of
 from edge.detect.verifier import Candidate, Verifier
 from maps.records import GapCause
-
-_WORKING_SIZE_PX = (320, 320)
 
 
 @dataclass(frozen=True)
@@ -47,16 +46,13 @@ class Looker:
     """One camera's measurements. They use the raw frame, since enhancement makes noise look like texture."""
 
     def __init__(self) -> None:
-        self._visibility, self._motion = VisibilityMeter(), MotionMeter()
+        self._motion = MotionMeter()
 
     def look(self, time_s: float, bgr: np.ndarray, crabs: Detections, lap: Lap = untimed) -> Look:
-        small = fit(bgr, _WORKING_SIZE_PX)
-        # Crabs are blanked out: if they counted as texture, bottom would be credited only where there are crabs.
-        bare = np.ones(small.shape[:2], np.uint8)
-        for box in crabs.rescaled(size_of(bgr), size_of(small)).xyxy.round().astype(int):
-            cv2.rectangle(bare, (box[:2] - 3).tolist(), (box[2:] + 3).tolist(), 0, -1)
+        small = fit(bgr, WORKING_SIZE_PX)
+        bare = bare_mask(size_of(small), crabs.rescaled(size_of(bgr), size_of(small)).xyxy)
         bands = Texture.of(small)
-        visibility = self._visibility.measure(time_s, bands, bare)
+        visibility = Visibility.of(bands, bare)
         lap("visibility")
         clear = cv2.resize(visibility.clear.view(np.uint8), size_of(small), interpolation=cv2.INTER_NEAREST)
         matches = self._motion.measure(bands, bare & clear)

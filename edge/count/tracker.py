@@ -39,10 +39,14 @@ class Track:
     hits: int = 0
     score_sum: float = 0.0
     due: bool = False
-    """Whether it stands on bottom that is yet to be credited."""
+    """Whether it stands on bottom that is yet to be judged."""
     settled: bool = False
-    """Whether it has been counted or turned down."""
+    """Whether it has been taken for a crab or turned down."""
+    is_crab: bool = False
     counted: bool = False
+    """A crab is counted only on credited bottom."""
+    exposure: float = 0.0
+    """Of its bottom."""
     confidence: float = 0.0
     candidates: list[tuple[float, Candidate]] = field(default_factory=list)
     """Its two best views for the verifier, best first, each with its merit."""
@@ -62,6 +66,15 @@ class Track:
             self.best, self.best_point = view, point
         self.candidates = sorted([*self.candidates, (merit, candidate)], key=lambda each: -each[0])[:2]
 
+    @property
+    def usual_score(self) -> float:
+        """The detector's mean, over the views that are as whole as its best. The best of many scores flatters."""
+        return float(np.mean(self.scores_by_cuts[self.best.cuts]))
+
+    @property
+    def strength(self) -> float:
+        return strength_of(self.usual_score, self.confidence)
+
     def repeats(self, other: "Track") -> bool:
         """A large crab's boxes are uneven, and can make two tracks. Two crabs so close would be seen together.
 
@@ -70,6 +83,11 @@ class Track:
         together = len(self.times_s & other.times_s) >= _TOGETHER_SHARE * min(self.hits, other.hits)
         apart = min(abs(self.best_point - other.best_point), abs(self.point - other.point))
         return apart < _SAME_CRAB_SIZES[together] * max(self.best.size, other.best.size)
+
+
+def strength_of(score: float, confidence: float) -> float:
+    """How surely a crab was found, by both stages. Where those that are found are weak, many more are missed."""
+    return (score + confidence) / 2
 
 
 class Tracker:
@@ -91,6 +109,8 @@ class Tracker:
         boxes, self._verifier = (
             (look.shortlist.boxes, look.shortlist.verifier) if look.shortlist else (look.crabs, None)
         )
+        near = np.flatnonzero(self._geometry.in_view(boxes.xyxy))
+        boxes, candidates = boxes[near], look.shortlist.candidates if look.shortlist else {}
         # A verifier knows a crab by one leg that reaches into the picture, but the crab itself is further out.
         least_size = _LEAST_SIZE_SHARE * float(np.median(self._sizes)) if self._sizes else 0.0
         views = [view_of(xyxy, look, step, least_size) for xyxy in boxes.xyxy]
@@ -111,9 +131,9 @@ class Tracker:
                 track.point += gain * (point - track.point)
                 track.variance *= 1 - gain
             if weight:
-                if look.shortlist:
-                    track.offer(view, point, float(boxes.scores[index]), look.shortlist.candidates.get(index))
-                elif not track.hits or (view.cuts, view.off_centre) < (track.best.cuts, track.best.off_centre):
+                track.offer(view, point, float(boxes.scores[index]), candidates.get(int(near[index])))
+                plainer = (view.cuts, view.off_centre) < (track.best.cuts, track.best.off_centre)
+                if not look.shortlist and (plainer or not track.hits):
                     track.best = view
                 track.looks += weight
                 track.hits += 1
@@ -122,35 +142,33 @@ class Tracker:
             track.seen_s = look.time_s
 
     def collect(self, moving: bool) -> list[Track]:
-        """The crabs whose bottom has just been credited. One that walks there at a stop is not among them."""
-        counted, kept = [], []
+        """The crabs whose bottom has just been judged. One that walks there at a stop is not among them."""
+        crabs, kept = [], []
         for track in self._tracks:
-            ground = self._coverage.at(track.point)
-            if ground is None or (not track.hits and self._last_s - track.seen_s > _PASSING_S):
+            cell = self._coverage.at(track.point)
+            if cell is None or (not track.hits and self._last_s - track.seen_s > _PASSING_S):
                 continue
             kept.append(track)
-            credited, looks = ground
-            if credited and moving and track.due and not track.settled and track.looks >= _MIN_HIT_SHARE * looks:
+            ready = cell.judged and moving and track.due and not track.settled
+            if ready and track.looks >= _MIN_HIT_SHARE * cell.looks:
                 track.settled = True
                 if self._is_crab(track):
-                    track.counted = True
+                    track.is_crab, track.counted, track.exposure = True, cell.credited, cell.exposure
                     if self._verifier and not track.best.cuts:
                         self._sizes.append(track.best.size)
-                    counted.append(track)
-            track.due = not credited
+                    crabs.append(track)
+            track.due = not cell.judged
         self._tracks = kept
-        return counted
+        return crabs
 
     def _is_crab(self, track: Track) -> bool:
         """It sets the track's confidence."""
         track.confidence = track.score_sum / track.hits
         if not self._verifier:
             return True
-        if not track.candidates or any(other.counted and track.repeats(other) for other in self._tracks):
+        if not track.candidates or any(other.is_crab and track.repeats(other) for other in self._tracks):
             return False
-        # The best of many scores flatters, and the calibration is for a typical one.
-        usual_score = float(np.mean(track.scores_by_cuts[track.best.cuts]))
-        views = [replace(each, score=usual_score) for _, each in track.candidates]
+        views = [replace(each, score=track.usual_score) for _, each in track.candidates]
         track.confidence = self._verifier.judge_track(views, track.confidence)
         return track.confidence >= self._verifier.threshold
 

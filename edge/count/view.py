@@ -24,6 +24,8 @@ class View:
     cuts: int
     off_centre: float
     crop: Crop | None
+    contrast: float
+    """As `Visibility.contrast_of` gives it."""
 
     @property
     def variance(self) -> float:
@@ -53,4 +55,5 @@ def view_of(xyxy: np.ndarray, look: Look, step: Step, least_size: float = 0.0) -
         cuts=int((cut_low | cut_high).sum()),
         off_centre=float(np.hypot(*(centre - 0.5))),
         crop=None if look.picture is None else crop(look.picture, xyxy),
+        contrast=look.visibility.contrast_of(xyxy / (look.size_px * 2)),
     )

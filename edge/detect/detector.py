@@ -38,6 +38,14 @@ class Detector:
         """Frames can be shrunk to fit this at once, with no loss to the network."""
         return self.model.info.input_size_px
 
+    @property
+    def crab_id(self) -> int:
+        """The class to be counted: the one named crab, or the only one."""
+        names = [name.lower() for name in self.model.info.classes]
+        if len(names) > 1 and "crab" not in names:
+            raise CrabmapError(f"{self.model.path} has no class named crab, only {', '.join(names)}")
+        return names.index("crab") if "crab" in names else 0
+
     def stream(self) -> Find:
         """A finder for one camera, video or still. It applies the enhancement that the model was trained with."""
         propose, verifier = self.proposer(), self.verifier
@@ -49,14 +57,11 @@ class Detector:
         return lambda bgr: find({"": bgr})[0]
 
     def crab_finder(self, lap: Lap = untimed) -> FindAll:
-        """For one trip's cameras, with only the class to be counted: the one named crab, or the only one.
+        """For one trip's cameras, with only the class to be counted.
 
         Where the model has a verifier, it gives `Proposals`, so that each is verified once for its whole track.
         """
-        names = [name.lower() for name in self.model.info.classes]
-        if len(names) > 1 and "crab" not in names:
-            raise CrabmapError(f"{self.model.path} has no class named crab, only {', '.join(names)}")
-        crab_id, find = names.index("crab") if "crab" in names else 0, self._finder(lap)
+        crab_id, find = self.crab_id, self._finder(lap)
         return lambda frames: [self._unverified(found[found.class_ids == crab_id]) for found in find(frames)]
 
     def _unverified(self, found: Detections) -> Detections:

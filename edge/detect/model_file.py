@@ -52,6 +52,27 @@ class VerifierInfo(BaseModel):
         return len(self.layers[0].weights)
 
 
+class StrengthLine(BaseModel):
+    """How surely a model finds crabs, as a line over the chance of finding them. Strengths are from 0 to 1."""
+
+    intercept: FiniteFloat
+    slope: FiniteFloat
+    gain: float = Field(ge=0, le=100)
+    """Log odds of detection, for each unit by which a trip's crabs are found more surely than the line says."""
+
+
+class Detectability(BaseModel):
+    """A model's chance of counting a crab, against the default starter's."""
+
+    ceiling: float = Field(default=1, gt=0, le=1.2)
+    """In the best of conditions. Crabs that are counted twice, or from just outside the strip, can take it above 1."""
+    offset: float = Field(default=0, ge=-30, le=30)
+    """In log odds. A model with more needs less contrast."""
+    error: float = Field(default=0, ge=0, le=2)
+    """The standard error of the ceiling's logarithm."""
+    strength: StrengthLine | None = None
+
+
 class ModelInfo(BaseModel):
     format_version: int = FORMAT_VERSION
     architecture: str
@@ -67,6 +88,8 @@ class ModelInfo(BaseModel):
     int8_ranges: dict[str, tuple[FiniteFloat, FiniteFloat]] = {}
     """By tensor. Only a model that was found to score as well in INT8 has them."""
     verifier: VerifierInfo | None = None
+    detectability: Detectability | None = None
+    """From its training. A model with none is calibrated when it is first used to count."""
 
 
 @dataclass(frozen=True)
@@ -96,13 +119,19 @@ class ModelFile:
     content: bytes
     info: ModelInfo = field(hash=False)
 
-    @property
+    @cached_property
     def sha256(self) -> str:
         return hashlib.sha256(self.content).hexdigest()
 
+    @cached_property
+    def starter_name(self) -> str | None:
+        """By its content, since a starter may be copied or installed."""
+        same_size = {name: path for name, path in STARTERS.items() if path.stat().st_size == len(self.content)}
+        return next((name for name, path in same_size.items() if path.read_bytes() == self.content), None)
+
     @property
     def is_starter(self) -> bool:
-        return self.path in STARTERS.values()
+        return self.starter_name is not None
 
     @cached_property
     def networks(self) -> list[Network]:

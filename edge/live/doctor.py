@@ -27,6 +27,7 @@ from edge.feeding.words import describe_feeding
 from edge.live.camera import FROZEN, Camera, Shot
 from edge.live.feed_control import UNCALIBRATED
 from edge.live.status import why_no_fix
+from edge.live.water import water_problem
 from edge.media.images import read_image
 from edge.pipeline import Frame, Pipeline
 from edge.recording.settings import RecordingSettings
@@ -42,6 +43,7 @@ LEAST_FPS = 4.0
 _LOOK_S = 3.0
 _PATIENCE_S = 8.0
 _DARK_LEVEL = 14
+_WATCHED_WIDTH_PX = 640
 _TIMED_FRAMES = 8
 _RECORDING_ROOM_GB = 1.0
 
@@ -59,15 +61,17 @@ class Finding:
         return cls(part, False, str(problem), problem.code) if problem else cls(part, True, otherwise)
 
 
-def check_devices(cameras: Sequence[CameraSettings], gps: GpsSettings, progress: Progress) -> list[Finding]:
-    """Cameras, fix and clock, all watched at once."""
+def check_devices(
+    cameras: Sequence[CameraSettings], gps: GpsSettings, progress: Progress
+) -> tuple[list[Finding], list[Frame]]:
+    """Cameras, fix and clock, all watched at once. The frames are a few of each sound camera's."""
     unset: list[Finding] = []
     shots: dict[Camera, list[Shot]] = {}
     link, clock, fixes = None, Clock(), list[Heard]()
     with ExitStack() as stack:
         for settings in cameras:
             try:
-                shots[stack.enter_context(closing(Camera(settings, 320)))] = []
+                shots[stack.enter_context(closing(Camera(settings, _WATCHED_WIDTH_PX)))] = []
             except CrabmapError as error:
                 unset.append(Finding(f"camera {settings.name}", False, str(error), Code.CAMERA_UNSET))
         try:
@@ -85,7 +89,14 @@ def check_devices(cameras: Sequence[CameraSettings], gps: GpsSettings, progress:
                 fixes += [heard] if isinstance(heard.reading, Fix | NoFix) else []
             if (clock.offset_s or not link) and all(_span_s(taken) >= _LOOK_S for taken in shots.values()):
                 break
-        findings = [_camera(camera, taken) for camera, taken in shots.items()] + unset
+        findings = [_camera(camera, taken) for camera, taken in shots.items()]
+        frames = [
+            Frame(camera.settings.name, shot.capture_s, shot.bgr)
+            for (camera, taken), finding in zip(shots.items(), findings, strict=True)
+            for shot in taken[:: max(1, len(taken) // 4)]
+            if finding.ok
+        ]
+        findings += unset
         no_fix = why_no_fix(fixes[-1] if fixes else None, time.monotonic(), clock.offset_s)
         problem = (link.problem or no_fix) if link else None
     if link and gps.source and link.garbled and (baud := find_baud(gps.source, gps.baud, progress)):
@@ -98,7 +109,16 @@ def check_devices(cameras: Sequence[CameraSettings], gps: GpsSettings, progress:
         fix = fixes[-1].reading if fixes else None
         place = f"{fix.quality.value} at {fix.lat:.6f}, {fix.lon:.6f}" if isinstance(fix, Fix) else ""
         findings.append(Finding.of("fix", problem, f"{place}, by {link.decoder.protocol}"))
-    return [*findings, _clock(None if clock.offset_s is None else time.monotonic() + clock.offset_s)]
+    return [*findings, _clock(None if clock.offset_s is None else time.monotonic() + clock.offset_s)], frames
+
+
+def check_water(cameras: Sequence[CameraSettings], frames: Sequence[Frame], provider: Provider) -> list[Finding]:
+    """One for each camera that could not count on what it shows, from the height in its settings."""
+    pipeline = Pipeline.of(cameras, provider.detector, every_frame=True)
+    pipeline.step(frames)
+    pipeline.finish()
+    problems = {camera.name: water_problem(pipeline.conditions(camera.name)) for camera in cameras}
+    return [Finding.of(f"water {name}", problem) for name, problem in problems.items() if problem]
 
 
 def check_running(status: dict[str, Any]) -> list[Finding]:
@@ -157,7 +177,7 @@ def check_backend(name: str, fallback: str | None) -> Finding:
 def check_speed(cameras: Sequence[CameraSettings], provider: Provider) -> Finding:
     """The built-in picture slides through the pipeline."""
     detector, picture = provider.detector, read_image(PROBE_PATH)
-    pipeline = Pipeline(cameras, detector.crab_finder(), detector.working_size_px, every_frame=True)
+    pipeline = Pipeline.of(cameras, detector, every_frame=True)
 
     def moments_s() -> Iterator[float]:
         for index in range(_TIMED_FRAMES):

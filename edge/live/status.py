@@ -6,9 +6,11 @@ from typing import Any
 
 from crabcore.problems import Code, Problem
 from crabcore.times import iso_utc
+from edge.count.conditions import Conditions
 from edge.count.pose import MAX_READING_GAP_S, is_usable
 from edge.live.camera import FROZEN, Camera
 from edge.live.loop import Loop
+from edge.live.water import water_problem
 from edge.passage import MOST_LATE_S
 from firmware_bridge.nmea.calendar import is_dated
 from firmware_bridge.readings import Fix, FixQuality, Heard
@@ -42,7 +44,8 @@ def why_no_fix(heard: Heard | None, now_s: float, offset_s: float | None) -> Pro
 def status_of(loop: Loop, standing: Mapping[str, Problem] | None = None) -> Status:
     """`standing` are problems that were found at the start."""
     parts, trip, now_s, offset_s = loop.parts, loop.trip, loop.now(), loop.clock.offset_s
-    cameras = [_camera(loop, camera) for camera in parts.cameras]
+    views = {camera: trip.conditions(camera.settings.name) if trip else None for camera in parts.cameras}
+    cameras = [_camera(loop, camera, conditions) for camera, conditions in views.items()]
     no_fix = parts.link.problem or why_no_fix(loop.last_fix, now_s, offset_s)
     fix = loop.last_fix.reading if loop.last_fix and not no_fix else None
     feeding = parts.feeding
@@ -52,6 +55,8 @@ def status_of(loop: Loop, standing: Mapping[str, Problem] | None = None) -> Stat
         "store": _coded(Code.STORE_UNAVAILABLE, parts.keeper.problem or (feeding.keeper.problem if feeding else None)),
         "recording": _coded(Code.RECORDING_FAILED, parts.recorder.problem if parts.recorder else None),
     }
+    for camera, conditions in zip(cameras, views.values(), strict=True):
+        maybe[f"water {camera['name']}"] = None if camera["problem"] else water_problem(conditions)
     maybe |= feeding.problems if feeding else {}
     maybe["plan"] = parts.supervisor.objection if parts.supervisor else None
     problems = {part: problem for part, problem in maybe.items() if problem} | dict(standing or {})
@@ -85,7 +90,7 @@ def _fix(fix: Fix) -> dict[str, Any]:
     return {"lat": fix.lat, "lon": fix.lon, "quality": fix.quality.value, "speed_m_s": fix.speed_m_s}
 
 
-def _camera(loop: Loop, camera: Camera) -> dict[str, Any]:
+def _camera(loop: Loop, camera: Camera, conditions: Conditions | None) -> dict[str, Any]:
     name, now_s, trip = camera.settings.name, loop.now(), loop.trip
     watch, last = loop.watches[name], trip.last.get(name) if trip else None
     recent = isinstance(last, Gap) and now_s + (loop.clock.offset_s or 0) - last.end_s < _RECENT_S
@@ -97,6 +102,8 @@ def _camera(loop: Loop, camera: Camera) -> dict[str, Any]:
         "delay_s": round(watch.delay_s, 3),
         "gap": last.cause.value if recent and isinstance(last, Gap) else None,
         "problem": fault.text if fault else None,
+        "seen_share": round(conditions.seen_share, 2) if conditions else None,
+        "better_height_m": conditions.better_height_m if conditions else None,
     }
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from crabcore import VERSION
+from edge.count.conditions import Conditions
 from edge.count.settings import CameraSettings
 from edge.detect.backends import Backend
 from edge.detect.detections import Detections, FindAll
@@ -95,7 +96,7 @@ class LiveTrip:
         self.searched: dict[str, tuple[np.ndarray, Detections]] = {}
         """Each camera's latest picture as the detector had it, with its crabs."""
         self._survey, self._keeper = GrowingSurvey(db, survey), keeper
-        self._passage = Passage(Pipeline(cameras, self._finder(), detector.working_size_px))
+        self._passage = Passage(Pipeline.of(cameras, detector, find=self._finder()))
         self._counted_s = {each.name: math.inf for each in cameras}
 
     @property
@@ -128,6 +129,9 @@ class LiveTrip:
 
     def contradictions(self) -> list[str]:
         return self._passage.pipeline.contradictions()
+
+    def conditions(self, camera: str) -> Conditions | None:
+        return self._passage.pipeline.conditions(camera)
 
     def is_frozen(self, camera: str) -> bool:
         return isinstance(last := self.last.get(camera), Gap) and last.cause is GapCause.STUCK_CAMERA

@@ -34,7 +34,7 @@ def replay_recording(
         for camera, spans in spans_s.items()
     ]
     survey = survey_by(detector, manifest.boat, settings, footage)
-    passage = Passage(Pipeline(cameras, detector.crab_finder(), detector.working_size_px))
+    passage = Passage(Pipeline.of(cameras, detector))
 
     def counted() -> Iterator[Record]:
         for event in recording.events(progress):

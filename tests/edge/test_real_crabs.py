@@ -15,7 +15,8 @@ import crabmap
 from edge.detect.model_file import load_model
 from edge.media.images import IMAGE_SUFFIXES, find_files, read_image
 from edge.media.video import video_writer
-from tests.support.strip import PLANE, Tally, count_strip, sprites_by_scene
+from tests.support.strip import Tally, count_strip
+from trainer.chance.strips import PLANE, sprites_by_scene
 from trainer.data.dataset import read_dataset
 from trainer.evaluate.evaluation import evaluate
 

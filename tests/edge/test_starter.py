@@ -18,7 +18,7 @@ from tests.support.ponds import Outcome, density_error, readings_of, settings_fo
 def count(trip, frames):
     """Visible crabs, those counted, sightings, those that pair with a crab, and the totals for the density."""
     detector = crabmap.open_detector()
-    pipeline = Pipeline([settings_for(trip.scenario.cameras[0])], detector.crab_finder(), detector.working_size_px)
+    pipeline = Pipeline.of([settings_for(trip.scenario.cameras[0])], detector)
     readings, records = readings_of(trip), []
     for time_s, bgr in frames:
         due = [each for each in readings if each.time_s < trip.start_utc_s + time_s + 2]

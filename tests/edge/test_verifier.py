@@ -34,6 +34,7 @@ from edge.pipeline import Frame, Pipeline
 from firmware_bridge.readings import Fix
 from maps.geo import LocalPlane
 from maps.records import Effort, Gap, GapCause
+from tests.support.ponds import ALL_CLEAR, perfect_estimator
 from tests.support.two_stages import WANTS_RED, SquareFinder, Watched, colour_model, mean_colour_graph
 
 RED, WHITE = (40, 40, 255), (255, 255, 255)
@@ -182,7 +183,7 @@ def trip(detector, before_frame=lambda index: None, scale=1):
         strip[top : top + 10 * scale, left : left + 10 * scale] = (RED, WHITE)[index % 2]
         strip[top : top + 10 * scale, left : left + 10 * scale : 3, 0] = 130
     plane, speed_m_s = LocalPlane(31.4, 120.8), 0.52
-    pipeline = Pipeline([CAMERA], detector.crab_finder(), detector.working_size_px)
+    pipeline = Pipeline([CAMERA], detector.crab_finder(), detector.working_size_px, perfect_estimator)
     records = pipeline.step(
         readings=[
             Fix(1e9 + s, *plane.lat_lon(0, s * speed_m_s), speed_m_s=speed_m_s, course_deg=0) for s in range(-2, 9)
@@ -224,9 +225,13 @@ def test_one_strong_frame_is_still_looked_at():
 
 
 def test_a_leg_that_reaches_into_the_picture_belongs_to_a_crab_outside_it():
-    look, geometry = SimpleNamespace(size_px=(640, 360), picture=None), Geometry(60, 0, (640, 360))
-    usual = view_of(np.array([290.0, 150, 350, 210]), look, None, geometry).size
-    places = [view_of(np.array([0.0, 165, 25, 195]), look, None, geometry, least).point for least in (0, usual)]
+    look, geometry = (
+        SimpleNamespace(size_px=(640, 360), picture=None, visibility=ALL_CLEAR),
+        Geometry(60, 0, (640, 360)),
+    )
+    step = SimpleNamespace(geometry=geometry)
+    usual = view_of(np.array([290.0, 150, 350, 210]), look, step).size
+    places = [view_of(np.array([0.0, 165, 25, 195]), look, step, least).point for least in (0, usual)]
     expected = [geometry.to_ground(np.array([middle_px / 640, 0.5])) for middle_px in (10, -5)]
     assert places == pytest.approx(expected, abs=1e-3)
 

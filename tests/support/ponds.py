@@ -1,19 +1,22 @@
 """Running the counter over a simulated trip, and comparing the result with the truth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from heapq import merge
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from edge.count.chance import ChanceEstimator
 from edge.count.counter import Counter
 from edge.count.look import Look
 from edge.count.motion import Matches
 from edge.count.pose import PoseTrack
 from edge.count.settings import CameraSettings
+from edge.count.texture import Texture
 from edge.count.visibility import Visibility
 from edge.detect.detections import Detections
+from edge.detect.model_file import Detectability
 from edge.pipeline import Frame, Pipeline
 from firmware_bridge.nmea.reader import NmeaReader
 from maps.geo import LocalPlane
@@ -21,7 +24,14 @@ from maps.records import Effort, Gap, GapCause
 from pondsim.render import Renderer
 from pondsim.truth import true_boxes, true_count
 
-ALL_CLEAR = Visibility(np.ones((9, 16), bool))
+PERFECT = Detectability(offset=30)
+"""Of a detector that is given the true boxes. It finds every crab on bottom that shows at all."""
+_SOME_BOTTOM = Texture.of(np.random.default_rng(0).integers(90, 130, (72, 128, 3), np.uint8))
+ALL_CLEAR = replace(Visibility.of(_SOME_BOTTOM, np.ones((72, 128), np.uint8)), clear=np.ones((9, 16), bool))
+
+
+def perfect_estimator():
+    return ChanceEstimator(PERFECT, (640, 384))
 
 
 def settings_for(camera, **changes):
@@ -103,7 +113,7 @@ def count_unrendered(trip, spoil=lambda boxes, rng: boxes, readings=None, **chan
     """With true boxes, and true points of the bottom measured to half a pixel."""
     rng, records, contradictions = np.random.default_rng(trip.scenario.seed), [], []
     for camera in trip.scenario.cameras:
-        counter, poses, last = Counter(settings_for(camera, **changes)), PoseTrack(), None
+        counter, poses, last = Counter(settings_for(camera, **changes), perfect_estimator()), PoseTrack(), None
         waiting = (readings or readings_of(trip))[::-1]
         for time_s in trip.frame_times_s:
             utc_s, view = trip.start_utc_s + time_s, trip.view(camera, time_s)
@@ -136,7 +146,7 @@ def count_rendered(trip, spoil=lambda bgr, time_s: bgr, detect=found_truly, read
     cameras, renderer, found = trip.scenario.cameras, Renderer(trip), None
     settings = [settings_for(camera, **changes) for camera in cameras]
     pipeline, records = (
-        Pipeline(settings, lambda frames: [found], (640, 384)),
+        Pipeline(settings, lambda frames: [found], (640, 384), perfect_estimator),
         [],
     )
     # In order of arrival, as on the boat: each frame has to wait for the fix after it.

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import deque
+from dataclasses import replace
 from functools import cache
 from types import SimpleNamespace
 
@@ -27,7 +28,7 @@ from pondsim.render import Renderer
 from pondsim.trip import Scenario, Trip
 from pondsim.truth import true_boxes
 from pondsim.world import PondSettings
-from tests.support.ponds import settings_for
+from tests.support.ponds import PERFECT, settings_for
 from tests.support.stored import Stored
 
 BOOTED_S = 17.0
@@ -65,7 +66,9 @@ class TrueDetector(Detector):
     working_size_px = (320, 192)
 
     def __init__(self, before=lambda: None):
-        self.model, self.threshold, self.backend = load_model(), 0.5, SimpleNamespace(name="truth")
+        starter = load_model()
+        self.model = replace(starter, info=starter.info.model_copy(update={"detectability": PERFECT}))
+        self.threshold, self.backend = 0.5, SimpleNamespace(name="truth")
         self._before = before
 
     def crab_finder(self):

@@ -88,7 +88,7 @@ def decoy_patches(samples: list[Sample], count: int, rng: np.random.Generator) -
 
 def posed(bgra: np.ndarray, side_px: float, linear: np.ndarray) -> np.ndarray:
     """Scaled, turned by `linear` and trimmed, as float32 with premultiplied alpha from 0 to 1."""
-    solid = cv2.bitwise_and(bgra, bgra, mask=np.ascontiguousarray(bgra[..., 3]))
+    solid = cv2.cvtColor(np.ascontiguousarray(bgra), cv2.COLOR_RGBA2mRGBA)  # else a soft edge would be a bright rim
     scale = max(side_px, _LEAST_SIDE_PX) / max(bgra.shape[:2])
     while scale < 0.55 and min(solid.shape[:2]) > 4:
         solid, scale = cv2.pyrDown(solid), scale * 2

@@ -12,6 +12,7 @@ import numpy as np
 from crabcore.errors import CrabmapError
 from crabcore.files import scratch_place, write_bytes
 from crabcore.progress import Progress, silent
+from edge.count.detectability import CROPS_PER_CRAB, LEAST_CRABS
 from edge.detect.model_file import INPUT_SIZE_PX, NMS_IOU, ModelFile, ModelInfo, load_model
 from edge.enhance import Enhancement
 from trainer.data.formats.reading import CHECKPOINT_NAME
@@ -26,6 +27,7 @@ from trainer.nets.yolo import Yolo
 from trainer.train.checkpoint import Checkpoint
 from trainer.train.curves import write_curves
 from trainer.train.data import TrainingData, training_data
+from trainer.train.detectability import detectability_on
 from trainer.train.history import History
 from trainer.train.imitate import student_of
 from trainer.train.int8 import CALIBRATION_PICTURES, calibrated
@@ -42,6 +44,7 @@ _STEPS_PER_MINUTE = 200
 """Roughly, on two cores. It only sizes the checks, so that they take a small part of a run."""
 _CROPS_PER_MINUTE, _CROPS = 80, (120, 20_000)
 """What the verifier looks at, which takes a fifteenth of a run on two cores."""
+_CALIBRATED_CRABS_PER_MINUTE, _MOST_CALIBRATED_CRABS = 10, 300
 
 
 @dataclass(frozen=True)
@@ -145,8 +148,9 @@ def train_on(
     pictures = 3 * len(aside) + CALIBRATION_PICTURES
     closing_s = _EXPORT_S + pictures * _seconds_per_picture(net, data, prepared) if recipe.minutes else 0
     most_crops = int(np.clip(_CROPS_PER_MINUTE * minutes, *_CROPS))
+    most_crabs = min(int(_CALIBRATED_CRABS_PER_MINUTE * minutes), _MOST_CALIBRATED_CRABS)
     if recipe.minutes and job.verifier_from:
-        closing_s += most_crops * seconds_per_crop(job.verifier_from)
+        closing_s += (most_crops + CROPS_PER_CRAB * most_crabs) * seconds_per_crop(job.verifier_from)
     shown, scorer = progress if team.leads else silent, score if recipe.checks else None
     net, history = fit(net, mix, recipe, scorer, checkpoint, team, started_s, closing_s, shown, report, teacher)
     if not team.leads:
@@ -168,6 +172,8 @@ def train_on(
     figures = pool.figures(threshold) if data.aside else {}
     scores = {f"set_aside_{name}": round(value, 3) for name, value in figures.items() if np.isfinite(value)}
     model = model.revised(threshold=threshold, scores=scores)
+    if most_crabs >= LEAST_CRABS:
+        model = model.revised(detectability=detectability_on(model, data.aside, most_crabs, progress))
     write_bytes(out / "model.onnx", model.content)
     return Trained(out / "model.onnx", model.info, history)
 

@@ -1,0 +1,121 @@
+"""The chance that a crab on a patch of bottom is counted. docs/chance.md has the method."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from edge.count.fitted import FITTED
+from edge.count.geometry import Geometry
+from edge.count.visibility import USUAL_CONTRAST, Visibility, crab_inputs
+from edge.detect.letterbox import fitted_size
+from edge.detect.model_file import Detectability
+
+FULL_PASS_LOOKS = 5.0
+"""What bottom gathers on its way across the picture."""
+USUAL_SPAN_M = 0.15
+"""Of a crab with its legs, until a trip's own crabs say otherwise."""
+STRENGTH_DOUBT_CRABS = 4.0
+_MEMORY_CRABS, _SETTLING_CRABS = 40, 8
+_LOG_ODDS_ERRORS = (0.55, 1.0)
+_LEAST_CHANCES = (0.5, 0.72)
+"""Once many crabs have been found, and before any. A lower chance is too uncertain to divide by."""
+LOOKS_DISCOUNT = 0.6
+"""A second look at a crab adds less than the first, since it meets the same crab on the same bottom."""
+
+
+def exposure_of(summed: np.ndarray, looks: np.ndarray) -> np.ndarray:
+    """The odds of the default starter's counting a crab, from the sum of what each look at it was worth."""
+    return np.asarray(summed * (FULL_PASS_LOOKS / looks) ** LOOKS_DISCOUNT)
+
+
+def least_chance(crabs_found: np.ndarray | float) -> np.ndarray:
+    return _between(_LEAST_CHANCES, crabs_found)
+
+
+def _between(settled_and_first: tuple[float, float], crabs_found: np.ndarray | float) -> np.ndarray:
+    settled, first = settled_and_first
+    return np.asarray(settled + (first - settled) * np.exp(-np.asarray(crabs_found) / _SETTLING_CRABS))
+
+
+class RecentMean:
+    """A mean over the last few dozen crabs, which starts from a prior that is worth `prior_crabs` of them."""
+
+    def __init__(self, prior: float, prior_crabs: float) -> None:
+        self._prior, self._prior_crabs = prior, prior_crabs
+        self._sum = self.crabs = 0.0
+
+    def add(self, value: float) -> None:
+        kept = 1 - 1 / _MEMORY_CRABS
+        self._sum = kept * self._sum + value
+        self.crabs = kept * self.crabs + 1
+
+    @property
+    def value(self) -> float:
+        return (self._sum + self._prior * self._prior_crabs) / (self.crabs + self._prior_crabs)
+
+
+class ChanceEstimator:
+    """One camera's chance of detection: from the look of the bottom, and from the crabs that it has found."""
+
+    def __init__(self, detectability: Detectability, input_size_px: tuple[int, int]) -> None:
+        self._model, self._input_size_px = detectability, input_size_px
+        self._log_span = RecentMean(math.log(USUAL_SPAN_M), 1.5)
+        self._contrast = RecentMean(USUAL_CONTRAST, 1.0)
+        self._surprise = RecentMean(0.0, STRENGTH_DOUBT_CRABS)
+        """How much more surely the crabs were found than the exposure foretold."""
+        self._scales: dict[tuple[object, ...], tuple[np.ndarray, np.ndarray]] = {}
+
+    def exposures(
+        self, time_s: float, visibility: Visibility, geometry: Geometry, height_m: float, looks: float
+    ) -> np.ndarray:
+        """What a frame that is worth so many looks adds to each block."""
+        log_odds = FITTED.exposure(self.inputs(visibility, geometry, height_m))
+        return np.asarray(np.float32(looks) * np.exp(log_odds.clip(-20, 20)) * visibility.clear)
+
+    def inputs(self, visibility: Visibility, geometry: Geometry, height_m: float) -> Mapping[str, np.ndarray | float]:
+        across_px, foreshortening = self._scale(geometry, visibility.clear.shape)
+        span_px = across_px * self.span_m / height_m
+        return visibility.appearance | crab_inputs(span_px, foreshortening, self._contrast.value, self._known)
+
+    def chance(self, exposures: np.ndarray) -> np.ndarray:
+        """0 where it is too low to credit the bottom. A model's ceiling is the same everywhere, so it has no say."""
+        odds = exposures * math.exp(self._model.offset + self._surprise.value)
+        shares = odds / (1 + odds)
+        return np.asarray(np.minimum(self._model.ceiling * shares, 1) * (shares >= least_chance(self._contrast.crabs)))
+
+    def error(self, chance: float) -> float:
+        """The standard error of its logarithm."""
+        log_odds_error = _between(_LOG_ODDS_ERRORS, self._contrast.crabs if self._model.strength else 0)
+        return math.hypot(self._model.error, log_odds_error * max(1 - chance / self._model.ceiling, 0))
+
+    def learn(self, span_m: float | None, contrast: float, strength: float, exposure: float) -> None:
+        """From a crab that was found, on credited bottom or not. One that the picture's edge cut has no span."""
+        if span_m:
+            self._log_span.add(math.log(span_m))
+        self._contrast.add(contrast)
+        if line := self._model.strength:
+            odds = exposure * math.exp(self._model.offset)
+            self._surprise.add(line.gain * (strength - line.intercept - line.slope * odds / (1 + odds)))
+
+    @property
+    def span_m(self) -> float:
+        return math.exp(self._log_span.value)
+
+    @property
+    def _known(self) -> float:
+        return self._contrast.crabs / (self._contrast.crabs + 2)
+
+    def _scale(self, geometry: Geometry, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """For each block: the detector's pixels across one camera height of ground, and the foreshortening."""
+        key = (geometry.tilt_deg, geometry.size_px, shape)
+        if key not in self._scales:
+            width_px, height_px = min(geometry.size_px, fitted_size(geometry.size_px, self._input_size_px))
+            rows, columns = ((np.arange(count) + 0.5) / count for count in shape)
+            middles = np.stack(np.meshgrid(columns, rows.clip(*geometry.view_xyxy[1::2])), axis=-1)
+            across, down = (
+                np.abs(geometry.to_ground(middles + step) - geometry.to_ground(middles))
+                for step in ([1 / width_px, 0], [0, 1 / height_px])
+            )
+            self._scales = {key: (np.float32(1) / across.astype(np.float32), np.log(down / across, dtype=np.float32))}
+        return self._scales[key]

@@ -1,0 +1,1 @@
+"""Fitting the chance of detection, from clips whose crabs are known."""

@@ -1,0 +1,144 @@
+"""From clips' outcomes and labelled blocks to the small networks of `edge.count.fitted`."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+from scipy.special import expit
+from torch import nn
+from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
+
+from edge.count.chance import FULL_PASS_LOOKS, LOOKS_DISCOUNT, STRENGTH_DOUBT_CRABS, RecentMean, exposure_of
+from edge.count.detectability import strength_line
+from edge.count.fitted import Perceptron
+from edge.detect.model_file import Detectability
+from trainer.chance.outcomes import Outcome
+
+_BOTTOM = ["level", "texture", "noise", "sharpness", "spikiness"]
+_WATER_INPUTS = [*_BOTTOM, *(f"wide_{name}" for name in _BOTTOM)]
+_EXPOSURE_INPUTS = [*_WATER_INPUTS, "wide_alignment", "wide_coherence", "wide_mottle"]
+_EXPOSURE_INPUTS += ["span", "smallness", "foreshortening", "crab_contrast", "known"]
+_CROWDED_CRABS = 25
+"""A clip's crabs share one water, so those beyond this many teach less."""
+
+Loss = Callable[[torch.Tensor], torch.Tensor]
+
+
+def fit_weed(blocks: Mapping[str, np.ndarray], weed: np.ndarray) -> Perceptron:
+    target = torch.tensor(weed, dtype=torch.float32)
+    return _fitted(blocks, list(blocks), 13, 2e-5, lambda output: binary_cross_entropy_with_logits(output, target), 400)
+
+
+def fit_optical_depth(outcomes: Sequence[Outcome]) -> Perceptron:
+    known = [each for each in outcomes if each.optical_depth is not None]
+    target = torch.tensor(np.concatenate([np.full(len(each.looks), each.optical_depth) for each in known])).float()
+    weights = torch.tensor(np.concatenate([np.full(len(each.looks), 1 / len(each.looks)) for each in known])).float()
+
+    def loss(output: torch.Tensor) -> torch.Tensor:
+        return smooth_l1_loss(output, target, reduction="none", beta=0.3) @ weights / weights.sum()
+
+    return _fitted(_joined(known), _WATER_INPUTS, 2, 2e-3, loss)
+
+
+def fit_exposure(outcomes: Sequence[Outcome]) -> Perceptron:
+    """Through `exposure_of`, to whether each crab was found."""
+    starts = np.cumsum([0, *(len(each.sightings) for each in outcomes)])
+    crabs = torch.tensor(np.concatenate([each.crabs + start for each, start in zip(outcomes, starts, strict=False)]))
+    looks = torch.tensor(np.concatenate([each.looks for each in outcomes])).float()
+    found = torch.tensor(np.concatenate([each.sightings > 0 for each in outcomes])).float()
+    weights = torch.tensor(_weights(outcomes)).float()
+
+    looks *= (FULL_PASS_LOOKS / torch.bincount(crabs, looks)[crabs]) ** LOOKS_DISCOUNT
+
+    def loss(output: torch.Tensor) -> torch.Tensor:
+        odds = torch.zeros(len(found)).index_add(0, crabs, looks * output.clamp(max=15).exp())
+        return binary_cross_entropy_with_logits((odds + 1e-9).log(), found, weights)
+
+    return _fitted(_joined(outcomes), _EXPOSURE_INPUTS, 8, 6e-4, loss, 150)
+
+
+def log_exposures(exposure: Perceptron, outcome: Outcome) -> np.ndarray:
+    """For each crab."""
+    summed = np.bincount(outcome.crabs, outcome.looks * np.exp(exposure(outcome.inputs).clip(-20, 20)))
+    return np.log(exposure_of(summed, np.bincount(outcome.crabs, outcome.looks)) + 1e-9)
+
+
+def chances(model: Detectability, log_exposure: np.ndarray, outcome: Outcome) -> np.ndarray:
+    """For each crab, as a count would have had it: from only the sightings that came before."""
+    log_odds = log_exposure + model.offset
+    if line := model.strength:
+        surprise = RecentMean(0.0, STRENGTH_DOUBT_CRABS)
+        so_far = [0.0]
+        for value in outcome.strengths - line.intercept - line.slope * expit(log_odds[outcome.owners]):
+            surprise.add(value)
+            so_far.append(surprise.value)
+        log_odds = log_odds + line.gain * np.array(so_far)[outcome.order]
+    return np.asarray(np.minimum(model.ceiling * expit(log_odds), 1))
+
+
+def fit_detectability(by_clip: Sequence[np.ndarray], outcomes: Sequence[Outcome], error: float) -> Detectability:
+    """`by_clip` are the `log_exposures` of each outcome. Crabs that were counted twice raise the ceiling."""
+    sightings, weights = np.concatenate([each.sightings for each in outcomes]), _weights(outcomes)
+    of_sightings = np.concatenate([logs[each.owners] for logs, each in zip(by_clip, outcomes, strict=True)])
+    strengths = np.concatenate([each.strengths for each in outcomes])
+
+    def model_of(guess: np.ndarray) -> Detectability:
+        ceiling, offset, gain = guess.tolist()
+        line = strength_line(expit(of_sightings + offset), strengths).model_copy(update={"gain": gain})
+        return Detectability(ceiling=ceiling, offset=offset, error=error, strength=line)
+
+    def cost(guess: np.ndarray) -> float:
+        model = model_of(guess)
+        each = np.concatenate([chances(model, *pair) for pair in zip(by_clip, outcomes, strict=True)]).clip(1e-4, 0.999)
+        return float(-weights @ np.log(np.where(sightings > 0, each, 1 - each)))
+
+    best = minimize(cost, np.array([0.95, 0.1, 8.0]), method="Nelder-Mead", bounds=[(0.1, 1), (-5, 5), (0, 40)]).x
+    best[0] *= sightings.sum() / np.count_nonzero(sightings)
+    return Detectability.model_validate(_rounded(model_of(best).model_dump(), 3))
+
+
+def _weights(outcomes: Sequence[Outcome]) -> np.ndarray:
+    counts = np.array([len(each.sightings) for each in outcomes])
+    return np.repeat(np.minimum(_CROWDED_CRABS / counts, 1) ** 0.7, counts)
+
+
+def _joined(outcomes: Sequence[Outcome]) -> dict[str, np.ndarray]:
+    return {name: np.concatenate([each.inputs[name] for each in outcomes]) for name in outcomes[0].inputs}
+
+
+def _fitted(
+    values: Mapping[str, np.ndarray], inputs: list[str], hidden: int, decay: float, loss: Loss, steps: int = 100
+) -> Perceptron:
+    table = np.column_stack([values[name] for name in inputs])
+    means, scales = table.mean(axis=0, dtype=float).round(2), np.maximum(table.std(axis=0, dtype=float).round(2), 0.01)
+    scaled = torch.tensor((table - means) / scales).float()
+    torch.manual_seed(0)
+    first, last = nn.Linear(len(inputs), hidden), nn.Linear(hidden, 1)
+    net = nn.Sequential(first, nn.Softplus(), last)
+    optimizer = torch.optim.LBFGS(net.parameters(), max_iter=steps, line_search_fn="strong_wolfe")
+
+    def cost() -> torch.Tensor:
+        optimizer.zero_grad()
+        total = loss(net(scaled)[:, 0]) + decay * (first.weight.square().sum() + last.weight.square().sum())
+        total.backward()
+        return total
+
+    optimizer.step(cost)
+    layers = {
+        "weights": first.weight.tolist(),
+        "biases": first.bias.tolist(),
+        "output_weights": last.weight[0].tolist(),
+        "output_bias": last.bias.item(),
+    }
+    return Perceptron.model_validate(
+        {"inputs": inputs, "means": means.tolist(), "scales": scales.tolist()} | _rounded(layers, 2)
+    )
+
+
+def _rounded(values: Mapping[str, object], digits: int) -> dict[str, object]:
+    """The file counts towards the package's weights, which have little room left."""
+    return {
+        name: _rounded(value, digits) if isinstance(value, dict) else np.round(np.array(value), digits).tolist()
+        for name, value in values.items()
+    }

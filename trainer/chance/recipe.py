@@ -1,0 +1,134 @@
+"""What the chance of detection is fitted to, and in what order. Finished clips and outcomes are kept on disk."""
+
+import pickle
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from crabcore.files import write_bytes
+from crabcore.parallel import in_parallel
+from crabcore.progress import Progress
+from edge.count.chance import least_chance
+from edge.count.fitted import Fitted
+from edge.detect.detector import Detector
+from edge.detect.model_file import STARTERS, Detectability, load_model
+from trainer.chance import fit, weed
+from trainer.chance.clips import FIRST_SEED, Clip, real_clip, saved_clip, simulated_clip
+from trainer.chance.outcomes import Outcome, outcome_of
+from trainer.chance.strips import sprites_by_scene
+from trainer.data.dataset import read_dataset
+from trainer.starter.sources import UNDERWATER_SETS, real_frames
+
+_CLIPS = {"sim": 260, "real": 130}
+_ANY_WATER_CLIPS = 100
+"""The rest of the simulated ones are in water through which the starter still finds some crabs."""
+_FRAMES_TAKEN = (1, 1, 1, 1, 1, 1, 2, 3)
+_FOLDS = 4
+_NEW_POND_ERRORS = {"slim": 0.1, "full": 0.25}
+"""Of the ceiling's logarithm. The starters have learned from these clips' real crabs, and not from a user's."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Where the public data is, where work is kept, and what share of the usual amount is made."""
+
+    public: Path
+    work: Path
+    share: float = 1.0
+
+
+def fitted(recipe: Recipe, progress: Progress) -> tuple[Fitted, list[str]]:
+    """With lines on how well clips that were left out of the fit are foretold."""
+    outcomes = {name: _outcomes(recipe, name, progress) for name in STARTERS}
+    progress("Fitting", 0)
+    exposure, starters, lines = fit.fit_exposure(outcomes["slim"]), {}, []
+    for name, own in outcomes.items():
+        by_clip = _left_out(own) if name == "slim" else [fit.log_exposures(exposure, each) for each in own]
+        model = starters[load_model(name).sha256[:16]] = fit.fit_detectability(by_clip, own, _NEW_POND_ERRORS[name])
+        lines.append(f"{name}: {scatter(model, by_clip, own)}")
+    result = Fitted(
+        weed=fit.fit_weed(*_weed_blocks(recipe, progress)),
+        exposure=exposure,
+        optical_depth=fit.fit_optical_depth(outcomes["slim"]),
+        starters=starters,
+    )
+    return result, lines
+
+
+def scatter(model: Detectability, by_clip: Sequence[np.ndarray], outcomes: Sequence[Outcome]) -> str:
+    """Of the clips' densities about the truth, beyond counting noise, where a tenth or more is credited."""
+    rows = []
+    for logs, outcome in zip(by_clip, outcomes, strict=True):
+        chances = fit.chances(model, logs, outcome)
+        if (credited := chances / model.ceiling >= least_chance(outcome.order)).mean() >= 0.1:
+            rows.append((outcome.sightings[credited].sum(), chances[credited].sum(), credited @ (chances - chances**2)))
+    seen, due, noise = np.array(rows).T
+    deviation = np.sqrt(max(np.sum(((seen - due) ** 2 - noise) / due) / due.sum(), 0))
+    return f"in {len(rows)} clips the density is off by {seen.sum() / due.sum() - 1:+.1%}, scattered by {deviation:.1%}"
+
+
+def _left_out(outcomes: list[Outcome]) -> list[np.ndarray]:
+    """Each clip's log exposures, by a network that has not learned from it."""
+    nets = [
+        fit.fit_exposure([each for index, each in enumerate(outcomes) if index % _FOLDS != fold])
+        for fold in range(_FOLDS)
+    ]
+    return [fit.log_exposures(nets[index % _FOLDS], each) for index, each in enumerate(outcomes)]
+
+
+def _outcomes(recipe: Recipe, starter: str, progress: Progress) -> list[Outcome]:
+    """`full` has only a few numbers to fit, so a third of the clips is enough for it."""
+    step = 1 if starter == "slim" else 3
+    names = [(kind, index) for kind, count in _CLIPS.items() for index in range(0, round(count * recipe.share), step)]
+    _materials(recipe)  # before the workers, so that each cut-out is made once
+    outcomes = []
+    for count, outcome in enumerate(in_parallel(partial(_outcome, recipe, starter), names), 1):
+        outcomes += [outcome] if outcome else []
+        progress(f"Counting clips with {starter}", count / len(names))
+    return outcomes
+
+
+def _outcome(recipe: Recipe, starter: str, name: tuple[str, int]) -> Outcome | None:
+    kind, index = name
+    path = recipe.work / "clips" / f"{kind}{index}.o{starter}"
+    if not path.exists():
+        every = _FRAMES_TAKEN[index // 2 % len(_FRAMES_TAKEN)]
+        write_bytes(path, pickle.dumps(outcome_of(_clip(recipe, kind, index), _detector(starter), every)))
+    outcome: Outcome | None = pickle.loads(path.read_bytes())
+    return outcome
+
+
+def _clip(recipe: Recipe, kind: str, index: int) -> Clip:
+    video = recipe.work / "clips" / f"{kind}{index}.mp4"
+    if clip := saved_clip(video):
+        return clip
+    if kind == "real":
+        return real_clip(FIRST_SEED + index, video, *_materials(recipe))
+    return simulated_clip(FIRST_SEED + index, video, 5 if index < _ANY_WATER_CLIPS else 1.9)
+
+
+@cache
+def _detector(starter: str) -> Detector:
+    return Detector(load_model(starter))
+
+
+@cache
+def _materials(recipe: Recipe) -> tuple[list[list[np.ndarray]], list[list[Path]]]:
+    """Real crabs by scene, and real bottoms by kind. Silt is most like a pond's, so it is half of them."""
+    sets = [real_frames([recipe.public / name]) for name in UNDERWATER_SETS]
+    seabed, rov = ([sample.path for sample in frames if not sample.labels] for frames in sets)
+    silt = [sample.path for sample in read_dataset(recipe.public / "bottom-silt").for_training()]
+    scenes = sprites_by_scene([sample for frames in sets for sample in frames], recipe.work / "cut")
+    return scenes, [silt, seabed, silt, rov, weed.weed_pictures(recipe.public)[1], silt]
+
+
+def _weed_blocks(recipe: Recipe, progress: Progress) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    path = recipe.work / "weed.npz"
+    if not path.exists():
+        blocks, covered = weed.labelled_blocks(recipe.public, recipe.share, progress)
+        np.savez(path, allow_pickle=False, covered=covered, **blocks)
+    saved = dict(np.load(path))
+    return saved, saved.pop("covered")
