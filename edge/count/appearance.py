@@ -35,12 +35,16 @@ def appearance_of(bands: Texture, bare: np.ndarray) -> Appearance:
     trace, *ways = (cv2.sepFilter2D(each, -1, _NINE_PX, _NINE_PX) for each in tensor)
     colour = cv2.split(cv2.resize(bands.bgr, size_of(dx), interpolation=cv2.INTER_AREA).astype(np.float32))
     green_excess = colour[1] - 0.5 * (colour[0] + colour[2])
-    detail, noise = np.abs(halved(bands.detail)), np.abs(halved(bands.noise))
+    # A narrow beam's curvature reaches into the detail band, where it would pass for the bottom's texture.
+    curvature = cv2.blur(halved(bands.detail), (7, 7))
+    detail, noise = cv2.absdiff(halved(bands.detail), curvature), np.abs(halved(bands.noise))
     planes = [
         *colour,
         np.sqrt(detail),  # in which a few lit particles weigh little
         detail * detail,
         np.sqrt(noise),
+        np.sqrt(np.sqrt(tensor[0])),
+        np.abs(curvature),
         np.abs(green_excess - cv2.blur(green_excess, (7, 7))),
         cv2.magnitude(*ways) / (trace + 1e-3),
         *tensor,
@@ -51,7 +55,9 @@ def appearance_of(bands: Texture, bare: np.ndarray) -> Appearance:
 
 
 def _features(means: np.ndarray) -> Appearance:
-    blue, green, red, root_detail, power, root_noise, mottle, alignment, edges, way_0, way_45 = means
+    blue, green, red, root_detail, power, root_noise, root_slope, curvature, mottle, alignment, edges, way_0, way_45 = (
+        means
+    )
     texture = np.log(root_detail**2 + 0.03)
     return {
         "level": np.log(0.114 * blue + 0.587 * green + 0.299 * red + 2),
@@ -59,7 +65,8 @@ def _features(means: np.ndarray) -> Appearance:
         "texture": texture,
         "spikiness": 0.5 * np.log(power + 0.002) - texture,
         "noise": np.log(root_noise**2 + 0.03),
-        "sharpness": np.sqrt(edges / (power + 1e-3)),
+        "sharpness": np.log(root_slope**2 + 0.02) - texture,
+        "curvature": np.log(curvature + 0.05),
         "mottle": np.log(mottle + 0.1),
         "alignment": alignment,
         "coherence": np.hypot(way_0, way_45) / (edges + 1e-3),

@@ -17,8 +17,8 @@ USUAL_SPAN_M = 0.15
 """Of a crab with its legs, until a trip's own crabs say otherwise."""
 STRENGTH_DOUBT_CRABS = 4.0
 _MEMORY_CRABS, _SETTLING_CRABS = 40, 8
-_LOG_ODDS_ERRORS = (0.55, 1.0)
-_LEAST_CHANCES = (0.5, 0.72)
+_LOG_ODDS_ERRORS = (0.7, 1.1)
+_LEAST_CHANCES = (0.6, 0.67)
 """Once many crabs have been found, and before any. A lower chance is too uncertain to divide by."""
 LOOKS_DISCOUNT = 0.6
 """A second look at a crab adds less than the first, since it meets the same crab on the same bottom."""
@@ -58,9 +58,11 @@ class RecentMean:
 class ChanceEstimator:
     """One camera's chance of detection: from the look of the bottom, and from the crabs that it has found."""
 
-    def __init__(self, detectability: Detectability, input_size_px: tuple[int, int]) -> None:
+    def __init__(
+        self, detectability: Detectability, input_size_px: tuple[int, int], span_m: float = USUAL_SPAN_M
+    ) -> None:
         self._model, self._input_size_px = detectability, input_size_px
-        self._log_span = RecentMean(math.log(USUAL_SPAN_M), 1.5)
+        self._log_span = RecentMean(math.log(span_m), 1.5)
         self._contrast = RecentMean(USUAL_CONTRAST, 1.0)
         self._surprise = RecentMean(0.0, STRENGTH_DOUBT_CRABS)
         """How much more surely the crabs were found than the exposure foretold."""

@@ -65,6 +65,10 @@ class Counter:
         if step.fault in (GapCause.STUCK_CAMERA, GapCause.STUCK_RECEIVER):
             return [*records, *self._end_strip(), *self._gaps.frame(look.time_s, pose, step.fault)]
 
+        if step.fault is GapCause.CARRIED:  # it takes some steps to tell, so what is still open was dry land too
+            self._strip = None
+            return [*records, *self._gaps.frame(look.time_s, pose, step.fault)]
+
         self._strip = self._strip or _Strip(self._settings.name, geometry, self._odometry, self._estimator, step)
         records += self._strip.close_before(step.time_s)
         try:
@@ -103,8 +107,6 @@ class Counter:
 
     def _cause(self, look: Look, step: Step, geometry: Geometry, credited_share: float) -> GapCause | None:
         """Why this frame gives no effort. Bottom that cannot be followed is most often bottom that cannot be seen."""
-        if step.fault is GapCause.CARRIED:
-            return step.fault
         hidden = look.visibility.clear.mean() < LEAST_SHARE
         if not step.fault and not hidden and credited_share >= LEAST_SHARE:
             return None

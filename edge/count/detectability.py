@@ -25,9 +25,9 @@ from edge.media.images import read_image
 _CONTRASTS_PASSED = (1.0, 0.5, 0.25, 0.12)
 _NOISE_LEVELS = 1.5
 _ON_A_CRAB_IOU = 0.3
-_TRACK_GAIN_LOG_ODDS = 0.0
-"""What a track of many views gains over one picture."""
-_STRENGTH_GAIN_LOG_ODDS = 1.2
+_STILL_LOG_ODDS = 1.4
+"""By how much a whole crab behind a plain veil is easier than one in murky video, as both starters show."""
+_STRENGTH_GAIN_LOG_ODDS = 0.8
 """For each standard deviation by which crabs are found more surely than the line says."""
 CROPS_PER_CRAB = len(_CONTRASTS_PASSED)
 LEAST_CRABS = 20
@@ -47,7 +47,7 @@ class Trials:
     passed: np.ndarray
     """The share of the contrast."""
     log_odds: np.ndarray
-    """Of the default starter's counting it, on one pass."""
+    """Of the default starter's finding it."""
     strengths: np.ndarray
     """NaN where it was not found."""
 
@@ -98,7 +98,7 @@ def curve_of(trials: Trials) -> Detectability:
         return float(-np.log(likelihoods).sum() + ((guess[0] - 2) / 2) ** 2 / 2 + (guess[1] / 1.5) ** 2 / 2)
 
     ceiling_log_odds, offset = minimize(cost, np.array([2.0, 0.0]), method="Nelder-Mead").x
-    return Detectability(ceiling=float(expit(ceiling_log_odds)), offset=float(offset) + _TRACK_GAIN_LOG_ODDS)
+    return Detectability(ceiling=float(expit(ceiling_log_odds)), offset=float(offset))
 
 
 def trials_of(detector: Detector, pictures: Iterable[Labelled]) -> Trials:
@@ -128,7 +128,7 @@ def _log_odds(bgr: np.ndarray, xyxy: np.ndarray) -> np.ndarray:
     blocks = tuple(np.array([visibility.block_of(box) for box in shares]).T)
     inputs = {name: grid[blocks] for name, grid in visibility.appearance.items()}
     crabs = crab_inputs((xyxy[:, 2:] - xyxy[:, :2]).max(axis=1), contrast=contrast, known=0.9)
-    return np.asarray(FITTED.exposure(inputs | crabs) + math.log(FULL_PASS_LOOKS))
+    return np.asarray(FITTED.exposure(inputs | crabs) + math.log(FULL_PASS_LOOKS) + _STILL_LOG_ODDS)
 
 
 def _strengths(detector: Detector, bgr: np.ndarray, xyxy: np.ndarray) -> np.ndarray:

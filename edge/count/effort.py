@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from edge.count.chance import ChanceEstimator
+from edge.count.conditions import LEAST_SHARE
 from edge.count.coverage import Patch
 from edge.count.geometry import Geometry
 from edge.count.odometry import Step
@@ -43,13 +44,14 @@ class Row:
         self, camera: str, geometry: Geometry, estimator: ChanceEstimator, height_m: float, source: HeightSource
     ) -> Effort | None:
         patches = [(step, patch) for step, patch in self._patches if patch.searched]
-        if not patches and not self._tracks:
+        passed = sum(patch.passed for _, patch in self._patches)
+        # Scraps between what could not be seen are there by luck, and go with their crabs.
+        if not (patches or self._tracks) or sum(patch.searched for _, patch in patches) < LEAST_SHARE * passed:
             return None
         # A crab can step onto credited bottom in a second that credits none.
         patches = patches or [(self._end, Patch(geometry.centre, searched=1e-9, effective=1e-9))]
         searched = sum(patch.searched for _, patch in patches)
         effective = sum(patch.effective for _, patch in patches)
-        passed = max(searched, sum(patch.passed for _, patch in self._patches))
         centres_m = [step.camera_m + step.rotation * patch.centre * height_m for step, patch in patches]
         centre_m = complex(np.average(centres_m, weights=[patch.searched for _, patch in patches]))
         plane, travel_m = self._end.pose.plane, self._end.camera_m - self.start.camera_m
@@ -77,6 +79,6 @@ class Row:
             fix_quality=worst_quality(step.pose.quality for step, _ in patches).value,
             sightings=tuple(map(sighting, self._tracks)),
             searched_m2=searched * height_m**2,
-            passed_m2=passed * height_m**2,
+            passed_m2=max(passed, searched) * height_m**2,
             chance_error=estimator.error(effective / searched),
         )

@@ -13,7 +13,7 @@ from edge.detect.letterbox import size_of
 USUAL_CONTRAST = 1.2
 """The logarithm of a crab's contrast over its bottom's, until a trip's own crabs say otherwise."""
 AMPLE_SPAN_PX = 130.0
-_HOPELESS_LOG_ODDS = -5.5
+_HOPELESS_LOG_ODDS = -4.5
 """From one look at a crab of ample size. Below it, what a block shows is not the bottom."""
 
 

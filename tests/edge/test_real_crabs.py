@@ -86,7 +86,7 @@ def transect(data, tmp_path_factory):
     frames, tracks = (
         list(csv.DictReader((folder / f"{n}.csv").read_text().splitlines())) for n in ("domains", "tracks")
     )
-    counted, true = {}, {}
+    counted, true, credited_s, passed_s = {}, {}, 0, 0
     for name, rows in groupby(frames, lambda row: row["run"]):
         files, bgr = {int(row["frame"]): row["file"] for row in rows}, None
         numbers = range(min(files), max(files) + 1)
@@ -95,16 +95,27 @@ def transect(data, tmp_path_factory):
                 write(bgr := read_image(folder / "images/val" / files[number]) if number in files else bgr)
         (tmp_path / "gps.nmea").write_bytes(b"".join(straight_log(start, len(numbers) // 15 + 1, 0.25)))
         given = {"gps": tmp_path / "gps.nmea", "start": start, "config": tmp_path / "boat.toml"}
-        counted[name] = crabmap.replay(tmp_path / f"{name}.mp4", **given, db=tmp_path / f"{name}.db").crabs_seen
+        report = crabmap.replay(tmp_path / f"{name}.mp4", **given, db=tmp_path / f"{name}.db")
+        counted[name] = report.crabs_seen
+        seen = crabmap.read_map(tmp_path / f"{name}.db")
+        rows = seen.observations.efforts
+        share = rows["area_m2"].sum() / rows["passed_m2"].sum() if len(rows) else 0
+        credited_s += share * (len(numbers) / 15 - sum(report.gaps_s.values()))  # a gap credits nothing
+        passed_s += len(numbers) / 15
         true[name] = len({row["crab"] for row in tracks if row["file"] in files.values()})
-    return np.array(list(counted.values())), np.array(list(true.values()))
+    return np.array(list(counted.values())), np.array(list(true.values())), credited_s / passed_s
 
 
 def test_the_transects_two_crabs_are_counted_and_nothing_else(transect, figure):
-    counted, true = transect
+    counted, true, _ = transect
     figure(f"by run, {counted} counted where there are {true}")
     assert true.sum() == 2
     assert counted.tolist() == true.tolist()
+
+
+def test_the_transects_bottom_is_not_thrown_away(transect, figure):
+    figure(f"{transect[2]:.0%} credited")
+    assert transect[2] >= 0.75
 
 
 @pytest.fixture(scope="module")

@@ -25,20 +25,28 @@ class Stored:
     def __init__(self, db, trip, camera="port"):
         assert_whole(db)
         self.trip, efforts, sightings, gaps = trip, [], [], [np.empty(0, GAP_DTYPE)]
+        counts = []
         with reading(db) as connection:
             self.surveys = connection.execute(select(schema.survey).order_by("stored_s")).all()
             for reel in (reel for reel in reels(connection) if reel.camera == camera and reel.counts):
                 efforts.append(read_efforts(connection, reel))
                 seen = read_sightings(connection, reel)
                 sightings.append(seen[np.isin(seen["effort_seq"], efforts[-1]["seq"])])
+                seqs = efforts[-1]["seq"].astype(int)
+                counts.append(np.bincount(seen["effort_seq"].astype(int), minlength=seqs.max(initial=0) + 1)[seqs])
                 gaps.append(read_gaps(connection, reel))
         self.efforts, self.sightings, self.gaps = map(np.concatenate, (efforts, sightings, gaps))
+        self._crabs_by_row = np.concatenate(counts)
         self.crabs, self.area_m2 = len(self.sightings), self.efforts["area_m2"].sum()
         self.ends_s = np.sort(self.efforts["end_s"]) - trip.start_utc_s
 
     @property
     def density(self):
         return self.crabs / self.area_m2
+
+    def density_after(self, start_s):
+        later = self.efforts["end_s"] - self.trip.start_utc_s > start_s
+        return self._crabs_by_row[later].sum() / self.efforts["area_m2"][later].sum()
 
     def gap_s(self, *causes):
         own = self.gaps[np.isin(self.gaps["cause"], [cause.value for cause in causes])]

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from crabcore.files import write_bytes
+from edge.count.chance import USUAL_SPAN_M
 from edge.count.settings import CameraSettings
 from firmware_bridge.nmea.reader import NmeaReader
 from firmware_bridge.readings import Reading
@@ -43,6 +44,8 @@ class Clip:
     """By frame and crab: its place in the picture, as shares of the width and height."""
     optical_depth: float | None = None
     """Straight down, where the water is simulated."""
+    span_m: float = USUAL_SPAN_M
+    """What a count should take the crabs' size to be at first. A strip's scale is made up, so it has its own."""
 
     @property
     def plane(self) -> LocalPlane:
@@ -110,12 +113,15 @@ def _scenario(seed: int, most_optical_depth: float, rng: np.random.Generator) ->
     return Scenario(seed, pond, BoatSettings(speed_m_s, stops=0), (camera,), RTK, water, float(fps), frames / fps)
 
 
-def real_clip(seed: int, video: Path, scenes: list[list[np.ndarray]], bottoms: list[list[Path]]) -> Clip:
-    """Each list of `bottoms` is one kind."""
+def real_clip(
+    seed: int, video: Path, scenes: list[list[np.ndarray]], bottoms: list[list[Path]], least_passed: float
+) -> Clip:
+    """Each list of `bottoms` is one kind. The veil lets `least_passed` of the contrast through, or more."""
     rng = np.random.default_rng([seed, 17])
-    strip = strips.laid_strip(scenes, bottoms[seed % len(bottoms)], _log_uniform(0.045, 0.45, rng), 24, seed)
+    width_share = _log_uniform(0.045, 0.45, rng)
+    strip = strips.laid_strip(scenes, bottoms[seed % len(bottoms)], width_share, 24, seed)
     strip = replace(strip, step_px=int(rng.uniform(32, 90)))
-    frames = strip.frames(rng, min(_log_uniform(0.06, 1.3, rng), 1), rng.uniform(0.3, 2.8))
+    frames = strip.frames(rng, min(_log_uniform(least_passed, 1.3, rng), 1), rng.uniform(0.3, 2.8))
     _film(_spoiled(frames, rng), video, strips.FPS, rng)
     middles_px = (strip.crabs_xyxy[:, :2] + strip.crabs_xyxy[:, 2:]) / 2
     return Clip(
@@ -126,6 +132,7 @@ def real_clip(seed: int, video: Path, scenes: list[list[np.ndarray]], bottoms: l
         strips.PLANE.lat_lon(0, 0),
         np.array([strip.crabs_m] * len(strip.tops_px)),
         np.array([(middles_px - [0, top_px]) / [strips.WIDTH_PX, strips.HEIGHT_PX] for top_px in strip.tops_px]),
+        span_m=width_share * strips.WIDTH_PX * strips.PIXEL_M,
     ).save()
 
 

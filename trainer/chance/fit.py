@@ -1,6 +1,7 @@
 """From clips' outcomes and labelled blocks to the small networks of `edge.count.fitted`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -12,15 +13,19 @@ from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 from edge.count.chance import FULL_PASS_LOOKS, LOOKS_DISCOUNT, STRENGTH_DOUBT_CRABS, RecentMean, exposure_of
 from edge.count.detectability import strength_line
 from edge.count.fitted import Perceptron
+from edge.count.visibility import USUAL_CONTRAST
 from edge.detect.model_file import Detectability
 from trainer.chance.outcomes import Outcome
 
-_BOTTOM = ["level", "texture", "noise", "sharpness", "spikiness"]
+_BOTTOM = ["level", "texture", "noise", "sharpness", "spikiness", "curvature"]
 _WATER_INPUTS = [*_BOTTOM, *(f"wide_{name}" for name in _BOTTOM)]
 _EXPOSURE_INPUTS = [*_WATER_INPUTS, "wide_alignment", "wide_coherence", "wide_mottle"]
 _EXPOSURE_INPUTS += ["span", "smallness", "foreshortening", "crab_contrast", "known"]
 _CROWDED_CRABS = 25
 """A clip's crabs share one water, so those beyond this many teach less."""
+_REAL_WEIGHT = 1.5
+"""Real bottoms are fewer, and are what a boat will meet."""
+_UNINFORMED_WEIGHT = 0.5
 
 Loss = Callable[[torch.Tensor], torch.Tensor]
 
@@ -42,20 +47,26 @@ def fit_optical_depth(outcomes: Sequence[Outcome]) -> Perceptron:
 
 
 def fit_exposure(outcomes: Sequence[Outcome]) -> Perceptron:
-    """Through `exposure_of`, to whether each crab was found."""
+    """Through `exposure_of`, to whether each crab was found.
+
+    Each clip teaches a second time, as if none of its crabs had been found yet. That is all that a trip has at
+    its start, or over a pond with few crabs.
+    """
+    weights = np.concatenate([_weights(outcomes), _UNINFORMED_WEIGHT * _weights(outcomes)]) / (1 + _UNINFORMED_WEIGHT)
+    outcomes = [*outcomes, *map(_uninformed, outcomes)]
     starts = np.cumsum([0, *(len(each.sightings) for each in outcomes)])
     crabs = torch.tensor(np.concatenate([each.crabs + start for each, start in zip(outcomes, starts, strict=False)]))
     looks = torch.tensor(np.concatenate([each.looks for each in outcomes])).float()
     found = torch.tensor(np.concatenate([each.sightings > 0 for each in outcomes])).float()
-    weights = torch.tensor(_weights(outcomes)).float()
+    crab_weights = torch.tensor(2 * weights).float()
 
     looks *= (FULL_PASS_LOOKS / torch.bincount(crabs, looks)[crabs]) ** LOOKS_DISCOUNT
 
     def loss(output: torch.Tensor) -> torch.Tensor:
         odds = torch.zeros(len(found)).index_add(0, crabs, looks * output.clamp(max=15).exp())
-        return binary_cross_entropy_with_logits((odds + 1e-9).log(), found, weights)
+        return binary_cross_entropy_with_logits((odds + 1e-9).log(), found, crab_weights)
 
-    return _fitted(_joined(outcomes), _EXPOSURE_INPUTS, 8, 6e-4, loss, 150)
+    return _fitted(_joined(outcomes), _EXPOSURE_INPUTS, 12, 6e-4, loss, 250)
 
 
 def log_exposures(exposure: Perceptron, outcome: Outcome) -> np.ndarray:
@@ -98,9 +109,16 @@ def fit_detectability(by_clip: Sequence[np.ndarray], outcomes: Sequence[Outcome]
     return Detectability.model_validate(_rounded(model_of(best).model_dump(), 3))
 
 
+def _uninformed(outcome: Outcome) -> Outcome:
+    unknown = {"crab_contrast": USUAL_CONTRAST, "known": 0.0}
+    inputs = {name: np.full(len(outcome.looks), value) for name, value in unknown.items()}
+    return replace(outcome, inputs=outcome.inputs | inputs)
+
+
 def _weights(outcomes: Sequence[Outcome]) -> np.ndarray:
     counts = np.array([len(each.sightings) for each in outcomes])
-    return np.repeat(np.minimum(_CROWDED_CRABS / counts, 1) ** 0.7, counts)
+    kinds = np.array([_REAL_WEIGHT if each.real else 1 for each in outcomes])
+    return np.repeat(kinds * np.minimum(_CROWDED_CRABS / counts, 1) ** 0.7, counts)
 
 
 def _joined(outcomes: Sequence[Outcome]) -> dict[str, np.ndarray]:

@@ -35,6 +35,8 @@ class Outcome:
     """This and the next have a row for each sighting, in order. It is the index of its crab."""
     strengths: np.ndarray
     optical_depth: float | None
+    """Where the water is simulated, and the camera looks nearly straight down."""
+    real: bool
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,8 @@ class _Seen:
 class _Witness(ChanceEstimator):
     """It credits all bottom that shows, and keeps what it is told."""
 
-    def __init__(self, input_size_px: tuple[int, int]) -> None:
-        super().__init__(Detectability(offset=30), input_size_px)
+    def __init__(self, input_size_px: tuple[int, int], span_m: float) -> None:
+        super().__init__(Detectability(offset=30), input_size_px, span_m)
         self.seen: dict[float, _Seen] = {}
         self.strengths: list[float] = []
 
@@ -68,7 +70,7 @@ class _Witness(ChanceEstimator):
 
 def outcome_of(clip: Clip, detector: Detector, every: int = 1) -> Outcome | None:
     """From one frame in `every`, as a slow boat's computer would take them. None if no crab was looked at."""
-    witness, video = _Witness(detector.working_size_px), Video(clip.video)
+    witness, video = _Witness(detector.working_size_px, clip.span_m), Video(clip.video)
     pipeline = Pipeline([clip.camera], detector.crab_finder(), detector.working_size_px, lambda: witness, True)
     records, heard = [], 0
     for index, (time_s, bgr) in enumerate(video.frames()):
@@ -100,6 +102,7 @@ def outcome_of(clip: Clip, detector: Detector, every: int = 1) -> Outcome | None
         owners,
         np.array(witness.strengths),
         clip.optical_depth if abs(clip.camera.tilt_deg) < 30 else None,
+        real=clip.optical_depth is None,
     )
 
 

@@ -22,9 +22,9 @@ from trainer.chance.strips import sprites_by_scene
 from trainer.data.dataset import read_dataset
 from trainer.starter.sources import UNDERWATER_SETS, real_frames
 
-_CLIPS = {"sim": 260, "real": 130}
-_ANY_WATER_CLIPS = 100
-"""The rest of the simulated ones are in water through which the starter still finds some crabs."""
+_CLIPS = {"sim": 440, "real": 270}
+_ANY_WATER_CLIPS = {"sim": 100, "real": 150}
+"""The rest are in water that a farmer would survey in."""
 _FRAMES_TAKEN = (1, 1, 1, 1, 1, 1, 2, 3)
 _FOLDS = 4
 _NEW_POND_ERRORS = {"slim": 0.1, "full": 0.25}
@@ -105,9 +105,10 @@ def _clip(recipe: Recipe, kind: str, index: int) -> Clip:
     video = recipe.work / "clips" / f"{kind}{index}.mp4"
     if clip := saved_clip(video):
         return clip
+    any_water = index < _ANY_WATER_CLIPS[kind]
     if kind == "real":
-        return real_clip(FIRST_SEED + index, video, *_materials(recipe))
-    return simulated_clip(FIRST_SEED + index, video, 5 if index < _ANY_WATER_CLIPS else 1.9)
+        return real_clip(FIRST_SEED + index, video, *_materials(recipe), 0.06 if any_water else 0.6)
+    return simulated_clip(FIRST_SEED + index, video, 5 if any_water else 1.9)
 
 
 @cache

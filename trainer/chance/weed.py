@@ -29,7 +29,7 @@ _BARE = {810, 3120, 3240, 3450, 3690, 3840, 4080, 4440, 4650, 4830, 5040, 5220, 
 _MIXED = {600, 960, 1230, 1500, 2520, 2820, 2970, 4260}
 """Frames of the eelgrass video. The rest of them are covered."""
 _BOTTOM_SETS = ("bottom-silt", "crabs-seabed", "crabs-rov", "prawn-ponds", "urchins-voc", "green-water")
-_REAL_FRAMES, _PONDS, _FRAMES_PER_POND, _BLOCKS_PER_FRAME = 2100, 50, 16, 60
+_REAL_FRAMES, _PONDS, _FRAMES_PER_POND, _BLOCKS_PER_FRAME = 2100, 90, 14, 60
 
 Labelled = tuple[Appearance, np.ndarray]
 """A frame's blocks, and which of them are weed."""
@@ -86,16 +86,19 @@ def _real_frame(weed: Path | None, bottom: Path | None, rng: np.random.Generator
 
 def simulated_frames(seed: int, count: int) -> Iterator[Labelled]:
     rng = np.random.default_rng([seed, 18])
-    height_m = rng.uniform(0.25, 1.4)
+    height_m = rng.uniform(0.2, 0.45) if seed % 2 else rng.uniform(0.45, 1.4)
     pond = PondSettings(heights_m=(height_m, height_m), crabs_per_m2=3, clustered_share=0, weed_share=0.4)
+    pond = pond if seed % 3 else replace(pond, weed_share=0)
     trip = Trip(Scenario(FIRST_SEED + seed, pond, BoatSettings(rng.uniform(0.3, 1.6), stops=0)))
     renderer, pixels = Renderer(trip), np.stack(np.meshgrid(*(np.arange(4, side, 8) for side in SIZE_PX)), axis=-1)
     for time_s in rng.uniform(0, trip.duration_s, count):
-        camera = Camera(tilt_deg=rng.choice([0, rng.uniform(0, 50)]))
+        steepest_deg = 80 if height_m < 0.5 else 55
+        camera = Camera(tilt_deg=rng.choice([0, rng.uniform(0, 50), rng.uniform(45, steepest_deg)]))
         view, water = trip.view(camera, time_s), pond_water(height_m, rng)
         water = water if rng.random() < 0.5 else replace(water, scattering_per_m=rng.uniform(0.25, 0.7))
         bgr = _compressed(renderer.frame(camera, time_s, water), rng)
-        yield _labelled(bgr, view.hidden(pixels).astype(np.float32), true_boxes(view, time_s)[0])
+        cover = view.hidden(pixels) & (view.reach(pixels) >= 0.5)
+        yield _labelled(bgr, cover.astype(np.float32), true_boxes(view, time_s)[0])
 
 
 def _window(bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:

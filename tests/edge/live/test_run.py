@@ -65,15 +65,17 @@ def stop(process):
 def test_a_live_run_agrees_with_its_replay(tmp_path, protocol, full, figure):
     trip = trip_of(200)
     with Rig(tmp_path, trip, autopilot.bursts(trip) if protocol == "MAVLink" else None) as rig, running(rig) as process:
-        wait_for(lambda: viewed_m2(rig) > (70 if full else 12), 180)
+        wait_for(lambda: viewed_m2(rig) > (70 if full else 18), 180)
         stop(process)
     live = Stored(rig.db, trip)
     assert live.worst_place_m() < 3
     run("replay", tmp_path / "recordings", "--db", rig.db)
     replayed = Stored(rig.db, trip)
-    figure(f"{live.crabs} crabs; density {live.density / replayed.density - 1:+.1%} from its recording's")
+    # The recording also has the seconds that a busy machine let pass as it started, and those hold other crabs.
+    same_bottom = replayed.density_after(live.ends_s[0] - 0.5)
+    figure(f"{live.crabs} crabs; density {live.density / same_bottom - 1:+.1%} from its recording's")
     assert len(replayed.surveys) == 2
-    assert live.density == pytest.approx(replayed.density, rel=0.05 if full else 0.2)  # short, and on a busy machine
+    assert live.density == pytest.approx(same_bottom, rel=0.05 if full else 0.2)  # short, and on a busy machine
     assert len(set(np.ceil(replayed.ends_s - 1e-4))) >= len(set(np.ceil(live.ends_s - 1e-4))) - 2
     if full:  # also against files that never went through the link or the server
         renderer, camera = Renderer(trip), trip.scenario.cameras[0]
