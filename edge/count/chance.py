@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from edge.count.fitted import FITTED
 from edge.count.geometry import Geometry
-from edge.count.visibility import USUAL_CONTRAST, Visibility, crab_inputs
+from edge.count.visibility import AMPLE_SPAN_PX, USUAL_CONTRAST, Visibility, crab_inputs
 from edge.detect.letterbox import fitted_size
-from edge.detect.model_file import Detectability
+from edge.detect.model_file import Detectability, StrengthLine
 
 FULL_PASS_LOOKS = 5.0
 """What bottom gathers on its way across the picture."""
-USUAL_SPAN_M = 0.15
-"""Of a crab with its legs, until a trip's own crabs say otherwise."""
+USUAL_SPAN_M, _LARGEST_SPAN_M = 0.15, 0.35
+"""Of a crab with its legs."""
 STRENGTH_DOUBT_CRABS = 4.0
 _MEMORY_CRABS, _SETTLING_CRABS = 40, 8
+_LARGE_SPAN_SHARE = 0.28
 _LOG_ODDS_ERRORS = (0.7, 1.1)
 _LEAST_CHANCES = (0.6, 0.67)
 """Once many crabs have been found, and before any. A lower chance is too uncertain to divide by."""
@@ -31,6 +33,15 @@ def exposure_of(summed: np.ndarray, looks: np.ndarray) -> np.ndarray:
 
 def least_chance(crabs_found: np.ndarray | float) -> np.ndarray:
     return _between(_LEAST_CHANCES, crabs_found)
+
+
+def usual_strength(line: StrengthLine, chances: Any, span_share: float) -> Any:
+    """For one chance, or each of an array's. `span_share` is a crab's width over the frame's."""
+    return line.intercept + line.slope * chances + line.large * oversize(span_share)
+
+
+def oversize(span_share: float) -> float:
+    return max(span_share - _LARGE_SPAN_SHARE, 0)
 
 
 def _between(settled_and_first: tuple[float, float], crabs_found: np.ndarray | float) -> np.ndarray:
@@ -56,68 +67,103 @@ class RecentMean:
 
 
 class ChanceEstimator:
-    """One camera's chance of detection: from the look of the bottom, and from the crabs that it has found."""
+    """One camera's chance of detection: from the look of the bottom, and from the crabs that it has found.
+
+    Unless `span_m` is given, crabs are taken to be large enough to find until the first few show otherwise.
+    """
 
     def __init__(
-        self, detectability: Detectability, input_size_px: tuple[int, int], span_m: float = USUAL_SPAN_M
+        self, detectability: Detectability, input_size_px: tuple[int, int], span_m: float | None = None
     ) -> None:
         self._model, self._input_size_px = detectability, input_size_px
-        self._log_span = RecentMean(math.log(span_m), 1.5)
+        self._log_span = RecentMean(math.log(span_m or USUAL_SPAN_M), 1.5)
+        self._span_doubt = 0.0 if span_m else 1.0
         self._contrast = RecentMean(USUAL_CONTRAST, 1.0)
         self._surprise = RecentMean(0.0, STRENGTH_DOUBT_CRABS)
         """How much more surely the crabs were found than the exposure foretold."""
-        self._scales: dict[tuple[object, ...], tuple[np.ndarray, np.ndarray]] = {}
+        self._span_px = 0.0
+        """In the middle of the last frame."""
+        self._scales: dict[tuple[object, ...], _Scale] = {}
 
     def exposures(
         self, time_s: float, visibility: Visibility, geometry: Geometry, height_m: float, looks: float
     ) -> np.ndarray:
         """What a frame that is worth so many looks adds to each block."""
+        self._span_px = self._middle_span_px(self._scale(geometry, visibility.clear.shape), height_m)
         log_odds = FITTED.exposure(self.inputs(visibility, geometry, height_m))
         return np.asarray(np.float32(looks) * np.exp(log_odds.clip(-20, 20)) * visibility.clear)
 
     def inputs(self, visibility: Visibility, geometry: Geometry, height_m: float) -> Mapping[str, np.ndarray | float]:
-        across_px, foreshortening = self._scale(geometry, visibility.clear.shape)
-        span_px = across_px * self.span_m / height_m
-        return visibility.appearance | crab_inputs(span_px, foreshortening, self._contrast.value, self._known)
+        scale = self._scale(geometry, visibility.clear.shape)
+        span_px = scale.across_px * np.float32(self._middle_span_px(scale, height_m) / scale.middle_px)
+        return visibility.appearance | crab_inputs(span_px, scale.foreshortening, self._contrast.value, self._known)
 
     def chance(self, exposures: np.ndarray) -> np.ndarray:
         """0 where it is too low to credit the bottom. A model's ceiling is the same everywhere, so it has no say."""
         odds = exposures * math.exp(self._model.offset + self._surprise.value)
         shares = odds / (1 + odds)
-        return np.asarray(np.minimum(self._model.ceiling * shares, 1) * (shares >= least_chance(self._contrast.crabs)))
+        return np.asarray(self._ceiling * shares * (shares >= least_chance(self._contrast.crabs)))
 
     def error(self, chance: float) -> float:
         """The standard error of its logarithm."""
         log_odds_error = _between(_LOG_ODDS_ERRORS, self._contrast.crabs if self._model.strength else 0)
-        return math.hypot(self._model.error, log_odds_error * max(1 - chance / self._model.ceiling, 0))
+        return math.hypot(self._model.error, log_odds_error * max(1 - chance / self._ceiling, 0))
 
     def learn(self, span_m: float | None, contrast: float, strength: float, exposure: float) -> None:
         """From a crab that was found, on credited bottom or not. One that the picture's edge cut has no span."""
         if span_m:
             self._log_span.add(math.log(span_m))
+            self._span_doubt /= 2
         self._contrast.add(contrast)
         if line := self._model.strength:
             odds = exposure * math.exp(self._model.offset)
-            self._surprise.add(line.gain * (strength - line.intercept - line.slope * odds / (1 + odds)))
+            self._surprise.add(line.gain * (strength - usual_strength(line, odds / (1 + odds), self._span_share)))
+
+    def glimpse(self, span_m: float, contrast: float) -> None:
+        """From a crab beyond doubt that is still in the picture. Only a trip's first one is learned from so early."""
+        self._log_span.add(math.log(span_m))
+        self._contrast.add(contrast)
+        self._span_doubt /= 2
 
     @property
-    def span_m(self) -> float:
-        return math.exp(self._log_span.value)
+    def awaits_a_crab(self) -> bool:
+        return self._span_doubt == 1 and not self._contrast.crabs
+
+    def _middle_span_px(self, scale: "_Scale", height_m: float) -> float:
+        px_per_m = scale.middle_px / height_m
+        ample_m = min(max(AMPLE_SPAN_PX / px_per_m, USUAL_SPAN_M), _LARGEST_SPAN_M)
+        return float(px_per_m * math.exp(self._log_span.value) * (ample_m / USUAL_SPAN_M) ** self._span_doubt)
+
+    @property
+    def _span_share(self) -> float:
+        return min(self._span_px / self._input_size_px[0], 0.6)
+
+    @property
+    def _ceiling(self) -> float:
+        return self._model.ceiling * (1 + self._model.spill * self._span_share)
 
     @property
     def _known(self) -> float:
         return self._contrast.crabs / (self._contrast.crabs + 2)
 
-    def _scale(self, geometry: Geometry, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-        """For each block: the detector's pixels across one camera height of ground, and the foreshortening."""
+    def _scale(self, geometry: Geometry, shape: tuple[int, ...]) -> "_Scale":
         key = (geometry.tilt_deg, geometry.size_px, shape)
         if key not in self._scales:
-            width_px, height_px = min(geometry.size_px, fitted_size(geometry.size_px, self._input_size_px))
-            rows, columns = ((np.arange(count) + 0.5) / count for count in shape)
-            middles = np.stack(np.meshgrid(columns, rows.clip(*geometry.view_xyxy[1::2])), axis=-1)
-            across, down = (
-                np.abs(geometry.to_ground(middles + step) - geometry.to_ground(middles))
-                for step in ([1 / width_px, 0], [0, 1 / height_px])
-            )
-            self._scales = {key: (np.float32(1) / across.astype(np.float32), np.log(down / across, dtype=np.float32))}
+            searched_px = min(geometry.size_px, fitted_size(geometry.size_px, self._input_size_px))
+            self._scales = {key: _Scale(geometry, shape, searched_px)}
         return self._scales[key]
+
+
+class _Scale:
+    """For each block: the detector's pixels across one camera height of ground, and the foreshortening."""
+
+    def __init__(self, geometry: Geometry, shape: tuple[int, ...], searched_px: tuple[int, int]) -> None:
+        rows, columns = ((np.arange(count) + 0.5) / count for count in shape)
+        middles = np.stack(np.meshgrid(columns, rows.clip(*geometry.view_xyxy[1::2])), axis=-1)
+        across, down = (
+            np.abs(geometry.to_ground(middles + step) - geometry.to_ground(middles))
+            for step in np.diag(np.divide(1, searched_px))
+        )
+        self.across_px = (1 / across).astype(np.float32)
+        self.foreshortening = np.log(down / across, dtype=np.float32)
+        self.middle_px = float(self.across_px[int(geometry.view_xyxy[1::2].mean() * len(rows))].mean())

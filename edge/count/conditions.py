@@ -44,7 +44,7 @@ def conditions_of(
         return estimator.chance(exposures[in_zone].mean(axis=0))
 
     now = chances()
-    seen_share = float(now.mean())
+    seen_share = min(float(now.mean()), 1)
     if np.mean(now > 0) >= LEAST_SHARE:
         return Conditions(seen_share, None)
     level = np.median(visibility.appearance["level"][in_zone])

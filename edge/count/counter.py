@@ -148,6 +148,8 @@ class _Strip:
         patch = self._coverage.settle() if step.moving else None
         counted = self._collect(step.moving)
         height_m = self._height.current()[0]
+        if self._estimator.awaits_a_crab and (crab := self._tracker.surest()):
+            self._estimator.glimpse(crab.best.size * height_m, crab.best.contrast)
         exposures = self._estimator.exposures(look.time_s, look.visibility, self._geometry, height_m, weight)
         self._coverage.look(exposures, weight)
         self._tracker.update(look, step, weight)

@@ -22,10 +22,10 @@ from edge.detect.letterbox import fit, size_of
 from edge.detect.model_file import Detectability, StrengthLine
 from edge.media.images import read_image
 
-_CONTRASTS_PASSED = (1.0, 0.5, 0.25, 0.12)
+_CONTRASTS_PASSED = (1.0, 0.35, 0.23, 0.16, 0.11)
 _NOISE_LEVELS = 1.5
 _ON_A_CRAB_IOU = 0.3
-_STILL_LOG_ODDS = 1.4
+_STILL_LOG_ODDS = 1.7
 """By how much a whole crab behind a plain veil is easier than one in murky video, as both starters show."""
 _STRENGTH_GAIN_LOG_ODDS = 0.8
 """For each standard deviation by which crabs are found more surely than the line says."""
@@ -117,7 +117,7 @@ def veiled(bgr: np.ndarray, passed: float, noise_levels: float, rng: np.random.G
     """Behind a veil of its own mean colour, which lets the share `passed` of its contrast through."""
     faded = np.float32(passed) * bgr + np.float32(1 - passed) * np.array(cv2.mean(bgr)[:3], np.float32)
     faded += noise_levels * rng.standard_normal((*bgr.shape[:2], 1), np.float32)
-    return np.asarray(faded.clip(0, 255).round().astype(np.uint8))
+    return np.asarray(faded.clip(0, 255).astype(np.uint8))
 
 
 def _log_odds(bgr: np.ndarray, xyxy: np.ndarray) -> np.ndarray:

@@ -161,6 +161,12 @@ class Tracker:
         self._tracks = kept
         return crabs
 
+    def surest(self) -> Track | None:
+        """An open track that is seen whole, and that needs no verifier."""
+        least_score = self._verifier.info.sure_score if self._verifier else 0.0
+        sure = (each for each in self._tracks if len(each.scores_by_cuts.get(0, ())) > 1 and not each.best.cuts)
+        return next((each for each in sure if each.usual_score >= least_score), None)
+
     def _is_crab(self, track: Track) -> bool:
         """It sets the track's confidence."""
         track.confidence = track.score_sum / track.hits

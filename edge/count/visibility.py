@@ -13,6 +13,8 @@ from edge.detect.letterbox import size_of
 USUAL_CONTRAST = 1.2
 """The logarithm of a crab's contrast over its bottom's, until a trip's own crabs say otherwise."""
 AMPLE_SPAN_PX = 130.0
+_WEED_LOG_ODDS = -0.5
+"""Weed that is credited reads as an empty pond, while bottom that is taken for weed only costs effort."""
 _HOPELESS_LOG_ODDS = -4.5
 """From one look at a crab of ample size. Below it, what a block shows is not the bottom."""
 
@@ -32,7 +34,7 @@ class Visibility:
     def of(cls, bands: Texture, bare: np.ndarray) -> "Visibility":
         """Pixels where `bare` is 0 are judged by their surroundings."""
         appearance = appearance_of(bands, bare)
-        weed = FITTED.weed(appearance) > 0
+        weed = FITTED.weed(appearance) > _WEED_LOG_ODDS
         shows = FITTED.exposure(appearance | crab_inputs(AMPLE_SPAN_PX)) > _HOPELESS_LOG_ODDS
         return cls(appearance, weed, shows & ~weed, bands.detail)
 

@@ -57,6 +57,8 @@ class StrengthLine(BaseModel):
 
     intercept: FiniteFloat
     slope: FiniteFloat
+    large: FiniteFloat = 0
+    """What it changes by, for each frame's width by which a crab is too large to be seen whole for long."""
     gain: float = Field(ge=0, le=100)
     """Log odds of detection, for each unit by which a trip's crabs are found more surely than the line says."""
 
@@ -65,7 +67,9 @@ class Detectability(BaseModel):
     """A model's chance of counting a crab, against the default starter's."""
 
     ceiling: float = Field(default=1, gt=0, le=1.2)
-    """In the best of conditions. Crabs that are counted twice, or from just outside the strip, can take it above 1."""
+    """In the best of conditions. Crabs that are counted twice can take it above 1."""
+    spill: float = Field(default=0, ge=0, le=1)
+    """By how much of a crab's width the strip is in effect wider, as crabs just outside it are counted too."""
     offset: float = Field(default=0, ge=-30, le=30)
     """In log odds. A model with more needs less contrast."""
     error: float = Field(default=0, ge=0, le=2)

@@ -52,7 +52,8 @@ def test_from_files_to_exports(trip_folder, db, tmp_path):
     run("export", "--db", db, "--out", tmp_path / "s.json")
     run("export", "--db", db, "--out", tmp_path / "s.csv", "--sightings")
     counted, truth = (json.loads(path.read_text()) for path in (tmp_path / "s.json", trip_folder / "truth.json"))
-    assert counted["area_viewed_m2"] == pytest.approx(truth["area_viewed_m2"], rel=0.1)
+    assert counted["area_searched_m2"] == pytest.approx(truth["area_viewed_m2"], rel=0.1)
+    assert 0.8 < counted["area_viewed_m2"] / counted["area_searched_m2"] < 1
     assert counted["crabs_seen"] == pytest.approx(truth["crabs_seen"], rel=0.25)
     assert len(list(csv.DictReader((tmp_path / "s.csv").read_text().splitlines()))) == counted["crabs_seen"]
     with closing(sqlite3.connect(db)) as connection:

@@ -17,7 +17,7 @@ from pondsim.receiver import Receiver
 from pondsim.render import Renderer
 from pondsim.trip import Scenario, Trip
 from pondsim.world import PondSettings
-from tests.support.ponds import count_rendered, density_error, perfect_estimator
+from tests.support.ponds import count_rendered, density_error, perfect_estimator, starters_estimator
 from tests.support.stores import PLANE
 
 POND = PondSettings(crabs_per_m2=3, clustered_share=0, weed_share=0)
@@ -82,10 +82,12 @@ def _ripples(trip):
 def test_what_could_not_be_seen_gives_a_gap_and_no_effort(fault, cause):
     pond = replace(POND, heights_m=(0.8, 0.8))
     trip = Trip(Scenario(0, pond, BoatSettings(stops=0), receiver=Receiver(dropouts=0), fps=5, max_duration_s=11))
-    spoil = fault(trip)
-    outcome = count_rendered(trip, spoil=lambda bgr, time_s: spoil(bgr, time_s) if 3 < time_s < 8 else bgr)
+    spoil, estimator = fault(trip), lambda: starters_estimator(strength=None)  # true boxes are always sure
+    outcome = count_rendered(
+        trip, spoil=lambda bgr, time_s: spoil(bgr, time_s) if 3 < time_s < 8 else bgr, estimator=estimator
+    )
     assert 3.5 < outcome.gap_s(cause) < 5.5
-    assert outcome.area_m2 == pytest.approx(6.5 * 1.1, rel=0.15)
+    assert outcome.searched_m2 == pytest.approx(6.5 * 1.1, rel=0.15)
     assert [effort.height_m for effort in outcome.efforts] == pytest.approx([0.8] * len(outcome.efforts), rel=0.15)
 
 

@@ -9,6 +9,7 @@ from scipy.optimize import linear_sum_assignment
 
 from edge.count.chance import ChanceEstimator
 from edge.count.counter import Counter
+from edge.count.fitted import FITTED
 from edge.count.look import Look
 from edge.count.motion import Matches
 from edge.count.pose import PoseTrack
@@ -16,7 +17,7 @@ from edge.count.settings import CameraSettings
 from edge.count.texture import Texture
 from edge.count.visibility import Visibility
 from edge.detect.detections import Detections
-from edge.detect.model_file import Detectability
+from edge.detect.model_file import Detectability, load_model
 from edge.pipeline import Frame, Pipeline
 from firmware_bridge.nmea.reader import NmeaReader
 from maps.geo import LocalPlane
@@ -32,6 +33,10 @@ ALL_CLEAR = replace(Visibility.of(_SOME_BOTTOM, np.ones((72, 128), np.uint8)), c
 
 def perfect_estimator():
     return ChanceEstimator(PERFECT, (640, 384))
+
+
+def starters_estimator(**changes):
+    return ChanceEstimator(FITTED.starters[load_model().sha256[:16]].model_copy(update=changes), (640, 384))
 
 
 def settings_for(camera, **changes):
@@ -61,6 +66,10 @@ class Outcome:
     @property
     def area_m2(self):
         return sum(effort.area_m2 for effort in self.efforts)
+
+    @property
+    def searched_m2(self):
+        return sum(effort.searched_m2 for effort in self.efforts)
 
     def gaps(self, cause):
         return [record for record in self.records if isinstance(record, Gap) and record.cause is cause]
@@ -141,12 +150,14 @@ def found_truly(view, time_s):
     return Detections.certain(true_boxes(view, time_s)[0])
 
 
-def count_rendered(trip, spoil=lambda bgr, time_s: bgr, detect=found_truly, readings=None, **changes):
+def count_rendered(
+    trip, spoil=lambda bgr, time_s: bgr, detect=found_truly, readings=None, estimator=perfect_estimator, **changes
+):
     """Through the whole pipeline, by default with true boxes."""
     cameras, renderer, found = trip.scenario.cameras, Renderer(trip), None
     settings = [settings_for(camera, **changes) for camera in cameras]
     pipeline, records = (
-        Pipeline(settings, lambda frames: [found], (640, 384), perfect_estimator),
+        Pipeline(settings, lambda frames: [found], (640, 384), estimator),
         [],
     )
     # In order of arrival, as on the boat: each frame has to wait for the fix after it.

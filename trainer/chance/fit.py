@@ -10,11 +10,19 @@ from scipy.special import expit
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 
-from edge.count.chance import FULL_PASS_LOOKS, LOOKS_DISCOUNT, STRENGTH_DOUBT_CRABS, RecentMean, exposure_of
+from edge.count.chance import (
+    FULL_PASS_LOOKS,
+    LOOKS_DISCOUNT,
+    STRENGTH_DOUBT_CRABS,
+    RecentMean,
+    exposure_of,
+    oversize,
+    usual_strength,
+)
 from edge.count.detectability import strength_line
 from edge.count.fitted import Perceptron
 from edge.count.visibility import USUAL_CONTRAST
-from edge.detect.model_file import Detectability
+from edge.detect.model_file import INPUT_SIZE_PX, Detectability
 from trainer.chance.outcomes import Outcome
 
 _BOTTOM = ["level", "texture", "noise", "sharpness", "spikiness", "curvature"]
@@ -32,7 +40,7 @@ Loss = Callable[[torch.Tensor], torch.Tensor]
 
 def fit_weed(blocks: Mapping[str, np.ndarray], weed: np.ndarray) -> Perceptron:
     target = torch.tensor(weed, dtype=torch.float32)
-    return _fitted(blocks, list(blocks), 13, 2e-5, lambda output: binary_cross_entropy_with_logits(output, target), 400)
+    return _fitted(blocks, list(blocks), 16, 2e-5, lambda output: binary_cross_entropy_with_logits(output, target), 400)
 
 
 def fit_optical_depth(outcomes: Sequence[Outcome]) -> Perceptron:
@@ -50,15 +58,18 @@ def fit_exposure(outcomes: Sequence[Outcome]) -> Perceptron:
     """Through `exposure_of`, to whether each crab was found.
 
     Each clip teaches a second time, as if none of its crabs had been found yet. That is all that a trip has at
-    its start, or over a pond with few crabs.
+    its start, or over a pond with few crabs. Such guesses weigh by the clip's `prior`.
     """
-    weights = np.concatenate([_weights(outcomes), _UNINFORMED_WEIGHT * _weights(outcomes)]) / (1 + _UNINFORMED_WEIGHT)
+    weights = _weights(outcomes)
+    priors = np.concatenate([np.full(len(each.order), each.prior) for each in outcomes])
+    informed = np.concatenate([each.order > 0 for each in outcomes])
+    weights = np.concatenate([weights * np.where(informed, 1, priors), weights * priors * _UNINFORMED_WEIGHT])
     outcomes = [*outcomes, *map(_uninformed, outcomes)]
     starts = np.cumsum([0, *(len(each.sightings) for each in outcomes)])
     crabs = torch.tensor(np.concatenate([each.crabs + start for each, start in zip(outcomes, starts, strict=False)]))
     looks = torch.tensor(np.concatenate([each.looks for each in outcomes])).float()
     found = torch.tensor(np.concatenate([each.sightings > 0 for each in outcomes])).float()
-    crab_weights = torch.tensor(2 * weights).float()
+    crab_weights = torch.tensor(weights / weights.mean()).float()
 
     looks *= (FULL_PASS_LOOKS / torch.bincount(crabs, looks)[crabs]) ** LOOKS_DISCOUNT
 
@@ -66,7 +77,7 @@ def fit_exposure(outcomes: Sequence[Outcome]) -> Perceptron:
         odds = torch.zeros(len(found)).index_add(0, crabs, looks * output.clamp(max=15).exp())
         return binary_cross_entropy_with_logits((odds + 1e-9).log(), found, crab_weights)
 
-    return _fitted(_joined(outcomes), _EXPOSURE_INPUTS, 12, 6e-4, loss, 250)
+    return _fitted(_joined(outcomes), _EXPOSURE_INPUTS, 12, 3e-4, loss, 250)
 
 
 def log_exposures(exposure: Perceptron, outcome: Outcome) -> np.ndarray:
@@ -81,31 +92,52 @@ def chances(model: Detectability, log_exposure: np.ndarray, outcome: Outcome) ->
     if line := model.strength:
         surprise = RecentMean(0.0, STRENGTH_DOUBT_CRABS)
         so_far = [0.0]
-        for value in outcome.strengths - line.intercept - line.slope * expit(log_odds[outcome.owners]):
+        for value in outcome.strengths - usual_strength(line, expit(log_odds[outcome.owners]), _span_share(outcome)):
             surprise.add(value)
             so_far.append(surprise.value)
         log_odds = log_odds + line.gain * np.array(so_far)[outcome.order]
-    return np.asarray(np.minimum(model.ceiling * expit(log_odds), 1))
+    return np.asarray(ceiling_in(model, outcome) * expit(log_odds))
+
+
+def ceiling_in(model: Detectability, outcome: Outcome) -> float:
+    """A strip of real crabs has none outside it."""
+    return model.ceiling * (1 if outcome.real else 1 + model.spill * _span_share(outcome))
+
+
+def _span_share(outcome: Outcome) -> float:
+    return min(float(np.exp(outcome.inputs["span"].mean())) / INPUT_SIZE_PX[0], 0.6)
+
+
+def _spill(outcomes: Sequence[Outcome]) -> float:
+    """From the sightings beyond one for each crab found, as they grow with the crabs' size."""
+    simulated = [each for each in outcomes if not each.real]
+    found = np.array([np.count_nonzero(each.sightings) for each in simulated])
+    extra = sum(each.sightings.sum() for each in simulated) - found.sum()
+    return float(extra / (found @ [_span_share(each) for each in simulated]))
 
 
 def fit_detectability(by_clip: Sequence[np.ndarray], outcomes: Sequence[Outcome], error: float) -> Detectability:
-    """`by_clip` are the `log_exposures` of each outcome. Crabs that were counted twice raise the ceiling."""
+    """`by_clip` are the `log_exposures` of each outcome. It fits the mean sightings of a crab, doubles too."""
     sightings, weights = np.concatenate([each.sightings for each in outcomes]), _weights(outcomes)
     of_sightings = np.concatenate([logs[each.owners] for logs, each in zip(by_clip, outcomes, strict=True)])
     strengths = np.concatenate([each.strengths for each in outcomes])
+    excess = np.concatenate([np.full(len(each.owners), oversize(_span_share(each))) for each in outcomes])
+    spill = _spill(outcomes)
 
     def model_of(guess: np.ndarray) -> Detectability:
         ceiling, offset, gain = guess.tolist()
-        line = strength_line(expit(of_sightings + offset), strengths).model_copy(update={"gain": gain})
-        return Detectability(ceiling=ceiling, offset=offset, error=error, strength=line)
+        line = strength_line(chances_found := expit(of_sightings + offset), strengths)
+        large = excess @ (strengths - usual_strength(line, chances_found, 0)) / (excess @ excess + 1e-6)
+        line = line.model_copy(update={"gain": gain, "large": float(large)})
+        return Detectability(ceiling=ceiling, spill=spill, offset=offset, error=error, strength=line)
 
     def cost(guess: np.ndarray) -> float:
         model = model_of(guess)
-        each = np.concatenate([chances(model, *pair) for pair in zip(by_clip, outcomes, strict=True)]).clip(1e-4, 0.999)
-        return float(-weights @ np.log(np.where(sightings > 0, each, 1 - each)))
+        each = np.concatenate([chances(model, *pair) for pair in zip(by_clip, outcomes, strict=True)])
+        return float(weights @ (sightings - each) ** 2)
 
-    best = minimize(cost, np.array([0.95, 0.1, 8.0]), method="Nelder-Mead", bounds=[(0.1, 1), (-5, 5), (0, 40)]).x
-    best[0] *= sightings.sum() / np.count_nonzero(sightings)
+    bounds = [(0.1, 1.1), (-5, 5), (0, 40)]
+    best = minimize(cost, np.array([0.95, 0.1, 8.0]), method="Nelder-Mead", bounds=bounds).x
     return Detectability.model_validate(_rounded(model_of(best).model_dump(), 3))
 
 

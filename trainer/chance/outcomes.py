@@ -37,6 +37,8 @@ class Outcome:
     optical_depth: float | None
     """Where the water is simulated, and the camera looks nearly straight down."""
     real: bool
+    prior: float = 1.0
+    """How likely water of its kind is, where no crab has been found to judge by."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -25,6 +25,8 @@ from trainer.starter.sources import UNDERWATER_SETS, real_frames
 _CLIPS = {"sim": 440, "real": 270}
 _ANY_WATER_CLIPS = {"sim": 100, "real": 150}
 """The rest are in water that a farmer would survey in."""
+_REAL_PRIORS = (3.0, 0.15)
+"""In that water, and in any. Half of the latter are behind veils that few people would survey through."""
 _FRAMES_TAKEN = (1, 1, 1, 1, 1, 1, 2, 3)
 _FOLDS = 4
 _NEW_POND_ERRORS = {"slim": 0.1, "full": 0.25}
@@ -63,8 +65,10 @@ def scatter(model: Detectability, by_clip: Sequence[np.ndarray], outcomes: Seque
     rows = []
     for logs, outcome in zip(by_clip, outcomes, strict=True):
         chances = fit.chances(model, logs, outcome)
-        if (credited := chances / model.ceiling >= least_chance(outcome.order)).mean() >= 0.1:
-            rows.append((outcome.sightings[credited].sum(), chances[credited].sum(), credited @ (chances - chances**2)))
+        if (credited := chances / fit.ceiling_in(model, outcome) >= least_chance(outcome.order)).mean() >= 0.1:
+            rows.append(
+                (outcome.sightings[credited].sum(), chances[credited].sum(), credited @ (chances - chances**2).clip(0))
+            )
     seen, due, noise = np.array(rows).T
     deviation = np.sqrt(max(np.sum(((seen - due) ** 2 - noise) / due) / due.sum(), 0))
     return f"in {len(rows)} clips the density is off by {seen.sum() / due.sum() - 1:+.1%}, scattered by {deviation:.1%}"
@@ -98,6 +102,8 @@ def _outcome(recipe: Recipe, starter: str, name: tuple[str, int]) -> Outcome | N
         every = _FRAMES_TAKEN[index // 2 % len(_FRAMES_TAKEN)]
         write_bytes(path, pickle.dumps(outcome_of(_clip(recipe, kind, index), _detector(starter), every)))
     outcome: Outcome | None = pickle.loads(path.read_bytes())
+    if outcome and kind == "real":
+        return replace(outcome, prior=_REAL_PRIORS[index < _ANY_WATER_CLIPS[kind]])
     return outcome
 
 

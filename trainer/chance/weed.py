@@ -30,6 +30,7 @@ _MIXED = {600, 960, 1230, 1500, 2520, 2820, 2970, 4260}
 """Frames of the eelgrass video. The rest of them are covered."""
 _BOTTOM_SETS = ("bottom-silt", "crabs-seabed", "crabs-rov", "prawn-ponds", "urchins-voc", "green-water")
 _REAL_FRAMES, _PONDS, _FRAMES_PER_POND, _BLOCKS_PER_FRAME = 2100, 90, 14, 60
+_CONTRASTS_LEVELS = (3, 45)
 
 Labelled = tuple[Appearance, np.ndarray]
 """A frame's blocks, and which of them are weed."""
@@ -104,7 +105,7 @@ def simulated_frames(seed: int, count: int) -> Iterator[Labelled]:
 def _window(bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Turned and zoomed. What falls outside the picture is mirrored."""
     linear = random_turn(True, rng) if rng.random() < 0.7 else np.eye(2)
-    linear = linear * SIZE_PX[0] / bgr.shape[1] * rng.uniform(0.8, 1.8)
+    linear = linear * SIZE_PX[0] / bgr.shape[1] * rng.uniform(0.7, 1.8)
     centre = np.multiply(size_of(bgr), rng.uniform(0.4, 0.6, 2))
     matrix = np.column_stack([linear, np.divide(SIZE_PX, 2) - linear @ centre])
     return cv2.warpAffine(bgr, matrix, SIZE_PX, borderMode=cv2.BORDER_REFLECT)
@@ -116,8 +117,10 @@ def _filmed(bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return _compressed(in_pond_water(bgr.clip(0, 255).astype(np.uint8), rng), rng)
     if rng.random() < 0.25:
         bgr = cv2.filter2D(bgr, -1, streak(rng.normal(0, 3, 2)))
-    passed = np.float32(min(rng.uniform(0.3, 1.5), 1))
-    bgr = passed * bgr + (1 - passed) * bgr.mean(axis=(0, 1))
+    # The weed was photographed in clearer water than the bottoms were, which must not be how they are told apart.
+    smooth = cv2.blur(bgr, (61, 61))
+    contrast_levels = np.exp(rng.uniform(*np.log(_CONTRASTS_LEVELS)))
+    bgr = smooth + (bgr - smooth) * np.float32(np.clip(contrast_levels / ((bgr - smooth).std() + 0.1), 0.3, 8))
     bgr += rng.uniform(0, 2.5) * rng.standard_normal((*bgr.shape[:2], 1), np.float32)
     return _compressed(bgr.clip(0, 255).astype(np.uint8), rng)
 
