@@ -18,10 +18,13 @@ USUAL_SPAN_M, _LARGEST_SPAN_M = 0.15, 0.35
 """Of a crab with its legs."""
 STRENGTH_DOUBT_CRABS = 4.0
 _MEMORY_CRABS, _SETTLING_CRABS = 40, 8
+_SPAN_PRIOR_CRABS = 0.4
+"""A pond's crabs are of one age, so one of them says more of their size than any guess."""
 _LARGE_SPAN_SHARE = 0.28
-_LOG_ODDS_ERRORS = (0.7, 1.1)
-_LEAST_CHANCES = (0.6, 0.67)
-"""Once many crabs have been found, and before any. A lower chance is too uncertain to divide by."""
+LEAST_CHANCE = 0.6
+"""As a share of the model's best. A lower chance is too uncertain to divide by."""
+_SETTLED_ERROR_LOG_ODDS, _FIRST_ERROR_LOG_ODDS = 0.7, 1.4
+"""Once many crabs have been found, and before any."""
 LOOKS_DISCOUNT = 0.6
 """A second look at a crab adds less than the first, since it meets the same crab on the same bottom."""
 
@@ -31,10 +34,6 @@ def exposure_of(summed: np.ndarray, looks: np.ndarray) -> np.ndarray:
     return np.asarray(summed * (FULL_PASS_LOOKS / looks) ** LOOKS_DISCOUNT)
 
 
-def least_chance(crabs_found: np.ndarray | float) -> np.ndarray:
-    return _between(_LEAST_CHANCES, crabs_found)
-
-
 def usual_strength(line: StrengthLine, chances: Any, span_share: float) -> Any:
     """For one chance, or each of an array's. `span_share` is a crab's width over the frame's."""
     return line.intercept + line.slope * chances + line.large * oversize(span_share)
@@ -42,11 +41,6 @@ def usual_strength(line: StrengthLine, chances: Any, span_share: float) -> Any:
 
 def oversize(span_share: float) -> float:
     return max(span_share - _LARGE_SPAN_SHARE, 0)
-
-
-def _between(settled_and_first: tuple[float, float], crabs_found: np.ndarray | float) -> np.ndarray:
-    settled, first = settled_and_first
-    return np.asarray(settled + (first - settled) * np.exp(-np.asarray(crabs_found) / _SETTLING_CRABS))
 
 
 class RecentMean:
@@ -63,7 +57,10 @@ class RecentMean:
 
     @property
     def value(self) -> float:
-        return (self._sum + self._prior * self._prior_crabs) / (self.crabs + self._prior_crabs)
+        return self.under(self._prior)
+
+    def under(self, prior: float) -> float:
+        return (self._sum + prior * self._prior_crabs) / (self.crabs + self._prior_crabs)
 
 
 class ChanceEstimator:
@@ -76,9 +73,9 @@ class ChanceEstimator:
         self, detectability: Detectability, input_size_px: tuple[int, int], span_m: float | None = None
     ) -> None:
         self._model, self._input_size_px = detectability, input_size_px
-        self._log_span = RecentMean(math.log(span_m or USUAL_SPAN_M), 1.5)
-        self._span_doubt = 0.0 if span_m else 1.0
-        self._contrast = RecentMean(USUAL_CONTRAST, 1.0)
+        self._given_span_m = span_m
+        self.awaits_a_crab = True
+        self._forget()
         self._surprise = RecentMean(0.0, STRENGTH_DOUBT_CRABS)
         """How much more surely the crabs were found than the exposure foretold."""
         self._span_px = 0.0
@@ -102,37 +99,40 @@ class ChanceEstimator:
         """0 where it is too low to credit the bottom. A model's ceiling is the same everywhere, so it has no say."""
         odds = exposures * math.exp(self._model.offset + self._surprise.value)
         shares = odds / (1 + odds)
-        return np.asarray(self._ceiling * shares * (shares >= least_chance(self._contrast.crabs)))
+        return np.asarray(self._ceiling * shares * (shares >= LEAST_CHANCE))
 
     def error(self, chance: float) -> float:
         """The standard error of its logarithm."""
-        log_odds_error = _between(_LOG_ODDS_ERRORS, self._contrast.crabs if self._model.strength else 0)
+        unsettled = math.exp(-self._surprise.crabs / _SETTLING_CRABS)
+        log_odds_error = _SETTLED_ERROR_LOG_ODDS + unsettled * (_FIRST_ERROR_LOG_ODDS - _SETTLED_ERROR_LOG_ODDS)
         return math.hypot(self._model.error, log_odds_error * max(1 - chance / self._ceiling, 0))
 
     def learn(self, span_m: float | None, contrast: float, strength: float, exposure: float) -> None:
         """From a crab that was found, on credited bottom or not. One that the picture's edge cut has no span."""
+        if self.awaits_a_crab:
+            self.awaits_a_crab = False
+            self._forget()
         if span_m:
             self._log_span.add(math.log(span_m))
-            self._span_doubt /= 2
         self._contrast.add(contrast)
         if line := self._model.strength:
             odds = exposure * math.exp(self._model.offset)
             self._surprise.add(line.gain * (strength - usual_strength(line, odds / (1 + odds), self._span_share)))
 
     def glimpse(self, span_m: float, contrast: float) -> None:
-        """From a crab beyond doubt that is still in the picture. Only a trip's first one is learned from so early."""
+        """While it `awaits_a_crab`, one beyond doubt that is still in the picture stands in."""
+        self._forget()
         self._log_span.add(math.log(span_m))
         self._contrast.add(contrast)
-        self._span_doubt /= 2
 
-    @property
-    def awaits_a_crab(self) -> bool:
-        return self._span_doubt == 1 and not self._contrast.crabs
+    def _forget(self) -> None:
+        self._log_span = RecentMean(0.0, _SPAN_PRIOR_CRABS)
+        self._contrast = RecentMean(USUAL_CONTRAST, 1.0)
 
     def _middle_span_px(self, scale: "_Scale", height_m: float) -> float:
         px_per_m = scale.middle_px / height_m
         ample_m = min(max(AMPLE_SPAN_PX / px_per_m, USUAL_SPAN_M), _LARGEST_SPAN_M)
-        return float(px_per_m * math.exp(self._log_span.value) * (ample_m / USUAL_SPAN_M) ** self._span_doubt)
+        return px_per_m * math.exp(self._log_span.under(math.log(self._given_span_m or ample_m)))
 
     @property
     def _span_share(self) -> float:

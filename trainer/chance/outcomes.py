@@ -65,6 +65,9 @@ class _Witness(ChanceEstimator):
         self.seen[time_s] = _Seen(inputs, visibility, geometry.zone_xyxy, looks, len(self.strengths))
         return super().exposures(time_s, visibility, geometry, height_m, looks)
 
+    def glimpse(self, span_m: float, contrast: float) -> None:
+        """A look at a crab must not know of that crab."""
+
     def learn(self, span_m: float | None, contrast: float, strength: float, exposure: float) -> None:
         self.strengths.append(strength)
         super().learn(span_m, contrast, strength, exposure)

@@ -11,7 +11,7 @@ import numpy as np
 from crabcore.files import write_bytes
 from crabcore.parallel import in_parallel
 from crabcore.progress import Progress
-from edge.count.chance import least_chance
+from edge.count.chance import LEAST_CHANCE
 from edge.count.fitted import Fitted
 from edge.detect.detector import Detector
 from edge.detect.model_file import STARTERS, Detectability, load_model
@@ -50,7 +50,7 @@ def fitted(recipe: Recipe, progress: Progress) -> tuple[Fitted, list[str]]:
     for name, own in outcomes.items():
         by_clip = _left_out(own) if name == "slim" else [fit.log_exposures(exposure, each) for each in own]
         model = starters[load_model(name).sha256[:16]] = fit.fit_detectability(by_clip, own, _NEW_POND_ERRORS[name])
-        lines.append(f"{name}: {scatter(model, by_clip, own)}")
+        lines += [f"{name}, after {crabs} sightings: {scatter(model, by_clip, own, crabs)}" for crabs in (0, 10)]
     result = Fitted(
         weed=fit.fit_weed(*_weed_blocks(recipe, progress)),
         exposure=exposure,
@@ -60,12 +60,13 @@ def fitted(recipe: Recipe, progress: Progress) -> tuple[Fitted, list[str]]:
     return result, lines
 
 
-def scatter(model: Detectability, by_clip: Sequence[np.ndarray], outcomes: Sequence[Outcome]) -> str:
+def scatter(model: Detectability, by_clip: Sequence[np.ndarray], outcomes: Sequence[Outcome], after: int) -> str:
     """Of the clips' densities about the truth, beyond counting noise, where a tenth or more is credited."""
     rows = []
     for logs, outcome in zip(by_clip, outcomes, strict=True):
         chances = fit.chances(model, logs, outcome)
-        if (credited := chances / fit.ceiling_in(model, outcome) >= least_chance(outcome.order)).mean() >= 0.1:
+        credited = (chances >= LEAST_CHANCE * fit.ceiling_in(model, outcome)) & (outcome.order >= after)
+        if credited.mean() >= 0.1:
             rows.append(
                 (outcome.sightings[credited].sum(), chances[credited].sum(), credited @ (chances - chances**2).clip(0))
             )
