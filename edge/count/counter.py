@@ -8,7 +8,7 @@ from edge.count.chance import ChanceEstimator
 from edge.count.conditions import LEAST_SHARE, Conditions, conditions_of
 from edge.count.coverage import Coverage, Patch
 from edge.count.effort import Row, second_of
-from edge.count.gaps import GapLog
+from edge.count.gaps import MAX_FRAME_GAP_S, GapLog
 from edge.count.geometry import Geometry
 from edge.count.lens import straight_hfov_deg
 from edge.count.look import Look
@@ -69,6 +69,8 @@ class Counter:
             self._strip = None
             return [*records, *self._gaps.frame(look.time_s, pose, step.fault)]
 
+        if self._strip and step.time_s - self._strip.last.time_s > MAX_FRAME_GAP_S:
+            records += self._end_strip()  # its bottom belongs to the time and place at which it was seen
         self._strip = self._strip or _Strip(self._settings.name, geometry, self._odometry, self._estimator, step)
         records += self._strip.close_before(step.time_s)
         try:
@@ -131,7 +133,7 @@ class _Strip:
         self._coverage = Coverage(geometry, estimator.chance)
         self._tracker = Tracker(geometry, self._coverage)
         self._stretches = Stretches(geometry, self._coverage)
-        self._row, self._last, self._clarity = Row(first, second_of(first.time_s)), first, 0.0
+        self._row, self.last, self._clarity = Row(first, second_of(first.time_s)), first, 0.0
         self._passed = self._searched = 0.0
 
     @property
@@ -140,7 +142,7 @@ class _Strip:
         return self._searched / self._passed if self._passed else 0.0
 
     def add(self, look: Look, step: Step) -> None:
-        self._last, self._clarity = step, float(look.visibility.clear.mean())
+        self.last, self._clarity = step, float(look.visibility.clear.mean())
         travelled = self._coverage.weight(step.motion) if step.moving else 0.0
         weight = 0.0 if step.fault else travelled
 
@@ -176,12 +178,12 @@ class _Strip:
     def close_before(self, time_s: float) -> list[Effort]:
         if second_of(time_s) <= self._row.second:
             return []
-        closed, self._row = self._close(), Row(self._last, second_of(time_s))
+        closed, self._row = self._close(), Row(self.last, second_of(time_s))
         return closed
 
     def finish(self) -> list[Effort]:
         patch = self._coverage.settle(everything=True)
-        self._row.add(self._last, self._clarity, patch, counted := self._collect(moving=True))
+        self._row.add(self.last, self._clarity, patch, counted := self._collect(moving=True))
         self._stretches.follow(counted, ended=True)
         return self._close()
 

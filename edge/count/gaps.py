@@ -5,7 +5,7 @@ from dataclasses import replace
 from edge.count.pose import Pose
 from maps.records import Gap, GapCause
 
-_MAX_FRAME_GAP_S = 2.0
+MAX_FRAME_GAP_S = 2.0
 _LONGEST_ROW_S = 3.0
 """For a gap with a place, so that its rows follow the boat round a turn."""
 _LONGEST_UNPLACED_ROW_S = 30.0
@@ -24,7 +24,7 @@ class GapLog:
         place = pose.plane.lat_lon(pose.antenna_m.real, pose.antenna_m.imag) if pose else (None, None)
         start_s, self._last_s = time_s if self._last_s is None else self._last_s, time_s
         start_place, self._last_place = self._last_place, place
-        if cause is None and time_s - start_s > _MAX_FRAME_GAP_S:
+        if cause is None and time_s - start_s > MAX_FRAME_GAP_S:
             cause = GapCause.NO_FRAMES
         longest_s = _LONGEST_ROW_S if pose else _LONGEST_UNPLACED_ROW_S
         if self._open and self._open.cause is cause and time_s - self._open.start_s <= longest_s:

@@ -67,7 +67,8 @@ def test_detections_check_their_shapes():
 def test_a_starter_is_found_by_name_unless_a_file_has_that_name(tmp_path):
     assert [load_model(name, tmp_path).path for name in (None, "Starter", "SLIM")] == [STARTER_PATH] * 3
     (tmp_path / "full").write_bytes(STARTER_PATH.read_bytes())
-    assert not load_model("full", tmp_path).is_starter
+    assert load_model("full", tmp_path).path == tmp_path / "full"
+    assert load_model("full", tmp_path).starter_name == "slim"  # a copy is still the starter, and a map must say so
     with pytest.raises(FileNotFoundError):
         load_model("fuller", tmp_path)
 

@@ -71,7 +71,7 @@ class TrueDetector(Detector):
         self.threshold, self.backend = 0.5, SimpleNamespace(name="truth")
         self._before = before
 
-    def crab_finder(self):
+    def crab_finder(self, lap=None):
         def find(bgr):
             self._before()
             thumbnails, boxes = truths()
