@@ -15,12 +15,13 @@ import numpy as np
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
 from edge.count.settings import CameraSettings
+from edge.counting import pipeline_of
 from edge.detect.backends.agreement import probe_crops
 from edge.detect.detector import Detector
 from edge.detect.letterbox import size_of
 from edge.media.video import Video
 from edge.native import kernels
-from edge.pipeline import Frame, Pipeline
+from edge.pipeline import Frame
 from edge.replay import Take, counted
 from firmware_bridge.readings import Fix
 from maps.geo import LocalPlane
@@ -45,7 +46,7 @@ class FrameTimer:
 
     def __init__(self, detector: Detector) -> None:
         self.times_ms: dict[str, list[float]] = defaultdict(list)
-        self._pipeline = Pipeline.of([_CAMERA], detector, True, self._lap)
+        self._pipeline = pipeline_of([_CAMERA], detector, True, self._lap)
         self._fixes, self._fixed_s = straight_run(), -math.inf
         self._laps_s, self._last_s = dict.fromkeys(STAGES, 0.0), 0.0
 
@@ -121,7 +122,7 @@ def _verifier_ms(detector: Detector) -> float | None:
 
 def _replay_s(video: Video, count: int, detector: Detector, every_frame: bool, progress: Progress) -> float:
     """Decoding included."""
-    pipeline = Pipeline.of([_CAMERA], detector, every_frame)
+    pipeline = pipeline_of([_CAMERA], detector, every_frame)
     started_s = time.perf_counter()
     fixes = itertools.takewhile(lambda fix: fix.time_s < video.duration_s + 2, straight_run())
     deque(counted(pipeline, [Take(_CAMERA, video, 0.0, count)], fixes, progress), maxlen=0)

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -11,14 +10,12 @@ from crabcore.laps import Lap, untimed
 from edge.count.chance import ChanceEstimator
 from edge.count.conditions import Conditions
 from edge.count.counter import Counter
-from edge.count.detectability import detectability_of
 from edge.count.lens import boxes_as_filmed, straightened
 from edge.count.look import Look, Looker, Shortlist
 from edge.count.pace import Pacer
 from edge.count.pose import MAX_READING_GAP_S, PoseTrack
 from edge.count.settings import CameraSettings
 from edge.detect.detections import Detections, FindAll
-from edge.detect.detector import Detector
 from edge.detect.letterbox import fit, fitted_size, size_of
 from edge.detect.verifier import Proposals
 from firmware_bridge.readings import Reading
@@ -65,20 +62,6 @@ class Pipeline:
         self._cameras = {
             each.name: _Camera(each, Pacer(), Looker(), Counter(each, new_estimator()), deque()) for each in cameras
         }
-
-    @classmethod
-    def of(
-        cls,
-        cameras: Sequence[CameraSettings],
-        detector: Detector,
-        every_frame: bool = False,
-        lap: Lap = untimed,
-        find: FindAll | None = None,
-    ) -> "Pipeline":
-        """With a model's own chance of detection. `find` stands in for the detector's finder."""
-        find = find or detector.crab_finder(lap)
-        new_estimator = partial(ChanceEstimator, detectability_of(detector), detector.working_size_px)
-        return cls(cameras, find, detector.working_size_px, new_estimator, every_frame, lap)
 
     def step(self, frames: Iterable[Frame | Miss] = (), readings: Iterable[Reading] = ()) -> list[Record]:
         """Each camera's frames must come in order of time. Readings may come early, or a little late.

@@ -12,6 +12,7 @@ from crabcore.progress import Progress, silent
 from crabcore.times import iso_utc
 from edge.count.pose import MAX_READING_GAP_S, is_usable
 from edge.count.settings import CameraSettings
+from edge.counting import pipeline_of
 from edge.detect.detector import Detector
 from edge.media.video import Video
 from edge.pipeline import Frame, Pipeline
@@ -78,7 +79,7 @@ def replay(
     """The survey is stored whole once the last frame is counted. Until then the store is not touched."""
     check_writable(db)
     _check_shared_time(takes, log, progress)
-    pipeline = Pipeline.of([take.camera for take in takes], detector)
+    pipeline = pipeline_of([take.camera for take in takes], detector)
     footage = [Footage(take.camera.name, take.video.fingerprint(), take.start_s, take.end_s) for take in takes]
     survey = survey_by(detector, boat, settings, footage)
     return store_survey(survey, counted(pipeline, takes, log.readings(), progress), pipeline, detector, db)

@@ -9,11 +9,12 @@ import numpy as np
 from crabcore.progress import Progress
 from crabmap.cli.console import one_line_errors, progress_bars
 from edge.count.settings import CameraSettings
+from edge.counting import pipeline_of
 from edge.detect.backends.cpu import on_cpu
 from edge.detect.detector import Detector
 from edge.detect.feed import CpuFeed
 from edge.detect.model_file import ModelFile, load_model
-from edge.pipeline import Frame, Pipeline
+from edge.pipeline import Frame
 from firmware_bridge.nmea.reader import NmeaReader
 from maps.records import Effort
 from pondsim.boat import BoatSettings
@@ -61,7 +62,7 @@ def compare_scores(data: Path, split: str, full: ModelFile, slim: ModelFile, pro
 def count(trip: Trip, frames: list[Frame], each: Detector, every_frame: bool) -> tuple[int, float]:
     camera, reader, records = trip.scenario.cameras[0], NmeaReader(), []
     settings = CameraSettings(name=camera.name, hfov_deg=camera.hfov_deg, forward_m=camera.forward_m)
-    pipeline = Pipeline.of([settings], each, every_frame)
+    pipeline = pipeline_of([settings], each, every_frame)
     readings = reader.feed(b"".join(trip.nmea())) + reader.flush()
     for frame in frames:
         due = sum(reading.time_s < frame.time_s + 2 for reading in readings)

@@ -21,6 +21,7 @@ from crabcore.progress import Progress
 from crabcore.times import iso_utc
 from edge.clock import Clock
 from edge.count.settings import CameraSettings
+from edge.counting import pipeline_of
 from edge.detect.backends.agreement import PROBE_PATH
 from edge.detect.provider import KERNELS_UNUSED, NOT_INSTALLED, VERIFIER_UNUSED, Provider
 from edge.feeding.words import describe_feeding
@@ -29,7 +30,7 @@ from edge.live.feed_control import UNCALIBRATED
 from edge.live.status import why_no_fix
 from edge.live.water import water_problem
 from edge.media.images import read_image
-from edge.pipeline import Frame, Pipeline
+from edge.pipeline import Frame
 from edge.recording.settings import RecordingSettings
 from firmware_bridge.feeder.bench import examine, feeder_alone
 from firmware_bridge.feeder.settings import FeederSettings
@@ -114,7 +115,7 @@ def check_devices(
 
 def check_water(cameras: Sequence[CameraSettings], frames: Sequence[Frame], provider: Provider) -> list[Finding]:
     """One for each camera that could not count on what it shows, from the height in its settings."""
-    pipeline = Pipeline.of(cameras, provider.detector, every_frame=True)
+    pipeline = pipeline_of(cameras, provider.detector, every_frame=True)
     pipeline.step(frames)
     pipeline.finish()
     problems = {camera.name: water_problem(pipeline.conditions(camera.name)) for camera in cameras}
@@ -177,7 +178,7 @@ def check_backend(name: str, fallback: str | None) -> Finding:
 def check_speed(cameras: Sequence[CameraSettings], provider: Provider) -> Finding:
     """The built-in picture slides through the pipeline."""
     detector, picture = provider.detector, read_image(PROBE_PATH)
-    pipeline = Pipeline.of(cameras, detector, every_frame=True)
+    pipeline = pipeline_of(cameras, detector, every_frame=True)
 
     def moments_s() -> Iterator[float]:
         for index in range(_TIMED_FRAMES):

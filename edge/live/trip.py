@@ -12,6 +12,7 @@ import numpy as np
 from crabcore import VERSION
 from edge.count.conditions import Conditions
 from edge.count.settings import CameraSettings
+from edge.counting import pipeline_of
 from edge.detect.backends import Backend
 from edge.detect.detections import Detections, FindAll
 from edge.detect.detector import Detector
@@ -19,7 +20,7 @@ from edge.detect.feed import finite
 from edge.detect.verifier import Proposals, VerifierFailed
 from edge.live.keeper import Keeper
 from edge.passage import Event, Passage
-from edge.pipeline import Frame, Miss, Pipeline
+from edge.pipeline import Frame, Miss
 from edge.recording.format import Manifest
 from edge.survey import Report, survey_by
 from maps.records import Footage, Gap, GapCause, Record, live_fingerprint
@@ -96,7 +97,7 @@ class LiveTrip:
         self.searched: dict[str, tuple[np.ndarray, Detections]] = {}
         """Each camera's latest picture as the detector had it, with its crabs."""
         self._survey, self._keeper = GrowingSurvey(db, survey), keeper
-        self._passage = Passage(Pipeline.of(cameras, detector, find=self._finder()))
+        self._passage = Passage(pipeline_of(cameras, detector, find=self._finder()))
         self._counted_s = {each.name: math.inf for each in cameras}
 
     @property

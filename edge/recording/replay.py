@@ -5,9 +5,9 @@ from typing import Any
 
 from crabcore.progress import Progress, silent
 from edge.count.settings import CameraSettings
+from edge.counting import pipeline_of
 from edge.detect.detector import Detector
 from edge.passage import Passage
-from edge.pipeline import Pipeline
 from edge.recording.read import Recording
 from edge.survey import Report, store_survey, survey_by
 from maps.records import Footage, Record, live_fingerprint
@@ -34,7 +34,7 @@ def replay_recording(
         for camera, spans in spans_s.items()
     ]
     survey = survey_by(detector, manifest.boat, settings, footage)
-    passage = Passage(Pipeline.of(cameras, detector))
+    passage = Passage(pipeline_of(cameras, detector))
 
     def counted() -> Iterator[Record]:
         for event in recording.events(progress):

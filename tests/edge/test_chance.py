@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 
 import crabmap
-from edge.count.detectability import detectability_of
 from edge.count.fitted import FITTED, FITTED_PATH
+from edge.counting import pipeline_of
 from edge.detect.detector import Detector
 from edge.detect.model_file import STARTERS, Detectability, load_model
+from edge.detectability import detectability_of
 from edge.live.water import water_problem
 from edge.media.images import IMAGE_SUFFIXES, find_files, read_image
-from edge.pipeline import Frame, Pipeline
+from edge.pipeline import Frame
 from maps.records import GapCause
 from pondsim.boat import BoatSettings
 from pondsim.render import Renderer
@@ -135,7 +136,7 @@ def test_another_model_is_right_in_murk(calibrated, figure):
 
 def conditions_in(trip, detector):
     (camera,) = trip.scenario.cameras
-    pipeline = Pipeline.of([settings_for(camera, height_m=float(np.mean(trip.pond.settings.heights_m)))], detector)
+    pipeline = pipeline_of([settings_for(camera, height_m=float(np.mean(trip.pond.settings.heights_m)))], detector)
     renderer = Renderer(trip)
     pipeline.step(Frame("port", float(second), renderer.frame(camera, second)) for second in range(3))
     pipeline.finish()
@@ -162,7 +163,7 @@ def test_real_crabs_behind_veils(data, detector, full, tmp_path, figure):
     for share in (0.1, 0.2) if full else (0.15,):
         strip = strips.laid_strip(scenes, silt, share, 120 if full else 12, seed=5)
         for passed in VEILS if full else VEILS[2:3]:
-            efforts = efforts_on(strip, Pipeline.of([strips.CAMERA], detector), 5, passed)
+            efforts = efforts_on(strip, pipeline_of([strips.CAMERA], detector), 5, passed)
             crabs, area_m2 = sum(len(each.sightings) for each in efforts), sum(each.area_m2 for each in efforts)
             found = Density(crabs, area_m2, len(strip.crabs_xyxy), strip.area_m2)
             figure(f"at {share:.0%} of the width, with {passed:.0%} of the contrast: {found}")
@@ -175,7 +176,7 @@ def credited_share(path, detector):
     picture = read_image(path)
     picture = cv2.resize(picture, (strips.WIDTH_PX, strips.WIDTH_PX * picture.shape[0] // picture.shape[1]))
     strip = strips.Strip(np.vstack([picture, picture[::-1]] * 3)[:1000], np.empty((0, 4)), step_px=64)
-    efforts = efforts_on(strip, Pipeline.of([strips.CAMERA], detector), 0)
+    efforts = efforts_on(strip, pipeline_of([strips.CAMERA], detector), 0)
     # The ends of so short a strip get no full look, whatever they show.
     return sum(effort.area_m2 for effort in efforts) / (strip.area_m2 - 2 * 64 * strips.WIDTH_PX * strips.PIXEL_M**2)
 

@@ -5,8 +5,9 @@ import pytest
 
 import crabmap
 from crabmap.simulate import simulate
+from edge.counting import pipeline_of
 from edge.media.video import Video
-from edge.pipeline import Frame, Pipeline
+from edge.pipeline import Frame
 from pondsim.boat import BoatSettings
 from pondsim.receiver import RTK
 from pondsim.render import Renderer
@@ -18,7 +19,7 @@ from tests.support.ponds import Outcome, density_error, readings_of, settings_fo
 def count(trip, frames):
     """Visible crabs, those counted, sightings, those that pair with a crab, and the totals for the density."""
     detector = crabmap.open_detector()
-    pipeline = Pipeline.of([settings_for(trip.scenario.cameras[0])], detector)
+    pipeline = pipeline_of([settings_for(trip.scenario.cameras[0])], detector)
     readings, records = readings_of(trip), []
     for time_s, bgr in frames:
         due = [each for each in readings if each.time_s < trip.start_utc_s + time_s + 2]

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edge.count.geometry import Geometry
-from edge.pipeline import Frame, Pipeline
+from edge.counting import pipeline_of
+from edge.pipeline import Frame
 from pondsim.boat import BoatSettings
 from pondsim.camera import Camera
 from pondsim.receiver import Receiver
@@ -63,7 +64,7 @@ def count(trip, detector, every=1, pipeline=None):
     """Of one frame in `every`."""
     (camera,) = trip.scenario.cameras
     settings = settings_for(camera, height_m=float(np.mean(trip.pond.settings.heights_m)))
-    pipeline = pipeline or Pipeline.of([settings], detector)
+    pipeline = pipeline or pipeline_of([settings], detector)
     renderer, readings, records = Renderer(trip), readings_of(trip), []
     for time_s in trip.frame_times_s[::every]:
         due = [each for each in readings if each.time_s < trip.start_utc_s + time_s + 2]

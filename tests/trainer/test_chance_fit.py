@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from edge.count.detectability import Trials, curve_of
 from edge.count.fitted import FITTED
 from edge.detect.detector import Detector
 from edge.detect.model_file import load_model
+from edge.detectability import Trials, curve_of
 from trainer.chance import fit
 from trainer.chance.clips import FIRST_SEED, simulated_clip
 from trainer.chance.outcomes import outcome_of

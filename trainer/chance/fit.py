@@ -19,10 +19,10 @@ from edge.count.chance import (
     oversize,
     usual_strength,
 )
-from edge.count.detectability import strength_line
 from edge.count.fitted import Perceptron
 from edge.count.visibility import USUAL_CONTRAST
 from edge.detect.model_file import INPUT_SIZE_PX, Detectability
+from edge.detectability import strength_line
 from trainer.chance.outcomes import Outcome
 
 _BOTTOM = ["level", "texture", "noise", "sharpness", "spikiness", "curvature"]

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from crabcore.progress import silent
-from edge.count.detectability import veiled
 from edge.count.settings import CameraSettings
+from edge.detectability import veiled
 from edge.media.images import read_image
 from firmware_bridge.readings import Fix
 from maps.geo import LocalPlane

@@ -107,7 +107,7 @@ def _command(data: Data, choice: Choice) -> str:
     if not init:
         words += ["--init", "none", "--network", short_name(network.architecture)]
     elif init.path != STARTER_PATH:
-        words += ["--init", "full" if init.is_starter else str(init.path)]
+        words += ["--init", init.starter_name or str(init.path)]
     options = {
         "--box-loss": (recipe.box_loss, usual.box_loss),
         "--anchors": (recipe.anchors, usual.anchors),

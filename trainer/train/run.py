@@ -12,8 +12,8 @@ import numpy as np
 from crabcore.errors import CrabmapError
 from crabcore.files import scratch_place, write_bytes
 from crabcore.progress import Progress, silent
-from edge.count.detectability import CROPS_PER_CRAB, LEAST_CRABS
 from edge.detect.model_file import INPUT_SIZE_PX, NMS_IOU, ModelFile, ModelInfo, load_model
+from edge.detectability import CROPS_PER_CRAB, LEAST_CRABS
 from edge.enhance import Enhancement
 from trainer.data.formats.reading import CHECKPOINT_NAME
 from trainer.data.prepare import Prepared
