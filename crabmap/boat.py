@@ -16,6 +16,7 @@ from crabcore.progress import Progress
 from crabmap.models import installed_beside, model_of
 from crabmap.settings import Settings, load_settings
 from edge.detect.provider import Provider
+from edge.detectability import detectability_of
 from edge.live import doctor
 from edge.live.camera import FIRST_FRAME_WAIT_S, Camera
 from edge.live.desk import Desk, Handler, ask
@@ -59,6 +60,7 @@ def run(config: Path, db: Db) -> None:
             (model_of(settings, config), None) if settings.detector.model else installed.current_or_earlier()
         )
         provider = stack.enter_context(closing(Provider(model, settings.detector, installed.engines)))
+        detectability_of(provider.detector)  # a model that has none takes a moment, which the loop cannot spare
         store.parent.mkdir(parents=True, exist_ok=True)
         recorder = None
         if settings.recording.enabled:

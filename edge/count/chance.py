@@ -63,6 +63,11 @@ class RecentMean:
         return (self._sum + prior * self._prior_crabs) / (self.crabs + self._prior_crabs)
 
 
+def _unknown_crabs() -> tuple[RecentMean, RecentMean]:
+    """For the logarithms of their span and their contrast. The span's prior depends on the camera's height."""
+    return RecentMean(0.0, _SPAN_PRIOR_CRABS), RecentMean(USUAL_CONTRAST, 1.0)
+
+
 class ChanceEstimator:
     """One camera's chance of detection: from the look of the bottom, and from the crabs that it has found.
 
@@ -75,9 +80,9 @@ class ChanceEstimator:
         self._model, self._input_size_px = detectability, input_size_px
         self._given_span_m = span_m
         self.awaits_a_crab = True
-        self._forget()
+        self._log_span, self._contrast = _unknown_crabs()
         self._surprise = RecentMean(0.0, STRENGTH_DOUBT_CRABS)
-        """How much more surely the crabs were found than the exposure foretold."""
+        """How much more surely the crabs were found than the exposure foretold, in log odds."""
         self._span_px = 0.0
         """In the middle of the last frame."""
         self._scales: dict[tuple[object, ...], _Scale] = {}
@@ -111,7 +116,7 @@ class ChanceEstimator:
         """From a crab that was found, on credited bottom or not. One that the picture's edge cut has no span."""
         if self.awaits_a_crab:
             self.awaits_a_crab = False
-            self._forget()
+            self._log_span, self._contrast = _unknown_crabs()
         if span_m:
             self._log_span.add(math.log(span_m))
         self._contrast.add(contrast)
@@ -121,13 +126,9 @@ class ChanceEstimator:
 
     def glimpse(self, span_m: float, contrast: float) -> None:
         """While it `awaits_a_crab`, one beyond doubt that is still in the picture stands in."""
-        self._forget()
+        self._log_span, self._contrast = _unknown_crabs()
         self._log_span.add(math.log(span_m))
         self._contrast.add(contrast)
-
-    def _forget(self) -> None:
-        self._log_span = RecentMean(0.0, _SPAN_PRIOR_CRABS)
-        self._contrast = RecentMean(USUAL_CONTRAST, 1.0)
 
     def _middle_span_px(self, scale: "_Scale", height_m: float) -> float:
         px_per_m = scale.middle_px / height_m

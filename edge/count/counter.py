@@ -97,7 +97,7 @@ class Counter:
         return self._odometry.mount.contradictions()
 
     def conditions(self) -> Conditions | None:
-        """In the middling one of the last few seconds, under way or not. Any thread may ask."""
+        """In the middling one of the last few seconds, under way or not."""
         if not (recent := list(self._recent)):
             return None
         geometry, height_m = self._level_geometry(self._size_px), self._odometry.height.current()[0]
@@ -107,13 +107,17 @@ class Counter:
     def _level_geometry(self, size_px: tuple[int, int]) -> Geometry:
         return Geometry(straight_hfov_deg(self._settings, size_px), self._odometry.mount.tilt_deg, size_px)
 
-    def _cause(self, look: Look, step: Step, geometry: Geometry, credited_share: float) -> GapCause | None:
+    def _cause(self, look: Look, step: Step, geometry: Geometry, credited_share: float | None) -> GapCause | None:
         """Why this frame gives no effort. Bottom that cannot be followed is most often bottom that cannot be seen."""
         hidden = look.visibility.clear.mean() < LEAST_SHARE
-        if not step.fault and not hidden and credited_share >= LEAST_SHARE:
+        if not step.fault and not hidden and (credited_share or 0) >= LEAST_SHARE:
             return None
         height_m = self._odometry.height.current()[0]
-        return conditions_of(self._estimator, look.visibility, geometry, height_m).cause or step.fault
+        cause = conditions_of(self._estimator, look.visibility, geometry, height_m).cause or step.fault
+        if cause or credited_share is None:
+            return cause
+        # The bottom that has just left was not credited, though what shows now may be.
+        return look.missed or (GapCause.WEED if look.visibility.weed.mean() > LEAST_SHARE else GapCause.MURKY)
 
     def _end_strip(self) -> list[Effort]:
         strip, self._strip = self._strip, None
@@ -137,9 +141,9 @@ class _Strip:
         self._passed = self._searched = 0.0
 
     @property
-    def credited_share(self) -> float:
-        """Of the bottom that left the picture last."""
-        return self._searched / self._passed if self._passed else 0.0
+    def credited_share(self) -> float | None:
+        """Of the bottom that left the picture last. None until some has."""
+        return self._searched / self._passed if self._passed else None
 
     def add(self, look: Look, step: Step) -> None:
         self.last, self._clarity = step, float(look.visibility.clear.mean())
@@ -163,7 +167,7 @@ class _Strip:
         self._stretches.follow(counted)
 
     def _collect(self, moving: bool) -> list[Track]:
-        """A crab teaches the chance only once its own bottom is settled, so it cannot get that bottom credited."""
+        """A crab teaches the chance only once its own bottom is settled, so it does not get that credited."""
         crabs = self._tracker.collect(moving)
         for crab in crabs:
             span_m = None if crab.best.cuts else crab.best.size * self._height.current()[0]

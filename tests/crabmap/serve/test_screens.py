@@ -21,6 +21,7 @@ from maps.baiting.plan import Plan
 from maps.records import Gap, GapCause
 from tests.support.farm import DAY_S, geojson, murky_farm, placed_gap
 from tests.support.stores import PLANE, START_S, lane, store
+from tests.support.warp import WarpedBoat
 from tests.support.wire import settings_file
 
 POND = "<b>二号塘"
@@ -213,3 +214,13 @@ def test_a_second_plan_is_asked_about_and_the_rest_is_offered(db, visit, monkeyp
     client = visit(db, db.parent / "boat.toml")  # as after a restart, with no drafts
     assert "Give the rest: 6.0 kg" in said(client.get("/feed"))
     assert "with 6.0 kg to feed" in client.post(second, data={"choice": "rest"}, follow_redirects=True).text
+
+
+@pytest.mark.parametrize(("language", "words"), [("en", "Lower the camera to 0.35 m"), ("zh", "离池底 0.35 米以内")])
+def test_murky_water_is_said_with_the_height_that_would_do(db, visit, monkeypatch, tmp_path, language, words):
+    with WarpedBoat(tmp_path / "boat", frames=[]) as warped:
+        status = warped.run_until(3).status()
+    status["cameras"][0]["better_height_m"] = 0.35
+    status |= {"problems": {"water port": "too murky"}, "problem_codes": {"water port": Code.WATER_MURKY.value}}
+    monkeypatch.setattr("crabmap.serve.boat._status", lambda: status)
+    assert words in visit(db, language=language).get("/live").json["html"]
