@@ -33,6 +33,8 @@ CROPS_PER_CRAB = len(_CONTRASTS_PASSED)
 LEAST_CRABS = 20
 """That a model must find, for a calibration."""
 _NEW_POND_ERROR, _UNKNOWN_CEILING_ERROR = 0.08, 0.25
+_BUILT_IN_TRUST = 0.3
+"""It has three crabs, which set the two starters over three times as far apart as they are."""
 _PROBE_CRABS_XYXY = np.array([[321, 99, 389, 168], [360, 225, 447, 300], [503, 125, 639, 226]], float)
 _calibrated: dict[str, Detectability] = {}
 
@@ -63,7 +65,7 @@ def detectability_of(detector: Detector) -> Detectability:
         return known
     if model.sha256 not in _calibrated:
         # The built-in crabs show how a model bears murk, and not how well it knows the crabs of its own pond.
-        offset = curve_of(trials_of(Detector(model), _built_in())).offset
+        offset = _BUILT_IN_TRUST * curve_of(trials_of(Detector(model), _built_in())).offset
         _calibrated[model.sha256] = Detectability(offset=offset, error=_UNKNOWN_CEILING_ERROR)
     return _calibrated[model.sha256]
 
