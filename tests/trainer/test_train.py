@@ -96,6 +96,8 @@ def test_int8_is_kept_only_where_it_costs_next_to_nothing(trained, shapes, tmp_p
     stored, data = load_model(trained.path), training_data([shapes], silent)
     model = replace(stored, info=stored.info.model_copy(update={"int8_ranges": {}}))
     mix = data.mix(Prepared(model.info.enhancement, model.info.input_size_px, tmp_path))
+    # The built-in picture has none of these shapes, so whether two back ends agree on it is the luck of a training.
+    monkeypatch.setattr("edge.detect.backends.cpu.check_agreement", lambda *_: None)
     for most_lost, kept in ((0.2, True), (-0.2, False)):
         monkeypatch.setattr(int8, "MOST_AP50_LOST", most_lost)
         assert bool(int8.calibrated(model, mix, data.aside, silent)[0].int8_ranges) == kept
