@@ -60,7 +60,8 @@ class Pipeline:
         self._find, self._working_size_px, self._every_frame, self._lap = find, working_size_px, every_frame, lap
         self._poses = PoseTrack()
         self._cameras = {
-            each.name: _Camera(each, Pacer(), Looker(), Counter(each, new_estimator()), deque()) for each in cameras
+            each.name: _Camera(each, Pacer(), Looker(each.tilt_deg), Counter(each, new_estimator()), deque())
+            for each in cameras
         }
 
     def step(self, frames: Iterable[Frame | Miss] = (), readings: Iterable[Reading] = ()) -> list[Record]:

@@ -15,6 +15,9 @@ from edge.detect.letterbox import fit, size_of
 from edge.detect.verifier import Candidate, Verifier
 from maps.records import GapCause
 
+_GRAZING_TILT_DEG = 72.0
+"""Beyond it, bare mud is flattened into streaks that pass for weed. Without them the bottom could not be followed."""
+
 
 @dataclass(frozen=True)
 class Shortlist:
@@ -45,8 +48,9 @@ class Look:
 class Looker:
     """One camera's measurements. They use the raw frame, since enhancement makes noise look like texture."""
 
-    def __init__(self) -> None:
+    def __init__(self, tilt_deg: float = 0.0) -> None:
         self._motion = MotionMeter()
+        self._grazing = abs(tilt_deg) > _GRAZING_TILT_DEG
 
     def look(self, time_s: float, bgr: np.ndarray, crabs: Detections, lap: Lap = untimed) -> Look:
         small = fit(bgr, WORKING_SIZE_PX)
@@ -54,7 +58,8 @@ class Looker:
         bands = Texture.of(small)
         visibility = Visibility.of(bands, bare)
         lap("visibility")
-        clear = cv2.resize(visibility.clear.view(np.uint8), size_of(small), interpolation=cv2.INTER_NEAREST)
+        followed = visibility.clear | visibility.weed if self._grazing else visibility.clear
+        clear = cv2.resize(followed.view(np.uint8), size_of(small), interpolation=cv2.INTER_NEAREST)
         matches = self._motion.measure(bands, bare & clear)
         lap("motion")
         return Look(time_s, size_of(bgr), crabs, visibility, matches, bgr)

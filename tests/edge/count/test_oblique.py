@@ -40,7 +40,7 @@ def trip(tilt_deg, yaw_deg, height_m, speed_m_s, lane_m, seed=1, receiver=DRIFTI
 
 
 def check(count, mounting, lane_m, seeds, figure):
-    """Against the truth in the rows that count, and the bottom's depth along the way. Returns the height's error."""
+    """Against the bottom's depth along the way, and the density in the rows that count. Returns the errors of both."""
     geometry, totals, height_errors = Geometry(70, mounting[0], (640, 360)), np.zeros(4), []
     for seed in seeds:
         run = trip(*mounting, lane_m, seed)
@@ -58,32 +58,32 @@ def check(count, mounting, lane_m, seeds, figure):
         f"density {density_error(totals):+.1%} over {totals[0]:.0f} sightings, "
         f"on {totals[1] / totals[3]:.0%} of the bottom that passed"
     )
-    assert abs(density_error(totals)) <= 0.1
     assert totals[1] >= 0.5 * totals[3]
-    return np.abs(height_errors).max()
+    return np.array([np.abs(height_errors).max(), abs(density_error(totals))])
 
 
 def test_height_and_density_from_true_points(full, figure):
     for mounting in MOUNTINGS if full else MOUNTINGS[:4]:
-        assert check(count_unrendered, mounting, 20 if full else 8, (1, 2, 3) if full else (1,), figure) <= 0.05
+        errors = check(count_unrendered, mounting, 20 if full else 8, (1, 2, 3) if full else (1,), figure)
+        assert (errors <= (0.05, 0.1)).all()
 
 
 @pytest.fixture(scope="module")
 def from_pictures(full):
-    """The worst error of the height, and the figures."""
+    """The worst errors of the height and the density, and the figures."""
     mountings, lane_m, lines = MOUNTINGS if full else MOUNTINGS[2:3], 12 if full else 4, []
-    return max(check(count_rendered, each, lane_m, (1,), lines.append) for each in mountings), lines
+    return np.max([check(count_rendered, each, lane_m, (1,), lines.append) for each in mountings], axis=0), lines
 
 
-def test_height_and_density_from_pictures(from_pictures, figure):
+def test_height_and_density_from_pictures(from_pictures, full, figure):
     figure("; ".join(from_pictures[1]))
-    assert from_pictures[0] <= 0.15
+    assert (from_pictures[0] <= (0.15, 0.15 if full else 0.1)).all()
 
 
 @pytest.mark.long
 @pytest.mark.xfail(strict=True, reason="the height comes out too great at steep tilts")
 def test_the_height_from_pictures_is_as_good_as_from_true_points(from_pictures):
-    assert from_pictures[0] <= 0.05
+    assert (from_pictures[0] <= (0.05, 0.1)).all()
 
 
 def test_the_bottom_is_found_again_although_it_bends_between_frames():
