@@ -63,7 +63,10 @@ class Counter:
             return records
 
         if step.fault in (GapCause.STUCK_CAMERA, GapCause.STUCK_RECEIVER):
-            return [*records, *self._end_strip(), *self._gaps.frame(look.time_s, pose, step.fault)]
+            # A codec holds a picture of nothing but murk quite still, and that is no fault of the camera.
+            cause = self._cause(look, step, geometry, None)
+            cause = cause if cause in (GapCause.MURKY, GapCause.DARK) else step.fault
+            return [*records, *self._end_strip(), *self._gaps.frame(look.time_s, pose, cause)]
 
         if step.fault is GapCause.CARRIED:  # it takes some steps to tell, so what is still open was dry land too
             self._strip = None

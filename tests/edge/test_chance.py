@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import crabmap
+from crabmap.simulate import simulate
 from edge.count.fitted import FITTED, FITTED_PATH
 from edge.counting import pipeline_of
 from edge.detect.detector import Detector
@@ -93,6 +94,14 @@ def test_murk_is_a_gap_and_not_an_empty_pond(detector):
     outcome = count(lane(240, 5, frames=25), detector)
     assert outcome.area_m2 == 0
     assert outcome.gap_s(GapCause.MURKY) > 4
+
+
+def test_murk_that_a_codec_holds_still_is_not_a_stuck_camera(tmp_path):
+    simulate(lane(4, 3.3, frames=30).scenario, tmp_path)
+    files = {"gps": tmp_path / "gps.nmea", "config": tmp_path / "boat.toml", "db": tmp_path / "crabs.db"}
+    report = crabmap.replay(tmp_path / "port.mp4", start="first-fix", **files)
+    assert report.gaps_s["port", GapCause.MURKY.value] > 4
+    assert ("port", GapCause.STUCK_CAMERA.value) not in report.gaps_s
 
 
 def test_bottom_that_a_slow_computer_sees_once_is_worth_less(detector, full, figure):

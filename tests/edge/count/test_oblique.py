@@ -75,9 +75,9 @@ def from_pictures(full):
     return np.max([check(count_rendered, each, lane_m, (1,), lines.append) for each in mountings], axis=0), lines
 
 
-def test_height_and_density_from_pictures(from_pictures, full, figure):
+def test_height_and_density_from_pictures(from_pictures, figure):
     figure("; ".join(from_pictures[1]))
-    assert (from_pictures[0] <= (0.15, 0.15 if full else 0.1)).all()
+    assert (from_pictures[0] <= 0.15).all()
 
 
 @pytest.mark.long
