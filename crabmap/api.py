@@ -10,26 +10,26 @@ from pathlib import Path
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-import edge.replay
+import edge.survey.replay
 import maps.density.read
 import maps.export
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
-from crabmap.baiting import export_plan as export_plan
-from crabmap.baiting import plan as plan
-from crabmap.models import model_of, provider_for_replay
-from crabmap.ponds import add_pond as add_pond
-from crabmap.recordings import AnyPath
-from crabmap.recordings import replay_recordings as replay_recordings
 from crabmap.settings import load_settings
+from crabmap.wiring.baiting import export_plan as export_plan
+from crabmap.wiring.baiting import plan as plan
+from crabmap.wiring.models import backends_for_replay, model_of
+from crabmap.wiring.ponds import add_pond as add_pond
+from crabmap.wiring.recordings import AnyPath
+from crabmap.wiring.recordings import replay_recordings as replay_recordings
 from edge.detect.detections import Detections
 from edge.detect.detector import Detector
 from edge.detect.model_file import load_model
 from edge.enhance import Enhancement
 from edge.media import images
 from edge.media.video import Video
-from edge.survey import Report
-from firmware_bridge.nmea.log import Log
+from edge.survey.report import SurveyReport
+from firmware_bridge.tracks.nmea_log import NmeaLog
 from maps.density.density_map import DensityMap
 
 Start = str | datetime
@@ -64,7 +64,7 @@ def replay(
     db: AnyPath,
     model: AnyPath | None = None,
     progress: Progress = silent,
-) -> Report:
+) -> SurveyReport:
     """Count the crabs in one video per camera, and store the survey. `start` is one for all, or one each."""
     settings = load_settings(Path(config))
     paths = [Path(videos)] if isinstance(videos, str | PathLike) else [Path(video) for video in videos]
@@ -81,15 +81,17 @@ def replay(
         raise CrabmapError(f"{stills[0]} is a still picture, not a video")
 
     starts_s = [_start_s(each) for each in starts] * (len(paths) // len(starts))
-    log = Log(Path(gps), next(filter(None, starts_s), None), progress)
+    log = NmeaLog(Path(gps), next(filter(None, starts_s), None), progress)
     takes = [
-        edge.replay.Take(camera, Video(path), edge.replay.first_fix_s(log) if start_s is None else start_s)
+        edge.survey.replay.CameraVideo(
+            camera, Video(path), edge.survey.replay.first_fix_s(log) if start_s is None else start_s
+        )
         for camera, path, start_s in zip(settings.camera, paths, starts_s, strict=True)
     ]
     chosen = load_model(model) if model else model_of(settings, Path(config))
-    with provider_for_replay(chosen, settings.detector, Path(config)) as provider:
-        return edge.replay.replay(
-            takes, log, provider.detector, db, settings.boat.name, settings.model_dump(), progress
+    with backends_for_replay(chosen, settings.detector, Path(config)) as backends:
+        return edge.survey.replay.replay(
+            takes, log, backends.detector, db, settings.boat.name, settings.model_dump(), progress
         )
 
 
@@ -106,7 +108,7 @@ def read_map(
     progress: Progress = silent,
 ) -> DensityMap:
     """By default, the latest survey day in the pond that the boat was in."""
-    request = maps.density.read.Request(pond, first_day, last_day, compare, visible_fraction, cell_m, trend)
+    request = maps.density.read.MapRequest(pond, first_day, last_day, compare, visible_fraction, cell_m, trend)
     return maps.density.read.read_map(db, request, progress)
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 
 from crabcore.errors import CrabmapError
 from crabcore.toml import read_toml, validated
-from edge.count.settings import CameraSettings
+from edge.camera.settings import CameraSettings
 from edge.detect.settings import DetectorSettings
 from edge.recording.settings import RecordingSettings
 from firmware_bridge.feeder.settings import FeederSettings
@@ -19,18 +19,18 @@ from maps.baiting.settings import BaitingSettings
 SETTINGS_NAME = "boat.toml"
 
 
-class BoatSettings(BaseModel):
+class BoatSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     name: str = Field(default="boat", min_length=1, max_length=64)
 
 
-class Sections(BaseModel):
+class CommonSettings(BaseModel):
     """All of the settings but the cameras."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    boat: BoatSettings = BoatSettings()
+    boat: BoatSection = BoatSection()
     feeder: FeederSettings = FeederSettings()
     gps: GpsSettings = GpsSettings()
     detector: DetectorSettings = DetectorSettings()
@@ -56,7 +56,7 @@ class Sections(BaseModel):
         return baiting.model_copy(update=rates)
 
 
-class Settings(Sections):
+class Settings(CommonSettings):
     camera: list[CameraSettings] = Field(min_length=1, max_length=2)
 
     @field_validator("camera")
@@ -74,13 +74,13 @@ def load_settings(path: Path) -> Settings:
     return validated(table, Settings, path)
 
 
-def load_sections(path: Path) -> Sections:
+def load_common_settings(path: Path) -> CommonSettings:
     """A plan needs no camera."""
-    return validated({key: value for key, value in read_toml(path).items() if key != "camera"}, Sections, path)
+    return validated({key: value for key, value in read_toml(path).items() if key != "camera"}, CommonSettings, path)
 
 
 def load_baiting(path: Path) -> BaitingSettings:
-    return load_sections(path).baiting
+    return load_common_settings(path).baiting
 
 
 def find_settings(given: str | PathLike[str] | None, store: Path | None) -> Path | None:

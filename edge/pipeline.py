@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crabcore.laps import Lap, untimed
+from crabcore.timing import StageTimer, untimed
+from edge.camera.lens import distort_boxes, undistort
+from edge.camera.settings import CameraSettings
 from edge.count.chance import ChanceEstimator
-from edge.count.conditions import Conditions
-from edge.count.counter import Counter
-from edge.count.lens import boxes_as_filmed, straightened
-from edge.count.look import Look, Looker, Shortlist
-from edge.count.pace import Pacer
-from edge.count.pose import MAX_READING_GAP_S, PoseTrack
-from edge.count.settings import CameraSettings
+from edge.count.conditions import ViewingConditions
+from edge.count.counter import CrabCounter
+from edge.count.frame_skipping import FrameSkipper
+from edge.count.observation import FrameAnalyzer, FrameObservation, Shortlist
 from edge.detect.detections import Detections, FindAll
-from edge.detect.letterbox import fit, fitted_size, size_of
 from edge.detect.verifier import Proposals
+from edge.media.letterbox import fit, fitted_size, size_of
+from edge.nav.pose import MAX_READING_GAP_S, PoseTrack
 from firmware_bridge.readings import Reading
 from maps.records import GapCause, Record
 
@@ -38,7 +38,7 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Miss:
+class MissedFrame:
     """A moment at which a live camera gave nothing to count."""
 
     camera: str
@@ -54,17 +54,19 @@ class Pipeline:
         working_size_px: tuple[int, int],
         new_estimator: Callable[[], ChanceEstimator],
         every_frame: bool = False,
-        lap: Lap = untimed,
+        timer: StageTimer = untimed,
     ) -> None:
         """`find` loses nothing by a frame's being shrunk to `working_size_px`. Each camera gets its own estimator."""
-        self._find, self._working_size_px, self._every_frame, self._lap = find, working_size_px, every_frame, lap
+        self._find, self._working_size_px, self._every_frame, self._timer = find, working_size_px, every_frame, timer
         self._poses = PoseTrack()
         self._cameras = {
-            each.name: _Camera(each, Pacer(), Looker(each.tilt_deg), Counter(each, new_estimator()), deque())
+            each.name: _Camera(
+                each, FrameSkipper(), FrameAnalyzer(each.tilt_deg), CrabCounter(each, new_estimator()), deque()
+            )
             for each in cameras
         }
 
-    def step(self, frames: Iterable[Frame | Miss] = (), readings: Iterable[Reading] = ()) -> list[Record]:
+    def step(self, frames: Iterable[Frame | MissedFrame] = (), readings: Iterable[Reading] = ()) -> list[Record]:
         """Each camera's frames must come in order of time. Readings may come early, or a little late.
 
         Frames of different cameras that follow each other go through the detector together.
@@ -76,20 +78,20 @@ class Pipeline:
             if frame.camera in batch:
                 self._look(batch)
             camera = self._cameras[frame.camera]
-            if isinstance(frame, Miss):
+            if isinstance(frame, MissedFrame):
                 camera.waiting.append(frame)
-            elif self._every_frame or frame.time_s >= camera.pacer.due_s:
-                camera.pacer.take(frame.time_s)
+            elif self._every_frame or frame.time_s >= camera.skipper.due_s:
+                camera.skipper.take(frame.time_s)
                 batch[frame.camera] = frame
         if batch:
             self._look(batch)
         records = self._count(self._poses.known_until_s)
-        self._lap("count")
+        self._timer("count")
         return records
 
     def due_after(self, frame: Frame) -> float:
         """If this is its camera's next frame to be taken, those after it and before this time will be skipped."""
-        return frame.time_s if self._every_frame else self._cameras[frame.camera].pacer.due_after(frame.time_s)
+        return frame.time_s if self._every_frame else self._cameras[frame.camera].skipper.due_after(frame.time_s)
 
     def shrunk(self, camera: str, bgr: np.ndarray) -> np.ndarray:
         """The first thing done to a frame. Any thread may do it beforehand."""
@@ -102,17 +104,17 @@ class Pipeline:
         """It empties the batch."""
         cameras = [self._cameras[name] for name in batch]
         pictures = {
-            name: straightened(self.shrunk(name, frame.bgr) if frame.shrunk is None else frame.shrunk, camera.settings)
+            name: undistort(self.shrunk(name, frame.bgr) if frame.shrunk is None else frame.shrunk, camera.settings)
             for (name, frame), camera in zip(batch.items(), cameras, strict=True)
         }
-        self._lap("shrink")
+        self._timer("shrink")
         found = self._find(pictures)
-        self._lap("boxes")
+        self._timer("boxes")
         for camera, frame, crabs in zip(cameras, batch.values(), found, strict=True):
-            look = camera.looker.look(frame.time_s, pictures[frame.camera], crabs, self._lap)
-            camera.pacer.saw(look)
+            look = camera.analyzer.look(frame.time_s, pictures[frame.camera], crabs, self._timer)
+            camera.skipper.saw(look)
             shortlist = _shortlist(crabs, frame.bgr, look.size_px, camera.settings)
-            self._lap("boxes")
+            self._timer("boxes")
             camera.waiting.append(replace(look, missed=frame.missed, shortlist=shortlist))
         batch.clear()
 
@@ -124,7 +126,7 @@ class Pipeline:
         """The settings that the pictures have contradicted, one line each."""
         return [line for camera in self._cameras.values() for line in camera.counter.contradictions()]
 
-    def conditions(self, camera: str) -> Conditions | None:
+    def conditions(self, camera: str) -> ViewingConditions | None:
         """How well a camera sees the bottom now. None before its first frame."""
         return self._cameras[camera].counter.conditions()
 
@@ -135,7 +137,7 @@ class Pipeline:
             while waiting and waiting[0].time_s < max(until_s, waiting[-1].time_s - _PATIENCE_S):
                 look = waiting.popleft()
                 pose = self._poses.at(look.time_s)
-                if isinstance(look, Miss):
+                if isinstance(look, MissedFrame):
                     records += camera.counter.miss(look.time_s, pose, look.cause)
                 else:
                     records += camera.counter.add(look, pose)
@@ -151,7 +153,7 @@ def _shortlist(
     if not isinstance(found, Proposals):
         return None
     boxes = found.shortlist
-    filmed = replace(boxes, xyxy=boxes_as_filmed(boxes.xyxy, settings, searched_px)).rescaled(searched_px, size_of(bgr))
+    filmed = replace(boxes, xyxy=distort_boxes(boxes.xyxy, settings, searched_px)).rescaled(searched_px, size_of(bgr))
     strong = np.flatnonzero(filmed.scores >= found.verifier.info.track_score)
     candidates = found.verifier.candidates(bgr, filmed[strong])
     return Shortlist(boxes, dict(zip(strong.tolist(), candidates, strict=True)), found.verifier)
@@ -160,7 +162,7 @@ def _shortlist(
 @dataclass
 class _Camera:
     settings: CameraSettings
-    pacer: Pacer
-    looker: Looker
-    counter: Counter
-    waiting: deque[Look | Miss]
+    skipper: FrameSkipper
+    analyzer: FrameAnalyzer
+    counter: CrabCounter
+    waiting: deque[FrameObservation | MissedFrame]

@@ -8,28 +8,28 @@ from typing import TYPE_CHECKING, Any
 
 from crabcore.problems import Code, Problem
 from firmware_bridge.nmea.live import LiveNmeaReader
-from firmware_bridge.readings import Heard
+from firmware_bridge.readings import ReceivedReading
 
 if TYPE_CHECKING:
-    from firmware_bridge.mavlink import MavlinkReader
+    from firmware_bridge.mavlink.protocol import MavlinkReader
 
 MAVLINK_HINT = "for an autopilot, run in crabmap's folder: pip install '.[mavlink]'"
 _LOYAL_FOR_S = 5.0
 
 
 @dataclass(frozen=True)
-class Chunk:
+class LinkChunk:
     """One read from the link. An empty one says that nothing came."""
 
     arrival_s: float
     data: bytes = b""
-    heard: tuple[Heard, ...] = ()
+    heard: tuple[ReceivedReading, ...] = ()
     understood: bool = False
     """Whether it completed a message with a right checksum."""
     messages: tuple[Any, ...] = ()
     """All that this boat's autopilot sent, as pymavlink gives them."""
 
-    def shifted(self, by_s: float) -> "Chunk":
+    def shifted(self, by_s: float) -> "LinkChunk":
         """With its arrival times on another clock."""
         heard = tuple(replace(each, arrival_s=each.arrival_s + by_s) for each in self.heard)
         return replace(self, arrival_s=self.arrival_s + by_s, heard=heard)
@@ -39,7 +39,7 @@ def has_mavlink() -> bool:
     return find_spec("pymavlink") is not None
 
 
-class Decoder:
+class LinkDecoder:
     """It depends on the bytes and their arrival times alone, so a recording decodes as the boat did."""
 
     def __init__(self, system_id: int | None = None) -> None:
@@ -47,15 +47,15 @@ class Decoder:
         self._nmea, self._understood_s = LiveNmeaReader(), -math.inf
         self._mavlink: MavlinkReader | None = None
         if has_mavlink():
-            from firmware_bridge import mavlink
+            from firmware_bridge.mavlink import protocol
 
-            self._mavlink = mavlink.MavlinkReader(system_id)
+            self._mavlink = protocol.MavlinkReader(system_id)
 
     @property
     def problem(self) -> Problem | None:
         return self._mavlink.problem if self._mavlink and self.protocol == "MAVLink" else None
 
-    def feed(self, data: bytes, arrival_s: float) -> Chunk:
+    def feed(self, data: bytes, arrival_s: float) -> LinkChunk:
         for protocol, reader in (("NMEA", self._nmea), ("MAVLink", self._mavlink)):
             if reader and data and (protocol == self.protocol or arrival_s - self._understood_s > _LOYAL_FOR_S):
                 before = reader.message_count
@@ -63,8 +63,8 @@ class Decoder:
                 if reader.message_count > before:
                     self.protocol, self._understood_s = protocol, arrival_s
                     messages = tuple(self._mavlink.messages) if self._mavlink and reader is self._mavlink else ()
-                    return Chunk(arrival_s, data, tuple(heard), understood=True, messages=messages)
-        return Chunk(arrival_s, data)
+                    return LinkChunk(arrival_s, data, tuple(heard), understood=True, messages=messages)
+        return LinkChunk(arrival_s, data)
 
     def outgoing(self, now_s: float) -> bytes:
         """What to send now. Nothing is ever sent to a receiver that speaks NMEA."""
@@ -73,7 +73,7 @@ class Decoder:
     def pack(self, messages: Iterable[Any]) -> bytes:
         return self._mavlink.pack(messages) if self._mavlink and self.protocol == "MAVLink" else b""
 
-    def flush(self) -> list[Heard]:
+    def flush(self) -> list[ReceivedReading]:
         return self._nmea.flush()
 
     def why_silent(self, source: str, baud: int, noisy: bool) -> Problem:

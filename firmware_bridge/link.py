@@ -9,8 +9,8 @@ from typing import Any
 import serial
 
 from crabcore.problems import Code, Problem, ProblemError
-from crabcore.redact import without_passwords
-from firmware_bridge.decoder import Chunk, Decoder
+from crabcore.text import without_passwords
+from firmware_bridge.decoder import LinkChunk, LinkDecoder
 from firmware_bridge.port import READ_WAIT_S, open_port, read_some
 from firmware_bridge.settings import GpsSettings
 
@@ -23,7 +23,7 @@ _MOST_WAITING = 20_000
 _ALONE = nullcontext()
 
 
-def exchange(port: serial.SerialBase, decoder: Decoder, turn: AbstractContextManager[Any] = _ALONE) -> Chunk:
+def exchange(port: serial.SerialBase, decoder: LinkDecoder, turn: AbstractContextManager[Any] = _ALONE) -> LinkChunk:
     """Read what has come, and send what is due. `turn` is the lock of a port that other threads write to."""
     data, arrival_s = read_some(port), time.monotonic()
     with turn:
@@ -34,19 +34,19 @@ def exchange(port: serial.SerialBase, decoder: Decoder, turn: AbstractContextMan
     return chunk
 
 
-class Tap:
+class LinkSubscription:
     """One listener's own copy of what a link hears."""
 
     def __init__(self) -> None:
         self.is_open = True
-        self._chunks: deque[Chunk] = deque(maxlen=_MOST_WAITING)
+        self._chunks: deque[LinkChunk] = deque(maxlen=_MOST_WAITING)
         self._filled = threading.Event()
 
-    def put(self, chunk: Chunk) -> None:
+    def put(self, chunk: LinkChunk) -> None:
         self._chunks.append(chunk)
         self._filled.set()
 
-    def take(self, wait_s: float = 0.0) -> list[Chunk]:
+    def take(self, wait_s: float = 0.0) -> list[LinkChunk]:
         """All since the last call. There is a chunk, perhaps empty, several times a second."""
         self._filled.wait(wait_s)
         self._filled.clear()
@@ -67,24 +67,24 @@ class Link:
         self.problem: Problem | None = None
         self.garbled = False
         """Whether bytes come that mean nothing."""
-        self.decoder = Decoder(settings.system_id)
+        self.decoder = LinkDecoder(settings.system_id)
         self._source, self._baud = settings.source, settings.baud
         self._name = without_passwords(settings.source)
         self.mission_turn = threading.Lock()
         """An autopilot holds one talk about its mission at a time."""
         self._port: serial.SerialBase | None = None
-        self._own = Tap()
+        self._own = LinkSubscription()
         self._taps, self._turn = [self._own], threading.Lock()
         self._closing = threading.Event()
         self.thread = threading.Thread(target=self._run, name="link", daemon=True)
         self.thread.start()
 
-    def take(self) -> list[Chunk]:
+    def take(self) -> list[LinkChunk]:
         return self._own.take()
 
-    def tap(self) -> Tap:
+    def tap(self) -> LinkSubscription:
         with self._turn:
-            self._taps = [*(each for each in self._taps if each.is_open), tap := Tap()]
+            self._taps = [*(each for each in self._taps if each.is_open), tap := LinkSubscription()]
         return tap
 
     def send(self, *messages: Any) -> None:
@@ -111,10 +111,10 @@ class Link:
                 self.problem = error.problem
             except OSError:
                 self.problem = Problem(Code.PORT_LOST, f"{self._name} was disconnected; check its cable")
-            self._pass_on(Chunk(time.monotonic()))
+            self._pass_on(LinkChunk(time.monotonic()))
             self._closing.wait(READ_WAIT_S)
 
-    def _pass_on(self, chunk: Chunk) -> None:
+    def _pass_on(self, chunk: LinkChunk) -> None:
         for tap in self._taps:
             if tap.is_open:
                 tap.put(chunk)

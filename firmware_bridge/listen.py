@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
-from crabcore.redact import without_passwords
-from firmware_bridge.decoder import Decoder
+from crabcore.text import without_passwords
+from firmware_bridge.decoder import LinkDecoder
 from firmware_bridge.link import NOISY_BYTES, exchange
 from firmware_bridge.port import open_port
 from firmware_bridge.readings import Reading
@@ -24,16 +24,16 @@ def find_baud(source: str, wrong: int, progress: Progress = silent) -> int | Non
         progress("Trying other baud rates", done / len(_USUAL_BAUDS))
         with suppress(CrabmapError):
             if baud != wrong:
-                list(Listener(source, baud).listen(_TRY_S))
+                list(PortListener(source, baud).listen(_TRY_S))
                 return baud
     return None
 
 
-class Listener:
+class PortListener:
     def __init__(self, source: str, baud: int) -> None:
         self.lost = False
         self.name, self._baud = without_passwords(source), baud
-        self._decoder, self._port = Decoder(), open_port(source, baud)
+        self._decoder, self._port = LinkDecoder(), open_port(source, baud)
 
     def listen(self, seconds: float | None, progress: Progress = silent) -> Iterator[Reading]:
         """Until the time is up, Ctrl-C is pressed or the port is lost. What was heard by then is all given."""

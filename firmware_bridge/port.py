@@ -7,7 +7,7 @@ from pathlib import Path
 import serial
 
 from crabcore.problems import Code, ProblemError
-from crabcore.redact import without_passwords
+from crabcore.text import without_passwords
 
 READ_WAIT_S = 0.2
 _BUSY = Code.PORT_BUSY, "is in use by another program; stop that one (often gpsd, ModemManager or `crabmap run`)"

@@ -66,7 +66,7 @@ Reading = Fix | NoFix | Heading | Depth | Attitude
 
 
 @dataclass(frozen=True)
-class Heard:
+class ReceivedReading:
     reading: Reading
     arrival_s: float
     """When the instrument began to send it, on the listener's clock."""

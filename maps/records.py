@@ -142,7 +142,7 @@ class Feeding:
 
 
 @dataclass(frozen=True)
-class Feed:
+class FeedRecord:
     """About a second of commands. The places are where the boat would be as that feed left it."""
 
     start_s: float

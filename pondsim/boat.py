@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pondsim.noise import Waves
+from pondsim.noise import RandomField
 
 _STEP_S = 0.02
 _BANK_MARGIN_M = 1.8
@@ -37,7 +37,7 @@ class BoatSettings:
 
 
 @dataclass(frozen=True)
-class BoatState:
+class TrueBoatState:
     antenna_m: np.ndarray
     velocity_m_s: np.ndarray
     heading_rad: float
@@ -68,16 +68,16 @@ class Boat:
             north_m,
             np.gradient(east_m, _STEP_S),
             np.gradient(north_m, _STEP_S),
-            np.interp(distance_m, along_m, course) + sway / 2 * Waves(rng, 5.0)(self._times_s),
-            sway * Waves(rng, 1.6)(self._times_s) + np.radians(settings.list_deg),
-            sway / 2 * Waves(rng, 1.6)(self._times_s) + np.radians(settings.trim_deg),
+            np.interp(distance_m, along_m, course) + sway / 2 * RandomField(rng, 5.0)(self._times_s),
+            sway * RandomField(rng, 1.6)(self._times_s) + np.radians(settings.list_deg),
+            sway / 2 * RandomField(rng, 1.6)(self._times_s) + np.radians(settings.trim_deg),
             distance_m - distance_m[0] + 2 * backed_m,
             _rise_m(settings, self._times_s, rng),
         ]
 
-    def at(self, time_s: float) -> BoatState:
+    def at(self, time_s: float) -> TrueBoatState:
         values = [float(np.interp(time_s, self._times_s, channel)) for channel in self._channels]
-        return BoatState(np.array(values[:2]), np.array(values[2:4]), *values[4:])
+        return TrueBoatState(np.array(values[:2]), np.array(values[2:4]), *values[4:])
 
 
 def route(settings: BoatSettings, pond_size_m: np.ndarray) -> np.ndarray:
@@ -126,10 +126,12 @@ def _drive(settings: BoatSettings, length_m: float, rng: np.random.Generator) ->
 
 def _rise_m(settings: BoatSettings, times_s: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """By waves, or by a walker whose steps vary a little in pace and height."""
-    afloat_m = settings.heave_m * Waves(rng, _WAVE_PERIOD_S)(times_s)
+    afloat_m = settings.heave_m * RandomField(rng, _WAVE_PERIOD_S)(times_s)
     start_s, end_s = settings.carried_s
     if end_s <= start_s:
         return afloat_m
-    phases = 2 * np.pi * settings.cadence_hz * _STEP_S * np.cumsum(1 + 0.04 * Waves(rng, 3.0)(times_s))
-    steps_m = settings.bounce_m * (1 + 0.15 * Waves(rng, 2.0)(times_s)) * (np.sin(phases) + 0.15 * np.sin(2 * phases))
+    phases = 2 * np.pi * settings.cadence_hz * _STEP_S * np.cumsum(1 + 0.04 * RandomField(rng, 3.0)(times_s))
+    steps_m = (
+        settings.bounce_m * (1 + 0.15 * RandomField(rng, 2.0)(times_s)) * (np.sin(phases) + 0.15 * np.sin(2 * phases))
+    )
     return np.where((start_s <= times_s) & (times_s < end_s), steps_m, afloat_m)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pondsim.boat import BoatState
-from pondsim.world import CANOPY_SHARE, Pond
+from pondsim.boat import TrueBoatState
+from pondsim.world import CANOPY_SHARE, SimulatedPond
 
 _OBLIQUE_TILT_DEG = 50.0
 _LOST_DIP = 0.1
@@ -38,10 +38,10 @@ def _turn(a: np.ndarray, b: np.ndarray, angle_rad: float) -> tuple[np.ndarray, n
     return cos * a + sin * b, cos * b - sin * a
 
 
-class View:
+class CameraView:
     """One camera at one moment. Pixel coordinates run from 0 to the picture's width and height."""
 
-    def __init__(self, camera: Camera, state: BoatState, pond: Pond) -> None:
+    def __init__(self, camera: Camera, state: TrueBoatState, pond: SimulatedPond) -> None:
         self.camera, self.pond = camera, pond
         self._rise_m = state.rise_m
         self.size_px = np.array([camera.width_px, camera.height_px])

@@ -3,7 +3,7 @@
 import numpy as np
 
 
-class Waves:
+class RandomField:
     """A smooth random field with mean 0 and deviation 1, which can be read at any point."""
 
     def __init__(self, rng: np.random.Generator, wavelength: float, count: int = 12) -> None:

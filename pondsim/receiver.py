@@ -9,8 +9,8 @@ import numpy as np
 
 from crabcore.times import utc_datetime
 from pondsim.boat import Boat
-from pondsim.noise import Waves
-from pondsim.world import Pond
+from pondsim.noise import RandomField
+from pondsim.world import SimulatedPond
 
 _KNOT_M_S = 1852 / 3600
 TRANSDUCER_ABOVE_CAMERAS_M = 0.15
@@ -42,10 +42,10 @@ def _angle(degrees: float, digits: int, hemispheres: str) -> str:
     return f"{whole:0{digits}d}{micro_minutes / 1e6:09.6f},{hemispheres[int(degrees < 0)]}"
 
 
-def epochs(receiver: Receiver, boat: Boat, pond: Pond, start_utc_s: float) -> Iterator[tuple[float, bytes]]:
+def epochs(receiver: Receiver, boat: Boat, pond: SimulatedPond, start_utc_s: float) -> Iterator[tuple[float, bytes]]:
     """Each burst of sentences, with its time from the start of the trip."""
     rng = np.random.default_rng([pond.seed, 2])
-    drift = [Waves(rng, 200.0), Waves(rng, 200.0)]
+    drift = [RandomField(rng, 200.0), RandomField(rng, 200.0)]
     dropouts_s = rng.uniform(0.15, 0.85, receiver.dropouts) * boat.duration_s
     for time_s in np.arange(0, boat.duration_s + 1 / receiver.rate_hz, 1 / receiver.rate_hz).tolist():
         moment, state = utc_datetime(start_utc_s + time_s), boat.at(time_s)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from pondsim import bottom, crab
-from pondsim.camera import Camera, View
+from pondsim.camera import Camera, CameraView
 from pondsim.sprite import paste
 from pondsim.trip import Trip
 from pondsim.water import Water, photograph
@@ -74,7 +74,7 @@ class Renderer:
         reach = view.reach(pixels[1:-1, 1:-1]) if camera.oblique else None
         return photograph(scene, range_m[1:-1, 1:-1], water, smear_px, rng, reach)
 
-    def _draw_litter(self, scene: np.ndarray, view: View) -> None:
+    def _draw_litter(self, scene: np.ndarray, view: CameraView) -> None:
         low, high = (np.floor(corner).astype(int) for corner in view.bounds_m(0.2))
         for square in product(range(low[0], high[0] + 1), range(low[1], high[1] + 1)):
             rng = self._rng(7, *square)
@@ -85,7 +85,7 @@ class Renderer:
                 sprite, side_m = self._litter[kinds[index]]
                 paste(scene, sprite, _corners_px(view, places_m[index], side_m, facings_rad[index]))
 
-    def _draw_crabs(self, scene: np.ndarray, view: View, time_s: float) -> None:
+    def _draw_crabs(self, scene: np.ndarray, view: CameraView, time_s: float) -> None:
         pond = self._pond
         crabs_m = pond.crabs_m(time_s)
         for index in view.near(crabs_m).tolist():
@@ -94,7 +94,7 @@ class Renderer:
             paste(scene, self._crabs[pond.shapes[index] % len(self._crabs)], corners_px)
 
 
-def _corners_px(view: View, centre_m: np.ndarray, side_m: float, facing_rad: float) -> np.ndarray:
+def _corners_px(view: CameraView, centre_m: np.ndarray, side_m: float, facing_rad: float) -> np.ndarray:
     """Of a sprite. Only an oblique view needs the fourth, for perspective."""
     return view.place(_SPRITE_CORNERS[: 4 if view.camera.oblique else 3], centre_m, side_m, facing_rad)
 

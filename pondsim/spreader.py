@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from pondsim.noise import Waves
-from pondsim.world import Pond
+from pondsim.noise import RandomField
+from pondsim.world import SimulatedPond
 
 STEP_S = 0.5
 _BLOCK_M = 10.0
@@ -19,7 +19,7 @@ _LOOK_AHEAD_M = 0.5
 
 
 @dataclass(frozen=True)
-class Voyage:
+class DrivenPath:
     """One row for each step of time. The receiver's figures are those that the autopilot steers by."""
 
     true_m: np.ndarray
@@ -48,21 +48,25 @@ def steered(waypoints_m: np.ndarray, speeds_m_s: np.ndarray, radius_m: float) ->
     return np.array(track[::_STRIDES])
 
 
-def drive(waypoints_m: np.ndarray, speeds_m_s: np.ndarray, radius_m: float, seed: int, drift_m: float = 1.2) -> Voyage:
+def drive(
+    waypoints_m: np.ndarray, speeds_m_s: np.ndarray, radius_m: float, seed: int, drift_m: float = 1.2
+) -> DrivenPath:
     """With a speed for each leg. The boat strays from the route, and so does the receiver from the truth."""
     track = steered(waypoints_m, speeds_m_s, radius_m)
     times_s, rng = STEP_S * np.arange(len(track)), np.random.default_rng([seed, 9])
 
     def wander(size_m: float, period_s: float) -> np.ndarray:
-        return size_m * (Waves(rng, period_s)(times_s) + 1j * Waves(rng, period_s)(times_s))
+        return size_m * (RandomField(rng, period_s)(times_s) + 1j * RandomField(rng, period_s)(times_s))
 
     reported = track + wander(0.2, 30)
     true, velocity = reported + wander(drift_m, 200), np.gradient(reported, STEP_S)
     true_m, reported_m = (np.column_stack([each.real, each.imag]) for each in (true, reported))
-    return Voyage(true_m, reported_m, (90 - np.angle(velocity, deg=True)) % 360, np.abs(velocity))
+    return DrivenPath(true_m, reported_m, (90 - np.angle(velocity, deg=True)) % 360, np.abs(velocity))
 
 
-def throw(voyage: Voyage, kg: np.ndarray, width_m: float, delay_s: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def throw(
+    voyage: DrivenPath, kg: np.ndarray, width_m: float, delay_s: float, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Where the feed that was commanded at each step lands, as pellets and their weights. They fall across a strip."""
     rng, steps = np.random.default_rng([seed, 10]), np.arange(len(kg))
     landing = steps.repeat(_PELLETS) + delay_s / STEP_S + rng.random(len(kg) * _PELLETS)
@@ -72,13 +76,13 @@ def throw(voyage: Voyage, kg: np.ndarray, width_m: float, delay_s: float, seed: 
     return np.column_stack([pellets.real, pellets.imag]), kg.repeat(_PELLETS) / _PELLETS
 
 
-def strayed_m(pond: Pond, deviation_m: float, seed: int) -> np.ndarray:
+def strayed_m(pond: SimulatedPond, deviation_m: float, seed: int) -> np.ndarray:
     """The crabs after each has walked at random, by this deviation along either axis. The banks turn them back."""
     moved_m = np.random.default_rng([seed, 11]).normal(pond.crabs_m(0), deviation_m)
     return np.asarray(pond.size_m - np.abs(pond.size_m - np.abs(moved_m)))
 
 
-def misplaced(pond: Pond, crabs_m: np.ndarray, pellets: tuple[np.ndarray, np.ndarray] | None = None) -> float:
+def misplaced(pond: SimulatedPond, crabs_m: np.ndarray, pellets: tuple[np.ndarray, np.ndarray] | None = None) -> float:
     """Half the summed difference between the feed's and the crabs' shares, in 10 m blocks.
 
     With no pellets, the feed is perfectly even. Feed on the bank is one more block, which has no crabs.

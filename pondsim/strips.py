@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from pondsim.noise import Waves
-from pondsim.world import Pond
+from pondsim.noise import RandomField
+from pondsim.world import SimulatedPond
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,12 @@ class Strips:
 
 
 def survey(
-    pond: Pond, route_m: np.ndarray, seed: int, width_m: float = 1.0, aside_m: float = 0.0, drift_m: float = 1.2
+    pond: SimulatedPond,
+    route_m: np.ndarray,
+    seed: int,
+    width_m: float = 1.0,
+    aside_m: float = 0.0,
+    drift_m: float = 1.2,
 ) -> Strips:
     """One camera, `aside_m` to the left of the route, at 1 m/s. The same seed has the same receiver's error."""
     along_m = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(route_m, axis=0).T))])
@@ -35,7 +40,7 @@ def survey(
     seen = (np.abs(offsets.real) < 0.5) & (np.abs(offsets.imag * steps[near["i"]]) < width_m / 2)
 
     rng = np.random.default_rng([pond.seed, 8, seed])
-    reported_m = _rows(line) + drift_m * np.column_stack([Waves(rng, 200.0)(times_s) for _ in range(2)])
+    reported_m = _rows(line) + drift_m * np.column_stack([RandomField(rng, 200.0)(times_s) for _ in range(2)])
     crabs = np.bincount(near["i"][seen], minlength=len(middles))
     return Strips(reported_m[:-1], reported_m[1:], np.abs(steps) * width_m, crabs)
 

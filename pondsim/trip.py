@@ -8,10 +8,10 @@ import numpy as np
 
 from pondsim import receiver
 from pondsim.boat import Boat, BoatSettings
-from pondsim.camera import Camera, View
+from pondsim.camera import Camera, CameraView
 from pondsim.receiver import Receiver
 from pondsim.water import Water
-from pondsim.world import Pond, PondSettings
+from pondsim.world import PondSettings, SimulatedPond
 
 _FIRST_NIGHT_UTC_S = datetime(2026, 6, 1, 13, tzinfo=timezone.utc).timestamp()
 
@@ -36,7 +36,7 @@ def usual_water(seed: int) -> Water:
 class Trip:
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
-        self.pond = Pond(scenario.pond, scenario.seed)
+        self.pond = SimulatedPond(scenario.pond, scenario.seed)
         self.boat = Boat(scenario.boat, self.pond.size_m, scenario.seed)
         self.water = scenario.water or usual_water(scenario.seed)
         # Trips of different seeds are hours apart, so that they can share a store.
@@ -44,8 +44,8 @@ class Trip:
         self.duration_s = min(self.boat.duration_s, scenario.max_duration_s)
         self.frame_times_s: list[float] = (np.arange(int(self.duration_s * scenario.fps)) / scenario.fps).tolist()
 
-    def view(self, camera: Camera, time_s: float) -> View:
-        return View(camera, self.boat.at(time_s), self.pond)
+    def view(self, camera: Camera, time_s: float) -> CameraView:
+        return CameraView(camera, self.boat.at(time_s), self.pond)
 
     def nmea(self) -> Iterator[bytes]:
         for time_s, burst in receiver.epochs(self.scenario.receiver, self.boat, self.pond, self.start_utc_s):

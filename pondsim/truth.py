@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pondsim.camera import Camera, View
+from pondsim.camera import Camera, CameraView
 from pondsim.trip import Trip
 
 _LEAST_SHOWN = 0.25
@@ -12,7 +12,7 @@ _PROBE_SPACING_M = 0.05
 _NEW_PASS_AFTER_M = 3.0
 
 
-def true_boxes(view: View, time_s: float) -> tuple[np.ndarray, np.ndarray]:
+def true_boxes(view: CameraView, time_s: float) -> tuple[np.ndarray, np.ndarray]:
     """The xyxy boxes of the crabs in view, legs included and cut at the picture's edge, and which crabs."""
     pond = view.pond
     crabs_m = pond.crabs_m(time_s)
@@ -59,7 +59,7 @@ def true_count(
         state = trip.boat.at(time_s)
         if state.distance_m - last_m < 0.02 or any(start <= time_s <= end for start, end in skip_s or []):
             continue
-        last_m, view = state.distance_m, View(camera, state, pond)
+        last_m, view = state.distance_m, CameraView(camera, state, pond)
 
         low, high = (np.clip(corner / _PROBE_SPACING_M, 0, shape).astype(int) for corner in view.bounds_m(0.1))
         window = np.s_[low[0] : high[0], low[1] : high[1]]
@@ -78,6 +78,6 @@ def true_count(
     return TrueCount(table[:, 0].astype(int), table[:, 1], table[:, 2:], probe_count * _PROBE_SPACING_M**2)
 
 
-def _visible(view: View, points_m: np.ndarray, top_px: float) -> np.ndarray:
+def _visible(view: CameraView, points_m: np.ndarray, top_px: float) -> np.ndarray:
     pixels = view.project(points_m)
     return view.holds(pixels) & (pixels[..., 1] >= top_px) & ~view.hidden(pixels)

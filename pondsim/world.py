@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from pondsim import crab
-from pondsim.noise import Waves
+from pondsim.noise import RandomField
 
 CANOPY_SHARE = 0.3
 """Weed reaches this share of the way from the bottom to the cameras."""
@@ -41,12 +41,12 @@ class PondSettings:
     """How far the blades swing from rest."""
 
 
-class Pond:
+class SimulatedPond:
     def __init__(self, settings: PondSettings, seed: int) -> None:
         self.settings, self.seed = settings, seed
         rng = np.random.default_rng([seed, 0])
         self.size_m = np.array([settings.width_m, settings.length_m])
-        self._relief, self._weed = Waves(rng, 28.0, count=6), Waves(rng, 6.0)
+        self._relief, self._weed = RandomField(rng, 28.0, count=6), RandomField(rng, 6.0)
         sample = rng.uniform(0, self.size_m, (4000, 2)).T
         self._relief_range = np.quantile(self._relief(*sample), [0.1, 0.9])
         self._weed_level = np.quantile(self._weed(*sample), 1 - settings.weed_share) if settings.weed_share else 100.0

@@ -9,7 +9,7 @@ import numpy as np
 
 from crabcore.errors import CrabmapError
 from crabmap.cli.console import one_line_errors, progress_bars
-from crabmap.models import provider_for_bench
+from crabmap.wiring.models import backends_for_bench
 from edge.detect.backends.agreement import PROBE_PATH
 from edge.detect.backends.tensorrt.check import worst_error_levels
 from edge.enhance.two_step.fast import MEMORY_FLOATS
@@ -20,15 +20,15 @@ parser.add_argument("pictures", type=Path, nargs="*", default=[PROBE_PATH], help
 parser.add_argument("--runs", type=int, default=200)
 given = parser.parse_args()
 
-with one_line_errors(), progress_bars() as progress, provider_for_bench(None, "auto", None, progress) as provider:
-    kernels, engine = provider.kernels, provider.engine
+with one_line_errors(), progress_bars() as progress, backends_for_bench(None, "auto", None, progress) as backends:
+    kernels, engine = backends.kernels, backends.engine
     if not (kernels and engine):
-        raise CrabmapError(f"the kernels are not in use: {provider.fallback}")
+        raise CrabmapError(f"the kernels are not in use: {backends.fallback}")
     from edge.detect.backends.tensorrt.gpu import the_gpu
 
     frames = [cv2.resize(read_image(path), (1920, 1080)) for path in given.pictures]
     steps = [{str(index): frame} for index, frame in enumerate(frames)]
-    error_levels, times_s = worst_error_levels(kernels, engine, provider.detector.model.info, steps), []
+    error_levels, times_s = worst_error_levels(kernels, engine, backends.detector.model.info, steps), []
     with the_gpu().current():
         for _ in range(given.runs):
             started_s = time.perf_counter()

@@ -28,7 +28,7 @@ _ROWS_PER_CAMERA = 5000
 
 def add_trip(db: Path, day: int) -> None:
     """Two cameras, and four rounds of the lanes. The pictures are noise, which compresses worse than any crab."""
-    pond = world.Pond(world.PondSettings(*_SIZE_M, crabs_per_m2=0.3, clusters=8, cluster_sigma_m=8), day)
+    pond = world.SimulatedPond(world.PondSettings(*_SIZE_M, crabs_per_m2=0.3, clusters=8, cluster_sigma_m=8), day)
     lanes_m, start_s, rows = route(BoatSettings(lane_spacing_m=10), _SIZE_M), _FIRST_NIGHT_S + day * 86_400, []
     picture = Picture(encode(np.random.default_rng(day).integers(256, size=(160, 160, 3), dtype=np.uint8), ".jpg"), [])
     for camera, aside_m in (("port", 0.5), ("starboard", -0.5)):

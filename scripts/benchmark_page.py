@@ -16,7 +16,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from edge.live.instance import ask_status
+from edge.ipc.instance_lock import ask_status
 from pondsim.boat import BoatSettings
 from pondsim.receiver import Receiver
 from pondsim.trip import Scenario, Trip

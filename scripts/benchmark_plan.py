@@ -32,7 +32,7 @@ def traced_m() -> shapely.Geometry:
 
 
 def surveyed(db: Path, water_m: shapely.Geometry, no_go_m: shapely.Geometry) -> None:
-    pond = world.Pond(world.PondSettings(*_SIZE_M, crabs_per_m2=0.3, clusters=12, cluster_sigma_m=8), 0)
+    pond = world.SimulatedPond(world.PondSettings(*_SIZE_M, crabs_per_m2=0.3, clusters=12, cluster_sigma_m=8), 0)
     seen, rows = strips.survey(pond, route(BoatSettings(lane_spacing_m=8), _SIZE_M), 0), []
     for index, crabs in enumerate(seen.crabs):
         time_s, place = (

@@ -17,14 +17,14 @@ from crabcore.errors import CrabmapError
 from crabcore.files import atomic_path
 from crabcore.parallel import usable_cores
 from crabmap.cli.console import one_line_errors, progress_bars
-from crabmap.simulate import simulate
-from edge.bench import STAGES, FrameTimer
-from edge.detect.backends.cpu import on_cpu
+from crabmap.wiring.simulate import simulate
+from edge.detect.backends.cpu import cpu_backend
 from edge.detect.detector import Detector
-from edge.detect.letterbox import fit
 from edge.detect.model_file import load_model
 from edge.enhance import Enhancement
+from edge.media.letterbox import fit
 from edge.media.video import Video
+from edge.survey.benchmark import STAGES, FrameTimer
 from pondsim.boat import BoatSettings
 from pondsim.camera import Camera
 from pondsim.trip import Scenario
@@ -67,7 +67,7 @@ def race(video: Path, work: Path, peer: list[str], turns: int) -> None:
     timers = {}
     for name, backend in OWN:
         try:
-            detector = Detector(model := load_model(name), backend=on_cpu(model, backend, usable_cores()))
+            detector = Detector(model := load_model(name), backend=cpu_backend(model, backend, usable_cores()))
             timers[f"crabmap {name}, {detector.backend.name}"] = FrameTimer(detector)
         except CrabmapError as error:
             print(error)
@@ -135,7 +135,7 @@ def msrcr(video: Path) -> None:
 
 def replay(videos: list[Path], work: Path) -> None:
     """The whole command, with its start and the store."""
-    report = "import atexit, edge.bench as b; atexit.register(lambda: print(b.peak_memory_mb())); "
+    report = "import atexit, edge.survey.benchmark as b; atexit.register(lambda: print(b.peak_memory_mb())); "
     report += "import crabmap.__main__"
     with tempfile.TemporaryDirectory() as scratch:
         options = ["--gps", work / "gps.nmea", "--start", "first-fix", "--config", work / "boat.toml"]

@@ -9,27 +9,27 @@ import numpy as np
 
 from crabcore.files import write_bytes
 from crabcore.progress import silent
-from edge.detect.letterbox import fit as fitted
 from edge.detect.model_file import INPUT_SIZE_PX, load_model
 from edge.enhance import Enhancement
 from edge.media.images import encode, read_image
+from edge.media.letterbox import fit as fitted
 from pondsim.water import Water, photograph
-from trainer.data.augment import Mix
+from trainer.data.augment import TileMix
 from trainer.data.dataset import read_dataset
-from trainer.data.prepare import Prepared, as_reflectance
+from trainer.data.prepare import PreparedCache, as_reflectance
 from trainer.data.samples import Sample
 from trainer.evaluate.intervals import estimates, resampled
-from trainer.evaluate.scores import Pool
+from trainer.evaluate.scores import DetectionMetrics
 from trainer.nets.export import load_network
 from trainer.nets.precision import best_device
 from trainer.starter.folds import held_out
-from trainer.starter.sources import UNDERWATER_SETS, Ingredients, gather, real_frames
+from trainer.starter.sources import UNDERWATER_SETS, StarterDataSettings, gather, real_frames
 from trainer.train.checkpoint import Checkpoint
 from trainer.train.data import training_data
+from trainer.train.distributed import ProcessGroup
 from trainer.train.loop import fit
 from trainer.train.recipe import FINE_TUNING_RATE, Recipe
 from trainer.train.scoring import match_network
-from trainer.train.team import Team
 
 METHODS = ("two-step", "none")
 MURKY_HEIGHT_M, MURKY_TRANSMISSION = 0.5, 0.25
@@ -54,7 +54,7 @@ def in_murk(sample: Sample, index: int) -> Sample:
     return replace(sample, path=path)
 
 
-def compare(name: str, mixes: list[Mix], val: list[Sample]) -> None:
+def compare(name: str, mixes: list[TileMix], val: list[Sample]) -> None:
     """Each figure is the mean over the seeds. Both methods are resampled alike, so the difference is paired."""
     waters = {"as filmed": val, "in murk": [in_murk(sample, index) for index, sample in enumerate(val)]}
     rows: dict[str, list[list[float]]] = {water: [] for water in waters}
@@ -64,10 +64,10 @@ def compare(name: str, mixes: list[Mix], val: list[Sample]) -> None:
             run = repr((recipe, base.sha256, mix.prepared.enhancement))
             checkpoint = Checkpoint(given.work / "compared" / f"{name}-{method}-{seed}.pt", run)
             net, _ = fit(
-                load_network(base).train(), mix, recipe, None, checkpoint, Team(best_device()), time.monotonic()
+                load_network(base).train(), mix, recipe, None, checkpoint, ProcessGroup(best_device()), time.monotonic()
             )
             for water, samples in waters.items():
-                pool = Pool(match_network(net, samples, mix.prepared))
+                pool = DetectionMetrics(match_network(net, samples, mix.prepared))
                 rows[water].append([pool.ap(), *(draw["ap50"] for draw in resampled(pool, 0.5, silent))])
     for water, table in rows.items():
         enhanced, raw = np.reshape(table, (len(METHODS), given.seeds, -1)).mean(axis=1)
@@ -79,11 +79,11 @@ def compare(name: str, mixes: list[Mix], val: list[Sample]) -> None:
 prawns = training_data([given.data / "prawn-ponds"], silent)
 compare(
     "prawns",
-    [prawns.mix(Prepared(Enhancement.named(each), INPUT_SIZE_PX, given.work / "prepared")) for each in METHODS],
+    [prawns.mix(PreparedCache(Enhancement.named(each), INPUT_SIZE_PX, given.work / "prepared")) for each in METHODS],
     read_dataset(given.data / "prawn-ponds").samples("val"),
 )
 folders = [given.data / name for name in UNDERWATER_SETS]
-materials = gather(held_out(real_frames(folders))[0], given.data, Ingredients(), given.work)
+materials = gather(held_out(real_frames(folders))[0], given.data, StarterDataSettings(), given.work)
 compare(
     "crabs",
     [materials.mix(each, given.work) for each in METHODS],

@@ -8,13 +8,13 @@ import numpy as np
 
 from crabcore.progress import Progress
 from crabmap.cli.console import one_line_errors, progress_bars
-from edge.count.settings import CameraSettings
-from edge.counting import pipeline_of
-from edge.detect.backends.cpu import on_cpu
+from edge.camera.settings import CameraSettings
+from edge.detect.backends.cpu import cpu_backend
 from edge.detect.detector import Detector
-from edge.detect.feed import CpuFeed
+from edge.detect.inference import CpuInferenceRunner
 from edge.detect.model_file import ModelFile, load_model
 from edge.pipeline import Frame
+from edge.survey.build import build_pipeline
 from firmware_bridge.nmea.reader import NmeaReader
 from maps.records import Effort
 from pondsim.boat import BoatSettings
@@ -26,13 +26,13 @@ from pondsim.world import PondSettings
 from trainer.data.dataset import read_dataset, renumbered
 from trainer.evaluate.intervals import estimates, resampled
 from trainer.evaluate.matching import LEAST_CONFIDENCE, as_on_the_boat, match_all
-from trainer.evaluate.scores import Pool
+from trainer.evaluate.scores import DetectionMetrics
 from trainer.train.data import training_data
 
 
 def detector(model: ModelFile, backend: str, exact: bool, confidence: float | None) -> Detector:
-    runs = on_cpu(model, backend)
-    return Detector(model, confidence, runs, partial(CpuFeed, model.info, runs, exact))
+    runs = cpu_backend(model, backend)
+    return Detector(model, confidence, runs, partial(CpuInferenceRunner, model.info, runs, exact))
 
 
 def ladder(full: ModelFile, slim: ModelFile, confidence: float | None = None) -> dict[str, Detector]:
@@ -52,7 +52,7 @@ def compare_scores(data: Path, split: str, full: ModelFile, slim: ModelFile, pro
     samples = samples if split == "aside" else renumbered(samples, dataset.classes, full.info.classes)
     first = None
     for name, each in ladder(full, slim, LEAST_CONFIDENCE).items():
-        pool = Pool(match_all(samples, as_on_the_boat(each), progress))
+        pool = DetectionMetrics(match_all(samples, as_on_the_boat(each), progress))
         own = np.array([pool.ap(), *(draw["ap50"] for draw in resampled(pool, 0.5, progress))])
         first = own if first is None else first
         gap, *draws = ({"ap50": value} for value in own - first)
@@ -62,7 +62,7 @@ def compare_scores(data: Path, split: str, full: ModelFile, slim: ModelFile, pro
 def count(trip: Trip, frames: list[Frame], each: Detector, every_frame: bool) -> tuple[int, float]:
     camera, reader, records = trip.scenario.cameras[0], NmeaReader(), []
     settings = CameraSettings(name=camera.name, hfov_deg=camera.hfov_deg, forward_m=camera.forward_m)
-    pipeline = pipeline_of([settings], each, every_frame)
+    pipeline = build_pipeline([settings], each, every_frame)
     readings = reader.feed(b"".join(trip.nmea())) + reader.flush()
     for frame in frames:
         due = sum(reading.time_s < frame.time_s + 2 for reading in readings)

@@ -8,10 +8,10 @@ from collections import defaultdict
 from pathlib import Path
 
 from crabmap.cli.console import progress_bars
-from trainer.evaluate.scores import Pool
-from trainer.starter.lessons import kept_lessons
-from trainer.starter.student import as_the_student_sees, taught_student
-from trainer.starter.verifier import PROBE_STEPS, probed, taught_head
+from trainer.evaluate.scores import DetectionMetrics
+from trainer.starter.student import as_the_student_sees, train_student
+from trainer.starter.verifier import PROBE_STEPS, probed, train_head
+from trainer.starter.verifier_data import kept_lessons
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--work", type=Path, default=Path("out/starter"))
@@ -24,9 +24,9 @@ for half in ((0, 1), (2, 3)):
     learned = [each for each in taught if each.fold not in half]
     scored = [each.examined for each in taught if each.fold in half and each.lesson.most_strays is None]
     with progress_bars() as progress:
-        head = taught_head(learned, given.probe_steps, progress)
+        head = train_head(learned, given.probe_steps, progress)
         lessons = probed(head.probe, (each.examined for each in learned))
-        student = taught_student(lessons, head.layer, given.student_steps, progress)
+        student = train_student(lessons, head.layer, given.student_steps, progress)
     # Without the detector's score, since that has learned from most of these pictures.
     layers = {"The regression alone": head.plain, "The probe alone": head.own, "Their mean": head.layer}
     layers = {name: layer.scaled(1, 0, layer.bias) for name, layer in layers.items()}
@@ -35,4 +35,4 @@ for half in ((0, 1), (2, 3)):
             matched[name].append(each.matched([layer]))
         matched["The student"].append(as_the_student_sees(student, each).matched([layers["Their mean"]]))
 for name, rows in matched.items():
-    print(f"{name}: AP50 {Pool(rows).ap():.3f}")
+    print(f"{name}: AP50 {DetectionMetrics(rows).ap():.3f}")

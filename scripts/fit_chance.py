@@ -6,7 +6,7 @@ from pathlib import Path
 from crabcore.files import write_text
 from crabmap.cli.console import one_line_errors, progress_bars
 from edge.count.fitted import FITTED_PATH
-from trainer.chance.recipe import Recipe, fitted
+from trainer.starter.chance.recipe import ChanceRecipe, fitted
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -16,6 +16,6 @@ if __name__ == "__main__":
     parser.add_argument("--out", type=Path, default=FITTED_PATH)
     options = parser.parse_args()
     with one_line_errors(), progress_bars() as progress:
-        result, scatter = fitted(Recipe(options.data, options.work, options.share), progress)
+        result, scatter = fitted(ChanceRecipe(options.data, options.work, options.share), progress)
         write_text(options.out, result.model_dump_json(exclude_defaults=True) + "\n")
     print("\n".join([*scatter, f"Wrote {options.out}"]))

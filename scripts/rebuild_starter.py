@@ -6,9 +6,9 @@ from pathlib import Path
 
 from crabmap.cli.console import one_line_errors, progress_bars
 from edge.detect.model_file import STARTERS, load_model
-from trainer.starter.recipe import FULL_STARTER, SLIM_STARTER, STUDY_BASE, Stage, build_starter
+from trainer.starter.recipe import FULL_STARTER, SLIM_STARTER, STUDY_BASE, TrainingStage, build_starter
 from trainer.starter.sources import UNDERWATER_SETS, real_frames
-from trainer.train.team import joined_team
+from trainer.train.distributed import join_process_group
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--data", type=Path, help="the public data; without it, nothing is downloaded or borrowed")
@@ -24,12 +24,12 @@ kinds.add_argument("--base", action="store_true", help="train the base of the re
 options = parser.parse_args()
 
 
-def adjusted(stage: Stage) -> Stage:
+def adjusted(stage: TrainingStage) -> TrainingStage:
     steps = max(1, round(stage.recipe.steps * options.length))
     return replace(stage, recipe=replace(stage.recipe, steps=steps, teacher=options.data and stage.recipe.teacher))
 
 
-with one_line_errors(), progress_bars() as progress, joined_team() as team:
+with one_line_errors(), progress_bars() as progress, join_process_group() as team:
     underwater = real_frames(options.own + [options.data / name for name in UNDERWATER_SETS if options.data])
     plan = SLIM_STARTER if options.slim else STUDY_BASE if options.base else FULL_STARTER
     init = load_model(options.slim) if options.slim else None

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from crabmap.simulate import simulate
+from crabmap.wiring.simulate import simulate
 from pondsim.boat import BoatSettings
 from pondsim.receiver import Receiver
 from pondsim.trip import Scenario

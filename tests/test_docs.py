@@ -17,8 +17,7 @@ from pondsim.trip import Scenario, Trip
 from pondsim.truth import true_boxes
 from pondsim.world import PondSettings
 from tests.support.cli import run
-
-ROOT = Path(__file__).parents[1]
+from tests.support.paths import ROOT
 
 
 def blocks(page, language):

@@ -14,9 +14,9 @@ import tomli
 from sqlalchemy import JSON, select
 
 import crabmap
-from crabmap.baiting import read_fed
 from crabmap.settings import load_settings
-from edge.detect.backends.onnx_runtime import OnnxRuntime
+from crabmap.wiring.baiting import read_fed
+from edge.detect.backends.onnx_runtime import OnnxRuntimeBackend
 from edge.detect.detector import Detector
 from edge.detect.model_file import load_model
 from edge.feeding.ledger import FeedingFolder
@@ -107,7 +107,7 @@ def test_a_model(path):
     """It has a starter's metadata, and a graph that always gives one box."""
     model = load_model(path)
     assert_holds(model.info.model_dump(), json.loads(onnx.load(path).metadata_props[0].value))
-    found = Detector(model, backend=OnnxRuntime(model.detector)).stream()(np.full((64, 128, 3), 90, np.uint8))
+    found = Detector(model, backend=OnnxRuntimeBackend(model.detector)).stream()(np.full((64, 128, 3), 90, np.uint8))
     assert (found.xyxy.tolist(), found.scores.tolist()) == ([[16, 8, 48, 40]], [0.75])
 
 

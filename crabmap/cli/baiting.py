@@ -10,7 +10,7 @@ from crabcore.files import check_output, write_text
 from crabmap.cli.console import WHERE_SETTINGS, Store, progress_bars
 
 if TYPE_CHECKING:
-    from maps.baiting.export.report import Report
+    from maps.export.plan.report import PlanReport
 
 _FORMATS = "Ends in .html, .png, .pdf, .csv, .geojson, .waypoints, .plan or .json. Repeat it for several."
 Outputs = Annotated[list[Path], Option("--out", metavar="<path>", help=_FORMATS)]
@@ -26,8 +26,8 @@ def ration(
     language: Annotated[str, Option("--lang", help="en or zh.")] = "en",
 ) -> None:
     """Suggest a day's feed, and show the arithmetic."""
-    from maps.baiting.ration import read_table, suggest_ration, usual_table_text
-    from maps.export.words import LANGUAGES
+    from maps.export.messages import LANGUAGES
+    from maps.farm.ration import read_table, suggest_ration, usual_table_text
 
     if language.lower() not in LANGUAGES:
         raise CrabmapError(f"the language must be {' or '.join(LANGUAGES)}, not {language}")
@@ -59,14 +59,14 @@ def plan(
     language: Language = None,
 ) -> None:
     """Share a ration by the map, and write the route that feeds it."""
-    from crabmap import baiting
     from crabmap.settings import find_settings
-    from maps.baiting.export.report import Report
-    from maps.store.location import Location
+    from crabmap.wiring import baiting
+    from maps.export.plan.report import PlanReport
+    from maps.store.location import StoreLocation
 
     if day and (first_day or last_day):
         raise CrabmapError("give --date, or --from and --to, but not both")
-    config = find_settings(config, Location.of(db).path)
+    config = find_settings(config, StoreLocation.of(db).path)
     baiting.check_outputs(out, language, Path(db), *filter(None, [config]))
     with progress_bars() as progress:
         made = baiting.plan(
@@ -83,7 +83,7 @@ def plan(
         )
         progress("Writing", 0)
         baiting.export_plan(made, *out, language=language)
-    _tell(Report(made), out)
+    _tell(PlanReport(made), out)
     print(f"The settings are from {config}." if config else "No boat.toml was found, so the settings are the defaults.")
 
 
@@ -95,13 +95,13 @@ def fed(
     language: Language = None,
 ) -> None:
     """Draw the feed that was commanded beside its plan."""
-    from crabmap import baiting
-    from maps.baiting.export.report import Report
+    from crabmap.wiring import baiting
+    from maps.export.plan.report import PlanReport
 
     baiting.check_outputs(out, language, Path(db))
     planned, rows = baiting.read_fed(db, pond, feeding)
     baiting.export_plan(planned, *out, language=language, fed=rows)
-    _tell(Report(planned, rows), out)
+    _tell(PlanReport(planned, rows), out)
 
 
 def _place(text: str) -> tuple[float, float]:
@@ -114,9 +114,9 @@ def _place(text: str) -> tuple[float, float]:
     return lat, lon
 
 
-def _tell(report: "Report", out: list[Path]) -> None:
-    from maps.baiting.words import BaitingWords
+def _tell(report: "PlanReport", out: list[Path]) -> None:
+    from maps.export.plan.messages import PlanTranslator
 
-    say = BaitingWords("en")
+    say = PlanTranslator("en")
     lines = [report.finding(say), *(f"  {name}: {value}" for name, value in report.figures(say)), *report.notes(say)]
     print(f"Wrote {', '.join(map(str, out))}.", "\n".join(lines).replace(" m²", " m2"))  # a Chinese console has no ²

@@ -91,19 +91,19 @@ def gps(
     seconds: Annotated[float | None, Option(min=0, help="For a port: stop after this long, or at Ctrl-C.")] = None,
 ) -> None:
     """List a receiver's fixes, with heading and depth."""
-    from firmware_bridge.listen import Listener
+    from firmware_bridge.listen import PortListener
     from firmware_bridge.nmea.calendar import DAY_S, midnight_s
-    from firmware_bridge.nmea.log import Log
     from firmware_bridge.port import is_port
-    from firmware_bridge.table import COLUMNS, FixTable
+    from firmware_bridge.tracks.nmea_log import NmeaLog
+    from firmware_bridge.tracks.table import COLUMNS, FixTable
 
-    link = Listener(source, baud) if is_port(source) else None
+    link = PortListener(source, baud) if is_port(source) else None
     with progress_bars() if csv else nullcontext(silent) as progress:
         if link:
             table = FixTable(link.listen(seconds, progress))
         else:
             noon_s = midnight_s(date.date()) + DAY_S / 2 if date else None
-            table = FixTable(Log(Path(source), noon_s, progress).readings(progress))
+            table = FixTable(NmeaLog(Path(source), noon_s, progress).readings(progress))
         if csv:
             refuse_overwrite(csv, Path(source))
             write_csv(csv, COLUMNS, table)

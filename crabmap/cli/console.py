@@ -10,8 +10,8 @@ from rich.console import Console
 from typer import Option
 
 from crabcore.errors import CrabmapError
+from crabcore.extras import how_to_install
 from crabcore.progress import Progress
-from crabmap.extras import how_to_install
 
 WHERE_SETTINGS = "[default: boat.toml, beside the store or here]"
 Store = Annotated[str, Option("--db", help="The store: a file, or a PostgreSQL URL.")]

@@ -64,10 +64,10 @@ def bench(
     frames: Annotated[int, Option(min=1, help="The most to take, from the video's start.")] = 600,
 ) -> None:
     """Time each stage of a frame, and the replay of a video."""
-    from crabmap import models
-    from edge import bench as timing
+    from crabmap.wiring import models
     from edge.media.images import is_image
     from edge.media.video import Video
+    from edge.survey import benchmark as timing
 
     if is_image(video):
         raise CrabmapError(f"{video} is a still picture, not a video")
@@ -75,8 +75,8 @@ def bench(
     if json_file:
         refuse_overwrite(json_file, video, *([model] if model else []))
         scratch_place(json_file.parent)
-    with progress_bars() as progress, models.provider_for_bench(model, backend, threads, progress) as provider:
-        figures = timing.bench(clip, provider.detector, frames, progress) | {"fallback": provider.fallback}
+    with progress_bars() as progress, models.backends_for_bench(model, backend, threads, progress) as backends:
+        figures = timing.bench(clip, backends.detector, frames, progress) | {"fallback": backends.fallback}
     if json_file:
         write_text(json_file, json.dumps(figures, indent=2) + "\n")
     print(timing.as_text(figures))
@@ -110,7 +110,7 @@ def simulate(
     seconds: Annotated[float, Option(min=1, help="End the trip after this long.")] = 86400,
 ) -> None:
     """Write a simulated trip, with its truth."""
-    from crabmap import simulate as simulator
+    from crabmap.wiring import simulate as simulator
     from pondsim.boat import BoatSettings
     from pondsim.camera import Camera
     from pondsim.receiver import RTK, Receiver

@@ -15,7 +15,7 @@ def demo(
     seed: Annotated[int, Option(min=0, help="Another seed gives another pond.")] = 1,
 ) -> None:
     """Survey a simulated pond and compare the result with the truth."""
-    from crabmap.demo import run_demo
+    from crabmap.wiring.demo import run_demo
 
     with progress_bars() as progress:
         counted, truth = run_demo(out, seed, progress)
@@ -45,9 +45,9 @@ def export(
 ) -> None:
     """Write the map, its summary or its sightings."""
     from maps import export as exporters
-    from maps.density.read import Request, read_map
+    from maps.density.read import MapRequest, read_map
     from maps.export import finding as text
-    from maps.export.words import Words
+    from maps.export.messages import Translator
 
     if day and (first_day or last_day):
         raise CrabmapError("give --date, or --from and --to, but not both")
@@ -56,11 +56,11 @@ def export(
     scratch_place(out.parent)
     trend = out.suffix.lower() in exporters.WITH_TREND
     with progress_bars() as progress:
-        request = Request(pond, day or first_day, day or last_day, compare, visible_fraction, cell_m, trend)
+        request = MapRequest(pond, day or first_day, day or last_day, compare, visible_fraction, cell_m, trend)
         density_map = read_map(db, request, progress)
         progress("Writing", 0)
         exporters.export(density_map, out, sightings, language)
-    say = Words("en")
+    say = Translator("en")
     lines = [text.finding(density_map, say), *(f"  {name}: {value}" for name, value in text.figures(density_map, say))]
     print(f"Wrote {out}.", "\n".join(lines).replace(" m²", " m2"))  # a Chinese console has no ²
     if not density_map.cells.surveyed.any():

@@ -13,7 +13,7 @@ from crabmap.cli.console import WHERE_SETTINGS, Store, note, progress_bars
 from crabmap.cli.live import Config
 
 if TYPE_CHECKING:
-    from crabmap.feeding import Made
+    from crabmap.wiring.feeding import ActivationResult
     from maps.baiting.plan import Plan
 
 BoatStore = Annotated[str | None, Option(help="The loop's store. By default, crabs.db beside the settings.")]
@@ -39,8 +39,8 @@ def use_plan(
     accept_stale: Annotated[bool, Option("--accept-stale", help="Even if its map has since gone stale.")] = False,
 ) -> None:
     """Make a plan current for one feeding, and upload its mission. It never arms or starts the boat."""
-    from crabmap.feeding import latest_feeding, make_current
     from crabmap.settings import find_settings
+    from crabmap.wiring.feeding import latest_feeding, make_current
     from maps.baiting.plan import read_plan
 
     config = find_settings(config, Path(db) if db else None) or _CONFIG
@@ -66,7 +66,7 @@ def use_plan(
     print(f"The settings are from {config}.", *_told(plan, made, upload), sep="\n")
 
 
-def _told(plan: "Plan", made: "Made", upload: bool) -> Iterator[str]:
+def _told(plan: "Plan", made: "ActivationResult", upload: bool) -> Iterator[str]:
     if made.replaced:
         yield f"The plan of {made.replaced.ration_kg:g} kg for {made.replaced.pond_name} is given up."
     if made.resumed:
@@ -116,8 +116,8 @@ def calibrate_feeder(
     seconds: Annotated[float, Option(min=1, max=120, help="How long to run at each.")] = 30,
 ) -> None:
     """Run the feeder into a bucket, and work out its kilograms a minute from what you weigh."""
-    from crabmap.boat import idle_feeder
-    from firmware_bridge.feeder.bench import examine, run_for
+    from crabmap.wiring.boat import idle_feeder
+    from firmware_bridge.feeder.manual import examine, run_for
     from firmware_bridge.feeder.settings import MOST_KG_PER_MIN
 
     words = re.split(r"[,，\s]+", levels.strip())

@@ -20,7 +20,7 @@ models = Typer(help="Install a model on the boat, or go back.", no_args_is_help=
 
 def run(db: Annotated[str, Option(help="The store's file. It is made if need be.")], config: Config = _CONFIG) -> None:
     """Count live, through any fault, until stopped."""
-    from crabmap import boat
+    from crabmap.wiring import boat
 
     boat.run(config, db)
 
@@ -31,7 +31,7 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Check the cameras, fix, clock, model, back end, speed, disk and feeder."""
-    from crabmap import boat
+    from crabmap.wiring import boat
 
     with progress_bars() as progress:
         findings = boat.examine(config, db or config.parent / "crabs.db", progress)
@@ -47,7 +47,7 @@ def status(
     config: Annotated[Path | None, Option(help="Ask the loop that uses these settings.")] = None,
 ) -> None:
     """Show what the running loop is doing. The exit status is 1 if none is running."""
-    from edge.live.instance import ask_status
+    from edge.ipc.instance_lock import ask_status
 
     now = ask_status(db or config)
     if as_json:
@@ -59,7 +59,7 @@ def status(
 
 
 def _described(now: dict[str, Any]) -> list[str]:
-    from edge.feeding.words import describe_feeding
+    from edge.feeding.states import describe_feeding
 
     count = finding(now["crabs_seen"], now["area_viewed_m2"])
     lines = [
@@ -86,8 +86,8 @@ def calibrate(
     config: Config = _CONFIG,
 ) -> None:
     """Measure the field of view and lens distortion from a checkerboard under water."""
-    from crabmap import boat
-    from edge.count import calibrate as lens
+    from crabmap.wiring import boat
+    from edge.camera import calibrate as lens
     from edge.media.inputs import sampled_frames
 
     if (source is None) == (camera is None):
@@ -105,18 +105,18 @@ def calibrate(
 @models.command()
 def install(file: Annotated[Path, Argument(help="A model file.")], config: Config = _CONFIG) -> None:
     """Check a model, build its engine, and switch to it."""
-    from crabmap import models
+    from crabmap.wiring import models
 
     with progress_bars() as progress:
-        model, provider = models.install(file, config, progress)
-    backend = provider.detector.backend.name + (f", as {provider.fallback}" if provider.fallback else "")
+        model, backends = models.install(file, config, progress)
+    backend = backends.detector.backend.name + (f", as {backends.fallback}" if backends.fallback else "")
     print(f"Installed {model.sha256[:16]}. It runs on {backend}. A running loop changes to it when it restarts.")
 
 
 @models.command()
 def rollback(config: Config = _CONFIG) -> None:
     """Go back to the model before."""
-    from crabmap import models
+    from crabmap.wiring import models
 
     print(f"Went back to {models.roll_back(config).path}. A running loop changes to it when it restarts.")
 
@@ -124,7 +124,8 @@ def rollback(config: Config = _CONFIG) -> None:
 @models.command()
 def show(config: Config = _CONFIG) -> None:
     """Name the model that the boat counts with."""
-    from crabmap import models, settings
+    from crabmap import settings
+    from crabmap.wiring import models
 
     model = models.model_of(settings.load_settings(config), config)
     print(f"{model.path}\nSHA-256 {model.sha256}\nThreshold {model.info.threshold:g}, after {model.info.enhancement}")

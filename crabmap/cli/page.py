@@ -24,15 +24,15 @@ def serve(
 ) -> None:
     """Show the boat's page, for a phone or a laptop."""
     from crabmap.serve import server
-    from crabmap.serve.farm import Farm
     from crabmap.serve.password import password_path, read_password
+    from crabmap.serve.state import AppState
 
-    address, farm = server.address_of(host), Farm(db, config)
+    address, app_state = server.address_of(host), AppState(db, config)
     if server.needs_password(address, name or []):
         if sys.stdin and sys.stdin.isatty() and not password_path().exists():
             password()
         read_password()
-    server.serve(farm, address, port, name or [], lambda url: print(f"Open {url}", flush=True))
+    server.serve(app_state, address, port, name or [], lambda url: print(f"Open {url}", flush=True))
 
 
 def password() -> None:

@@ -20,7 +20,7 @@ _METHOD_HELP = "A method, a learned one's file, all, crab-paper, domain-paper or
 def methods(name: Annotated[str | None, Argument(help="One to describe in full.")] = None) -> None:
     """List the enhancement methods."""
     from edge.enhance import Enhancement
-    from edge.enhance.table import METHODS
+    from edge.enhance.registry import METHODS
 
     if name is None:
         for each, method in METHODS.items():
@@ -50,10 +50,10 @@ def quality(
 ) -> None:
     """Measure pictures, or compare enhancement methods on them."""
     from trainer.data.pairs import partners, pictures_of
-    from trainer.quality import report
-    from trainer.quality.contestants import open_contestants
-    from trainer.quality.measure import Comparison
-    from trainer.quality.niqe import open_pristine
+    from trainer.research.quality import report
+    from trainer.research.quality.compared_methods import open_compared_methods
+    from trainer.research.quality.measure import Comparison
+    from trainer.research.quality.niqe import open_pristine
 
     check_output(csv, ".csv")
     check_output(out, ".html")
@@ -62,7 +62,7 @@ def quality(
     pictures = pictures_of(source)
     paths = list(pictures.values())
     contestants, references = (
-        open_contestants(method or [], results or [], paths),
+        open_compared_methods(method or [], results or [], paths),
         partners(paths, reference) if reference else [],
     )
     with progress_bars() as progress:
@@ -87,10 +87,10 @@ def references(
 ) -> None:
     """Have observers choose the best result for each picture. The same command carries on."""
     from trainer.data.dataset import read_dataset
-    from trainer.quality.contestants import open_contestants
-    from trainer.references import paired, server, verdict
-    from trainer.references.answers import Answers
-    from trainer.references.candidates import Candidates
+    from trainer.research.quality.compared_methods import open_compared_methods
+    from trainer.research.references import paired, server, verdict
+    from trainer.research.references.answers import ObserverChoices
+    from trainer.research.references.candidates import Candidates
 
     if finish and auto:
         raise CrabmapError("give --finish or --auto, not both")
@@ -99,10 +99,10 @@ def references(
     dataset = read_dataset(data)
     samples = [(split, sample) for split in sorted(dataset.splits) for sample in dataset.samples(split)]
     paths = [sample.path for _, sample in samples]
-    candidates = Candidates(out, paths, open_contestants(method or ["waterpairs"], results or [], paths))
+    candidates = Candidates(out, paths, open_compared_methods(method or ["waterpairs"], results or [], paths))
     with progress_bars() as progress:
         candidates.prepare(progress)
-    answers = None if auto else Answers(out / "answers.db", len(paths), len(candidates.names))
+    answers = None if auto else ObserverChoices(out / "answers.db", len(paths), len(candidates.names))
     if answers and not finish:
         with server.open_server(server.make_app(candidates, answers), port) as page, suppress(KeyboardInterrupt):
             print(f"Open http://127.0.0.1:{page.port}/ and stop with Ctrl-C. Then add --finish.", flush=True)
@@ -129,10 +129,13 @@ def learn(
     depth_maps: DepthMaps = None,
 ) -> None:
     """Train a network that enhances pictures, or one that puts them under water. The same command carries on."""
-    from trainer.learn import run
+    from trainer.research.learn import run
 
     check_output(out, ".onnx")
-    course, name = run.Course(steps, width, size, batch, seed), network.lower().replace("funiegan", "funie-gan")
+    course, name = (
+        run.LearningSettings(steps, width, size, batch, seed),
+        network.lower().replace("funiegan", "funie-gan"),
+    )
     with progress_bars() as progress:
         scores = run.learn(name, source, target, out, course, depth_maps, progress).scores
     checked = "On {pairs:g} pairs that it has not seen: {psnr_db:.2f} dB, where its input has {input_psnr_db:.2f}."
@@ -151,8 +154,8 @@ def synthesise(
     real: Annotated[Path | None, Option(help="A folder of the same scenes under water, to score against.")] = None,
 ) -> None:
     """Make underwater pictures from clear ones, by default in all ten of Jerlov's waters."""
-    from trainer.quality import report
-    from trainer.synthesis import run
+    from trainer.research.quality import report
+    from trainer.research.synthesis import run
 
     with progress_bars() as progress:
         made = run.synthesise(source, out, water or [], model or [], depth_maps, real, water_depth_m, progress)

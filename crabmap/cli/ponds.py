@@ -41,7 +41,7 @@ def add(
     ] = False,
 ) -> None:
     """Add a pond by its boundary."""
-    from crabmap.ponds import add_pond
+    from crabmap.wiring.ponds import add_pond
 
     pond, remark = add_pond(
         name,

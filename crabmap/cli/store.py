@@ -47,9 +47,9 @@ def merge(
 ) -> None:
     """Join boats' stores. Doing it again, or in another order, gives the same result."""
     from maps.store import merge as merging
-    from maps.store.location import Location
+    from maps.store.location import StoreLocation
 
     with progress_bars() as progress:
         counts = merging.merge(sources, db, progress)
     for source, count in zip(sources, counts, strict=True):
-        print(f"New surveys from {Location.of(source)}: {count}")
+        print(f"New surveys from {StoreLocation.of(source)}: {count}")

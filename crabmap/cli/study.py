@@ -20,16 +20,16 @@ def study(
     dask: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run the cells on.")] = None,
 ) -> None:
     """Compare networks and enhancements in water they have not seen. The same command carries on."""
-    from trainer.study import report, run
-    from trainer.study.cells import open_study
-    from trainer.study.local import Local
+    from trainer.research.study import report, run
+    from trainer.research.study.cells import open_study
+    from trainer.research.study.local import LocalRunner
 
     if dask and jobs:
         raise CrabmapError("--jobs is for this machine; with --dask, each worker takes one cell at a time")
     out = (out or Path(f"{file.stem}-results")).absolute()
     with progress_bars() as progress:
         run.check_folder(opened := open_study(file, progress), out)
-        runner = run.cluster_at(dask) if dask else Local(jobs)
+        runner = run.cluster_at(dask) if dask else LocalRunner(jobs)
         seconds = run.estimated(opened, out, runner.workers, print if estimate else note, screen)
         if estimate:
             return

@@ -29,14 +29,14 @@ _HEADERS = {
 
 
 @dataclass(frozen=True)
-class Access:
+class AccessPolicy:
     hosts: Sequence[str]
     """The names and addresses by which a browser may ask for the page."""
     port: int
     locked: bool
 
 
-def guard(app: Flask, access: Access) -> None:
+def guard(app: Flask, access: AccessPolicy) -> None:
     """Covers every route, also those that are added later."""
     # The session has no expiry date, and its token no age: a Jetson's clock may say 1970, and then jump.
     app.config.update(

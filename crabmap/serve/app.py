@@ -11,18 +11,18 @@ from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException, SecurityError
 
 from crabcore.errors import CrabmapError
-from crabmap.extras import how_to_install
+from crabcore.extras import how_to_install
 from crabmap.serve import boat, check, feed, ponds, trips
-from crabmap.serve.access import Access, guard
-from crabmap.serve.farm import Farm
-from crabmap.serve.plain import Trouble, trouble_of
-from crabmap.serve.words import words_in
-from maps.export.words import LANGUAGES
+from crabmap.serve.access import AccessPolicy, guard
+from crabmap.serve.explanations import Explanation, explain_error
+from crabmap.serve.messages import words_in
+from crabmap.serve.state import AppState
+from maps.export.messages import LANGUAGES
 
 _REFUSALS = {401: "log_in_again", 404: "not_found", 405: "not_found", 413: "too_large", 429: "too_many_tries"}
 
 
-def make_app(farm: Farm, access: Access) -> Flask:
+def make_app(app_state: AppState, access: AccessPolicy) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.jinja_options = {
         "loader": ChoiceLoader([PackageLoader(name) for name in ("crabmap.serve", "maps.export", "crabcore")]),
@@ -31,7 +31,7 @@ def make_app(farm: Farm, access: Access) -> Flask:
         "trim_blocks": True,
         "lstrip_blocks": True,
     }
-    app.extensions["farm"] = farm
+    app.extensions["farm"] = app_state
     app.before_request(_choose_language)
     guard(app, access)
     for part in (boat, trips, ponds, check, feed):
@@ -44,7 +44,7 @@ def make_app(farm: Farm, access: Access) -> Flask:
 
     @app.get("/progress")
     def progress() -> dict[str, Any]:
-        return {"done": farm.done}
+        return {"done": app_state.done}
 
     _word_failures(app)
     return app
@@ -58,7 +58,7 @@ def _choose_language() -> None:
 
 
 def _word_failures(app: Flask) -> None:
-    def shown(trouble: Trouble, status: int) -> ResponseReturnValue:
+    def shown(trouble: Explanation, status: int) -> ResponseReturnValue:
         if request.is_json:
             return {"trouble": trouble.text}, status
         return render_template("trouble.html", trouble=trouble), status
@@ -71,17 +71,17 @@ def _word_failures(app: Flask) -> None:
     def refused(error: HTTPException) -> ResponseReturnValue:
         status = error.code or 500
         key = "failed" if status >= 500 else "reload" if isinstance(error, CSRFError) else _REFUSALS.get(status)
-        return shown(Trouble(g.say(key or "bad_request")), status)
+        return shown(Explanation(g.say(key or "bad_request")), status)
 
     @app.errorhandler(ValidationError)
     def malformed(error: ValidationError) -> ResponseReturnValue:
-        return shown(Trouble(g.say("bad_request")), 400)
+        return shown(Explanation(g.say("bad_request")), 400)
 
     @app.errorhandler(ModuleNotFoundError)
     def not_installed(error: ModuleNotFoundError) -> ResponseReturnValue:
-        return shown(trouble_of(CrabmapError(how_to_install(error) or str(error)), g.say), 422)
+        return shown(explain_error(CrabmapError(how_to_install(error) or str(error)), g.say), 422)
 
     @app.errorhandler(CrabmapError)
     @app.errorhandler(OSError)
     def failed(error: Exception) -> ResponseReturnValue:
-        return shown(trouble_of(error, g.say), 422)
+        return shown(explain_error(error, g.say), 422)

@@ -12,18 +12,18 @@ import numpy as np
 from flask import Blueprint, Response, g, render_template, request
 from pydantic import BaseModel, Field
 
-from crabmap.serve.farm import farm
 from crabmap.serve.forms import map_request, written
+from crabmap.serve.state import app_state
 from edge.enhance import Enhancement
 from edge.media.images import encode
 from maps.check.correction import LEAST_ANSWERS, check_of
-from maps.check.sample import WANTED_ANSWERS, Part, questions
+from maps.check.sample import WANTED_ANSWERS, SampleStratum, questions
 from maps.check.stretch import Stretch
 from maps.check.training_set import write_training_set
-from maps.check.verdicts import MAX_TAPS, PictureGoneError, Reply, record_reply
+from maps.check.verdicts import MAX_TAPS, CheckReply, PictureGoneError, record_reply
 from maps.density.read import read_sample_of
 from maps.export.finding import check_state
-from maps.store.answers import Subject, mean_size_m, picture_of
+from maps.store.answers import PictureSubject, mean_size_m, picture_of
 from maps.store.database import editing, reading
 
 routes = Blueprint("check", __name__)
@@ -35,18 +35,18 @@ class _About(BaseModel):
     effort_seq: int = Field(ge=0, lt=2**31)
     sighting_seq: int | None = Field(default=None, ge=0, lt=2**31)
 
-    def subject(self) -> Subject:
-        return Subject(self.survey_id, self.effort_seq, self.sighting_seq)
+    def subject(self) -> PictureSubject:
+        return PictureSubject(self.survey_id, self.effort_seq, self.sighting_seq)
 
 
 class _Answer(_About):
-    reply: Reply
+    reply: CheckReply
 
 
 @routes.get("/check")
 def page() -> str:
-    with farm().working():
-        sample = read_sample_of(farm().db, map_request())
+    with app_state().working():
+        sample = read_sample_of(app_state().db, map_request())
     sightings, stretches = _next(sample.sightings), _next(sample.stretches)
     # The least of both kinds comes first, so that whoever stops early has a rough check, and not half of a good one.
     rough = sightings[:LEAST_ANSWERS] + stretches[:LEAST_ANSWERS]
@@ -61,7 +61,7 @@ def page() -> str:
     )
 
 
-def _next(parts: list[Part]) -> list[Subject]:
+def _next(parts: list[SampleStratum]) -> list[PictureSubject]:
     """Enough to complete a check, or as many again if it is complete."""
     lacking = WANTED_ANSWERS - sum(len(part.answers) for part in parts)
     return questions(parts, max(lacking, LEAST_ANSWERS) if lacking > 0 else WANTED_ANSWERS)
@@ -71,7 +71,7 @@ def _next(parts: list[Part]) -> list[Subject]:
 def question() -> dict[str, Any]:
     """It does not say how confident the detector was, which would sway the answer."""
     subject = _About.model_validate(request.args.to_dict()).subject()
-    with farm().working(), reading(farm().db) as connection:
+    with app_state().working(), reading(app_state().db) as connection:
         picture, size_m = picture_of(connection, subject), mean_size_m(connection, subject.survey_id)
     if picture is None or (bgr := cv2.imdecode(np.frombuffer(picture.jpeg, np.uint8), cv2.IMREAD_COLOR)) is None:
         return {"gone": True}
@@ -92,7 +92,7 @@ def question() -> dict[str, Any]:
 def answer() -> dict[str, Any]:
     given = _Answer.model_validate(request.get_json())
     try:
-        with farm().working(), editing(farm().db) as connection:
+        with app_state().working(), editing(app_state().db) as connection:
             record_reply(connection, given.subject(), given.reply)
     except PictureGoneError:
         return {"stored": False}
@@ -102,8 +102,8 @@ def answer() -> dict[str, Any]:
 @routes.get("/check/training-set")
 def training_set() -> Response:
     def write(path: Path) -> None:
-        write_training_set(farm().db, folder := path.parent / "answers", farm().progress)
+        write_training_set(app_state().db, folder := path.parent / "answers", app_state().progress)
         shutil.make_archive(str(path.with_suffix("")), "zip", folder.parent, folder.name)
 
-    with farm().working():
+    with app_state().working():
         return written("answers", ".zip", write)

@@ -11,19 +11,19 @@ from flask.typing import ResponseReturnValue
 
 from crabcore.errors import CrabmapError
 from crabcore.problems import Code, ProblemError
-from crabmap import feeding
 from crabmap.serve.boat import has_boat
-from crabmap.serve.farm import farm
+from crabmap.serve.explanations import Explanation, explain_error, explain_problem
 from crabmap.serve.forms import number, written
-from crabmap.serve.plain import Trouble, trouble_of, worded
-from edge.feeding.preflight import RULES
-from maps.baiting.export import SUFFIXES, write_plan
-from maps.baiting.export.report import Report
+from crabmap.serve.state import app_state
+from crabmap.wiring import feeding
+from edge.feeding.preflight.rules import RULES
 from maps.baiting.plan import Plan
 from maps.baiting.planner import StaleMapError, plan_pond
-from maps.baiting.ration import Suggestion, read_table, suggest_ration
-from maps.baiting.words import BaitingWords, about_unmapped
 from maps.export.page import svg_path, svg_view
+from maps.export.plan import SUFFIXES, write_plan
+from maps.export.plan.messages import PlanTranslator, about_unmapped
+from maps.export.plan.report import PlanReport
+from maps.farm.ration import RationSuggestion, read_table, suggest_ration
 
 routes = Blueprint("feed", __name__)
 _MOST_DRAFTS = 10
@@ -32,18 +32,18 @@ _OVERRULED_BY = {rule.code: rule.overruled_by for rule in RULES}
 
 
 @routes.get("/feed")
-def page(trouble: Trouble | None = None, stale: bool = False) -> str:
+def page(trouble: Explanation | None = None, stale: bool = False) -> str:
     suggesting = "stock_count" in request.args or "suggest" in request.form
     suggestion, current, unfinished = None, None, None
     try:
         current, unfinished = _current(), _unfinished()
         suggestion = _suggestion() if suggesting else None
     except CrabmapError as error:
-        trouble = trouble or trouble_of(error, g.say)
+        trouble = trouble or explain_error(error, g.say)
     return render_template(
         "feed.html",
-        ponds=[pond.name for pond in farm().ponds()],
-        status=farm().status(),
+        ponds=[pond.name for pond in app_state().ponds()],
+        status=app_state().status(),
         current=current,
         unfinished=unfinished,
         suggesting=suggesting,
@@ -53,34 +53,34 @@ def page(trouble: Trouble | None = None, stale: bool = False) -> str:
     )
 
 
-def _suggestion() -> Suggestion:
-    own = (path := farm().path) and path.parent / "ration.csv"
+def _suggestion() -> RationSuggestion:
+    own = (path := app_state().path) and path.parent / "ration.csv"
     table = read_table(own) if own and own.is_file() else None
     return suggest_ration(round(number("stock_count")), number("weight_g"), number("water_c"), table)
 
 
 def _current() -> Plan | None:
-    found = feeding.current(farm().db) if has_boat() else None
+    found = feeding.current(app_state().db) if has_boat() else None
     return Plan.from_json(found.plan) if found else None
 
 
-def _unfinished() -> feeding.Latest | None:
+def _unfinished() -> feeding.LatestFeeding | None:
     """The last feeding, if it gave a part of its ration and is not feeding now."""
-    if not has_boat() or (farm().status().get("feeding") or {}).get("state") in _UNDER_WAY:
+    if not has_boat() or (app_state().status().get("feeding") or {}).get("state") in _UNDER_WAY:
         return None
-    latest = feeding.latest_feeding(farm().db, _now_s() or time.time(), farm().lapse_h())
+    latest = feeding.latest_feeding(app_state().db, _now_s() or time.time(), app_state().lapse_h())
     return latest if latest and latest.left_kg and latest.ledger.real.drawn_kg else None
 
 
 def _now_s() -> float | None:
     """A boat with no network has no true clock, and the loop has the satellites'."""
-    now = farm().status().get("time_utc")
+    now = app_state().status().get("time_utc")
     return datetime.fromisoformat(now.replace("Z", "+00:00")).timestamp() if now else None
 
 
 @routes.post("/feed")
 def make() -> ResponseReturnValue:
-    own, form = farm(), request.form
+    own, form = app_state(), request.form
     if "suggest" in form:
         return page()
     try:
@@ -97,27 +97,27 @@ def make() -> ResponseReturnValue:
             )
             own.drafts = dict([*own.drafts.items(), (plan.id, plan)][-_MOST_DRAFTS:])
     except StaleMapError as error:
-        return page(worded(Code.PLAN_STALE, str(error), g.say), stale=True)
+        return page(explain_problem(Code.PLAN_STALE, str(error), g.say), stale=True)
     except CrabmapError as error:
-        return page(trouble_of(error, g.say)), 422
+        return page(explain_error(error, g.say)), 422
     return redirect(url_for(".draft", plan_id=plan.id), 303)
 
 
 @routes.get("/plan/<uuid:plan_id>")
-def draft(plan_id: UUID, trouble: Trouble | None = None, offered: Sequence[str] = ()) -> str:
+def draft(plan_id: UUID, trouble: Explanation | None = None, offered: Sequence[str] = ()) -> str:
     plan = _plan(plan_id)
     return render_template(
         "plan.html",
         plan=plan,
-        report=Report(plan),
-        baiting=BaitingWords(g.say.language),
+        report=PlanReport(plan),
+        baiting=PlanTranslator(g.say.language),
         why=about_unmapped(plan.unmapped, g.say),
         view=svg_view(plan.pond.water_m),
         water=svg_path(plan.pond.water_m),
         suffixes=SUFFIXES,
         trouble=trouble,
         offered=offered,
-        config=farm().config,
+        config=app_state().config,
     )
 
 
@@ -130,13 +130,13 @@ def download(plan_id: UUID) -> Response:
     def write(path: Path) -> None:
         write_plan(plan, path, g.say.language)
 
-    with farm().working():
+    with app_state().working():
         return written(f"{plan.pond_name}-plan-{plan.ration_kg:g}kg", suffix, write, save)
 
 
 @routes.post("/plan/<uuid:plan_id>")
 def make_current(plan_id: UUID) -> ResponseReturnValue:
-    own, plan = farm(), _plan(plan_id)
+    own, plan = app_state(), _plan(plan_id)
     chosen = request.form.getlist("choice")
     if not has_boat():
         abort(404)
@@ -163,28 +163,28 @@ def make_current(plan_id: UUID) -> ResponseReturnValue:
         flash(g.say("fence_saved"))
     for code in dict.fromkeys(each.code for each in made.advice):
         named = "; ".join(str(each) for each in made.advice if each.code is code)
-        flash(f"{worded(code, '', g.say).text} ({named})", "warning")
+        flash(f"{explain_problem(code, '', g.say).text} ({named})", "warning")
     return redirect(url_for(".page"), 303)
 
 
-def _why_not_current(error: CrabmapError) -> Trouble:
-    trouble = trouble_of(error, g.say)
+def _why_not_current(error: CrabmapError) -> Explanation:
+    trouble = explain_error(error, g.say)
     of_link = isinstance(error, ProblemError) and error.problem.code.value.startswith("port-")
     why = g.say("part_is", part=g.say("part fix"), text=trouble.text) if of_link else trouble.text
-    return Trouble(g.say("not_current", why=why), trouble.detail)
+    return Explanation(g.say("not_current", why=why), trouble.detail)
 
 
 @routes.post("/feed/stop")
 def stop() -> ResponseReturnValue:
     """It waits for no other work."""
-    feeding.drop_current(farm().db)
+    feeding.drop_current(app_state().db)
     flash(g.say("feeding_stopped"))
     return redirect(url_for("boat.page"), 303)
 
 
 def _plan(plan_id: UUID) -> Plan:
-    plan = farm().drafts.get(str(plan_id))
-    if plan is None and has_boat() and (latest := feeding.latest_feeding(farm().db)):
+    plan = app_state().drafts.get(str(plan_id))
+    if plan is None and has_boat() and (latest := feeding.latest_feeding(app_state().db)):
         plan = latest.plan
     if plan is None or plan.id != str(plan_id):
         raise CrabmapError("that plan is no longer held; make it again")

@@ -11,7 +11,7 @@ from pathlib import Path
 from flask import Response, request, send_file
 
 from crabcore.errors import CrabmapError
-from maps.density.read import Request
+from maps.density.read import MapRequest
 
 
 def number(name: str, default: float | None = None) -> float:
@@ -24,10 +24,10 @@ def number(name: str, default: float | None = None) -> float:
     return value
 
 
-def map_request() -> Request:
+def map_request() -> MapRequest:
     """Of the pond and the survey day in the URL. Either may be left to the store."""
     day = request.args.get("day") or None
-    return Request(request.args.get("pond") or None, day, day)
+    return MapRequest(request.args.get("pond") or None, day, day)
 
 
 def written(stem: str, suffix: str, write: Callable[[Path], object], save: bool = True) -> Response:

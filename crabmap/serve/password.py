@@ -14,7 +14,7 @@ from crabcore.files import atomic_path
 LEAST_LENGTH, MOST_LENGTH = 8, 200
 
 
-class Password(BaseModel):
+class StoredPassword(BaseModel):
     format_version: Literal[1] = 1
     hash: str
     secret: str
@@ -30,15 +30,17 @@ def password_path() -> Path:
 def set_password(text: str) -> None:
     if not LEAST_LENGTH <= len(text) <= MOST_LENGTH:
         raise CrabmapError(f"the password must have {LEAST_LENGTH} to {MOST_LENGTH} characters")
-    password = Password(hash=generate_password_hash(text), secret=secrets.token_hex(), edition=secrets.token_hex(8))
+    password = StoredPassword(
+        hash=generate_password_hash(text), secret=secrets.token_hex(), edition=secrets.token_hex(8)
+    )
     with atomic_path(password_path()) as scratch:
         scratch.write_text(password.model_dump_json(), encoding="utf-8")
         scratch.chmod(0o600)
 
 
-def read_password() -> Password:
+def read_password() -> StoredPassword:
     try:
-        return Password.model_validate_json(password_path().read_bytes())
+        return StoredPassword.model_validate_json(password_path().read_bytes())
     except FileNotFoundError:
         raise CrabmapError("other devices may reach the page only with a password; run `crabmap password`") from None
     except ValidationError:

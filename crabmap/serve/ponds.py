@@ -8,11 +8,11 @@ from flask import Blueprint, flash, g, redirect, render_template, request, url_f
 from flask.typing import ResponseReturnValue
 
 from crabcore.errors import CrabmapError
-from crabmap.ponds import add_pond
-from crabmap.serve.farm import farm
+from crabmap.serve.explanations import Explanation, explain_error
 from crabmap.serve.forms import number
-from crabmap.serve.plain import Trouble, trouble_of
+from crabmap.serve.state import app_state
 from crabmap.serve.trips import TRIPS_AT_ONCE, recent_trips
+from crabmap.wiring.ponds import add_pond
 from maps.export.page import svg_path, svg_view
 from maps.geo import MU_M2
 from maps.ponds.formats.outline import MAX_FILE_BYTES
@@ -25,10 +25,10 @@ _MOST_BANK_M = 20
 
 
 @routes.get("/ponds")
-def page(trouble: Trouble | None = None) -> str:
+def page(trouble: Explanation | None = None) -> str:
     trips = []
-    if farm().has_store:
-        with farm().working(), reading(farm().db) as connection:
+    if app_state().has_store:
+        with app_state().working(), reading(app_state().db) as connection:
             trips = [trip for trip in recent_trips(connection) if trip.lon is not None][:TRIPS_AT_ONCE]
     ponds = [
         {
@@ -37,19 +37,19 @@ def page(trouble: Trouble | None = None) -> str:
             "view": svg_view(each.water_m),
             "path": svg_path(each.water_m.simplify(0.3)),
         }
-        for each in farm().ponds()
+        for each in app_state().ponds()
     ]
     return render_template("ponds.html", ponds=ponds, trips=trips, trouble=trouble, most_bytes=MAX_FILE_BYTES)
 
 
 @routes.post("/ponds")
 def add() -> ResponseReturnValue:
-    with tempfile.TemporaryDirectory(prefix="crabmap-") as scratch, farm().working():
+    with tempfile.TemporaryDirectory(prefix="crabmap-") as scratch, app_state().working():
         try:
             pond, remark = _add(Path(scratch))
         except CrabmapError as error:
-            trouble = trouble_of(error, g.say, "bad_boundary")
-            return page(Trouble(trouble.text, re.sub(re.escape(scratch) + ".", "", trouble.detail))), 422
+            trouble = explain_error(error, g.say, "bad_boundary")
+            return page(Explanation(trouble.text, re.sub(re.escape(scratch) + ".", "", trouble.detail))), 422
     flash(g.say("pond_added", name=pond.name, mu=_mu(pond)))
     if remark:
         flash(g.say("pond_unvisited"), "warning")
@@ -58,7 +58,7 @@ def add() -> ResponseReturnValue:
 
 @routes.post("/ponds/remove")
 def remove() -> ResponseReturnValue:
-    with farm().working(), editing(farm().db) as connection:
+    with app_state().working(), editing(app_state().db) as connection:
         remove_pond(connection, request.form["name"])
     flash(g.say("pond_removed", name=request.form["name"]))
     return redirect(url_for(".page"), 303)
@@ -73,7 +73,7 @@ def _add(scratch: Path) -> tuple[Pond, str | None]:
     return add_pond(
         form["name"],
         boundary[0] if boundary and not from_lap else None,
-        db=farm().db,
+        db=app_state().db,
         survey=form.get("survey") if from_lap else None,
         datum=None if from_lap else form.get("datum") or None,
         feature=None if from_lap else form.get("feature", "").strip() or None,

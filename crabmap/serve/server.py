@@ -10,9 +10,9 @@ import ifaddr
 import waitress
 
 from crabcore.errors import CrabmapError
-from crabmap.serve.access import MAX_REQUEST_BYTES, Access
+from crabmap.serve.access import MAX_REQUEST_BYTES, AccessPolicy
 from crabmap.serve.app import make_app
-from crabmap.serve.farm import Farm
+from crabmap.serve.state import AppState
 
 _LOOPBACK = ("127.0.0.1", "localhost")
 _THREADS = 16
@@ -31,7 +31,9 @@ def needs_password(address: IPv4Address, names: Sequence[str]) -> bool:
     return not address.is_loopback or bool(names)
 
 
-def serve(farm: Farm, address: IPv4Address, port: int, names: Sequence[str], announce: Callable[[str], None]) -> None:
+def serve(
+    app_state: AppState, address: IPv4Address, port: int, names: Sequence[str], announce: Callable[[str], None]
+) -> None:
     """Until it is interrupted. `announce` is given each of its URLs."""
     try:
         listener = socket.create_server((str(address), port))
@@ -44,7 +46,7 @@ def serve(farm: Farm, address: IPv4Address, port: int, names: Sequence[str], ann
         if not address.is_loopback:
             hosts += [(own := socket.gethostname().lower()), f"{own}.local"]
         server = waitress.create_server(
-            make_app(farm, Access(hosts, port, needs_password(address, names))),
+            make_app(app_state, AccessPolicy(hosts, port, needs_password(address, names))),
             sockets=[listener],
             threads=_THREADS,
             # It reads and writes for its threads, so a phone that stalls holds only a socket, and not for long.

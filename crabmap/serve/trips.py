@@ -11,8 +11,8 @@ from flask import Blueprint, Response, abort, g, redirect, render_template, requ
 from flask.typing import ResponseReturnValue
 from sqlalchemy import Connection
 
-from crabmap.serve.farm import farm
 from crabmap.serve.forms import map_request, written
+from crabmap.serve.state import app_state
 from maps.density.days import date_of, day_numbers, survey_day
 from maps.export import drawing, export, finding
 from maps.export.page import still_of
@@ -20,7 +20,7 @@ from maps.store.database import editing, reading
 from maps.store.ponds import list_ponds
 from maps.store.read import sample_track
 from maps.store.supersede import reels
-from maps.store.surveys import Listed, list_surveys, set_excluded
+from maps.store.surveys import SurveyListing, list_surveys, set_excluded
 
 routes = Blueprint("trips", __name__)
 TRIPS_AT_ONCE = 30
@@ -31,13 +31,13 @@ _WITH_GIS = (".gpkg", ".tif")
 
 
 @dataclass
-class Day:
+class SurveyDay:
     places: set[str] = field(default_factory=set)
     """Ponds' names, and the empty one for water that is in no pond."""
-    trips: list[Listed] = field(default_factory=list)
+    trips: list[SurveyListing] = field(default_factory=list)
 
 
-def recent_trips(connection: Connection) -> list[Listed]:
+def recent_trips(connection: Connection) -> list[SurveyListing]:
     """The latest first."""
     return [trip for trip in reversed(list_surveys(connection)) if trip.state != "superseded"]
 
@@ -45,15 +45,15 @@ def recent_trips(connection: Connection) -> list[Listed]:
 @routes.get("/maps")
 def days() -> str:
     first, found, more = max(request.args.get("skip", 0, type=int), 0), {}, False
-    if farm().has_store:
-        with farm().working(), reading(farm().db) as connection:
+    if app_state().has_store:
+        with app_state().working(), reading(app_state().db) as connection:
             trips = recent_trips(connection)[first:]
             found, more = _by_day(connection, trips[:TRIPS_AT_ONCE]), len(trips) > TRIPS_AT_ONCE
     return render_template("days.html", days=found, older=more and first + TRIPS_AT_ONCE)
 
 
-def _by_day(connection: Connection, trips: list[Listed]) -> dict[date, Day]:
-    ponds, all_reels, found = list_ponds(connection), reels(connection), defaultdict[date, Day](Day)
+def _by_day(connection: Connection, trips: list[SurveyListing]) -> dict[date, SurveyDay]:
+    ponds, all_reels, found = list_ponds(connection), reels(connection), defaultdict[date, SurveyDay](SurveyDay)
     for trip in trips:
         lons, lats, times_s = sample_track(connection, [reel for reel in all_reels if reel.survey_id == trip.id]).T
         numbers, places = day_numbers(times_s, lons), np.full(len(lons), "", object)
@@ -72,15 +72,15 @@ def _by_day(connection: Connection, trips: list[Listed]) -> dict[date, Day]:
 
 @routes.post("/trip")
 def exclude() -> ResponseReturnValue:
-    with farm().working(), editing(farm().db) as connection:
+    with app_state().working(), editing(app_state().db) as connection:
         set_excluded(connection, request.form["id"], request.form["excluded"] == "yes")
     return redirect(url_for(".days", skip=request.form.get("skip", type=int) or None), 303)
 
 
 @routes.get("/map")
 def summary() -> str:
-    found = farm().map_of(map_request())
-    drawn = drawing.Drawing(found) if found.cells.surveyed.any() else None
+    found = app_state().map_of(map_request())
+    drawn = drawing.MapDrawing(found) if found.cells.surveyed.any() else None
     return render_template(
         "summary.html",
         density_map=found,
@@ -99,8 +99,8 @@ def download() -> Response:
     if (suffix := request.args["as"]) not in _suffixes():
         abort(404)
     sightings, save = "sightings" in request.args, suffix != ".html" or "save" in request.args
-    with farm().working():
-        found = farm().map_of(map_request())
+    with app_state().working():
+        found = app_state().map_of(map_request())
         parts = found.pond and found.pond.name, "sightings" if sightings else "map", found.days and found.days[1]
         stem = "-".join(map(str, filter(None, parts)))
         return written(stem, suffix, lambda path: export(found, path, sightings, g.say.language), save)

@@ -5,8 +5,8 @@ from functools import cache
 import cv2
 import numpy as np
 
-from edge.count.texture import Texture, halved
-from edge.detect.letterbox import size_of
+from edge.count.texture import FrameTexture, halved
+from edge.media.letterbox import size_of
 
 WORKING_SIZE_PX = (320, 320)
 """A frame is fitted to this first."""
@@ -27,7 +27,7 @@ def bare_mask(size_px: tuple[int, int], boxes_xyxy: np.ndarray) -> np.ndarray:
     return bare
 
 
-def appearance_of(bands: Texture, bare: np.ndarray) -> Appearance:
+def appearance_of(bands: FrameTexture, bare: np.ndarray) -> Appearance:
     """Pixels where `bare` is 0 are judged by their surroundings."""
     dx, dy = (halved(cv2.Sobel(bands.detail, -1, *order, scale=1 / 8)) for order in ((1, 0), (0, 1)))
     # The structure tensor, as its trace and the two parts that say which way the edges run.

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from edge.camera.geometry import CameraGeometry
 from edge.count.fitted import FITTED
-from edge.count.geometry import Geometry
 from edge.count.visibility import AMPLE_SPAN_PX, USUAL_CONTRAST, Visibility, crab_inputs
-from edge.detect.letterbox import fitted_size
 from edge.detect.model_file import Detectability, StrengthLine
+from edge.media.letterbox import fitted_size
 
 FULL_PASS_LOOKS = 5.0
 """What bottom gathers on its way across the picture."""
@@ -88,14 +88,16 @@ class ChanceEstimator:
         self._scales: dict[tuple[object, ...], _Scale] = {}
 
     def exposures(
-        self, time_s: float, visibility: Visibility, geometry: Geometry, height_m: float, looks: float
+        self, time_s: float, visibility: Visibility, geometry: CameraGeometry, height_m: float, looks: float
     ) -> np.ndarray:
         """What a frame that is worth so many looks adds to each block."""
         self._span_px = self._middle_span_px(self._scale(geometry, visibility.clear.shape), height_m)
         log_odds = FITTED.exposure(self.inputs(visibility, geometry, height_m))
         return np.asarray(np.float32(looks) * np.exp(log_odds.clip(-20, 20)) * visibility.clear)
 
-    def inputs(self, visibility: Visibility, geometry: Geometry, height_m: float) -> Mapping[str, np.ndarray | float]:
+    def inputs(
+        self, visibility: Visibility, geometry: CameraGeometry, height_m: float
+    ) -> Mapping[str, np.ndarray | float]:
         scale = self._scale(geometry, visibility.clear.shape)
         span_px = scale.across_px * np.float32(self._middle_span_px(scale, height_m) / scale.middle_px)
         return visibility.appearance | crab_inputs(span_px, scale.foreshortening, self._contrast.value, self._known)
@@ -147,7 +149,7 @@ class ChanceEstimator:
     def _known(self) -> float:
         return self._contrast.crabs / (self._contrast.crabs + 2)
 
-    def _scale(self, geometry: Geometry, shape: tuple[int, ...]) -> "_Scale":
+    def _scale(self, geometry: CameraGeometry, shape: tuple[int, ...]) -> "_Scale":
         key = (geometry.tilt_deg, geometry.size_px, shape)
         if key not in self._scales:
             searched_px = min(geometry.size_px, fitted_size(geometry.size_px, self._input_size_px))
@@ -158,7 +160,7 @@ class ChanceEstimator:
 class _Scale:
     """For each block: the detector's pixels across one camera height of ground, and the foreshortening."""
 
-    def __init__(self, geometry: Geometry, shape: tuple[int, ...], searched_px: tuple[int, int]) -> None:
+    def __init__(self, geometry: CameraGeometry, shape: tuple[int, ...], searched_px: tuple[int, int]) -> None:
         rows, columns = ((np.arange(count) + 0.5) / count for count in shape)
         middles = np.stack(np.meshgrid(columns, rows.clip(*geometry.view_xyxy[1::2])), axis=-1)
         across, down = (

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edge.camera.geometry import CameraGeometry
 from edge.count.chance import FULL_PASS_LOOKS, ChanceEstimator
 from edge.count.fitted import FITTED
-from edge.count.geometry import Geometry
 from edge.count.visibility import AMPLE_SPAN_PX, Visibility, crab_inputs
 from maps.records import GapCause
 
@@ -20,7 +20,7 @@ _FAIR_OPTICAL_DEPTH = 0.8
 
 
 @dataclass(frozen=True)
-class Conditions:
+class ViewingConditions:
     """What a camera would count if the bottom went on looking as it does in one frame."""
 
     seen_share: float
@@ -32,8 +32,8 @@ class Conditions:
 
 
 def conditions_of(
-    estimator: ChanceEstimator, visibility: Visibility, geometry: Geometry, height_m: float
-) -> Conditions:
+    estimator: ChanceEstimator, visibility: Visibility, geometry: CameraGeometry, height_m: float
+) -> ViewingConditions:
     rows = (np.arange(len(visibility.clear)) + 0.5) / len(visibility.clear)
     in_zone = np.abs(rows - rows.clip(*geometry.view_xyxy[1::2])) <= 0.5 / len(rows)
     inputs = estimator.inputs(visibility, geometry, height_m)
@@ -46,12 +46,12 @@ def conditions_of(
     now = chances()
     seen_share = min(float(now.mean()), 1)
     if np.mean(now > 0) >= LEAST_SHARE:
-        return Conditions(seen_share, None)
+        return ViewingConditions(seen_share, None)
     level = np.median(visibility.appearance["level"][in_zone])
     if not _FAIR_LEVELS[0] < level < _FAIR_LEVELS[1]:
-        return Conditions(seen_share, GapCause.DARK)
+        return ViewingConditions(seen_share, GapCause.DARK)
     if visibility.weed[in_zone].mean() > 0.5:
-        return Conditions(seen_share, GapCause.WEED)
+        return ViewingConditions(seen_share, GapCause.WEED)
 
     ample = crab_inputs(AMPLE_SPAN_PX)
     small = np.median(chances(span=ample["span"], smallness=ample["smallness"])) > 0
@@ -60,4 +60,4 @@ def conditions_of(
     share = min(span_px / AMPLE_SPAN_PX, 1 if small else _FAIR_OPTICAL_DEPTH / max(optical_depth, 0.1), 0.75)
     better_m = round(share * height_m * 20) / 20
     cause = GapCause.TOO_SMALL if small else GapCause.MURKY
-    return Conditions(seen_share, cause, better_m if better_m >= _LOWEST_HEIGHT_M else None)
+    return ViewingConditions(seen_share, cause, better_m if better_m >= _LOWEST_HEIGHT_M else None)

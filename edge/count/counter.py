@@ -4,21 +4,21 @@ import math
 from collections import deque
 from dataclasses import replace
 
+from edge.camera.geometry import CameraGeometry
+from edge.camera.lens import undistorted_hfov_deg
+from edge.camera.settings import CameraSettings
 from edge.count.chance import ChanceEstimator
-from edge.count.conditions import LEAST_SHARE, Conditions, conditions_of
-from edge.count.coverage import Coverage, Patch
-from edge.count.effort import Row, second_of
+from edge.count.conditions import LEAST_SHARE, ViewingConditions, conditions_of
+from edge.count.coverage import CoverageGrid, SettledPatch
+from edge.count.effort import EffortAccumulator, second_of
 from edge.count.gaps import MAX_FRAME_GAP_S, GapLog
-from edge.count.geometry import Geometry
-from edge.count.lens import straight_hfov_deg
-from edge.count.look import Look
-from edge.count.odometry import Odometry, Step
-from edge.count.pose import Pose
-from edge.count.settings import CameraSettings
-from edge.count.stretches import Stretches
-from edge.count.tracker import Track, Tracker
+from edge.count.observation import FrameObservation
+from edge.count.odometry import Odometry, OdometryStep
+from edge.count.stretches import StretchSampler
+from edge.count.tracker import CrabTracker, Track
 from edge.count.visibility import Visibility
 from edge.detect.verifier import VerifierFailed
+from edge.nav.pose import Pose
 from maps.geo import LocalPlane
 from maps.records import Effort, GapCause, Record
 
@@ -26,7 +26,7 @@ _RECENT_SECONDS = 5
 _MAX_HEEL_DEG = 20.0
 
 
-class Counter:
+class CrabCounter:
     """One camera's count."""
 
     def __init__(self, settings: CameraSettings, estimator: ChanceEstimator) -> None:
@@ -35,11 +35,11 @@ class Counter:
         self._recent_second: int | None = None
         self._size_px = (0, 0)
         self._odometry, self._gaps = Odometry(settings), GapLog(settings.name)
-        self._geometry: Geometry | None = None
+        self._geometry: CameraGeometry | None = None
         self._plane: LocalPlane | None = None
         self._strip: _Strip | None = None
 
-    def add(self, look: Look, pose: Pose | None) -> list[Record]:
+    def add(self, look: FrameObservation, pose: Pose | None) -> list[Record]:
         records: list[Record] = []
         if second_of(look.time_s) != self._recent_second:
             self._recent_second = second_of(look.time_s)
@@ -99,7 +99,7 @@ class Counter:
     def contradictions(self) -> list[str]:
         return self._odometry.mount.contradictions()
 
-    def conditions(self) -> Conditions | None:
+    def conditions(self) -> ViewingConditions | None:
         """In the middling one of the last few seconds, under way or not."""
         if not (recent := list(self._recent)):
             return None
@@ -107,10 +107,12 @@ class Counter:
         each = [conditions_of(self._estimator, visibility, geometry, height_m) for visibility in recent]
         return sorted(each, key=lambda conditions: conditions.seen_share)[len(each) // 2]
 
-    def _level_geometry(self, size_px: tuple[int, int]) -> Geometry:
-        return Geometry(straight_hfov_deg(self._settings, size_px), self._odometry.mount.tilt_deg, size_px)
+    def _level_geometry(self, size_px: tuple[int, int]) -> CameraGeometry:
+        return CameraGeometry(undistorted_hfov_deg(self._settings, size_px), self._odometry.mount.tilt_deg, size_px)
 
-    def _cause(self, look: Look, step: Step, geometry: Geometry, credited_share: float | None) -> GapCause | None:
+    def _cause(
+        self, look: FrameObservation, step: OdometryStep, geometry: CameraGeometry, credited_share: float | None
+    ) -> GapCause | None:
         """Why this frame gives no effort. Bottom that cannot be followed is most often bottom that cannot be seen."""
         hidden = look.visibility.clear.mean() < LEAST_SHARE
         if not step.fault and not hidden and (credited_share or 0) >= LEAST_SHARE:
@@ -134,13 +136,13 @@ class _Strip:
     """An unbroken stretch over which the camera's motion is known."""
 
     def __init__(
-        self, camera: str, geometry: Geometry, odometry: Odometry, estimator: ChanceEstimator, first: Step
+        self, camera: str, geometry: CameraGeometry, odometry: Odometry, estimator: ChanceEstimator, first: OdometryStep
     ) -> None:
         self._camera, self._geometry, self._height, self._estimator = camera, geometry, odometry.height, estimator
-        self._coverage = Coverage(geometry, estimator.chance)
-        self._tracker = Tracker(geometry, self._coverage)
-        self._stretches = Stretches(geometry, self._coverage)
-        self._row, self.last, self._clarity = Row(first, second_of(first.time_s)), first, 0.0
+        self._coverage = CoverageGrid(geometry, estimator.chance)
+        self._tracker = CrabTracker(geometry, self._coverage)
+        self._stretches = StretchSampler(geometry, self._coverage)
+        self._row, self.last, self._clarity = EffortAccumulator(first, second_of(first.time_s)), first, 0.0
         self._passed = self._searched = 0.0
 
     @property
@@ -148,7 +150,7 @@ class _Strip:
         """Of the bottom that left the picture last. None until some has."""
         return self._searched / self._passed if self._passed else None
 
-    def add(self, look: Look, step: Step) -> None:
+    def add(self, look: FrameObservation, step: OdometryStep) -> None:
         self.last, self._clarity = step, float(look.visibility.clear.mean())
         travelled = self._coverage.weight(step.motion) if step.moving else 0.0
         weight = 0.0 if step.fault else travelled
@@ -177,7 +179,7 @@ class _Strip:
             self._estimator.learn(span_m, crab.best.contrast, crab.strength, crab.exposure)
         return [crab for crab in crabs if crab.counted]
 
-    def _remember(self, patch: Patch | None, looks: float) -> None:
+    def _remember(self, patch: SettledPatch | None, looks: float) -> None:
         kept = math.exp(-looks)
         self._passed = kept * self._passed + (patch.passed if patch else 0.0)
         self._searched = kept * self._searched + (patch.searched if patch else 0.0)
@@ -185,7 +187,7 @@ class _Strip:
     def close_before(self, time_s: float) -> list[Effort]:
         if second_of(time_s) <= self._row.second:
             return []
-        closed, self._row = self._close(), Row(self.last, second_of(time_s))
+        closed, self._row = self._close(), EffortAccumulator(self.last, second_of(time_s))
         return closed
 
     def finish(self) -> list[Effort]:

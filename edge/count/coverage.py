@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from edge.camera.geometry import CameraGeometry, GroundMotion
 from edge.count.chance import exposure_of
-from edge.count.geometry import Geometry, Motion
 
 _CELLS_ACROSS_RADIUS = 40
 _FULL_LOOK = 0.2
@@ -20,7 +20,7 @@ _MASK_PX = 256
 
 
 @dataclass(frozen=True)
-class Patch:
+class SettledPatch:
     """Bottom that has just been settled. Areas are in square camera heights."""
 
     centre: complex
@@ -33,7 +33,7 @@ class Patch:
 
 
 @dataclass(frozen=True)
-class Cell:
+class CoverageCell:
     """What is known of one point of the bottom."""
 
     looks: float
@@ -43,10 +43,10 @@ class Cell:
     credited: bool
 
 
-class Coverage:
+class CoverageGrid:
     """The bottom round one camera, for as long as its motion is known. `chance` turns exposures into chances."""
 
-    def __init__(self, geometry: Geometry, chance: Callable[[np.ndarray], np.ndarray]) -> None:
+    def __init__(self, geometry: CameraGeometry, chance: Callable[[np.ndarray], np.ndarray]) -> None:
         self._geometry = self._frame = geometry
         self._chance = chance
         self._cell = float(np.abs(geometry.corners - geometry.centre).max()) / _CELLS_ACROSS_RADIUS
@@ -57,19 +57,19 @@ class Coverage:
         self._passed, self._judged, self._credited = np.zeros((3, self._side, self._side), bool)
         self._view, self._zone = _mask(geometry.view_xyxy), _mask(geometry.zone_xyxy)
         self._corner = 0j
-        self.camera = Motion()
+        self.camera = GroundMotion()
         """From the camera's ground now to the fixed ground."""
         self._scroll()
 
-    def weight(self, motion: Motion) -> float:
+    def weight(self, motion: GroundMotion) -> float:
         """What a frame is worth, up to one full look. It goes by travel, so the frame rate does not matter."""
         return min(1.0, self._geometry.travel(motion) / (_FULL_LOOK * self._geometry.short_side))
 
-    def move(self, motion: Motion, geometry: Geometry) -> None:
+    def move(self, motion: GroundMotion, geometry: CameraGeometry) -> None:
         """`geometry` is the new frame's, with the boat's roll and pitch."""
         self.camera, self._frame = self.camera.then(motion), geometry
 
-    def settle(self, everything: bool = False) -> Patch | None:
+    def settle(self, everything: bool = False) -> SettledPatch | None:
         """Credit the bottom that has left the picture, where a crab would probably have been found."""
         due = (self._passes >= 1) & ~self._judged
         if not everything:
@@ -85,7 +85,7 @@ class Coverage:
         centre = self._corner + self._cell * complex(columns.mean(), rows.mean())
         cell_counts = len(passed), len(credited), float(chances.sum())
         areas = (count * self._cell**2 for count in cell_counts)
-        return Patch((centre - self.camera.shift) * np.exp(-1j * self.camera.turn_rad), *areas)
+        return SettledPatch((centre - self.camera.shift) * np.exp(-1j * self.camera.turn_rad), *areas)
 
     def look(self, exposures: np.ndarray, weight: float) -> None:
         """`exposures` is a grid over the picture, with 0 where the bottom does not show."""
@@ -97,7 +97,7 @@ class Coverage:
             self._looks += np.float32(weight) * (gained > 0)
             self._exposures += gained
 
-    def at(self, point: complex) -> Cell | None:
+    def at(self, point: complex) -> CoverageCell | None:
         """Of a point of the fixed ground. None once it is forgotten."""
         cell = (point - self._corner) / self._cell
         index = round(cell.imag), round(cell.real)
@@ -105,7 +105,7 @@ class Coverage:
             return None
         looks, judged = self._looks[index], bool(self._judged[index])
         exposure = float(exposure_of(self._exposures[index], looks)) if judged else 0.0
-        return Cell(float(looks), exposure, judged, bool(self._credited[index]))
+        return CoverageCell(float(looks), exposure, judged, bool(self._credited[index]))
 
     def credited(self, points: np.ndarray) -> np.ndarray:
         """Of points of the fixed ground. False once they are forgotten."""

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from edge.camera.geometry import CameraGeometry
 from edge.count.chance import ChanceEstimator
 from edge.count.conditions import LEAST_SHARE
-from edge.count.coverage import Patch
-from edge.count.geometry import Geometry
-from edge.count.odometry import Step
+from edge.count.coverage import SettledPatch
+from edge.count.odometry import OdometryStep
 from edge.count.pictures import sighting_picture
 from edge.count.tracker import Track
 from firmware_bridge.readings import worst_quality
@@ -23,17 +23,17 @@ def second_of(time_s: float) -> int:
     return math.ceil(time_s - 1e-4)
 
 
-class Row:
+class EffortAccumulator:
     """It stays in camera heights until it closes, when the height is known best."""
 
-    def __init__(self, start: Step, second: int) -> None:
+    def __init__(self, start: OdometryStep, second: int) -> None:
         self.start = self._end = start
         self.second = second
-        self._patches: list[tuple[Step, Patch]] = []
+        self._patches: list[tuple[OdometryStep, SettledPatch]] = []
         self._tracks: list[Track] = []
         self._clarities: list[float] = []
 
-    def add(self, step: Step, clarity: float, patch: Patch | None, tracks: list[Track]) -> None:
+    def add(self, step: OdometryStep, clarity: float, patch: SettledPatch | None, tracks: list[Track]) -> None:
         self._end = step
         self._clarities.append(clarity)
         self._tracks += tracks
@@ -41,7 +41,7 @@ class Row:
             self._patches.append((step, patch))
 
     def close(
-        self, camera: str, geometry: Geometry, estimator: ChanceEstimator, height_m: float, source: HeightSource
+        self, camera: str, geometry: CameraGeometry, estimator: ChanceEstimator, height_m: float, source: HeightSource
     ) -> Effort | None:
         patches = [(step, patch) for step, patch in self._patches if patch.searched]
         passed = sum(patch.passed for _, patch in self._patches)
@@ -49,7 +49,7 @@ class Row:
         if not (patches or self._tracks) or sum(patch.searched for _, patch in patches) < LEAST_SHARE * passed:
             return None
         # A crab can step onto credited bottom in a second that credits none.
-        patches = patches or [(self._end, Patch(geometry.centre, searched=1e-9, effective=1e-9))]
+        patches = patches or [(self._end, SettledPatch(geometry.centre, searched=1e-9, effective=1e-9))]
         searched = sum(patch.searched for _, patch in patches)
         effective = sum(patch.effective for _, patch in patches)
         centres_m = [step.camera_m + step.rotation * patch.centre * height_m for step, patch in patches]

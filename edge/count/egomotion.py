@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.count.geometry import Geometry, Motion
-from edge.count.motion import Matches
-from edge.count.pose import Pose
+from edge.camera.geometry import CameraGeometry, GroundMotion
+from edge.count.motion import PointMatches
+from edge.nav.pose import Pose
 
 _LEAST_DIP = 0.17
 """About 10° below the horizon. A flatter ray may not meet the bottom at all."""
@@ -37,28 +37,28 @@ _EARLIER_LEAN = np.hstack([np.zeros((2, 4)), -np.eye(2), np.eye(2)])
 class EgoMotion:
     """A camera's motion between two frames, in units of its height."""
 
-    motion: Motion
+    motion: GroundMotion
     rise: float
     """How far it rose. A camera that is tilted further than thought seems to sink as it goes where it looks."""
     lean: complex = 0j
     """What was allowed for in that, beyond the setting and the autopilot's attitude."""
 
 
-class EgoMotionMeter:
+class EgoMotionEstimator:
     """One camera's motion and attitude from frame to frame.
 
     The attitude is the autopilot's, where there is one. A steeply tilted camera is also levelled against the bottom,
     by a Kalman filter on the way that its picture bends, which takes in the bottom's slope too.
     """
 
-    def __init__(self, level: Geometry, pose: Pose, yaw_deg: float) -> None:
+    def __init__(self, level: CameraGeometry, pose: Pose, yaw_deg: float) -> None:
         self.level = level
         self.geometry = level.heeled(pose.roll_deg, pose.pitch_deg, yaw_deg)
         """Of the last frame."""
         self._lean = 0j
         self._covariance = _FIRST_DOUBT_RAD**2 * np.eye(2)
 
-    def measure(self, matches: Matches | None, pose: Pose, yaw_deg: float) -> EgoMotion | None:
+    def measure(self, matches: PointMatches | None, pose: Pose, yaw_deg: float) -> EgoMotion | None:
         """None where too few points are on bottom that is near enough to measure by."""
         earlier = self.geometry
         heeled = self.level.heeled(pose.roll_deg, pose.pitch_deg, yaw_deg)
@@ -71,20 +71,20 @@ class EgoMotionMeter:
         before = earlier.to_ground(matches.before)
         after = self.geometry.to_ground(matches.after)
         if abs(self.level.tilt_deg) <= _LEVELLED_BEYOND_DEG:
-            motion = Motion.fit(before, after, weights)
+            motion = GroundMotion.fit(before, after, weights)
             return EgoMotion(motion, _rise(before, after, motion, weights))
 
         lean = self._lean
         after, rise = self._level(before, after, weights)
         self.geometry = _leaning(heeled, self._lean)
-        return EgoMotion(Motion.fit(before, after, weights), rise, lean)
+        return EgoMotion(GroundMotion.fit(before, after, weights), rise, lean)
 
     def _level(self, before: np.ndarray, after: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:
         """It updates the lean, and gives the later points as they then lie, and the rise."""
         prior = _EARLIER_LEAN.T @ np.linalg.inv(self._covariance) @ _EARLIER_LEAN
         # Until a first pass has taken it out, a change of pitch looks like a large shift.
         for lean_terms in (_LEAN_CHANGE, _LEAN_NOW):
-            motion = Motion.fit(before, after, weights)
+            motion = GroundMotion.fit(before, after, weights)
             information, evidence = _normal_equations(before, motion(after), motion.shift, weights)
             covariance = np.linalg.inv(information + prior)
             terms = covariance @ evidence
@@ -96,13 +96,13 @@ class EgoMotionMeter:
         return after, float(terms[0])
 
 
-def _rise(before: np.ndarray, after: np.ndarray, motion: Motion, weights: np.ndarray) -> float:
+def _rise(before: np.ndarray, after: np.ndarray, motion: GroundMotion, weights: np.ndarray) -> float:
     terms = np.linalg.solve(*_normal_equations(before, motion(after), motion.shift, weights))
     change = complex(*terms[_LEAN_CHANGE])
     # The fit is linear. What it misses of a quick roll looks like a bounce at twice the roll's frequency.
     if abs(change) > _QUICK_ROLL_RAD:
         after = _leaned(after, change)
-        motion = Motion.fit(before, after, weights)
+        motion = GroundMotion.fit(before, after, weights)
         terms = np.linalg.solve(*_normal_equations(before, motion(after), motion.shift, weights))
     return float(terms[0])
 
@@ -112,11 +112,13 @@ def _leaned(points: np.ndarray, lean: complex) -> np.ndarray:
     return np.asarray((points + lean) / np.maximum(1 - (points * lean.conjugate()).real, 0.1))
 
 
-def _leaning(geometry: Geometry, lean: complex) -> Geometry:
+def _leaning(geometry: CameraGeometry, lean: complex) -> CameraGeometry:
     return geometry.heeled(-math.degrees(lean.real), math.degrees(lean.imag), yaw_deg=0)
 
 
-def _weights(matches: Matches, earlier: Geometry, later: Geometry, unlevelled: Geometry) -> np.ndarray | None:
+def _weights(
+    matches: PointMatches, earlier: CameraGeometry, later: CameraGeometry, unlevelled: CameraGeometry
+) -> np.ndarray | None:
     """Each point's precision on the ground, where an error of a pixel grows as 1 / dip²."""
     dips = np.minimum(earlier.dip(matches.before), later.dip(matches.after))
     # A wrong lean must not let in points from near the horizon, which would keep it wrong.

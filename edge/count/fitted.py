@@ -41,7 +41,7 @@ class Perceptron(BaseModel):
         return [np.asarray(each, np.float32) for each in (weights, biases[:, None], self.output_weights)]
 
 
-class Fitted(BaseModel):
+class FittedNetworks(BaseModel):
     """All that was fitted."""
 
     weed: Perceptron
@@ -54,4 +54,4 @@ class Fitted(BaseModel):
     """By the first 16 digits of a file's SHA-256."""
 
 
-FITTED = Fitted.model_validate_json(FITTED_PATH.read_bytes())
+FITTED = FittedNetworks.model_validate_json(FITTED_PATH.read_bytes())

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from edge.count.pose import Pose
+from edge.nav.pose import Pose
 from maps.records import Gap, GapCause
 
 MAX_FRAME_GAP_S = 2.0

@@ -4,8 +4,8 @@ import cmath
 from collections import deque
 from dataclasses import dataclass
 
-from edge.count.geometry import Motion
-from edge.count.settings import CameraSettings
+from edge.camera.geometry import GroundMotion
+from edge.camera.settings import CameraSettings
 from maps.records import HeightSource
 
 MIN_HEIGHT_M, MAX_HEIGHT_M = 0.1, 5.0
@@ -27,7 +27,7 @@ class _Mark:
     flow: complex = 0j
 
 
-class HeightMeter:
+class HeightEstimator:
     """Height is the camera's travel in metres over the same travel in camera heights, as the picture shows it."""
 
     def __init__(self, settings: CameraSettings) -> None:
@@ -42,7 +42,7 @@ class HeightMeter:
         offset_m = self._settings.below_sounder_m
         self.sounded_m = None if depth_m is None or offset_m is None else depth_m - offset_m
 
-    def travel(self, span_s: float, step_m: complex, motion: Motion, measured: bool, precise: bool) -> None:
+    def travel(self, span_s: float, step_m: complex, motion: GroundMotion, measured: bool, precise: bool) -> None:
         self._age_m += abs(step_m)
         flow = motion.shift * cmath.exp(1j * self._turn_rad)
         self._turn_rad += motion.turn_rad

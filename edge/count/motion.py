@@ -7,7 +7,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from edge.count.texture import Texture, halved
+from edge.count.texture import FrameTexture, halved
 
 _MIN_POINTS, _SPACING_PX = 12, 9
 _CONTRAST_LEVELS = 32.0
@@ -27,7 +27,7 @@ _RECTIFIED_DEPTH_RATIO = 3.0
 
 
 @dataclass(frozen=True)
-class Matches:
+class PointMatches:
     """The same points of the bottom in two frames, as shares of the picture's width and height."""
 
     before: np.ndarray
@@ -43,13 +43,13 @@ class _Flow:
     """The share of the points tried that agree with `warp`."""
 
 
-class MotionMeter:
+class FeatureTracker:
     def __init__(self) -> None:
         self._last: tuple[np.ndarray, np.ndarray] | None = None
         self._warp = np.eye(3)
         self._horizons = deque(_HORIZONS)
 
-    def measure(self, bands: Texture, bottom: np.ndarray) -> Matches | None:
+    def measure(self, bands: FrameTexture, bottom: np.ndarray) -> PointMatches | None:
         """`bottom` is non-zero where the frame shows clear, bare bottom."""
         after = _flatten(bands.detail)
         last, self._last = self._last, (after, bottom)
@@ -81,7 +81,7 @@ class MotionMeter:
         if flow is None:
             return None
         self._warp, size_px = flow.warp, np.array(after.shape[::-1])
-        return Matches((flow.before_px + 0.5) / size_px, (flow.after_px + 0.5) / size_px)
+        return PointMatches((flow.before_px + 0.5) / size_px, (flow.after_px + 0.5) / size_px)
 
 
 def _flatten(detail: np.ndarray) -> np.ndarray:

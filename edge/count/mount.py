@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edge.camera.geometry import CameraGeometry
+from edge.camera.settings import CameraSettings
 from edge.count.egomotion import EgoMotion
-from edge.count.geometry import Geometry
-from edge.count.heading import OPPOSITE_DEG
-from edge.count.settings import CameraSettings
+from edge.nav.heading import OPPOSITE_DEG
 
 _EVIDENCE_M = 5.0
 _STRAIGHT_SHARE = 0.8
@@ -42,7 +42,7 @@ class _Evidence:
     sink: float = 0.0
 
 
-class Mount:
+class MountEstimator:
     """The yaw and tilt in use: the settings, until the picture contradicts them."""
 
     def __init__(self, settings: CameraSettings) -> None:
@@ -54,7 +54,7 @@ class Mount:
         """Over the trip, as if the boat always went bow first. Going astern takes away from it."""
         self._height, self._sounder = _MeanRatio(), _MeanRatio()
 
-    def travel(self, step_m: complex, ego: EgoMotion, geometry: Geometry, astern: bool | None) -> None:
+    def travel(self, step_m: complex, ego: EgoMotion, geometry: CameraGeometry, astern: bool | None) -> None:
         """`step_m` is to starboard + i forward. `astern` is None with a compass, which leaves no doubt of the bow."""
         shift, evidence = ego.motion.shift, self._evidence
         if not shift:
@@ -88,7 +88,7 @@ class Mount:
         self.yaw_deg = yaw_deg if contradicted else self._settings.yaw_deg
         self._net_bearing_m /= max(1, abs(self._net_bearing_m) / _YAW_MEMORY_M)
 
-    def _judge_tilt(self, geometry: Geometry) -> None:
+    def _judge_tilt(self, geometry: CameraGeometry) -> None:
         evidence = self._evidence
         if evidence.onward_m < _STRAIGHT_SHARE * evidence.path_m or evidence.onward < 1:
             return

@@ -4,15 +4,15 @@ import cmath
 import math
 from dataclasses import dataclass
 
-from edge.count.egomotion import EgoMotionMeter
+from edge.camera.geometry import CameraGeometry, GroundMotion
+from edge.camera.settings import CameraSettings
+from edge.count.egomotion import EgoMotionEstimator
 from edge.count.gait import GaitDetector
-from edge.count.geometry import Geometry, Motion
-from edge.count.heading import HeadingFilter
-from edge.count.height import MAX_HEIGHT_M, MIN_HEIGHT_M, HeightMeter
-from edge.count.look import Look
-from edge.count.mount import Mount
-from edge.count.pose import Pose
-from edge.count.settings import CameraSettings
+from edge.count.height import MAX_HEIGHT_M, MIN_HEIGHT_M, HeightEstimator
+from edge.count.mount import MountEstimator
+from edge.count.observation import FrameObservation
+from edge.nav.heading import HeadingFilter
+from edge.nav.pose import Pose
 from maps.records import GapCause, HeightSource
 
 _STUCK_AFTER_M = 1.0
@@ -24,7 +24,7 @@ _SURE_OVERLAP = 0.55
 
 
 @dataclass(frozen=True)
-class Step:
+class OdometryStep:
     """A frame's place in the world, and the motion that led to it."""
 
     time_s: float
@@ -32,37 +32,37 @@ class Step:
     camera_m: complex
     rotation: complex
     """Turns the camera's ground into the world."""
-    motion: Motion
+    motion: GroundMotion
     measured: bool
     moving: bool
     fault: GapCause | None
-    geometry: Geometry
+    geometry: CameraGeometry
     """Of this frame, with the boat's roll and pitch."""
 
 
 class Odometry:
     def __init__(self, settings: CameraSettings) -> None:
-        self.height, self.mount = HeightMeter(settings), Mount(settings)
+        self.height, self.mount = HeightEstimator(settings), MountEstimator(settings)
         self._offset_m = complex(settings.starboard_m, settings.forward_m)
         self._heading = HeadingFilter()
         self._gait = GaitDetector()
-        self._last: Step | None = None
-        self._ego: EgoMotionMeter | None = None
-        self._unplaced = Motion()
-        self._adrift = Motion()
+        self._last: OdometryStep | None = None
+        self._ego: EgoMotionEstimator | None = None
+        self._unplaced = GroundMotion()
+        self._adrift = GroundMotion()
         self._stuck = False
 
     def restart(self) -> None:
         """After a stretch with no pose."""
         self._last = None
         self._heading = HeadingFilter()
-        self._unplaced = Motion()
+        self._unplaced = GroundMotion()
 
-    def step(self, look: Look, pose: Pose, level: Geometry) -> Step | None:
+    def step(self, look: FrameObservation, pose: Pose, level: CameraGeometry) -> OdometryStep | None:
         """None for a frame that adds nothing because it repeats the one before."""
         last = self._last
         if self._ego is None or self._ego.level is not level:
-            self._ego = EgoMotionMeter(level, pose, self.mount.yaw_deg)
+            self._ego = EgoMotionEstimator(level, pose, self.mount.yaw_deg)
         ego = self._ego.measure(look.matches if last else None, pose, self.mount.yaw_deg)
         geometry = self._ego.geometry
         self.height.sound(pose.depth_m)
@@ -101,17 +101,17 @@ class Odometry:
                 if source is HeightSource.MOTION:
                     self.mount.compare_height(abs(run_m), height_m, self.height.sounded_m)
         # Some receivers hold their position still at a boat's speeds.
-        self._adrift = Motion() if pose.under_way else self._adrift.then(motion)
+        self._adrift = GroundMotion() if pose.under_way else self._adrift.then(motion)
         fault = GapCause.STUCK_RECEIVER if abs(self._adrift.shift) > _ADRIFT_AFTER_HEIGHTS else None
         return self._place(look, pose, geometry, motion, measured=True, moving=pose.under_way, fault=fault)
 
-    def _reckon(self, look: Look, pose: Pose, geometry: Geometry, last: Step) -> Step:
+    def _reckon(self, look: FrameObservation, pose: Pose, geometry: CameraGeometry, last: OdometryStep) -> OdometryStep:
         """The bottom could not be followed, so the receiver says how far it went."""
         run_m = pose.run_m - last.pose.run_m if pose.under_way else 0j
         bow = self._heading.bow
         turn = self._heading.reckon(pose, run_m)
         step_m = run_m + bow * self._offset_m * (turn - 1)
-        motion = Motion(step_m / last.rotation / self.height.current()[0], cmath.phase(turn))
+        motion = GroundMotion(step_m / last.rotation / self.height.current()[0], cmath.phase(turn))
         self.height.travel(look.time_s - last.time_s, step_m, motion, measured=False, precise=False)
         # Frames that overlap well and still do not match show ripples, bubbles or drifting silt.
         should_match = abs(motion.shift) < (1 - _SURE_OVERLAP) * geometry.extent(motion.shift)
@@ -120,20 +120,22 @@ class Odometry:
 
     def _place(
         self,
-        look: Look,
+        look: FrameObservation,
         pose: Pose,
-        geometry: Geometry,
-        motion: Motion | None = None,
+        geometry: CameraGeometry,
+        motion: GroundMotion | None = None,
         measured: bool = False,
         moving: bool = False,
         fault: GapCause | None = None,
-    ) -> Step:
+    ) -> OdometryStep:
         if self.height.sounded_m is not None and self.height.sounded_m < MIN_HEIGHT_M:
             fault = GapCause.NO_BOTTOM
         if self._gait.carried and fault in (None, GapCause.NO_BOTTOM):
             fault = GapCause.CARRIED
         camera_m = pose.antenna_m + self._heading.bow * self._offset_m
         rotation = self._heading.bow * cmath.exp(-1j * math.radians(self.mount.yaw_deg))
-        self._last = Step(look.time_s, pose, camera_m, rotation, motion or Motion(), measured, moving, fault, geometry)
-        self._unplaced = Motion()
+        self._last = OdometryStep(
+            look.time_s, pose, camera_m, rotation, motion or GroundMotion(), measured, moving, fault, geometry
+        )
+        self._unplaced = GroundMotion()
         return self._last

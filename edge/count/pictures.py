@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.count.look import Look
-from edge.detect.letterbox import fit, fitted_size, size_of
+from edge.count.observation import FrameObservation
 from edge.media.images import encode
+from edge.media.letterbox import fit, fitted_size, size_of
 from maps.records import Picture
 
 _FRAME_SIZE_PX = (640, 640)
@@ -31,11 +31,11 @@ def sighting_picture(view: Crop | None) -> Picture | None:
     return None if view is None else _picture(view.bgr, view.xyxy[None], _CROP_SIZE_PX)
 
 
-def frame_picture(look: Look) -> Picture | None:
+def frame_picture(look: FrameObservation) -> Picture | None:
     return None if look.picture is None else _picture(look.picture, look.crabs.xyxy, _FRAME_SIZE_PX)
 
 
-def frame_size_px(look: Look) -> tuple[int, int]:
+def frame_size_px(look: FrameObservation) -> tuple[int, int]:
     """Of its `frame_picture`."""
     return fitted_size(look.size_px, _FRAME_SIZE_PX)
 

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from edge.count.coverage import Coverage
-from edge.count.geometry import Geometry, Motion
-from edge.count.look import Look
+from edge.camera.geometry import CameraGeometry, GroundMotion
+from edge.count.coverage import CoverageGrid
+from edge.count.observation import FrameObservation
 from edge.count.pictures import frame_picture, frame_size_px
 from edge.count.tracker import Track
 from maps.check.stretch import Stretch
@@ -26,18 +26,18 @@ class _Held:
     picture: Picture
     size_px: tuple[int, int]
     time_s: float
-    camera: Motion
-    geometry: Geometry
+    camera: GroundMotion
+    geometry: CameraGeometry
     areas: np.ndarray
     points: np.ndarray
     """The middles of its grid, on the coverage's fixed ground."""
     credited: np.ndarray
 
 
-class Stretches:
+class StretchSampler:
     """Of one strip."""
 
-    def __init__(self, geometry: Geometry, coverage: Coverage) -> None:
+    def __init__(self, geometry: CameraGeometry, coverage: CoverageGrid) -> None:
         self._geometry, self._coverage = geometry, coverage
         left, top, right, bottom = geometry.zone_xyxy
         edges = np.meshgrid(np.linspace(left, right, _GRID[1] + 1), np.linspace(top, bottom, _GRID[0] + 1))
@@ -47,7 +47,7 @@ class Stretches:
         self._counted: deque[Track] = deque(maxlen=200)
         self._second: int | None = None
 
-    def offer(self, look: Look, geometry: Geometry, second: int) -> None:
+    def offer(self, look: FrameObservation, geometry: CameraGeometry, second: int) -> None:
         """The first frame of each second is held, whatever it shows."""
         if second == self._second or not (picture := frame_picture(look)):
             return
@@ -105,7 +105,7 @@ class Stretches:
         return boxes
 
 
-def _in_picture(points: np.ndarray, camera: Motion, geometry: Geometry) -> np.ndarray:
+def _in_picture(points: np.ndarray, camera: GroundMotion, geometry: CameraGeometry) -> np.ndarray:
     """From the fixed ground to shares of the width and height."""
     ground = (points - camera.shift) * np.exp(-1j * camera.turn_rad)
     to_picture = np.linalg.inv(geometry.picture_to_ground)

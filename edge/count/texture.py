@@ -7,7 +7,7 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Texture:
+class FrameTexture:
     """The bands are float32 grey levels."""
 
     bgr: np.ndarray
@@ -17,7 +17,7 @@ class Texture:
     """Between σ 1 and σ 4 px. It leaves out the lamp's pattern, which travels with the camera."""
 
     @classmethod
-    def of(cls, bgr: np.ndarray) -> "Texture":
+    def of(cls, bgr: np.ndarray) -> "FrameTexture":
         grey = cv2.cvtColor(bgr.astype(np.float32), cv2.COLOR_BGR2GRAY)
         smooth = cv2.GaussianBlur(grey, (7, 7), 1)
         # At half size. With the σ 1 so far and the σ 1 of enlarging, this comes to σ 4.

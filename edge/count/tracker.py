@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from edge.count.coverage import Coverage
-from edge.count.geometry import Geometry
-from edge.count.look import Look
-from edge.count.odometry import Step
-from edge.count.view import View, view_of
-from edge.detect.verifier import Candidate, Verifier
+from edge.camera.geometry import CameraGeometry
+from edge.count.coverage import CoverageGrid
+from edge.count.ground_detection import GroundDetection, project_to_ground
+from edge.count.observation import FrameObservation
+from edge.count.odometry import OdometryStep
+from edge.detect.verifier import Verifier, VerifierCandidate
 
 _MIN_HIT_SHARE = 0.35
 """A crab must have been found in this share of the looks that its bottom had."""
@@ -33,7 +33,7 @@ class Track:
     point: complex
     """On the coverage's fixed ground."""
     variance: float
-    best: View
+    best: GroundDetection
     seen_s: float
     looks: float = 0.0
     hits: int = 0
@@ -48,7 +48,7 @@ class Track:
     exposure: float = 0.0
     """Of its bottom."""
     confidence: float = 0.0
-    candidates: list[tuple[float, Candidate]] = field(default_factory=list)
+    candidates: list[tuple[float, VerifierCandidate]] = field(default_factory=list)
     """Its two best views for the verifier, best first, each with its merit."""
 
     best_point: complex = 0j
@@ -57,7 +57,7 @@ class Track:
     times_s: set[float] = field(default_factory=set)
     """Of its hits."""
 
-    def offer(self, view: View, point: complex, score: float, candidate: Candidate | None) -> None:
+    def offer(self, view: GroundDetection, point: complex, score: float, candidate: VerifierCandidate | None) -> None:
         self.scores_by_cuts.setdefault(view.cuts, []).append(score)
         if not candidate:
             return
@@ -90,8 +90,8 @@ def strength_of(score: float, confidence: float) -> float:
     return (score + confidence) / 2
 
 
-class Tracker:
-    def __init__(self, geometry: Geometry, coverage: Coverage) -> None:
+class CrabTracker:
+    def __init__(self, geometry: CameraGeometry, coverage: CoverageGrid) -> None:
         self._geometry, self._coverage = geometry, coverage
         self._tracks: list[Track] = []
         self._last_s = 0.0
@@ -99,7 +99,7 @@ class Tracker:
         self._sizes: deque[float] = deque(maxlen=15)
         """Of the last crabs that were verified and seen whole."""
 
-    def update(self, look: Look, step: Step, weight: float) -> None:
+    def update(self, look: FrameObservation, step: OdometryStep, weight: float) -> None:
         slip = (_MEASURED_SLIP if step.measured else _RECKONED_SLIP) * self._geometry.travel(step.motion)
         drift = slip**2 + (_WALK_PER_S * min(look.time_s - self._last_s, 1)) ** 2
         self._last_s = look.time_s
@@ -113,7 +113,7 @@ class Tracker:
         boxes, candidates = boxes[near], look.shortlist.candidates if look.shortlist else {}
         # A verifier knows a crab by one leg that reaches into the picture, but the crab itself is further out.
         least_size = _LEAST_SIZE_SHARE * float(np.median(self._sizes)) if self._sizes else 0.0
-        views = [view_of(xyxy, look, step, least_size) for xyxy in boxes.xyxy]
+        views = [project_to_ground(xyxy, look, step, least_size) for xyxy in boxes.xyxy]
         points = self._coverage.camera(np.array([view.point for view in views]))
         doubts = np.maximum(_STRONG_SCORE / boxes.scores, 1) ** 2 if look.shortlist else np.ones(len(boxes))
         owners: dict[int, Track] = {}
@@ -179,7 +179,7 @@ class Tracker:
         return track.confidence >= self._verifier.threshold
 
 
-def _assign(views: list[View], points: np.ndarray, tracks: list[Track]) -> dict[int, Track]:
+def _assign(views: list[GroundDetection], points: np.ndarray, tracks: list[Track]) -> dict[int, Track]:
     """The track that each view belongs to, by the view's index."""
     if not views or not tracks:
         return {}

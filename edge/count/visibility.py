@@ -7,8 +7,8 @@ import numpy as np
 
 from edge.count.appearance import Appearance, appearance_of
 from edge.count.fitted import FITTED
-from edge.count.texture import Texture
-from edge.detect.letterbox import size_of
+from edge.count.texture import FrameTexture
+from edge.media.letterbox import size_of
 
 USUAL_CONTRAST = 1.2
 """The logarithm of a crab's contrast over its bottom's, until a trip's own crabs say otherwise."""
@@ -31,7 +31,7 @@ class Visibility:
     """The small frame's band of that name."""
 
     @classmethod
-    def of(cls, bands: Texture, bare: np.ndarray) -> "Visibility":
+    def of(cls, bands: FrameTexture, bare: np.ndarray) -> "Visibility":
         """Pixels where `bare` is 0 are judged by their surroundings."""
         appearance = appearance_of(bands, bare)
         weed = FITTED.weed(appearance) > _WEED_LOG_ODDS

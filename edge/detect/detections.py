@@ -59,7 +59,7 @@ def box_iou(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> np.ndarray:
     return shared / np.maximum(box_areas(a_xyxy)[:, None] + box_areas(b_xyxy) - shared, 1e-12)
 
 
-def suppress(detections: Detections, max_iou: float, limit: int = 300) -> Detections:
+def nms(detections: Detections, max_iou: float, limit: int = 300) -> Detections:
     """Keep the best box of each overlapping group of one class, best first."""
     ranked = detections[np.argsort(-detections.scores, kind="stable")[: 10 * limit]]
     (left, top, right, bottom), areas = ranked.xyxy.T.copy(), box_areas(ranked.xyxy)
@@ -74,7 +74,7 @@ def suppress(detections: Detections, max_iou: float, limit: int = 300) -> Detect
     return ranked[np.array(kept, int)]
 
 
-def without_parts(detections: Detections) -> Detections:
+def drop_contained_boxes(detections: Detections) -> Detections:
     """Best first, and less any box that lies within a better one of its class, or round it: a leg, or a loose fit."""
     ranked = detections[np.argsort(-detections.scores, kind="stable")]
     areas = box_areas(ranked.xyxy)

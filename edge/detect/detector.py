@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 
 from crabcore.errors import CrabmapError
-from crabcore.laps import Lap, untimed
-from edge.detect import letterbox
+from crabcore.timing import StageTimer, untimed
 from edge.detect.backends import Backend
-from edge.detect.backends.cpu import on_cpu, verifier_on_cpu
-from edge.detect.detections import Detections, Find, FindAll, box_areas, suppress, without_parts
-from edge.detect.feed import CpuFeed, Feed
+from edge.detect.backends.cpu import cpu_backend, cpu_verifier_backend
+from edge.detect.detections import Detections, Find, FindAll, box_areas, drop_contained_boxes, nms
+from edge.detect.inference import CpuInferenceRunner, InferenceRunner
 from edge.detect.model_file import NMS_IOU, ModelFile
 from edge.detect.verifier import Proposals, Verifier
+from edge.media import letterbox
 
 
 class Detector:
@@ -24,13 +24,13 @@ class Detector:
         model: ModelFile,
         confidence: float | None = None,
         backend: Backend | None = None,
-        new_feed: Callable[[], Feed] | None = None,
+        new_feed: Callable[[], InferenceRunner] | None = None,
         verifier_backend: Backend | None = None,
     ) -> None:
         self.model, self.threshold = model, threshold_of(model, confidence)
-        self.backend = backend or on_cpu(model)
-        self._new_feed = new_feed or partial(CpuFeed, model.info, self.backend)
-        info, runs = model.info.verifier, verifier_backend or verifier_on_cpu(model)
+        self.backend = backend or cpu_backend(model)
+        self._new_feed = new_feed or partial(CpuInferenceRunner, model.info, self.backend)
+        info, runs = model.info.verifier, verifier_backend or cpu_verifier_backend(model)
         self.verifier = Verifier(info, runs, self.threshold) if info and runs else None
 
     @property
@@ -56,30 +56,30 @@ class Detector:
         find = self._finder(untimed)
         return lambda bgr: find({"": bgr})[0]
 
-    def crab_finder(self, lap: Lap = untimed) -> FindAll:
+    def crab_finder(self, timer: StageTimer = untimed) -> FindAll:
         """For one trip's cameras, with only the class to be counted.
 
         Where the model has a verifier, it gives `Proposals`, so that each is verified once for its whole track.
         """
-        crab_id, find = self.crab_id, self._finder(lap)
+        crab_id, find = self.crab_id, self._finder(timer)
         return lambda frames: [self._unverified(found[found.class_ids == crab_id]) for found in find(frames)]
 
     def _unverified(self, found: Detections) -> Detections:
         if not self.verifier:
             return found
         # A box round one leg would be a second track, and could take the whole crab's box in the next frame.
-        shortlist = self.verifier.shortlist(without_parts(found))
+        shortlist = self.verifier.shortlist(drop_contained_boxes(found))
         likely = shortlist[shortlist.scores >= self.verifier.info.likely_score]
         return Proposals(likely.xyxy, likely.scores, likely.class_ids, shortlist, self.verifier)
 
-    def _finder(self, lap: Lap) -> FindAll:
+    def _finder(self, timer: StageTimer) -> FindAll:
         info, feed = self.model.info, self._new_feed()
         least_score = info.verifier.proposal_score if info.verifier else self.threshold
 
         def find(frames: Mapping[str, np.ndarray]) -> list[Detections]:
             return [
-                boxes_of(rows, letterbox.size_of(bgr), info.input_size_px, info.nms_iou)
-                for rows, bgr in zip(feed(frames, least_score, lap), frames.values(), strict=True)
+                decode_boxes(rows, letterbox.size_of(bgr), info.input_size_px, info.nms_iou)
+                for rows, bgr in zip(feed(frames, least_score, timer), frames.values(), strict=True)
             ]
 
         return find
@@ -91,11 +91,11 @@ def threshold_of(model: ModelFile, confidence: float | None) -> float:
     return model.info.threshold if confidence is None else confidence
 
 
-def boxes_of(
+def decode_boxes(
     rows: np.ndarray, frame_px: tuple[int, int], input_size_px: tuple[int, int], nms_iou: float = NMS_IOU
 ) -> Detections:
     """From rows of the network to boxes in the pixels of the frame that was fitted to its input."""
     fitted_px, rows = letterbox.fitted_size(frame_px, input_size_px), rows.astype(float)
     xyxy = (rows[:, :4] - letterbox.corner_of(fitted_px, input_size_px) * 2).clip(0, fitted_px * 2)
     found = Detections(xyxy, rows[:, 4:].max(axis=1), rows[:, 4:].argmax(axis=1))
-    return suppress(found[box_areas(xyxy) >= 1], nms_iou).rescaled(fitted_px, frame_px)
+    return nms(found[box_areas(xyxy) >= 1], nms_iou).rescaled(fitted_px, frame_px)

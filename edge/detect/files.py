@@ -13,7 +13,7 @@ from crabcore.files import staged_folder
 from crabcore.progress import Progress, silent
 from edge.detect.detections import Detections
 from edge.detect.detector import Detector
-from edge.media.inputs import Clip, find_inputs
+from edge.media.inputs import MediaClip, find_inputs
 
 _BOX_BGR = (0, 200, 255)
 
@@ -25,7 +25,7 @@ def detect_files(
     inputs, classes = find_inputs(source, out), detector.model.info.classes
     entries: list[dict[str, Any]] = []
 
-    def drawn_frames(clip: Clip) -> Iterator[np.ndarray]:
+    def drawn_frames(clip: MediaClip) -> Iterator[np.ndarray]:
         find = detector.stream()
         for number, (time_s, bgr) in enumerate(clip.frames(progress), 1):
             found = find(bgr)
@@ -34,7 +34,7 @@ def detect_files(
             yield draw(bgr, found) if out else bgr
 
     with staged_folder(out) if out else nullcontext() as scratch:
-        for count, clip in enumerate(map(Clip, inputs), 1):
+        for count, clip in enumerate(map(MediaClip, inputs), 1):
             if scratch:
                 clip.write(scratch, drawn_frames(clip))
             else:

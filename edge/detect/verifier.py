@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from edge.detect.backends import Backend
-from edge.detect.detections import Detections, without_parts
-from edge.detect.feed import MOST_CAMERAS, finite
+from edge.detect.detections import Detections, drop_contained_boxes
+from edge.detect.inference import MOST_CAMERAS, require_finite
 from edge.detect.last_layer import LastLayer, log_odds, sigmoid
-from edge.detect.letterbox import size_of
 from edge.detect.model_file import VerifierInfo
+from edge.media.letterbox import size_of
 
 _MOST_UNLIKELY = 8
 """Of a picture's proposals that the detector alone would not box. Clutter can bring hundreds."""
@@ -57,7 +57,7 @@ def judged(
 
 
 @dataclass(frozen=True)
-class Candidate:
+class VerifierCandidate:
     """One proposal, as the verifier takes it."""
 
     crop: np.ndarray
@@ -77,20 +77,20 @@ class Verifier:
     def shortlist(self, proposals: Detections) -> Detections:
         return shortlisted(proposals, self.info.likely_score)
 
-    def candidates(self, bgr: np.ndarray, proposals: Detections) -> list[Candidate]:
+    def candidates(self, bgr: np.ndarray, proposals: Detections) -> list[VerifierCandidate]:
         """From the raw picture."""
         return [
-            Candidate(square_crop(bgr, xyxy, self.info.crop_px, self.info.context), float(score), int(class_id))
+            VerifierCandidate(square_crop(bgr, xyxy, self.info.crop_px, self.info.context), float(score), int(class_id))
             for xyxy, score, class_id in zip(proposals.xyxy, proposals.scores, proposals.class_ids, strict=True)
         ]
 
-    def features(self, candidates: Sequence[Candidate]) -> np.ndarray:
+    def features(self, candidates: Sequence[VerifierCandidate]) -> np.ndarray:
         """A row for each, which is what the last layer takes."""
         crops = np.array([each.crop for each in candidates])
         rows = [self.backend.infer(crops[at : at + MOST_CAMERAS]) for at in range(0, len(crops), MOST_CAMERAS)]
-        return finite(np.vstack([np.empty((0, self.info.feature_count), np.float32), *rows]))
+        return require_finite(np.vstack([np.empty((0, self.info.feature_count), np.float32), *rows]))
 
-    def logits(self, candidates: Sequence[Candidate]) -> np.ndarray:
+    def logits(self, candidates: Sequence[VerifierCandidate]) -> np.ndarray:
         rows = zip(candidates, self.features(candidates), strict=True)
         return np.array([self.info.layers[each.class_id].logits(row, np.array(each.score)) for each, row in rows])
 
@@ -98,9 +98,9 @@ class Verifier:
         """The boxes that are kept, best first, refined and with their probabilities as scores."""
         proposals = self.shortlist(proposals)
         found = judged(proposals, self.features(self.candidates(bgr, proposals)), self.info.layers, size_of(bgr))
-        return without_parts(found[found.scores >= self.threshold])
+        return drop_contained_boxes(found[found.scores >= self.threshold])
 
-    def judge_track(self, views: Sequence[Candidate], mean_score: float) -> float:
+    def judge_track(self, views: Sequence[VerifierCandidate], mean_score: float) -> float:
         """The probability that a track is an animal, from its best view and, if that leaves doubt, its next best."""
         if mean_score < self.info.track_score:
             return 0.0

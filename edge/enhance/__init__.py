@@ -12,9 +12,9 @@ import numpy as np
 
 from crabcore.errors import CrabmapError
 from edge.enhance.network import ENHANCERS, load_network_file, run_network
-from edge.enhance.table import METHODS, Method, Still
-from edge.enhance.table import Enhance as Enhance
-from edge.enhance.table import Enhancer as Enhancer
+from edge.enhance.registry import METHODS, EnhancementMethod, StillEnhancer
+from edge.enhance.registry import Enhance as Enhance
+from edge.enhance.registry import Enhancer as Enhancer
 
 _MOST_VALUE = 1000.0
 _MOST_BY_ENDING = {"_window": 1.0, "_share": 1.0, "clipped_share": 0.49, "_memory": 1.0, "tiles": 64.0}
@@ -66,7 +66,7 @@ class Enhancement:
 
     def build(self) -> Enhancer:
         if self.network_base64 and self.name in ENHANCERS and self.revision == 1:
-            return Still(partial(run_network, base64.b64decode(self.network_base64)))
+            return StillEnhancer(partial(run_network, base64.b64decode(self.network_base64)))
         return self._method().build(**self.values())
 
     def build_fast(self) -> Enhance:
@@ -74,7 +74,7 @@ class Enhancement:
         fast = None if self.network_base64 else self._method().build_fast
         return fast(**self.values()) if fast else self.build()
 
-    def _method(self) -> Method:
+    def _method(self) -> EnhancementMethod:
         method = _method(self.name)
         if not 1 <= self.revision <= method.revision or not self.parameters.keys() <= method.defaults.keys():
             raise CrabmapError(
@@ -91,7 +91,7 @@ class Enhancement:
             raise CrabmapError(f"{self} does not work with these values: {' '.join(str(error).split())}") from error
 
 
-def _method(name: str) -> Method:
+def _method(name: str) -> EnhancementMethod:
     if name in ENHANCERS:
         raise CrabmapError(f"{name} must be trained first; give the file that `crabmap learn {name}` writes")
     if name not in METHODS:
@@ -102,7 +102,7 @@ def _method(name: str) -> Method:
     return METHODS[name]
 
 
-def _changes(text: str, name: str, method: Method) -> dict[str, float]:
+def _changes(text: str, name: str, method: EnhancementMethod) -> dict[str, float]:
     changes = {}
     for change in filter(str.strip, text.split(",")):
         key, _, value = (part.strip() for part in change.partition("="))

@@ -7,10 +7,10 @@ import numpy as np
 
 from crabcore.files import staged_folder
 from crabcore.progress import Progress, silent
-from edge.detect.letterbox import fit
 from edge.enhance import Enhancement
 from edge.media.images import write_image
-from edge.media.inputs import Clip, find_inputs
+from edge.media.inputs import MediaClip, find_inputs
+from edge.media.letterbox import fit
 
 _PANEL_PX = (640, 480)
 _PANELS_PER_ROW = 3
@@ -21,7 +21,7 @@ def enhance_files(source: Path, out: Path, method: str, sheets: bool = False, pr
     enhancement, inputs = Enhancement.named(method), find_inputs(source, out)
     with staged_folder(out) as scratch:
         for count, item in enumerate(inputs, 1):
-            clip = Clip(item)
+            clip = MediaClip(item)
             enhance = enhancement.build_fast() if clip.video else enhancement.build()
             clip.write(scratch, (enhance(bgr) for _, bgr in clip.frames(progress)))
             if sheets:

@@ -25,7 +25,7 @@ _MOST_PIXELS = 1920 * 1088
 """A network's memory grows with the picture."""
 
 
-class NetworkInfo(BaseModel):
+class LearnedMethodInfo(BaseModel):
     format_version: int = FORMAT_VERSION
     architecture: str
     steps: PositiveInt
@@ -35,28 +35,28 @@ class NetworkInfo(BaseModel):
 
 
 @dataclass(frozen=True)
-class NetworkFile:
+class LearnedMethodFile:
     content: bytes
-    info: NetworkInfo
+    info: LearnedMethodInfo
 
     @property
     def sha256(self) -> str:
         return hashlib.sha256(self.content).hexdigest()
 
 
-def load_network_file(path: Path, architectures: tuple[str, ...]) -> NetworkFile:
+def load_network_file(path: Path, architectures: tuple[str, ...]) -> LearnedMethodFile:
     if path.stat().st_size > MAX_BYTES:
         raise CrabmapError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB for such a network")
     content = path.read_bytes()
     try:
         metadata = {entry.key: entry.value for entry in onnx.load_model_from_string(content).metadata_props}
         refuse_newer(metadata[METADATA_KEY], FORMAT_VERSION, f"{path} is a network")
-        info = NetworkInfo.model_validate_json(metadata[METADATA_KEY])
+        info = LearnedMethodInfo.model_validate_json(metadata[METADATA_KEY])
     except (DecodeError, KeyError, ValidationError) as error:
         raise CrabmapError(f"{path} is not a network that `crabmap learn` has trained, or is damaged") from error
     if info.architecture not in architectures:
         raise CrabmapError(f"{path} holds a {info.architecture}, where a {' or '.join(architectures)} is needed")
-    return NetworkFile(content, info)
+    return LearnedMethodFile(content, info)
 
 
 @lru_cache(maxsize=4)

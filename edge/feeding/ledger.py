@@ -21,7 +21,7 @@ from maps.records import Feeding
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class Current(BaseModel):
+class CurrentPlan(BaseModel):
     model_config = _STRICT
 
     format_version: Literal[1] = 1
@@ -30,7 +30,7 @@ class Current(BaseModel):
     feeding: Feeding
 
 
-class Account(BaseModel):
+class FeedAccount(BaseModel):
     model_config = _STRICT
 
     drawn_kg: float = Field(default=0, ge=0)
@@ -47,14 +47,14 @@ class Ledger(BaseModel):
     format_version: Literal[1] = 1
     since_s: float | None
     """When the plan became current, by the fixes. None until there has been one."""
-    real: Account
-    dry_run: Account
+    real: FeedAccount
+    dry_run: FeedAccount
 
     def has_lapsed(self, utc_s: float, lapse_h: float) -> bool:
         return self.since_s is not None and utc_s - self.since_s > lapse_h * 3600
 
 
-_Model = TypeVar("_Model", Current, Ledger)
+_Model = TypeVar("_Model", CurrentPlan, Ledger)
 
 
 class FeedingFolder:
@@ -73,12 +73,12 @@ class FeedingFolder:
             return None
         return stat.st_ino, stat.st_mtime_ns
 
-    def current(self) -> Current | None:
-        return _read(Current, self._current) if self.stamp() else None
+    def current(self) -> CurrentPlan | None:
+        return _read(CurrentPlan, self._current) if self.stamp() else None
 
-    def latest(self) -> Current | None:
+    def latest(self) -> CurrentPlan | None:
         """Even if it has been dropped."""
-        return self.current() or (_read(Current, self._dropped) if self._dropped.exists() else None)
+        return self.current() or (_read(CurrentPlan, self._dropped) if self._dropped.exists() else None)
 
     def ledger(self, feeding: Feeding) -> Ledger:
         """One that is missing is refused as a damaged one is, and never taken for a whole ration."""
@@ -88,12 +88,12 @@ class FeedingFolder:
         write_text(self._ledger_path(feeding), ledger.model_dump_json())
 
     @contextmanager
-    def pending(self) -> Iterator["Pending"]:
+    def pending(self) -> Iterator["ActivationToken"]:
         """For as long as a plan is on its way to being current. A stop meanwhile takes its file, and so holds."""
         self.path.mkdir(parents=True, exist_ok=True)
         (path := self.path / f"{uuid.uuid4()}.pending").touch()
         try:
-            yield Pending(path, self._current, self._ledger_path)
+            yield ActivationToken(path, self._current, self._ledger_path)
         finally:
             path.unlink(missing_ok=True)
             with suppress(OSError):  # unless it holds something
@@ -121,7 +121,7 @@ class FeedingFolder:
 
 
 @dataclass(frozen=True)
-class Pending:
+class ActivationToken:
     """The right to make a plan current, which a stop takes away."""
 
     _path: Path
@@ -135,7 +135,7 @@ class Pending:
     def make_current(self, feeding: Feeding) -> None:
         try:
             with self._path.open("r+", encoding="utf-8") as file:
-                file.write(Current(feeding=feeding).model_dump_json())
+                file.write(CurrentPlan(feeding=feeding).model_dump_json())
                 file.flush()
                 os.fsync(file.fileno())
             self._path.replace(self._current)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge.feeding.words import Cause
+from edge.feeding.states import MissedFeedCause
 from maps.baiting.plan import Plan
 
 STEP_M = 0.25
@@ -18,7 +18,7 @@ _MOST_OWED_S = 6.0
 """At the highest rate. More would be a heap in the wrong place."""
 _TRAILING_M = 3.0
 _LEAST_SMOOTHING_S = 1.0
-_CAUSES = [None, *Cause]
+_CAUSES = [None, *MissedFeedCause]
 
 
 def kg_by_step(plan: Plan) -> np.ndarray:
@@ -39,7 +39,7 @@ def spans_m(steps: np.ndarray) -> list[tuple[float, float]]:
     return list(zip(edges_m[::2].tolist(), edges_m[1::2].tolist(), strict=True))
 
 
-class Meter:
+class FeedMeter:
     def __init__(
         self,
         plan: Plan,
@@ -58,7 +58,7 @@ class Meter:
         self._missed = np.zeros(len(self._kg), np.int8)
         """Why each step was last passed over, as an index into `_CAUSES`."""
         self._at = self._step(along_m)
-        self._missed[: self._at] = _CAUSES.index(Cause.STOPPED)
+        self._missed[: self._at] = _CAUSES.index(MissedFeedCause.STOPPED)
         self._owed_kg = 0.0
 
     @property
@@ -71,12 +71,12 @@ class Meter:
         return bool(self._taken[: self._step(_LONGEST_STRIDE_M)].any())
 
     @property
-    def missed_kg(self) -> dict[Cause, float]:
+    def missed_kg(self) -> dict[MissedFeedCause, float]:
         """Of the steps that the boat has passed and not fed, the largest first."""
         totals_kg = np.bincount(self._missed, self._kg * ~self._taken, len(_CAUSES))
         return {cause: float(totals_kg[i]) for i in np.argsort(-totals_kg) if (cause := _CAUSES[i]) and totals_kg[i]}
 
-    def reach(self, along_m: float, lead_m: float, cause: Cause = Cause.OFF_ROUTE) -> None:
+    def reach(self, along_m: float, lead_m: float, cause: MissedFeedCause = MissedFeedCause.OFF_ROUTE) -> None:
         """The boat is this far along the route, and the feed for `lead_m` more is due. `cause` is of any missed."""
         was, at = self._at, self._step(along_m + lead_m)
         if at - was > (_LONGEST_STRIDE_M + lead_m) / STEP_M:
@@ -89,7 +89,7 @@ class Meter:
             else:  # it stays due, for another pass
                 self._missed[step] = _CAUSES.index(cause)
 
-    def end(self, cause: Cause) -> None:
+    def end(self, cause: MissedFeedCause) -> None:
         """The boat has finished, so all that lies ahead of where it was last placed is missed."""
         self._missed[self._at :] = _CAUSES.index(cause)
 

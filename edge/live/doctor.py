@@ -19,24 +19,24 @@ from crabcore.files import scratch_place
 from crabcore.problems import Code, Problem, ProblemError
 from crabcore.progress import Progress
 from crabcore.times import iso_utc
-from edge.clock import Clock
-from edge.count.settings import CameraSettings
-from edge.counting import pipeline_of
+from edge.camera.capture import FROZEN, CapturedFrame, LiveCamera
+from edge.camera.settings import CameraSettings
+from edge.detect.backend_manager import KERNELS_UNUSED, NOT_INSTALLED, VERIFIER_UNUSED, BackendManager
 from edge.detect.backends.agreement import PROBE_PATH
-from edge.detect.provider import KERNELS_UNUSED, NOT_INSTALLED, VERIFIER_UNUSED, Provider
-from edge.feeding.words import describe_feeding
-from edge.live.camera import FROZEN, Camera, Shot
-from edge.live.feed_control import UNCALIBRATED
+from edge.feeding.controller import UNCALIBRATED
+from edge.feeding.states import describe_feeding
 from edge.live.status import why_no_fix
 from edge.live.water import water_problem
 from edge.media.images import read_image
+from edge.nav.clock import Clock
 from edge.pipeline import Frame
 from edge.recording.settings import RecordingSettings
-from firmware_bridge.feeder.bench import examine, feeder_alone
+from edge.survey.build import build_pipeline
+from firmware_bridge.feeder.manual import examine, feeder_alone
 from firmware_bridge.feeder.settings import FeederSettings
 from firmware_bridge.link import Link
 from firmware_bridge.listen import find_baud
-from firmware_bridge.readings import Fix, Heard, NoFix
+from firmware_bridge.readings import Fix, NoFix, ReceivedReading
 from firmware_bridge.settings import GpsSettings
 from maps.store.database import check_writable
 
@@ -50,7 +50,7 @@ _RECORDING_ROOM_GB = 1.0
 
 
 @dataclass(frozen=True)
-class Finding:
+class DoctorFinding:
     part: str
     ok: bool
     text: str
@@ -58,27 +58,27 @@ class Finding:
     code: Code = Code.OK
 
     @classmethod
-    def of(cls, part: str, problem: Problem | None, otherwise: str = "") -> "Finding":
+    def of(cls, part: str, problem: Problem | None, otherwise: str = "") -> "DoctorFinding":
         return cls(part, False, str(problem), problem.code) if problem else cls(part, True, otherwise)
 
 
 def check_devices(
     cameras: Sequence[CameraSettings], gps: GpsSettings, progress: Progress
-) -> tuple[list[Finding], list[Frame]]:
+) -> tuple[list[DoctorFinding], list[Frame]]:
     """Cameras, fix and clock, all watched at once. The frames are a few of each sound camera's."""
-    unset: list[Finding] = []
-    shots: dict[Camera, list[Shot]] = {}
-    link, clock, fixes = None, Clock(), list[Heard]()
+    unset: list[DoctorFinding] = []
+    shots: dict[LiveCamera, list[CapturedFrame]] = {}
+    link, clock, fixes = None, Clock(), list[ReceivedReading]()
     with ExitStack() as stack:
         for settings in cameras:
             try:
-                shots[stack.enter_context(closing(Camera(settings, _WATCHED_WIDTH_PX)))] = []
+                shots[stack.enter_context(closing(LiveCamera(settings, _WATCHED_WIDTH_PX)))] = []
             except CrabmapError as error:
-                unset.append(Finding(f"camera {settings.name}", False, str(error), Code.CAMERA_UNSET))
+                unset.append(DoctorFinding(f"camera {settings.name}", False, str(error), Code.CAMERA_UNSET))
         try:
             link = stack.enter_context(closing(Link(gps)))
         except ProblemError as error:
-            unset.append(Finding.of("fix", error.problem))
+            unset.append(DoctorFinding.of("fix", error.problem))
         started_s = time.monotonic()
         while (spent_s := time.monotonic() - started_s) < _PATIENCE_S:
             progress("Watching the cameras and the fix", spent_s / _PATIENCE_S)
@@ -109,20 +109,22 @@ def check_devices(
     if link:
         fix = fixes[-1].reading if fixes else None
         place = f"{fix.quality.value} at {fix.lat:.6f}, {fix.lon:.6f}" if isinstance(fix, Fix) else ""
-        findings.append(Finding.of("fix", problem, f"{place}, by {link.decoder.protocol}"))
+        findings.append(DoctorFinding.of("fix", problem, f"{place}, by {link.decoder.protocol}"))
     return [*findings, _clock(None if clock.offset_s is None else time.monotonic() + clock.offset_s)], frames
 
 
-def check_water(cameras: Sequence[CameraSettings], frames: Sequence[Frame], provider: Provider) -> list[Finding]:
+def check_water(
+    cameras: Sequence[CameraSettings], frames: Sequence[Frame], backends: BackendManager
+) -> list[DoctorFinding]:
     """One for each camera that could not count on what it shows, from the height in its settings."""
-    pipeline = pipeline_of(cameras, provider.detector, every_frame=True)
+    pipeline = build_pipeline(cameras, backends.detector, every_frame=True)
     pipeline.step(frames)
     pipeline.finish()
     problems = {camera.name: water_problem(pipeline.conditions(camera.name)) for camera in cameras}
-    return [Finding.of(f"water {name}", problem) for name, problem in problems.items() if problem]
+    return [DoctorFinding.of(f"water {name}", problem) for name, problem in problems.items() if problem]
 
 
-def check_running(status: dict[str, Any]) -> list[Finding]:
+def check_running(status: dict[str, Any]) -> list[DoctorFinding]:
     """A running loop holds the devices and the GPU, so it is asked."""
     problems = {part: Problem(Code(status["problem_codes"][part]), text) for part, text in status["problems"].items()}
     findings = []
@@ -131,21 +133,21 @@ def check_running(status: dict[str, Any]) -> list[Finding]:
         findings.append(_frame_rate(part, camera["fps"], problems.pop(part, None)))
     fix = status["fix"]
     place = f"{fix['quality']} at {fix['lat']:.6f}, {fix['lon']:.6f}" if fix else ""
-    findings.append(Finding.of("fix", problems.pop("fix", None), place))
+    findings.append(DoctorFinding.of("fix", problems.pop("fix", None), place))
     clock = status["time_utc"]
-    findings.append(Finding("clock", True, f"{clock}, from the fixes") if clock else _clock(None))
+    findings.append(DoctorFinding("clock", True, f"{clock}, from the fixes") if clock else _clock(None))
     findings.append(check_backend(status["backend"], status["fallback"]))
     if rates := [(each["counted_fps"], each["fps"]) for each in status["cameras"] if each["counted_fps"]]:
         findings.append(_speed(min(rates)[0], enough=min(rates)[0] >= 0.9 * min(rates)[1]))
     if feeding := status["feeding"]:
-        findings.append(Finding.of("feeder", problems.pop("feeder", None), describe_feeding(feeding)))
-    return findings + [Finding.of(part, problem) for part, problem in problems.items()]
+        findings.append(DoctorFinding.of("feeder", problems.pop("feeder", None), describe_feeding(feeding)))
+    return findings + [DoctorFinding.of(part, problem) for part, problem in problems.items()]
 
 
-def check_feeder(settings: FeederSettings, gps: GpsSettings, progress: Progress) -> Finding:
+def check_feeder(settings: FeederSettings, gps: GpsSettings, progress: Progress) -> DoctorFinding:
     """It is sent only stops. A dry run needs no feeder, but one that is set up is checked."""
     if settings.mode != "on" and settings.kind == "serial" and not settings.source:
-        return Finding("feeder", True, "a dry run, with no feeder")
+        return DoctorFinding("feeder", True, "a dry run, with no feeder")
     try:
         with feeder_alone(settings, gps) as feeder:
             problem = examine(feeder, progress)
@@ -154,31 +156,31 @@ def check_feeder(settings: FeederSettings, gps: GpsSettings, progress: Progress)
     if not problem and settings.mode == "on" and not settings.calibration:
         problem = UNCALIBRATED
     checked = "it answers" if settings.kind == "serial" else "its trim, its function and the mission are safe"
-    return Finding.of("feeder", problem, checked + ("" if settings.mode == "on" else ", and this is a dry run"))
+    return DoctorFinding.of("feeder", problem, checked + ("" if settings.mode == "on" else ", and this is a dry run"))
 
 
-def check_parameters(wrong: Sequence[tuple[str, str]] | None) -> list[Finding]:
+def check_parameters(wrong: Sequence[tuple[str, str]] | None) -> list[DoctorFinding]:
     """From each one's code and message, or None for a boat with no ArduPilot."""
-    findings = [Finding("autopilot", False, text, Code(code)) for code, text in wrong or ()]
-    return findings or [Finding("autopilot", True, "its parameters suit a feeding")] * (wrong is not None)
+    findings = [DoctorFinding("autopilot", False, text, Code(code)) for code, text in wrong or ()]
+    return findings or [DoctorFinding("autopilot", True, "its parameters suit a feeding")] * (wrong is not None)
 
 
-def check_backend(name: str, fallback: str | None) -> Finding:
+def check_backend(name: str, fallback: str | None) -> DoctorFinding:
     """A computer with no TensorRT is expected to use its CPU, unless it is a Jetson."""
     if fallback is None or (fallback == NOT_INSTALLED and "tegra" not in platform.release()):
-        return Finding("back end", True, name + (f", as {fallback}" if fallback else ""))
+        return DoctorFinding("back end", True, name + (f", as {fallback}" if fallback else ""))
     if fallback.startswith((KERNELS_UNUSED, VERIFIER_UNUSED)):  # slower, and as right
-        return Finding("back end", True, f"{name}, but {fallback}")
+        return DoctorFinding("back end", True, f"{name}, but {fallback}")
     remedy = 'run scripts/install-jetson again, or accept the CPU with backend = "cpu" under [detector]'
     if "nvdla" in fallback:  # `import tensorrt` needs that library, even for an engine that does not
         remedy = "run `sudo apt-get install nvidia-l4t-dla-compiler`, and restart crabmap"
-    return Finding("back end", False, f"on the CPU, as {fallback}; {remedy}", Code.BACKEND_CPU)
+    return DoctorFinding("back end", False, f"on the CPU, as {fallback}; {remedy}", Code.BACKEND_CPU)
 
 
-def check_speed(cameras: Sequence[CameraSettings], provider: Provider) -> Finding:
+def check_speed(cameras: Sequence[CameraSettings], backends: BackendManager) -> DoctorFinding:
     """The built-in picture slides through the pipeline."""
-    detector, picture = provider.detector, read_image(PROBE_PATH)
-    pipeline = pipeline_of(cameras, detector, every_frame=True)
+    detector, picture = backends.detector, read_image(PROBE_PATH)
+    pipeline = build_pipeline(cameras, detector, every_frame=True)
 
     def moments_s() -> Iterator[float]:
         for index in range(_TIMED_FRAMES):
@@ -188,7 +190,7 @@ def check_speed(cameras: Sequence[CameraSettings], provider: Provider) -> Findin
     return _speed(1 / statistics.median(after_s - before_s for before_s, after_s in pairwise(moments_s())))
 
 
-def check_disk(db: Path, recordings: Path, recording: RecordingSettings) -> Finding:
+def check_disk(db: Path, recordings: Path, recording: RecordingSettings) -> DoctorFinding:
     try:
         check_writable(db)
         free_gb = shutil.disk_usage(scratch_place(db.parent)).free / 1e9
@@ -202,46 +204,48 @@ def check_disk(db: Path, recordings: Path, recording: RecordingSettings) -> Find
         elif free_gb < 0.2:
             raise CrabmapError(f"only {free_gb * 1000:.0f} MB is free")
     except (CrabmapError, OSError) as error:
-        return Finding(
+        return DoctorFinding(
             "disk", False, f"{error}; free some space, or choose another place with --db", Code.DISK_UNUSABLE
         )
-    return Finding("disk", True, f"{free_gb:.1f} GB free beside {os.fspath(db)}")
+    return DoctorFinding("disk", True, f"{free_gb:.1f} GB free beside {os.fspath(db)}")
 
 
-def _span_s(shots: list[Shot]) -> float:
+def _span_s(shots: list[CapturedFrame]) -> float:
     return shots[-1].capture_s - shots[0].capture_s if shots else 0.0
 
 
-def _camera(camera: Camera, shots: list[Shot]) -> Finding:
+def _camera(camera: LiveCamera, shots: list[CapturedFrame]) -> DoctorFinding:
     part, fault = f"camera {camera.settings.name}", camera.fault
     if fault or not _span_s(shots):
-        return Finding.of(
+        return DoctorFinding.of(
             part, fault.text if fault else Problem(Code.CAMERA_STALLED, "it sends too few pictures; check its cable")
         )
     if np.mean([shot.bgr.mean() for shot in shots]) < _DARK_LEVEL:
-        return Finding(part, False, "its picture is black; check its lamp and its lens cap", Code.CAMERA_DARK)
+        return DoctorFinding(part, False, "its picture is black; check its lamp and its lens cap", Code.CAMERA_DARK)
     frozen = all(np.array_equal(shot.bgr, shots[0].bgr) for shot in shots)
     return _frame_rate(part, (len(shots) - 1) / _span_s(shots), FROZEN.text if frozen else None)
 
 
-def _frame_rate(part: str, fps: float, problem: Problem | None) -> Finding:
+def _frame_rate(part: str, fps: float, problem: Problem | None) -> DoctorFinding:
     if not problem and fps < LEAST_FPS:
         remedy = "raise its frame rate or max_fps, or light it better"
         problem = Problem(Code.CAMERA_SLOW, f"only {fps:.1f} frames a second; {remedy}")
-    return Finding.of(part, problem, f"{fps:.1f} frames a second")
+    return DoctorFinding.of(part, problem, f"{fps:.1f} frames a second")
 
 
-def _clock(utc_s: float | None) -> Finding:
+def _clock(utc_s: float | None) -> DoctorFinding:
     if utc_s is None:
-        return Finding("clock", False, "the time is unknown; it comes with the first dated fix", Code.CLOCK_UNKNOWN)
+        return DoctorFinding(
+            "clock", False, "the time is unknown; it comes with the first dated fix", Code.CLOCK_UNKNOWN
+        )
     off_s = time.time() - utc_s
     aside = f" (the system's clock is {off_s:+.0f} s off, which does no harm)" if abs(off_s) > 5 else ""
-    return Finding("clock", True, f"{iso_utc(utc_s)}, from the fixes{aside}")
+    return DoctorFinding("clock", True, f"{iso_utc(utc_s)}, from the fixes{aside}")
 
 
-def _speed(fps: float, enough: bool = False) -> Finding:
+def _speed(fps: float, enough: bool = False) -> DoctorFinding:
     text = f"it counts {fps:.1f} frames a second from each camera"
     if enough or fps >= LEAST_FPS:
-        return Finding("speed", True, text)
+        return DoctorFinding("speed", True, text)
     remedy = "use TensorRT, the fastest power mode (`sudo nvpmodel`), or one camera"
-    return Finding("speed", False, f"{text}; {remedy}", Code.DETECTOR_SLOW)
+    return DoctorFinding("speed", False, f"{text}; {remedy}", Code.DETECTOR_SLOW)

@@ -9,23 +9,23 @@ from typing import Any
 
 from crabcore.errors import CrabmapError
 from crabcore.times import iso_utc
-from edge.clock import Clock
-from edge.count.pose import is_usable
-from edge.detect.provider import Provider
-from edge.live.camera import Camera, Shot
-from edge.live.feed_control import FeedController
-from edge.live.keeper import Keeper
-from edge.live.outlook import Outlook
+from edge.camera.capture import CapturedFrame, LiveCamera
+from edge.detect.backend_manager import BackendManager
+from edge.feeding.controller import FeedController
+from edge.feeding.supervisor import PlanSupervisor
+from edge.live.preview import PreviewBuffer
 from edge.live.recorder import Recorder
-from edge.live.supervisor import Supervisor
-from edge.live.trip import LiveTrip
-from edge.passage import Event
-from edge.pipeline import Frame, Miss
-from firmware_bridge.decoder import Chunk
+from edge.live.survey import LiveSurvey
+from edge.nav.clock import Clock
+from edge.nav.pose import is_usable
+from edge.pipeline import Frame, MissedFrame
+from edge.survey.live_pipeline import Event
+from firmware_bridge.decoder import LinkChunk
 from firmware_bridge.link import Link
-from firmware_bridge.readings import Fix, Heard, NoFix
+from firmware_bridge.readings import Fix, NoFix, ReceivedReading
 from maps.records import GapCause
 from maps.store.location import Db
+from maps.store.writer import StoreWriter
 
 _LEAD_IN_S = 5.0
 _MISS_EVERY_S = 0.25
@@ -38,17 +38,17 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Parts:
-    cameras: Sequence[Camera]
+class LoopComponents:
+    cameras: Sequence[LiveCamera]
     link: Link
-    provider: Provider
-    keeper: Keeper
+    backends: BackendManager
+    store_writer: StoreWriter
     recorder: Recorder | None
     feeding: FeedController | None = None
-    supervisor: Supervisor | None = None
+    supervisor: PlanSupervisor | None = None
 
 
-class Watch:
+class CameraStats:
     """What the loop remembers of one camera, on the monotonic clock."""
 
     def __init__(self) -> None:
@@ -59,10 +59,10 @@ class Watch:
         self.counts_s: deque[float] = deque(maxlen=30)
 
 
-class Loop:
+class LiveLoop:
     def __init__(
         self,
-        parts: Parts,
+        parts: LoopComponents,
         settings: dict[str, Any],
         db: Db,
         started_s: float,
@@ -71,21 +71,21 @@ class Loop:
         """`settings` is the settings file as it is to be stored."""
         self.parts, self.now, self._settings, self._db = parts, now, settings, db
         self.clock, self.started_s = Clock(), started_s
-        self.outlook = Outlook()
-        self.trip: LiveTrip | None = None
-        self.last_fix: Heard | None = None
-        self.watches = {camera.settings.name: Watch() for camera in parts.cameras}
+        self.preview = PreviewBuffer()
+        self.trip: LiveSurvey | None = None
+        self.last_fix: ReceivedReading | None = None
+        self.watches = {camera.settings.name: CameraStats() for camera in parts.cameras}
         self._uncounted_since_s, self._clock_settings = self.started_s, 0
-        self._lead_in: deque[Chunk] = deque()
+        self._lead_in: deque[LinkChunk] = deque()
 
     def tick(self) -> None:
         """Take whatever has come, and count each camera's newest frame."""
         parts = self.parts
-        feeding = (parts.feeding, parts.feeding.keeper) if parts.feeding else ()
-        for part in (parts.link, parts.keeper, parts.recorder, parts.supervisor, *feeding, *parts.cameras):
+        feeding = (parts.feeding, parts.feeding.store_writer) if parts.feeding else ()
+        for part in (parts.link, parts.store_writer, parts.recorder, parts.supervisor, *feeding, *parts.cameras):
             if part and not part.thread.is_alive():
                 raise CrabmapError(f"the {part.thread.name} thread has died; see the log")
-        parts.provider.poll()
+        parts.backends.poll()
         self._listen()
         arrivals = {camera: frames for camera in parts.cameras if (frames := self._watch(camera, camera.take()))}
         if arrivals:
@@ -105,14 +105,14 @@ class Loop:
                 if isinstance(heard.reading, Fix | NoFix):
                     self.last_fix = heard
                 if isinstance(heard.reading, Fix) and is_usable(heard.reading):
-                    self.outlook.follow(heard.reading)
+                    self.preview.follow(heard.reading)
             self._lead_in.append(chunk)
             while chunk.arrival_s - self._lead_in[0].arrival_s > _LEAD_IN_S:
                 self._lead_in.popleft()
             if self.clock.offset_s is None:
                 continue
             trip = self.trip
-            if trip and self.clock.settings == self._clock_settings and trip.detector is self.parts.provider.detector:
+            if trip and self.clock.settings == self._clock_settings and trip.detector is self.parts.backends.detector:
                 self._pass_on(chunk.shifted(self.clock.offset_s))
             else:
                 self._begin(self.clock.offset_s)
@@ -121,9 +121,9 @@ class Loop:
         """A survey has one clock and one back end, so a change of either begins another."""
         self.finish()
         parts, start_s = self.parts, self._uncounted_since_s + offset_s
-        settings = self._settings | ({"fallback": parts.provider.fallback} if parts.provider.fallback else {})
+        settings = self._settings | ({"fallback": parts.backends.fallback} if parts.backends.fallback else {})
         cameras = [camera.settings for camera in parts.cameras]
-        self.trip = LiveTrip(cameras, settings, parts.provider.detector, start_s, self._db, parts.keeper)
+        self.trip = LiveSurvey(cameras, settings, parts.backends.detector, start_s, self._db, parts.store_writer)
         self._clock_settings = self.clock.settings
         log.info(
             "survey %s began at %s, on %s",
@@ -137,34 +137,34 @@ class Loop:
             self._pass_on(chunk.shifted(offset_s))
         for camera in cameras:  # the wait for the first fix is a gap too
             for time_s in (start_s, self.now() + offset_s - camera.latency_s - _MISS_AGE_S):
-                self.trip.add(Miss(camera.name, time_s, GapCause.NO_FIX))
+                self.trip.add(MissedFrame(camera.name, time_s, GapCause.NO_FIX))
 
-    def _watch(self, camera: Camera, shots: list[Shot]) -> list[Frame]:
+    def _watch(self, camera: LiveCamera, shots: list[CapturedFrame]) -> list[Frame]:
         """Returns the frames that can be counted."""
         name, now_s, fault = camera.settings.name, self.now(), camera.fault
         watch, offset_s = self.watches[name], self.clock.offset_s
         watch.captures_s += [shot.capture_s for shot in shots]
         if shots:
-            self.outlook.see(name, now_s, shots[-1].bgr)
+            self.preview.see(name, now_s, shots[-1].bgr)
         if self.trip is None or offset_s is None:
             return []
         if not shots and fault and now_s - watch.missed_s >= _MISS_EVERY_S:
             watch.missed_s = now_s
-            self._pass_on(Miss(name, now_s + offset_s - camera.settings.latency_s - _MISS_AGE_S, fault.cause))
+            self._pass_on(MissedFrame(name, now_s + offset_s - camera.settings.latency_s - _MISS_AGE_S, fault.cause))
         frames = [Frame(name, shot.capture_s + offset_s, shot.bgr) for shot in shots]
         for frame in frames:
             self._record(frame)
         return frames
 
-    def _count(self, arrivals: dict[Camera, list[Frame]]) -> None:
+    def _count(self, arrivals: dict[LiveCamera, list[Frame]]) -> None:
         trip = self.trip
         assert trip
         trip.count(list(arrivals.values()))
         while trip.searched:
             name, (bgr, found) = trip.searched.popitem()
-            self.outlook.see(name, self.now(), bgr, found)
+            self.preview.see(name, self.now(), bgr, found)
         if trip.error and trip.failures >= _FAILURES_TO_LEAVE_GPU:
-            self.parts.provider.give_up_gpu(trip.error)
+            self.parts.backends.give_up_gpu(trip.error)
         for camera in arrivals:
             watch, now_s = self.watches[camera.settings.name], self.now()
             watch.delay_s = now_s - watch.captures_s[-1]
@@ -173,7 +173,7 @@ class Loop:
                 watch.unfrozen_s = now_s
                 camera.unfreeze()
 
-    def _pass_on(self, event: Chunk | Miss) -> None:
+    def _pass_on(self, event: LinkChunk | MissedFrame) -> None:
         assert self.trip
         self._record(event)
         self.trip.add(event)

@@ -11,11 +11,11 @@ import numpy as np
 
 from edge.detect.detections import Detections
 from edge.detect.files import draw
-from edge.detect.letterbox import fit, size_of
 from edge.detect.model_file import ModelInfo, load_model
-from edge.live.desk import ask
-from edge.live.instance import ask_status
+from edge.ipc.instance_lock import ask_status
+from edge.ipc.rpc import ask
 from edge.media.images import encode
+from edge.media.letterbox import fit, size_of
 
 REFRESH_S = 1.0
 _MOST_BUSY_SHARE = 0.02
@@ -24,7 +24,7 @@ _JPEG_QUALITY = 75
 
 
 @dataclass(frozen=True)
-class View:
+class PreviewImages:
     """Two JPEGs of one frame, with its boxes drawn on the enhanced one."""
 
     raw_jpeg: bytes
@@ -45,7 +45,7 @@ class Onlooker:
 
     def __init__(self, store: Path) -> None:
         self._store, self._lock = store, threading.Lock()
-        self._views: dict[str, tuple[float, View]] = {}
+        self._views: dict[str, tuple[float, PreviewImages]] = {}
         self._track: tuple[float, list[list[float]]] = -math.inf, []
 
     def track(self) -> list[list[float]]:
@@ -56,7 +56,7 @@ class Onlooker:
                 self._track = time.monotonic() + REFRESH_S, answer[0]["track"] if answer else []
             return self._track[1]
 
-    def view(self, camera: str) -> View | None:
+    def view(self, camera: str) -> PreviewImages | None:
         """None if no loop runs, or this camera has sent it nothing."""
         with self._lock:
             due_s, view = self._views.get(camera, (-math.inf, None))
@@ -80,11 +80,11 @@ def _info(model: str) -> ModelInfo:
     return load_model(model).info
 
 
-def _view(bgr: np.ndarray, boxes: list[list[float]] | None, seen_s: float, info: ModelInfo) -> View:
+def _view(bgr: np.ndarray, boxes: list[list[float]] | None, seen_s: float, info: ModelInfo) -> PreviewImages:
     raw, rows = fit(bgr, info.input_size_px), np.reshape(boxes or [], (-1, 5))
     found = Detections(rows[:, :4], rows[:, 4], np.zeros(len(rows), int)).rescaled(size_of(bgr), size_of(raw))
     enhanced = draw(info.enhancement.build_fast()(raw), found)
     fitted = None if boxes is None else np.column_stack([found.xyxy.round(1), found.scores.round(3)]).tolist()
-    return View(
+    return PreviewImages(
         encode(raw, ".jpg", _JPEG_QUALITY), encode(enhanced, ".jpg", _JPEG_QUALITY), size_of(raw), fitted, seen_s
     )

@@ -7,14 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from crabcore.errors import CrabmapError
-from edge.count.pose import MIN_SPEED_M_S
-from edge.passage import Event
+from edge.nav.pose import MIN_SPEED_M_S
 from edge.pipeline import Frame
 from edge.recording.format import Manifest
+from edge.recording.quota import DiskQuota
 from edge.recording.settings import RecordingSettings
-from edge.recording.space import Space
-from edge.recording.write import RecordingWriter, Unrecorded
-from firmware_bridge.decoder import Chunk
+from edge.recording.write import RecordingWriter, UnrecordedFrame
+from edge.survey.live_pipeline import Event
+from firmware_bridge.decoder import LinkChunk
 from firmware_bridge.readings import Fix
 from maps.records import GapCause
 
@@ -29,7 +29,7 @@ _LINGER_S = 60.0
 class Recorder:
     def __init__(self, root: Path, settings: RecordingSettings) -> None:
         self.problem: str | None = None
-        self._root, self._space = root, Space(root, settings)
+        self._root, self._space = root, DiskQuota(root, settings)
         self._queue: queue.Queue[Event | Manifest | None] = queue.Queue()
         self._frames = threading.Semaphore(_MOST_FRAMES_WAITING)
         self._writer: RecordingWriter | None = None
@@ -52,7 +52,7 @@ class Recorder:
         if self.backlog > _MOST_WAITING:
             return
         if isinstance(event, Frame) and not self._frames.acquire(blocking=False):
-            event = Unrecorded(event.camera, event.time_s, GapCause.NO_FRAMES)
+            event = UnrecordedFrame(event.camera, event.time_s, GapCause.NO_FRAMES)
         self._queue.put(event)
 
     def close(self) -> None:
@@ -73,7 +73,7 @@ class Recorder:
         self._pause()
 
     def _write(self, event: Event) -> None:
-        if isinstance(event, Chunk):
+        if isinstance(event, LinkChunk):
             self._now_s = event.arrival_s
             speeds_m_s = [each.reading.speed_m_s for each in event.heard if isinstance(each.reading, Fix)]
             under_way = self._under_way_s < 0 or any(each is None or each >= MIN_SPEED_M_S for each in speeds_m_s)

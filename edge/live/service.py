@@ -11,9 +11,9 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from crabcore.problems import Problem
-from crabcore.redact import without_passwords
+from crabcore.text import without_passwords
 from crabcore.times import iso_utc
-from edge.live.loop import Loop
+from edge.live.loop import LiveLoop
 from edge.live.status import Status, status_of
 
 LOG_BYTES, OLD_LOGS = 2_000_000, 4
@@ -40,7 +40,7 @@ class _Formatter(logging.Formatter):
         return without_passwords(f"{moment} {super().format(record)}")
 
 
-class Service:
+class LoopService:
     def __init__(self, log_path: Path) -> None:
         self.stopping, self.wake = threading.Event(), threading.Event()
         self._formatter = _Formatter()
@@ -58,7 +58,7 @@ class Service:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self.stopping.set())
 
-    def run(self, loop: Loop, publish: Callable[[Status], None], standing: dict[str, Problem]) -> None:
+    def run(self, loop: LiveLoop, publish: Callable[[Status], None], standing: dict[str, Problem]) -> None:
         """Until `stopping` is set. `standing` are problems that were found at the start."""
         self._formatter.utc_s = lambda: None if loop.clock.offset_s is None else loop.now() + loop.clock.offset_s
         status_s, summary_s = -float("inf"), loop.now()

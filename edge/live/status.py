@@ -6,14 +6,14 @@ from typing import Any
 
 from crabcore.problems import Code, Problem
 from crabcore.times import iso_utc
-from edge.count.conditions import Conditions
-from edge.count.pose import MAX_READING_GAP_S, is_usable
-from edge.live.camera import FROZEN, Camera
-from edge.live.loop import Loop
+from edge.camera.capture import FROZEN, LiveCamera
+from edge.count.conditions import ViewingConditions
+from edge.live.loop import LiveLoop
 from edge.live.water import water_problem
-from edge.passage import MOST_LATE_S
+from edge.nav.clock import MOST_LATE_S
+from edge.nav.pose import MAX_READING_GAP_S, is_usable
 from firmware_bridge.nmea.calendar import is_dated
-from firmware_bridge.readings import Fix, FixQuality, Heard
+from firmware_bridge.readings import Fix, FixQuality, ReceivedReading
 from maps.records import Gap
 
 Status = dict[str, Any]
@@ -21,7 +21,7 @@ Status = dict[str, Any]
 _RECENT_S = 10.0
 
 
-def why_no_fix(heard: Heard | None, now_s: float, offset_s: float | None) -> Problem | None:
+def why_no_fix(heard: ReceivedReading | None, now_s: float, offset_s: float | None) -> Problem | None:
     """For the latest fix of a link that is itself sound."""
     fix = heard.reading if heard and now_s - heard.arrival_s <= MAX_READING_GAP_S + 1 else None
     if heard is None or not isinstance(fix, Fix):
@@ -41,7 +41,7 @@ def why_no_fix(heard: Heard | None, now_s: float, offset_s: float | None) -> Pro
     return None
 
 
-def status_of(loop: Loop, standing: Mapping[str, Problem] | None = None) -> Status:
+def status_of(loop: LiveLoop, standing: Mapping[str, Problem] | None = None) -> Status:
     """`standing` are problems that were found at the start."""
     parts, trip, now_s, offset_s = loop.parts, loop.trip, loop.now(), loop.clock.offset_s
     views = {camera: trip.conditions(camera.settings.name) if trip else None for camera in parts.cameras}
@@ -52,7 +52,9 @@ def status_of(loop: Loop, standing: Mapping[str, Problem] | None = None) -> Stat
     maybe = {f"camera {each['name']}": each["problem"] for each in cameras} | {
         "fix": no_fix,
         "detector": _coded(Code.DETECTOR_FAILED, trip.error if trip else None),
-        "store": _coded(Code.STORE_UNAVAILABLE, parts.keeper.problem or (feeding.keeper.problem if feeding else None)),
+        "store": _coded(
+            Code.STORE_UNAVAILABLE, parts.store_writer.problem or (feeding.store_writer.problem if feeding else None)
+        ),
         "recording": _coded(Code.RECORDING_FAILED, parts.recorder.problem if parts.recorder else None),
     }
     for camera, conditions in zip(cameras, views.values(), strict=True):
@@ -60,7 +62,7 @@ def status_of(loop: Loop, standing: Mapping[str, Problem] | None = None) -> Stat
     maybe |= feeding.problems if feeding else {}
     maybe["plan"] = parts.supervisor.objection if parts.supervisor else None
     problems = {part: problem for part, problem in maybe.items() if problem} | dict(standing or {})
-    detector, folder = parts.provider.detector, parts.recorder.folder if parts.recorder else None
+    detector, folder = parts.backends.detector, parts.recorder.folder if parts.recorder else None
     return {
         "running": True,
         "uptime_s": round(now_s - loop.started_s, 1),
@@ -72,9 +74,9 @@ def status_of(loop: Loop, standing: Mapping[str, Problem] | None = None) -> Stat
         "cameras": cameras,
         "model": str(detector.model.path),
         "backend": detector.backend.name,
-        "fallback": parts.provider.fallback,
+        "fallback": parts.backends.fallback,
         "recording": str(folder) if folder else None,
-        "rows_waiting": parts.keeper.backlog,
+        "rows_waiting": parts.store_writer.backlog,
         "feeding": feeding.status() if feeding else None,
         "problems": problems,
         "problem_codes": {part: problem.code.value for part, problem in problems.items()},
@@ -90,7 +92,7 @@ def _fix(fix: Fix) -> dict[str, Any]:
     return {"lat": fix.lat, "lon": fix.lon, "quality": fix.quality.value, "speed_m_s": fix.speed_m_s}
 
 
-def _camera(loop: Loop, camera: Camera, conditions: Conditions | None) -> dict[str, Any]:
+def _camera(loop: LiveLoop, camera: LiveCamera, conditions: ViewingConditions | None) -> dict[str, Any]:
     name, now_s, trip = camera.settings.name, loop.now(), loop.trip
     watch, last = loop.watches[name], trip.last.get(name) if trip else None
     recent = isinstance(last, Gap) and now_s + (loop.clock.offset_s or 0) - last.end_s < _RECENT_S

@@ -1,11 +1,11 @@
 """Whether a camera can count through the water in front of it, in words."""
 
 from crabcore.problems import Code, Problem
-from edge.count.conditions import Conditions
+from edge.count.conditions import ViewingConditions
 from maps.records import GapCause
 
 
-def water_problem(conditions: Conditions | None) -> Problem | None:
+def water_problem(conditions: ViewingConditions | None) -> Problem | None:
     """Weed is none, since the boat soon leaves it behind."""
     if conditions is None or conditions.cause not in (GapCause.MURKY, GapCause.TOO_SMALL, GapCause.DARK):
         return None

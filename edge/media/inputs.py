@@ -15,7 +15,7 @@ from edge.media.video import VIDEO_SUFFIXES, Video, video_writer
 
 
 @dataclass(frozen=True)
-class Input:
+class MediaInput:
     path: Path
     name: Path
     """Within the folder that was given."""
@@ -25,7 +25,7 @@ class Input:
         return self.name.with_suffix(".png" if is_image(self.path) else ".mp4")
 
 
-def find_inputs(source: Path, out: Path | None) -> list[Input]:
+def find_inputs(source: Path, out: Path | None) -> list[MediaInput]:
     """A file, or all in and below a folder. Refuses outputs that would overwrite an input or each other."""
     if source.is_dir():
         paths = find_files(source, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
@@ -33,11 +33,11 @@ def find_inputs(source: Path, out: Path | None) -> list[Input]:
             paths = [path for path in paths if out.resolve() not in path.resolve().parents]
         if not paths:
             raise CrabmapError(f"there are no pictures or videos in {source}")
-        inputs = [Input(path, path.relative_to(source)) for path in paths]
+        inputs = [MediaInput(path, path.relative_to(source)) for path in paths]
     else:
-        inputs = [Input(source, Path(source.name))]
+        inputs = [MediaInput(source, Path(source.name))]
     if out:
-        taken: dict[Path, Input] = {}
+        taken: dict[Path, MediaInput] = {}
         for item in inputs:
             refuse_overwrite(out / item.output_name, item.path)
             if (other := taken.setdefault(item.output_name, item)) is not item:
@@ -45,10 +45,10 @@ def find_inputs(source: Path, out: Path | None) -> list[Input]:
     return inputs
 
 
-class Clip:
+class MediaClip:
     """A picture or a video, as a run of frames that can be written back in the same form."""
 
-    def __init__(self, item: Input) -> None:
+    def __init__(self, item: MediaInput) -> None:
         self.item = item
         self.video = None if is_image(item.path) else Video(item.path)
 
@@ -76,5 +76,5 @@ def sampled_frames(source: Path, every_s: float, progress: Progress) -> Iterator
     inputs = find_inputs(source, None)
     for done, item in enumerate(inputs):
         progress("Reading", done / len(inputs))
-        for _, frames in groupby(Clip(item).frames(progress), lambda frame: frame[0] // every_s):
+        for _, frames in groupby(MediaClip(item).frames(progress), lambda frame: frame[0] // every_s):
             yield next(frames)[1]

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, TypeAdapter, ValidationError
 
 from crabcore.errors import CrabmapError
-from edge.count.settings import CameraSettings
+from edge.camera.settings import CameraSettings
 from maps.records import GapCause
 
 FORMAT_VERSION = 1

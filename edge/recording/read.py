@@ -12,10 +12,11 @@ import numpy as np
 
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
-from edge.passage import Event, is_timely
-from edge.pipeline import Frame, Miss
+from edge.nav.clock import is_timely
+from edge.pipeline import Frame, MissedFrame
 from edge.recording.format import LINES, FrameLine, LinkLine, journal_path, read_manifest, segments, video_path
-from firmware_bridge.decoder import MAVLINK_HINT, Chunk, Decoder, has_mavlink
+from edge.survey.live_pipeline import Event
+from firmware_bridge.decoder import MAVLINK_HINT, LinkChunk, LinkDecoder, has_mavlink
 from firmware_bridge.readings import Fix
 
 Spans = list[tuple[float, float]]
@@ -24,7 +25,7 @@ _LINK_HOLE_S = 1.5
 _FRAME_HOLE_S = 0.5
 """Frames that were lost for less than this cost no bottom."""
 
-_Entry = Chunk | Miss | tuple[str, float, bytes | None] | None
+_Entry = LinkChunk | MissedFrame | tuple[str, float, bytes | None] | None
 """A tuple is a camera, a time, and a JPEG if it is whole. None is a damaged line."""
 
 
@@ -37,7 +38,7 @@ class Recording:
     def events(self, progress: Progress = silent) -> Iterator[Event]:
         """As the boat had them."""
         for entry in self._entries("Counting", progress):
-            if isinstance(entry, Chunk | Miss):
+            if isinstance(entry, LinkChunk | MissedFrame):
                 yield entry
             elif entry and entry[2]:
                 yield Frame(entry[0], entry[1], cv2.imdecode(np.frombuffer(entry[2], np.uint8), cv2.IMREAD_COLOR))
@@ -53,15 +54,15 @@ class Recording:
         linked, filmed = _Runs(), {camera: _Runs() for camera in self.cameras}
         arrival_s, received = -math.inf, False
         for entry in self._entries("Checking the recording", progress):
-            if entry is None or (isinstance(entry, Chunk) and entry.arrival_s - arrival_s > _LINK_HOLE_S):
+            if entry is None or (isinstance(entry, LinkChunk) and entry.arrival_s - arrival_s > _LINK_HOLE_S):
                 for runs in (linked, *filmed.values()):
                     runs.lose(within_s=0)
-            if isinstance(entry, Chunk):
+            if isinstance(entry, LinkChunk):
                 arrival_s, received = entry.arrival_s, received or bool(entry.data)
                 for each in entry.heard:
                     if isinstance(each.reading, Fix) and is_timely(each):
                         linked.add(each.reading.time_s)
-            elif isinstance(entry, Miss):
+            elif isinstance(entry, MissedFrame):
                 filmed[entry.camera].add(entry.time_s)
             elif entry and entry[2]:
                 filmed[entry[0]].add(entry[1])
@@ -73,7 +74,7 @@ class Recording:
         return {camera: spans for camera, spans in shared.items() if spans}
 
     def _entries(self, task: str, progress: Progress) -> Iterator[_Entry]:
-        decoder = Decoder(self.manifest.system_id)
+        decoder = LinkDecoder(self.manifest.system_id)
         for done, segment in enumerate(self._segments):
             videos = [video_path(self.folder, segment, camera) for camera in range(len(self.cameras))]
             contents = [path.read_bytes() if path.exists() else b"" for path in videos]
@@ -89,7 +90,9 @@ class Recording:
                         entry = self.cameras[line.camera], line.time_s, jpeg if zlib.crc32(jpeg) == line.crc32 else None
                     else:
                         camera = self.cameras[line.camera]
-                        entry = Miss(camera, line.time_s, line.cause) if line.cause else (camera, line.time_s, None)
+                        entry = (
+                            MissedFrame(camera, line.time_s, line.cause) if line.cause else (camera, line.time_s, None)
+                        )
                 except (ValueError, IndexError):
                     entry = None
                 yield entry

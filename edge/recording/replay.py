@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from crabcore.progress import Progress, silent
-from edge.count.settings import CameraSettings
-from edge.counting import pipeline_of
+from edge.camera.settings import CameraSettings
 from edge.detect.detector import Detector
-from edge.passage import Passage
 from edge.recording.read import Recording
-from edge.survey import Report, store_survey, survey_by
+from edge.survey.build import build_pipeline
+from edge.survey.live_pipeline import LivePipeline
+from edge.survey.report import SurveyReport, store_survey, survey_by
 from maps.records import Footage, Record, live_fingerprint
 from maps.store.database import check_writable
 from maps.store.location import Db
@@ -23,7 +23,7 @@ def replay_recording(
     db: Db,
     settings: dict[str, Any],
     progress: Progress = silent,
-) -> Report | None:
+) -> SurveyReport | None:
     """None for a recording that covers no whole second, such as one that was cut off as it began."""
     check_writable(db)
     manifest, spans_s = recording.manifest, recording.spans_s(progress)
@@ -34,12 +34,12 @@ def replay_recording(
         for camera, spans in spans_s.items()
     ]
     survey = survey_by(detector, manifest.boat, settings, footage)
-    passage = Passage(pipeline_of(cameras, detector))
+    live_pipeline = LivePipeline(build_pipeline(cameras, detector))
 
     def counted() -> Iterator[Record]:
         for event in recording.events(progress):
-            yield from passage.add(event)
-        yield from passage.finish()
+            yield from live_pipeline.add(event)
+        yield from live_pipeline.finish()
 
     covered = (each for each in counted() if within(spans_s.get(each.camera, []), each.start_s, each.end_s))
-    return store_survey(survey, covered, passage.pipeline, detector, db)
+    return store_survey(survey, covered, live_pipeline.pipeline, detector, db)

@@ -10,22 +10,22 @@ from typing import BinaryIO
 from crabcore.files import sync_folder, write_text
 from crabcore.times import utc_datetime
 from edge.media.images import encode
-from edge.pipeline import Frame, Miss
+from edge.pipeline import Frame, MissedFrame
 from edge.recording.format import MANIFEST, FrameLine, Line, LinkLine, Manifest, MissLine, journal_path, video_path
-from edge.recording.space import Space
-from firmware_bridge.decoder import Chunk
+from edge.recording.quota import DiskQuota
+from firmware_bridge.decoder import LinkChunk
 
 _SEGMENT_S = 30.0
 _SYNC_EVERY_S = 1.0
 _JPEG_QUALITY = 88
 
 
-class Unrecorded(Miss):
+class UnrecordedFrame(MissedFrame):
     """A frame that was counted, and that the recorder had no time for."""
 
 
 class RecordingWriter:
-    def __init__(self, root: Path, manifest: Manifest, space: Space) -> None:
+    def __init__(self, root: Path, manifest: Manifest, space: DiskQuota) -> None:
         self.folder = root / f"{utc_datetime(manifest.start_s):%Y%m%dT%H%M%SZ}-{manifest.survey_id[:8]}"
         self._manifest, self._space = manifest, space
         self._cameras = [camera.name for camera in manifest.cameras]
@@ -34,9 +34,9 @@ class RecordingWriter:
         self._segment, self._bytes = 0, 0
         self._began_s = self._synced_s = 0.0
 
-    def add(self, event: Chunk | Frame | Miss) -> None:
+    def add(self, event: LinkChunk | Frame | MissedFrame) -> None:
         """After an error, call `end_segment`. A later event then begins a new one."""
-        time_s = event.arrival_s if isinstance(event, Chunk) else event.time_s
+        time_s = event.arrival_s if isinstance(event, LinkChunk) else event.time_s
         jpeg = encode(event.bgr, ".jpg", _JPEG_QUALITY) if isinstance(event, Frame) else b""
         if time_s - self._began_s >= _SEGMENT_S or self._bytes + len(jpeg) >= self._space.segment_bytes:
             self.end_segment()
@@ -58,13 +58,13 @@ class RecordingWriter:
             finally:
                 self._files = []
 
-    def _line(self, event: Chunk | Frame | Miss, jpeg: bytes) -> Line:
-        if isinstance(event, Chunk):
+    def _line(self, event: LinkChunk | Frame | MissedFrame, jpeg: bytes) -> Line:
+        if isinstance(event, LinkChunk):
             return LinkLine(time_s=event.arrival_s, base64=base64.b64encode(event.data).decode())
         camera = self._cameras.index(event.camera)
-        if isinstance(event, Miss):
+        if isinstance(event, MissedFrame):
             return MissLine(
-                time_s=event.time_s, camera=camera, cause=None if isinstance(event, Unrecorded) else event.cause
+                time_s=event.time_s, camera=camera, cause=None if isinstance(event, UnrecordedFrame) else event.cause
             )
         offset = self._files[camera].tell()
         self._files[camera].write(jpeg)

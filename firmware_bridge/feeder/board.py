@@ -9,7 +9,7 @@ from contextlib import suppress
 import serial
 
 from crabcore.problems import Code, Problem, ProblemError
-from crabcore.redact import without_passwords
+from crabcore.text import without_passwords
 from firmware_bridge.feeder import ANSWER_WITHIN_S, HOLD_S, RENEW_S
 from firmware_bridge.feeder.protocol import ACCEPTED, FULL_LEVEL, Ack, AckReader, command
 from firmware_bridge.feeder.settings import FeederSettings

@@ -12,11 +12,11 @@ from typing import Any
 from pymavlink.dialects.v20 import ardupilotmega as dialect
 
 from crabcore.problems import Code, Problem
-from firmware_bridge.autopilot import HEARTBEAT_GOOD_FOR_S, Autopilot
 from firmware_bridge.feeder import ANSWER_WITHIN_S, HOLD_S
 from firmware_bridge.feeder.settings import FeederSettings
 from firmware_bridge.link import Link
-from firmware_bridge.mavlink import command_long, is_for_us
+from firmware_bridge.mavlink.autopilot import HEARTBEAT_GOOD_FOR_S, AutopilotState
+from firmware_bridge.mavlink.protocol import command_long, is_for_us
 
 _ASK_EVERY_S = 1.0
 _IDLE_STOP_EVERY_S = 0.2
@@ -34,7 +34,7 @@ class ServoFeeder:
     def __init__(self, settings: FeederSettings, link: Link, now: Callable[[], float] = time.monotonic) -> None:
         assert settings.channel and settings.off_pwm and settings.full_pwm
         self._channel, self._off_pwm, self._full_pwm = settings.channel, settings.off_pwm, settings.full_pwm
-        self._link, self._tap, self._now, self._autopilot = link, link.tap(), now, Autopilot()
+        self._link, self._tap, self._now, self._autopilot = link, link.tap(), now, AutopilotState()
         self._function, self._trim = f"SERVO{self._channel}_FUNCTION", f"SERVO{self._channel}_TRIM"
         self._read: dict[str, tuple[float, float]] = {}
         """The two parameters and the output, each with the time at which it came."""

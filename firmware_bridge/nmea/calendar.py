@@ -19,7 +19,7 @@ def is_dated(time_s: float) -> bool:
     return time_s >= midnight_s(EARLIEST_LOG_DATE) - DAY_S
 
 
-class Calendar:
+class DateResolver:
     def __init__(self, earliest: datetime.date, near_s: float | None) -> None:
         self._earliest, self._last_s = earliest, near_s
 

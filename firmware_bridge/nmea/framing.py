@@ -7,7 +7,7 @@ _MAX_BYTES = 160  # the standard says 82, and precise receivers exceed it
 _SENTENCE = re.compile(rb"\$[A-OQ-Z][A-Z0-9][A-Z]{3},[ -#%-)+-~]{0,150}\*[0-9A-Fa-f]{2}")
 
 
-class Framer:
+class SentenceFramer:
     """Line ends play no part, since a binary message can run straight into a sentence."""
 
     def __init__(self) -> None:

@@ -3,10 +3,10 @@
 from collections import deque
 
 from firmware_bridge.nmea.calendar import EARLIEST_LIVE_DATE
-from firmware_bridge.nmea.framing import Framer
+from firmware_bridge.nmea.framing import SentenceFramer
 from firmware_bridge.nmea.reader import NmeaReader
 from firmware_bridge.nmea.sentences import parse
-from firmware_bridge.readings import Fix, Heard, NoFix, Reading
+from firmware_bridge.readings import Fix, NoFix, Reading, ReceivedReading
 
 _REMEMBERED_EPOCHS = 10
 
@@ -16,13 +16,13 @@ class LiveNmeaReader:
 
     def __init__(self) -> None:
         self.message_count = 0
-        self._framer, self._reader = Framer(), NmeaReader(earliest=EARLIEST_LIVE_DATE)
+        self._framer, self._reader = SentenceFramer(), NmeaReader(earliest=EARLIEST_LIVE_DATE)
         self._usual: deque[set[str]] = deque(maxlen=_REMEMBERED_EPOCHS)
         self._began_s = 0.0
         self._given: list[Reading] = []
 
-    def feed(self, data: bytes, arrival_s: float) -> list[Heard]:
-        heard: list[Heard] = []
+    def feed(self, data: bytes, arrival_s: float) -> list[ReceivedReading]:
+        heard: list[ReceivedReading] = []
         for sentence in filter(None, map(parse, self._framer.feed(data))):
             self.message_count += 1
             kinds, clock_s = self._reader.kinds, self._reader.clock_s
@@ -34,13 +34,13 @@ class LiveNmeaReader:
             # The first epoch may have been joined halfway, so it alone is no guide.
             if len(self._usual) > 1 and not self._given and self._reader.kinds >= set().union(*self._usual):
                 self._given = self._reader.so_far()
-                heard += [Heard(reading, self._began_s) for reading in self._given]
+                heard += [ReceivedReading(reading, self._began_s) for reading in self._given]
         return heard
 
-    def flush(self) -> list[Heard]:
+    def flush(self) -> list[ReceivedReading]:
         return self._rest_of(self._reader.flush())
 
-    def _rest_of(self, epoch: list[Reading]) -> list[Heard]:
+    def _rest_of(self, epoch: list[Reading]) -> list[ReceivedReading]:
         given, self._given = self._given, []
         rest = [each for each in epoch if each not in given and not (given and isinstance(each, Fix | NoFix))]
-        return [Heard(reading, self._began_s) for reading in rest]
+        return [ReceivedReading(reading, self._began_s) for reading in rest]

@@ -3,8 +3,8 @@
 import datetime
 from typing import Any
 
-from firmware_bridge.nmea.calendar import DAY_S, EARLIEST_LOG_DATE, Calendar
-from firmware_bridge.nmea.framing import Framer
+from firmware_bridge.nmea.calendar import DAY_S, EARLIEST_LOG_DATE, DateResolver
+from firmware_bridge.nmea.framing import SentenceFramer
 from firmware_bridge.nmea.sentences import DEPTH_KINDS, HEADING_KINDS, POSITION_KINDS, Sentence, parse
 from firmware_bridge.readings import Depth, Fix, FixQuality, Heading, NoFix, Reading
 
@@ -19,7 +19,7 @@ class NmeaReader:
     def __init__(self, near_s: float | None = None, earliest: datetime.date = EARLIEST_LOG_DATE) -> None:
         """`near_s`, within 12 hours of the first fix, dates the fixes that come before any date."""
         self.sentence_count = 0
-        self._framer, self._calendar = Framer(), Calendar(earliest, near_s)
+        self._framer, self._calendar = SentenceFramer(), DateResolver(earliest, near_s)
         self.clock_s: float | None = None
         self._epoch: list[Sentence] = []
         self._zda_s: float | None = None

@@ -7,13 +7,13 @@ import shapely
 
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress
-from maps.baiting.legs import Line
+from maps.baiting.legs import RouteLine
 from maps.baiting.plan import UnmappedDay
 from maps.baiting.settings import BaitingSettings
 from maps.baiting.strips import swaths_m
 from maps.density.days import survey_day
 from maps.density.density_map import DensityMap
-from maps.density.read import Request, read_map
+from maps.density.read import MapRequest, read_map
 from maps.ponds.placement import missed
 from maps.ponds.pond import Pond
 from maps.store.database import reading
@@ -30,7 +30,7 @@ def latest_map(
 ) -> tuple[DensityMap | None, UnmappedDay | None]:
     """The map to follow, and the latest survey day if that gave none."""
     try:
-        latest = read_map(db, Request(pond.name, trend=False), progress)
+        latest = read_map(db, MapRequest(pond.name, trend=False), progress)
     except CrabmapError:
         if _is_unvisited(db, pond):
             return None, None
@@ -43,7 +43,7 @@ def unmapped_day(density_map: DensityMap) -> UnmappedDay | None:
     return UnmappedDay(day=density_map.days[1], cause=cause) if cause and density_map.days else None
 
 
-def seen_along(line: Line, density_map: DensityMap | None, settings: BaitingSettings) -> list[float | None]:
+def seen_along(line: RouteLine, density_map: DensityMap | None, settings: BaitingSettings) -> list[float | None]:
     """For each leg that feeds, how well the map saw the bottom under its spread."""
     shares: list[float | None] = [None] * len(line.bait_kg)
     if not density_map or density_map.seen_share is None:
@@ -69,7 +69,7 @@ def _pooled(
     firsts = {max(last - timedelta(1), oldest), oldest} - {last} | (set() if best.area_viewed_m2 else {last})
     for first in sorted(firsts, reverse=True):
         if best.surveyed_share < _WHOLE_SHARE:
-            pooled = read_map(db, Request(pond.name, first, last, trend=False), progress)
+            pooled = read_map(db, MapRequest(pond.name, first, last, trend=False), progress)
             best = pooled if pooled.surveyed_share > _WORTH_POOLING * best.surveyed_share else best
     return best if best.surveyed_share else None
 

@@ -5,11 +5,11 @@ import shapely
 
 from crabcore.errors import CrabmapError
 from maps.baiting import fillers
+from maps.baiting.dubins import DubinsPlanner, swing_m
 from maps.baiting.lanes import lane_poses, lap_poses
-from maps.baiting.roadmap import Roadmap, Stretch
+from maps.baiting.roadmap import Roadmap, RouteSegment
 from maps.baiting.settings import BaitingSettings
 from maps.baiting.strips import fed_water_m
-from maps.baiting.turns import Steering, swing_m
 from maps.geo import MU_M2
 from maps.ponds.pond import Pond
 
@@ -24,7 +24,7 @@ _SLACK_M = 0.03
 """A mission rounds its places to a centimetre, and leaves out corners of two."""
 
 
-def cover(pond: Pond, settings: BaitingSettings, waits: np.ndarray) -> tuple[Roadmap, list[Stretch]]:
+def cover(pond: Pond, settings: BaitingSettings, waits: np.ndarray) -> tuple[Roadmap, list[RouteSegment]]:
     """The stretches of each lane and lap are in order. The roadmap also has the poses `waits`."""
     width_m, step_m = settings.spread_width_m, float(np.clip(settings.spread_width_m / 2, 3, 5))
     if pond.area_m2 > (most_m2 := MAX_STRETCHES * width_m * step_m):
@@ -40,22 +40,22 @@ def cover(pond: Pond, settings: BaitingSettings, waits: np.ndarray) -> tuple[Roa
             f"no water in {pond.name} is more than {settings.bank_margin_m:g} m from every bank and no-go zone; "
             "check the pond's outline, or lower bank_margin_m"
         )
-    steering = Steering(free_m, max(settings.turn_radius_m, _LEAST_RADIUS_M) + _SLACK_M)
+    dubins = DubinsPlanner(free_m, max(settings.turn_radius_m, _LEAST_RADIUS_M) + _SLACK_M)
     lap_m, *nearer_m = _lap_shapes(open_m, margin_m, width_m, float(swing_m(settings.turn_radius_m, np.pi / 2)))
     inner_m = lap_m.buffer(-width_m / 2, join_style="mitre", mitre_limit=1.05)
     # Laps nearer to the bank lead through narrows, and feed what the others miss.
     roadmap, main, spare = _mapped(
-        steering,
-        lap_poses(lap_m, step_m, steering.radius_m),
+        dubins,
+        lap_poses(lap_m, step_m, dubins.radius_m),
         lane_poses(inner_m, width_m, step_m),
-        [lap for shape_m in (*nearer_m, edge_m) for lap in lap_poses(shape_m, step_m, steering.radius_m)],
+        [lap for shape_m in (*nearer_m, edge_m) for lap in lap_poses(shape_m, step_m, dubins.radius_m)],
         waits,
     )
 
     unfed_m = pond.water_m.difference(fed_water_m([each.path for each in main], width_m, pond.water_m))
     stretches = main + fillers.along_banks(spare, unfed_m, width_m)
-    centres_m = max(shapely.get_parts(free_m.buffer(-steering.radius_m)), key=shapely.area, default=shapely.Polygon())
-    reachable_m = centres_m.buffer(steering.radius_m + width_m / 2).intersection(pond.water_m)
+    centres_m = max(shapely.get_parts(free_m.buffer(-dubins.radius_m)), key=shapely.area, default=shapely.Polygon())
+    reachable_m = centres_m.buffer(dubins.radius_m + width_m / 2).intersection(pond.water_m)
     stretches += fillers.anywhere(roadmap, stretches, reachable_m, width_m)
     _refuse_patchy(pond, settings, free_m, stretches)
     return roadmap, stretches
@@ -78,43 +78,49 @@ def _lap_shapes(open_m: shapely.Geometry, margin_m: float, width_m: float, room_
 
 
 def _mapped(
-    steering: Steering, laps: list[np.ndarray], lanes: list[np.ndarray], spares: list[np.ndarray], waits: np.ndarray
-) -> tuple[Roadmap, list[Stretch], list[Stretch]]:
+    dubins: DubinsPlanner,
+    laps: list[np.ndarray],
+    lanes: list[np.ndarray],
+    spares: list[np.ndarray],
+    waits: np.ndarray,
+) -> tuple[Roadmap, list[RouteSegment], list[RouteSegment]]:
     """A roadmap of all these poses, and what can be driven of the laps and lanes, and of the spare laps."""
     lines, main = [*laps, *lanes, *spares], len(laps) + len(lanes)
     poses = np.vstack(lines)
     numbers = np.split(np.arange(len(poses)), np.cumsum([len(line) for line in lines])[:-1])
-    chains = [_chain(steering, poses, line, not len(laps) <= index < main) for index, line in enumerate(numbers)]
+    chains = [_chain(dubins, poses, line, not len(laps) <= index < main) for index, line in enumerate(numbers)]
     steps = np.array([(each.start // 2, each.end // 2) for chain in chains for each in chain], int).reshape(-1, 2)
     ends = np.array([line[[0, -1]] for line in numbers[len(laps) : main]], int).ravel()
     near = np.argsort(np.abs(poses[:, 0] - waits[:, :1]))[:, :_NEAR_A_WAIT]
     ways_out = np.column_stack([(len(poses) + np.arange(len(waits))).repeat(near.shape[1]), near.ravel()])
-    roadmap = Roadmap(steering, np.vstack([poses, waits]), np.vstack([steps, ways_out]), ends)
+    roadmap = Roadmap(dubins, np.vstack([poses, waits]), np.vstack([steps, ways_out]), ends)
     fit = [[each for each in chain if roadmap.can_drive(each)] for chain in chains]
     # A spare lap that is broken at its corners would send the boat round again for them.
     whole_first = sorted(fit[main:], key=lambda chain: not _is_unbroken(chain))
     return roadmap, [each for chain in fit[:main] for each in chain], [each for chain in whole_first for each in chain]
 
 
-def _is_unbroken(lap: list[Stretch]) -> bool:
+def _is_unbroken(lap: list[RouteSegment]) -> bool:
     return all(before.end == after.start for before, after in zip(lap, lap[1:] + lap[:1], strict=True))
 
 
-def _chain(steering: Steering, poses: np.ndarray, line: np.ndarray, closed: bool) -> list[Stretch]:
+def _chain(dubins: DubinsPlanner, poses: np.ndarray, line: np.ndarray, closed: bool) -> list[RouteSegment]:
     """Stretches from each pose to the next that the boat can reach without a loop."""
     line = np.append(line, line[0]) if closed else line
-    costs_m = [steering.costs_m(poses[line[:-skip]], poses[line[skip:]], _LOOP_RAD) for skip in (1, 2, 3)]
+    costs_m = [dubins.costs_m(poses[line[:-skip]], poses[line[skip:]], _LOOP_RAD) for skip in (1, 2, 3)]
     at, steps = 0, []
     while at < len(line) - 1:
         skips = [skip for skip, each in enumerate(costs_m, 1) if at < len(each) and 0 < each[at] < np.inf]
         steps += [(line[at], line[at + skips[0]])] if skips else []
         at += skips[0] if skips else 1
     a, b = np.array(steps, int).reshape(-1, 2).T
-    paths = steering.paths(poses[a], poses[b], _LOOP_RAD)
-    return [Stretch(*each) for each in zip((2 * a).tolist(), (2 * b).tolist(), paths, strict=True)]
+    paths = dubins.paths(poses[a], poses[b], _LOOP_RAD)
+    return [RouteSegment(*each) for each in zip((2 * a).tolist(), (2 * b).tolist(), paths, strict=True)]
 
 
-def _refuse_patchy(pond: Pond, settings: BaitingSettings, free_m: shapely.Geometry, stretches: list[Stretch]) -> None:
+def _refuse_patchy(
+    pond: Pond, settings: BaitingSettings, free_m: shapely.Geometry, stretches: list[RouteSegment]
+) -> None:
     limits = f"with a turning radius of {settings.turn_radius_m:g} m and a margin of {settings.bank_margin_m:g} m"
     advice = "see turn_radius_m and bank_margin_m"
     if not stretches:

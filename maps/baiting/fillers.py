@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 from scipy import sparse
 
-from maps.baiting.roadmap import Roadmap, Stretch
+from maps.baiting.roadmap import Roadmap, RouteSegment
 from maps.baiting.strips import fed_water_m, lines_of, swaths_m
 
 _WORTH_A_PASS = (0.4, 0.2)
@@ -15,7 +15,7 @@ _POINTS, _MOST_TRIED = 1500, 5000
 _DETOUR_M = 20.0
 
 
-def along_banks(spare: list[Stretch], unfed_m: shapely.Geometry, width_m: float) -> list[Stretch]:
+def along_banks(spare: list[RouteSegment], unfed_m: shapely.Geometry, width_m: float) -> list[RouteSegment]:
     """Those of the spare laps' stretches that feed much that is new, in their order."""
     swaths, taken = swaths_m([each.path for each in spare], width_m), []
     for fresh_share in _WORTH_A_PASS:
@@ -26,7 +26,9 @@ def along_banks(spare: list[Stretch], unfed_m: shapely.Geometry, width_m: float)
     return [spare[index] for index in sorted(taken)]
 
 
-def anywhere(roadmap: Roadmap, chosen: list[Stretch], reachable_m: shapely.Geometry, width_m: float) -> list[Stretch]:
+def anywhere(
+    roadmap: Roadmap, chosen: list[RouteSegment], reachable_m: shapely.Geometry, width_m: float
+) -> list[RouteSegment]:
     """Any short steps of the roadmap, the most useful first, until nearly all of the reachable water is fed."""
     fed_m = fed_water_m([each.path for each in chosen], width_m, reachable_m)
     if (short_m2 := _ENOUGH_SHARE * reachable_m.area - fed_m.area) <= 0:

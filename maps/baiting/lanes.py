@@ -5,7 +5,7 @@ import math
 import numpy as np
 import shapely
 
-from maps.baiting.turns import places_of, rows
+from maps.baiting.dubins import places_of, rows
 
 _TURN_COST_M = 15.0
 _DIRECTIONS = 8

@@ -8,7 +8,7 @@ import numpy as np
 from maps.baiting.plan import Leg
 from maps.baiting.roadmap import Roadmap
 from maps.baiting.settings import BaitingSettings
-from maps.baiting.tour import Run
+from maps.baiting.tour import SegmentRun
 from maps.geo import LocalPlane
 
 FEEDER_SHARE = 0.9
@@ -19,7 +19,7 @@ _SHORTEST_M = 0.3
 
 
 @dataclass(frozen=True)
-class Line:
+class RouteLine:
     """Leg `i` runs from place `i` to the next."""
 
     places: np.ndarray
@@ -34,7 +34,7 @@ class Line:
         return tuple(Leg.model_validate(dict(zip(Leg.model_fields, row, strict=True))) for row in rows)
 
 
-def joined(loads: list[list[Run]], roadmap: Roadmap, docks: np.ndarray) -> Line:
+def joined(loads: list[list[SegmentRun]], roadmap: Roadmap, docks: np.ndarray) -> RouteLine:
     """`docks` are one place on several headings. The boat leaves a refill on the heading on which it came."""
     from_dock_m, to_dock_m = roadmap.costs_m(docks), roadmap.costs_m(docks ^ 1)
     legs: list[tuple[complex, float, float]] = []
@@ -43,7 +43,7 @@ def joined(loads: list[list[Run]], roadmap: Roadmap, docks: np.ndarray) -> Line:
     def transit(start: int, end: int) -> None:
         legs.extend((place, 0, 0) for place in (roadmap.path(start, end)[1:] if start != end else ()))
 
-    def docking(before: list[Run], after: list[Run]) -> int:
+    def docking(before: list[SegmentRun], after: list[SegmentRun]) -> int:
         nodes = [(to_dock_m, run.stretch.end ^ 1) for run in before[-1:]] + [
             (from_dock_m, run.stretch.start) for run in after[:1]
         ]
@@ -59,10 +59,10 @@ def joined(loads: list[list[Run]], roadmap: Roadmap, docks: np.ndarray) -> Line:
         transit(at, at := docking(load, following))
         refills.append(len(legs))
     ends, bait_kg, water_m2 = map(np.array, zip(*legs, strict=True))
-    return _tidied(Line(np.append(roadmap.poses[docks[0], 0], ends), bait_kg, water_m2, tuple(refills[:-1])))
+    return _tidied(RouteLine(np.append(roadmap.poses[docks[0], 0], ends), bait_kg, water_m2, tuple(refills[:-1])))
 
 
-def _tidied(line: Line) -> Line:
+def _tidied(line: RouteLine) -> RouteLine:
     """A leg of a few centimetres, between a corner and a lane's end, joins the leg that it is in line with."""
     steps = np.diff(line.places)
     short, straight = np.abs(steps) < _SHORTEST_M, np.abs(np.angle(steps[1:] / steps[:-1])) < 1e-5
@@ -71,10 +71,10 @@ def _tidied(line: Line) -> Line:
     lost = straight & ((short[:-1] & (feeding[:-1] <= feeding[1:])) | (short[1:] & (feeding[1:] <= feeding[:-1])))
     kept = np.union1d(np.flatnonzero([True, *~lost]), line.refills).astype(int)
     bait_kg, water_m2 = (np.add.reduceat(each, kept) for each in (line.bait_kg, line.water_m2))
-    return Line(line.places[[*kept, -1]], bait_kg, water_m2, tuple(np.searchsorted(kept, line.refills).tolist()))
+    return RouteLine(line.places[[*kept, -1]], bait_kg, water_m2, tuple(np.searchsorted(kept, line.refills).tolist()))
 
 
-def speeds_m_s(line: Line, settings: BaitingSettings, hold_m: float) -> np.ndarray:
+def speeds_m_s(line: RouteLine, settings: BaitingSettings, hold_m: float) -> np.ndarray:
     """Slow enough for the feeder, from some way before each heavy leg. No speed is worth holding for under `hold_m`."""
     lengths_m = np.abs(np.diff(line.places))
     ends_m = np.cumsum(lengths_m)

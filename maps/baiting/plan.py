@@ -14,7 +14,7 @@ import shapely
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, ValidationError, model_validator
 
 from crabcore.errors import CrabmapError
-from maps.baiting.course import Course, Dose
+from maps.baiting.route_matcher import Dose, RouteMatcher
 from maps.baiting.settings import BaitingSettings
 from maps.baiting.strips import fed_water_m
 from maps.ponds.pond import Pond
@@ -160,8 +160,8 @@ class Plan(BaseModel):
         return fed_water_m(paths, self.settings.spread_width_m, self.pond.water_m)
 
     @cached_property
-    def _course(self) -> Course:
-        return Course(self.points_m, self.bait_kg, self.settings.spread_width_m)
+    def _course(self) -> RouteMatcher:
+        return RouteMatcher(self.points_m, self.bait_kg, self.settings.spread_width_m)
 
     def dose_at(
         self,

@@ -14,12 +14,12 @@ from maps.baiting.legs import FEEDER_SHARE, joined, speeds_m_s
 from maps.baiting.missions import Mission
 from maps.baiting.plan import Plan, UnmappedDay
 from maps.baiting.prescription import share_out
-from maps.baiting.roadmap import Stretch
+from maps.baiting.roadmap import RouteSegment
 from maps.baiting.settings import DEFAULTS, BaitingSettings
-from maps.baiting.tour import Run, in_loads, in_order, passes_of
-from maps.baiting.words import BaitingWords, about_unmapped
+from maps.baiting.tour import SegmentRun, in_loads, in_order, passes_of
 from maps.density.density_map import DensityMap
-from maps.density.read import Request, read_map
+from maps.density.read import MapRequest, read_map
+from maps.export.plan.messages import PlanTranslator, about_unmapped
 from maps.ponds.pond import Pond
 from maps.store.database import reading
 from maps.store.location import Db
@@ -65,7 +65,7 @@ def plan_pond(
     density_map = None
     unmapped = None
     if first_day or last_day:
-        density_map = read_map(db, Request(pond.name, first_day, last_day, trend=False), progress)
+        density_map = read_map(db, MapRequest(pond.name, first_day, last_day, trend=False), progress)
         if not density_map.surveyed_share:
             refusal = f"there is no map of {pond.name} for those days; `crabmap surveys` lists the survey days"
             raise CrabmapError(_with_cause(refusal, unmapped_day(density_map)))
@@ -163,7 +163,7 @@ def make_plan(
 
 
 def _with_cause(refusal: str, unmapped: UnmappedDay | None) -> str:
-    return ". ".join([refusal, *about_unmapped(unmapped, BaitingWords("en"))])
+    return ". ".join([refusal, *about_unmapped(unmapped, PlanTranslator("en"))])
 
 
 def _check_ration(ration_kg: float, settings: BaitingSettings) -> None:
@@ -209,8 +209,8 @@ def _waiting_poses(pond: Pond, dock_m: complex, settings: BaitingSettings) -> np
 
 
 def _laps(
-    stretches: list[Stretch], bait_kg: np.ndarray, water_m2: np.ndarray, settings: BaitingSettings
-) -> list[list[Run]]:
+    stretches: list[RouteSegment], bait_kg: np.ndarray, water_m2: np.ndarray, settings: BaitingSettings
+) -> list[list[SegmentRun]]:
     """The first has every stretch. One that is too heavy for the feeder, even at the lowest speed, is in more."""
     lengths_m = np.array([each.length_m for each in stretches])
     pulse_kg = settings.min_kg_per_min / 60 * settings.min_pulse_s
@@ -223,5 +223,5 @@ def _laps(
         FEEDER_SHARE * settings.max_kg_per_min / 60 / settings.min_speed_m_s * lengths_m, settings.hopper_kg
     )
     counts = np.ceil(bait_kg / most_kg).clip(1).astype(int)
-    runs = [Run(*each) for each in zip(stretches, bait_kg / counts, water_m2 / counts, strict=True)]
+    runs = [SegmentRun(*each) for each in zip(stretches, bait_kg / counts, water_m2 / counts, strict=True)]
     return [[run for run, count in zip(runs, counts, strict=True) if count > lap] for lap in range(counts.max())]

@@ -5,10 +5,10 @@ import shapely
 from scipy.optimize import brentq
 from scipy.spatial import KDTree
 
+from crabcore.intervals import Z_95
 from maps.baiting.settings import BaitingSettings
 from maps.baiting.strips import strip_points, swaths_m
 from maps.density.density_map import DensityMap
-from maps.density.intervals import Z_95
 from maps.density.observations import lengths_m, middles
 from maps.density.passes import points_along_m
 from maps.records import GapCause

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 
-from maps.baiting.turns import Steering, rows
+from maps.baiting.dubins import DubinsPlanner, rows
 
 _RANKS = (1, 2, 3, 4, 5, 6, 8, 10, 13, 17, 24, 40)
 """Which of a pose's nearest it is joined to. The far ones are for boats that turn wide."""
@@ -20,7 +20,7 @@ _SHORTCUT_TRIES = 24
 
 
 @dataclass(frozen=True)
-class Stretch:
+class RouteSegment:
     """A few metres of a lane or a lap, which is fed at one rate. The boat can break off at either end."""
 
     start: int
@@ -32,21 +32,21 @@ class Stretch:
     def length_m(self) -> float:
         return float(np.abs(np.diff(self.path)).sum())
 
-    def reversed(self) -> "Stretch":
-        return Stretch(self.end ^ 1, self.start ^ 1, self.path[::-1])
+    def reversed(self) -> "RouteSegment":
+        return RouteSegment(self.end ^ 1, self.start ^ 1, self.path[::-1])
 
 
 class Roadmap:
-    def __init__(self, steering: Steering, poses: np.ndarray, steps: np.ndarray, ends: np.ndarray) -> None:
+    def __init__(self, dubins: DubinsPlanner, poses: np.ndarray, steps: np.ndarray, ends: np.ndarray) -> None:
         """`steps` are pairs of poses that must be tried, and `ends` the poses at which lanes stop."""
-        self._steering, self.radius_m = steering, steering.radius_m
+        self._dubins, self.radius_m = dubins, dubins.radius_m
         self.poses = np.stack([poses, poses * [1, -1]], axis=1).reshape(-1, 2)
         pairs = np.vstack(
             [steps, _near(poses, np.arange(len(poses)), _RANKS), _near(poses, ends, range(1, _NEAR_ENDS))]
         )
         pairs = np.unique(np.sort(pairs, axis=1), axis=0)
         a, b = (2 * pairs[:, None] + [[0, 0], [0, 1], [1, 0], [1, 1]]).reshape(-1, 2).T
-        costs_m = steering.costs_m(self.poses[a], self.poses[b])
+        costs_m = dubins.costs_m(self.poses[a], self.poses[b])
         a, b, costs_m = (each[np.isfinite(costs_m) & (a != b)] for each in (a, b, costs_m))
         mirrored = a != b ^ 1  # every path can be driven backwards as well
         edges = np.concatenate([[a, b], [b[mirrored] ^ 1, a[mirrored] ^ 1]], axis=1).astype(np.int32)
@@ -58,7 +58,7 @@ class Roadmap:
         safe = np.equal(*circuits[edges])
         self._graph = sparse.csr_array((costs_m[safe], edges[:, safe]), shape)
 
-    def can_drive(self, stretch: Stretch) -> bool:
+    def can_drive(self, stretch: RouteSegment) -> bool:
         """One way or the other."""
         return any(self._on_circuit[[stretch.start ^ way, stretch.end ^ way]].all() for way in (0, 1))
 
@@ -67,13 +67,13 @@ class Roadmap:
         nodes = np.flatnonzero(self.poses[:, 0] == place)
         return np.asarray(nodes[self._on_circuit[nodes] | self._on_circuit[nodes ^ 1]])
 
-    def steps_near(self, shape_m: shapely.Geometry, longest_m: float, most: int) -> list[Stretch]:
+    def steps_near(self, shape_m: shapely.Geometry, longest_m: float, most: int) -> list[RouteSegment]:
         """An even sample of those that can be driven."""
         steps, near = self._graph.tocoo(), shapely.contains_xy(shape_m, rows(self.poses[:, 0]))
         kept = np.flatnonzero((near & self._on_circuit)[steps.row] & (steps.data > 1) & (steps.data < longest_m))
         a, b = (nodes[kept[:: len(kept) // most + 1]] for nodes in (steps.row, steps.col))
-        paths = self._steering.paths(self.poses[a], self.poses[b])
-        return [Stretch(*each) for each in zip(a.tolist(), b.tolist(), paths, strict=True)]
+        paths = self._dubins.paths(self.poses[a], self.poses[b])
+        return [RouteSegment(*each) for each in zip(a.tolist(), b.tolist(), paths, strict=True)]
 
     def costs_m(self, starts: np.ndarray) -> np.ndarray:
         """From each of these nodes to every node."""
@@ -88,7 +88,7 @@ class Roadmap:
         way = np.array(nodes[::-1])
         kept = way[self._shortened(way, costs_m[way])]
         # A node lies on the straight line between the corners on either side of it.
-        corners = [path[1:-1] for path in self._steering.paths(self.poses[kept[:-1]], self.poses[kept[1:]])]
+        corners = [path[1:-1] for path in self._dubins.paths(self.poses[kept[:-1]], self.poses[kept[1:]])]
         path = np.concatenate([self.poses[[start], 0], *corners, self.poses[[end], 0]])
         return np.asarray(path[[True, *(np.abs(np.diff(path)) > 1e-6)]])  # two lines can share a pose
 
@@ -97,7 +97,7 @@ class Roadmap:
         tried = np.unique(np.linspace(0, len(way) - 1, _SHORTCUT_TRIES).round().astype(int))
         a, b = (tried[each] for each in np.triu_indices(len(tried), 1))
         costs_m = np.full((len(way), len(way)), np.inf)
-        costs_m[a, b] = self._steering.costs_m(self.poses[way[a]], self.poses[way[b]])
+        costs_m[a, b] = self._dubins.costs_m(self.poses[way[a]], self.poses[way[b]])
         costs_m[np.arange(len(way) - 1), np.arange(1, len(way))] = np.diff(along_m) + 1e-9  # a zero would be no edge
         before, kept = dijkstra(costs_m, indices=0, return_predecessors=True)[1], [len(way) - 1]
         while kept[-1]:

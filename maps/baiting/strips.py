@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 
-from maps.baiting.turns import places_of, rows
+from maps.baiting.dubins import places_of, rows
 
 _ALONG, _ACROSS = 3, 16
 

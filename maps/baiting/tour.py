@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from maps.baiting.roadmap import Roadmap, Stretch
+from maps.baiting.roadmap import Roadmap, RouteSegment
 
 _NO_WAY_M = 1e9
 _STOP_COST_M = 300.0
@@ -13,20 +13,20 @@ _LONGEST_MOVED = 3
 
 
 @dataclass(frozen=True)
-class Run:
+class SegmentRun:
     """One drive along a stretch."""
 
-    stretch: Stretch
+    stretch: RouteSegment
     bait_kg: float
     water_m2: float
 
-    def reversed(self) -> "Run":
+    def reversed(self) -> "SegmentRun":
         return replace(self, stretch=self.stretch.reversed())
 
 
-def passes_of(runs: list[Run], dock: int) -> list[list[Run]]:
+def passes_of(runs: list[SegmentRun], dock: int) -> list[list[SegmentRun]]:
     """Runs that follow on from each other. A lap starts at the dock if it goes by there."""
-    passes: list[list[Run]] = []
+    passes: list[list[SegmentRun]] = []
     for run in runs:
         if not passes or passes[-1][-1].stretch.end != run.stretch.start:
             passes.append([])
@@ -38,7 +38,7 @@ def passes_of(runs: list[Run], dock: int) -> list[list[Run]]:
     return passes
 
 
-def in_order(passes: list[list[Run]], roadmap: Roadmap, docks: np.ndarray) -> list[Run]:
+def in_order(passes: list[list[SegmentRun]], roadmap: Roadmap, docks: np.ndarray) -> list[SegmentRun]:
     """A short round trip from the dock: the nearest pass next, and then every change of order that shortens it."""
     # Ports 2 i and 2 i + 1 are the two ends of pass i, and the dock is pass 0. Each has a node that enters it.
     entries = np.array(
@@ -82,7 +82,7 @@ def _improved(ports: np.ndarray, costs_m: np.ndarray) -> np.ndarray | None:
     return better if gain_m > 0.01 else None
 
 
-def in_loads(runs: list[Run], roadmap: Roadmap, docks: np.ndarray, hopper_kg: float) -> list[list[Run]]:
+def in_loads(runs: list[SegmentRun], roadmap: Roadmap, docks: np.ndarray, hopper_kg: float) -> list[list[SegmentRun]]:
     """Split where the trips to the dock and back are shortest, with no load more than the hopper holds."""
     from_dock_m = roadmap.costs_m(docks).min(axis=0)
     starts, ends = np.transpose([(run.stretch.start, run.stretch.end) for run in runs])

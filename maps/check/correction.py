@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import betaincinv, gammaincinv
 
-from maps.check.sample import Part, Sample
-from maps.density.intervals import Interval, multiplied
+from crabcore.intervals import Interval, multiplied
+from maps.check.sample import CheckSample, SampleStratum
 
 LEAST_ANSWERS = 30
 """Of each kind. With fewer, the correction's own noise is as large as the error that it is likely to remove."""
@@ -43,7 +43,7 @@ class Correction:
 
 
 @dataclass(frozen=True)
-class Check:
+class FieldCheck:
     sightings: int = 0
     stretches: int = 0
     """How many answers there are of each kind, with the unsure ones."""
@@ -51,24 +51,24 @@ class Check:
     correction: Correction | None = None
     """None until there are enough answers, from all of the map's trips."""
 
-    def against(self, stated_chance: float) -> "Check":
+    def against(self, stated_chance: float) -> "FieldCheck":
         """For a map that has allowed for this chance of detection."""
         return replace(self, correction=self.correction and replace(self.correction, stated_chance=stated_chance))
 
 
-def check_of(sample: Sample) -> Check:
+def check_of(sample: CheckSample) -> FieldCheck:
     sightings = [verdict["crab"] for part in sample.sightings for verdict, _ in part.answers]
     stretches = [verdict["missed"] for part in sample.stretches for verdict, _ in part.answers]
     enough = bool(stretches) and _enough(sample.sightings, "crab") and _enough(sample.stretches, "missed")
     unsure = sightings.count(None) + stretches.count(None)
-    return Check(len(sightings), len(stretches), unsure, _correction(sample) if enough else None)
+    return FieldCheck(len(sightings), len(stretches), unsure, _correction(sample) if enough else None)
 
 
-def _is_judged(part: Part, key: str) -> bool:
+def _is_judged(part: SampleStratum, key: str) -> bool:
     return any(verdict[key] is not None for verdict, _ in part.answers)
 
 
-def _enough(parts: Sequence[Part], key: str) -> bool:
+def _enough(parts: Sequence[SampleStratum], key: str) -> bool:
     """A short trip has few pictures, and then all of them are enough."""
     sure = sum(verdict[key] is not None for part in parts for verdict, _ in part.answers)
     covered = sum(part.size for part in parts if _is_judged(part, key))
@@ -76,7 +76,7 @@ def _enough(parts: Sequence[Part], key: str) -> bool:
     return plenty and covered >= _LEAST_COVERED * sum(part.size for part in parts)
 
 
-def _correction(sample: Sample) -> Correction:
+def _correction(sample: CheckSample) -> Correction:
     """What little of the map no answer stands for is left as it was counted."""
     missed = _missed([part for part in sample.stretches if _is_judged(part, "missed")])
     missed_per_m2 = missed.times(1 / sum(part.size for part in sample.stretches))
@@ -92,7 +92,7 @@ def _correction(sample: Sample) -> Correction:
     return Correction(precision, _recall(found, missed), per_sighting, missed_per_m2)
 
 
-def _precision(parts: Sequence[Part]) -> Interval:
+def _precision(parts: Sequence[SampleStratum]) -> Interval:
     """Jeffreys's interval, for as many answers as the weighted ones are worth.
 
     The estimate leaves the unsure ones out. The low limit takes them all for no, and the high one for yes.
@@ -107,7 +107,7 @@ def _precision(parts: Sequence[Part]) -> Interval:
     return Interval(float(estimate), float(min(low, estimate)), float(max(high, estimate)))
 
 
-def _missed(parts: Sequence[Part]) -> Interval:
+def _missed(parts: Sequence[SampleStratum]) -> Interval:
     """The crabs that the count missed on all of these parts.
 
     A hundred frames may hold only twenty crabs. So the misses are set against the frames' area, which is known,

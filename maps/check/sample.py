@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from sqlalchemy import Connection
 
-from maps.store.answers import Subject, Verdict, askable, read_answers
+from maps.store.answers import PictureSubject, Verdict, askable, read_answers
 from maps.store.supersede import Reel
 
 WANTED_ANSWERS = 100
@@ -23,26 +23,28 @@ _LEAST_PICTURES = 5
 
 
 @dataclass
-class Part:
+class SampleStratum:
     size: float
     """Its sightings, or its searched bottom in m2."""
-    unasked: list[Subject] = field(default_factory=list)
+    unasked: list[PictureSubject] = field(default_factory=list)
     answers: list[tuple[Verdict, float]] = field(default_factory=list)
     """Each with the searched bottom of its effort row."""
 
 
 @dataclass(frozen=True)
-class Sample:
-    sightings: list[Part]
-    stretches: list[Part]
+class CheckSample:
+    sightings: list[SampleStratum]
+    stretches: list[SampleStratum]
 
 
-def read_sample(connection: Connection, efforts: np.ndarray, reels: Sequence[Reel], to_ask: bool = False) -> Sample:
+def read_sample(
+    connection: Connection, efforts: np.ndarray, reels: Sequence[Reel], to_ask: bool = False
+) -> CheckSample:
     """Of a map's effort rows. Unless it is `to_ask` questions, a map with no answer gets an empty one."""
     own_reels = defaultdict(list)
     for index in np.unique(efforts["reel"]).tolist():
         own_reels[reels[index].survey_id].append(index)
-    answers, sample = read_answers(connection, list(own_reels)), Sample([], [])
+    answers, sample = read_answers(connection, list(own_reels)), CheckSample([], [])
     if not answers and not to_ask:
         return sample
     subjects = defaultdict(list)
@@ -60,8 +62,12 @@ def read_sample(connection: Connection, efforts: np.ndarray, reels: Sequence[Ree
 
 
 def _cut(
-    rows: np.ndarray, sizes: np.ndarray, most: int, subjects: list[Subject], answers: dict[Subject, Verdict]
-) -> list[Part]:
+    rows: np.ndarray,
+    sizes: np.ndarray,
+    most: int,
+    subjects: list[PictureSubject],
+    answers: dict[PictureSubject, Verdict],
+) -> list[SampleStratum]:
     """One survey's rows, in order, as runs of about equal size."""
     row_of = {seq: index for index, seq in enumerate(rows["seq"].tolist())}
     subjects = [subject for subject in subjects if subject.effort_seq in row_of]
@@ -70,7 +76,7 @@ def _cut(
     if pictured := sorted({owners[row_of[subject.effort_seq]] for subject in subjects}):
         # A run that happens to have no picture could never be checked, so it joins the next that has.
         owners = np.take(pictured, np.searchsorted(pictured, owners), mode="clip")
-    parts = [Part(size) for size in np.bincount(owners, sizes, count).tolist()]
+    parts = [SampleStratum(size) for size in np.bincount(owners, sizes, count).tolist()]
     for subject in subjects:
         row = row_of[subject.effort_seq]
         if subject in answers:
@@ -80,7 +86,7 @@ def _cut(
     return [part for part in parts if part.size]
 
 
-def questions(parts: Sequence[Part], count: int = WANTED_ANSWERS) -> list[Subject]:
+def questions(parts: Sequence[SampleStratum], count: int = WANTED_ANSWERS) -> list[PictureSubject]:
     """At random within each part. Wherever the person stops, the parts have answers in proportion to their sizes.
 
     The same store gives the same questions, so that opening the page again does not draw others.

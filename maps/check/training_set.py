@@ -30,12 +30,12 @@ class _Labelled:
 
 
 @dataclass(frozen=True)
-class Written:
+class TrainingSetSize:
     stretches: int
     sightings: int
 
 
-def write_training_set(db: Db, out: Path, progress: Progress = silent) -> Written:
+def write_training_set(db: Db, out: Path, progress: Progress = silent) -> TrainingSetSize:
     """From every sure answer whose picture the store still has."""
     refuse_filled(out)
     stretches: dict[str, list[_Labelled]] = defaultdict(list)
@@ -67,7 +67,7 @@ def write_training_set(db: Db, out: Path, progress: Progress = silent) -> Writte
                     domains[f"{name}.jpg"] = videos[survey_id]
         write_csv(scratch / "domains.csv", ["file", "domain"], domains.items())
         (scratch / "classes.txt").write_text("crab\n", encoding="utf-8")
-    return Written(*(sum(map(len, kind.values())) for kind in (stretches, sightings)))
+    return TrainingSetSize(*(sum(map(len, kind.values())) for kind in (stretches, sightings)))
 
 
 def _videos(connection: Connection) -> dict[str, str]:

@@ -10,13 +10,13 @@ from sqlalchemy import Connection
 
 from crabcore.errors import CrabmapError
 from maps.check.stretch import Stretch
-from maps.store.answers import Subject, Verdict, add_answer, picture_of
+from maps.store.answers import PictureSubject, Verdict, add_answer, picture_of
 
 MAX_TAPS = 50
 _Place = Annotated[float, Field(ge=-1000, le=2000)]
 
 
-class Reply(BaseModel):
+class CheckReply(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     sure: bool = True
@@ -32,7 +32,7 @@ class PictureGoneError(CrabmapError):
     """A live survey has replaced it."""
 
 
-def record_reply(connection: Connection, subject: Subject, reply: Reply) -> None:
+def record_reply(connection: Connection, subject: PictureSubject, reply: CheckReply) -> None:
     if (picture := picture_of(connection, subject)) is None:
         raise PictureGoneError("that picture is no longer in the survey's sample")
     if subject.sighting_seq is not None:
@@ -46,7 +46,7 @@ def record_reply(connection: Connection, subject: Subject, reply: Reply) -> None
     add_answer(connection, subject, picture.seq, verdict)
 
 
-def _of_stretch(stretch: Stretch, reply: Reply) -> Verdict:
+def _of_stretch(stretch: Stretch, reply: CheckReply) -> Verdict:
     if not reply.sure:
         return {"missed": None}
     if any(index >= len(stretch.crabs_xyxy) for index in reply.not_crabs):

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from crabcore.intervals import count_limits, widened
 from maps.density.chance_errors import ChanceErrors
-from maps.density.estimate import LEAST_VIEWED_M2, Estimate
-from maps.density.intervals import count_limits, widened
+from maps.density.estimate import LEAST_VIEWED_M2, DensityEstimate
 from maps.density.mesh import Mesh
 from maps.density.passes import seen_shares
-from maps.density.tally import Tally
+from maps.density.tally import CellTally
 
 
 @dataclass(frozen=True)
-class Cells:
+class MapCells:
     """Arrays with one value for each cell. Densities are NaN where it is not surveyed."""
 
     cell_m: float
@@ -62,11 +62,11 @@ class Cells:
         return float(np.nan_to_num(self.seen_share[cells]) @ passed_m2 / passed_m2.sum()) if passed_m2.any() else None
 
 
-def pond_cells(mesh: Mesh, tally: Tally, estimate: Estimate | None, passes: np.ndarray) -> Cells:
+def pond_cells(mesh: Mesh, tally: CellTally, estimate: DensityEstimate | None, passes: np.ndarray) -> MapCells:
     values = np.full((3, len(mesh)), np.nan)
     if estimate:
         values = np.where(estimate.surveyed, [estimate.density, *estimate.count_limits], np.nan)
-    return Cells(
+    return MapCells(
         cell_m=mesh.cell_m,
         corner_m=mesh.corner_m,
         squares=mesh.squares,
@@ -77,17 +77,17 @@ def pond_cells(mesh: Mesh, tally: Tally, estimate: Estimate | None, passes: np.n
     )
 
 
-def plain_cells(efforts: np.ndarray, passes: np.ndarray, cell_m: float) -> Cells:
+def plain_cells(efforts: np.ndarray, passes: np.ndarray, cell_m: float) -> MapCells:
     """With no boundary, any smoothing might cross a dyke. So each square that was visited stands alone."""
     # The plane's origin is on the track and mid-square, so that a straight lane does not run along an edge.
     middles_m = np.concatenate([efforts["middle_m"], passes["middle_m"]]).astype(float)
     places, owners = np.unique(np.round(middles_m / cell_m) @ [1, 1j], return_inverse=True)
     squares = np.column_stack([places.real, places.imag]).astype(int)
     corner_m = np.full(2, -cell_m / 2)
-    tally = Tally.of(efforts, owners[: len(efforts)], len(squares))
+    tally = CellTally.of(efforts, owners[: len(efforts)], len(squares))
     viewed_m2 = np.where(tally.viewed_m2 >= LEAST_VIEWED_M2, tally.viewed_m2, np.nan)
     values = np.array([tally.crabs, *count_limits(tally.crabs / tally.repeats) * tally.repeats]) / viewed_m2
-    return Cells(
+    return MapCells(
         cell_m=cell_m,
         corner_m=corner_m,
         squares=squares,
@@ -98,7 +98,7 @@ def plain_cells(efforts: np.ndarray, passes: np.ndarray, cell_m: float) -> Cells
     )
 
 
-def _counted(tally: Tally, values: np.ndarray, errors: ChanceErrors) -> dict[str, np.ndarray]:
+def _counted(tally: CellTally, values: np.ndarray, errors: ChanceErrors) -> dict[str, np.ndarray]:
     """`values` are the densities, and their limits from the counts alone."""
     density, low, high = widened(values, errors.of_cells())
     shared = errors.mean(np.nan_to_num(density) * tally.searched_m2)

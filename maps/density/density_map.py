@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from crabcore.intervals import Interval
 from crabcore.times import iso_utc
-from maps.check.correction import Check
-from maps.density.cells import Cells
-from maps.density.history import Change, DayFigure
-from maps.density.intervals import Interval
+from maps.check.correction import FieldCheck
+from maps.density.cells import MapCells
+from maps.density.history import DayFigure, DensityChange
 from maps.density.observations import Observations
 from maps.geo import MU_M2, LocalPlane
 from maps.ponds.pond import Pond
@@ -29,7 +29,7 @@ class DensityMap:
     surveys: int
     observations: Observations
     plane: LocalPlane
-    cells: Cells
+    cells: MapCells
     last_effort_day: date | None = None
     pond: Pond | None = None
     total: Interval | None = None
@@ -39,9 +39,9 @@ class DensityMap:
     patch_range_m: float | None = None
     visible_fraction: float | None = None
     trend: list[DayFigure] = field(default_factory=list)
-    change: Change | None = None
+    change: DensityChange | None = None
     """This and the trend are never corrected, since each day has a check of its own, or none."""
-    check: Check = field(default_factory=Check)
+    check: FieldCheck = field(default_factory=FieldCheck)
     uncorrected: "DensityMap | None" = None
     """The map from before the check's correction, if it has had one."""
     models_by_survey: dict[str, CountingModel] = field(default_factory=dict)
@@ -49,7 +49,7 @@ class DensityMap:
     mixes_methods: bool = False
     """Whether it, its trend or its change has surveys both with a chance of detection and from before that."""
 
-    def with_check(self, check: Check) -> "DensityMap":
+    def with_check(self, check: FieldCheck) -> "DensityMap":
         """The check measures the shared error of the chance of detection, so its own doubt takes that one's place."""
         cells = self.cells
         check = check.against(cells.stated_chance)
@@ -72,7 +72,7 @@ class DensityMap:
         return self.check.correction is not None
 
     @property
-    def cells_as_counted(self) -> Cells:
+    def cells_as_counted(self) -> MapCells:
         """For comparing places. A correction moves all cells together, so its doubt says nothing of the pattern."""
         return (self.uncorrected or self).cells
 

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 
+from crabcore.intervals import Z_95, Interval, count_limits, widened
 from maps.density.chance_errors import ChanceErrors
-from maps.density.field import PRIOR_CRABS, Counts, Field, Posterior
-from maps.density.intervals import Z_95, Interval, count_limits, widened
+from maps.density.field import PRIOR_CRABS, FieldCounts, FieldPosterior, GaussianField
 from maps.density.mesh import Mesh
-from maps.density.tally import Tally
+from maps.density.tally import CellTally
 
 REACH_M = 10.0
 """Water further than this from any effort is not surveyed."""
@@ -23,18 +23,22 @@ _PATCHY_EVIDENCE = 3.0
 _HOT_RATIO = 1.5
 
 
-def estimate_of(mesh: Mesh, field: Field, tally: Tally, like: "Estimate | None" = None) -> "Estimate | None":
+def estimate_of(
+    mesh: Mesh, field: GaussianField, tally: CellTally, like: "DensityEstimate | None" = None
+) -> "DensityEstimate | None":
     """None if nothing is surveyed. The search for the smoothing starts from that of `like`."""
     # A glimpse surveys nothing: a cell and its neighbours must have seen enough together.
     near_m2 = tally.viewed_m2 + (mesh.links > 0) @ tally.viewed_m2
     surveyed = mesh.within_reach((tally.viewed_m2 > 0) & (near_m2 >= LEAST_VIEWED_M2), REACH_M)
-    return Estimate(mesh, field, tally, surveyed, like) if surveyed.any() else None
+    return DensityEstimate(mesh, field, tally, surveyed, like) if surveyed.any() else None
 
 
-class Estimate:
+class DensityEstimate:
     """Its arrays have a value for every cell, surveyed or not."""
 
-    def __init__(self, mesh: Mesh, field: Field, tally: Tally, surveyed: np.ndarray, like: "Estimate | None") -> None:
+    def __init__(
+        self, mesh: Mesh, field: GaussianField, tally: CellTally, surveyed: np.ndarray, like: "DensityEstimate | None"
+    ) -> None:
         self._mesh, self._field, self._tally, self.surveyed = mesh, field, tally, surveyed
         self._shape: np.ndarray = like._shape if like else _USUAL
         self._worth = 1 / tally.repeats
@@ -45,7 +49,7 @@ class Estimate:
 
         # The fit is the mode of the log density, and a total needs the mean of the density itself.
         raised = replace(counts, viewed_m2=counts.viewed_m2 * np.exp(self._posterior.variances(counts.effects) / 2))
-        centred = Posterior(field.prior(*np.exp(self._shape)), raised, self._posterior)
+        centred = FieldPosterior(field.prior(*np.exp(self._shape)), raised, self._posterior)
         self._seen_share = counts.crabs.sum() / (counts.crabs.sum() + PRIOR_CRABS)
         by_cell = np.argsort(field.order)
         self.log_density = centred.log_density(field.effects)[by_cell]
@@ -96,19 +100,19 @@ class Estimate:
         return Interval(float(estimate), float(min(max(low, seen), estimate)), float(high))
 
     @property
-    def _counts(self) -> Counts:
+    def _counts(self) -> FieldCounts:
         """Crabs and area, both cut down to what they are worth as independent evidence."""
         crabs, viewed_m2 = (np.array([self._tally.crabs, self._tally.viewed_m2]) * self._worth)[:, self._field.order]
-        return Counts(crabs, viewed_m2, self._field.effects_of(self._tally.near_bank))
+        return FieldCounts(crabs, viewed_m2, self._field.effects_of(self._tally.near_bank))
 
-    def _best_fit(self, start: Posterior | None) -> Posterior:
+    def _best_fit(self, start: FieldPosterior | None) -> FieldPosterior:
         counts, cell_m = self._counts, self._mesh.cell_m
         bounds = np.log([[max(2.5 * cell_m, 6), max(min(60 * cell_m, 200), 10 * cell_m)], [0.1, 2.5]])
         best, best_cost = start, np.inf
 
         def cost(shape: np.ndarray) -> float:
             nonlocal best, best_cost
-            fit = Posterior(self._field.prior(*np.exp(shape)), counts, best)
+            fit = FieldPosterior(self._field.prior(*np.exp(shape)), counts, best)
             value = float(np.sum(((shape - _USUAL) / _SPREADS) ** 2) / 2 - fit.evidence)
             if value < best_cost:
                 best, best_cost, self._shape = fit, value, shape.copy()

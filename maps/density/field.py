@@ -23,7 +23,7 @@ PRIOR_CRABS = 0.5
 """Jeffreys's prior on the level, which keeps a count of zero finite."""
 
 
-class Field:
+class GaussianField:
     """Its arrays are in an order of its own, which keeps the bands narrow. `order` gives each one's cell."""
 
     def __init__(self, mesh: Mesh) -> None:
@@ -43,7 +43,7 @@ class Field:
         assert near_bank is not None
         return np.column_stack([np.ones(len(near_bank)), near_bank[self.order]])
 
-    def prior(self, range_m: float, deviation: float) -> "Prior":
+    def prior(self, range_m: float, deviation: float) -> "FieldPrior":
         kappa2 = 8 * (_ORDER - 1) / range_m**2
         scale = 1 / (4 * np.pi * (_ORDER - 1) * kappa2 ** (_ORDER - 1) * deviation**2)
         weights = [scale * comb(_ORDER, k) * kappa2 ** (_ORDER - k) for k in range(_ORDER + 1)]
@@ -51,11 +51,11 @@ class Field:
         log_det = (
             len(self._masses) * np.log(scale) + _ORDER * _log_det(root) - (_ORDER - 1) * np.log(self._masses).sum()
         )
-        return Prior(_combined(weights, self._bands), log_det)
+        return FieldPrior(_combined(weights, self._bands), log_det)
 
 
 @dataclass(frozen=True)
-class Prior:
+class FieldPrior:
     bands: np.ndarray
     log_det: float
 
@@ -64,7 +64,7 @@ class Prior:
 
 
 @dataclass(frozen=True)
-class Counts:
+class FieldCounts:
     """In the field's order."""
 
     crabs: np.ndarray
@@ -78,10 +78,10 @@ class Counts:
         return float(count * np.log(count / self.viewed_m2.sum()) - count - np.log(count) / 2)
 
 
-class Posterior:
+class FieldPosterior:
     """Of the log density, which is the field's `values` plus the effects times their `weights`."""
 
-    def __init__(self, prior: Prior, counts: Counts, start: "Posterior | None" = None) -> None:
+    def __init__(self, prior: FieldPrior, counts: FieldCounts, start: "FieldPosterior | None" = None) -> None:
         crabs, viewed_m2, effects = counts.crabs, counts.viewed_m2, counts.effects
         level = np.eye(effects.shape[1])[0]
         precisions = (1 - level) / _BANK_DEVIATION**2
@@ -126,7 +126,7 @@ class Posterior:
         left = (effects - self._taken).T @ weights
         return float(weights @ self._solve(weights) + left @ np.linalg.solve(self._schur, left))
 
-    def response(self, counts: Counts, effects: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    def response(self, counts: FieldCounts, effects: np.ndarray, shifts: np.ndarray) -> np.ndarray:
         """How far each log density moves if the logarithms of the counts move by each column of `shifts`."""
         slopes = self._expected[:, None] * shifts
         effect_steps = np.linalg.solve(self._schur, (counts.effects - self._taken).T @ slopes)

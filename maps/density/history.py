@@ -6,13 +6,13 @@ from datetime import date
 
 import numpy as np
 
+from crabcore.intervals import Interval
 from crabcore.progress import Progress
 from maps.density.days import date_of
-from maps.density.estimate import REACH_M, Estimate, estimate_of
-from maps.density.field import Field
-from maps.density.intervals import Interval
+from maps.density.estimate import REACH_M, DensityEstimate, estimate_of
+from maps.density.field import GaussianField
 from maps.density.mesh import Mesh
-from maps.density.tally import Tally, by_day
+from maps.density.tally import CellTally, by_day
 
 _TREND_CELLS = 250
 _MARKED_Z = 3.0
@@ -26,13 +26,13 @@ class DayFigure:
     surveyed_share: float
 
     @classmethod
-    def of(cls, day: date, mesh: Mesh, estimate: Estimate) -> "DayFigure":
+    def of(cls, day: date, mesh: Mesh, estimate: DensityEstimate) -> "DayFigure":
         area_m2 = float(mesh.areas_m2[estimate.surveyed].sum())
         return cls(day, estimate.total(estimate.surveyed).times(1 / area_m2), area_m2 / float(mesh.areas_m2.sum()))
 
 
 @dataclass(frozen=True)
-class Change:
+class DensityChange:
     """Over the water that both days surveyed."""
 
     since: date
@@ -53,15 +53,15 @@ def trend_of(efforts: np.ndarray, mesh: Mesh, progress: Progress) -> list[DayFig
     if not len(efforts):
         return []
     mesh = Mesh(mesh.water_m, max(mesh.cell_m, min(math.sqrt(mesh.water_m.area / _TREND_CELLS), 0.8 * REACH_M)))
-    field, figures, last, days = Field(mesh), [], None, by_day(efforts)
+    field, figures, last, days = GaussianField(mesh), [], None, by_day(efforts)
     for done, (day, rows) in enumerate(days.items()):
         progress("Working out the trend", done / len(days))
-        if estimate := estimate_of(mesh, field, Tally.on(mesh, efforts[rows]), last):
+        if estimate := estimate_of(mesh, field, CellTally.on(mesh, efforts[rows]), last):
             figures.append(DayFigure.of(date_of(day), mesh, last := estimate))
     return figures
 
 
-def change_between(mesh: Mesh, since: date, before: Estimate, after: Estimate) -> Change | None:
+def change_between(mesh: Mesh, since: date, before: DensityEstimate, after: DensityEstimate) -> DensityChange | None:
     """None if they share no water."""
     if not (shared := before.surveyed & after.surveyed).any():
         return None
@@ -73,4 +73,4 @@ def change_between(mesh: Mesh, since: date, before: Estimate, after: Estimate) -
     z = (after.log_density - before.log_density) / np.sqrt(variances)
     per_m2 = np.where(shared, after.density - before.density, np.nan)
     marks = np.where(shared & (np.abs(z) > _MARKED_Z) & (z * per_m2 > 0), np.sign(z), 0).astype(int)
-    return Change(since, float(mesh.areas_m2[shared].sum()), Interval(difference, low, high), per_m2, marks)
+    return DensityChange(since, float(mesh.areas_m2[shared].sum()), Interval(difference, low, high), per_m2, marks)

@@ -65,7 +65,7 @@ class Observations:
         return max(gaps_s, key=gaps_s.__getitem__) if sum(gaps_s.values()) > counted_s else None
 
 
-class Observer:
+class ObservationReader:
     """Reads the reels that count. With a pond and its mesh, it keeps only what was seen there."""
 
     def __init__(self, connection: Connection, reels: Sequence[Reel], place: tuple[Pond, Mesh] | None = None) -> None:

@@ -11,17 +11,17 @@ from sqlalchemy import Connection
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
 from maps.check.correction import check_of
-from maps.check.sample import Sample, read_sample
+from maps.check.sample import CheckSample, read_sample
 from maps.density.cells import plain_cells, pond_cells
 from maps.density.days import DAY_S, date_of, day_numbers, number_of
 from maps.density.density_map import DensityMap
-from maps.density.estimate import Estimate, estimate_of
-from maps.density.field import Field
-from maps.density.history import Change, DayFigure, change_between, trend_of
+from maps.density.estimate import DensityEstimate, estimate_of
+from maps.density.field import GaussianField
+from maps.density.history import DayFigure, DensityChange, change_between, trend_of
 from maps.density.mesh import Mesh, usual_cell_m
-from maps.density.observations import Observations, Observer, middles
+from maps.density.observations import ObservationReader, Observations, middles
 from maps.density.passes import passes_of, unseen_gaps
-from maps.density.tally import Tally, mark_repeats
+from maps.density.tally import CellTally, mark_repeats
 from maps.geo import LocalPlane
 from maps.ponds.placement import missed
 from maps.ponds.pond import Pond
@@ -39,7 +39,7 @@ _PONDS_OWN_SHARE = 0.8
 
 
 @dataclass(frozen=True)
-class Request:
+class MapRequest:
     """docs/maps.md says what each means."""
 
     pond: str | None = None
@@ -65,7 +65,7 @@ class Request:
         return range(0) if last is None else range(0 if self.last_day else last, last + 1)
 
 
-def read_map(db: Db, request: Request = Request(), progress: Progress = silent) -> DensityMap:
+def read_map(db: Db, request: MapRequest = MapRequest(), progress: Progress = silent) -> DensityMap:
     since = number_of(request.compare) if request.compare else None
     with reading(db) as connection:
         observer = _observer(connection, request)
@@ -102,7 +102,7 @@ def read_map(db: Db, request: Request = Request(), progress: Progress = silent) 
     return unchecked.with_check(check_of(sample))
 
 
-def read_sample_of(db: Db, request: Request = Request()) -> Sample:
+def read_sample_of(db: Db, request: MapRequest = MapRequest()) -> CheckSample:
     """The pictures of exactly the effort that this map rests on, without the work of fitting it."""
     with reading(db) as connection:
         observer = _observer(connection, request)
@@ -110,20 +110,20 @@ def read_sample_of(db: Db, request: Request = Request()) -> Sample:
         return read_sample(connection, seen.efforts, observer.reels, to_ask=True)
 
 
-def _observer(connection: Connection, request: Request) -> Observer:
+def _observer(connection: Connection, request: MapRequest) -> ObservationReader:
     counted = [reel for reel in reels(connection) if reel.counts]
     pond = _obvious_pond(connection, counted, request) if request.pond is None else pond_named(connection, request.pond)
     if not pond and (request.compare or request.visible_fraction):
         raise CrabmapError("a change or a stock figure needs a pond; name one with --pond")
     place = (pond, Mesh(pond.water_m, request.cell_m or usual_cell_m(pond.water_m))) if pond else None
-    return Observer(connection, counted, place)
+    return ObservationReader(connection, counted, place)
 
 
-def _obvious_pond(connection: Connection, counted: list[Reel], request: Request) -> Pond | None:
+def _obvious_pond(connection: Connection, counted: list[Reel], request: MapRequest) -> Pond | None:
     """The one in which the boat spent nearly all of those days."""
     if not (ponds := list_ponds(connection)):
         return None
-    shown = request.days(Observer(connection, counted).latest_days()[0])
+    shown = request.days(ObservationReader(connection, counted).latest_days()[0])
     near = [
         reel for reel in counted if shown.start - 1 <= reel.end_s / DAY_S and reel.start_s / DAY_S <= shown.stop + 2
     ]
@@ -158,12 +158,12 @@ def _in_pond(
     mesh: Mesh,
     passes: np.ndarray,
     others: np.ndarray,
-    request: Request,
+    request: MapRequest,
     progress: Progress,
 ) -> DensityMap:
     progress("Estimating the density", 0)
     mark_repeats(others)
-    field, tally = Field(mesh), Tally.on(mesh, bare.observations.efforts)
+    field, tally = GaussianField(mesh), CellTally.on(mesh, bare.observations.efforts)
     estimate = estimate_of(mesh, field, tally)
     result = replace(
         bare, pond=pond, cells=pond_cells(mesh, tally, estimate, passes), visible_fraction=request.visible_fraction
@@ -190,10 +190,12 @@ def _in_pond(
     )
 
 
-def _change(mesh: Mesh, field: Field, estimate: Estimate, bare: DensityMap, others: np.ndarray, since: int) -> Change:
+def _change(
+    mesh: Mesh, field: GaussianField, estimate: DensityEstimate, bare: DensityMap, others: np.ndarray, since: int
+) -> DensityChange:
     if bare.days and since >= number_of(bare.days[0]):
         raise CrabmapError(f"the day to compare with must be before the map's, {bare.days[0]}")
-    if not (before := estimate_of(mesh, field, Tally.on(mesh, others[others["day"] == since]))):
+    if not (before := estimate_of(mesh, field, CellTally.on(mesh, others[others["day"] == since]))):
         raise CrabmapError(f"the pond was not surveyed on {date_of(since)}; `crabmap surveys` lists the survey days")
     if not (change := change_between(mesh, date_of(since), before, estimate)):
         raise CrabmapError(f"{date_of(since)} surveyed another part of the pond, so there is nothing to compare")

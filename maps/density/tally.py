@@ -15,7 +15,7 @@ _BIN_M = 1.25
 
 
 @dataclass(frozen=True)
-class Tally:
+class CellTally:
     crabs: np.ndarray
     viewed_m2: np.ndarray
     searched_m2: np.ndarray
@@ -26,7 +26,7 @@ class Tally:
     """Of the strips themselves, which a wide cell may hold at any distance from the bank."""
 
     @classmethod
-    def of(cls, efforts: np.ndarray, cells: np.ndarray, count: int) -> "Tally":
+    def of(cls, efforts: np.ndarray, cells: np.ndarray, count: int) -> "CellTally":
         """A row's crabs go to the cell that gets its area, so that no cell has the one without the other."""
         crabs, viewed_m2, searched_m2 = (
             np.bincount(cells, efforts[name], count) for name in ("crabs", "area_m2", "searched_m2")
@@ -36,7 +36,7 @@ class Tally:
         return cls(crabs, viewed_m2, searched_m2, ChanceErrors.of(efforts, cells, viewed_m2), times_seen)
 
     @classmethod
-    def on(cls, mesh: Mesh, efforts: np.ndarray) -> "Tally":
+    def on(cls, mesh: Mesh, efforts: np.ndarray) -> "CellTally":
         cells, from_bank_m = mesh.locate(efforts["middle_m"])
         near_bank = mean_bank_terms(cells, from_bank_m, efforts["area_m2"], len(mesh))
         return replace(cls.of(efforts, cells, len(mesh)), near_bank=near_bank)

@@ -6,10 +6,10 @@ from pathlib import Path
 from crabcore.errors import CrabmapError
 from maps.density.density_map import DensityMap
 from maps.export import gdal, page, text_formats
-from maps.export.tables import Table, cell_table, sighting_table
-from maps.export.words import LANGUAGES
+from maps.export.messages import LANGUAGES
+from maps.export.tables import FeatureTable, cell_table, sighting_table
 
-_TABLES: dict[str, Callable[[Table, Path], None]] = {
+_TABLES: dict[str, Callable[[FeatureTable, Path], None]] = {
     ".csv": text_formats.write_table_csv,
     ".geojson": text_formats.write_geojson,
     ".kml": text_formats.write_kml,

@@ -52,7 +52,7 @@ def visibilities(seen_shares: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Drawing:
+class MapDrawing:
     """Shapes are in the map's metres."""
 
     density_map: DensityMap

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from maps.check.correction import Check
+from crabcore.intervals import Interval
+from maps.check.correction import FieldCheck
 from maps.density.density_map import DensityMap
-from maps.density.intervals import Interval
-from maps.export.words import Words
+from maps.export.messages import Translator
 from maps.geo import MU_M2
 from maps.store.models import CountingModel
 
@@ -15,7 +15,7 @@ _WHOLE = 0.995
 _MOST_MODELS = 3
 
 
-def finding(density_map: DensityMap, say: Words) -> str:
+def finding(density_map: DensityMap, say: Translator) -> str:
     pond, total = density_map.pond, density_map.total
     if not density_map.days:
         return say("no_survey")
@@ -34,7 +34,7 @@ def finding(density_map: DensityMap, say: Words) -> str:
     return say("total", total=_range(total, say), where=where, pattern=pattern)
 
 
-def figures(density_map: DensityMap, say: Words) -> list[tuple[str, str]]:
+def figures(density_map: DensityMap, say: Translator) -> list[tuple[str, str]]:
     pond, rows = density_map.pond, []
     if mean := density_map.mean_per_m2:
         rows += [(say("per_mu"), _range(mean.times(MU_M2), say)), (say("per_m2"), _range(mean, say, ".2f"))]
@@ -72,7 +72,7 @@ def figures(density_map: DensityMap, say: Words) -> list[tuple[str, str]]:
     return rows
 
 
-def counting_figures(density_map: DensityMap, say: Words) -> list[tuple[str, str]]:
+def counting_figures(density_map: DensityMap, say: Translator) -> list[tuple[str, str]]:
     """How well the bottom was seen, and by which models."""
     rows = []
     if (share := density_map.seen_share) is not None:
@@ -82,7 +82,7 @@ def counting_figures(density_map: DensityMap, say: Words) -> list[tuple[str, str
     return rows + model_figures(density_map.models, say)
 
 
-def model_figures(models: Sequence[CountingModel], say: Words) -> list[tuple[str, str]]:
+def model_figures(models: Sequence[CountingModel], say: Translator) -> list[tuple[str, str]]:
     def named(model: CountingModel) -> str:
         if model.is_starter is None:
             return model.label
@@ -94,23 +94,23 @@ def model_figures(models: Sequence[CountingModel], say: Words) -> list[tuple[str
     return [(say("counted_by"), " + ".join(names))] if names else []
 
 
-def why_unmapped(cause: str | None, say: Words) -> list[str]:
+def why_unmapped(cause: str | None, say: Translator) -> list[str]:
     """The cause and its remedy, if there is one that this version knows."""
     if not cause or f"remedy {cause}" not in say.all:
         return []
     return [say("main_cause", cause=say(cause).lower(), remedy=say(f"remedy {cause}"))]
 
 
-def as_sentences(rows: Sequence[tuple[str, str]], say: Words) -> list[str]:
+def as_sentences(rows: Sequence[tuple[str, str]], say: Translator) -> list[str]:
     return [say("sentence", text=say("row", label=label, value=value)) for label, value in rows]
 
 
-def check_state(check: Check, say: Words) -> str:
+def check_state(check: FieldCheck, say: Translator) -> str:
     state = "checked" if check.correction else "check_begun" if check.sightings + check.stretches else "not_checked"
     return say(state, sightings=check.sightings, stretches=check.stretches)
 
 
-def check_figures(density_map: DensityMap, say: Words) -> list[tuple[str, str]]:
+def check_figures(density_map: DensityMap, say: Translator) -> list[tuple[str, str]]:
     rows = [(say("field_check"), check_state(density_map.check, say))]
     if correction := density_map.check.correction:
         shares = {"precision": correction.precision, "recall": correction.recall}
@@ -122,7 +122,7 @@ def check_figures(density_map: DensityMap, say: Words) -> list[tuple[str, str]]:
     return rows
 
 
-def description(density_map: DensityMap, say: Words) -> str:
+def description(density_map: DensityMap, say: Translator) -> str:
     """For a format that has room for one text."""
     return say.joined(
         [
@@ -134,7 +134,7 @@ def description(density_map: DensityMap, say: Words) -> str:
     )
 
 
-def notes(density_map: DensityMap, say: Words) -> list[str]:
+def notes(density_map: DensityMap, say: Translator) -> list[str]:
     if density_map.cells.surveyed.any():
         unchecked = "about_chance" if density_map.observations.efforts["passed_m2"].any() else "about_ranges"
         ranges = "about_checked" if density_map.checked else unchecked
@@ -147,12 +147,12 @@ def notes(density_map: DensityMap, say: Words) -> list[str]:
     return [*why_unmapped(density_map.unmapped_cause, say), say("not_zero"), *earlier]
 
 
-def lost_time(density_map: DensityMap, say: Words) -> list[tuple[str, str]]:
+def lost_time(density_map: DensityMap, say: Translator) -> list[tuple[str, str]]:
     gaps_s = density_map.observations.gaps_s
     return [(say(cause), say("seconds", seconds=f"{math.ceil(seconds):,}")) for cause, seconds in gaps_s.items()]
 
 
-def _range(interval: Interval, say: Words, form: str = ",.0f") -> str:
+def _range(interval: Interval, say: Translator, form: str = ",.0f") -> str:
     return say("range", **{name: format(value, form) for name, value in asdict(interval).items()})
 
 
@@ -160,6 +160,6 @@ def _percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.095 else f"{100 * share:.2g}%"
 
 
-def _days(density_map: DensityMap, say: Words) -> str:
+def _days(density_map: DensityMap, say: Translator) -> str:
     first, last = density_map.days or ("", "")
     return str(first) if first == last else say("days", first=first, last=last)

@@ -17,8 +17,8 @@ from crabcore.files import staged_folder, write_bytes
 from maps.density.density_map import DensityMap
 from maps.density.passes import seen_shares
 from maps.export.finding import description
-from maps.export.tables import Table
-from maps.export.words import Words
+from maps.export.messages import Translator
+from maps.export.tables import FeatureTable
 
 NO_DATA = -9999.0
 SHAPEFILE_NAMES = {"area_viewed_m2": "viewed_m2", "density_per_m2": "dens_m2", "low_per_m2": "low_m2"}
@@ -28,14 +28,14 @@ _UNITS = {"water_m2": "m2", "crabs": "crabs", "seen_share": "m2/m2"}
 _MOST_PIXELS = 10_000_000
 
 
-def write_geopackage(table: Table, path: Path) -> None:
+def write_geopackage(table: FeatureTable, path: Path) -> None:
     about, memory = {"DESCRIPTION": table.finding, "SUMMARY": json.dumps(table.summary)}, io.BytesIO()
     # Older QGIS warns of any later version.
     _write(table, memory, {}, driver="GPKG", layer=table.name, layer_metadata=about, dataset_options={"VERSION": "1.2"})
     write_bytes(path, memory.getvalue())
 
 
-def write_shapefile(table: Table, path: Path) -> None:
+def write_shapefile(table: FeatureTable, path: Path) -> None:
     """It cannot be made in memory, so it is read back."""
     from pyogrio import errors, raw
 
@@ -58,7 +58,7 @@ def write_shapefile(table: Table, path: Path) -> None:
         path.with_suffix(index).unlink(missing_ok=True)
 
 
-def _write(table: Table, target: str | io.BytesIO, names: dict[str, str], **options: Any) -> None:
+def _write(table: FeatureTable, target: str | io.BytesIO, names: dict[str, str], **options: Any) -> None:
     from pyogrio import raw
 
     fields, shapes = [names.get(name, name) for name in table.columns], shapely.to_wkb(table.shapes)
@@ -73,7 +73,7 @@ def write_geotiff(density_map: DensityMap, path: Path, language: str) -> None:
 
     cells = density_map.cells
     if not len(cells):
-        raise CrabmapError(f"a GeoTIFF needs a place to cover. {description(density_map, Words('en'))}")
+        raise CrabmapError(f"a GeoTIFF needs a place to cover. {description(density_map, Translator('en'))}")
     first, last = cells.squares.min(axis=0), cells.squares.max(axis=0)
     width, height = (last - first + 1).tolist()
     if width * height > _MOST_PIXELS:
@@ -105,7 +105,7 @@ def write_geotiff(density_map: DensityMap, path: Path, language: str) -> None:
             raster.units = [_UNITS.get(name, "crabs/m2") for name in bands]
             raster.update_tags(
                 SUMMARY=json.dumps(density_map.summary()),
-                DESCRIPTION=description(density_map, Words(language)),
+                DESCRIPTION=description(density_map, Translator(language)),
                 **({"POND": density_map.pond.name} if density_map.pond else {}),
             )
         write_bytes(path, memory.read())

@@ -16,15 +16,15 @@ from maps.density.density_map import DensityMap
 from maps.density.observations import ends_m
 from maps.export import drawing as looks
 from maps.export import finding as text
-from maps.export.drawing import Drawing, rings_of, round_up, visibilities
-from maps.export.words import LANGUAGES, Words
+from maps.export.drawing import MapDrawing, rings_of, round_up, visibilities
+from maps.export.messages import LANGUAGES, Translator
 
 _MOST_SIGHTINGS = 6000
 _MOST_GAPS = 4000
 
 
 def write_page(density_map: DensityMap, path: Path, language: str | None) -> None:
-    says, drawing = [Words(each) for each in LANGUAGES], Drawing(density_map)
+    says, drawing = [Translator(each) for each in LANGUAGES], MapDrawing(density_map)
     mapped = bool(density_map.cells.surveyed.any())
     scripts = [
         _asset(name) for name in ("leaflet/leaflet.js", "language.js", "map.js") if mapped or name == "language.js"
@@ -62,7 +62,7 @@ def _polygons(shape_m: shapely.Geometry) -> list[Any]:
     return [[_points(ring[:-1]) for ring in part] for part in rings_of(shape_m)]
 
 
-def _layers(drawing: Drawing) -> dict[str, Any]:
+def _layers(drawing: MapDrawing) -> dict[str, Any]:
     density_map = drawing.density_map
     cells, gaps, seen = density_map.cells, density_map.observations.gaps, density_map.sightings
     values = np.column_stack(
@@ -116,7 +116,7 @@ def svg_view(shape_m: shapely.Geometry) -> str:
     return f"{west_m:.1f} {-north_m:.1f} {east_m - west_m:.1f} {north_m - south_m:.1f}"
 
 
-def still_of(drawing: Drawing) -> dict[str, Any]:
+def still_of(drawing: MapDrawing) -> dict[str, Any]:
     """A plain picture, for previews in chat programs, which run no script."""
     colours, shapes_m = np.array(drawing.colours), shapely.simplify(drawing.density_map.cells.shapes_m, 0.1)
     shades = {colour: svg_path(shapes_m[colours == colour]) for colour in sorted(filter(None, set(drawing.colours)))}
@@ -127,7 +127,7 @@ def seen_html(water_m: shapely.Geometry, seen_m: dict[str, shapely.Geometry]) ->
     """A still map of how well the bottom was seen, with its key. It is empty if that is unknown."""
     if not seen_m:
         return Markup()
-    says = [Words(each) for each in LANGUAGES]
+    says = [Translator(each) for each in LANGUAGES]
     return Markup(render_page("maps.export", "seen.html", says=says, looks=looks, still=_seen_still(water_m, seen_m)))
 
 

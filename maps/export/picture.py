@@ -23,10 +23,10 @@ from matplotlib.path import Path as Outline
 
 from crabcore.files import atomic_path
 from maps.density.density_map import DensityMap
-from maps.export.drawing import COLOURS, RAMP, VISIBILITIES, WHOLE_TREND_SHARE, Drawing, rings_of, round_up
+from maps.export.drawing import COLOURS, RAMP, VISIBILITIES, WHOLE_TREND_SHARE, MapDrawing, rings_of, round_up
 from maps.export.finding import description, figures, finding, notes
 from maps.export.fonts import families_for
-from maps.export.words import Words
+from maps.export.messages import Translator
 from maps.store.models import CountingModel
 
 A4_IN, CHAT_IN = (8.27, 11.69), (6.4, 9.6)
@@ -41,13 +41,13 @@ LOOKS: dict[str, dict[str, Any]] = {
 
 
 def write_picture(density_map: DensityMap, path: Path, language: str) -> None:
-    say, printed = Words(language), path.suffix.lower() == ".pdf"
+    say, printed = Translator(language), path.suffix.lower() == ".pdf"
     headline, title, rows = finding(density_map, say), description(density_map, say), figures(density_map, say)
     with (
         picture_style(say, density_map.pond.name if density_map.pond else "", density_map.models),
         atomic_path(path) as scratch,
     ):
-        sheet = Sheet(Figure(A4_IN if printed else CHAT_IN))
+        sheet = PageLayout(Figure(A4_IN if printed else CHAT_IN))
         sheet.write(headline, 15)
         for line in reversed(notes(density_map, say)):
             sheet.write(line, 8.5, at_foot=True)
@@ -56,14 +56,14 @@ def write_picture(density_map: DensityMap, path: Path, language: str) -> None:
         for label, value in reversed(rows):
             sheet.write(say("row", label=label, value=value), 10.5, at_foot=True)
         if density_map.cells.surveyed.any():
-            _draw_map(sheet, Drawing(density_map), say)
+            _draw_map(sheet, MapDrawing(density_map), say)
         else:
             sheet.close_up()
         sheet.figure.savefig(scratch, format=path.suffix[1:].lower(), dpi=170, metadata={"Title": title})
 
 
 @contextmanager
-def picture_style(say: Words, pond_name: str, models: Sequence[CountingModel]) -> Iterator[None]:
+def picture_style(say: Translator, pond_name: str, models: Sequence[CountingModel]) -> Iterator[None]:
     """A stored model cannot be renamed, so a character of its name that no font has is drawn as a box."""
     families = families_for("".join([*say.all.values(), pond_name]), "".join(model.label for model in models))
     style: Any = {"font.family": families, "font.size": 10, "text.parse_math": False, "pdf.fonttype": 42}
@@ -72,7 +72,7 @@ def picture_style(say: Words, pond_name: str, models: Sequence[CountingModel]) -
         yield
 
 
-class Sheet:
+class PageLayout:
     """Hands out strips of the page from its top and its foot. What is left is the map's."""
 
     def __init__(self, figure: Figure) -> None:
@@ -117,7 +117,7 @@ def outline_of(shape_m: shapely.Geometry) -> Outline:
     return Outline.make_compound_path(*(Outline(ring, closed=True) for part in rings_of(shape_m) for ring in part))
 
 
-def _draw_map(sheet: Sheet, drawing: Drawing, say: Words) -> None:
+def _draw_map(sheet: PageLayout, drawing: MapDrawing, say: Translator) -> None:
     density_map, foot_in = drawing.density_map, sheet.foot_in + 1.1
     cells, change = density_map.cells, density_map.change
     width_in = draw_seen(sheet, foot_in, drawing.water_m, drawing.seen_m, say)
@@ -156,7 +156,7 @@ def _draw_map(sheet: Sheet, drawing: Drawing, say: Words) -> None:
 
 
 def draw_seen(
-    sheet: Sheet, foot_in: float, water_m: shapely.Geometry, seen_m: dict[str, shapely.Geometry], say: Words
+    sheet: PageLayout, foot_in: float, water_m: shapely.Geometry, seen_m: dict[str, shapely.Geometry], say: Translator
 ) -> float:
     """A small map at the right of how well the bottom was seen, if that is known. Returns the width that is left."""
     if not seen_m:
@@ -179,7 +179,7 @@ def draw_seen(
     return float(left_in - 0.15)
 
 
-def draw_frame(axes: Axes, water_m: shapely.Geometry, say: Words) -> None:
+def draw_frame(axes: Axes, water_m: shapely.Geometry, say: Translator) -> None:
     """The scale and north go under the pond."""
     west_m, south_m, east_m, north_m = water_m.bounds
     unit_m = max(east_m - west_m, north_m - south_m) / 100
@@ -192,7 +192,7 @@ def draw_frame(axes: Axes, water_m: shapely.Geometry, say: Words) -> None:
     axes.set(xlim=(west_m - unit_m, east_m + unit_m), ylim=(south_m - 9 * unit_m, north_m + unit_m), aspect="equal")
 
 
-def _draw_charts(sheet: Sheet, density_map: DensityMap, say: Words) -> None:
+def _draw_charts(sheet: PageLayout, density_map: DensityMap, say: Translator) -> None:
     trend, shells, count = density_map.trend, density_map.shells_by_cm, 0
 
     def chart(title: str) -> Axes:

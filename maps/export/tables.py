@@ -11,9 +11,9 @@ from shapely.geometry.polygon import orient
 from crabcore.times import iso_utc
 from maps.density.density_map import DensityMap
 from maps.density.passes import seen_shares
-from maps.export.drawing import Drawing
+from maps.export.drawing import MapDrawing
 from maps.export.finding import description
-from maps.export.words import Words
+from maps.export.messages import Translator
 from maps.store.models import CountingModel
 
 _LONGEST_TEXT_BYTES = 250
@@ -21,7 +21,7 @@ _LONGEST_TEXT_BYTES = 250
 
 
 @dataclass(frozen=True)
-class Table:
+class FeatureTable:
     name: str
     kind: str
     """Of its shapes: Polygon or Point."""
@@ -39,7 +39,7 @@ class Table:
             yield {name: None if value != value else value for name, value in zip(self.columns, values, strict=True)}
 
 
-def cell_table(density_map: DensityMap, language: str) -> Table:
+def cell_table(density_map: DensityMap, language: str) -> FeatureTable:
     cells, plane = density_map.cells, density_map.plane
     lon, lat = shapely.get_coordinates(plane.in_degrees(shapely.centroid(cells.shapes_m))).round(8).T
     columns = {
@@ -68,10 +68,10 @@ def cell_table(density_map: DensityMap, language: str) -> Table:
         "seen_share": cells.seen_share.round(4),
         **model_columns(density_map.models, len(cells)),
     }
-    return _table(density_map, language, "cells", "Polygon", shapes, columns, Drawing(density_map).colours)
+    return _table(density_map, language, "cells", "Polygon", shapes, columns, MapDrawing(density_map).colours)
 
 
-def sighting_table(density_map: DensityMap, language: str) -> Table:
+def sighting_table(density_map: DensityMap, language: str) -> FeatureTable:
     seen = density_map.sightings
     models = density_map.models_by_survey
     labels = {survey_id: model.label for survey_id, model in models.items()}
@@ -114,7 +114,9 @@ def _table(
     shapes: np.ndarray,
     columns: dict[str, np.ndarray],
     colours: list[str | None] | None = None,
-) -> Table:
-    say, pond = Words(language), density_map.pond
+) -> FeatureTable:
+    say, pond = Translator(language), density_map.pond
     title = pond.name if pond else say("title")
-    return Table(name, kind, shapes, columns, title, description(density_map, say), density_map.summary(), colours)
+    return FeatureTable(
+        name, kind, shapes, columns, title, description(density_map, say), density_map.summary(), colours
+    )

@@ -10,18 +10,18 @@ from crabcore.files import atomic_path, spreadsheet_text, write_csv, write_text
 from crabcore.page import render_page
 from maps.density.density_map import DensityMap
 from maps.export.finding import description
-from maps.export.tables import Table
-from maps.export.words import Words
+from maps.export.messages import Translator
+from maps.export.tables import FeatureTable
 
 _KML_TYPES = {"f": "double", "i": "int", "O": "string"}
 
 
 def write_summary(density_map: DensityMap, path: Path, language: str) -> None:
-    summary = density_map.summary() | {"description": description(density_map, Words(language))}
+    summary = density_map.summary() | {"description": description(density_map, Translator(language))}
     write_text(path, json.dumps(summary, indent=2) + "\n")
 
 
-def write_table_csv(table: Table, path: Path) -> None:
+def write_table_csv(table: FeatureTable, path: Path) -> None:
     texts = {text for column in table.columns.values() if column.dtype == object for text in column.tolist()}
     rows = (
         [spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row.values()] for row in table.rows()
@@ -30,7 +30,7 @@ def write_table_csv(table: Table, path: Path) -> None:
     write_csv(path, list(table.columns), rows, "utf-8" if all(map(str.isascii, texts)) else "utf-8-sig")
 
 
-def write_geojson(table: Table, path: Path) -> None:
+def write_geojson(table: FeatureTable, path: Path) -> None:
     """As RFC 7946 has it: WGS-84, longitude first, rings anticlockwise. It is streamed, since a season is large."""
     with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.write(f'{{"type": "FeatureCollection", "summary": {json.dumps(table.summary)}, "features": [')
@@ -41,7 +41,7 @@ def write_geojson(table: Table, path: Path) -> None:
         file.write(f'\n], "description": {json.dumps(table.finding, ensure_ascii=False)}}}\n')
 
 
-def write_kml(table: Table, path: Path) -> None:
+def write_kml(table: FeatureTable, path: Path) -> None:
     colours = table.colours or [None] * len(table.shapes)
     text = render_page(
         "maps.export",

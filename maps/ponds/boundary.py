@@ -18,14 +18,14 @@ _MAX_OUTLINES = 1000
 
 
 @dataclass(frozen=True)
-class Source:
+class BoundarySource:
     label: str
     """What messages call it."""
     outlines: list[Outline]
 
 
 @dataclass(frozen=True)
-class Reading:
+class BoundaryOptions:
     """How to take the points."""
 
     gcj02: bool = False
@@ -37,11 +37,11 @@ class Reading:
 
 def make_pond(
     name: str,
-    boundary: Source,
-    reading: Reading = Reading(),
+    boundary: BoundarySource,
+    reading: BoundaryOptions = BoundaryOptions(),
     feature: str | None = None,
-    islands: Sequence[Source] = (),
-    no_go: Sequence[Source] = (),
+    islands: Sequence[BoundarySource] = (),
+    no_go: Sequence[BoundarySource] = (),
 ) -> Pond:
     """Another outline inside the pond's is an island, or a no-go zone if its name says so."""
     with _blaming(boundary):
@@ -53,13 +53,13 @@ def make_pond(
         hull, land, zones = _hull(chosen), [], []
         for other in boundary.outlines:
             if _NO_GO.search(other.name) and other is not chosen and hull.intersects(_hull(other)):
-                zones.append(_polygon(other, Reading(reading.gcj02)))
+                zones.append(_polygon(other, BoundaryOptions(reading.gcj02)))
             elif other is not chosen and _within(other, chosen):
-                land.append(_polygon(other, Reading(reading.gcj02)))
+                land.append(_polygon(other, BoundaryOptions(reading.gcj02)))
     for sources, shapes in ((islands, land), (no_go, zones)):
         for source in sources:
             with _blaming(source):
-                own = [_polygon(outline, Reading(reading.gcj02)) for outline in source.outlines]
+                own = [_polygon(outline, BoundaryOptions(reading.gcj02)) for outline in source.outlines]
                 if not any(water.intersects(own)):
                     raise CrabmapError("it lies outside the pond")
                 shapes += own
@@ -81,14 +81,14 @@ def _less(name: str, water: shapely.Geometry, land: list[shapely.Geometry], zone
 
 
 @contextmanager
-def _blaming(source: Source) -> Iterator[None]:
+def _blaming(source: BoundarySource) -> Iterator[None]:
     try:
         yield
     except CrabmapError as error:
         raise CrabmapError(f"cannot use {source.label}: {error}") from error
 
 
-def _polygon(outline: Outline, reading: Reading) -> shapely.Geometry:
+def _polygon(outline: Outline, reading: BoundaryOptions) -> shapely.Geometry:
     rings.check_points(np.vstack(outline.rings))
     outer, *holes = map(gcj02.to_wgs84, outline.rings) if reading.gcj02 else outline.rings
     if reading.lap or outline.kind == "track":

@@ -12,13 +12,15 @@ from maps.ponds.pond import Pond
 
 
 @dataclass(frozen=True)
-class Miss:
+class BoundaryMismatch:
     message: str
     explained: bool
     """Whether a known mistake puts the pond on the track. If not, the boat may just not have been there."""
 
 
-def missed(pond: Pond, track: np.ndarray, others: Sequence[Pond] = (), surely_wgs84: bool = False) -> Miss | None:
+def missed(
+    pond: Pond, track: np.ndarray, others: Sequence[Pond] = (), surely_wgs84: bool = False
+) -> BoundaryMismatch | None:
     """`track` is rows of longitude and latitude. What lies in the `others` is taken to be theirs."""
 
     def held(points: np.ndarray) -> int:
@@ -39,10 +41,12 @@ def missed(pond: Pond, track: np.ndarray, others: Sequence[Pond] = (), surely_wg
     # A shift of a few hundred metres can leave a large pond partly on the track.
     cause, moved = max(mistakes.items(), key=lambda mistake: held(mistake[1]))
     if held(moved) > 2 * held(track):
-        return Miss(f"the boundary of {pond.name} misses the boat's track: {cause}", True)
+        return BoundaryMismatch(f"the boundary of {pond.name} misses the boat's track: {cause}", True)
     if held(track):
         return None
     centre = np.broadcast_to(pond.water.centroid.coords[0], track.shape)
     nearest_m = Geod(ellps="WGS84").inv(*centre.T, *track.T)[2].min()
     away = f"{nearest_m:,.0f} m" if nearest_m < 5000 else f"{nearest_m / 1000:,.0f} km"
-    return Miss(f"no survey has entered {pond.name}: the boat's nearest track is {away} from its middle", False)
+    return BoundaryMismatch(
+        f"no survey has entered {pond.name}: the boat's nearest track is {away} from its middle", False
+    )

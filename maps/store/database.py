@@ -27,7 +27,7 @@ from sqlalchemy.exc import DBAPIError, OperationalError
 
 from crabcore.errors import CrabmapError
 from maps.store import schema
-from maps.store.location import Db, Location
+from maps.store.location import Db, StoreLocation
 
 VERSION_TABLE = "crabmap_version"
 """Not Alembic's usual name, so that another program's Alembic database is never taken for a store."""
@@ -45,21 +45,21 @@ class StoreUnavailableError(CrabmapError):
 @contextmanager
 def reading(db: Db) -> Iterator[Connection]:
     """A consistent view of an existing store. An older one is seen in the current format, and left as it is."""
-    with _existing(Location.of(db), writes=False) as connection:
+    with _existing(StoreLocation.of(db), writes=False) as connection:
         yield connection
 
 
 @contextmanager
 def editing(db: Db) -> Iterator[Connection]:
     """Like `writing`, for a store that must exist."""
-    with _existing(Location.of(db), writes=True) as connection:
+    with _existing(StoreLocation.of(db), writes=True) as connection:
         yield connection
 
 
 @contextmanager
 def writing(db: Db, lock_wait_s: float = _LOCK_WAIT_S) -> Iterator[Connection]:
     """All that is written commits together or not at all. The store is made if need be."""
-    location = Location.of(db)
+    location = StoreLocation.of(db)
     if location.path:
         location.path.parent.mkdir(parents=True, exist_ok=True)
     with _transaction(location, True, lock_wait_s) as connection:
@@ -71,14 +71,14 @@ def writing(db: Db, lock_wait_s: float = _LOCK_WAIT_S) -> Iterator[Connection]:
 @contextmanager
 def appending(db: Db, lock_wait_s: float) -> Iterator[Connection]:
     """Like `writing`, but quick, for a store that `writing` has already checked."""
-    with _transaction(Location.of(db), True, lock_wait_s) as connection:
+    with _transaction(StoreLocation.of(db), True, lock_wait_s) as connection:
         yield connection
 
 
 @contextmanager
 def glancing(db: Db, lock_wait_s: float) -> Iterator[Connection]:
     """Like `reading`, but quick, for a store that `writing` has already checked."""
-    if (location := Location.of(db)).path and not location.path.exists():
+    if (location := StoreLocation.of(db)).path and not location.path.exists():
         raise StoreUnavailableError(f"there is no store at {location}")
     with _transaction(location, False, lock_wait_s) as connection:
         yield connection
@@ -86,7 +86,7 @@ def glancing(db: Db, lock_wait_s: float) -> Iterator[Connection]:
 
 def check_writable(db: Db, lock_wait_s: float = _LOCK_WAIT_S) -> None:
     """Refuse now what `writing` would refuse after an hour's work. Nothing is made or changed."""
-    location = Location.of(db)
+    location = StoreLocation.of(db)
     if location.path and not location.path.exists():
         return
     if location.path and not os.access(location.path, os.W_OK):
@@ -96,7 +96,7 @@ def check_writable(db: Db, lock_wait_s: float = _LOCK_WAIT_S) -> None:
 
 
 @contextmanager
-def _existing(location: Location, writes: bool) -> Iterator[Connection]:
+def _existing(location: StoreLocation, writes: bool) -> Iterator[Connection]:
     if location.path and not location.path.exists():
         raise CrabmapError(f"there is no store at {location}; `crabmap replay` makes one")
     with _transaction(location, writes) as connection:
@@ -107,7 +107,7 @@ def _existing(location: Location, writes: bool) -> Iterator[Connection]:
 
 
 @contextmanager
-def _transaction(location: Location, writes: bool, lock_wait_s: float = _LOCK_WAIT_S) -> Iterator[Connection]:
+def _transaction(location: StoreLocation, writes: bool, lock_wait_s: float = _LOCK_WAIT_S) -> Iterator[Connection]:
     """Writers take turns, so that each sees all that it may supersede."""
     options: dict[str, object]
     if location.path:
@@ -137,7 +137,7 @@ def _config(connection: Connection) -> Config:
     return config
 
 
-def _revision(connection: Connection, location: Location) -> str | None:
+def _revision(connection: Connection, location: StoreLocation) -> str | None:
     """None for a database with nothing in it, or only PostGIS's own table."""
     if not set(inspect(connection).get_table_names()) - {"spatial_ref_sys"}:
         return None

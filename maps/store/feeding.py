@@ -7,7 +7,7 @@ from itertools import starmap
 
 from sqlalchemy import Connection, func, select
 
-from maps.records import Feed, Feeding
+from maps.records import Feeding, FeedRecord
 from maps.store import schema
 from maps.store.database import appending, writing
 from maps.store.location import Db
@@ -16,7 +16,7 @@ _LOCK_WAIT_S = 1.0
 
 
 @dataclass(frozen=True)
-class Fed:
+class FeedingTotals:
     """What one feeding came to."""
 
     id: str
@@ -39,20 +39,22 @@ def read_feeding(connection: Connection, feeding_id: str) -> Feeding:
     return Feeding(**connection.execute(select(schema.feeding).filter_by(id=feeding_id)).one()._asdict())
 
 
-def list_feedings(connection: Connection) -> list[Fed]:
+def list_feedings(connection: Connection) -> list[FeedingTotals]:
     """The latest last."""
     feeding, feed = schema.feeding.c, schema.feed.c
     named = feeding.id, feeding.stored_s, feeding.boat, feeding.pond, feeding.ration_kg
     totals_kg = (func.coalesce(func.sum(feed.kg).filter(feed.dry_run == dry_run), 0.0) for dry_run in (False, True))
     query = select(*named, *totals_kg, func.max(feed.end_s).filter(~feed.dry_run)).outerjoin(schema.feed)
-    return list(starmap(Fed, connection.execute(query.group_by(*named).order_by(feeding.stored_s, feeding.id))))
+    return list(
+        starmap(FeedingTotals, connection.execute(query.group_by(*named).order_by(feeding.stored_s, feeding.id)))
+    )
 
 
-def read_feed(connection: Connection, feeding_id: str) -> list[Feed]:
+def read_feed(connection: Connection, feeding_id: str) -> list[FeedRecord]:
     """In order of time, dry runs too."""
     feed = schema.feed.c
-    query = select(*(feed[each.name] for each in fields(Feed))).filter_by(feeding_id=feeding_id)
-    return [Feed(*row) for row in connection.execute(query.order_by(feed.start_s, feed.seq))]
+    query = select(*(feed[each.name] for each in fields(FeedRecord))).filter_by(feeding_id=feeding_id)
+    return [FeedRecord(*row) for row in connection.execute(query.order_by(feed.start_s, feed.seq))]
 
 
 class FeedLog:
@@ -62,7 +64,7 @@ class FeedLog:
         self._db, self._feeding = db, feeding
         self._key, self._count, self._sound = {"run_id": str(uuid.uuid4()), "feeding_id": feeding.id}, 0, False
 
-    def append(self, records: Sequence[Feed]) -> None:
+    def append(self, records: Sequence[FeedRecord]) -> None:
         """In one transaction. If it fails, nothing was stored and it can be called again."""
         was_sound, self._sound = self._sound, False
         with (appending if was_sound else writing)(self._db, _LOCK_WAIT_S) as connection:

@@ -16,13 +16,13 @@ Db = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, repr=False)
-class Location:
+class StoreLocation:
     url: URL
     path: Path | None
     """None for a server."""
 
     @classmethod
-    def of(cls, db: Db) -> "Location":
+    def of(cls, db: Db) -> "StoreLocation":
         text = os.fspath(db)
         if not re.match(r"[\w+]{2,}:[/\\]", text):
             return cls(URL.create("sqlite", database=str(Path(text).absolute())), Path(text))

@@ -9,7 +9,7 @@ from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
 from maps.store import schema
 from maps.store.database import reading, writing
-from maps.store.location import Db, Location
+from maps.store.location import Db, StoreLocation
 from maps.store.supersede import supersede
 
 _OF_A_SURVEY = (schema.footage, schema.effort, schema.sighting, schema.picture, schema.gap)
@@ -19,15 +19,15 @@ _ROWS_AT_ONCE = 5000
 def merge(sources: Sequence[Db], db: Db, progress: Progress = silent) -> list[int]:
     """Add all that `db` lacks, or nothing if a source fails. Returns how many surveys each source added to."""
     for source in sources:
-        if _same(Location.of(source), Location.of(db)):
-            raise CrabmapError(f"{Location.of(db)} cannot be merged into itself; name it only after --db")
+        if _same(StoreLocation.of(source), StoreLocation.of(db)):
+            raise CrabmapError(f"{StoreLocation.of(db)} cannot be merged into itself; name it only after --db")
     with ExitStack() as stack:
         origins = [stack.enter_context(reading(source)) for source in sources]
         target = stack.enter_context(writing(db))
         return [_merge_one(origin, target, progress) for origin in origins]
 
 
-def _same(a: Location, b: Location) -> bool:
+def _same(a: StoreLocation, b: StoreLocation) -> bool:
     if a.path and b.path and a.path.exists() and b.path.exists():
         return a.path.samefile(b.path)
     return a.url == b.url

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from crabcore.files import scratch_place
 from maps.records import Record
-from maps.store.location import Db, Location
+from maps.store.location import Db, StoreLocation
 
 
 @contextmanager
@@ -16,7 +16,7 @@ def spooled(records: Iterable[Record], db: Db) -> Iterator[Iterator[Record]]:
 
     The store is then locked for moments and not for hours, and a run that fails or is killed never touches it.
     """
-    with tempfile.TemporaryFile(dir=scratch_place(Location.of(db).scratch_folder)) as file:
+    with tempfile.TemporaryFile(dir=scratch_place(StoreLocation.of(db).scratch_folder)) as file:
         count = 0
         for record in records:
             pickle.dump(record, file)

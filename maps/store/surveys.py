@@ -16,7 +16,7 @@ _LEAST_ID = 4
 
 
 @dataclass(frozen=True)
-class Listed:
+class SurveyListing:
     """Its figures are of all its rows, whether in force or not."""
 
     id: str
@@ -30,7 +30,7 @@ class Listed:
     state: str
 
 
-def list_surveys(connection: Connection) -> list[Listed]:
+def list_surveys(connection: Connection) -> list[SurveyListing]:
     effort, sighting, gap, by_survey = schema.effort.c, schema.sighting.c, schema.gap.c, defaultdict(list)
 
     def each_surveys(survey_id: Column[str], figure: ColumnElement[Any]) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def list_surveys(connection: Connection) -> list[Listed]:
     for reel in reels(connection):
         by_survey[reel.survey_id].append(reel)
     return [
-        Listed(
+        SurveyListing(
             row.id,
             row.boat,
             row.backend,

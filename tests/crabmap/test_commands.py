@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from edge.detect.detections import box_iou
-from edge.detect.letterbox import fit
 from edge.media.images import IMAGE_SUFFIXES, find_files, read_image, write_image
+from edge.media.letterbox import fit
 from edge.media.video import Video
 from pondsim.camera import Camera
 from pondsim.render import Renderer

@@ -5,13 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from tests.support.paths import ROOT
 from tests.support.targets import missed
-
-ROOT = Path(__file__).parents[2]
 
 
 def call(*args, **options):

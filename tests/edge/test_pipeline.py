@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.count.settings import CameraSettings
+from edge.camera.settings import CameraSettings
 from edge.detect.detections import Detections
 from edge.media.images import IMAGE_SUFFIXES, find_files, read_image
 from edge.pipeline import Frame, Pipeline

@@ -5,15 +5,15 @@ import numpy as np
 import pytest
 from pyproj import Geod
 
-from edge.detect.letterbox import fit
 from edge.media.images import IMAGE_SUFFIXES, find_files, read_image
+from edge.media.letterbox import fit
 from pondsim.boat import BoatSettings
 from pondsim.camera import Camera
 from pondsim.render import Renderer
 from pondsim.trip import Scenario, Trip
 from pondsim.truth import true_boxes, true_count
 from pondsim.water import Water, photograph, scattering_per_m
-from pondsim.world import Pond, PondSettings
+from pondsim.world import PondSettings, SimulatedPond
 
 
 def test_a_seed_gives_one_trip():
@@ -23,7 +23,7 @@ def test_a_seed_gives_one_trip():
 
 
 def test_degrees_agree_with_proj():
-    pond = Pond(PondSettings(), 0)
+    pond = SimulatedPond(PondSettings(), 0)
     lat, lon = pond.lat_lon(np.array([120.0, 160.0]))
     bearing_deg, _, distance_m = Geod(ellps="WGS84").inv(pond.settings.corner_lon, pond.settings.corner_lat, lon, lat)
     assert (bearing_deg, distance_m) == pytest.approx((36.87, 200), abs=0.005)
@@ -31,7 +31,7 @@ def test_degrees_agree_with_proj():
 
 def test_crabs_cluster_and_weed_covers_its_share():
     settings = PondSettings(100, 130, crabs_per_m2=0.3, clusters=8, cluster_sigma_m=8, weed_share=0.5)
-    pond = Pond(settings, 0)
+    pond = SimulatedPond(settings, 0)
     counts, *_ = np.histogram2d(*pond.crabs_m(0).T, bins=(10, 13))
     assert counts.sum() == 3900
     assert counts.var() > 5 * counts.mean()

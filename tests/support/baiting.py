@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from edge.feeding.meter import Meter
+from edge.feeding.meter import FeedMeter
 from maps.baiting.missions import DO_CHANGE_SPEED, Mission
 from maps.geo import LocalPlane
 from maps.ponds.pond import Pond
@@ -38,7 +38,7 @@ def carry_out(plan, seed=0, drift_m=1.2):
     """The voyage, the plan's answer at each step, and the kilograms that the boat's own meter then commands."""
     settings, dose, doses, kg = plan.settings, None, [], [0.0]
     voyage = spreader.drive(*mission_route(plan), settings.turn_radius_m, seed, drift_m)
-    meter = Meter(plan, (settings.min_kg_per_min, settings.max_kg_per_min), settings.min_pulse_s, [])
+    meter = FeedMeter(plan, (settings.min_kg_per_min, settings.max_kg_per_min), settings.min_pulse_s, [])
     fixes = zip(*PLANE.lat_lon(*voyage.reported_m.T), voyage.courses_deg, voyage.speeds_m_s, strict=True)
     for lat, lon, course_deg, speed_m_s in fixes:
         doses.append(dose := plan.dose_at(lat, lon, course_deg, dose))

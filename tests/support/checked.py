@@ -5,8 +5,8 @@ from dataclasses import asdict, replace
 
 from maps.check.sample import questions
 from maps.check.stretch import Stretch
-from maps.check.verdicts import Reply, record_reply
-from maps.density.read import Request, read_sample_of
+from maps.check.verdicts import CheckReply, record_reply
+from maps.density.read import MapRequest, read_sample_of
 from maps.records import Picture, Sighting
 from maps.store.answers import picture_of
 from maps.store.database import editing
@@ -38,12 +38,12 @@ def _worth(**reply):
 
 
 def truthfully(picture):
-    return Reply(**json.loads(picture.jpeg))
+    return CheckReply(**json.loads(picture.jpeg))
 
 
 def answer(db, count=100, reply_to=truthfully, **request):
     """The questions that the page would ask."""
-    sample = read_sample_of(db, Request(**request))
+    sample = read_sample_of(db, MapRequest(**request))
     asked = questions(sample.sightings, count) + questions(sample.stretches, count)
     with editing(db) as connection:
         for subject in asked:

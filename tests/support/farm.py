@@ -27,7 +27,7 @@ CRABS = {
 
 
 def standard_pond(kind, seed, crabs_per_m2=0.3):
-    return world.Pond(world.PondSettings(*SIZE_M, crabs_per_m2=crabs_per_m2, **CRABS[kind]), seed)
+    return world.SimulatedPond(world.PondSettings(*SIZE_M, crabs_per_m2=crabs_per_m2, **CRABS[kind]), seed)
 
 
 def name_pond(db, pond, name="A"):

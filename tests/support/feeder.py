@@ -19,20 +19,21 @@ import shapely
 
 from crabcore.errors import CrabmapError
 from crabcore.times import utc_datetime
-from crabmap.feeding import make_current
 from crabmap.settings import Settings
-from edge.live.feed_control import FeedController
-from edge.live.supervisor import Supervisor
-from firmware_bridge.decoder import Decoder
+from crabmap.wiring.feeding import make_current
+from edge.feeding.controller import FeedController
+from edge.feeding.supervisor import PlanSupervisor
+from firmware_bridge.decoder import LinkDecoder
 from firmware_bridge.feeder import RENEW_S, DryFeeder, board
 from firmware_bridge.feeder.servo import ServoFeeder
-from firmware_bridge.link import Tap
+from firmware_bridge.link import LinkSubscription
 from maps.baiting.plan import Leg, Plan
 from pondsim.receiver import _KNOT_M_S, _angle, sentence
 from tests.support import autopilot
+from tests.support.paths import ROOT
 from tests.support.stores import PLANE, START_S
 
-FIRMWARE = Path(__file__).parents[2] / "firmware"
+FIRMWARE = ROOT / "firmware"
 SERVO = {"kind": "servo", "channel": 9, "off_pwm": 1000, "full_pwm": 2000}
 CALIBRATION = [[0.3, 0.75], [0.6, 1.8], [1, 3]]
 _BUILT = tempfile.TemporaryDirectory()
@@ -112,7 +113,7 @@ def mavlink(time_s, place_m, velocity_m_s, measured_s=None):
     return autopilot.packed(autopilot.clock(time_s, START_S), raw, fused)
 
 
-class WaitlessTap(Tap):
+class WaitlessTap(LinkSubscription):
     """Whoever would wait for an answer has the autopilot give it now."""
 
     def __init__(self, exchange):
@@ -147,7 +148,7 @@ class FeedingBoat:
         self.boot()
 
     def boot(self):
-        self._taps, self._decoder, feeder = [], Decoder(), self.settings.feeder
+        self._taps, self._decoder, feeder = [], LinkDecoder(), self.settings.feeder
         if feeder.mode != "on":
             device = DryFeeder()
         else:
@@ -155,14 +156,14 @@ class FeedingBoat:
                 ServoFeeder(feeder, self, self.now) if feeder.kind == "servo" else board.BoardFeeder(feeder, self.now)
             )
         baiting = self.settings.baiting
-        self.supervisor = watch = Supervisor(self, baiting, feeder.lapse_h, self.db, self.now)
+        self.supervisor = watch = PlanSupervisor(self, baiting, feeder.lapse_h, self.db, self.now)
         self.control = FeedController(feeder, baiting, device, self.tap(), self.db, lambda: watch.objection, self.now)
 
     def kill(self):
         """It has no chance to stop the feeder or to touch the ledger."""
         control, self.control = self.control, None
         with suppress(CrabmapError):
-            control.keeper.close()
+            control.store_writer.close()
 
     def __enter__(self):
         return self
@@ -230,7 +231,7 @@ class FeedingBoat:
             self._hear(self.rover.turn(sent if self.linked else b"", self.now()))
 
     def stored(self):
-        while self.control and self.control.keeper.backlog:
+        while self.control and self.control.store_writer.backlog:
             time.sleep(0.01)
         return self.db
 

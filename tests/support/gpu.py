@@ -5,8 +5,8 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from edge.detect.backend_manager import BackendManager
 from edge.detect.model_file import load_model
-from edge.detect.provider import Provider
 from edge.detect.settings import DetectorSettings
 
 STANDIN = Path(__file__).with_name("standin")
@@ -18,11 +18,11 @@ def forget():
             del sys.modules[name]
 
 
-def provider_in(folder, backend="auto", model=None):
-    return closing(Provider(model or load_model(), DetectorSettings(backend=backend), folder))
+def backends_in(folder, backend="auto", model=None):
+    return closing(BackendManager(model or load_model(), DetectorSettings(backend=backend), folder))
 
 
 def built(folder, backend="auto"):
-    with provider_in(folder, backend) as provider:
-        provider.wait()
-        return provider.detector.backend.name, provider.fallback
+    with backends_in(folder, backend) as backends:
+        backends.wait()
+        return backends.detector.backend.name, backends.fallback

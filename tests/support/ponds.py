@@ -7,17 +7,17 @@ from heapq import merge
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from edge.camera.settings import CameraSettings
 from edge.count.chance import ChanceEstimator
-from edge.count.counter import Counter
+from edge.count.counter import CrabCounter
 from edge.count.fitted import FITTED
-from edge.count.look import Look
-from edge.count.motion import Matches
-from edge.count.pose import PoseTrack
-from edge.count.settings import CameraSettings
-from edge.count.texture import Texture
+from edge.count.motion import PointMatches
+from edge.count.observation import FrameObservation
+from edge.count.texture import FrameTexture
 from edge.count.visibility import Visibility
 from edge.detect.detections import Detections
 from edge.detect.model_file import Detectability, load_model
+from edge.nav.pose import PoseTrack
 from edge.pipeline import Frame, Pipeline
 from firmware_bridge.nmea.reader import NmeaReader
 from maps.geo import LocalPlane
@@ -27,7 +27,7 @@ from pondsim.truth import true_boxes, true_count
 
 PERFECT = Detectability(offset=30)
 """Of a detector that is given the true boxes. It finds every crab on bottom that shows at all."""
-_SOME_BOTTOM = Texture.of(np.random.default_rng(0).integers(90, 130, (72, 128, 3), np.uint8))
+_SOME_BOTTOM = FrameTexture.of(np.random.default_rng(0).integers(90, 130, (72, 128, 3), np.uint8))
 ALL_CLEAR = replace(Visibility.of(_SOME_BOTTOM, np.ones((72, 128), np.uint8)), clear=np.ones((9, 16), bool))
 
 
@@ -122,14 +122,14 @@ def count_unrendered(trip, spoil=lambda boxes, rng: boxes, readings=None, **chan
     """With true boxes, and true points of the bottom measured to half a pixel."""
     rng, records, contradictions = np.random.default_rng(trip.scenario.seed), [], []
     for camera in trip.scenario.cameras:
-        counter, poses, last = Counter(settings_for(camera, **changes), perfect_estimator()), PoseTrack(), None
+        counter, poses, last = CrabCounter(settings_for(camera, **changes), perfect_estimator()), PoseTrack(), None
         waiting = (readings or readings_of(trip))[::-1]
         for time_s in trip.frame_times_s:
             utc_s, view = trip.start_utc_s + time_s, trip.view(camera, time_s)
             while waiting and waiting[-1].time_s < utc_s + 3:
                 poses.add(waiting.pop())
             crabs = Detections.certain(spoil(true_boxes(view, time_s)[0], rng))
-            look = Look(utc_s, tuple(view.size_px), crabs, ALL_CLEAR, _matches(last, view, rng))
+            look = FrameObservation(utc_s, tuple(view.size_px), crabs, ALL_CLEAR, _matches(last, view, rng))
             records += counter.add(look, poses.at(utc_s))
             last = view
         records += counter.finish()
@@ -143,7 +143,7 @@ def _matches(last, view, rng):
     after = rng.random((80, 2)) * view.size_px
     before = rng.normal(last.project(view.cast(after)), 0.5)
     shared = last.holds(before)
-    return Matches(before[shared] / view.size_px, after[shared] / view.size_px) if shared.sum() >= 12 else None
+    return PointMatches(before[shared] / view.size_px, after[shared] / view.size_px) if shared.sum() >= 12 else None
 
 
 def found_truly(view, time_s):

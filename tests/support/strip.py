@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from edge.pipeline import Frame, Pipeline
 from maps.records import Effort
 from tests.support.ponds import perfect_estimator
-from trainer.chance.strips import CAMERA, FPS, PIXEL_M, PLANE, START_S, WIDTH_PX, laid_strip
+from trainer.starter.chance.strips import CAMERA, FPS, PIXEL_M, PLANE, START_S, WIDTH_PX, laid_strip
 
 
 @dataclass

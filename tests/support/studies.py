@@ -8,9 +8,9 @@ from pathlib import Path
 
 from crabcore.progress import silent
 from tests.support.datasets import SIZE_PX, write
-from trainer.study import run
-from trainer.study.cells import open_study
-from trainer.study.task import run_task
+from trainer.research.study import run
+from trainer.research.study.cells import open_study
+from trainer.research.study.task import run_task
 
 SIZE = "{}x{}".format(*SIZE_PX)
 

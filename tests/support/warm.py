@@ -12,6 +12,8 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+from tests.support.paths import ROOT
+
 _BOAT = ("crabmap.api", "crabmap.cli", "matplotlib.backends.backend_agg", "scipy.stats", "skimage.exposure")
 _DESKTOP = ("torch._dynamo", "torch.onnx", "sklearn.cluster")
 _READ_EARLY = ("PYTHON", "LANG", "LC_", "TZ", "HOME", "XDG_", "MPL", "OMP_", "HF_")
@@ -36,7 +38,7 @@ def _server():
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
-        cwd=Path(__file__).parents[2],
+        cwd=ROOT,
     )
 
 

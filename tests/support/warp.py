@@ -11,16 +11,16 @@ import cv2
 import numpy as np
 
 from crabmap.settings import Settings
+from edge.camera.capture import CapturedFrame
 from edge.detect.detections import Detections
 from edge.detect.detector import Detector
 from edge.detect.model_file import load_model
-from edge.live.camera import Shot
-from edge.live.keeper import Keeper
-from edge.live.loop import Loop, Parts
+from edge.live.loop import LiveLoop, LoopComponents
 from edge.live.recorder import Recorder
 from edge.live.status import status_of
 from edge.recording.settings import RecordingSettings
-from firmware_bridge.decoder import Decoder
+from firmware_bridge.decoder import LinkDecoder
+from maps.store.writer import StoreWriter
 from pondsim import receiver
 from pondsim.boat import BoatSettings
 from pondsim.camera import Camera
@@ -71,7 +71,7 @@ class TrueDetector(Detector):
         self.threshold, self.backend = 0.5, SimpleNamespace(name="truth")
         self._before = before
 
-    def crab_finder(self, lap=None):
+    def crab_finder(self, timer=None):
         def find(bgr):
             self._before()
             thumbnails, boxes = truths()
@@ -105,7 +105,7 @@ class StandInCamera(Device):
         return self._fault_at(self.boat.time_s)
 
     def take(self):
-        return list(deque((Shot(BOOTED_S + time_s + LINK_DELAY_S, bgr) for time_s, bgr in self.due(0.15)), 40))
+        return list(deque((CapturedFrame(BOOTED_S + time_s + LINK_DELAY_S, bgr) for time_s, bgr in self.due(0.15)), 40))
 
     def unfreeze(self):
         self.unfrozen += 1
@@ -116,7 +116,7 @@ class StandInLink(Device):
 
     def __init__(self, boat, bursts):
         super().__init__(boat, bursts)
-        self._decoder, self._last_s = Decoder(), 0.0
+        self._decoder, self._last_s = LinkDecoder(), 0.0
 
     def take(self):
         chunks = []
@@ -137,7 +137,7 @@ class WarpedBoat:
         frames=None,
         fault_at=lambda time_s: None,
         bursts=None,
-        provider=None,
+        backends=None,
         before=lambda boat: None,
         **more,
     ):
@@ -146,21 +146,21 @@ class WarpedBoat:
         cameras = [StandInCamera(self, "port", film() if frames is None else frames, fault_at)]
         if "starboard" in more:
             cameras.append(StandInCamera(self, "starboard", *more["starboard"]))
-        provider = provider or SimpleNamespace(
+        backends = backends or SimpleNamespace(
             detector=TrueDetector(lambda: before(self)), fallback=None, poll=lambda: None, give_up_gpu=lambda why: None
         )
         recording = more.get("recording", RecordingSettings(keep_free_gb=0.001))
-        link, keeper = StandInLink(self, bursts or nmea_bursts()), more.get("keeper") or Keeper()
-        self.parts = Parts(cameras, link, provider, keeper, Recorder(self.recordings, recording))
+        link, store_writer = StandInLink(self, bursts or nmea_bursts()), more.get("store_writer") or StoreWriter()
+        self.parts = LoopComponents(cameras, link, backends, store_writer, Recorder(self.recordings, recording))
         settings = Settings(camera=[camera.settings for camera in cameras]).model_dump()
-        self.loop = Loop(self.parts, settings, self.db, BOOTED_S, lambda: BOOTED_S + self.time_s)
+        self.loop = LiveLoop(self.parts, settings, self.db, BOOTED_S, lambda: BOOTED_S + self.time_s)
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
         self.loop.finish()
-        self.parts.keeper.close()
+        self.parts.store_writer.close()
         self.parts.recorder.close()
 
     def run_until(self, end_s=TRIP.duration_s):
@@ -168,8 +168,10 @@ class WarpedBoat:
         while self.time_s < end_s:
             self.time_s += 0.05
             self.loop.tick()
-            while (self.parts.keeper.backlog and not self.parts.keeper.problem) or self.parts.recorder.backlog:
-                assert self.parts.recorder.thread.is_alive() and self.parts.keeper.thread.is_alive()
+            while (
+                self.parts.store_writer.backlog and not self.parts.store_writer.problem
+            ) or self.parts.recorder.backlog:
+                assert self.parts.recorder.thread.is_alive() and self.parts.store_writer.thread.is_alive()
                 time.sleep(0.001)
         return self
 

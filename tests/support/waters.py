@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge.count.geometry import Geometry
-from edge.counting import pipeline_of
+from edge.camera.geometry import CameraGeometry
 from edge.pipeline import Frame
+from edge.survey.build import build_pipeline
 from pondsim.boat import BoatSettings
 from pondsim.camera import Camera
 from pondsim.receiver import Receiver
@@ -64,7 +64,7 @@ def count(trip, detector, every=1, pipeline=None):
     """Of one frame in `every`."""
     (camera,) = trip.scenario.cameras
     settings = settings_for(camera, height_m=float(np.mean(trip.pond.settings.heights_m)))
-    pipeline = pipeline or pipeline_of([settings], detector)
+    pipeline = pipeline or build_pipeline([settings], detector)
     renderer, readings, records = Renderer(trip), readings_of(trip), []
     for time_s in trip.frame_times_s[::every]:
         due = [each for each in readings if each.time_s < trip.start_utc_s + time_s + 2]
@@ -76,6 +76,6 @@ def count(trip, detector, every=1, pipeline=None):
 def density_of(outcome):
     """The truth is that of the rows of the picture that count."""
     (camera,) = outcome.trip.scenario.cameras
-    top = Geometry(camera.hfov_deg, camera.tilt_deg, (camera.width_px, camera.height_px)).view_xyxy[1]
+    top = CameraGeometry(camera.hfov_deg, camera.tilt_deg, (camera.width_px, camera.height_px)).view_xyxy[1]
     truth = true_count(outcome.trip, camera, top_px=top * camera.height_px)
     return Density(len(outcome.sightings), outcome.area_m2, len(truth.crabs), truth.area_m2)

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from crabcore.errors import CrabmapError
 from crabmap.cli import app
-from edge.live.instance import ask_status
+from edge.ipc.instance_lock import ask_status
 from tests.support.feeder import built, mavlink, nmea
 
 

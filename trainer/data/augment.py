@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from edge.detect.detections import box_areas, box_overlaps
-from edge.detect.letterbox import PAD_LEVEL, size_of
-from trainer.data import looks
+from edge.media.letterbox import PAD_LEVEL, size_of
+from trainer.data import photometric
 from trainer.data.paste import DECOY, Cutouts, lay, posed
-from trainer.data.prepare import Prepared
+from trainer.data.prepare import PreparedCache
 from trainer.data.samples import Label, Sample
 
 _MOSAIC_SHARE = 0.2
@@ -30,7 +30,7 @@ _IN_A_BOX = np.sign(_ON_A_CIRCLE := np.column_stack([np.cos(_ROUND), np.sin(_ROU
 
 
 @dataclass(frozen=True)
-class Source:
+class TileSource:
     name: str
     samples: list[Sample]
     weight: float = 1.0
@@ -45,15 +45,15 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Mix:
+class TileMix:
     """All that tiles are made of."""
 
-    prepared: Prepared
-    sources: list[Source]
+    prepared: PreparedCache
+    sources: list[TileSource]
     cutouts: list[Cutouts] = field(default_factory=list)
 
 
-def draw_tile(mix: Mix, size_px: tuple[int, int], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def draw_tile(mix: TileMix, size_px: tuple[int, int], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """A picture and its labels, as rows of class, certainty and xyxy in pixels."""
     cuts = [[0, side] for side in size_px]
     if min(size_px) >= _LEAST_MOSAIC_PX and rng.random() < _MOSAIC_SHARE:
@@ -66,12 +66,12 @@ def draw_tile(mix: Mix, size_px: tuple[int, int], rng: np.random.Generator) -> t
         count = rng.poisson(source.pastes * np.sqrt(crop[..., 0].size) / 192) if cutouts else 0
         for size in np.sort(rng.random(count) ** 0.7)[::-1]:  # the largest first, or it would find no room
             rows = np.vstack([rows, _paste(mix.prepared, weighted_choice(cutouts, rng), crop, size, rows[:, 2:], rng)])
-        tile[top:bottom, left:right] = looks.tint(crop, rng)
+        tile[top:bottom, left:right] = photometric.tint(crop, rng)
         labels.append(rows[rows[:, 0] != DECOY] + np.array([0, 0, left, top, left, top]))
-    return looks.degrade(tile, rng), np.vstack(labels)
+    return photometric.degrade(tile, rng), np.vstack(labels)
 
 
-_Weighted = TypeVar("_Weighted", Source, Cutouts)
+_Weighted = TypeVar("_Weighted", TileSource, Cutouts)
 
 
 def weighted_choice(options: list[_Weighted], rng: np.random.Generator) -> _Weighted:
@@ -96,7 +96,7 @@ def _rim(label: Label) -> np.ndarray:
 
 
 def _crop(
-    prepared: Prepared, source: Source, size_px: np.ndarray, rng: np.random.Generator
+    prepared: PreparedCache, source: TileSource, size_px: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     sample = source.samples[rng.integers(len(source.samples))]
     picture = prepared.picture(sample.path, int(rng.integers(source.waters + 1)) if rng.random() < 0.5 else 0)
@@ -145,7 +145,7 @@ def _shown(rows: np.ndarray, size_px: np.ndarray) -> np.ndarray:
 
 
 def _paste(
-    prepared: Prepared,
+    prepared: PreparedCache,
     cutouts: Cutouts,
     crop: np.ndarray,
     size: float,

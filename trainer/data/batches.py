@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from trainer.data.augment import Mix, draw_tile
+from trainer.data.augment import TileMix, draw_tile
 
 TILE_SIZES_PX = ((192, 192), (384, 256), (256, 256), (384, 384), (192, 192), (256, 256), (512, 384))
 """Taken in turn. Small tiles show the most animals for the work, and large ones hold large animals."""
@@ -20,7 +20,7 @@ PIXELS_PER_TILE = 192 * 192
 class Batches(Dataset[tuple[Tensor, Tensor]]):
     """BGR uint8 tiles as (tile, row, column, channel), and rows of tile, class, certainty and xyxy in pixels."""
 
-    def __init__(self, mix: Mix, small_tiles: int, seed: int, rank: int = 0) -> None:
+    def __init__(self, mix: TileMix, small_tiles: int, seed: int, rank: int = 0) -> None:
         """A batch has the pixels of `small_tiles` of the smallest tiles."""
         self._mix, self._small_tiles, self._seed, self._rank = mix, small_tiles, seed, rank
 

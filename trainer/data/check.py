@@ -8,8 +8,8 @@ from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
 from trainer.data.dataset import Dataset
 from trainer.data.domains import UNKNOWN
-from trainer.data.formats.reading import Problem
-from trainer.data.likeness import digest, file_signature, near_duplicates
+from trainer.data.duplicates import digest, file_signature, near_duplicates
+from trainer.data.formats.reading import LabelProblem
 from trainer.data.samples import Sample
 
 
@@ -27,16 +27,16 @@ def describe(dataset: Dataset) -> list[str]:
     return lines
 
 
-def shared_videos(dataset: Dataset) -> list[Problem]:
+def shared_videos(dataset: Dataset) -> list[LabelProblem]:
     trained = {sample.domain for split in ("train", "") for sample in dataset.splits.get(split, [])} - {UNKNOWN}
     return [
-        Problem(f"leak: the video {domain} is in both train and {split}", True)
+        LabelProblem(f"leak: the video {domain} is in both train and {split}", True)
         for split in ("val", "test")
         for domain in sorted(trained & {sample.domain for sample in dataset.splits.get(split, [])})
     ]
 
 
-def check(dataset: Dataset, progress: Progress = silent) -> list[Problem]:
+def check(dataset: Dataset, progress: Progress = silent) -> list[LabelProblem]:
     """Faults first."""
     problems = [*dataset.problems, *shared_videos(dataset)]
     # Training pictures come first, since each duplicate is reported against an earlier picture.
@@ -51,7 +51,7 @@ def check(dataset: Dataset, progress: Progress = silent) -> list[Problem]:
         try:
             signatures.append(file_signature(sample.path))
         except CrabmapError as error:
-            problems.append(Problem(str(error), True))
+            problems.append(LabelProblem(str(error), True))
             continue
         if (first := firsts.setdefault(digest(sample.path), len(readable))) != len(readable):
             twins[len(readable)] = first
@@ -66,11 +66,11 @@ def check(dataset: Dataset, progress: Progress = silent) -> list[Problem]:
         (split, sample), (other_split, other) = readable[later], readable[earlier]
         how = "is the same as" if later in twins else "is nearly the same as"
         if split != other_split:
-            problems.append(Problem(f"leak: {sample.path} in {split} {how} {other.path} in {other_split}", True))
+            problems.append(LabelProblem(f"leak: {sample.path} in {split} {how} {other.path} in {other_split}", True))
         else:
-            problems.append(Problem(f"duplicate: {sample.path} {how} {other.path}", False))
+            problems.append(LabelProblem(f"duplicate: {sample.path} {how} {other.path}", False))
     if any(sample.domain == UNKNOWN for _, sample in readable):
-        problems.append(Problem("some file names do not tell their video; list them in a domains.csv", False))
+        problems.append(LabelProblem("some file names do not tell their video; list them in a domains.csv", False))
     if not any(sample.labels for _, sample in everything):
-        problems.append(Problem(f"{dataset.path} has no boxes in YOLO, COCO or Pascal VOC form", True))
+        problems.append(LabelProblem(f"{dataset.path} has no boxes in YOLO, COCO or Pascal VOC form", True))
     return sorted(problems, key=lambda problem: not problem.fatal)

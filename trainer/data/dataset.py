@@ -8,7 +8,7 @@ from edge.media.images import find_files
 from trainer.data.domains import find_domains
 from trainer.data.formats import coco, voc, yolo
 from trainer.data.formats.masks import with_outlines
-from trainer.data.formats.reading import Finder, Problem, Reading
+from trainer.data.formats.reading import DatasetReading, LabelProblem, PictureFinder
 from trainer.data.samples import Label, Sample
 
 
@@ -19,7 +19,7 @@ class Dataset:
     classes: list[str]
     splits: dict[str, list[Sample]]
     """By train, val and test. Pictures in none of these are under the empty name."""
-    problems: list[Problem]
+    problems: list[LabelProblem]
     has_label_files: bool
 
     def samples(self, *splits: str) -> list[Sample]:
@@ -50,7 +50,7 @@ def read_dataset(path: Path) -> Dataset:
     if not reading.entries and not reading.problems:
         raise CrabmapError(f"there are no pictures in {path}")
     masks = [mask for mask in find_files(root, {".png"}) if "masks" in mask.relative_to(root).parts]
-    find_mask, splits = Finder(masks), dict[str, list[Sample]]()
+    find_mask, splits = PictureFinder(masks), dict[str, list[Sample]]()
     for entry, domain in zip(reading.entries, find_domains(root, [e.path for e in reading.entries]), strict=True):
         with reading.noting_faults(entry.split):
             if entry.labels and (mask := find_mask(entry.path.stem, entry.path)):
@@ -60,7 +60,7 @@ def read_dataset(path: Path) -> Dataset:
     return Dataset(path, form, reading.classes, splits, reading.problems, reading.unlabelled < len(reading.entries))
 
 
-def _read(path: Path) -> tuple[Path, str, Reading]:
+def _read(path: Path) -> tuple[Path, str, DatasetReading]:
     if path.suffix.lower() in (".yaml", ".yml") and path.is_file():
         return path.parent, "YOLO", yolo.read(path.parent, path)
     if path.suffix.lower() == ".json" and path.is_file():

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from crabcore.errors import CrabmapError
-from edge.detect.letterbox import fit, size_of
 from edge.media.images import IMAGE_SUFFIXES, find_files, is_image, read_image
+from edge.media.letterbox import fit, size_of
 from trainer.data.formats.reading import MAX_PICTURES
 
 

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from edge.detect.detections import box_overlaps
-from edge.detect.letterbox import size_of
-from trainer.data.prepare import Prepared
+from edge.media.letterbox import size_of
+from trainer.data.prepare import PreparedCache
 from trainer.data.samples import Label, Sample
 
 DECOY = -1
@@ -27,7 +27,7 @@ class MaskedCutout:
     def class_id(self) -> int:
         return self.label.class_id
 
-    def bgra(self, prepared: Prepared) -> np.ndarray:
+    def bgra(self, prepared: PreparedCache) -> np.ndarray:
         return cut_out(prepared.picture(self.path), self.label)
 
 
@@ -38,7 +38,7 @@ class FileCutout:
     path: Path
     class_id: int
 
-    def bgra(self, prepared: Prepared) -> np.ndarray:
+    def bgra(self, prepared: PreparedCache) -> np.ndarray:
         return np.asarray(cv2.imread(str(self.path), cv2.IMREAD_UNCHANGED))
 
 

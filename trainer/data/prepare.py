@@ -8,15 +8,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge.detect.letterbox import fit
 from edge.enhance import Enhancement
 from edge.media.images import encode, read_image
+from edge.media.letterbox import fit
 from pondsim.water import Water, photograph
-from trainer.synthesis.physical import in_random_water
+from trainer.data.physical_water import in_random_water
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedCache:
     enhancement: Enhancement
     size_px: tuple[int, int]
     cache: Path

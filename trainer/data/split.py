@@ -13,7 +13,7 @@ def labelled_domains(samples: list[Sample]) -> Counter[str]:
     return Counter(sample.domain for sample in samples if sample.labels)
 
 
-def set_aside(samples: list[Sample], share: float) -> tuple[list[Sample], list[Sample]]:
+def split_validation(samples: list[Sample], share: float) -> tuple[list[Sample], list[Sample]]:
     """The pictures that are kept, and whole videos with about this share of them. The same data splits the same way."""
     labelled = labelled_domains(samples)
     if len(labelled) < 2:

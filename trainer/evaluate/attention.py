@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 import torch
 
-from edge.detect import letterbox
 from edge.detect.detections import Detections
-from edge.detect.detector import boxes_of
-from edge.detect.feed import strongest
+from edge.detect.detector import decode_boxes
+from edge.detect.inference import filter_by_score
 from edge.detect.model_file import ModelFile
 from edge.enhance import Enhancement
+from edge.media import letterbox
 from trainer.nets.backend import TorchBackend
 from trainer.nets.export import load_network
 from trainer.plots import grid, png
@@ -35,7 +35,7 @@ def attend(model: ModelFile, raw: np.ndarray, enhancement: Enhancement | None = 
     bgr = (enhancement or info.enhancement).build()(letterbox.fit(raw, info.input_size_px))
     padded, size_px = letterbox.pad(bgr, info.input_size_px)[None], letterbox.size_of(bgr)
     threshold = info.verifier.likely_score if info.verifier else info.threshold  # it is the detector that is explained
-    rows = strongest(TorchBackend(net).infer(padded)[0], threshold)
+    rows = filter_by_score(TorchBackend(net).infer(padded)[0], threshold)
 
     from_backbone = net.backbone(torch.from_numpy(letterbox.to_batch(padded)))
     from_neck = net.neck(*from_backbone)
@@ -51,7 +51,7 @@ def attend(model: ModelFile, raw: np.ndarray, enhancement: Enhancement | None = 
 
     heat = np.sum([placed(_weighed(*pair)) for pair in zip(from_neck, gradients, strict=True)], axis=0)
     features = {name: placed(x[0].mean(0)) for name, x in zip(_STAGES, (from_backbone[2], *from_neck), strict=True)}
-    found = boxes_of(rows, size_px, info.input_size_px, info.nms_iou)
+    found = decode_boxes(rows, size_px, info.input_size_px, info.nms_iou)
     return Attention(bgr, found, heat / max(heat.max(), 1e-9), features)
 
 

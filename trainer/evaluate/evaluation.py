@@ -13,16 +13,16 @@ from edge.detect.model_file import ModelFile
 from trainer.data.samples import Sample
 from trainer.data.split import labelled_domains
 from trainer.evaluate.intervals import ENOUGH_VIDEOS, Estimate, estimates, resampled, verdict
-from trainer.evaluate.matching import LEAST_CONFIDENCE, Matched, as_on_the_boat, match, match_all
-from trainer.evaluate.scores import Pool
+from trainer.evaluate.matching import LEAST_CONFIDENCE, MatchedPicture, as_on_the_boat, match, match_all
+from trainer.evaluate.scores import DetectionMetrics
 from trainer.evaluate.selection import select
 
 
 @dataclass(frozen=True)
-class Result:
+class ModelResult:
     model: ModelFile
     threshold: float
-    matched: list[Matched]
+    matched: list[MatchedPicture]
     pooled: dict[str, Estimate]
     by_class: dict[str, dict[str, Estimate]]
     by_domain: dict[str, dict[str, float]]
@@ -33,7 +33,7 @@ class Result:
 class Evaluation:
     classes: list[str]
     samples: list[Sample]
-    results: list[Result]
+    results: list[ModelResult]
     difference: Estimate | None
     """The first model's AP50 less the second's."""
     verdict: str | None
@@ -75,7 +75,7 @@ def evaluate(
 
 def _match_model(
     model: ModelFile, samples: list[Sample], classes: list[str], confidence: float, progress: Progress
-) -> list[Matched]:
+) -> list[MatchedPicture]:
     find, names = as_on_the_boat(Detector(model, confidence)), [name.casefold() for name in classes]
     ids = np.array([names.index(key) if (key := name.casefold()) in names else -1 for name in model.info.classes])
 
@@ -86,7 +86,7 @@ def _match_model(
     return match_all(samples, find_shared, progress)
 
 
-def _only_class(matched: list[Matched], class_id: int) -> list[Matched]:
+def _only_class(matched: list[MatchedPicture], class_id: int) -> list[MatchedPicture]:
     return [
         match(
             replace(each.sample, labels=[label for label in each.sample.labels if label.class_id == class_id]),
@@ -97,22 +97,27 @@ def _only_class(matched: list[Matched], class_id: int) -> list[Matched]:
 
 
 def _score(
-    model: ModelFile, threshold: float, matched: list[Matched], classes: list[str], intervals: bool, progress: Progress
-) -> tuple[Result, list[dict[str, float]]]:
-    def with_intervals(pool: Pool) -> tuple[dict[str, Estimate], list[dict[str, float]]]:
+    model: ModelFile,
+    threshold: float,
+    matched: list[MatchedPicture],
+    classes: list[str],
+    intervals: bool,
+    progress: Progress,
+) -> tuple[ModelResult, list[dict[str, float]]]:
+    def with_intervals(pool: DetectionMetrics) -> tuple[dict[str, Estimate], list[dict[str, float]]]:
         draws = resampled(pool, threshold, progress) if intervals else []
         return estimates(pool.figures(threshold), draws), draws
 
-    pooled, draws = with_intervals(Pool(matched))
+    pooled, draws = with_intervals(DetectionMetrics(matched))
     by_class = {
-        name: with_intervals(Pool(_only_class(matched, class_id)))[0] if len(classes) > 1 else pooled
+        name: with_intervals(DetectionMetrics(_only_class(matched, class_id)))[0] if len(classes) > 1 else pooled
         for class_id, name in enumerate(classes)
     }
     by_domain = {
-        domain: Pool([each for each in matched if each.sample.domain == domain]).figures(threshold)
+        domain: DetectionMetrics([each for each in matched if each.sample.domain == domain]).figures(threshold)
         for domain in sorted(labelled_domains([each.sample for each in matched]))
     }
     ap50s = np.array([figures["ap50"] for figures in by_domain.values()])
     means = np.random.default_rng(0).choice(ap50s, (len(draws), len(ap50s))).mean(axis=1)
     over_videos = estimates({"video_mean_ap50": float(ap50s.mean())}, [{"video_mean_ap50": mean} for mean in means])
-    return Result(model, threshold, matched, pooled | over_videos, by_class, by_domain), draws
+    return ModelResult(model, threshold, matched, pooled | over_videos, by_class, by_domain), draws

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crabcore.progress import Progress
-from trainer.evaluate.scores import Pool
+from trainer.evaluate.scores import DetectionMetrics
 
 DRAWS = 400
 ENOUGH_VIDEOS = 5
@@ -26,7 +26,7 @@ class Estimate:
         return f"{self.value:.3f}" + ("" if np.isnan(self.low) else f" ({self.low:.3f} to {self.high:.3f})")
 
 
-def resampled(pool: Pool, threshold: float, progress: Progress) -> list[dict[str, float]]:
+def resampled(pool: DetectionMetrics, threshold: float, progress: Progress) -> list[dict[str, float]]:
     """Pools of the same pictures get the same draws."""
     count, draws = len(pool.domains), []
     for weights in np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), DRAWS):

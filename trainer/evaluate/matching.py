@@ -8,8 +8,8 @@ import numpy as np
 from crabcore.progress import Progress, silent
 from edge.detect.detections import Detections, box_areas, box_iou, box_overlaps
 from edge.detect.detector import Detector
-from edge.detect.letterbox import size_of
 from edge.media.images import read_image
+from edge.media.letterbox import size_of
 from trainer.data.samples import Sample
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
@@ -20,7 +20,7 @@ _MOST_PER_CLASS = 100
 
 
 @dataclass(frozen=True)
-class Matched:
+class MatchedPicture:
     sample: Sample
     found: Detections
     """Best first, with boxes as shares of the picture's sides."""
@@ -28,7 +28,7 @@ class Matched:
     """Per IoU threshold and detection: the index of the label that it claims, or FALSE, or IGNORED."""
 
 
-def match(sample: Sample, found: Detections) -> Matched:
+def match(sample: Sample, found: Detections) -> MatchedPicture:
     """`found` is in shares of the picture's sides, which leaves IoU as it is."""
     found = found[np.argsort(-found.scores, kind="stable")]
     ranks = np.triu(found.class_ids[:, None] == found.class_ids).sum(axis=0)
@@ -44,12 +44,12 @@ def match(sample: Sample, found: Detections) -> Matched:
         for crowd in sample.crowds:
             inside = box_overlaps(found.xyxy, np.array([crowd.xyxy]))[:, 0] >= threshold * box_areas(found.xyxy)
             row[(row == FALSE) & inside & (found.class_ids == crowd.class_id)] = IGNORED
-    return Matched(sample, found, claims)
+    return MatchedPicture(sample, found, claims)
 
 
 def match_all(
     samples: list[Sample], find: Callable[[Sample], Detections], progress: Progress = silent
-) -> list[Matched]:
+) -> list[MatchedPicture]:
     matched = []
     for sample in samples:
         matched.append(match(sample, find(sample)))

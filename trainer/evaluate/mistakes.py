@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge.detect.letterbox import fit, size_of
 from edge.media.images import encode, read_image
-from trainer.evaluate.matching import FALSE, Matched
+from edge.media.letterbox import fit, size_of
+from trainer.evaluate.matching import FALSE, MatchedPicture
 
 _COUNT = 12
 _SIDE_PX = 240
@@ -17,7 +17,7 @@ _LABEL_BGR, _FOUND_BGR = (255, 200, 60), (0, 170, 255)
 
 @dataclass(frozen=True)
 class Mistake:
-    matched: Matched
+    matched: MatchedPicture
     xyxy: np.ndarray
     score: float
     """For a miss, that of the best box that fitted it, or else 0."""
@@ -41,7 +41,7 @@ class Mistake:
         return encode(shown, ".jpg", 85)
 
 
-def misses(matched: list[Matched], threshold: float) -> list[Mistake]:
+def misses(matched: list[MatchedPicture], threshold: float) -> list[Mistake]:
     """The least noticed first."""
     mistakes = []
     for each in matched:
@@ -52,7 +52,7 @@ def misses(matched: list[Matched], threshold: float) -> list[Mistake]:
     return _varied(sorted((m for m in mistakes if m.score < threshold), key=lambda mistake: mistake.score))
 
 
-def false_alarms(matched: list[Matched], threshold: float) -> list[Mistake]:
+def false_alarms(matched: list[MatchedPicture], threshold: float) -> list[Mistake]:
     """The most confident first."""
     mistakes = [
         Mistake(each, each.found.xyxy[index], float(each.found.scores[index]), threshold)

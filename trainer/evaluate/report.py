@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from crabcore.page import render_page
-from trainer.evaluate.evaluation import Evaluation, Result
+from trainer.evaluate.evaluation import Evaluation, ModelResult
 from trainer.evaluate.mistakes import Mistake, false_alarms, misses
-from trainer.evaluate.scores import Pool
+from trainer.evaluate.scores import DetectionMetrics
 from trainer.plots import chart, data_url, png
 
 TITLES = {
@@ -99,10 +99,10 @@ def as_html(evaluation: Evaluation) -> str:
     )
 
 
-def _curves(results: dict[str, Result], class_id: int) -> str:
+def _curves(results: dict[str, ModelResult], class_id: int) -> str:
     figure, (axes,) = chart()
     for letter, result in results.items():
-        curve = Pool(result.matched).curve(class_id)
+        curve = DetectionMetrics(result.matched).curve(class_id)
         at_threshold = np.flatnonzero(curve.scores >= result.threshold)[-1:].tolist()
         axes.plot(
             curve.recall, curve.precision, marker="o", markevery=at_threshold, label=f"{letter}: AP50 {curve.ap():.3f}"

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trainer.evaluate.matching import IGNORED, Matched
+from trainer.evaluate.matching import IGNORED, MatchedPicture
 
 _RECALLS = np.linspace(0, 1, 101)
 
 
 @dataclass(frozen=True)
-class Curve:
+class PrecisionRecallCurve:
     """Precision and recall with the threshold at each detection's score, highest first."""
 
     scores: np.ndarray
@@ -35,10 +35,10 @@ class Curve:
         return float(np.clip(np.floor(500 * (self.scores[best] + below)) / 1000, 0.01, 0.95))
 
 
-class Pool:
+class DetectionMetrics:
     """The detections of many pictures, best first. Weights count each domain so many times, for resampling."""
 
-    def __init__(self, matched: Sequence[Matched]) -> None:
+    def __init__(self, matched: Sequence[MatchedPicture]) -> None:
         self.domains, domain_ids = np.unique([each.sample.domain for each in matched], return_inverse=True)
         scores = np.concatenate([each.found.scores for each in matched])
         order = np.argsort(-scores, kind="stable")
@@ -52,7 +52,9 @@ class Pool:
         self._is_empty = np.array([not each.sample.labels and not each.sample.crowds for each in matched])
         self._top_scores = np.array([each.found.scores.max(initial=0) for each in matched])
 
-    def curve(self, class_id: int | None = None, iou_index: int = 0, weights: np.ndarray | None = None) -> Curve:
+    def curve(
+        self, class_id: int | None = None, iou_index: int = 0, weights: np.ndarray | None = None
+    ) -> PrecisionRecallCurve:
         """Of one class, or of all together."""
         weights = np.ones(len(self.domains)) if weights is None else weights
         own, true = weights[self._domains], weights[self._true_domains]
@@ -60,7 +62,7 @@ class Pool:
         if class_id is not None:
             kept, true = kept & (self._classes == class_id), true[self._true_classes == class_id]
         hits = np.cumsum(own[kept] * (self._claims[iou_index, kept] >= 0))
-        return Curve(self._scores[kept], hits / np.cumsum(own[kept]), hits / max(true.sum(), 1))
+        return PrecisionRecallCurve(self._scores[kept], hits / np.cumsum(own[kept]), hits / max(true.sum(), 1))
 
     def ap(self, iou_indices: Sequence[int] = (0,), weights: np.ndarray | None = None) -> float:
         """The mean over the classes that have labels. By default AP50. With no label at all it is NaN."""

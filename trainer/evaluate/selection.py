@@ -8,9 +8,9 @@ from pathlib import Path
 from crabcore.errors import CrabmapError
 from edge.detect.model_file import ModelFile
 from trainer.data.dataset import Dataset, read_dataset, renumbered
-from trainer.data.likeness import digest
+from trainer.data.duplicates import digest
+from trainer.data.provenance import TrainingProvenance
 from trainer.data.samples import Sample
-from trainer.data.seen import Seen
 
 
 def select(
@@ -25,7 +25,7 @@ def select(
     if keep_seen or split == "train":
         notes.append("Pictures that a model was trained on are not left out, so its figures may be too high.")
     else:
-        samples = _unseen(samples, reduce(or_, map(Seen.by, models)), notes)
+        samples = _unseen(samples, reduce(or_, map(TrainingProvenance.by, models)), notes)
     if any(sample.model_labelled for sample in samples):
         notes.append("Some boxes are model-labelled, so this measures agreement with a model and not with the truth.")
     return classes, samples, notes
@@ -60,7 +60,7 @@ def _shared_classes(chosen: list[tuple[Dataset, str]], models: Sequence[ModelFil
     return list(labelled.values())
 
 
-def _unseen(samples: list[Sample], seen: Seen, notes: list[str]) -> list[Sample]:
+def _unseen(samples: list[Sample], seen: TrainingProvenance, notes: list[str]) -> list[Sample]:
     """The strictest choice that leaves any box."""
     videos, trained, set_aside = set(seen.videos), set(seen.pictures), set(seen.set_aside)
     digests = {sample.path: digest(sample.path) for sample in samples}

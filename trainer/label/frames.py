@@ -12,13 +12,13 @@ import numpy as np
 from crabcore.errors import CrabmapError
 from crabcore.files import refuse_filled, staged_folder
 from crabcore.progress import Progress, silent
-from edge.detect.letterbox import fit
 from edge.media.images import find_files, is_image, write_image
+from edge.media.letterbox import fit
 from edge.media.video import VIDEO_SUFFIXES, Video
 from edge.recording.format import recordings_in
 from edge.recording.read import RecordedCamera, Recording
 from trainer.data.domains import write_domains
-from trainer.data.likeness import NEAR_DUPLICATE, signature
+from trainer.data.duplicates import NEAR_DUPLICATE, signature
 
 _WINDOW_S = 0.3
 _LEAST_LUMA = 12

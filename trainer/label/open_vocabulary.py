@@ -7,8 +7,8 @@ from transformers import AutoTokenizer, OwlViTForObjectDetection
 from transformers.utils import logging
 
 from crabcore.errors import CrabmapError
-from edge.detect.detections import Detections, box_areas, suppress
-from edge.detect.letterbox import size_of, to_batch
+from edge.detect.detections import Detections, box_areas, nms
+from edge.media.letterbox import size_of, to_batch
 from trainer.nets.precision import autocast, best_device
 
 _CLIP_MEAN = torch.tensor([0.48145466, 0.4578275, 0.40821073])[:, None, None]
@@ -51,4 +51,4 @@ class OpenVocabulary:
         centres, halves = boxes[:, :2], boxes[:, 2:] / 2
         xyxy = np.hstack([centres - halves, centres + halves]).clip(0, 1) * (size_of(bgr) * 2)
         found = Detections(xyxy, scores.max(axis=1), scores.argmax(axis=1))
-        return suppress(found[(found.scores >= self._confidence) & (box_areas(xyxy) >= 1)], _NMS_IOU)
+        return nms(found[(found.scores >= self._confidence) & (box_areas(xyxy) >= 1)], _NMS_IOU)

@@ -13,9 +13,9 @@ from crabcore.files import refuse_filled, spreadsheet_text, staged_folder, write
 from crabcore.progress import Progress, silent
 from edge.detect.detections import Detections
 from edge.detect.detector import Detector
-from edge.detect.letterbox import size_of
 from edge.detect.model_file import load_model
 from edge.media.images import read_header, read_image, write_image
+from edge.media.letterbox import size_of
 from trainer.data.domains import UNKNOWN, find_domains, own_stem, write_domains
 from trainer.data.formats.reading import pictures_in
 from trainer.label.tools import Proposal, coco, label_studio_config, label_studio_tasks

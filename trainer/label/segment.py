@@ -6,7 +6,7 @@ import torch
 from transformers import Sam2Config, Sam2Model
 from transformers.utils import logging
 
-from edge.detect.letterbox import size_of, to_batch
+from edge.media.letterbox import size_of, to_batch
 from trainer.nets.precision import best_device
 
 SAM = "facebook/sam2.1-hiera-tiny"

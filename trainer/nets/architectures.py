@@ -6,7 +6,7 @@ from crabcore.errors import CrabmapError
 from trainer.nets.darknet import CspDarknet, Darknet53
 from trainer.nets.lcnet import LcNet
 from trainer.nets.mobilenet import MobileNetV3Small
-from trainer.nets.necks import Channels, PathAggregation, Pyramid
+from trainer.nets.necks import Channels, FpnNeck, PanNeck
 from trainer.nets.shufflenet import ShuffleNetV2
 
 FULL, SLIM = "shufflenetv2-yolov5s", "shufflenetv2-yolov5-slim"
@@ -16,7 +16,7 @@ _YOLOV5S = (128, 256, 512)
 @dataclass(frozen=True)
 class Architecture:
     backbone: type[ShuffleNetV2 | Darknet53 | CspDarknet | MobileNetV3Small | LcNet]
-    neck: type[PathAggregation | Pyramid]
+    neck: type[PanNeck | FpnNeck]
     channels: Channels
     """Of the neck. Their halves are multiples of 16, which fill a CPU's vectors."""
     published: tuple[float, float] | None = None
@@ -24,13 +24,13 @@ class Architecture:
 
 
 ARCHITECTURES = {
-    SLIM: Architecture(ShuffleNetV2, PathAggregation, (64, 96, 128)),
-    FULL: Architecture(ShuffleNetV2, PathAggregation, _YOLOV5S, (3.20, 5.9)),
-    "yolov5s": Architecture(CspDarknet, PathAggregation, _YOLOV5S, (7.04, 16.0)),
-    "mobilenetv3-yolov5s": Architecture(MobileNetV3Small, PathAggregation, _YOLOV5S, (3.56, 6.4)),
-    "pplcnet-yolov5s": Architecture(LcNet, PathAggregation, _YOLOV5S, (13.42, 24.9)),
-    "yolov3": Architecture(Darknet53, Pyramid, (256, 512, 1024), (61.55, 155.3)),
-    "shufflenetv2-yolov3": Architecture(ShuffleNetV2, Pyramid, _YOLOV5S, (5.53, 9.2)),
+    SLIM: Architecture(ShuffleNetV2, PanNeck, (64, 96, 128)),
+    FULL: Architecture(ShuffleNetV2, PanNeck, _YOLOV5S, (3.20, 5.9)),
+    "yolov5s": Architecture(CspDarknet, PanNeck, _YOLOV5S, (7.04, 16.0)),
+    "mobilenetv3-yolov5s": Architecture(MobileNetV3Small, PanNeck, _YOLOV5S, (3.56, 6.4)),
+    "pplcnet-yolov5s": Architecture(LcNet, PanNeck, _YOLOV5S, (13.42, 24.9)),
+    "yolov3": Architecture(Darknet53, FpnNeck, (256, 512, 1024), (61.55, 155.3)),
+    "shufflenetv2-yolov3": Architecture(ShuffleNetV2, FpnNeck, _YOLOV5S, (5.53, 9.2)),
 }
 _SHORT_NAMES = {SLIM: "slim", FULL: "full"}
 

@@ -3,15 +3,15 @@
 import numpy as np
 import torch
 
-from edge.detect.letterbox import to_batch
-from trainer.nets.yolo import Decoded, Yolo
+from edge.media.letterbox import to_batch
+from trainer.nets.yolo import DecodedYolo, Yolo
 
 
 class TorchBackend:
     name = "pytorch"
 
     def __init__(self, net: Yolo) -> None:
-        self._decoded, self._device = Decoded(net).eval(), net.anchors_px.device
+        self._decoded, self._device = DecodedYolo(net).eval(), net.anchors_px.device
 
     @torch.no_grad()
     def infer(self, pictures: np.ndarray) -> np.ndarray:

@@ -64,7 +64,7 @@ class SqueezeExcite(nn.Module):
         return x * nn.functional.hardsigmoid(self.conv_expand(self.conv_reduce(x.mean((2, 3), keepdim=True)).relu()))
 
 
-class Staged(nn.Module):
+class StagedBackbone(nn.Module):
     """A backbone whose last three stages end at strides 8, 16 and 32."""
 
     channels: tuple[int, int, int]

@@ -2,10 +2,10 @@
 
 from torch import nn
 
-from trainer.nets.blocks import C3, Residual, Staged, conv
+from trainer.nets.blocks import C3, Residual, StagedBackbone, conv
 
 
-class Darknet53(Staged):
+class Darknet53(StagedBackbone):
     channels = (256, 512, 1024)
 
     def __init__(self) -> None:
@@ -16,7 +16,7 @@ class Darknet53(Staged):
         super().__init__(conv(3, 32, 3), *stages)
 
 
-class CspDarknet(Staged):
+class CspDarknet(StagedBackbone):
     channels = (128, 256, 512)
 
     def __init__(self) -> None:

@@ -15,7 +15,7 @@ from crabcore.errors import CrabmapError
 from crabcore.files import write_bytes
 from edge.detect.model_file import FORMAT_VERSION, ModelFile, ModelInfo, with_info
 from trainer.nets.architectures import ARCHITECTURES
-from trainer.nets.yolo import Decoded, Yolo
+from trainer.nets.yolo import DecodedYolo, Yolo
 
 OPSET = 17  # old enough for the TensorRT versions that Jetsons ship with
 _LEAST_INT8_WEIGHTS = 100_000
@@ -28,7 +28,7 @@ def export_model(net: Yolo, info: ModelInfo, path: Path) -> None:
 def as_model_file(net: Yolo, info: ModelInfo) -> ModelFile:
     """The detector alone, in memory, to be scored before it is written."""
     info = info.model_copy(update={"format_version": FORMAT_VERSION, "verifier": None})
-    model = _traced(Decoded(copy.deepcopy(net).cpu()).eval(), info.input_size_px, "boxes")
+    model = _traced(DecodedYolo(copy.deepcopy(net).cpu()).eval(), info.input_size_px, "boxes")
     store_as_fp16(model.graph)
     onnx.checker.check_model(model)
     return ModelFile(Path("model.onnx"), with_info(model, info), info)

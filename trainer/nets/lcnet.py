@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from trainer.nets.blocks import SqueezeExcite, Staged, conv
+from trainer.nets.blocks import SqueezeExcite, StagedBackbone, conv
 
 # Per stage, its width and each block's kernel.
 _STAGES = ((32, (3,)), (64, (3, 3)), (128, (3, 3)), (256, (3, 5, 5, 5, 5, 5)), (512, (5, 5)))
@@ -16,7 +16,7 @@ def _separable(inputs: int, outputs: int, kernel: int, stride: int, excites: boo
     )
 
 
-class LcNet(Staged):
+class LcNet(StagedBackbone):
     channels = (128, 256, 512)
 
     def __init__(self) -> None:

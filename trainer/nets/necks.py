@@ -8,7 +8,7 @@ from trainer.nets.blocks import C3, SPPF, Scales, conv
 Channels = tuple[int, int, int]
 
 
-class PathAggregation(nn.Module):
+class PanNeck(nn.Module):
     """YOLOv5's. It carries context down to the fine scale, and then detail back up to the coarse one."""
 
     def __init__(self, inputs: Channels, channels: Channels) -> None:
@@ -36,7 +36,7 @@ def _five(inputs: int, wide: int) -> nn.Sequential:
     )
 
 
-class Pyramid(nn.Module):
+class FpnNeck(nn.Module):
     """YOLOv3's. It only carries context down."""
 
     def __init__(self, inputs: Channels, channels: Channels) -> None:

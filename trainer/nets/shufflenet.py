@@ -25,7 +25,7 @@ def _depthwise(channels: int, stride: int) -> list[nn.Module]:
     return [layer(channels, channels, 3, stride, 1, groups=channels, bias=False), nn.BatchNorm2d(channels)]
 
 
-class Unit(nn.Module):
+class ShuffleUnit(nn.Module):
     """With stride 1, half the channels pass untouched. With stride 2, both branches see them all."""
 
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
@@ -49,7 +49,7 @@ class Unit(nn.Module):
 
 
 def _stage(inputs: int, outputs: int, repeats: int) -> nn.Sequential:
-    return nn.Sequential(Unit(inputs, outputs, 2), *(Unit(outputs, outputs, 1) for _ in range(repeats)))
+    return nn.Sequential(ShuffleUnit(inputs, outputs, 2), *(ShuffleUnit(outputs, outputs, 1) for _ in range(repeats)))
 
 
 def _edge_filters() -> Tensor:

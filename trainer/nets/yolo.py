@@ -47,7 +47,7 @@ def decode_xyxy(logits: Tensor, cells_xy: Tensor, anchors_px: Tensor, stride_px:
     return torch.cat([centres - halves, centres + halves], -1)
 
 
-class Decoded(nn.Module):
+class DecodedYolo(nn.Module):
     """The network as the boat runs it: the output is what `Backend.infer` returns."""
 
     def __init__(self, net: Yolo) -> None:

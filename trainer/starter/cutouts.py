@@ -10,8 +10,8 @@ import numpy as np
 from crabcore.files import atomic_path, write_bytes
 from crabcore.progress import Progress
 from edge.detect.detections import box_iou
-from edge.detect.letterbox import size_of
 from edge.media.images import encode, read_image
+from edge.media.letterbox import size_of
 from trainer.data.paste import DECOY, FileCutout
 from trainer.data.samples import Sample
 

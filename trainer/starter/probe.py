@@ -11,7 +11,7 @@ from crabcore.progress import Progress, silent
 from edge.detect.last_layer import LastLayer
 from trainer.nets.probe import AttentiveProbe, covered
 from trainer.nets.vit import CONTEXT, GRID_SIDE
-from trainer.starter.lessons import Taught
+from trainer.starter.verifier_data import VerifierPicture
 from trainer.train.verify import on_an_animal
 
 _BATCH, _RATE, _DECAY, _DROPOUT = 64, 3e-3, 0.3, 0.4
@@ -21,7 +21,7 @@ _LEAST_IOU_TO_BOX = 0.2
 
 
 @dataclass(frozen=True)
-class Crops:
+class ProbeCrops:
     """Examined boxes, a row for each."""
 
     tokens: list[Tensor]
@@ -33,7 +33,7 @@ class Crops:
     weights: Tensor
 
     @classmethod
-    def of(cls, taught: list[Taught]) -> "Crops":
+    def of(cls, taught: list[VerifierPicture]) -> "ProbeCrops":
         examined = [each.examined for each in taught]
         true_xyxy, overlaps = map(np.concatenate, zip(*(each.nearest() for each in examined), strict=True))
         xyxy = np.concatenate([each.boxes.xyxy for each in examined])
@@ -48,7 +48,7 @@ class Crops:
         )
 
 
-def taught_probe(crops: Crops, steps: int, progress: Progress = silent) -> tuple[AttentiveProbe, LastLayer]:
+def train_probe(crops: ProbeCrops, steps: int, progress: Progress = silent) -> tuple[AttentiveProbe, LastLayer]:
     """The layer has no box weights yet, and is not calibrated."""
     torch.manual_seed(0)
     probe, last = AttentiveProbe(), nn.Linear(AttentiveProbe.feature_count, 1)

@@ -11,33 +11,33 @@ import numpy as np
 from crabcore.files import write_bytes
 from crabcore.progress import Progress, silent
 from edge.detect.model_file import INPUT_SIZE_PX, ModelFile, ModelInfo
-from trainer.data.augment import Mix
+from trainer.data.augment import TileMix
+from trainer.data.provenance import TrainingProvenance
 from trainer.data.samples import Sample
-from trainer.data.seen import Seen
 from trainer.evaluate.matching import LEAST_CONFIDENCE
-from trainer.evaluate.scores import Pool
+from trainer.evaluate.scores import DetectionMetrics
 from trainer.nets.architectures import FULL, SLIM
 from trainer.nets.export import as_model_file, load_network
 from trainer.nets.yolo import Yolo
 from trainer.starter.folds import held_out
 from trainer.starter.simulated import simulated_samples
-from trainer.starter.sources import FIRST_THRESHOLD_SEED, FRAMES_PER_POND, Ingredients, Materials, gather
+from trainer.starter.sources import FIRST_THRESHOLD_SEED, FRAMES_PER_POND, StarterData, StarterDataSettings, gather
 from trainer.starter.verifier import gather_taught, with_fitted_verifier
 from trainer.train.checkpoint import Checkpoint
+from trainer.train.distributed import ProcessGroup
 from trainer.train.imitate import student_of
 from trainer.train.int8 import calibrated
 from trainer.train.loop import fit
 from trainer.train.recipe import Recipe
 from trainer.train.scoring import match_network
 from trainer.train.start import starting_network
-from trainer.train.team import Team
 
 _LEAST_PRECISION = 0.98
 """Of a detector alone, in simulated ponds. A crab that one frame misses is found in the next; a false stone stays."""
 
 
 @dataclass(frozen=True)
-class Stage:
+class TrainingStage:
     name: str
     recipe: Recipe
     imitates: bool = False
@@ -47,55 +47,57 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Plan:
+class StarterPlan:
     name: str
-    stages: tuple[Stage, ...]
-    ingredients: Ingredients = Ingredients()  # noqa: RUF009
+    stages: tuple[TrainingStage, ...]
+    ingredients: StarterDataSettings = StarterDataSettings()  # noqa: RUF009
     architecture: str = SLIM
     verified: bool = False
 
 
-FULL_STARTER = Plan(
-    "full", (Stage("full", Recipe(8000, learning_rate=0.017, small_tiles=32, teacher="mobilenet")),), architecture=FULL
+FULL_STARTER = StarterPlan(
+    "full",
+    (TrainingStage("full", Recipe(8000, learning_rate=0.017, small_tiles=32, teacher="mobilenet")),),
+    architecture=FULL,
 )
-SLIM_STARTER = Plan(
+SLIM_STARTER = StarterPlan(
     "slim",
     (
-        Stage("distilled", Recipe(14_000, seed=1, learning_rate=0.017), imitates=True),
-        Stage("slim", Recipe(11_160, seed=2, learning_rate=0.012)),
-        Stage("every-scene", Recipe(4426, seed=3, learning_rate=0.005), every_scene=True),
-        Stage("longer", Recipe(9873, seed=4, learning_rate=0.009), every_scene=True),
+        TrainingStage("distilled", Recipe(14_000, seed=1, learning_rate=0.017), imitates=True),
+        TrainingStage("slim", Recipe(11_160, seed=2, learning_rate=0.012)),
+        TrainingStage("every-scene", Recipe(4426, seed=3, learning_rate=0.005), every_scene=True),
+        TrainingStage("longer", Recipe(9873, seed=4, learning_rate=0.009), every_scene=True),
     ),
     verified=True,
 )
-STUDY_BASE = Plan(
+STUDY_BASE = StarterPlan(
     "base",
-    (Stage("base", Recipe(8000, learning_rate=0.017, teacher="mobilenet")),),
-    Ingredients("none", ponds=40, other_animals=False),
+    (TrainingStage("base", Recipe(8000, learning_rate=0.017, teacher="mobilenet")),),
+    StarterDataSettings("none", ponds=40, other_animals=False),
 )
 """For studies of the prawns and the urchins, which the starters have seen as background."""
 
 
 def build_starter(
-    plan: Plan,
+    plan: StarterPlan,
     init: ModelFile | None,
     underwater: list[Sample],
     public: Path | None,
     work: Path,
-    team: Team,
+    group: ProcessGroup,
     progress: Progress = silent,
 ) -> Path:
     """Train and write a model into `work`. Run it again after an interruption."""
     path, used = work / f"{plan.name}.onnx", held_out(underwater)[0]
-    materials = team.leader_first(lambda: gather(used, public, plan.ingredients, work, progress))
+    materials = group.leader_first(lambda: gather(used, public, plan.ingredients, work, progress))
     net = unaware = load_network(init) if init else None
     for stage in plan.stages:
         frames = underwater if stage.every_scene else used
-        own = team.leader_first(partial(gather, frames, public, plan.ingredients, work, progress))
+        own = group.leader_first(partial(gather, frames, public, plan.ingredients, work, progress))
         mix = own.mix(plan.ingredients.enhancement, work)
-        net = _run_stage(stage, net, plan.architecture, mix, repr((plan, init and init.sha256)), work, team, progress)
+        net = _run_stage(stage, net, plan.architecture, mix, repr((plan, init and init.sha256)), work, group, progress)
         unaware = unaware if stage.every_scene else copy.deepcopy(net)
-    if team.leads:
+    if group.leads:
         assert net and unaware
         model = finished(plan, init, net, unaware, materials, mix, underwater, work, progress)
         write_bytes(path, model.content)
@@ -103,12 +105,12 @@ def build_starter(
 
 
 def finished(
-    plan: Plan,
+    plan: StarterPlan,
     init: ModelFile | None,
     net: Yolo,
     unaware: Yolo,
-    materials: Materials,
-    mix: Mix,
+    materials: StarterData,
+    mix: TileMix,
     underwater: list[Sample],
     work: Path,
     progress: Progress,
@@ -117,11 +119,11 @@ def finished(
     seeds = range(FIRST_THRESHOLD_SEED, FIRST_THRESHOLD_SEED + max(1, plan.ingredients.ponds // 8))
     ponds = simulated_samples(seeds, FRAMES_PER_POND, work / "frames", False, progress)
     info = _described(plan, net, mix)
-    info.threshold = _threshold(Pool(match_network(net, ponds, mix.prepared)))
-    seen = Seen.of([*underwater, *materials.bottoms, *materials.photographs], [])
+    info.threshold = _threshold(DetectionMetrics(match_network(net, ponds, mix.prepared)))
+    seen = TrainingProvenance.of([*underwater, *materials.bottoms, *materials.photographs], [])
     # The other data sets' scenes have names such as scene_001, which a user's own could have too.
     seen.videos = sorted({sample.domain for sample in underwater if not sample.domain.startswith("scene_")})
-    info.trained_on["seen"] = (seen | Seen.by(init) if init else seen).model_dump()
+    info.trained_on["seen"] = (seen | TrainingProvenance.by(init) if init else seen).model_dump()
     info.trained_on["started_from"] = init and {"sha256": init.sha256, "data": init.info.trained_on.get("data", [])}
     info = calibrated(as_model_file(net, info), mix, [*ponds, *(s for s in underwater if s.labels)], progress)[0]
     model = as_model_file(net, info)
@@ -132,7 +134,14 @@ def finished(
 
 
 def _run_stage(
-    stage: Stage, net: Yolo | None, architecture: str, mix: Mix, run: str, work: Path, team: Team, progress: Progress
+    stage: TrainingStage,
+    net: Yolo | None,
+    architecture: str,
+    mix: TileMix,
+    run: str,
+    work: Path,
+    group: ProcessGroup,
+    progress: Progress,
 ) -> Yolo:
     """A finished stage is read back from its checkpoint. The team's processes share the stage's batch."""
     teacher = net if stage.imitates else None
@@ -141,14 +150,14 @@ def _run_stage(
     net = net or starting_network(None, ["crab"], mix, stage.recipe.seed, tiles, architecture)
     if not teacher:  # an earlier stage may have frozen its backbone, of which only the edge filters stay fixed
         net.requires_grad_(True).get_submodule("backbone.conv1.0").requires_grad_(False)
-    recipe = replace(stage.recipe, small_tiles=max(1, stage.recipe.small_tiles // team.size), checkpoint_s=60)
+    recipe = replace(stage.recipe, small_tiles=max(1, stage.recipe.small_tiles // group.size), checkpoint_s=60)
     sizes = [(source.name, len(source.samples)) for source in mix.sources]
     checkpoint = Checkpoint(work / "stages" / f"{stage.name}.pt", repr((run, sizes)))
-    shown = (lambda _, done: progress(f"Training {stage.name}", done)) if team.leads else silent
-    return fit(net.train(), mix, recipe, None, checkpoint, team, time.monotonic(), progress=shown, imitated=teacher)[0]
+    shown = (lambda _, done: progress(f"Training {stage.name}", done)) if group.leads else silent
+    return fit(net.train(), mix, recipe, None, checkpoint, group, time.monotonic(), progress=shown, imitated=teacher)[0]
 
 
-def _described(plan: Plan, net: Yolo, mix: Mix) -> ModelInfo:
+def _described(plan: StarterPlan, net: Yolo, mix: TileMix) -> ModelInfo:
     return ModelInfo(
         architecture=net.architecture,
         classes=["crab"],
@@ -165,7 +174,7 @@ def _described(plan: Plan, net: Yolo, mix: Mix) -> ModelInfo:
     )
 
 
-def _threshold(ponds: Pool) -> float:
+def _threshold(ponds: DetectionMetrics) -> float:
     curve = ponds.curve()
     precise = curve.scores[curve.precision >= _LEAST_PRECISION].min(initial=0.9)
     return float(np.clip(np.ceil(100 * precise) / 100, 0.01, 0.95))

@@ -9,12 +9,12 @@ import numpy as np
 from crabcore.files import write_bytes, write_text
 from crabcore.progress import Progress
 from edge.detect.detections import box_areas, box_overlaps
-from edge.detect.letterbox import size_of
 from edge.media.images import encode, read_image
+from edge.media.letterbox import size_of
 from pondsim.water import Water, photograph
 from trainer.data.augment import random_turn, weighted_choice
 from trainer.data.paste import DECOY, Cutouts, lay, posed
-from trainer.data.prepare import Prepared, as_reflectance
+from trainer.data.prepare import PreparedCache, as_reflectance
 from trainer.data.samples import Label, Sample
 
 SIZE_PX = (640, 360)
@@ -27,7 +27,7 @@ def composed_samples(
     count: int,
     bottoms: list[list[Sample]],
     cutouts: list[Cutouts],
-    raw: Prepared,
+    raw: PreparedCache,
     folder: Path,
     progress: Progress,
     seed: int = 11,
@@ -49,7 +49,7 @@ def composed_samples(
 
 
 def compose(
-    bottom: np.ndarray, cutouts: list[Cutouts], raw: Prepared, rng: np.random.Generator
+    bottom: np.ndarray, cutouts: list[Cutouts], raw: PreparedCache, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """A frame, and its crabs' boxes in pixels."""
     frame, taken, crabs = _framed(bottom, rng), np.empty((0, 4)), []

@@ -10,10 +10,10 @@ from crabcore.progress import Progress, silent
 from edge.detect.detector import Detector
 from edge.detect.model_file import INPUT_SIZE_PX, load_model
 from edge.enhance import Enhancement
-from trainer.data.augment import Mix, Source
+from trainer.data.augment import TileMix, TileSource
 from trainer.data.dataset import read_dataset, renumbered
 from trainer.data.paste import DECOY, Cutouts, decoy_patches, masked_cutouts
-from trainer.data.prepare import Prepared
+from trainer.data.prepare import PreparedCache
 from trainer.data.samples import Sample
 from trainer.starter.cutouts import drawn_cutouts, segmented_cutouts
 from trainer.starter.drawn import drawn_crab, drawn_other
@@ -32,7 +32,7 @@ _PASTED_SIDES_PX = (32, 560)
 
 
 @dataclass(frozen=True)
-class Ingredients:
+class StarterDataSettings:
     enhancement: str = "two-step"
     ponds: int = 100
     """How many are simulated. The drawings and the composed scenes grow with it."""
@@ -41,7 +41,7 @@ class Ingredients:
 
 
 @dataclass(frozen=True)
-class Materials:
+class StarterData:
     """Labelled frames by kind, and the cut-outs to paste on them."""
 
     underwater: list[Sample]
@@ -51,18 +51,18 @@ class Materials:
     simulated: list[Sample]
     cutouts: list[Cutouts]
 
-    def mix(self, enhancement: str, work: Path) -> Mix:
+    def mix(self, enhancement: str, work: Path) -> TileMix:
         crabs, empty = ([s for s in self.underwater if bool(s.labels) == has] for has in (True, False))
         sources = [
-            Source("real frames with crabs", crabs, 0.17, scales=(0.45, 1.9), waters=4, pastes=0.4),
-            Source("real frames without crabs", empty, 0.21, scales=(0.6, 1.6), waters=1, pastes=1.8),
-            Source("real bottoms", self.bottoms, 0.08, scales=(0.6, 1.4), waters=0, pastes=1.5),
-            Source("photographs of crabs", self.photographs, 0.05, scales=(0.25, 1.0), waters=1, pastes=0),
-            Source("composed scenes", self.scenes, 0.27, scales=(0.8, 1.25), waters=0, pastes=0.5),
-            Source("pondsim", self.simulated, 0.22, scales=(0.65, 1.3), waters=0, pastes=0.7),
+            TileSource("real frames with crabs", crabs, 0.17, scales=(0.45, 1.9), waters=4, pastes=0.4),
+            TileSource("real frames without crabs", empty, 0.21, scales=(0.6, 1.6), waters=1, pastes=1.8),
+            TileSource("real bottoms", self.bottoms, 0.08, scales=(0.6, 1.4), waters=0, pastes=1.5),
+            TileSource("photographs of crabs", self.photographs, 0.05, scales=(0.25, 1.0), waters=1, pastes=0),
+            TileSource("composed scenes", self.scenes, 0.27, scales=(0.8, 1.25), waters=0, pastes=0.5),
+            TileSource("pondsim", self.simulated, 0.22, scales=(0.65, 1.3), waters=0, pastes=0.7),
         ]
-        prepared = Prepared(Enhancement.named(enhancement), INPUT_SIZE_PX, work / "prepared")
-        return Mix(prepared, [each for each in sources if each.samples], self.cutouts)
+        prepared = PreparedCache(Enhancement.named(enhancement), INPUT_SIZE_PX, work / "prepared")
+        return TileMix(prepared, [each for each in sources if each.samples], self.cutouts)
 
 
 def real_frames(paths: list[Path]) -> list[Sample]:
@@ -77,8 +77,12 @@ def real_frames(paths: list[Path]) -> list[Sample]:
 
 
 def gather(
-    underwater: list[Sample], public: Path | None, ingredients: Ingredients, work: Path, progress: Progress = silent
-) -> Materials:
+    underwater: list[Sample],
+    public: Path | None,
+    ingredients: StarterDataSettings,
+    work: Path,
+    progress: Progress = silent,
+) -> StarterData:
     """`underwater` are real frames, with and without crabs. `public` holds the other public data sets."""
     ponds, empty = ingredients.ponds, [sample for sample in underwater if not sample.labels]
     seeds = range(FIRST_TRAINING_SEED, FIRST_TRAINING_SEED + ponds)
@@ -102,7 +106,7 @@ def gather(
 
     # No underwater crab is in a scene, so that a verifier which learns from the scenes can be scored on those crabs.
     grounds = [kind for kind in (empty, empty, empty, *bottoms, bare_mud(ponds, work / "frames")) if kind]
-    raw = Prepared(Enhancement.named("none"), INPUT_SIZE_PX, work / "prepared")
+    raw = PreparedCache(Enhancement.named("none"), INPUT_SIZE_PX, work / "prepared")
     cutouts = [each for each in cutouts if each.items]
     scenes = composed_samples(_SCENES_PER_POND * ponds, grounds, cutouts, raw, work / "scenes", progress)
 
@@ -110,7 +114,7 @@ def gather(
     pasted = [replace(each, sides_px=_PASTED_SIDES_PX, cast=0.1, reliefs=(0.6, 1.7)) for each in cutouts if each.items]
     # The silt and the weed are few, and are what a pond looks like.
     balanced = [each for kind in bottoms if kind for each in kind * max(1, max(map(len, bottoms)) // len(kind) // 2)]
-    return Materials(underwater, balanced, photographs, scenes, simulated, pasted)
+    return StarterData(underwater, balanced, photographs, scenes, simulated, pasted)
 
 
 def underwater_cutouts(frames: list[Sample], segment: bool, work: Path, progress: Progress) -> list[Cutouts]:

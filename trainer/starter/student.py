@@ -10,13 +10,13 @@ from torch.nn.functional import adaptive_avg_pool2d, mse_loss, smooth_l1_loss
 
 from crabcore.progress import Progress
 from edge.detect.last_layer import LastLayer
-from edge.detect.letterbox import to_batch
 from edge.detect.verifier import square_crop
 from edge.media.images import read_image
+from edge.media.letterbox import to_batch
 from trainer.nets.mobilenet import pretrained_mobilenet
 from trainer.nets.probe import AttentiveProbe
 from trainer.nets.vit import CONTEXT, standardised
-from trainer.train.verify import Examined
+from trainer.train.verify import ScoredProposals
 
 CROP_PX = 160
 _BATCH = 32
@@ -35,7 +35,7 @@ class Student(nn.Module):
         return self.features(torch.cat(pools, 1))
 
 
-def crops_of(examined: Sequence[Examined]) -> np.ndarray:
+def crops_of(examined: Sequence[ScoredProposals]) -> np.ndarray:
     crops = []
     for each in examined:
         bgr = read_image(each.sample.path)
@@ -43,7 +43,7 @@ def crops_of(examined: Sequence[Examined]) -> np.ndarray:
     return np.array(crops, np.uint8).reshape(-1, CROP_PX, CROP_PX, 3)
 
 
-def taught_student(examined: Sequence[Examined], layer: LastLayer, steps: int, progress: Progress) -> Student:
+def train_student(examined: Sequence[ScoredProposals], layer: LastLayer, steps: int, progress: Progress) -> Student:
     """It sees no label: only the teacher's features, and what the teacher's last layer makes of them."""
     torch.manual_seed(0)
     rng, crops = np.random.default_rng(0), crops_of(examined)
@@ -67,7 +67,7 @@ def taught_student(examined: Sequence[Examined], layer: LastLayer, steps: int, p
 
 
 @torch.no_grad()
-def as_the_student_sees(net: Student, each: Examined) -> Examined:
+def as_the_student_sees(net: Student, each: ScoredProposals) -> ScoredProposals:
     return (
         replace(each, features=net(torch.from_numpy(to_batch(crops_of([each])))).numpy()) if len(each.boxes) else each
     )

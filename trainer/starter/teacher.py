@@ -11,8 +11,8 @@ import numpy as np
 from crabcore.files import write_text
 from crabcore.progress import Progress
 from edge.detect.detections import Find
-from edge.detect.letterbox import size_of
 from edge.media.images import read_image
+from edge.media.letterbox import size_of
 from trainer.data.samples import Label, Sample
 from trainer.label.prelabel import OWL_VIT
 

@@ -9,19 +9,19 @@ import torch
 from torch import nn
 
 from crabcore.progress import Progress, silent
-from edge.detect.backends.onnx_runtime import OnnxRuntime
+from edge.detect.backends.onnx_runtime import OnnxRuntimeBackend
 from edge.detect.detector import Detector
 from edge.detect.last_layer import LastLayer
 from edge.detect.model_file import ModelFile, Network, VerifierInfo
 from trainer.data.samples import Sample
-from trainer.evaluate.scores import Pool
+from trainer.evaluate.scores import DetectionMetrics
 from trainer.nets.export import verifier_graph
 from trainer.nets.probe import AttentiveProbe
 from trainer.nets.vit import CONTEXT, CROP_PX, pretrained_vit
-from trainer.starter.lessons import Taught, lessons_of, with_tokens
-from trainer.starter.probe import Crops, taught_probe
-from trainer.starter.sources import Materials
-from trainer.train.verify import Examined, Examples, beyond_doubt, with_boxes_taught
+from trainer.starter.probe import ProbeCrops, train_probe
+from trainer.starter.sources import StarterData
+from trainer.starter.verifier_data import VerifierPicture, lessons_of, with_tokens
+from trainer.train.verify import ScoredProposals, VerifierExamples, beyond_doubt, with_boxes_taught
 
 PROPOSAL_SCORE, TRACK_SCORE, LIKELY_SCORE = 0.05, 0.25, 0.5
 _TAUGHT_SCORE = 0.03
@@ -34,7 +34,7 @@ _STIFFNESS, _BOX_STIFFNESS = 150.0, 3000.0
 
 
 @dataclass(frozen=True)
-class Head:
+class VerifierHead:
     """What is learned on top of DINOv2: the probe, and two last layers of which the verifier takes the mean."""
 
     probe: AttentiveProbe
@@ -52,7 +52,7 @@ class Head:
 
 
 @torch.no_grad()
-def probed(probe: AttentiveProbe, examined: Iterable[Examined]) -> list[Examined]:
+def probed(probe: AttentiveProbe, examined: Iterable[ScoredProposals]) -> list[ScoredProposals]:
     """With the probe's features in the place of the tokens."""
     none = np.empty((0, probe.feature_count), np.float32)
     return [
@@ -61,44 +61,44 @@ def probed(probe: AttentiveProbe, examined: Iterable[Examined]) -> list[Examined
     ]
 
 
-def taught_head(taught: list[Taught], steps: int = PROBE_STEPS, progress: Progress = silent) -> Head:
-    probe, own = taught_probe(Crops.of(taught), steps, progress)
-    examples = Examples.of(probed(probe, (each.examined for each in taught)))
+def train_head(taught: list[VerifierPicture], steps: int = PROBE_STEPS, progress: Progress = silent) -> VerifierHead:
+    probe, own = train_probe(ProbeCrops.of(taught), steps, progress)
+    examples = VerifierExamples.of(probed(probe, (each.examined for each in taught)))
     counts = np.concatenate([np.full(len(each.examined.boxes), each.lesson.weights[1]) for each in taught])
     fixed = examples.features[:, : probe.fixed_count]
     plain = LastLayer(weights=[0.0] * probe.fixed_count).refitted(fixed, examples.right, _STIFFNESS, counts)
     plain = LastLayer(weights=plain.weights + [0.0] * (probe.feature_count - probe.fixed_count), bias=plain.bias)
-    return Head(probe, with_boxes_taught(own, examples, _BOX_STIFFNESS), plain)
+    return VerifierHead(probe, with_boxes_taught(own, examples, _BOX_STIFFNESS), plain)
 
 
 def gather_taught(
-    detector: ModelFile, materials: Materials, underwater: list[Sample], work: Path, progress: Progress
-) -> list[Taught]:
+    detector: ModelFile, materials: StarterData, underwater: list[Sample], work: Path, progress: Progress
+) -> list[VerifierPicture]:
     """What `detector` proposes in every lesson, with DINOv2's tokens. It downloads DINOv2."""
     graph = verifier_graph(nn.Sequential(pretrained_vit(), nn.Flatten()), CROP_PX)
-    vit = OnnxRuntime(Network("verifier", work, graph, (CROP_PX, CROP_PX)))
+    vit = OnnxRuntimeBackend(Network("verifier", work, graph, (CROP_PX, CROP_PX)))
     proposer = Detector(detector, _TAUGHT_SCORE)
     lessons = lessons_of(materials, underwater, work, progress)
     return [each for lesson in lessons for each in with_tokens(proposer, vit, lesson, work, progress)]
 
 
-def calibrated_as_on_a_boat(layer: LastLayer, examples: Examples, pictures: list[Taught]) -> LastLayer:
+def calibrated_as_on_a_boat(layer: LastLayer, examples: VerifierExamples, pictures: list[VerifierPicture]) -> LastLayer:
     """Without the weakest boxes, which are not looked at there, and with crabs as rare as they are there."""
     crowding = np.concatenate([np.full(len(each.examined.boxes), each.lesson.crowding) for each in pictures])
     counts = (examples.scores >= _LEAST_CALIBRATED_SCORE) / np.where(examples.right > 0.5, crowding, 1)
     return layer.calibrated(examples.features, examples.scores, examples.right, counts)
 
 
-def with_fitted_verifier(model: ModelFile, taught: list[Taught], progress: Progress) -> ModelFile:
+def with_fitted_verifier(model: ModelFile, taught: list[VerifierPicture], progress: Progress) -> ModelFile:
     """The proposals in `taught` must be those of a detector that has not seen the first fold."""
-    unaware = taught_head([each for each in taught if each.fold != 0], progress=progress)
+    unaware = train_head([each for each in taught if each.fold != 0], progress=progress)
     aside = [each for each in taught if each.fold == 0 and each.lesson.calibrates]
     checked = probed(unaware.probe, (each.examined for each in aside))
-    examples = Examples.of(checked)
+    examples = VerifierExamples.of(checked)
     scaled = calibrated_as_on_a_boat(unaware.layer, examples, aside)
     gain = float(np.linalg.norm(scaled.weights) / np.linalg.norm(unaware.layer.weights))
 
-    head = taught_head(taught, progress=progress)
+    head = train_head(taught, progress=progress)
     layer = head.layer.scaled(gain, scaled.score_weight, scaled.bias + gain * (head.layer.bias - unaware.layer.bias))
     info = VerifierInfo(
         architecture="dinov2-small",
@@ -112,4 +112,6 @@ def with_fitted_verifier(model: ModelFile, taught: list[Taught], progress: Progr
     )
     real = [own.matched([scaled]) for own, each in zip(checked, aside, strict=True) if each.lesson.most_strays is None]
     graph = verifier_graph(nn.Sequential(pretrained_vit(), head.probe), CROP_PX)
-    return model.revised(graph, verifier=info, threshold=THRESHOLD, scores={"held_out_ap50": round(Pool(real).ap(), 3)})
+    return model.revised(
+        graph, verifier=info, threshold=THRESHOLD, scores={"held_out_ap50": round(DetectionMetrics(real).ap(), 3)}
+    )

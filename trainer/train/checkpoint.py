@@ -10,7 +10,7 @@ import torch
 
 from crabcore.errors import CrabmapError
 from crabcore.files import atomic_path
-from trainer.train.team import Team
+from trainer.train.distributed import ProcessGroup
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class Checkpoint:
             )
         return saved
 
-    def restore(self, parts: Sequence[Any], team: Team) -> dict[str, Any]:
+    def restore(self, parts: Sequence[Any], group: ProcessGroup) -> dict[str, Any]:
         """Load each part's state, and return the history that was saved with them. Empty for a new run."""
-        saved = team.leaders(self.read() if team.leads else None)
+        saved = group.leaders(self.read() if group.leads else None)
         if saved is None:
             return {}
         for part, state in zip(parts, saved["parts"], strict=True):

@@ -6,10 +6,10 @@ from scipy.ndimage import uniform_filter1d
 
 from crabcore.files import write_bytes, write_csv
 from trainer.plots import chart, png
-from trainer.train.history import History
+from trainer.train.history import TrainingHistory
 
 
-def write_curves(history: History, out: Path) -> None:
+def write_curves(history: TrainingHistory, out: Path) -> None:
     parts = [name for name in history.losses[0] if name != "step"]
     rows = [[int(row["step"]), *(round(row[part], 4) for part in parts), ""] for row in history.losses]
     rows += [[step, *[""] * len(parts), round(ap50, 4)] for step, ap50 in history.checks]

@@ -8,15 +8,15 @@ import numpy as np
 
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress
-from trainer.data.augment import Mix, Source
+from trainer.data.augment import TileMix, TileSource
 from trainer.data.check import shared_videos
 from trainer.data.dataset import read_dataset, renumbered
 from trainer.data.domains import UNKNOWN
-from trainer.data.likeness import file_signature, near_duplicates
+from trainer.data.duplicates import file_signature, near_duplicates
 from trainer.data.paste import Cutouts, decoy_patches, masked_cutouts
-from trainer.data.prepare import Prepared
+from trainer.data.prepare import PreparedCache
 from trainer.data.samples import Sample
-from trainer.data.split import labelled_domains, set_aside
+from trainer.data.split import labelled_domains, split_validation
 
 _SET_ASIDE_SHARE = 0.15
 _VAL_SHARE = 0.2
@@ -33,14 +33,14 @@ class TrainingData:
     """They choose the checkpoint and the threshold."""
     notes: list[str]
 
-    def mix(self, prepared: Prepared) -> Mix:
+    def mix(self, prepared: PreparedCache) -> TileMix:
         boxed, empty = [s for s in self.fit if s.labels], [s for s in self.fit if not s.labels]
         empty_share = min(len(empty) / len(self.fit), _MOST_EMPTY_SHARE)
-        sources = [Source("boxed", boxed, 1 - empty_share), Source("empty", empty, empty_share)]
+        sources = [TileSource("boxed", boxed, 1 - empty_share), TileSource("empty", empty, empty_share)]
         masked = masked_cutouts(self.fit)
         decoys = decoy_patches(self.fit, 500, np.random.default_rng(0)) if masked else []
         cutouts = [Cutouts("masked", masked, 0.75), Cutouts("decoys", decoys, 0.25)]
-        return Mix(prepared, [each for each in sources if each.samples], [each for each in cutouts if each.items])
+        return TileMix(prepared, [each for each in sources if each.samples], [each for each in cutouts if each.items])
 
 
 def training_data(paths: Sequence[Path], progress: Progress) -> TrainingData:
@@ -56,7 +56,7 @@ def training_data(paths: Sequence[Path], progress: Progress) -> TrainingData:
             if not dataset.has_label_files:  # else unlabelled crabs would be taught as bare bottom
                 raise CrabmapError(f"{dataset.path} has no labels in YOLO, COCO or Pascal VOC form")
         elif list(dataset.splits) == [""] and len(labelled_domains(own)) >= _LEAST_VIDEOS_FOR_VAL:
-            own, val = set_aside(own, _VAL_SHARE)
+            own, val = split_validation(own, _VAL_SHARE)
             notes.append(f"{dataset.path} has no split, so these videos are left for evaluate: {_videos(val)}")
         if leaks := shared_videos(dataset):
             notes.append(f"{leaks[0].message}; `crabmap check` lists every leak")
@@ -66,7 +66,7 @@ def training_data(paths: Sequence[Path], progress: Progress) -> TrainingData:
 
     if crowded := sum(bool(sample.crowds) for sample in samples):
         notes.append(f"pictures left out for their crowd regions: {crowded}")
-    fit, aside = set_aside([sample for sample in samples if not sample.crowds], _SET_ASIDE_SHARE)
+    fit, aside = split_validation([sample for sample in samples if not sample.crowds], _SET_ASIDE_SHARE)
     if len(labelled_domains(fit + aside)) < 2:
         notes.append(
             "the boxes come from one video, or names do not tell videos apart, so the last frames are set aside"

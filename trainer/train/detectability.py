@@ -6,11 +6,11 @@ import numpy as np
 
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
+from edge.count.detectability import Labelled, calibrated
 from edge.detect.detector import Detector
-from edge.detect.letterbox import size_of
 from edge.detect.model_file import Detectability, ModelFile
-from edge.detectability import Labelled, calibrated
 from edge.media.images import read_image
+from edge.media.letterbox import size_of
 from trainer.data.samples import Sample
 
 

@@ -8,7 +8,7 @@ _NOISE_AP50 = 0.015
 
 
 @dataclass
-class History:
+class TrainingHistory:
     steps: int = 0
     done: float = 0.0
     spent_s: float = 0.0

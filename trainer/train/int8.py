@@ -6,26 +6,28 @@ import numpy as np
 
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress
-from edge.detect import letterbox
-from edge.detect.backends.cpu import on_cpu
+from edge.detect.backends.cpu import cpu_backend
 from edge.detect.detector import Detector
-from edge.detect.graph.fold import folded
+from edge.detect.graph.fold import fold_constants
 from edge.detect.graph.quantise import measure_ranges
-from edge.detect.graph.shuffle import without_shuffles
+from edge.detect.graph.shuffle import remove_shuffles
 from edge.detect.model_file import ModelFile, ModelInfo
-from trainer.data.augment import Mix
+from edge.media import letterbox
+from trainer.data.augment import TileMix
 from trainer.data.samples import Sample
 from trainer.data.split import thinned
 from trainer.evaluate.matching import LEAST_CONFIDENCE, as_on_the_boat, match_all
-from trainer.evaluate.scores import Pool
+from trainer.evaluate.scores import DetectionMetrics
 
 MOST_AP50_LOST = 0.005
 CALIBRATION_PICTURES = 48
 
 
-def calibrated(model: ModelFile, mix: Mix, aside: list[Sample], progress: Progress) -> tuple[ModelInfo, Pool]:
+def calibrated(
+    model: ModelFile, mix: TileMix, aside: list[Sample], progress: Progress
+) -> tuple[ModelInfo, DetectionMetrics]:
     """Its metadata, with the INT8 ranges if they pass, and its detections in the precision that the boat will take."""
-    ranges = measure_ranges(without_shuffles(folded(model.detector)), _batches(mix))
+    ranges = measure_ranges(remove_shuffles(fold_constants(model.detector)), _batches(mix))
     coarse = ModelFile(model.path, model.content, model.info.model_copy(update={"int8_ranges": ranges}))
     plain = _pool(model, "cpu", aside, progress)
     try:
@@ -35,7 +37,7 @@ def calibrated(model: ModelFile, mix: Mix, aside: list[Sample], progress: Progre
     return (coarse.info, rounded) if rounded.ap() >= plain.ap() - MOST_AP50_LOST else (model.info, plain)
 
 
-def _batches(mix: Mix) -> Iterator[np.ndarray]:
+def _batches(mix: TileMix) -> Iterator[np.ndarray]:
     """Each source of training pictures has its usual share."""
     total = sum(source.weight for source in mix.sources)
     for source in mix.sources:
@@ -43,6 +45,6 @@ def _batches(mix: Mix) -> Iterator[np.ndarray]:
             yield letterbox.to_batch(letterbox.pad(mix.prepared.picture(sample.path), mix.prepared.size_px)[None])
 
 
-def _pool(model: ModelFile, backend: str, samples: list[Sample], progress: Progress) -> Pool:
-    detector = Detector(model, LEAST_CONFIDENCE, on_cpu(model, backend))
-    return Pool(match_all(samples, as_on_the_boat(detector), progress))
+def _pool(model: ModelFile, backend: str, samples: list[Sample], progress: Progress) -> DetectionMetrics:
+    detector = Detector(model, LEAST_CONFIDENCE, cpu_backend(model, backend))
+    return DetectionMetrics(match_all(samples, as_on_the_boat(detector), progress))

@@ -10,19 +10,19 @@ from torch import Tensor, nn
 
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
-from trainer.data.augment import Mix
+from trainer.data.augment import TileMix
 from trainer.data.batches import Batches
 from trainer.nets.precision import autocast, fast_type
 from trainer.nets.yolo import Yolo
 from trainer.train.checkpoint import Checkpoint
 from trainer.train.distil import Distillation
+from trainer.train.distributed import ProcessGroup
 from trainer.train.dmcl import mixed_features
-from trainer.train.history import History
+from trainer.train.history import TrainingHistory
 from trainer.train.imitate import Imitation
 from trainer.train.loss import detection_loss
 from trainer.train.optimizer import optimizers_for
-from trainer.train.recipe import Clock, Recipe
-from trainer.train.team import Team
+from trainer.train.recipe import Recipe, TrainingClock
 
 
 class _Learner(nn.Module):
@@ -50,47 +50,50 @@ class _Learner(nn.Module):
 
 def fit(
     net: Yolo,
-    mix: Mix,
+    mix: TileMix,
     recipe: Recipe,
     score: Callable[[Yolo], float] | None,
     checkpoint: Checkpoint,
-    team: Team,
+    group: ProcessGroup,
     started_s: float,
     closing_s: float = 0.0,
     progress: Progress = silent,
-    report: Callable[[History], None] = lambda history: None,
+    report: Callable[[TrainingHistory], None] = lambda history: None,
     imitated: Yolo | None = None,
-) -> tuple[Yolo, History]:
+) -> tuple[Yolo, TrainingHistory]:
     """Train, or carry on from the checkpoint. Returns the averaged network that scored best, or else the last.
 
     With `imitated`, `net` is its `student_of`.
     """
     torch.manual_seed(recipe.seed)
-    learner = _Learner(net, recipe, imitated, team.device).to(team.device).train()
+    learner = _Learner(net, recipe, imitated, group.device).to(group.device).train()
     learner.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     average, best = copy.deepcopy(net).eval(), copy.deepcopy(net).eval()
     optimizers = optimizers_for(learner, recipe.weight_decay)
-    scaler = torch.amp.GradScaler(team.device.type, enabled=fast_type(team.device) == torch.float16)
+    scaler = torch.amp.GradScaler(group.device.type, enabled=fast_type(group.device) == torch.float16)
     parts = [learner, average, best, scaler, *optimizers]
-    history = History(**checkpoint.restore(parts, team))
+    history = TrainingHistory(**checkpoint.restore(parts, group))
 
-    model, clock = team.sharing_gradients(learner), Clock(recipe, started_s, history.spent_s, history.done, closing_s)
-    batches = Batches(mix, recipe.small_tiles, recipe.seed, team.rank).starting_at(history.steps, team.device)
+    model, clock = (
+        group.sharing_gradients(learner),
+        TrainingClock(recipe, started_s, history.spent_s, history.done, closing_s),
+    )
+    batches = Batches(mix, recipe.small_tiles, recipe.seed, group.rank).starting_at(history.steps, group.device)
     while history.done < 1:
         losses = model(*next(batches), history.steps)
         scaler.scale(torch.stack(list(losses.values())).sum()).backward()
         _step(learner, optimizers, scaler, recipe.learning_rate_at(history.steps, history.done))
         history.add_step({name: loss.item() for name, loss in losses.items()})
-        follow(average, net, 1 / (1 + history.steps / 20))  # over about the last twentieth of the steps so far
+        update_ema(average, net, 1 / (1 + history.steps / 20))  # over about the last twentieth of the steps so far
 
         before, history.done = history.done, clock.done_after(history.steps)
-        if team.leads and score and int(history.done * recipe.checks) > int(before * recipe.checks):
+        if group.leads and score and int(history.done * recipe.checks) > int(before * recipe.checks):
             history.add_check(score(average), recipe.patience)
             if history.best_check[0] == history.steps:
                 best.load_state_dict(average.state_dict())
             report(history)
-        history.done = team.leaders(history.done)
-        if team.leads and (history.done == 1 or clock.spent_s - history.spent_s >= recipe.checkpoint_s):
+        history.done = group.leaders(history.done)
+        if group.leads and (history.done == 1 or clock.spent_s - history.spent_s >= recipe.checkpoint_s):
             history.spent_s = clock.spent_s
             checkpoint.save(parts, asdict(history))
         progress("Training", history.done)
@@ -114,7 +117,7 @@ def _step(
 
 
 @torch.no_grad()
-def follow(average: nn.Module, net: nn.Module, share: float) -> None:
+def update_ema(average: nn.Module, net: nn.Module, share: float) -> None:
     """One step of an exponential moving average."""
     for mean, value in zip(average.state_dict().values(), net.state_dict().values(), strict=True):
         if mean.is_floating_point():

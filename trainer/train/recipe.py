@@ -58,7 +58,7 @@ class Recipe:
         return self.learning_rate * min(1, max((step + 1) / 60, done / 0.05)) * min(1, 0.02 + (1 - done) / 0.7)
 
 
-class Clock:
+class TrainingClock:
     """Says what share of the run is done. Time before a kill counts up to the last checkpoint."""
 
     def __init__(self, recipe: Recipe, started_s: float, spent_s: float, done: float, closing_s: float) -> None:

@@ -12,15 +12,15 @@ import numpy as np
 from crabcore.errors import CrabmapError
 from crabcore.files import scratch_place, write_bytes
 from crabcore.progress import Progress, silent
+from edge.count.detectability import CROPS_PER_CRAB, LEAST_CRABS
 from edge.detect.model_file import INPUT_SIZE_PX, NMS_IOU, ModelFile, ModelInfo, load_model
-from edge.detectability import CROPS_PER_CRAB, LEAST_CRABS
 from edge.enhance import Enhancement
 from trainer.data.formats.reading import CHECKPOINT_NAME
-from trainer.data.prepare import Prepared
-from trainer.data.seen import Seen
+from trainer.data.prepare import PreparedCache
+from trainer.data.provenance import TrainingProvenance
 from trainer.data.split import thinned
 from trainer.evaluate.matching import LEAST_CONFIDENCE
-from trainer.evaluate.scores import Pool
+from trainer.evaluate.scores import DetectionMetrics
 from trainer.nets.architectures import ARCHITECTURES, SLIM
 from trainer.nets.export import as_model_file, load_network
 from trainer.nets.yolo import Yolo
@@ -28,14 +28,14 @@ from trainer.train.checkpoint import Checkpoint
 from trainer.train.curves import write_curves
 from trainer.train.data import TrainingData, training_data
 from trainer.train.detectability import detectability_on
-from trainer.train.history import History
+from trainer.train.distributed import ProcessGroup, join_process_group
+from trainer.train.history import TrainingHistory
 from trainer.train.imitate import student_of
 from trainer.train.int8 import CALIBRATION_PICTURES, calibrated
 from trainer.train.loop import fit
 from trainer.train.recipe import Recipe
 from trainer.train.scoring import match_network
 from trainer.train.start import starting_network
-from trainer.train.team import Team, joined_team
 from trainer.train.verify import seconds_per_crop, with_verifier
 
 DEFAULT_ENHANCEMENT = "two-step"
@@ -48,9 +48,9 @@ _CALIBRATED_CRABS_PER_MINUTE, _MOST_CALIBRATED_CRABS = 10, 300
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingJob:
     data: TrainingData
-    prepared: Prepared
+    prepared: PreparedCache
     recipe: Recipe
     init: ModelFile | None
     architecture: str = SLIM
@@ -63,10 +63,10 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainingResult:
     path: Path
     info: ModelInfo
-    history: History
+    history: TrainingHistory
 
 
 def train(
@@ -85,7 +85,7 @@ def train(
     started_s: float | None = None,
     progress: Progress = silent,
     tell: Callable[[str], None] = lambda line: None,
-) -> Trained | None:
+) -> TrainingResult | None:
     """Write `out/model.onnx`. The same call carries on after a kill. Only torchrun's leader returns a result.
 
     `architecture` is for a run with no `init`. With `distil`, a slim network learns to imitate `init`.
@@ -99,36 +99,38 @@ def train(
         raise CrabmapError("--dmcl trains the backbone and --distil freezes it; choose one")
     enhancement = enhancement or (init.info.enhancement if init else Enhancement.named(DEFAULT_ENHANCEMENT))
     size_px = size_px or (init.info.input_size_px if init else INPUT_SIZE_PX)
-    prepared = Prepared(enhancement, size_px, out / ".prepared", jerlov)
-    with joined_team() as team:
-        data = training_data(datasets, progress if team.leads else silent)
-        job = Job(data, prepared, recipe, init, architecture, distil, nms_iou, verifier_from=_donor(init, verifier))
-        trained = train_on(job, out, team, started_s, progress, tell)
+    prepared = PreparedCache(enhancement, size_px, out / ".prepared", jerlov)
+    with join_process_group() as group:
+        data = training_data(datasets, progress if group.leads else silent)
+        job = TrainingJob(
+            data, prepared, recipe, init, architecture, distil, nms_iou, verifier_from=_donor(init, verifier)
+        )
+        trained = train_on(job, out, group, started_s, progress, tell)
     if trained:
         shutil.rmtree(prepared.cache, ignore_errors=True)
     return trained
 
 
 def train_on(
-    job: Job,
+    job: TrainingJob,
     out: Path,
-    team: Team,
+    group: ProcessGroup,
     started_s: float,
     progress: Progress = silent,
     tell: Callable[[str], None] = lambda line: None,
-) -> Trained | None:
+) -> TrainingResult | None:
     """`train`, for a caller who has split the pictures."""
     data, prepared, init = job.data, job.prepared, job.init
     minutes = job.recipe.minutes or (job.recipe.steps or 0) / _STEPS_PER_MINUTE
     recipe = replace(job.recipe, checks=min(max(int(2 * minutes), 2), job.recipe.checks))
     aside = thinned(data.aside or data.fit, int(np.clip(30 * minutes, 12, 300)))
-    seen = Seen.of(data.fit, data.aside)
+    seen = TrainingProvenance.of(data.fit, data.aside)
     start = init.sha256 if init else job.architecture
-    settings = (recipe, prepared.enhancement, prepared.size_px, prepared.jerlov, start, job.distil, team.size)
+    settings = (recipe, prepared.enhancement, prepared.size_px, prepared.jerlov, start, job.distil, group.size)
     checkpoint = Checkpoint(out / CHECKPOINT_NAME, _fingerprint((settings, data.classes, seen), data))
-    if team.leads:
+    if group.leads:
         resumes = checkpoint.read() is not None
-        for line in [*_few(data.notes), _opening(data, resumes, str(team.device), team.size)]:
+        for line in [*_few(data.notes), _opening(data, resumes, str(group.device), group.size)]:
             tell(line)
     mix = data.mix(prepared)
     teacher = _teacher(init, data.classes, prepared.enhancement) if job.distil else None
@@ -139,9 +141,9 @@ def train_on(
         net = starting_network(init, data.classes, mix, recipe.seed, tiles, job.architecture, recipe.anchors)
 
     def score(candidate: Yolo) -> float:
-        return Pool(match_network(candidate, aside, prepared)).ap()
+        return DetectionMetrics(match_network(candidate, aside, prepared)).ap()
 
-    def report(history: History) -> None:
+    def report(history: TrainingHistory) -> None:
         write_curves(history, out)
         tell("Step {}: AP50 {:.3f} on the pictures set aside".format(*history.checks[-1]))
 
@@ -151,16 +153,16 @@ def train_on(
     most_crabs = min(int(_CALIBRATED_CRABS_PER_MINUTE * minutes), _MOST_CALIBRATED_CRABS)
     if recipe.minutes and job.verifier_from:
         closing_s += (most_crops + CROPS_PER_CRAB * most_crabs) * seconds_per_crop(job.verifier_from)
-    shown, scorer = progress if team.leads else silent, score if recipe.checks else None
-    net, history = fit(net, mix, recipe, scorer, checkpoint, team, started_s, closing_s, shown, report, teacher)
-    if not team.leads:
+    shown, scorer = progress if group.leads else silent, score if recipe.checks else None
+    net, history = fit(net, mix, recipe, scorer, checkpoint, group, started_s, closing_s, shown, report, teacher)
+    if not group.leads:
         return None
 
     info = _described(job, net, recipe, history, seen)
     if job.int8:
         info, pool = calibrated(as_model_file(net, info), mix, aside, progress)
     else:
-        pool = Pool(match_network(net, aside, prepared, job.nms_iou))
+        pool = DetectionMetrics(match_network(net, aside, prepared, job.nms_iou))
     info.threshold = pool.curve().threshold()
     model = as_model_file(net, info)
     if job.verifier_from:
@@ -175,7 +177,7 @@ def train_on(
     if most_crabs >= LEAST_CRABS:
         model = model.revised(detectability=detectability_on(model, data.aside, most_crabs, progress))
     write_bytes(out / "model.onnx", model.content)
-    return Trained(out / "model.onnx", model.info, history)
+    return TrainingResult(out / "model.onnx", model.info, history)
 
 
 def _donor(init: ModelFile | None, wanted: bool | None) -> ModelFile | None:
@@ -184,7 +186,9 @@ def _donor(init: ModelFile | None, wanted: bool | None) -> ModelFile | None:
     return load_model() if wanted else None
 
 
-def _described(job: Job, net: Yolo, recipe: Recipe, history: History, seen: Seen) -> ModelInfo:
+def _described(
+    job: TrainingJob, net: Yolo, recipe: Recipe, history: TrainingHistory, seen: TrainingProvenance
+) -> ModelInfo:
     data, prepared, init = job.data, job.prepared, job.init
     ran = {"steps": history.steps, "kept_step": history.best_check[0]}
     return ModelInfo(
@@ -199,7 +203,7 @@ def _described(job: Job, net: Yolo, recipe: Recipe, history: History, seen: Seen
             "pictures": {"trained": len(data.fit), "model-labelled": sum(s.model_labelled for s in data.fit)},
             "recipe": asdict(recipe) | ran | {"distilled": job.distil, "jerlov": prepared.jerlov},
             "started_from": init and {"sha256": init.sha256, "data": init.info.trained_on.get("data", [])},
-            "seen": (seen | Seen.by(init) if init else seen).model_dump(),
+            "seen": (seen | TrainingProvenance.by(init) if init else seen).model_dump(),
         },
     )
 
@@ -238,7 +242,7 @@ def _opening(data: TrainingData, resumes: bool, device: str, processes: int) -> 
     )
 
 
-def _seconds_per_picture(net: Yolo, data: TrainingData, prepared: Prepared) -> float:
+def _seconds_per_picture(net: Yolo, data: TrainingData, prepared: PreparedCache) -> float:
     match_network(net, data.aside[:1], prepared)  # the first is slow
     start_s = time.monotonic()
     count = len(match_network(net, data.aside[-3:], prepared))

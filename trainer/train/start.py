@@ -7,7 +7,7 @@ import torch
 
 from edge.detect.model_file import ModelFile
 from trainer.data.anchors import COCO_ANCHORS_PX, best_possible_recall, kmeans_anchors
-from trainer.data.augment import Mix, draw_tile
+from trainer.data.augment import TileMix, draw_tile
 from trainer.data.batches import TILE_SIZES_PX
 from trainer.nets.architectures import FULL
 from trainer.nets.export import load_network
@@ -19,7 +19,7 @@ _GOOD_RECALL = 0.97
 def starting_network(
     init: ModelFile | None,
     classes: list[str],
-    mix: Mix,
+    mix: TileMix,
     seed: int,
     tiles: int = 28,
     architecture: str = FULL,

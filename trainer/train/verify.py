@@ -9,17 +9,17 @@ import numpy as np
 
 from crabcore.progress import Progress, silent
 from edge.detect.backends.agreement import probe_crops
-from edge.detect.backends.cpu import verifier_on_cpu
-from edge.detect.detections import Detections, box_iou, without_parts
+from edge.detect.backends.cpu import cpu_verifier_backend
+from edge.detect.detections import Detections, box_iou, drop_contained_boxes
 from edge.detect.detector import Detector
 from edge.detect.last_layer import LastLayer
-from edge.detect.letterbox import size_of
 from edge.detect.model_file import ModelFile, VerifierInfo
 from edge.detect.verifier import judged
 from edge.media.images import read_image
+from edge.media.letterbox import size_of
 from trainer.data.samples import Sample
-from trainer.evaluate.matching import LEAST_CONFIDENCE, Matched, as_on_the_boat, match, match_all
-from trainer.evaluate.scores import Pool
+from trainer.evaluate.matching import LEAST_CONFIDENCE, MatchedPicture, as_on_the_boat, match, match_all
+from trainer.evaluate.scores import DetectionMetrics
 
 _STIFFNESS, _BOX_STIFFNESS = 300.0, 1000.0
 _LEAST_OVERLAP_TO_REFINE = 0.25
@@ -29,7 +29,7 @@ _SURE_PRECISION, _LEAST_SURE_BOXES = 0.99, 50
 
 
 @dataclass(frozen=True)
-class Examined:
+class ScoredProposals:
     """One picture's proposals, in its pixels, with the verifier's features of each."""
 
     sample: Sample
@@ -45,9 +45,9 @@ class Examined:
         best = overlaps.max(axis=1)
         return true_xyxy[np.where(best > 0, overlaps.argmax(axis=1), -1)], best
 
-    def matched(self, layers: Sequence[LastLayer] | None) -> Matched:
+    def matched(self, layers: Sequence[LastLayer] | None) -> MatchedPicture:
         """As `Verifier.judge_picture` would find, or with no layers the detector alone."""
-        found = without_parts(judged(self.boxes, self.features, layers, self.size_px)) if layers else self.boxes
+        found = drop_contained_boxes(judged(self.boxes, self.features, layers, self.size_px)) if layers else self.boxes
         return match(self.sample, found.rescaled(self.size_px, (1, 1)))
 
 
@@ -57,7 +57,7 @@ def examine(
     most_crops: float,
     progress: Progress = silent,
     most_strays: int | None = None,
-) -> list[Examined]:
+) -> list[ScoredProposals]:
     """Pictures are taken in a shuffled order until `most_crops` have been looked at.
 
     For learning, `most_strays` keeps only a picture's strongest boxes that touch no label. The rest teach little.
@@ -72,7 +72,7 @@ def examine(
             stray = box_iou(boxes.xyxy, samples[index].xyxy * (size_of(picture) * 2)).max(axis=1, initial=0) < 0.1
             boxes = boxes[~stray | (np.cumsum(stray) <= most_strays)]
         features = verifier.features(verifier.candidates(picture, boxes))
-        examined.append(Examined(samples[index], size_of(picture), boxes, features))
+        examined.append(ScoredProposals(samples[index], size_of(picture), boxes, features))
         crops += len(boxes)
         progress("Fitting the verifier", min(1, max(len(examined) / len(samples), crops / most_crops)))
         if crops >= most_crops:
@@ -80,7 +80,7 @@ def examine(
     return examined
 
 
-class Examples(NamedTuple):
+class VerifierExamples(NamedTuple):
     """One class's boxes from many pictures, a row for each."""
 
     features: np.ndarray
@@ -90,7 +90,7 @@ class Examples(NamedTuple):
     overlaps: np.ndarray
 
     @classmethod
-    def of(cls, examined: Sequence[Examined], class_id: int = 0) -> "Examples":
+    def of(cls, examined: Sequence[ScoredProposals], class_id: int = 0) -> "VerifierExamples":
         own = np.concatenate([each.boxes.class_ids for each in examined]) == class_id
         rows = ((each.features, each.boxes.scores, each.boxes.xyxy, *each.nearest()) for each in examined)
         return cls(*(np.concatenate(column)[own] for column in zip(*rows, strict=True)))
@@ -105,13 +105,13 @@ def on_an_animal(overlaps: np.ndarray) -> np.ndarray:
     return np.interp(overlaps, _ON_AN_ANIMAL_IOU, (0, 1))
 
 
-def with_boxes_taught(layer: LastLayer, examples: Examples, stiffness: float) -> LastLayer:
+def with_boxes_taught(layer: LastLayer, examples: VerifierExamples, stiffness: float) -> LastLayer:
     near = examples.overlaps >= _LEAST_OVERLAP_TO_REFINE
     return layer.refitted_boxes(examples.features[near], examples.xyxy[near], examples.true_xyxy[near], stiffness)
 
 
-def calibrated_layers(layers: Sequence[LastLayer], checked: Sequence[Examined]) -> list[LastLayer]:
-    by_class = (Examples.of(checked, class_id) for class_id in range(len(layers)))
+def calibrated_layers(layers: Sequence[LastLayer], checked: Sequence[ScoredProposals]) -> list[LastLayer]:
+    by_class = (VerifierExamples.of(checked, class_id) for class_id in range(len(layers)))
     return [layer.calibrated(own.features, own.scores, own.right) for layer, own in zip(layers, by_class, strict=True)]
 
 
@@ -129,7 +129,7 @@ def beyond_doubt(scores: np.ndarray, right: np.ndarray) -> dict[str, float]:
 
 def with_verifier(
     model: ModelFile, donor: ModelFile, fit: list[Sample], aside: list[Sample], most_crops: int, progress: Progress
-) -> tuple[ModelFile, Pool] | None:
+) -> tuple[ModelFile, DetectionMetrics] | None:
     """`model` with `donor`'s verifier, and what it finds in pictures set aside. None if it is no better for it."""
     assert donor.verifier and donor.info.verifier
     info = _starting_info(model, donor.info.verifier, donor.info.classes)
@@ -138,14 +138,14 @@ def with_verifier(
     checked = examine(detector, aside, most_crops / 2, progress)
     layers = []
     for index, layer in enumerate(info.layers):
-        own = Examples.of(taught, index)
+        own = VerifierExamples.of(taught, index)
         layers.append(with_boxes_taught(layer, own, _BOX_STIFFNESS).refitted(own.features, own.right, _STIFFNESS))
     layers = calibrated_layers(layers, checked)
-    pool = Pool([each.matched(layers) for each in checked])
+    pool = DetectionMetrics([each.matched(layers) for each in checked])
     # One that already knows the classes has seen more clutter than these pictures show, so a near tie goes its way.
     knows = all(any(layer.weights) for layer in info.layers)
     alone = match_all([each.sample for each in checked], as_on_the_boat(Detector(model, LEAST_CONFIDENCE)))
-    if not pool.ap() + knows * _NEAR_TIE_AP50 > Pool(alone).ap():
+    if not pool.ap() + knows * _NEAR_TIE_AP50 > DetectionMetrics(alone).ap():
         return None
     scores = np.concatenate([each.boxes.scores for each in checked])
     right = np.concatenate([on_an_animal(each.nearest()[1]) > 0.5 for each in checked])
@@ -154,7 +154,7 @@ def with_verifier(
 
 
 def seconds_per_crop(model: ModelFile) -> float:
-    backend = verifier_on_cpu(model)
+    backend = cpu_verifier_backend(model)
     assert model.verifier and backend
     backend.infer(crops := probe_crops(model.verifier))  # the first is slow
     start_s = time.monotonic()

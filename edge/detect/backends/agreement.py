@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from crabcore.errors import CrabmapError
-from edge.detect import letterbox
 from edge.detect.backends import Backend
-from edge.detect.backends.onnx_runtime import OnnxRuntime
+from edge.detect.backends.onnx_runtime import OnnxRuntimeBackend
 from edge.detect.model_file import ModelFile, Network
 from edge.detect.verifier import square_crop
+from edge.media import letterbox
 from edge.media.images import read_image
 
 PROBE_PATH = Path(__file__).with_name("probe.jpg")
@@ -40,7 +40,7 @@ def check_agreement(model: ModelFile, network: Network, backend: Backend) -> Non
     """`backend` runs `network`, which is one of the model's."""
     detects = network.stage == "detector"
     pictures = probe_pictures(model) if detects else probe_crops(network)
-    expected, found = OnnxRuntime(network, threads=1).infer(pictures), backend.infer(pictures)
+    expected, found = OnnxRuntimeBackend(network, threads=1).infer(pictures), backend.infer(pictures)
     if found.shape != expected.shape or not np.isfinite(found).all():
         raise CrabmapError(
             f"{backend.name} gives no usable {'boxes' if detects else 'features'} on the built-in picture"

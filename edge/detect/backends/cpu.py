@@ -9,8 +9,8 @@ from crabcore.errors import CrabmapError
 from crabcore.parallel import usable_cores
 from edge.detect.backends import Backend
 from edge.detect.backends.agreement import check_agreement
-from edge.detect.backends.onnx_runtime import OnnxRuntime
-from edge.detect.backends.openvino import OpenVino
+from edge.detect.backends.onnx_runtime import OnnxRuntimeBackend
+from edge.detect.backends.openvino import OpenVinoBackend
 from edge.detect.model_file import ModelFile, Network
 from edge.detect.settings import CPU_BACKENDS
 
@@ -18,7 +18,7 @@ _MOST_THREADS = 4
 """The layers are too small to keep more busy."""
 
 
-def on_cpu(model: ModelFile, name: str = "cpu", threads: int | None = None) -> Backend:
+def cpu_backend(model: ModelFile, name: str = "cpu", threads: int | None = None) -> Backend:
     """The detector, on the one named, or else on the first of `CPU_BACKENDS` that gives the right answers here.
 
     They are not raced against each other, so that the same footage gives the same count each time.
@@ -26,12 +26,12 @@ def on_cpu(model: ModelFile, name: str = "cpu", threads: int | None = None) -> B
     return _first_that_works(model, model.detector, name, threads)
 
 
-def verifier_on_cpu(model: ModelFile, name: str = "cpu", threads: int | None = None) -> Backend | None:
+def cpu_verifier_backend(model: ModelFile, name: str = "cpu", threads: int | None = None) -> Backend | None:
     """The verifier, if there is one. Unless a floating-point back end is named, it takes ONNX Runtime.
 
     In FP32, OpenVINO runs it no faster and takes ten times as long to load it.
     """
-    name = name if name in CPU_BACKENDS and name != "openvino-int8" else OnnxRuntime.name
+    name = name if name in CPU_BACKENDS and name != "openvino-int8" else OnnxRuntimeBackend.name
     return _first_that_works(model, model.verifier, name, threads) if model.verifier else None
 
 
@@ -47,8 +47,8 @@ def _first_that_works(model: ModelFile, network: Network, name: str, threads: in
 
 
 def _checked(model: ModelFile, network: Network, name: str, threads: int) -> Backend:
-    if name == OnnxRuntime.name:
-        return OnnxRuntime(network, threads)
+    if name == OnnxRuntimeBackend.name:
+        return OnnxRuntimeBackend(network, threads)
     if not find_spec("openvino"):
         raise CrabmapError(f"{name} needs OpenVINO; install it with: pip install openvino")
     try:
@@ -60,5 +60,5 @@ def _checked(model: ModelFile, network: Network, name: str, threads: int) -> Bac
 @lru_cache(maxsize=2)
 def _compiled(model: ModelFile, network: Network, precision: str, threads: int) -> Backend:
     """It takes a second, which a folder of recordings would spend on each."""
-    check_agreement(model, network, backend := OpenVino(network, precision, threads))
+    check_agreement(model, network, backend := OpenVinoBackend(network, precision, threads))
     return backend

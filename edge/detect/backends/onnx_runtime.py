@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from edge.detect.letterbox import to_batch
 from edge.detect.model_file import Network
+from edge.media.letterbox import to_batch
 from edge.onnx_session import open_session
 
 
-class OnnxRuntime:
+class OnnxRuntimeBackend:
     """It runs the file's graph as it is, which makes it the reference for the others."""
 
     name = "onnxruntime-cpu"

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from crabcore.errors import CrabmapError
-from edge.detect.graph.fold import folded
-from edge.detect.graph.inputs import taking_pictures
-from edge.detect.graph.quantise import quantised
-from edge.detect.graph.shuffle import without_shuffles
+from edge.detect.graph.fold import fold_constants
+from edge.detect.graph.inputs import with_uint8_input
+from edge.detect.graph.quantise import quantise_to_int8
+from edge.detect.graph.shuffle import remove_shuffles
 from edge.detect.model_file import Network
 
 _CONVERTER = "openvino.tools.ovc"
@@ -28,21 +28,21 @@ def _core() -> Any:
     return openvino.Core()
 
 
-class OpenVino:
+class OpenVinoBackend:
     def __init__(self, network: Network, precision: str, threads: int) -> None:
         """`precision` is int8, bf16 or fp32."""
         self.name, core = f"openvino-{precision}", _core()
         if precision == "bf16" and "BF16" not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
             raise CrabmapError("this processor has no bfloat16")
         ranges = network.calibration() if precision == "int8" else None
-        graph = taking_pictures(without_shuffles(folded(network)))
+        graph = with_uint8_input(remove_shuffles(fold_constants(network)))
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,  # the decoders need the same cores
         }
-        read = core.read_model((quantised(graph, ranges) if ranges else graph).SerializeToString())
+        read = core.read_model((quantise_to_int8(graph, ranges) if ranges else graph).SerializeToString())
         self._compiled = core.compile_model(read, "CPU", settings)
         self._idle: list[tuple[Any, np.ndarray, np.ndarray]] = []
         """Requests with their buffers. Each thread that calls takes one for itself."""

@@ -13,7 +13,7 @@ def attributes(node: onnx.NodeProto) -> dict[str, Any]:
     return {each.name: helper.get_attribute_value(each) for each in node.attribute}
 
 
-class Rewrite:
+class GraphRewriter:
     """`old` holds the nodes as they were. Each is kept or replaced in turn, and `finish` drops what nothing reads."""
 
     def __init__(self, model: onnx.ModelProto) -> None:

@@ -10,7 +10,7 @@ from crabcore.errors import CrabmapError
 from edge.detect.model_file import Network
 
 
-def folded(network: Network) -> onnx.ModelProto:
+def fold_constants(network: Network) -> onnx.ModelProto:
     """In float32, with only standard operators."""
     with tempfile.TemporaryDirectory() as scratch:
         options = onnxruntime.SessionOptions()

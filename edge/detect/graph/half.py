@@ -8,7 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 _FLOAT, _HALF = TensorProto.FLOAT, TensorProto.FLOAT16
 
 
-def in_half_precision(model: onnx.ModelProto) -> onnx.ModelProto:
+def to_fp16(model: onnx.ModelProto) -> onnx.ModelProto:
     """Its input and output stay float32."""
     model = copy.deepcopy(model)
     graph = model.graph

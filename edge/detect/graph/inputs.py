@@ -4,12 +4,12 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from edge.detect.graph.editing import Rewrite, attributes
+from edge.detect.graph.editing import GraphRewriter, attributes
 
 
-def taking_pictures(model: onnx.ModelProto) -> onnx.ModelProto:
+def with_uint8_input(model: onnx.ModelProto) -> onnx.ModelProto:
     """BGR bytes as OpenCV keeps them, which are a quarter of the floats' size and need no pass to prepare."""
-    graph, port = Rewrite(model), model.graph.input[0]
+    graph, port = GraphRewriter(model), model.graph.input[0]
     count, _, height_px, width_px = (dim.dim_value for dim in port.type.tensor_type.shape.dim)
     levels = graph.add("Cast", ["pictures"], "pictures:levels", to=TensorProto.FLOAT)
     shares = graph.add("Mul", [levels, np.array(1 / 255, np.float32)], "pictures:shares")
@@ -25,9 +25,9 @@ def taking_pictures(model: onnx.ModelProto) -> onnx.ModelProto:
     return result
 
 
-def taking_any_batch(model: onnx.ModelProto) -> onnx.ModelProto:
+def with_dynamic_batch(model: onnx.ModelProto) -> onnx.ModelProto:
     """A model file takes one picture, which each of its reshapes spells out."""
-    graph = Rewrite(model)
+    graph = GraphRewriter(model)
     for node in graph.old:
         shape = graph.constants.get(node.input[1]) if node.op_type == "Reshape" else None
         if shape is not None and shape[0] == 1:

@@ -8,7 +8,7 @@ import onnx
 import onnxruntime
 
 from crabcore.errors import CrabmapError
-from edge.detect.graph.editing import Rewrite
+from edge.detect.graph.editing import GraphRewriter
 
 Ranges = Mapping[str, tuple[float, float]]
 """By the tensor's name in the model file."""
@@ -20,7 +20,7 @@ _CARRIERS = ("Concat", "MaxPool", "Resize")
 
 
 def measure_ranges(model: onnx.ModelProto, batches: Iterable[np.ndarray]) -> dict[str, tuple[float, float]]:
-    """Of each tensor that `quantised` rounds, in a folded graph."""
+    """Of each tensor that `quantise_to_int8` rounds, in a folded graph."""
     names = [name for name in _groups(model) if name != model.graph.input[0].name]
     probe = copy.deepcopy(model)
     probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
@@ -34,9 +34,9 @@ def measure_ranges(model: onnx.ModelProto, batches: Iterable[np.ndarray]) -> dic
     return {model.graph.input[0].name: (0.0, 1.0), **ranges}
 
 
-def quantised(model: onnx.ModelProto, ranges: Ranges, symmetric: bool = False) -> onnx.ModelProto:
+def quantise_to_int8(model: onnx.ModelProto, ranges: Ranges, symmetric: bool = False) -> onnx.ModelProto:
     """TensorRT takes only `symmetric` activations, which would leave the picture seven bits, so it stays float."""
-    graph, groups, rounded = Rewrite(model), _groups(model), dict[str, str]()
+    graph, groups, rounded = GraphRewriter(model), _groups(model), dict[str, str]()
 
     def round_once(name: str) -> str:
         if name not in rounded:

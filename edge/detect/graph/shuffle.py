@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx
 
-from edge.detect.graph.editing import Rewrite, attributes
+from edge.detect.graph.editing import GraphRewriter, attributes
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class _View:
     width: int
 
 
-def without_shuffles(model: onnx.ModelProto) -> onnx.ModelProto:
+def remove_shuffles(model: onnx.ModelProto) -> onnx.ModelProto:
     return _Unshuffling(model).run()
 
 
@@ -30,7 +30,7 @@ class _Unshuffling:
         graph = onnx.shape_inference.infer_shapes(model).graph
         inferred = (*graph.input, *graph.value_info, *graph.output)
         self._shapes = {each.name: [dim.dim_value for dim in each.type.tensor_type.shape.dim] for each in inferred}
-        self._graph, self._views = Rewrite(model), dict[str, _View]()
+        self._graph, self._views = GraphRewriter(model), dict[str, _View]()
 
     def run(self) -> onnx.ModelProto:
         rules = {"Reshape": self._shuffle, "Slice": self._split, "Conv": self._convolve, "Concat": self._join}

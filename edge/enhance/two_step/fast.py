@@ -5,14 +5,14 @@ from dataclasses import astuple
 
 import numpy as np
 
-from edge.enhance.two_step.reference import Parameters, TwoStep, parameters_of, window_px
+from edge.enhance.two_step.reference import TwoStep, TwoStepParameters, parameters_of, window_px
 from edge.native import kernels
 
 MEMORY_FLOATS = 8
 """The size of `Memory` in equations.h."""
 
 
-def sizes_of(width_px: int, height_px: int, p: Parameters) -> tuple[int, ...]:
+def sizes_of(width_px: int, height_px: int, p: TwoStepParameters) -> tuple[int, ...]:
     """`Sizes` in equations.h."""
     windows = (p.dark_window, p.guide_window, p.base_window)
     return width_px, height_px, *(window_px(share, (height_px, width_px)) for share in windows)

@@ -20,7 +20,7 @@ SWITCHES = ("dehazing", "first_colour", "second_colour", "exposure")
 
 
 @dataclass(frozen=True)
-class Parameters:
+class TwoStepParameters:
     """Windows are shares of the picture's longer side, so that the result does not depend on its size.
 
     These are revision 3's. The earlier ones have the same equations.
@@ -56,10 +56,10 @@ REVISION_1 = REVISION_2 | {"omega": 0.95, "k1": 0.85, "k2": 0.55, "max_red_gain"
 """Where their defaults differ. Revision 1 has the paper's ω, k1 and k2."""
 
 
-def parameters_of(named: Mapping[str, float]) -> tuple[Parameters, set[str]]:
+def parameters_of(named: Mapping[str, float]) -> tuple[TwoStepParameters, set[str]]:
     """With the switches that are off."""
     off = {name for name in SWITCHES if not named.get(name, 1)}
-    return Parameters(**{name: value for name, value in named.items() if name not in SWITCHES}), off
+    return TwoStepParameters(**{name: value for name, value in named.items() if name not in SWITCHES}), off
 
 
 def window_px(share: float, shape: tuple[int, ...]) -> int:
@@ -82,7 +82,7 @@ def background_light(i: np.ndarray) -> np.ndarray:
     return i.mean(axis=(0, 1))
 
 
-def lamp_field(i: np.ndarray, a: np.ndarray, p: Parameters) -> np.ndarray:
+def lamp_field(i: np.ndarray, a: np.ndarray, p: TwoStepParameters) -> np.ndarray:
     """A at each pixel. The veil is lit by the lamp, so it fades and rises where the lamp does.
 
     With one A for the whole picture, equation 3 turns the dim corners black and burns out the lamp's spot.
@@ -107,7 +107,7 @@ def guided_filter(guide: np.ndarray, source: np.ndarray, size_px: int, epsilon: 
     return mean(a) * guide + mean(b)
 
 
-def transmission(i: np.ndarray, a: np.ndarray, p: Parameters) -> np.ndarray:
+def transmission(i: np.ndarray, a: np.ndarray, p: TwoStepParameters) -> np.ndarray:
     """Equation 2, t = 1 − ω min_Ω min_c (I / A), refined by the guided filter."""
     window = np.ones((window_px(p.dark_window, i.shape),) * 2, np.uint8)
     dark = cv2.erode(reduce(np.minimum, cv2.split(i / a)), window)
@@ -118,13 +118,13 @@ def transmission(i: np.ndarray, a: np.ndarray, p: Parameters) -> np.ndarray:
     return guided_filter(grey(i), t, window_px(p.guide_window, i.shape), p.guide_epsilon)
 
 
-def dehaze(i: np.ndarray, a: np.ndarray, t: np.ndarray, p: Parameters) -> np.ndarray:
+def dehaze(i: np.ndarray, a: np.ndarray, t: np.ndarray, p: TwoStepParameters) -> np.ndarray:
     """Equation 3, J = (I − A) / max(t, t0) + A."""
     t = np.clip(t, p.t0, 1)
     return np.clip((i - a) / cv2.merge([t, t, t]) + a, 0, 1)
 
 
-def red_curve(j: np.ndarray, p: Parameters) -> np.ndarray:
+def red_curve(j: np.ndarray, p: TwoStepParameters) -> np.ndarray:
     """Equation 5: the μ and ν that give red the mean and the maximum of green."""
     _, green, red = cv2.split(j)
     mean_r, mean_r2, mean_g = float(red.mean()), float((red * red).mean()), float(green.mean())
@@ -152,7 +152,7 @@ def shortfalls(j: np.ndarray) -> np.ndarray:
     return np.array([green - red, green - blue]) / max(green, TINY)
 
 
-def compensate(j: np.ndarray, red_shortfall: float, blue_shortfall: float, p: Parameters) -> np.ndarray:
+def compensate(j: np.ndarray, red_shortfall: float, blue_shortfall: float, p: TwoStepParameters) -> np.ndarray:
     """Equation 6, the second colour step: red and blue take green's detail and part of its base."""
     size_px = window_px(p.base_window, j.shape)
     b_f, g_f, r_f = (cv2.medianBlur(cv2.blur(c, (size_px, size_px)), 3) for c in cv2.split(j))
@@ -164,14 +164,14 @@ def compensate(j: np.ndarray, red_shortfall: float, blue_shortfall: float, p: Pa
     return np.maximum(cv2.merge([b_new, g, r_new]), 0)
 
 
-def expose(j: np.ndarray, gain: float, p: Parameters) -> np.ndarray:
+def expose(j: np.ndarray, gain: float, p: TwoStepParameters) -> np.ndarray:
     """Not in the paper: a gain whose shoulder bends highlights towards white without clipping them."""
     x = gain * j
     over = np.maximum(x - p.shoulder, 0)
     return x - over + over / (1 + over / (1 - p.shoulder))
 
 
-def exposure_gain(i: np.ndarray, j: np.ndarray, p: Parameters) -> float:
+def exposure_gain(i: np.ndarray, j: np.ndarray, p: TwoStepParameters) -> float:
     """The gain that gives back the input's mean luma, and lifts a dark input part of the way."""
     wanted = float(grey(i).mean())
     wanted = max(wanted, float(np.sqrt(wanted * p.dark_luma)))

@@ -4,9 +4,9 @@ import shutil
 import pytest
 from jinja2 import FileSystemBytecodeCache
 
-from crabmap.serve.access import Access
+from crabmap.serve.access import AccessPolicy
 from crabmap.serve.app import make_app
-from crabmap.serve.farm import Farm
+from crabmap.serve.state import AppState
 from tests.support.farm import small_farm
 
 
@@ -27,7 +27,7 @@ def visit(tmp_path_factory):
     compiled = FileSystemBytecodeCache(str(tmp_path_factory.mktemp("templates")))  # most of a new app's time
 
     def client_of(db, config=None, locked=False, language="en"):
-        app = make_app(Farm(db, config), Access(["localhost"], 80, locked))
+        app = make_app(AppState(db, config), AccessPolicy(["localhost"], 80, locked))
         app.jinja_env.bytecode_cache, client = compiled, app.test_client()
         client.environ_base["HTTP_ACCEPT_LANGUAGE"] = language
         text = client.get("/ponds", follow_redirects=True).text

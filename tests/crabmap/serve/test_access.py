@@ -14,11 +14,11 @@ from werkzeug.security import check_password_hash
 
 from crabcore.errors import CrabmapError
 from crabmap.cli import page
-from crabmap.serve.access import MAX_REQUEST_BYTES, Access
+from crabmap.serve.access import MAX_REQUEST_BYTES, AccessPolicy
 from crabmap.serve.app import make_app
-from crabmap.serve.farm import Farm
 from crabmap.serve.password import password_path, read_password, set_password
 from crabmap.serve.server import address_of, needs_password, serve
+from crabmap.serve.state import AppState
 from tests.support.served import served
 
 PASSWORD = "大闸蟹 is 8 legs"
@@ -69,7 +69,7 @@ def farmer(server):
 
 def test_every_route_but_the_login_refuses_a_stranger(server, farmer, farm_folder):
     routes, stranger, asked = (
-        make_app(Farm(farm_folder / "crabs.db"), Access([], 0, True)).url_map,
+        make_app(AppState(farm_folder / "crabs.db"), AccessPolicy([], 0, True)).url_map,
         Visitor(server.port),
         0,
     )
@@ -174,11 +174,11 @@ def test_it_does_not_listen_beyond_loopback_with_no_password(db, own_home):
 
 def test_what_it_cannot_start_with(db, tmp_path):
     with pytest.raises(CrabmapError, match="no store at"):
-        Farm(tmp_path / "mistyped.db")
+        AppState(tmp_path / "mistyped.db")
     with pytest.raises(CrabmapError, match="IPv4"):
         address_of("boat")
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(CrabmapError, match="already in use"):
-        serve(Farm(db), address_of("localhost"), taken.getsockname()[1], [], print)
+        serve(AppState(db), address_of("localhost"), taken.getsockname()[1], [], print)
 
 
 @pytest.mark.parametrize("mistake", ['hfov_deg = "{}"', "hfov_deg = {}", "sorce = '{}'"])

@@ -7,11 +7,11 @@ import shlex
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[3]
+from tests.support.paths import ROOT
+
 PROGRAM = str(ROOT / ".venv/bin/crabmap")
 
 

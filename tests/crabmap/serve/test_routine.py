@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 import shapely
 
-from crabmap import feeding, read_map
-from edge.live.instance import ask_status
+from crabmap import read_map
+from crabmap.wiring import feeding
+from edge.ipc.instance_lock import ask_status
 from maps.store.answers import read_answers
 from maps.store.database import reading, writing
 from maps.store.ponds import add_pond

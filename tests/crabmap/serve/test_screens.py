@@ -12,11 +12,12 @@ import pytest
 import shapely
 
 from crabcore.problems import Code
-from crabmap import feeding, read_map
-from crabmap.serve.plain import FINDINGS
-from crabmap.serve.words import WORDS, words_in
-from edge.feeding.ledger import Account, FeedingFolder
-from edge.feeding.words import State
+from crabmap import read_map
+from crabmap.serve.explanations import FINDINGS
+from crabmap.serve.messages import WORDS, words_in
+from crabmap.wiring import feeding
+from edge.feeding.ledger import FeedAccount, FeedingFolder
+from edge.feeding.states import FeedingState
 from maps.baiting.plan import Plan
 from maps.records import Gap, GapCause
 from tests.support.farm import DAY_S, geojson, murky_farm, placed_gap
@@ -39,7 +40,9 @@ def links(response, start):
 
 def test_every_finding_state_and_gap_has_words_in_both_languages():
     assert set(FINDINGS) == set(Code) - {Code.OK}
-    assert {f"state {state.value}" for state in State} | {cause.value for cause in GapCause} <= set(words_in("zh").all)
+    assert {f"state {state.value}" for state in FeedingState} | {cause.value for cause in GapCause} <= set(
+        words_in("zh").all
+    )
     for texts in WORDS.values():
         english, chinese = ({name for _, name, *_ in string.Formatter().parse(text) if name} for text in texts)
         assert english == chinese
@@ -209,7 +212,7 @@ def test_a_second_plan_is_asked_about_and_the_rest_is_offered(db, visit, monkeyp
     assert "is given up" in client.post(second, data={"choice": "replace"}, follow_redirects=True).text
 
     folder, current = FeedingFolder(db), feeding.current(db)
-    folder.keep(current, folder.ledger(current).model_copy(update={"real": Account(drawn_kg=4, fed_m=[(0, 90)])}))
+    folder.keep(current, folder.ledger(current).model_copy(update={"real": FeedAccount(drawn_kg=4, fed_m=[(0, 90)])}))
     client.post("/feed/stop")
     client = visit(db, db.parent / "boat.toml")  # as after a restart, with no drafts
     assert "Give the rest: 6.0 kg" in said(client.get("/feed"))

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from edge.count.geometry import Geometry
-from edge.count.look import Looker
+from edge.camera.geometry import CameraGeometry
+from edge.count.observation import FrameAnalyzer
 from edge.detect.detections import Detections
 from maps.records import HeightSource
 from pondsim.boat import BoatSettings
@@ -41,7 +41,7 @@ def trip(tilt_deg, yaw_deg, height_m, speed_m_s, lane_m, seed=1, receiver=DRIFTI
 
 def check(count, mounting, lane_m, seeds, figure):
     """Against the bottom's depth along the way, and the density in the rows that count. Returns the errors of both."""
-    geometry, totals, height_errors = Geometry(70, mounting[0], (640, 360)), np.zeros(4), []
+    geometry, totals, height_errors = CameraGeometry(70, mounting[0], (640, 360)), np.zeros(4), []
     for seed in seeds:
         run = trip(*mounting, lane_m, seed)
         (camera,) = run.scenario.cameras
@@ -90,8 +90,8 @@ def test_the_bottom_is_found_again_although_it_bends_between_frames():
     """The boat goes 0.6 of the camera's height from one frame to the next."""
     run = trip(45, 180, 0.2, 0.6, lane_m=4, fps=5, crabs_per_m2=0)
     (camera,) = run.scenario.cameras
-    renderer, looker, nothing = Renderer(run), Looker(), Detections.certain(np.zeros((0, 4)))
-    _, matches = (looker.look(time_s, renderer.frame(camera, time_s), nothing).matches for time_s in (1.0, 1.2))
+    renderer, analyzer, nothing = Renderer(run), FrameAnalyzer(), Detections.certain(np.zeros((0, 4)))
+    _, matches = (analyzer.look(time_s, renderer.frame(camera, time_s), nothing).matches for time_s in (1.0, 1.2))
     true_px = run.view(camera, 1.0).project(run.view(camera, 1.2).cast(matches.after * [640, 360]))
     assert np.median(np.hypot(*(true_px - matches.before * [640, 360]).T)) < 2
 

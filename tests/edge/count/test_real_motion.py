@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.count.geometry import Motion
-from edge.count.look import Looker
+from edge.camera.geometry import GroundMotion
+from edge.count.observation import FrameAnalyzer
 from edge.detect.detections import Detections
-from edge.detect.letterbox import fit, size_of
 from edge.media.images import read_image
+from edge.media.letterbox import fit, size_of
 
 NO_CRABS = Detections.certain(np.zeros((0, 4)))
 
@@ -35,7 +35,7 @@ class Pair:
 
 def shift_px(before_px, after_px, size_px):
     before, after = ((points - np.divide(size_px, 2)) @ [1, 1j] for points in (before_px, after_px))
-    return abs(Motion.fit(before, after).shift)
+    return abs(GroundMotion.fit(before, after).shift)
 
 
 def sift_features(bgr):
@@ -60,13 +60,13 @@ def pairs(data):
     folder, found = data / "moving-auv", []
     rows = csv.DictReader((folder / "nav.csv").read_text().splitlines())
     for run, group in groupby(rows, lambda row: row["file"].split("_")[0]):
-        looker, stills = Looker(), []
+        analyzer, stills = FrameAnalyzer(), []
         for time_s, row in enumerate(group):
             bgr = read_image(path := folder / "images/val" / row["file"])
             size_px = size_of(bgr)
             to_world = np.array([float(row[key]) for key in "abcdef"]).reshape(2, 3)
             middle_m = to_world @ [size_px[0] / 2, size_px[1] / 2, 1]
-            matches = looker.look(time_s, bgr, NO_CRABS).matches
+            matches = analyzer.look(time_s, bgr, NO_CRABS).matches
             stills.append((middle_m, float(row["m_per_px"]), matches, path))
         for (start_m, start_scale, _, earlier), (end_m, end_scale, matches, later) in pairwise(stills):
             pair = Pair(run, (earlier, later), (start_scale + end_scale) / 2, np.hypot(*(end_m - start_m)))

@@ -8,9 +8,10 @@ from shapely import box
 import crabmap
 from crabcore.errors import CrabmapError
 from crabcore.problems import Code, ProblemError
-from crabmap.feeding import current, drop_current, make_current
-from edge.feeding.parameters import wrong_parameters
-from edge.feeding.preflight import RULES, BoatState, Situation, objection
+from crabmap.wiring.feeding import current, drop_current, make_current
+from edge.feeding.preflight.parameters import wrong_parameters
+from edge.feeding.preflight.rules import RULES, PreflightContext, objection
+from edge.nav.estimator import BoatState
 from maps.baiting.plan import read_plan
 from maps.baiting.planner import make_plan
 from maps.baiting.settings import DEFAULTS, BaitingSettings
@@ -124,18 +125,18 @@ def test_a_second_plan_does_not_replace_the_first_unasked(farm, tmp_path):
 )
 def test_the_boat_needs_a_clear_way_to_the_start(boat_m, why):
     plan = make_plan(pond_of(WATER - box(16, 16, 26, 26), ZONE), 6)
-    problem = objection(Situation(plan, boat=BoatState(place=PLANE.lat_lon(*boat_m)), steers_to_m=0))
+    problem = objection(PreflightContext(plan, boat=BoatState(place=PLANE.lat_lon(*boat_m)), steers_to_m=0))
     assert (problem.code is Code.BOAT_ELSEWHERE and why in problem) if why else problem is None
 
 
 def test_a_released_plan_that_waits_by_the_bank_is_refused(data):
-    problem = objection(Situation(read_plan(data / "ardupilot/plan-timed-refill.json")))
+    problem = objection(PreflightContext(read_plan(data / "ardupilot/plan-timed-refill.json")))
     assert problem.code is Code.WAIT_CRAMPED and "4.0 m from a bank" in problem
 
 
 @pytest.mark.parametrize("own", [{"hopper_kg": 5}, {"turn_radius_m": 3}, {"speed_m_s": 0.8}, {"spread_width_m": 12}])
 def test_a_plan_for_another_boat_is_refused(farm, own):
-    problem = objection(Situation(farm[1], BaitingSettings(**own)))
+    problem = objection(PreflightContext(farm[1], BaitingSettings(**own)))
     assert problem.code is Code.PLAN_UNSUITED and f"{next(iter(own))} = " in problem
 
 

@@ -14,7 +14,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mav
 
 from crabcore.errors import CrabmapError
 from crabcore.problems import Code, ProblemError
-from crabmap.feeding import current, drop_current, make_current
+from crabmap.wiring.feeding import current, drop_current, make_current
 from edge.feeding import ledger
 from maps.baiting.plan import Plan
 from maps.baiting.planner import make_plan

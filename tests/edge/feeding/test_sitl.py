@@ -12,8 +12,8 @@ from pymavlink.dialects.v20 import ardupilotmega as mav
 
 from crabcore.errors import CrabmapError
 from crabcore.problems import Code, ProblemError
-from crabmap.feeding import make_current
-from edge.live.instance import ask_status
+from crabmap.wiring.feeding import make_current
+from edge.ipc.instance_lock import ask_status
 from maps.baiting.missions import NAV_LOITER_UNLIM, Mission
 from maps.baiting.planner import make_plan
 from maps.baiting.settings import BaitingSettings

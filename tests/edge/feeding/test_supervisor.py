@@ -9,7 +9,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mav
 
 from crabcore.errors import CrabmapError
 from crabcore.problems import Code
-from crabmap.feeding import drop_current, make_current
+from crabmap.wiring.feeding import drop_current, make_current
 from maps.baiting.missions import mission_items
 from maps.store.database import writing
 from maps.store.ponds import add_pond, remove_pond, rename_pond

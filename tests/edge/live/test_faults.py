@@ -13,10 +13,10 @@ import pytest
 
 import crabmap
 from crabcore.problems import Code, Problem
-from edge.live.camera import Fault
-from edge.live.keeper import Keeper
+from edge.camera.capture import CameraFault
 from edge.recording.settings import RecordingSettings
 from maps.records import GapCause
+from maps.store.writer import StoreWriter
 from pondsim.receiver import sentence
 from pondsim.trip import Trip
 from pondsim.truth import true_count
@@ -24,7 +24,7 @@ from tests.support import autopilot
 from tests.support.warp import CAMERA, TRIP, WarpedBoat, film, nmea_bursts
 
 START_S, END_S = 11.5, 19.5
-UNPLUGGED = Fault(GapCause.NO_CAMERA, Problem(Code.CAMERA_LOST, "it was disconnected"))
+UNPLUGGED = CameraFault(GapCause.NO_CAMERA, Problem(Code.CAMERA_LOST, "it was disconnected"))
 
 
 def during(time_s):
@@ -214,12 +214,12 @@ def test_a_detector_slower_than_the_camera(tmp_path, frame_s, undisturbed, figur
 @pytest.mark.parametrize("most_waiting", [1000, 3])
 def test_a_locked_store(tmp_path, undisturbed, most_waiting):
     """Rows wait in memory. Those for which there is no room become a gap."""
-    with WarpedBoat(tmp_path, keeper=Keeper(most_waiting)) as boat:
+    with WarpedBoat(tmp_path, store_writer=StoreWriter(most_waiting)) as boat:
         boat.run_until(START_S)
         with closing(sqlite3.connect(boat.db, isolation_level=None)) as other:
             other.execute("BEGIN EXCLUSIVE")
             assert "locked" in boat.run_until(END_S).status()["problems"]["store"]
-        while boat.parts.keeper.backlog:
+        while boat.parts.store_writer.backlog:
             time.sleep(0.01)
         assert boat.run_until().status()["problems"] == {}
     stored = boat.stored()
@@ -252,7 +252,7 @@ def test_a_full_disk(small_disk, undisturbed):
         assert "full" in problems["store"]
         assert "nothing is being recorded" in problems["recording"]
         (small_disk / "other").unlink()
-        while boat.parts.keeper.backlog:
+        while boat.parts.store_writer.backlog:
             time.sleep(0.01)
         assert boat.run_until(END_S + 5).status()["problems"] == {}
         boat.run_until()

@@ -11,24 +11,25 @@ import pytest
 
 from crabcore.errors import CrabmapError
 from crabcore.problems import Code
-from edge.live import desk, doctor, onlooker
-from edge.live.instance import Instance
+from edge.ipc import rpc
+from edge.ipc.instance_lock import InstanceLock
+from edge.live import doctor, onlooker
 from edge.live.onlooker import Onlooker
-from edge.live.outlook import MOST_TRACK_POINTS, Outlook
+from edge.live.preview import MOST_TRACK_POINTS, PreviewBuffer
 from firmware_bridge.readings import Fix
 from tests.support.warp import TRIP, WarpedBoat, film, thumbnail, truths
 
 
 @pytest.fixture
 def boat(tmp_path):
-    with WarpedBoat(tmp_path) as boat, closing(Instance(boat.db)) as instance:
-        instance.status, outlook, boat.asked = boat.status(), boat.loop.outlook, []
+    with WarpedBoat(tmp_path) as boat, closing(InstanceLock(boat.db)) as instance:
+        instance.status, preview, boat.asked = boat.status(), boat.loop.preview, []
 
         def picture(request, progress):
             boat.asked.append(request)
-            return outlook.give_picture(request, progress)
+            return preview.give_picture(request, progress)
 
-        with closing(desk.Desk(boat.db, {"picture": picture, "track": outlook.give_track})):
+        with closing(rpc.RpcServer(boat.db, {"picture": picture, "track": preview.give_track})):
             yield boat
 
 
@@ -60,12 +61,12 @@ def test_stalled_and_garbled_requests_hold_up_nobody(boat):
     with ExitStack() as stack:
         for request in (b"", b'{"ask": "picture", "camera": "port"}\n', b"[1]\n", b"\xff\n"):
             client = stack.enter_context(socket.socket(socket.AF_UNIX))
-            client.connect(desk._address(boat.db))
+            client.connect(rpc._address(boat.db))
             client.sendall(request)
         assert "does not understand" in json.loads(client.recv(999))["error"]
         assert Onlooker(boat.db).view("port")
         with pytest.raises(CrabmapError, match="does not understand"):
-            desk.ask(boat.db, {"ask": "feed"})
+            rpc.ask(boat.db, {"ask": "feed"})
 
 
 def test_with_no_loop_there_is_nothing_to_see(tmp_path):
@@ -73,10 +74,10 @@ def test_with_no_loop_there_is_nothing_to_see(tmp_path):
 
 
 def test_the_track_is_bounded_and_keeps_its_start():
-    outlook = Outlook()
+    preview = PreviewBuffer()
     for metres in range(20_000):
-        outlook.follow(Fix(time.time(), 31 + metres / 110_000, 119))
-    lats = np.array(outlook.track)[:, 1]
+        preview.follow(Fix(time.time(), 31 + metres / 110_000, 119))
+    lats = np.array(preview.track)[:, 1]
     assert MOST_TRACK_POINTS / 2 <= len(lats) <= MOST_TRACK_POINTS
     assert (lats[0], lats[-1]) == pytest.approx((31, 31 + 20 / 110), abs=2e-4)
     assert np.diff(lats).max() * 110_000 < 20

@@ -16,7 +16,7 @@ import pytest
 
 from crabmap import api
 from edge.detect.settings import CPU_BACKENDS
-from edge.live.instance import ask_status
+from edge.ipc.instance_lock import ask_status
 from edge.recording.format import recordings_in
 from edge.recording.read import Recording
 from maps.records import GapCause

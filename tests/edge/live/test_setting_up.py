@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -15,24 +14,25 @@ import pytest
 import tomli
 
 from crabcore.errors import CrabmapError
-from crabmap import models
-from edge.count.calibrate import calibrate
-from edge.count.lens import straight_hfov_deg, straightened
-from edge.count.settings import CameraSettings
-from edge.detect.backends.cpu import on_cpu
+from crabmap.wiring import models
+from edge.camera.calibrate import calibrate
+from edge.camera.capture import LiveCamera
+from edge.camera.lens import undistort, undistorted_hfov_deg
+from edge.camera.settings import CameraSettings
+from edge.detect.backends.cpu import cpu_backend
 from edge.detect.model_file import STARTER_PATH, load_model, with_info
 from edge.live import service
-from edge.live.camera import Camera
 from edge.live.doctor import check_backend
 from edge.media.images import write_image
 from firmware_bridge.usb import usb_serial_problems
 from pondsim.trip import Scenario, Trip
 from tests.support.cli import refused, run
+from tests.support.paths import ROOT
 from tests.support.ponds import count_rendered, density_error
 from tests.support.rig import wait_for
 from tests.support.warp import POND, RECEIVER
 
-SCRIPTS = Path(__file__).parents[3] / "scripts"
+SCRIPTS = ROOT / "scripts"
 SIZE_PX = (640, 360)
 
 
@@ -67,8 +67,8 @@ def test_calibration_finds_a_flat_ports_field_of_view(tmp_path, figure):
 
     # Straightened, the rays are those of a pinhole.
     settings, rays = CameraSettings(name="port", **found), rays_behind_a_flat_port()
-    straight = straightened(np.float32(np.dstack([rays.real, rays.imag])), settings)
-    focal_px = 320 / math.tan(math.radians(straight_hfov_deg(settings, SIZE_PX)) / 2)
+    straight = undistort(np.float32(np.dstack([rays.real, rays.imag])), settings)
+    focal_px = 320 / math.tan(math.radians(undistorted_hfov_deg(settings, SIZE_PX)) / 2)
     pixels = np.dstack(np.meshgrid(*(np.arange(side) - (side - 1) / 2 for side in SIZE_PX)))
     assert np.abs(straight * focal_px - pixels).max() < 5
     assert "check --corners" in refused("calibrate", tmp_path / "棋盘 0.JPG")
@@ -87,7 +87,7 @@ def test_the_area_is_right_through_a_bent_lens():
     lens = {"hfov_deg": 64.1, "distortion": (0.36, 0.44)}
     pinhole, bent = count_rendered(trip), count_rendered(trip, lambda bgr, _: cv2.remap(bgr, texels, None, 1), **lens)
     assert abs(density_error(pinhole.totals())) < 0.1
-    narrowing = math.tan(math.radians(straight_hfov_deg(CameraSettings(name="a", **lens), SIZE_PX)) / 2) / math.tan(
+    narrowing = math.tan(math.radians(undistorted_hfov_deg(CameraSettings(name="a", **lens), SIZE_PX)) / 2) / math.tan(
         math.radians(35)
     )
     assert np.median(
@@ -104,8 +104,8 @@ def model_with(path, **changes):
 def test_installing_a_model_and_rolling_back(tmp_path):
     config = tmp_path / "boat.toml"
     run("init", "--config", config, "--hfov-deg", 70)
-    installed = models.installed_beside(config)
-    assert f"It runs on {on_cpu(load_model()).name}" in run(
+    installed = models.registry_beside(config)
+    assert f"It runs on {cpu_backend(load_model()).name}" in run(
         "model", "install", model_with(tmp_path / "新.onnx", threshold=0.31), "--config", config
     )
     models.install(model_with(tmp_path / "b.onnx", threshold=0.32), config)
@@ -128,7 +128,7 @@ def test_installing_a_model_and_rolling_back(tmp_path):
 
 def test_the_log_rotates_and_holds_no_password(tmp_path, monkeypatch):
     monkeypatch.setattr(service, "LOG_BYTES", 2000)
-    with closing(service.Service(tmp_path / "crabs.log")):
+    with closing(service.LoopService(tmp_path / "crabs.log")):
         for _ in range(200):
             logging.getLogger("edge.live.loop").error("lost", exc_info=OSError("rtsp://admin:s3cret@camera/1"))
     logs = [path.read_text() for path in tmp_path.iterdir()]
@@ -195,8 +195,10 @@ def test_a_csi_camera_is_released_and_not_killed_and_a_stuck_daemon_is_named(tmp
     (tmp_path / "cv2.py").write_text(FAKE_OPENCV)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setenv("RELEASED", str(tmp_path / "released"))
-    with closing(Camera(CameraSettings(name="a", hfov_deg=70, source="nvarguscamerasrc ! nvvidconv"), 1280)) as camera:
+    with closing(
+        LiveCamera(CameraSettings(name="a", hfov_deg=70, source="nvarguscamerasrc ! nvvidconv"), 1280)
+    ) as camera:
         wait_for(camera.take)
     assert (tmp_path / "released").exists()
-    with closing(Camera(CameraSettings(name="a", hfov_deg=70, source="stuck ! nvvidconv"), 1280)) as camera:
+    with closing(LiveCamera(CameraSettings(name="a", hfov_deg=70, source="stuck ! nvvidconv"), 1280)) as camera:
         wait_for(lambda: "restart nvargus-daemon" in camera.fault.text)

@@ -12,8 +12,8 @@ import numpy as np
 from sqlalchemy import func, select
 
 from crabcore.problems import Code, Problem
-from edge.live.camera import Fault
-from edge.live.service import Service
+from edge.camera.capture import CameraFault
+from edge.live.service import LoopService
 from edge.recording.settings import RecordingSettings
 from maps.records import GapCause
 from maps.store import schema
@@ -65,7 +65,7 @@ def test_nothing_grows(tmp_path, full, figure):
     bursts = receiver.epochs(
         receiver.Receiver(dropouts=0, compass=True), Shuttle(hours * 3600), TRIP.pond, TRIP.start_utc_s
     )
-    unplugged = Fault(GapCause.NO_CAMERA, Problem(Code.CAMERA_LOST, "it was disconnected"))
+    unplugged = CameraFault(GapCause.NO_CAMERA, Problem(Code.CAMERA_LOST, "it was disconnected"))
     film()
     SoakedBoat.zero_s = time.thread_time()
     boat = SoakedBoat(
@@ -81,13 +81,13 @@ def test_nothing_grows(tmp_path, full, figure):
 
     def publish(status):
         if (last := boat.loop.trip and boat.loop.trip.last.get("port")) and 130 < boat.time_s % 300 < 290:
-            delays_s.append((TRIP.start_utc_s + boat.time_s - last.end_s, boat.parts.keeper.backlog))
+            delays_s.append((TRIP.start_utc_s + boat.time_s - last.end_s, boat.parts.store_writer.backlog))
         if boat.time_s > (len(samples) + 1) * hours * 3600 / 8:
             samples.append(usage())
         if len(samples) == 8:
             service.stopping.set()
 
-    with closing(Service(tmp_path / "crabs.log")) as service, boat:
+    with closing(LoopService(tmp_path / "crabs.log")) as service, boat:
         service.wake.wait = skip
         service.run(boat.loop, publish, {})
     memory_mb, threads, files = np.array(samples[1:]).T

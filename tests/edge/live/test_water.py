@@ -8,9 +8,9 @@ import pytest
 
 import crabmap
 from crabcore.problems import Code
+from edge.camera.geometry import CameraGeometry
 from edge.count.conditions import conditions_of
-from edge.count.geometry import Geometry
-from edge.count.look import Looker
+from edge.count.observation import FrameAnalyzer
 from edge.detect.detections import Detections
 from edge.live import doctor
 from edge.live.water import water_problem
@@ -21,7 +21,7 @@ from tests.support.warp import CAMERA, TRIP, WarpedBoat
 
 
 @pytest.fixture(scope="module")
-def provider():
+def backends():
     return SimpleNamespace(detector=crabmap.open_detector(), fallback=None, poll=lambda: None)
 
 
@@ -30,8 +30,8 @@ def frames_in(**water):
     return [(t, renderer.frame(camera, t, replace(TRIP.water, **water))) for t in TRIP.frame_times_s[:25:2]]
 
 
-def test_the_running_loop_names_murk_and_a_height(tmp_path, provider):
-    with WarpedBoat(tmp_path, frames_in(scattering_per_m=3), provider=provider) as boat:
+def test_the_running_loop_names_murk_and_a_height(tmp_path, backends):
+    with WarpedBoat(tmp_path, frames_in(scattering_per_m=3), backends=backends) as boat:
         status = boat.run_until(5).status()
     assert status["problem_codes"] == {"water port": "water-murky"}
     (camera,) = status["cameras"]
@@ -48,17 +48,17 @@ def test_the_running_loop_names_murk_and_a_height(tmp_path, provider):
         ({"exposure": 0.02}, [Code.WATER_DARK]),
     ],
 )
-def test_the_doctor_judges_the_water_with_no_loop_and_no_fix(provider, water, codes):
+def test_the_doctor_judges_the_water_with_no_loop_and_no_fix(backends, water, codes):
     frames = [Frame("port", time_s, bgr) for time_s, bgr in frames_in(**water)[::4]]
-    findings = doctor.check_water([settings_for(CAMERA)], frames, provider)
+    findings = doctor.check_water([settings_for(CAMERA)], frames, backends)
     assert [each.code for each in findings] == codes
 
 
 def test_small_crabs_in_clear_water_call_for_a_lower_camera():
     estimator, ((_, bgr), *_) = starters_estimator(), frames_in()
-    visibility = Looker().look(0, bgr, Detections.certain(np.zeros((0, 4)))).visibility
+    visibility = FrameAnalyzer().look(0, bgr, Detections.certain(np.zeros((0, 4)))).visibility
     for _ in range(20):
         estimator.learn(0.04, 1.2, 0.7, exposure=0.5)
-    conditions = conditions_of(estimator, visibility, Geometry(70, 0, (640, 360)), 0.8)
+    conditions = conditions_of(estimator, visibility, CameraGeometry(70, 0, (640, 360)), 0.8)
     assert water_problem(conditions).code is Code.CAMERA_HIGH
     assert 0.15 <= conditions.better_height_m <= 0.3

@@ -8,10 +8,10 @@ from pymavlink import mavwp
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from crabcore.errors import CrabmapError
-from maps.baiting.export import write_plan
 from maps.baiting.fence import fence_rings
 from maps.baiting.missions import mission_items
 from maps.baiting.planner import make_plan
+from maps.export.plan import write_plan
 from tests.support.baiting import metres, mission_route, pond_of, random_pond
 
 WAYPOINT, SPEED, WAIT = mavlink.MAV_CMD_NAV_WAYPOINT, mavlink.MAV_CMD_DO_CHANGE_SPEED, mavlink.MAV_CMD_NAV_LOITER_UNLIM

@@ -2,7 +2,6 @@
 
 import json
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,13 +11,14 @@ from pydantic import ValidationError
 from shapely import box
 
 from crabcore.errors import CrabmapError
-from maps.baiting.course import Dose
 from maps.baiting.plan import Leg, Plan, read_plan
+from maps.baiting.route_matcher import Dose
 from maps.baiting.settings import BaitingSettings
 from tests.support.baiting import carry_out
+from tests.support.paths import ROOT
 from tests.support.stores import PLANE
 
-STORED = Path(__file__).parents[2] / "fixtures" / "0.3.0" / "plan.json"
+STORED = ROOT / "tests" / "fixtures" / "0.3.0" / "plan.json"
 # A lane north, a transit that crosses it eastwards, and one that runs along it again.
 CORNERS_M = [(20, 5), (20, 65), (10, 65), (10, 30), (30, 30), (30, 10), (20, 10), (20, 60)]
 

@@ -13,7 +13,7 @@ from maps.ponds import gcj02
 from maps.records import Gap, GapCause
 from maps.store.database import writing
 from maps.store.ponds import add_pond
-from pondsim.world import Pond, PondSettings
+from pondsim.world import PondSettings, SimulatedPond
 from tests.support.baiting import NEXT_MORNING_S, metres, mission_route, pond_of
 from tests.support.farm import DAY_S, efforts, name_pond
 from tests.support.stores import PLANE, START_S, lane, store
@@ -144,7 +144,7 @@ def test_a_new_pond_is_fed_evenly_unless_its_boundary_is_misplaced(tmp_path):
 
 
 def test_even_feeding_is_also_the_first_survey(tmp_path, even_plan):
-    pond, db = Pond(PondSettings(48, 40), 0), tmp_path / "crabs.db"
+    pond, db = SimulatedPond(PondSettings(48, 40), 0), tmp_path / "crabs.db"
     name_pond(db, pond)
     store(db, efforts(pond, mission_route(even_plan)[0]))
     assert crabmap.read_map(db, trend=False).surveyed_share == pytest.approx(1)

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from shapely import box
 
 from crabcore.errors import CrabmapError
+from maps.baiting.dubins import DubinsPlanner, rows
 from maps.baiting.planner import make_plan
 from maps.baiting.settings import BaitingSettings
-from maps.baiting.turns import Steering, rows
 from pondsim.spreader import steered
 from tests.support.baiting import carry_out, metres, mission_route, pond_of, random_pond
 from tests.support.stores import PLANE
@@ -158,7 +158,7 @@ POSES = st.tuples(st.complex_numbers(max_magnitude=12), st.integers(0, 23).map(l
 
 @given(POSES, POSES)
 def test_a_turn_joins_any_two_poses_within_the_radius(start, end):
-    (path,) = Steering(box(-99, -99, 99, 99), 2).paths(np.array([start]), np.array([end]))
+    (path,) = DubinsPlanner(box(-99, -99, 99, 99), 2).paths(np.array([start]), np.array([end]))
     points_m = rows(np.array([start[0] - start[1], *path[1:-1], end[0] + end[1]]))
     steps = np.diff(points_m @ [1, 1j])
     assert (steps[0] / abs(steps[0]), steps[-1] / abs(steps[-1])) == pytest.approx((start[1], end[1]), abs=1e-4)
@@ -168,7 +168,7 @@ def test_a_turn_joins_any_two_poses_within_the_radius(start, end):
 
 @pytest.mark.parametrize(("end", "length_m"), [((10, 1), 10), ((4j, -1), 2 * np.pi), ((0, -1), 2 * 7 * np.pi / 3)])
 def test_turns_have_dubinss_known_lengths(end, length_m):
-    (path,) = Steering(box(-99, -99, 99, 99), 2).paths(np.array([(0j, 1)]), np.array([end], complex))
+    (path,) = DubinsPlanner(box(-99, -99, 99, 99), 2).paths(np.array([(0j, 1)]), np.array([end], complex))
     cuts_m = corner_cuts_m(rows(path), 2)
     saved_m = 2 * cuts_m - 2 * 2 * np.arctan(cuts_m / 2)  # by an arc in the place of each corner
     assert np.abs(np.diff(path)).sum() - saved_m.sum() == pytest.approx(length_m, rel=0.005)

@@ -1,1 +1,1 @@
-"""One reader per label format. Each turns a folder into `Entry` rows, and notes what is wrong as it goes."""
+"""One reader per label format. Each turns a folder into `LabelEntry` rows, and notes what is wrong as it goes."""

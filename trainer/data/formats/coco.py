@@ -9,7 +9,15 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from crabcore.errors import CrabmapError
-from trainer.data.formats.reading import Entry, Finder, PixelFrame, Reading, label_bytes, pictures_in, split_named_in
+from trainer.data.formats.reading import (
+    DatasetReading,
+    LabelEntry,
+    PictureFinder,
+    PixelFrame,
+    label_bytes,
+    pictures_in,
+    split_named_in,
+)
 from trainer.data.samples import Label
 
 MODEL_LABELLED = "model-labelled"
@@ -54,8 +62,8 @@ def is_proposal(path: Path) -> bool:
     return MODEL_LABELLED.encode() in label_bytes(path)
 
 
-def read(root: Path, files: list[Path]) -> Reading:
-    reading, find = Reading(), Finder(pictures_in(root))
+def read(root: Path, files: list[Path]) -> DatasetReading:
+    reading, find = DatasetReading(), PictureFinder(pictures_in(root))
     for path in files:
         split = split_named_in(path.relative_to(root))
         with reading.noting_faults(split):
@@ -79,7 +87,7 @@ def _parse(path: Path) -> _File:
         raise CrabmapError(f"{path} is not valid JSON, or is cut short: {error}") from error
 
 
-def _read_file(reading: Reading, path: Path, split: str, find: Finder) -> None:
+def _read_file(reading: DatasetReading, path: Path, split: str, find: PictureFinder) -> None:
     file, by_image = _parse(path), defaultdict(list)
     for annotation in file.annotations:
         by_image[annotation.image_id].append(annotation)
@@ -95,7 +103,7 @@ def _read_file(reading: Reading, path: Path, split: str, find: Finder) -> None:
             if picture is None:
                 raise CrabmapError(f"{path} lists the picture {image.file_name}, which is missing")
             frame = PixelFrame.of(picture, (image.width or 0, image.height or 0), path)
-            entry = Entry(picture, split, model_labelled=MODEL_LABELLED in str(file.info))
+            entry = LabelEntry(picture, split, model_labelled=MODEL_LABELLED in str(file.info))
             reading.entries.append(entry)
             for annotation in by_image[image.id]:
                 if annotation.category_id not in class_ids:
@@ -103,7 +111,9 @@ def _read_file(reading: Reading, path: Path, split: str, find: Finder) -> None:
                 _add(reading, entry, where, class_ids[annotation.category_id], annotation, frame)
 
 
-def _add(reading: Reading, entry: Entry, where: str, class_id: int, annotation: _Annotation, frame: PixelFrame) -> None:
+def _add(
+    reading: DatasetReading, entry: LabelEntry, where: str, class_id: int, annotation: _Annotation, frame: PixelFrame
+) -> None:
     polygons = annotation.segmentation if isinstance(annotation.segmentation, list) else []
     rings = [frame.shares(ring) for ring in polygons if isinstance(ring, list) and len(ring) > 5 and not len(ring) % 2]
     box = annotation.bbox or []

@@ -8,7 +8,7 @@ import numpy as np
 
 from crabcore.errors import CrabmapError
 from edge.detect.detections import box_iou
-from edge.detect.letterbox import size_of
+from edge.media.letterbox import size_of
 from trainer.data.samples import Label
 
 _LEAST_IOU = 0.7

@@ -26,7 +26,7 @@ _UPRIGHT = {5: ((0, 1), (1, 0)), 6: ((0, -1), (1, 0)), 7: ((0, -1), (-1, 0)), 8:
 
 
 @dataclass(frozen=True)
-class Problem:
+class LabelProblem:
     message: str
     fatal: bool
     """Else it was mended, or is only worth a look."""
@@ -34,7 +34,7 @@ class Problem:
 
 
 @dataclass
-class Entry:
+class LabelEntry:
     """One picture. Its split is train, val, test, or empty where the data set names none."""
 
     path: Path
@@ -45,10 +45,10 @@ class Entry:
 
 
 @dataclass
-class Reading:
+class DatasetReading:
     classes: list[str] = field(default_factory=list)
-    entries: list[Entry] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
+    entries: list[LabelEntry] = field(default_factory=list)
+    problems: list[LabelProblem] = field(default_factory=list)
     unlabelled: int = 0
 
     def class_id(self, name: str) -> int:
@@ -60,7 +60,7 @@ class Reading:
         return names.index(name.strip().casefold())
 
     def warn(self, message: str, split: str = "") -> None:
-        self.problems.append(Problem(message, False, split))
+        self.problems.append(LabelProblem(message, False, split))
 
     @contextmanager
     def noting_faults(self, split: str) -> Iterator[None]:
@@ -68,9 +68,9 @@ class Reading:
         try:
             yield
         except CrabmapError as error:
-            self.problems.append(Problem(str(error), True, split))
+            self.problems.append(LabelProblem(str(error), True, split))
 
-    def add(self, entry: Entry, where: str, class_id: int, points: np.ndarray, outline: Outline) -> None:
+    def add(self, entry: LabelEntry, where: str, class_id: int, points: np.ndarray, outline: Outline) -> None:
         """Label the box round `points`, which are shares of the picture's sides."""
         whole = np.concatenate([points.min(axis=0), points.max(axis=0)])
         if not np.isfinite(whole).all():
@@ -87,7 +87,7 @@ class Reading:
             return self.warn(f"{where} has the same box twice, which counts once", entry.split)
         entry.labels.append(label)
 
-    def note_unlabelled(self, entries: list[Entry]) -> None:
+    def note_unlabelled(self, entries: list[LabelEntry]) -> None:
         self.unlabelled = len(entries)
         for split in sorted({entry.split for entry in entries}):
             paths = [entry.path for entry in entries if entry.split == split]
@@ -126,7 +126,7 @@ def pictures_in(folder: Path) -> list[Path]:
     return [path for path in found if not _NOT_PICTURES & {part.lower() for part in path.relative_to(folder).parts}]
 
 
-class Finder:
+class PictureFinder:
     """Finds the file that a label file means, though it names it by a path on another computer."""
 
     def __init__(self, paths: list[Path]) -> None:
@@ -180,5 +180,5 @@ class PixelFrame:
 
     def shares(self, points_px: object) -> np.ndarray:
         points, turn = np.array(points_px, float).reshape(-1, 2) / self.size_px, np.array(self.turn)
-        with np.errstate(invalid="ignore"):  # `Reading.add` names a box that is not numbers
+        with np.errstate(invalid="ignore"):  # `DatasetReading.add` names a box that is not numbers
             return points @ turn.T + (turn.sum(axis=1) < 0)

@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 from crabcore.errors import CrabmapError
 from edge.media.images import find_files
 from trainer.data.formats.reading import (
-    Entry,
-    Finder,
+    DatasetReading,
+    LabelEntry,
+    PictureFinder,
     PixelFrame,
-    Reading,
     label_bytes,
     label_lines,
     label_text,
@@ -23,11 +23,11 @@ def is_voc(path: Path) -> bool:
     return b"<annotation>" in text or b"<annotation " in text
 
 
-def read(root: Path, files: list[Path]) -> Reading:
-    reading, pictures = Reading(), pictures_in(root)
-    find, listed = Finder(pictures), _image_sets(root)
+def read(root: Path, files: list[Path]) -> DatasetReading:
+    reading, pictures = DatasetReading(), pictures_in(root)
+    find, listed = PictureFinder(pictures), _image_sets(root)
     entries = {
-        path: Entry(path, listed.get(path.stem.casefold()) or split_named_in(path.relative_to(root).parent))
+        path: LabelEntry(path, listed.get(path.stem.casefold()) or split_named_in(path.relative_to(root).parent))
         for path in pictures
     }
     unlabelled = dict(entries)
@@ -70,7 +70,7 @@ def _parse(path: Path) -> ElementTree.Element:
     return document
 
 
-def _read_objects(reading: Reading, entry: Entry, path: Path, document: ElementTree.Element) -> None:
+def _read_objects(reading: DatasetReading, entry: LabelEntry, path: Path, document: ElementTree.Element) -> None:
     def numbers(elements: list[ElementTree.Element | None]) -> list[float]:
         try:
             return [float(str(None if element is None else element.text).replace(",", ".")) for element in elements]

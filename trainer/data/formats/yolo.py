@@ -10,9 +10,9 @@ import yaml
 from crabcore.errors import CrabmapError
 from edge.media.images import find_files
 from trainer.data.formats.reading import (
-    Entry,
-    Finder,
-    Reading,
+    DatasetReading,
+    LabelEntry,
+    PictureFinder,
     label_lines,
     label_text,
     pictures_in,
@@ -22,8 +22,8 @@ from trainer.data.formats.reading import (
 _NAME_FILES = ("classes.txt", "obj.names", "classes.names", "labels/classes.txt", "labels/train/classes.txt")
 
 
-def read(root: Path, settings_file: Path | None = None) -> Reading:
-    reading = Reading()
+def read(root: Path, settings_file: Path | None = None) -> DatasetReading:
+    reading = DatasetReading()
     settings_file = settings_file or _settings_file(root)
     settings = _settings(settings_file) if settings_file else {}
     class_ids = {number: reading.class_id(name) for number, name in _names(root, settings).items()}
@@ -38,7 +38,7 @@ def read(root: Path, settings_file: Path | None = None) -> Reading:
     }
     unlabelled, used = [], set()
     for path, split in splits.items():
-        reading.entries.append(entry := Entry(path, split))
+        reading.entries.append(entry := LabelEntry(path, split))
         places = [str(folder / f"{path.stem}.txt").casefold() for folder in (_label_folder(path.parent), path.parent)]
         label_file = next((texts[place] for place in places if place in texts), None)
         if label_file is None:
@@ -109,7 +109,7 @@ def _listed_splits(root: Path, settings: dict[str, Any]) -> dict[Path, str]:
             if place is not None and place.is_dir():
                 splits |= dict.fromkeys(pictures_in(place), split)
             elif place is not None:
-                find = Finder(pictures_in(root))
+                find = PictureFinder(pictures_in(root))
                 for line in label_lines(place):
                     if (picture := find(line, place)) is None:
                         raise CrabmapError(f"{place} lists {line}, which is missing")
@@ -118,7 +118,7 @@ def _listed_splits(root: Path, settings: dict[str, Any]) -> dict[Path, str]:
     return dict.fromkeys(splits, "") if settings.get("train") == settings.get("val") else splits
 
 
-def _read_labels(reading: Reading, entry: Entry, path: Path, class_ids: dict[int, int]) -> None:
+def _read_labels(reading: DatasetReading, entry: LabelEntry, path: Path, class_ids: dict[int, int]) -> None:
     for number, line in enumerate(label_text(path).splitlines(), 1):
         where, words = f"{path} line {number}", line.replace(";", " ").split()
         if not words or words[0].startswith("#"):

@@ -13,15 +13,15 @@ import tensorrt as trt
 from crabcore.errors import CrabmapError
 from edge.detect.backends.agreement import check_agreement
 from edge.detect.backends.tensorrt.cache import engine_path, kernels_path, write_whole
-from edge.detect.backends.tensorrt.engine import TensorRt
+from edge.detect.backends.tensorrt.engine import TensorRtBackend
 from edge.detect.backends.tensorrt.gpu import Gpu, the_gpu
 from edge.detect.backends.tensorrt.job import compile_kernels
-from edge.detect.feed import MOST_CAMERAS
-from edge.detect.graph.fold import folded
-from edge.detect.graph.half import in_half_precision
-from edge.detect.graph.inputs import taking_any_batch
-from edge.detect.graph.quantise import quantised
-from edge.detect.graph.shuffle import without_shuffles
+from edge.detect.graph.fold import fold_constants
+from edge.detect.graph.half import to_fp16
+from edge.detect.graph.inputs import with_dynamic_batch
+from edge.detect.graph.quantise import quantise_to_int8
+from edge.detect.graph.shuffle import remove_shuffles
+from edge.detect.inference import MOST_CAMERAS
 from edge.detect.model_file import ModelFile, Network, load_model
 
 _WORKSPACE_BYTES = 1 << 30
@@ -33,7 +33,7 @@ def build_engine(model: ModelFile, network: Network, folder: Path, precision: st
     gpu = the_gpu()
     with gpu.current():
         plan = _plan(network, gpu, precision)
-    with closing(TensorRt(plan, precision)) as backend:
+    with closing(TensorRtBackend(plan, precision)) as backend:
         check_agreement(model, network, backend)
     write_whole(engine_path(folder, network, gpu.identity, precision), plan)
 
@@ -48,14 +48,14 @@ def _plan(source: Network, gpu: Gpu, precision: str) -> bytes:
     flags = 1 << int(trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH) if gpu.version < (10,) else 0
     network, config = builder.create_network(flags), builder.create_builder_config()
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, _WORKSPACE_BYTES)
-    graph = taking_any_batch(without_shuffles(folded(source)))
+    graph = with_dynamic_batch(remove_shuffles(fold_constants(source)))
     if precision == "int8":
-        graph = quantised(graph, source.calibration(), symmetric=True)
+        graph = quantise_to_int8(graph, source.calibration(), symmetric=True)
     if gpu.version < (11,):
         for flag in (trt.BuilderFlag.FP16, trt.BuilderFlag.INT8)[: 1 + (precision == "int8")]:
             config.set_flag(flag)
     elif precision == "fp16":
-        graph = in_half_precision(graph)
+        graph = to_fp16(graph)
     parser = trt.OnnxParser(network, gpu.logger)
     if not parser.parse(graph.SerializeToString()):
         raise CrabmapError(f"TensorRT cannot read the model: {parser.get_error(0).desc()}")

@@ -6,21 +6,21 @@ import cv2
 import numpy as np
 
 from crabcore.errors import CrabmapError
-from crabcore.laps import untimed
-from edge.detect import letterbox
+from crabcore.timing import untimed
 from edge.detect.backends.agreement import PROBE_PATH
-from edge.detect.feed import strongest
+from edge.detect.inference import filter_by_score
 from edge.detect.model_file import ModelInfo
+from edge.media import letterbox
 from edge.media.images import read_image
 
 if TYPE_CHECKING:
-    from edge.detect.backends.tensorrt.engine import TensorRt
-    from edge.detect.backends.tensorrt.kernels import Kernels
+    from edge.detect.backends.tensorrt.engine import TensorRtBackend
+    from edge.detect.backends.tensorrt.kernels import CudaKernels
 
 MOST_ERROR_LEVELS = 2
 
 
-def check_kernels(kernels: "Kernels", engine: "TensorRt", info: ModelInfo) -> None:
+def check_kernels(kernels: "CudaKernels", engine: "TensorRtBackend", info: ModelInfo) -> None:
     probe = read_image(PROBE_PATH)
     large, other = cv2.resize(probe, (1920, 1080)), cv2.resize(probe[::-1, :, ::-1], (960, 540))
     error_levels = worst_error_levels(kernels, engine, info, [{"a": large, "b": other}, {"b": large}])
@@ -29,7 +29,7 @@ def check_kernels(kernels: "Kernels", engine: "TensorRt", info: ModelInfo) -> No
 
 
 def worst_error_levels(
-    kernels: "Kernels", engine: "TensorRt", info: ModelInfo, steps: list[dict[str, np.ndarray]]
+    kernels: "CudaKernels", engine: "TensorRtBackend", info: ModelInfo, steps: list[dict[str, np.ndarray]]
 ) -> float:
     """Over some steps of a trip, each with a frame from some cameras. The rows that come back are checked too."""
     feed, size_px, errors = kernels.feed(), info.input_size_px, []
@@ -40,6 +40,6 @@ def worst_error_levels(
         for index, (camera, bgr) in enumerate(frames.items()):
             expected = letterbox.pad(enhancers[camera](letterbox.fit(bgr, size_px)), size_px)
             errors.append(255 * np.abs(inputs[index] - letterbox.to_batch(expected[None])[0]).max())
-            if not np.array_equal(rows[index], strongest(outputs[index], info.threshold)):
+            if not np.array_equal(rows[index], filter_by_score(outputs[index], info.threshold)):
                 raise CrabmapError("the kernels keep the wrong boxes")
     return round(float(np.max(errors)), 2)

@@ -6,11 +6,11 @@ import tensorrt as trt
 
 from crabcore.errors import CrabmapError
 from edge.detect.backends.tensorrt.gpu import the_gpu
-from edge.detect.feed import MOST_CAMERAS
-from edge.detect.letterbox import to_batch
+from edge.detect.inference import MOST_CAMERAS
+from edge.media.letterbox import to_batch
 
 
-class TensorRt:
+class TensorRtBackend:
     def __init__(self, plan: bytes, precision: str) -> None:
         self.name, self._gpu = f"tensorrt-{precision}", the_gpu()
         self.stream: cuda.Stream = None

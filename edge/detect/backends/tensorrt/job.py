@@ -12,7 +12,7 @@ import numpy as np
 from crabcore.errors import CrabmapError
 from edge.enhance import two_step
 from edge.enhance.two_step.fast import MEMORY_FLOATS
-from edge.enhance.two_step.reference import Parameters
+from edge.enhance.two_step.reference import TwoStepParameters
 
 JOB = np.dtype(
     [
@@ -21,7 +21,7 @@ JOB = np.dtype(
         ("sums", np.uint64),
         ("now", np.uint64),
         ("sizes", np.int32, 5),
-        ("parameters", np.float32, len(fields(Parameters))),
+        ("parameters", np.float32, len(fields(TwoStepParameters))),
         ("past", np.float32, MEMORY_FLOATS),
         ("input", np.uint64),
         ("output", np.uint64),

@@ -7,15 +7,15 @@ import numpy as np
 import pycuda.driver as cuda
 
 from crabcore.errors import CrabmapError
-from crabcore.laps import Lap
-from edge.detect import letterbox
-from edge.detect.backends.tensorrt.engine import TensorRt
+from crabcore.timing import StageTimer
+from edge.detect.backends.tensorrt.engine import TensorRtBackend
 from edge.detect.backends.tensorrt.gpu import the_gpu
 from edge.detect.backends.tensorrt.job import FOUND, JOB, SUMS_BYTES
-from edge.detect.feed import MOST_CAMERAS, NOT_FINITE, Feed
+from edge.detect.inference import MOST_CAMERAS, NOT_FINITE, InferenceRunner
 from edge.detect.model_file import ModelInfo
 from edge.enhance.two_step.fast import MEMORY_FLOATS, sizes_of
 from edge.enhance.two_step.reference import parameters_of
+from edge.media import letterbox
 
 _BLOCK = 128
 _USUAL_ROWS = 256
@@ -57,10 +57,10 @@ class _Slot:
         return self.job[:size]
 
 
-class Kernels:
+class CudaKernels:
     """Close it before its engine."""
 
-    def __init__(self, cubin: bytes, engine: TensorRt, info: ModelInfo) -> None:
+    def __init__(self, cubin: bytes, engine: TensorRtBackend, info: ModelInfo) -> None:
         self._enhances = info.enhancement.name == "two-step"
         self._parameters, off = parameters_of(info.enhancement.values() if self._enhances else {})
         if off or info.enhancement.name not in ("two-step", "none"):
@@ -76,10 +76,10 @@ class Kernels:
             self._scratch = [cuda.mem_alloc(size) for size in sizes]
             self._slots = [_Slot(FOUND.itemsize + 4 * boxes * (1 + values)) for _ in range(MOST_CAMERAS)]
 
-    def feed(self) -> Feed:
+    def feed(self) -> InferenceRunner:
         memories: dict[str, np.ndarray] = {}
 
-        def run(frames: Mapping[str, np.ndarray], threshold: float, lap: Lap) -> list[np.ndarray]:
+        def run(frames: Mapping[str, np.ndarray], threshold: float, timer: StageTimer) -> list[np.ndarray]:
             """The GPU's stages overlap the host's, so they are timed as one."""
             with self._gpu.current():
                 for index, (camera, bgr) in enumerate(frames.items()):
@@ -87,7 +87,7 @@ class Kernels:
                     self.prepare(index)
                 self._engine.start(len(frames))
                 rows = self._collect([memories[camera] for camera in frames])
-            lap("network")
+            timer("network")
             return rows
 
         return run

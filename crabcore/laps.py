@@ -1,9 +1,0 @@
-"""How work says which stage it has just finished, to whoever is timing it."""
-
-from collections.abc import Callable
-
-Lap = Callable[[str], None]
-
-
-def untimed(stage: str) -> None:
-    pass

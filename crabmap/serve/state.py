@@ -1,0 +1,85 @@
+"""What the page's threads share: the store, the settings and the running loop."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from flask import current_app
+
+from crabmap.settings import find_settings, load_baiting, load_common_settings
+from edge.ipc.instance_lock import ask_status
+from firmware_bridge.feeder.settings import FeederSettings
+from maps.baiting.plan import Plan
+from maps.baiting.settings import DEFAULTS, BaitingSettings
+from maps.density.density_map import DensityMap
+from maps.density.read import MapRequest, read_map
+from maps.ponds.pond import Pond
+from maps.store.database import reading
+from maps.store.location import Db, StoreLocation
+from maps.store.ponds import list_ponds
+
+
+class AppState:
+    def __init__(self, db: Db, config: Path | None = None) -> None:
+        """With a `config` it is a boat's, whose store need not exist yet. Else the settings are looked for."""
+        self.db, self.path, self.on_boat = db, StoreLocation.of(db).path, config is not None
+        self.config = find_settings(config, self.path)
+        self.done: float | None = None
+        """How far the work in hand has come."""
+        self.drafts: dict[str, Plan] = {}
+        """The latest plans, by id. One is stored only when it is made current."""
+        self._turn = threading.RLock()
+        self._last_map: tuple[object, DensityMap] | None = None
+        if config:
+            config.stat()  # a mistyped name is refused now; a mistake inside the file is for the page to show
+        elif self.has_store or not self.status()["running"]:
+            with reading(db):
+                pass
+
+    @property
+    def has_store(self) -> bool:
+        return not self.path or self.path.exists()
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """One job at a time: Alembic and Matplotlib keep global state, and the loop needs the other cores."""
+        with self._turn:
+            try:
+                yield
+            finally:
+                self.done = None
+
+    def progress(self, task: str, done: float) -> None:
+        self.done = done
+
+    def baiting(self) -> BaitingSettings:
+        return load_baiting(self.config) if self.config else DEFAULTS
+
+    def lapse_h(self) -> float:
+        return (load_common_settings(self.config).feeder if self.config else FeederSettings()).lapse_h
+
+    def status(self) -> dict[str, Any]:
+        return ask_status(self.path) if self.path and sys.platform == "linux" else {"running": False}
+
+    def ponds(self) -> list[Pond]:
+        if not self.has_store:
+            return []
+        with self.working(), reading(self.db) as connection:
+            return list_ponds(connection)
+
+    def map_of(self, request: MapRequest) -> DensityMap:
+        """The last one is kept while the store's file stays as it is, since opening and saving it come together."""
+        with self.working():
+            stat = self.path.stat() if self.path and self.has_store else None
+            key = (request, stat.st_mtime_ns, stat.st_size) if stat else object()
+            if not self._last_map or self._last_map[0] != key:
+                self._last_map = key, read_map(self.db, request, self.progress)
+            return self._last_map[1]
+
+
+def app_state() -> AppState:
+    found: AppState = current_app.extensions["farm"]
+    return found

@@ -1,0 +1,30 @@
+"""Simulate a pond, survey it from the files alone, and draw the map."""
+
+from pathlib import Path
+
+from crabcore.files import staged_folder
+from crabcore.progress import Progress, silent
+from crabmap import api
+from crabmap.wiring.simulate import SimulationTruth, check_folder, simulate
+from maps.density.density_map import DensityMap
+from pondsim.trip import Scenario
+
+
+def run_demo(out: Path, seed: int, progress: Progress = silent) -> tuple[DensityMap, SimulationTruth]:
+    check_folder(out)
+    with staged_folder(out) as folder:
+        truth = simulate(Scenario(seed, fps=5), folder, progress)
+        videos, db = [folder / name for name in truth.videos], folder / "demo.db"
+        api.replay(
+            videos,
+            gps=folder / "gps.nmea",
+            start="first-fix",
+            config=folder / "boat.toml",
+            db=db,
+            progress=progress,
+        )
+        api.add_pond("Demo pond", folder / "boundary.geojson", db=db)
+        density_map = api.read_map(db)
+        api.export(density_map, folder / "map.html")
+        api.export(density_map, folder / "summary.json")
+    return density_map, truth

@@ -1,0 +1,1 @@
+"""The cameras: their settings, lens and geometry, and live capture."""

@@ -1,0 +1,65 @@
+"""Everything that one frame shows, before its place is known."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from crabcore.timing import StageTimer, untimed
+from edge.count.appearance import WORKING_SIZE_PX, bare_mask
+from edge.count.motion import FeatureTracker, PointMatches
+from edge.count.texture import FrameTexture
+from edge.count.visibility import Visibility
+from edge.detect.detections import Detections
+from edge.detect.verifier import Verifier, VerifierCandidate
+from edge.media.letterbox import fit, size_of
+from maps.records import GapCause
+
+_GRAZING_TILT_DEG = 72.0
+"""Beyond it, bare mud is flattened into streaks that pass for weed. Without them the bottom could not be followed."""
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """A frame's proposals, with the crops that its verifier may come to judge."""
+
+    boxes: Detections
+    candidates: dict[int, VerifierCandidate]
+    """By the box's index. A box that is too weak to be a crab's best view has none."""
+    verifier: Verifier
+
+
+@dataclass(frozen=True)
+class FrameObservation:
+    time_s: float
+    size_px: tuple[int, int]
+    crabs: Detections
+    visibility: Visibility
+    matches: PointMatches | None
+    """With the frame before, where the bottom could be followed."""
+    picture: np.ndarray | None = None
+    """Unenhanced, and of `size_px`."""
+    missed: GapCause | None = None
+    """Why frames just before this one were lost."""
+    shortlist: Shortlist | None = None
+    """Where the model has a verifier, these are tracked, and `crabs` are only the likely ones among them."""
+
+
+class FrameAnalyzer:
+    """One camera's measurements. They use the raw frame, since enhancement makes noise look like texture."""
+
+    def __init__(self, tilt_deg: float = 0.0) -> None:
+        self._motion = FeatureTracker()
+        self._grazing = abs(tilt_deg) > _GRAZING_TILT_DEG
+
+    def look(self, time_s: float, bgr: np.ndarray, crabs: Detections, timer: StageTimer = untimed) -> FrameObservation:
+        small = fit(bgr, WORKING_SIZE_PX)
+        bare = bare_mask(size_of(small), crabs.rescaled(size_of(bgr), size_of(small)).xyxy)
+        bands = FrameTexture.of(small)
+        visibility = Visibility.of(bands, bare)
+        timer("visibility")
+        followed = visibility.clear | visibility.weed if self._grazing else visibility.clear
+        clear = cv2.resize(followed.view(np.uint8), size_of(small), interpolation=cv2.INTER_NEAREST)
+        matches = self._motion.measure(bands, bare & clear)
+        timer("motion")
+        return FrameObservation(time_s, size_of(bgr), crabs, visibility, matches, bgr)

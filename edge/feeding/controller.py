@@ -1,0 +1,187 @@
+"""Joining the fixes, the current plan and the feeder. It has a thread of its own, so no detector can delay a stop."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from crabcore.errors import CrabmapError
+from crabcore.problems import Code, Problem
+from edge.feeding.ledger import FeedingFolder
+from edge.feeding.session import FeedingSession
+from edge.feeding.states import CAUSES, FeedingState
+from edge.nav.estimator import NavEstimator
+from firmware_bridge.feeder import HOLD_S, RENEW_S, Feeder
+from firmware_bridge.feeder.settings import FeederSettings
+from firmware_bridge.link import LinkSubscription
+from maps.baiting.settings import BaitingSettings
+from maps.records import FeedRecord
+from maps.store.feeding import FeedLog
+from maps.store.writer import StoreWriter
+
+UNCALIBRATED = Problem(Code.FEEDER_UNCALIBRATED, "it has no calibration; run `crabmap calibrate-feeder`")
+_ROW_S = 1.0
+_SLOW_DECISION_S = 0.3
+_NOTABLE_SHORTFALL = 0.02
+_EVERYDAY = FeedingState.FEEDING, FeedingState.NOTHING_DUE, FeedingState.OFF_ROUTE, FeedingState.AT_REST
+
+log = logging.getLogger(__name__)
+
+
+class FeedController:
+    """The thread that commands the feeder. `objection` says why the current plan may not be run, if it may not."""
+
+    def __init__(
+        self,
+        settings: FeederSettings,
+        baiting: BaitingSettings,
+        feeder: Feeder,
+        tap: LinkSubscription,
+        store: Path,
+        objection: Callable[[], Problem | None],
+        now: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.state, self.store_writer = FeedingState.NO_PLAN, StoreWriter()
+        self._settings, self._baiting, self._feeder, self._tap, self._now = settings, baiting, feeder, tap, now
+        self._store, self._folder, self._nav = store, FeedingFolder(store), NavEstimator()
+        self._objection = objection
+        self._stamp: object = None
+        self._session: FeedingSession | None = None
+        self._log: FeedLog | None = None
+        self._row: FeedRecord | None = None
+        self._kg_per_s = 0.0
+        self._commanded_s = self._settled_s = now()
+        self._fault: Problem | None = None
+        """Of the plan or its ledger."""
+        self._closing = threading.Event()
+        self.thread = threading.Thread(target=self._run, name="feeding", daemon=True)
+
+    @property
+    def problems(self) -> dict[str, Problem | None]:
+        session, missed = self._session, None
+        missed_kg = session.meter.missed_kg if session else {}
+        if session and sum(missed_kg.values()) > _NOTABLE_SHORTFALL * session.feeding.ration_kg:
+            parts = ", and ".join(f"{kg:.2f} kg as {CAUSES[cause][0]}" for cause, kg in missed_kg.items() if kg > 0.005)
+            missed = Problem(Code.FEED_MISSED, f"feed was missed: {parts}; `crabmap use-plan` gives the rest")
+        return {"feeder": self._feeder_problem, "feeding": self._fault or missed}
+
+    def status(self) -> dict[str, Any]:
+        session = self._session
+        missed_kg = session.meter.missed_kg if session else {}
+        return {
+            "mode": self._settings.mode,
+            "state": self.state.value,
+            "feeding_id": session.feeding.id if session else None,
+            "pond": session.feeding.pond if session else None,
+            "ration_kg": session.feeding.ration_kg if session else None,
+            "fed_kg": round(session.fed_kg, 3) if session else 0.0,
+            "missed_kg": {cause.value: round(kg, 3) for cause, kg in missed_kg.items() if round(kg, 3)},
+            "kg_per_min": round(self._kg_per_s * 60, 2),
+        }
+
+    def tick(self) -> None:
+        """Every `RENEW_S`."""
+        self._settle()
+        if (stamp := self._folder.stamp()) != self._stamp:
+            self._change_plan(stamp)
+        for chunk in self._tap.take():
+            self._nav.hear(chunk)
+        state, kg_per_s = self._decide()
+        if state is not self.state and not (state in _EVERYDAY and self.state in _EVERYDAY):
+            log.info("feeding: %s", state.value)
+        self.state = state
+        self._command(kg_per_s)
+
+    def close(self) -> None:
+        self._closing.set()
+        if self.thread.ident:
+            self.thread.join(5)
+        if not self.thread.is_alive():
+            self._change_plan(None)
+            self._feeder.close()
+        self.store_writer.close()
+
+    @property
+    def _feeder_problem(self) -> Problem | None:
+        uncalibrated = self._settings.mode == "on" and not self._settings.calibration
+        return self._feeder.problem or (UNCALIBRATED if uncalibrated else None)
+
+    def _run(self) -> None:
+        try:
+            while not self._closing.wait(max(self._commanded_s + RENEW_S - self._now(), 0.01)):
+                self.tick()
+        finally:
+            self._feeder.hold(0)
+
+    def _decide(self) -> tuple[FeedingState, float]:
+        if not self._session:
+            return FeedingState.FAULT if self._fault else FeedingState.NO_PLAN, 0.0
+        began_s, sound = self._now(), not (self._feeder_problem or self._objection())
+        try:
+            state, kg_per_s = self._session.decide(self._nav, began_s, self._kg_per_s > 0, sound)
+        except (CrabmapError, OSError) as error:
+            why = error.strerror if isinstance(error, OSError) else error
+            self._fault = Problem(Code.RATION_UNKEPT, f"what is fed cannot be noted: {why}; free some space")
+            return FeedingState.FAULT, 0.0
+        self._fault = None
+        # After a slow disk, the decision is out of date.
+        return state, kg_per_s if self._now() - began_s < _SLOW_DECISION_S else 0.0
+
+    def _command(self, kg_per_s: float) -> None:
+        self._settle()
+        was_kg_per_s, calibrated = self._kg_per_s, kg_per_s and self._settings.calibration
+        self._feeder.hold(self._settings.level_for(kg_per_s * 60) if calibrated else 0.0)
+        self._kg_per_s = 0.0 if self._feeder.problem else kg_per_s
+        if self._feeder.problem:  # it may not have heard the stop, and what may have gone counts as gone
+            self._count(max(was_kg_per_s, kg_per_s) * HOLD_S, HOLD_S)
+        self._commanded_s = self._settled_s
+        self._follow_row()
+
+    def _settle(self) -> None:
+        """Count what the last command has given since the last call."""
+        now_s = self._now()
+        run_s = min(now_s, self._commanded_s + HOLD_S) - self._settled_s
+        self._settled_s = now_s
+        self._count(self._kg_per_s * max(run_s, 0), max(run_s, 0))
+
+    def _count(self, kg: float, seconds: float) -> None:
+        if kg and self._session:
+            self._session.pay(kg)
+            if row := self._row:
+                self._row = replace(row, kg=row.kg + kg, end_s=row.end_s + seconds)
+
+    def _follow_row(self) -> None:
+        """A row ends after a second, or with the feed."""
+        row, session, way = self._row, self._session, self._nav.way(self._settled_s)
+        lat, lon = way.lat_lon(self._baiting.delay_s) if way else (row.end_lat, row.end_lon) if row else (0.0, 0.0)
+        if row:
+            leg = session.dose.leg if session and session.dose.leg is not None else row.leg
+            self._row = row = replace(row, end_lat=lat, end_lon=lon, leg=leg)
+            if self._log and (not self._kg_per_s or row.end_s - row.start_s >= _ROW_S):
+                self.store_writer.add_feed(self._log, row)
+                self._row = None
+        if self._kg_per_s and session and way and not self._row:
+            utc_s = self._nav.utc_s(self._settled_s) or 0.0
+            self._row = FeedRecord(
+                utc_s, utc_s, lat, lon, lat, lon, 0.0, session.dose.leg or 0, self._settings.mode != "on"
+            )
+
+    def _change_plan(self, stamp: object) -> None:
+        """None is no plan."""
+        self._command(0.0)
+        if session := self._session:
+            log.info("feeding %s ended: %.2f of %g kg", session.feeding.id, session.fed_kg, session.feeding.ration_kg)
+            with suppress(CrabmapError, OSError):  # the ledger then stays on the safe side
+                session.finish()
+        self._stamp, self._session, self._fault = stamp, None, None
+        try:
+            if stamp and (current := self._folder.current()):
+                self._session = FeedingSession(self._folder, current, self._settings, self._baiting)
+                self._log = FeedLog(self._store, current.feeding)
+                log.info("feeding %s is current, in mode %s", current.feeding.id, self._settings.mode)
+        except CrabmapError as error:
+            self._fault = Problem(Code.PLAN_UNUSABLE, str(error))

@@ -1,0 +1,1 @@
+"""Checking that a boat may run a plan, and uploading the plan to its autopilot. See docs/preflight.md."""

@@ -1,0 +1,153 @@
+"""Watching over the current plan, whether the feeder is on or not."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from crabcore.errors import CrabmapError
+from crabcore.problems import Problem, ProblemError
+from edge.feeding.ledger import FeedingFolder, Ledger
+from edge.feeding.preflight.rules import PreflightContext, objection
+from edge.nav.estimator import NavEstimator
+from firmware_bridge.link import Link
+from firmware_bridge.mavlink.autopilot import HEARTBEAT_GOOD_FOR_S
+from maps.baiting.missions import Mission
+from maps.baiting.plan import Plan
+from maps.baiting.settings import BaitingSettings
+from maps.store.database import glancing
+from maps.store.ponds import former_waters, list_ponds, pond_edit_count
+
+_TICK_S = 0.1
+_PONDS_EVERY_S, _LOCK_WAIT_S = 0.5, 0.1
+_ON_ROUTE_M = 10.0
+_RESTATE_EVERY_S, _RESTATE_FOR_S = 0.35, 2.0
+"""Rover plans badly if its speed is set over three times a second."""
+
+log = logging.getLogger(__name__)
+
+
+class PlanSupervisor:
+    """It applies the preflight rules again when a pond changes, and holds the autopilot to the plan's speeds.
+
+    Its thread is not the feeder's, since it reads the store and waits for the autopilot.
+    """
+
+    def __init__(
+        self,
+        link: Link,
+        baiting: BaitingSettings,
+        lapse_h: float,
+        store: Path,
+        now: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.objection: Problem | None = None
+        """Why the current plan may not be run. It stands until a plan is made current again."""
+        self._link, self._baiting, self._store, self._now = link, baiting, store, now
+        self._tap, self._nav, self._folder = link.tap(), NavEstimator(), FeedingFolder(store)
+        self._autopilot, self._lapse_h = self._nav.autopilot, lapse_h
+        self._ledger: Ledger | None = None
+        self._stamp: object = None
+        self._plan: Plan | None = None
+        self._mission: Mission | None = None
+        self._pond_edits: int | None = None
+        self._heading_for: int | None = None
+        self._withdrawn = False
+        self._looked_s = self._turned_s = self._restated_s = -math.inf
+        self._closing = threading.Event()
+        self.thread = threading.Thread(target=self._run, name="supervisor", daemon=True)
+        self.tick()  # a pond may have changed while the boat was off
+
+    def tick(self) -> None:
+        for chunk in self._tap.take():
+            self._nav.hear(chunk)
+        if (stamp := self._folder.stamp()) != self._stamp:
+            self._change_plan(stamp)
+        if self._ledger and (utc_s := self._nav.utc_s(self._now())):
+            self._ledger.since_s = self._ledger.since_s or utc_s
+            if self._ledger.has_lapsed(utc_s, self._lapse_h):  # the autopilot is then none of its business
+                self._plan = self.objection = None
+        if not (self._plan and self._mission):
+            return
+        if not self.objection and self._now() - self._looked_s >= _PONDS_EVERY_S:
+            self._look_at_ponds(self._plan)
+        heard = self._now() - self._autopilot.heard_s < HEARTBEAT_GOOD_FOR_S and self._nav.utc_s(self._now())
+        if not heard or self._withdrawn or self._autopilot.item_count not in (None, len(self._mission.items)):
+            return
+        if self.objection:
+            self._withdraw()
+        else:
+            self._keep_speed(self._plan, self._mission)
+
+    def close(self) -> None:
+        self._closing.set()
+        if self.thread.ident:
+            self.thread.join(2)
+        self._tap.close()
+
+    def _run(self) -> None:
+        while not self._closing.wait(_TICK_S):
+            self.tick()
+
+    def _change_plan(self, stamp: object) -> None:
+        self._stamp, self._plan, self._mission, self._pond_edits = stamp, None, None, None
+        self._withdrawn, self._looked_s, self._ledger, found = False, -math.inf, None, None
+        with suppress(CrabmapError):  # the feeder's thread reports a damaged plan
+            if current := self._folder.current():
+                self._plan = Plan.from_json(current.feeding.plan)
+                self._mission, self._ledger = Mission(self._plan), self._folder.ledger(current.feeding)
+                found = objection(PreflightContext(self._plan, self._baiting), under_way=True)
+        self.objection = found
+
+    def _look_at_ponds(self, plan: Plan) -> None:
+        self._looked_s = self._now()
+        try:
+            with glancing(self._store, _LOCK_WAIT_S) as connection:
+                if (edits := pond_edit_count(connection)) == self._pond_edits:
+                    return
+                situation = PreflightContext(plan, self._baiting, list_ponds(connection), former_waters(connection))
+        except CrabmapError:  # locked or away, so no pond has changed yet
+            return
+        self._pond_edits, self.objection = edits, objection(situation, under_way=True)
+
+    def _withdraw(self) -> None:
+        from firmware_bridge.mavlink.client import autopilot_client
+        from firmware_bridge.mavlink.mission import withdraw
+
+        assert self.objection
+        try:
+            with autopilot_client(self._link, self._autopilot) as dialogue:
+                if self._folder.stamp() != self._stamp:  # another plan's mission has gone up meanwhile
+                    return
+                withdraw(dialogue)
+        except ProblemError as error:
+            log.info("the mission could not be taken from the autopilot: %s", error)
+            return
+        self._withdrawn = True
+        self.objection = Problem(self.objection.code, f"the mission was withdrawn, as {self.objection}")
+
+    def _keep_speed(self, plan: Plan, mission: Mission) -> None:
+        """Rover goes back to WP_SPEED whenever it enters Auto, and a jump to an item passes over a speed."""
+        from firmware_bridge.mavlink.mission import speed_command
+
+        now_s, seq = self._now(), self._autopilot.item if self._autopilot.is_on_mission else None
+        if seq != self._heading_for:
+            self._heading_for, self._turned_s = seq, now_s
+        due = now_s - self._turned_s < _RESTATE_FOR_S and now_s - self._restated_s >= _RESTATE_EVERY_S
+        if due and seq is not None and seq < len(mission.items) and self._is_driving(plan, mission.span_m(seq)):
+            self._restated_s = now_s
+            self._link.send(speed_command(mission.speeds_m_s[seq]))
+
+    def _is_driving(self, plan: Plan, span_m: tuple[float, float]) -> bool:
+        """An autopilot that does not give its mission's length may have another's, unless it is on this route."""
+        if self._autopilot.item_count:
+            return True
+        way = self._nav.way(self._now())
+        part_m = shapely.LineString(plan.points_at_m(np.arange(*span_m)))
+        return bool(way and part_m.dwithin(shapely.Point(plan.pond.plane.east_north_m(*way.lat_lon())), _ON_ROUTE_M))

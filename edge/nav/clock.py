@@ -1,0 +1,50 @@
+"""UTC from the fixes and the monotonic clock. A Jetson's own clock can start at 1970 and jump."""
+
+import math
+
+from firmware_bridge.nmea.calendar import EARLIEST_LIVE_DATE, midnight_s
+from firmware_bridge.readings import Fix, ReceivedReading
+
+MOST_EARLY_S, MOST_LATE_S = 1.0, 1.5
+_CRYSTAL_ERROR = 0.0002
+_AGREE_FOR_S, _AGREE_WITHIN_S = 0.8, 0.5
+_LONGEST_BACKLOG_S = 30.0
+
+
+def is_timely(heard: ReceivedReading) -> bool:
+    """One that is late is stale. One from the future has a wrong time, and would hold back all after it."""
+    return -MOST_EARLY_S <= heard.arrival_s - heard.reading.time_s <= MOST_LATE_S
+
+
+class Clock:
+    """The fix that came soonest after its own time ties the two clocks together."""
+
+    def __init__(self) -> None:
+        self.offset_s: float | None = None
+        """UTC less the monotonic clock."""
+        self.settings = 0
+        """How often it has been set. It only creeps in between."""
+        self._arrival_s = self._fix_s = -math.inf
+        self._went_back = False
+        self._doubt: tuple[float, float] | None = None
+        """The arrival and offset of the first of a run of fixes that disagree with the clock."""
+
+    def hear(self, heard: ReceivedReading) -> None:
+        fix = heard.reading
+        if not isinstance(fix, Fix) or fix.time_s < midnight_s(EARLIEST_LIVE_DATE):
+            return
+        offset_s = fix.time_s - heard.arrival_s
+        self._went_back |= fix.time_s < self._fix_s
+        self._fix_s = fix.time_s
+        if self.offset_s is not None and -MOST_EARLY_S <= self.offset_s - offset_s <= MOST_LATE_S:
+            self.offset_s = max(offset_s, self.offset_s - _CRYSTAL_ERROR * (heard.arrival_s - self._arrival_s))
+            self._arrival_s, self._doubt, self._went_back = heard.arrival_s, None, False
+        elif self._doubt is None or abs(offset_s - self._doubt[1]) > _AGREE_WITHIN_S:
+            self._doubt = heard.arrival_s, offset_s
+        elif heard.arrival_s - self._doubt[0] >= _AGREE_FOR_S and not self._is_backlog(offset_s):
+            self.offset_s, self._arrival_s = max(offset_s, self._doubt[1]), heard.arrival_s
+            self.settings, self._doubt, self._went_back = self.settings + 1, None, False
+
+    def _is_backlog(self, offset_s: float) -> bool:
+        """Fixes that are late and in order are stuck in a queue. Following them would misplace every frame."""
+        return self.offset_s is not None and 0 < self.offset_s - offset_s < _LONGEST_BACKLOG_S and not self._went_back

@@ -1,0 +1,109 @@
+"""Where the boat is now. The count can wait for the next fix, and a feeder cannot."""
+
+import cmath
+import math
+from dataclasses import dataclass
+
+from edge.nav.clock import Clock, is_timely
+from edge.nav.pose import Pose, PoseTrack
+from firmware_bridge.decoder import LinkChunk
+from firmware_bridge.mavlink.autopilot import AutopilotState
+from firmware_bridge.readings import Fix, NoFix, ReceivedReading
+
+REST_M_S = 0.2
+"""Above a receiver's noise, and below the slowest speed that a plan may have."""
+_SILENT_AFTER_S = 1.35
+_OLD_AFTER_S = 1.7
+"""From the moment of the fix itself, which a slow link delivers late."""
+_UNMEASURED_AFTER_S = 1.2
+
+
+@dataclass(frozen=True)
+class NavState:
+    """A pose, carried on to now."""
+
+    pose: Pose
+    age_s: float
+
+    @property
+    def speed_m_s(self) -> float:
+        return abs(self.pose.velocity_m_s)
+
+    @property
+    def course_deg(self) -> float:
+        return (90 - math.degrees(cmath.phase(self.pose.velocity_m_s))) % 360
+
+    def lat_lon(self, ahead_s: float = 0.0) -> tuple[float, float]:
+        place_m = self.pose.antenna_m + self.pose.velocity_m_s * (self.age_s + ahead_s)
+        return self.pose.plane.lat_lon(place_m.real, place_m.imag)
+
+
+@dataclass(frozen=True)
+class BoatState:
+    """What the boat's link says of it."""
+
+    utc_s: float | None = None
+    place: tuple[float, float] | None = None
+    """Latitude and longitude."""
+    moving_m_s: float = 0.0
+    """Its speed, unless it is at rest."""
+    has_autopilot: bool = False
+    in_auto: bool = False
+    """Whether an upload would go to a mission that is under way, or that would not start."""
+
+
+class NavEstimator:
+    """Its times are on the monotonic clock."""
+
+    def __init__(self) -> None:
+        self.autopilot, self._clock, self._poses = AutopilotState(), Clock(), PoseTrack()
+        self._pose: Pose | None = None
+        self._fix: Fix | None = None
+        self._heard_s = -math.inf
+
+    def utc_s(self, now_s: float) -> float | None:
+        return None if self._clock.offset_s is None else now_s + self._clock.offset_s
+
+    def hear(self, chunk: LinkChunk) -> None:
+        self.autopilot.hear(chunk)
+        for heard in chunk.heard:
+            settings = self._clock.settings
+            self._clock.hear(heard)
+            if self._clock.settings != settings:
+                self._poses, self._pose = PoseTrack(), None
+            fix, utc_s = heard.reading, self.utc_s(heard.arrival_s)
+            if isinstance(fix, NoFix):
+                self._pose = None
+            if isinstance(fix, Fix | NoFix) and utc_s and is_timely(ReceivedReading(fix, utc_s)):
+                self._take(fix, chunk.arrival_s)
+
+    def way(self, now_s: float) -> NavState | None:
+        """None without a fix that is usable and fresh."""
+        utc_s, autopilot = self.utc_s(now_s), self.autopilot
+        if not (self._pose and self._fix and utc_s) or now_s - self._heard_s > _SILENT_AFTER_S:
+            return None
+        if autopilot.is_present and now_s - autopilot.measured_s > _UNMEASURED_AFTER_S:
+            return None
+        return NavState(self._pose, age_s) if (age_s := utc_s - self._fix.time_s) <= _OLD_AFTER_S else None
+
+    def state(self, now_s: float) -> BoatState:
+        """Rover stays in Auto after a mission, disarmed or not, and starts no other until it has left it."""
+        way, autopilot = self.way(now_s), self.autopilot
+        return BoatState(
+            self.utc_s(now_s),
+            way.lat_lon() if way else None,
+            way.speed_m_s if way and way.speed_m_s >= REST_M_S else 0.0,
+            autopilot.is_present,
+            autopilot.is_in_auto if autopilot.is_ardupilot else autopilot.is_on_mission,
+        )
+
+    def _take(self, fix: Fix | NoFix, arrival_s: float) -> None:
+        if fix.time_s <= self._poses.known_until_s:
+            return
+        self._poses.add(fix)
+        pose = self._poses.at(fix.time_s)
+        if isinstance(fix, NoFix) or pose is None:
+            self._pose = None
+        # A receiver that repeats its last place and speed under a new time is as good as silent.
+        elif not self._fix or (fix.lat, fix.lon) != (self._fix.lat, self._fix.lon) or abs(pose.velocity_m_s) < REST_M_S:
+            self._pose, self._fix, self._heard_s = pose, fix, arrival_s

@@ -1,0 +1,140 @@
+"""Running the pipeline over videos and a receiver's log, and storing the survey."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from crabcore.errors import CrabmapError
+from crabcore.progress import Progress, silent
+from crabcore.times import iso_utc
+from edge.camera.settings import CameraSettings
+from edge.detect.detector import Detector
+from edge.media.video import Video
+from edge.nav.pose import MAX_READING_GAP_S, is_usable
+from edge.pipeline import Frame, Pipeline
+from edge.survey.build import build_pipeline
+from edge.survey.report import SurveyReport, store_survey, survey_by
+from firmware_bridge.nmea.calendar import is_dated
+from firmware_bridge.readings import Fix, Reading
+from firmware_bridge.tracks.nmea_log import NmeaLog
+from maps.records import Footage, Record
+from maps.store.database import check_writable
+from maps.store.location import Db
+
+_BATCH_SPAN_S = 0.2
+
+
+@dataclass(frozen=True)
+class CameraVideo:
+    """One camera's video."""
+
+    camera: CameraSettings
+    video: Video
+    start_s: float
+    most_frames: int | None = None
+
+    @property
+    def end_s(self) -> float:
+        return self.start_s + (self.most_frames / self.video.fps if self.most_frames else self.video.duration_s)
+
+
+class _Reel:
+    """A take's next frame to be counted, which another thread decodes while the one before is counted."""
+
+    def __init__(self, take: CameraVideo, pipeline: Pipeline, pool: Executor) -> None:
+        self._take, self._pipeline, self._pool, self._due_s = take, pipeline, pool, -math.inf
+        self._frames = take.video.frames(lambda time_s: take.start_s + time_s >= self._due_s, take.most_frames)
+        self.next = pool.submit(self._decode)
+
+    def move_past(self, frame: Frame) -> None:
+        self._due_s = self._pipeline.due_after(frame)
+        self.next = self._pool.submit(self._decode)
+
+    def _decode(self) -> Frame | None:
+        name = self._take.camera.name
+        for time_s, bgr in self._frames:
+            return Frame(name, self._take.start_s + time_s, bgr, shrunk=self._pipeline.shrunk(name, bgr))
+        return None
+
+
+def first_fix_s(log: NmeaLog) -> float:
+    time_s = next(_fix_times_s(log))
+    if not is_dated(time_s):
+        raise CrabmapError(f"{log.path} has no date (no RMC or ZDA sentence); give the start as a date and time")
+    return time_s
+
+
+def replay(
+    takes: Sequence[CameraVideo],
+    log: NmeaLog,
+    detector: Detector,
+    db: Db,
+    boat: str,
+    settings: dict[str, Any],
+    progress: Progress = silent,
+) -> SurveyReport:
+    """The survey is stored whole once the last frame is counted. Until then the store is not touched."""
+    check_writable(db)
+    _check_shared_time(takes, log, progress)
+    pipeline = build_pipeline([take.camera for take in takes], detector)
+    footage = [Footage(take.camera.name, take.video.fingerprint(), take.start_s, take.end_s) for take in takes]
+    survey = survey_by(detector, boat, settings, footage)
+    return store_survey(survey, counted(pipeline, takes, log.readings(), progress), pipeline, detector, db)
+
+
+def counted(
+    pipeline: Pipeline, takes: Sequence[CameraVideo], readings: Iterable[Reading], progress: Progress = silent
+) -> Iterator[Record]:
+    """The same records as if the pipeline were handed every frame."""
+    start_s, end_s = min(take.start_s for take in takes), max(take.end_s for take in takes)
+    margin_s = 2 * MAX_READING_GAP_S
+    readings = (reading for reading in readings if start_s - margin_s < reading.time_s < end_s + margin_s)
+    reading = next(readings, None)
+    with ThreadPoolExecutor(len(takes), "decoder") as pool:
+        reels = [_Reel(take, pipeline, pool) for take in takes]
+        while waiting := {reel: frame for reel in reels if (frame := reel.next.result())}:
+            time_s = min(frame.time_s for frame in waiting.values())
+            batch = {reel: frame for reel, frame in waiting.items() if frame.time_s < time_s + _BATCH_SPAN_S}
+            for reel, frame in batch.items():
+                reel.move_past(frame)
+            due = []
+            while reading and reading.time_s <= time_s + _BATCH_SPAN_S + MAX_READING_GAP_S:
+                due.append(reading)
+                reading = next(readings, None)
+            yield from pipeline.step(batch.values(), due)
+            progress("Counting", (time_s - start_s) / (end_s - start_s))
+    yield from pipeline.finish()
+
+
+def _fix_times_s(log: NmeaLog, progress: Progress = silent) -> Iterator[float]:
+    found = False
+    for reading in log.readings(progress):
+        if isinstance(reading, Fix) and is_usable(reading):
+            found = True
+            yield reading.time_s
+    if not found:
+        raise CrabmapError(f"{log.path} holds no usable GPS fix: the receiver never found its position")
+
+
+def _check_shared_time(takes: Sequence[CameraVideo], log: NmeaLog, progress: Progress) -> None:
+    unplaced, first_s, last_s = list(takes), math.inf, -math.inf
+    for before_s, after_s in pairwise(_fix_times_s(log, progress)):
+        first_s, last_s = min(first_s, before_s, after_s), max(last_s, before_s, after_s)
+        if 0 < after_s - before_s <= MAX_READING_GAP_S:
+            unplaced = [take for take in unplaced if not (take.start_s < after_s and before_s < take.end_s)]
+            if not unplaced:
+                return
+    take = unplaced[0]
+    filmed = f"{iso_utc(take.start_s)} to {iso_utc(take.end_s)}"
+    if first_s <= last_s and (take.end_s <= first_s or last_s <= take.start_s):
+        raise CrabmapError(
+            f"{take.video.path} ({filmed}) and {log.path} ({iso_utc(first_s)} to {iso_utc(last_s)}) "
+            "share no time; check the start and its time zone"
+        )
+    raise CrabmapError(
+        f"{log.path} has no usable fixes within {MAX_READING_GAP_S} s of each other "
+        f"while {take.video.path} runs ({filmed})"
+    )

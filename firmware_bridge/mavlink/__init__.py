@@ -1,0 +1,1 @@
+"""MAVLink: reading an autopilot, asking it questions, and sending it missions and fences."""

@@ -1,0 +1,1 @@
+"""The farm's own figures, from which a pond's daily ration follows."""

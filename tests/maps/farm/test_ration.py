@@ -1,0 +1,87 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.interpolate import RegularGridInterpolator
+
+from crabcore.errors import CrabmapError
+from maps.farm.ration import parse_table, read_table, suggest_ration, usual_table_text
+
+USUAL = parse_table(usual_table_text(), "usual")
+
+
+def test_the_arithmetic_is_shown():
+    suggestion = suggest_ration(20_000, 100, 22)
+    assert suggestion.ration_kg == pytest.approx(72)
+    assert suggestion.working()[:-1] == [
+        "20,000 crabs x 100 g = 2,000 kg of crabs",
+        "The table gives 3.2% at 20 C and 100 g",
+        "The table gives 4% at 24 C and 100 g",
+        "In proportion between those, 3.6% at 22 C and 100 g",
+        "2,000 kg x 3.6% = 72.0 kg a day",
+    ]
+    assert "每天 72.0 公斤" in suggestion.working("zh")[-2]
+    assert suggest_ration(20_000, 100, 4).ration_kg == 0
+
+
+@given(st.floats(1, 300), st.floats(0, 40))
+def test_it_agrees_with_scipys_interpolation(weight_g, water_c):
+    theirs = RegularGridInterpolator((USUAL.waters_c, USUAL.weights_g), USUAL.percents)
+    wanted = theirs([water_c, min(max(weight_g, 10), 150)])[0]
+    assert suggest_ration(1000, weight_g, water_c, USUAL).percent == pytest.approx(wanted, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"water_c,10 g,100 g\n15,2.5,1\n25,6,4\n",
+        b"Rations for 2026\r\n\r\n;100;10\r\n25;4%;6%\r\n;;\r\n15;1;2,5\r\nChecked in June\r\n",
+        b"Rations,2026\nWater,10g,100g,Note\n15 C,2.5,1,cold\n25 C,6,4,\n",
+        b",water_c,10,100\n,15,2.5,1\n,25,6,4\n",
+        "\ufeff水温（℃）\t10克\t100克\n１５℃\t2.5\t1\n25度\t6％\t4\n".encode(),  # noqa: RUF001
+        "水温,10,100\n15,2.5,1\n25,6,4\n".encode("gbk"),
+    ],
+)
+def test_a_table_as_people_save_it(tmp_path, content):
+    (tmp_path / "投饵率.csv").write_bytes(content)
+    table = read_table(tmp_path / "投饵率.csv")
+    assert (table.waters_c.tolist(), table.weights_g.tolist()) == ([15, 25], [10, 100])
+    assert table.percents.tolist() == [[2.5, 1], [6, 4]]
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("", "needs a heading"),
+        ("15,2,1\n25,6,4", "needs a heading"),
+        ("c,10,100\n15,2,\n25,6,4", "line 2 needs one number in each column"),
+        ("c,10,100\n15-20,2,1\n25,6,4", "line 2 .* '15-20'"),
+        ("c,10,100\n15,2,5,1\n25,6,4", "line 2 has more numbers"),
+        ("c,10-50,100\n15,2,1", "one weight in grams"),
+        ("c,10,100\n15,2,1\n15,6,4", "twice"),
+        ("g,15,25\n10,2,6\n100,1,4", "a row for each temperature"),
+        ("c,10,100\n15,0.02,0.01\n25,0.06,0.04", "such as 4 for 4%"),
+        ("c,10,100\n15,25,10\n25,60,40", "from 0 to 30"),
+    ],
+)
+def test_a_table_that_cannot_be_trusted_is_refused(text, why):
+    with pytest.raises(CrabmapError, match=why):
+        parse_table(text, "t.csv")
+
+
+@given(st.text('0159.,;\t\n%gc -"e', max_size=40))
+def test_any_text_gives_a_table_or_a_refusal(text):
+    try:
+        table = parse_table("c,10\n" + text, "t.csv")
+    except CrabmapError as error:
+        assert "t.csv" in str(error)
+    else:
+        assert table.percents.shape == (len(table.waters_c), len(table.weights_g))
+
+
+@pytest.mark.parametrize(
+    ("figures", "why"),
+    [((0, 100, 20), "number of crabs"), ((100, 0.15, 20), "in grams"), ((100, 100, 77), "from 0 to 40 C, not 77")],
+)
+def test_figures_in_other_units_are_refused(figures, why):
+    with pytest.raises(CrabmapError, match=why):
+        suggest_ration(*figures)

@@ -1,0 +1,1 @@
+"""Tools that reproduce the papers: comparing networks, enhancement methods and picture quality."""

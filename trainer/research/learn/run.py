@@ -1,0 +1,146 @@
+"""`crabmap learn`: from two sets of pictures to a network in an ONNX file."""
+
+import copy
+import hashlib
+import io
+import time
+import warnings
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnx
+import torch
+from torch import nn
+
+from crabcore.errors import CrabmapError
+from crabcore.files import write_bytes
+from crabcore.progress import Progress, silent
+from edge.enhance.methods.pixels import to_bytes
+from edge.enhance.network import METADATA_KEY, SIDE_STEP_PX, LearnedMethodInfo, run_network
+from trainer.data.duplicates import digest
+from trainer.nets.export import OPSET, store_as_fp16
+from trainer.nets.precision import autocast, best_device, fast_type
+from trainer.research.learn.examples import LearningData, open_examples
+from trainer.research.learn.tasks import LESSONS, LearningTask
+from trainer.train.checkpoint import Checkpoint
+from trainer.train.distributed import ProcessGroup
+from trainer.train.loop import update_ema
+
+_CHECKPOINT_S = 30.0
+
+
+@dataclass(frozen=True)
+class LearningSettings:
+    steps: int = 1000
+    width: int = 64
+    """Of the published networks."""
+    side_px: int = 96
+    batch: int = 4
+    seed: int = 0
+
+
+def learn(
+    architecture: str,
+    source: Path,
+    target: Path,
+    out: Path,
+    course: LearningSettings,
+    ranges: Path | None = None,
+    progress: Progress = silent,
+) -> LearnedMethodInfo:
+    """The same call carries on after a kill. A network that is no better than its own input is not written."""
+    if architecture not in LESSONS:
+        raise CrabmapError(f"there is no network named {architecture!r}; choose from {', '.join(LESSONS)}")
+    if out.exists():
+        raise CrabmapError(f"{out} already exists; choose another name")
+    if course.side_px % SIDE_STEP_PX or course.width % 8:
+        raise CrabmapError(f"the size must be a multiple of {SIDE_STEP_PX}, and the width of 8")
+    if ranges and architecture != "watergan":
+        raise CrabmapError("only watergan takes depth maps")
+    torch.manual_seed(course.seed)
+    lesson = LESSONS[architecture](course.width)
+    examples = open_examples(source, target, lesson.paired, ranges, progress)
+    seen = sorted({digest(path) for path in examples.sources + examples.targets})
+    run = hashlib.sha256(repr((architecture, course, seen, examples.ranges)).encode()).hexdigest()
+    checkpoint = Checkpoint(out.with_name(f".{out.name}.{run[:12]}.pt"), run)
+    graph = _as_graph(_fit(lesson, examples, course, checkpoint, progress), 3 if lesson.paired else 4)
+
+    info = LearnedMethodInfo(architecture=architecture, steps=course.steps, seen=seen)
+    info.scores = _scores(graph.SerializeToString(), examples, progress)
+    if info.scores and not info.scores["psnr_db"] > info.scores["input_psnr_db"]:
+        checkpoint.path.unlink(missing_ok=True)
+        raise CrabmapError(
+            "on the {pairs:g} pairs set aside it scores {psnr_db:.2f} dB, and its input {input_psnr_db:.2f}, so it was "
+            "not written; give it more pairs or more steps".format(**info.scores)
+        )
+    onnx.helper.set_model_props(graph, {METADATA_KEY: info.model_dump_json()})
+    write_bytes(out, graph.SerializeToString())
+    checkpoint.path.unlink(missing_ok=True)
+    return info
+
+
+def _fit(
+    lesson: LearningTask, examples: LearningData, course: LearningSettings, checkpoint: Checkpoint, progress: Progress
+) -> nn.Module:
+    """Returns the generator's average over the later steps, which is steadier than a GAN's last."""
+    device = best_device()
+    lesson.to(device).train()
+    average, sides = copy.deepcopy(lesson.generator).eval(), [side for side in lesson.sides() if side]
+    optimizers = [
+        torch.optim.Adam(side, lesson.rate, (0.5 if len(sides) > 1 else 0.9, 0.99), fused=True) for side in sides
+    ]
+    parts, saved_s = [lesson, average, *optimizers], time.monotonic()
+    for step in range(checkpoint.restore(parts, ProcessGroup(device)).get("steps", 0), course.steps):
+        batches = examples.batch(course.batch, course.side_px, np.random.default_rng([course.seed, step]))
+        # FP16 would need its losses scaled.
+        with autocast(device) if fast_type(device) == torch.bfloat16 else nullcontext():
+            losses = lesson(*(torch.from_numpy(each).to(device).permute(0, 3, 1, 2) for each in batches))
+        if not losses[0].isfinite():
+            raise CrabmapError("the training has diverged; try another seed")
+        for loss, side in zip(losses, sides, strict=False):
+            loss.backward(inputs=side, retain_graph=side is not sides[-1])
+        for optimizer in optimizers:
+            optimizer.param_groups[0]["lr"] = lesson.rate * min(1, (step + 1) / 20, 2 - 2 * step / course.steps)
+            optimizer.step()
+        lesson.zero_grad()
+        update_ema(average, lesson.generator, 1 / (1 + step / 5))
+        if time.monotonic() - saved_s > _CHECKPOINT_S:
+            checkpoint.save(parts, {"steps": step + 1})
+            saved_s = time.monotonic()
+        progress("Training", (step + 1) / course.steps)
+    return average.cpu()
+
+
+def _as_graph(generator: nn.Module, channels: int) -> onnx.ModelProto:
+    buffer, sizes = io.BytesIO(), {2: "height", 3: "width"}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            generator,
+            (torch.zeros(1, channels, 2 * SIDE_STEP_PX, 2 * SIDE_STEP_PX),),
+            buffer,  # type: ignore[arg-type]
+            input_names=["pictures"],
+            output_names=["results"],
+            dynamic_axes={"pictures": sizes, "results": sizes},
+            opset_version=OPSET,
+            dynamo=False,
+        )
+    graph = onnx.load_model_from_string(buffer.getvalue())
+    store_as_fp16(graph.graph)
+    return graph
+
+
+def _scores(content: bytes, examples: LearningData, progress: Progress) -> dict[str, float]:
+    """Through the file, on pictures of up to 640 px."""
+    rows = []
+    for path, other in examples.checks:
+        source, target = examples.source(path), to_bytes(examples.target(other))
+        rows.append([cv2.PSNR(to_bytes(each), target) for each in (run_network(content, source), source[..., :3])])
+        progress("Checking", len(rows) / len(examples.checks))
+    if not rows:
+        return {}
+    own_db, input_db = np.mean(rows, axis=0).round(2).tolist()
+    return {"pairs": len(rows), "psnr_db": own_db, "input_psnr_db": input_db}

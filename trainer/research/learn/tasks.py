@@ -1,0 +1,105 @@
+"""Each network with its losses. A lesson takes a batch to turn, and a batch of what it should become."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import l1_loss, mse_loss
+
+from trainer.research.learn.enhancers import FunieGenerator, Gcanet
+from trainer.research.learn.synthesisers import CycleGenerator, WaterGenerator
+
+
+class PatchDiscriminator(nn.Sequential):
+    """A PatchGAN, with least-squares losses."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        widths, layers = [inputs, width // 2, width, 2 * width], list[nn.Module]()
+        for n in range(3):
+            layers += [
+                nn.utils.parametrizations.spectral_norm(nn.Conv2d(widths[n], widths[n + 1], 4, 2, 1)),
+                nn.LeakyReLU(0.2),
+            ]
+        super().__init__(*layers, nn.Conv2d(widths[-1], 1, 3, padding=1))
+
+    def off(self, pictures: Tensor, verdict: float) -> Tensor:
+        return (self(4 * pictures - 2).float() - verdict).square().mean()
+
+    def own_loss(self, real: Tensor, made: Tensor) -> Tensor:
+        return (self.off(real, 1) + self.off(made.detach(), 0)) / 2
+
+
+class LearningTask(nn.Module):
+    paired: bool
+    rate: float
+    generator: nn.Module
+    """What is kept."""
+
+    def sides(self) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
+        """The generators' weights and the critics'. `forward` gives a loss for each."""
+        critics = [
+            weight for part in self.children() if isinstance(part, PatchDiscriminator) for weight in part.parameters()
+        ]
+        return [weight for weight in self.parameters() if weight not in set(critics)], critics
+
+
+class GcanetTask(LearningTask):
+    paired, rate = True, 1e-3
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.generator = Gcanet(width)
+
+    def forward(self, source: Tensor, target: Tensor) -> tuple[Tensor, None]:
+        return mse_loss(self.generator(source).float(), target), None
+
+
+class FunieTask(LearningTask):
+    """Departure: there is no content loss, which would need VGG-19's weights."""
+
+    paired, rate = True, 3e-4
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.generator = FunieGenerator(width)
+        self.critic = PatchDiscriminator(6, width)
+
+    def forward(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        made, critic = self.generator(source).float(), self.critic
+        real, fake = torch.cat([source, target], 1), torch.cat([source, made], 1)
+        return critic.off(fake, 1) + 14 * l1_loss(made, target), critic.own_loss(real, fake)  # 7, from −1 to 1
+
+
+class CycleGanTask(LearningTask):
+    paired, rate = False, 3e-4
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.generator, self.back = CycleGenerator(width), CycleGenerator(width)
+        self.of_wet, self.of_dry = PatchDiscriminator(3, width), PatchDiscriminator(3, width)
+
+    def forward(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        clear, of_wet, of_dry = source[:, :3], self.of_wet, self.of_dry
+        wet, dry = self.generator(clear).float(), self.back(target).float()
+        cycle = l1_loss(self.back(wet).float(), clear) + l1_loss(self.generator(dry).float(), target)
+        loss = of_wet.off(wet, 1) + of_dry.off(dry, 1) + 10 * cycle
+        return loss, of_wet.own_loss(target, wet) + of_dry.own_loss(clear, dry)
+
+
+class WaterGanTask(LearningTask):
+    paired, rate = False, 1e-3
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.generator = WaterGenerator(width)
+        self.critic = PatchDiscriminator(3, width)
+
+    def forward(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        made, critic = self.generator(source).float(), self.critic
+        return critic.off(made, 1), critic.own_loss(target, made)
+
+
+LESSONS: dict[str, type[GcanetTask | FunieTask | CycleGanTask | WaterGanTask]] = {
+    "gcanet": GcanetTask,
+    "funie-gan": FunieTask,
+    "cyclegan": CycleGanTask,
+    "watergan": WaterGanTask,
+}

@@ -1,0 +1,53 @@
+"""From the observers' choices, or from P_Score alone, to each picture's reference."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import reduce
+
+from crabcore.errors import CrabmapError
+from trainer.research.references.answers import ObserverChoices, shuffled
+from trainer.research.references.candidates import Candidates
+
+REMOVED, NO_MAJORITY = "removed by most observers", "no majority"
+
+
+@dataclass(frozen=True)
+class ReferenceVerdict:
+    how: str
+    outcomes: list[int | str]
+    """For each picture, the contestant that is its reference, or why it has none."""
+
+    def shares(self, names: list[str]) -> dict[str, float]:
+        """Of the references, the largest first."""
+        counts = Counter(each for each in self.outcomes if isinstance(each, int))
+        ranked = sorted(range(len(names)), key=lambda number: -counts[number])
+        return {names[number]: counts[number] / max(counts.total(), 1) for number in ranked}
+
+
+def majority(choices: list[int | None]) -> int | str:
+    """One choice from each observer, or None where they removed it in the review."""
+    choice, count = Counter(choices).most_common(1)[0]
+    if 2 * count <= len(choices):
+        return NO_MAJORITY
+    return REMOVED if choice is None else choice
+
+
+def by_observers(answers: ObserverChoices) -> ReferenceVerdict:
+    observers = answers.observers()
+    if not (finished := [name for name, done in observers.items() if done]):
+        raise CrabmapError("no observer has finished yet; the same command without --finish opens the page")
+    own = [answers.winners(name) | dict.fromkeys(answers.removed(name)) for name in finished]
+    how = f"by the majority of {len(finished)} {'observer' if len(finished) == 1 else 'observers'}"
+    how += f", who left {answers.share_by_score():.0%} of their choices to P_Score"
+    if len(observers) > len(finished):
+        how += f"; {len(observers) - len(finished)} more had not finished, and are left out"
+    return ReferenceVerdict(how, [majority([each[picture] for each in own]) for picture in range(answers.pictures)])
+
+
+def by_score(candidates: Candidates) -> ReferenceVerdict:
+    """The same contest, with the button pressed every time."""
+    outcomes: list[int | str] = [
+        reduce(candidates.scores(picture).better, shuffled(len(candidates.contestants), "", picture))
+        for picture in range(len(candidates.paths))
+    ]
+    return ReferenceVerdict("automatically, by P_Score alone: nobody has looked at them", outcomes)

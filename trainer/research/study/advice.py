@@ -1,0 +1,121 @@
+"""What to train, by a rule that is fixed before the results are seen."""
+
+import shlex
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from edge.detect.model_file import INPUT_SIZE_PX, NMS_IOU, STARTER_PATH
+from trainer.nets.architectures import short_name
+from trainer.research.study.analysis import BETTER, WORSE, Results, SeedMean
+from trainer.research.study.cells import BY_DOMAIN, Arm, Study, Subset
+from trainer.research.study.data import DISCOVERY, REPLICATION, StudyDataset
+from trainer.research.study.detectors import BuiltinDetector, StudyDetector
+from trainer.research.study.treatments import RAW, Treatment
+from trainer.train.recipe import FINE_TUNING_RATE, FROM_SCRATCH_RATE, Recipe
+from trainer.train.run import DEFAULT_ENHANCEMENT
+
+Choice = tuple[StudyDetector, Treatment]
+
+
+@dataclass(frozen=True)
+class Advice:
+    headline: str
+    reasons: list[str]
+    command: str | None = None
+
+
+def default_of(study: Study) -> Choice:
+    """The first of crabmap's own networks, after `two-step` if the study has that, and else raw."""
+    own = [each for each in study.detectors if isinstance(each.trainer, BuiltinDetector)]
+    usual = [each for each in study.treatments if each.name == DEFAULT_ENHANCEMENT]
+    return (own or study.detectors)[0], (usual or [RAW])[0]
+
+
+def advise(study: Study, results: Results) -> Advice:
+    """The default stays unless another beats it on every data set, each time with an interval that excludes zero."""
+    default, subsets = default_of(study), [_largest(study, number) for number in range(len(study.data))]
+
+    def gaps(choice: Choice) -> dict[Subset, SeedMean]:
+        pairs = {each: [results.get(Arm(each, BY_DOMAIN, *own)) for own in (choice, default)] for each in subsets}
+        return {each: gap for each, (own, other) in pairs.items() if own and (gap := own.less(other))}
+
+    if missing := [each.name for each in subsets if Arm(each, BY_DOMAIN, *default) not in results]:
+        return Advice("No recommendation", [f"The cells of {_name(default)} on {missing[0]} have not finished."])
+    choices = [each for each in product(study.detectors, study.treatments) if each != default]
+    rivals = {each: own for each in choices if len(own := gaps(each)) == len(subsets)}
+
+    def lead(choice: Choice) -> float:
+        return float(np.mean([g.estimate.value for s, g in rivals[choice].items() if s.data.role == DISCOVERY]))
+
+    def record(choice: Choice) -> str:
+        return "; ".join(f"{signed(gap)} on {subset.name}, {gap.verdict}" for subset, gap in rivals[choice].items())
+
+    order = sorted(rivals, key=lead, reverse=True)
+    winners = [each for each in order if all(gap.verdict == BETTER for gap in rivals[each].values())]
+    chosen = next(filter(_runs_on_the_boat, winners), default)
+    if chosen != default:
+        headline = f"Train {_name(chosen)}"
+        reasons = [f"It beats {_name(default)} on every data set. Its mAP50 less that one's is {record(chosen)}."]
+    else:
+        behind = order and all(gap.verdict == WORSE for each in order for gap in rivals[each].values())
+        headline = f"{'' if behind or winners or not order else 'No difference shown: '}keep {_name(default)}"
+        reasons = [f"Nothing that the boat can run beats it on every data set. Choices compared: {len(order)}."]
+        if order:
+            reasons.append(f"The strongest on discovery is {_name(order[0])}: {record(order[0])}.")
+        if any(gap.verdict == BETTER for each in order for gap in rivals[each].values()):
+            headline = f"No gain holds on every data set: keep {_name(default)}"
+    if winners and not _runs_on_the_boat(winners[0]):
+        headline = headline if chosen != default else f"Keep {_name(default)}"
+        reasons.append(f"{_name(winners[0])} wins on every data set, but is not a model that the boat can run.")
+    if len(rivals) < len(choices):
+        reasons.append(f"Choices left out, as their cells have not finished: {len(choices) - len(rivals)}.")
+    if chosen != default and not any(data.role == REPLICATION for data in study.data):
+        reasons.append("There is no replication data set, and the best of many can lead by chance.")
+    first = next(data for data in study.data if data.role == DISCOVERY)
+    if unused := sorted(first.settings.model_fields_set & {"classes", "domain_pattern", "scene_gap"}):
+        reasons.append(f"`train` reads {first.name} as it is, without the study's {' and '.join(unused)}.")
+    command = _command(first, chosen) if _runs_on_the_boat(chosen) else None
+    return Advice(headline[0].upper() + headline[1:], reasons, command)
+
+
+def signed(gap: SeedMean) -> str:
+    value, low, high = gap.estimate.value, gap.estimate.low, gap.estimate.high
+    return "n/a" if np.isnan(value) else f"{value:+.3f}" + ("" if np.isnan(low) else f" ({low:+.3f} to {high:+.3f})")
+
+
+def _name(choice: Choice) -> str:
+    return f"{choice[0].name} with {choice[1].name}"
+
+
+def _largest(study: Study, number: int) -> Subset:
+    own = [subset for subset in study.subsets if subset.data is study.data[number]]
+    return max(own, key=lambda subset: (subset.most_domains or np.inf, subset.most_pictures or np.inf))
+
+
+def _runs_on_the_boat(choice: Choice) -> bool:
+    return isinstance(choice[0].trainer, BuiltinDetector) and choice[1].train == choice[1].test
+
+
+def _command(data: StudyDataset, choice: Choice) -> str:
+    """For as long as `train` usually takes. It names only what is not usual."""
+    (detector, treatment), network, usual = choice, choice[0].trainer, Recipe(1)
+    assert isinstance(network, BuiltinDetector)
+    recipe, init = network.recipe, network.init
+    words = ["crabmap", "train", str(data.path), "--out", "model", "--enhancement", treatment.train.option]
+    if not init:
+        words += ["--init", "none", "--network", short_name(network.architecture)]
+    elif init.path != STARTER_PATH:
+        words += ["--init", init.starter_name or str(init.path)]
+    options = {
+        "--box-loss": (recipe.box_loss, usual.box_loss),
+        "--anchors": (recipe.anchors, usual.anchors),
+        "--batch": (recipe.small_tiles, usual.small_tiles),
+        "--learning-rate": (recipe.learning_rate, FINE_TUNING_RATE if init else FROM_SCRATCH_RATE),
+        "--nms-iou": (detector.nms_iou, NMS_IOU),
+    }
+    words += [part for name, (own, other) in options.items() if own != other for part in (name, str(own))]
+    if detector.size_px != (init.info.input_size_px if init else INPUT_SIZE_PX):
+        words += ["--size", "{}x{}".format(*detector.size_px)]
+    return shlex.join(words + ["--dmcl"] * recipe.dmcl)

@@ -1,0 +1,132 @@
+"""Each arm's scores, from its detections pooled over the folds, and the paired difference between two arms."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from crabcore.progress import Progress
+from trainer.evaluate.intervals import ENOUGH_VIDEOS, Estimate
+from trainer.evaluate.matching import IOU_THRESHOLDS, MatchedPicture
+from trainer.evaluate.scores import DetectionMetrics
+from trainer.research.study.bootstrap import domain_weights, resampled_aps
+from trainer.research.study.cells import Arm, StudyCell
+from trainer.research.study.outcome import CellOutcome, is_finished, read_outcome
+
+BETTER, WORSE, NO_DIFFERENCE, TOO_FEW = "better", "worse", "no difference shown", "too few domains to tell"
+_RECALLS = np.linspace(0, 1, 101)
+
+
+@dataclass(frozen=True)
+class SeedScores:
+    """Of one seed."""
+
+    aps: np.ndarray
+    """AP50 by class and draw. Draw 0 is the data as it is."""
+    figures: dict[str, float]
+    precisions: np.ndarray
+    """At each of 101 recalls."""
+    losses: np.ndarray
+    """Steps and the loss, as the mean over the folds."""
+
+    def draws(self, class_id: int | None = None) -> np.ndarray:
+        own = self.aps if class_id is None else self.aps[[class_id]]
+        return np.ma.masked_invalid(own).mean(axis=0).filled(np.nan)
+
+
+@dataclass(frozen=True)
+class SeedMean:
+    """A mean over seeds."""
+
+    estimate: Estimate
+    deviation: float
+    """Between seeds. NaN with one."""
+    domains: int
+    """That have a box, and are tested."""
+
+    @property
+    def verdict(self) -> str:
+        """For a difference."""
+        if self.domains < ENOUGH_VIDEOS:
+            return TOO_FEW
+        return BETTER if self.estimate.low > 0 else WORSE if self.estimate.high < 0 else NO_DIFFERENCE
+
+
+@dataclass(frozen=True)
+class ArmResult:
+    arm: Arm
+    seeds: dict[int, SeedScores]
+    """Those with every fold. A part of the folds would be other pictures than the other arms'."""
+    domains: list[int]
+    """How many tested domains have a box of each class, and last of any."""
+    first: StudyCell
+
+    def ap(self, class_id: int | None = None) -> SeedMean:
+        return self._spread([scores.draws(class_id) for scores in self.seeds.values()], class_id)
+
+    def less(self, other: "ArmResult | None", class_id: int | None = None) -> SeedMean | None:
+        """Over the seeds that both have."""
+        if other is None or other is self or not (shared := [seed for seed in self.seeds if seed in other.seeds]):
+            return None
+        gaps = [self.seeds[seed].draws(class_id) - other.seeds[seed].draws(class_id) for seed in shared]
+        return self._spread(gaps, class_id)
+
+    def figure(self, name: str) -> float:
+        return float(np.mean([scores.figures[name] for scores in self.seeds.values()]))
+
+    def _spread(self, by_seed: list[np.ndarray], class_id: int | None) -> SeedMean:
+        values, domains = np.array(by_seed), self.domains[-1 if class_id is None else class_id]
+        own, count = values[:, 0], len(values)
+        deviation = float(own.std(ddof=1)) if count > 1 else np.nan
+        # Each draw takes its domains for all seeds alike, and then adds the error of the mean over so few seeds.
+        draws = values[:, 1:].mean(axis=0)
+        if count > 1:
+            draws += deviation / np.sqrt(count) * np.random.default_rng(1).standard_t(count - 1, len(draws))
+        limits = np.nanpercentile(draws, [2.5, 97.5]).tolist() if domains > 1 else [np.nan, np.nan]
+        return SeedMean(Estimate(float(own.mean()), *limits), deviation, domains)
+
+
+Results = dict[Arm, ArmResult]
+
+
+def analyse(cells: list[StudyCell], out: Path, progress: Progress) -> Results:
+    """An arm with no whole seed is left out."""
+    by_arm: dict[Arm, dict[int, list[StudyCell]]] = defaultdict(lambda: defaultdict(list))
+    for cell in cells:
+        by_arm[cell.arm][cell.seed].append(cell)
+    results = {}
+    for done, (arm, by_seed) in enumerate(by_arm.items(), 1):
+        whole = {seed: folds for seed, folds in by_seed.items() if all(is_finished(cell, out) for cell in folds)}
+        if whole:
+            folds, classes = next(iter(whole.values())), range(len(arm.subset.data.classes))
+            tested = [sample for cell in folds for sample in cell.samples(cell.split.test)]
+            domains = [len({s.domain for s in tested if class_id in s.class_ids}) for class_id in classes]
+            seeds = {seed: _pooled([read_outcome(c, out) for c in own], len(classes)) for seed, own in whole.items()}
+            results[arm] = ArmResult(arm, seeds, [*domains, len({s.domain for s in tested if s.labels})], folds[0])
+        progress("Analysing", done / len(by_arm))
+    return results
+
+
+def _pooled(outcomes: list[CellOutcome], class_count: int) -> SeedScores:
+    matched = [each for outcome in outcomes for each in outcome.matched]
+    pool = DetectionMetrics(matched)
+    # Each fold's network has a threshold of its own.
+    kept = [_above(each, outcome.threshold) for outcome in outcomes for each in outcome.matched]
+    figures = DetectionMetrics(kept).figures(0) | {"ap50_95": pool.ap(range(len(IOU_THRESHOLDS)))}
+    figures["detections"] = sum(len(each.found) for each in kept)
+    figures["boxes"] = sum(len(each.sample.labels) for each in kept)
+    curve = pool.curve()
+    best = np.append(np.maximum.accumulate(curve.precision[::-1])[::-1], 0)
+    rows = min(len(outcome.losses) for outcome in outcomes)
+    return SeedScores(
+        resampled_aps(matched, class_count, domain_weights(len(pool.domains))),
+        figures,
+        best[np.searchsorted(curve.recall, _RECALLS)],
+        np.mean([np.reshape(outcome.losses[:rows], (-1, 2)) for outcome in outcomes], axis=0).T,
+    )
+
+
+def _above(matched: MatchedPicture, threshold: float) -> MatchedPicture:
+    kept = matched.found.scores >= threshold
+    return MatchedPicture(matched.sample, matched.found[kept], matched.claims[:, kept])

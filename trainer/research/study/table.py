@@ -1,0 +1,78 @@
+"""A table of figures with their intervals, for a page, a terminal or a CSV file."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from crabcore.files import spreadsheet_text, write_csv
+from trainer.evaluate.intervals import Estimate
+from trainer.research.study.advice import signed
+from trainer.research.study.analysis import SeedMean
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A difference, which is shown with its sign and its verdict."""
+
+    spread: SeedMean | None
+
+
+Value = str | int | float | Estimate | SeedMean | Difference
+
+
+@dataclass(frozen=True)
+class ResultTable:
+    name: str
+    titles: dict[str, str]
+    """By the column's name in the CSV."""
+    rows: list[list[Value]]
+
+    def shown(self) -> list[list[str]]:
+        return [list(map(_shown, row)) for row in self.rows]
+
+    def write(self, out: Path) -> None:
+        rows = [
+            {
+                name + ending: cell
+                for name, value in zip(self.titles, row, strict=True)
+                for ending, cell in _cells(value)
+            }
+            for row in self.rows
+        ]
+        header = list(rows[0]) if rows else list(self.titles)
+        write_csv(out / f"{self.name}.csv", header, [list(row.values()) for row in rows], "utf-8-sig")
+
+    def as_text(self) -> str:
+        lines = [list(self.titles.values()), *self.shown()]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def _shown(value: Value) -> str:
+    if isinstance(value, Difference | SeedMean):
+        if (spread := value.spread if isinstance(value, Difference) else value) is None:
+            return ""
+        seeds = "" if math.isnan(spread.deviation) else f", SD {spread.deviation:.3f}"
+        return (
+            f"{signed(spread)}{seeds}: {spread.verdict}"
+            if isinstance(value, Difference)
+            else f"{spread.estimate}{seeds}"
+        )
+    if isinstance(value, float):
+        return "" if math.isnan(value) else f"{value:.{3 if abs(value) < 10 else 1}f}"
+    return str(value)
+
+
+def _cells(value: Value) -> list[tuple[str, object]]:
+    if isinstance(value, Difference):
+        nothing = SeedMean(Estimate(math.nan, math.nan, math.nan), math.nan, 0)
+        return [*_cells(value.spread or nothing), ("_verdict", value.spread.verdict if value.spread else "")]
+    if isinstance(value, SeedMean):
+        return [*_cells(value.estimate), ("_sd", _number(value.deviation))]
+    if isinstance(value, Estimate):
+        return [("", _number(value.value)), ("_low", _number(value.low)), ("_high", _number(value.high))]
+    return [("", spreadsheet_text(value) if isinstance(value, str) else _number(value))]
+
+
+def _number(value: float) -> object:
+    return round(value, 4) if math.isfinite(value) else ""

@@ -1,0 +1,58 @@
+"""The processes of one run. Without torchrun, the team is this process alone."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TypeVar
+
+import torch
+from torch import distributed, nn
+
+from trainer.nets.precision import best_device
+
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True)
+class ProcessGroup:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """The leader alone keeps time, scores and writes, so other machines need no shared disk."""
+        return self.rank == 0
+
+    def leaders(self, value: _Value) -> _Value:
+        """The leader's value, in every process."""
+        values = [value]
+        if self.size > 1:
+            distributed.broadcast_object_list(values)
+        return values[0]
+
+    def leader_first(self, work: Callable[[], _Value]) -> _Value:
+        """For work that fills a cache, which the others then find full."""
+        done = [work()] if self.leads else []
+        self.leaders(None)
+        return done[0] if done else work()
+
+    def sharing_gradients(self, model: nn.Module) -> nn.Module:
+        return nn.parallel.DistributedDataParallel(model) if self.size > 1 else model
+
+
+@contextmanager
+def join_process_group() -> Iterator[ProcessGroup]:
+    device = best_device()
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield ProcessGroup(device)
+        return
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=1))
+    try:
+        yield ProcessGroup(device, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()
