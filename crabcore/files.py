@@ -7,14 +7,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 
 
 def scratch_place(folder: Path) -> Path:
     """The folder or its nearest existing parent: on the same disk, and a failure then leaves nothing new."""
     place = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not place.is_dir() or not os.access(place, os.W_OK):
-        raise CrabmapError(f"cannot write in {place}: it is read-only or not a folder")
+        raise CrabmapError(
+            Code.OUTPUT_REFUSED, tr("cannot write in {place}: it is read-only or not a folder", place=place)
+        )
     return place
 
 
@@ -27,7 +31,10 @@ def staged_folder(folder: Path) -> Iterator[Path]:
         moves = {path: folder / path.relative_to(scratch) for path in Path(scratch).rglob("*") if path.is_file()}
         for path, target in moves.items():
             if target.exists() and not target.is_file():
-                raise CrabmapError(f"{target} exists and is not a plain file; choose another name")
+                raise CrabmapError(
+                    Code.OUTPUT_REFUSED,
+                    tr("{target} exists and is not a plain file; choose another name", target=target),
+                )
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
         for path, target in moves.items():
@@ -72,27 +79,27 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
         writer.writerows(rows)
 
 
-def spreadsheet_text(text: str) -> str:
-    """Keep a spreadsheet from running a user's text as a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
-
-
 def refuse_filled(folder: Path) -> None:
     """For outputs that people go on to edit, and that an earlier run's files would mix with."""
     scratch_place(folder)
     if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
-        raise CrabmapError(f"{folder} is not empty; choose a new folder")
+        raise CrabmapError(Code.OUTPUT_REFUSED, tr("{folder} is not empty; choose a new folder", folder=folder))
 
 
 def refuse_overwrite(output: Path, *inputs: Path) -> None:
     for path in inputs:
         if output.exists() and path.exists() and output.samefile(path):
-            raise CrabmapError(f"writing {output} would overwrite the input; choose another place")
+            raise CrabmapError(
+                Code.OUTPUT_REFUSED,
+                tr("writing {output} would overwrite the input; choose another place", output=output),
+            )
 
 
 def check_output(path: Path | None, suffix: str) -> None:
     """Before the work, not after."""
     if path:
         if path.suffix.lower() != suffix or path.is_dir():
-            raise CrabmapError(f"{path} must be a file whose name ends in {suffix}")
+            raise CrabmapError(
+                Code.OUTPUT_REFUSED, tr("{path} must be a file whose name ends in {suffix}", path=path, suffix=suffix)
+            )
         scratch_place(path.parent)

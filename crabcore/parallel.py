@@ -9,7 +9,9 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any, TypeVar
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -35,7 +37,9 @@ def in_parallel(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Ite
             os.environ.update(saved)
         yield from results
     except BrokenProcessPool as error:
-        raise CrabmapError("a worker was killed, perhaps for lack of memory; try smaller pictures") from error
+        raise CrabmapError(
+            Code.WORKER_FAILED, tr("a worker was killed, perhaps for lack of memory; try smaller pictures")
+        ) from error
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -1,10 +1,25 @@
-"""Keeping passwords out of messages and logs."""
+"""Making text safe to show: no passwords in messages, and no formulas in spreadsheets."""
 
 import re
+
+from crabcore.translation import Message
 
 _IN_URL = re.compile(r"(?<=://)\S*@")
 _AS_PARAMETER = re.compile(r"((?:password|passwd|pwd|pw|token)=)[^\s&]+", re.IGNORECASE)
 
 
 def without_passwords(text: str) -> str:
-    return _AS_PARAMETER.sub(r"\1***", _IN_URL.sub("***@", text))
+    """The text with the passwords in its URLs hidden. A `Message` stays one, where that hides just as much."""
+    hidden = _AS_PARAMETER.sub(r"\1***", _IN_URL.sub("***@", str(text)))
+    if not isinstance(text, Message):
+        return hidden
+    values = {
+        name: without_passwords(value) if isinstance(value, str) else value for name, value in text.values.items()
+    }
+    message = Message(text.template, values)
+    return message if message == hidden else hidden
+
+
+def spreadsheet_text(text: str) -> str:
+    """Keep a spreadsheet from running a user's text as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

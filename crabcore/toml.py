@@ -7,7 +7,9 @@ from typing import Any, TypeVar, get_args
 import tomli
 from pydantic import BaseModel, ValidationError
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 
 MAX_BYTES = 100_000
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -16,20 +18,31 @@ _Model = TypeVar("_Model", bound=BaseModel)
 def read_toml(path: Path) -> dict[str, Any]:
     """With its keys in lower case."""
     if path.stat().st_size > MAX_BYTES:
-        raise CrabmapError(f"{path} is larger than the limit of {MAX_BYTES // 1000} kB for settings")
+        raise CrabmapError(
+            Code.SETTINGS_INVALID,
+            tr(
+                "{path} is larger than the limit of {max_bytes} kB for settings", path=path, max_bytes=MAX_BYTES // 1000
+            ),
+        )
     try:
         return dict(_lower_keys(tomli.loads(path.read_text(encoding="utf-8-sig")), path))
     except UnicodeDecodeError as error:
-        raise CrabmapError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+        raise CrabmapError(
+            Code.SETTINGS_INVALID, tr("{path} is not UTF-8 text; save it as UTF-8", path=path)
+        ) from error
     except tomli.TOMLDecodeError as error:
-        raise CrabmapError(f"{path} is not valid TOML: {error}") from error
+        raise CrabmapError(
+            Code.SETTINGS_INVALID, tr("{path} is not valid TOML: {error}", path=path, error=error)
+        ) from error
 
 
 def validated(table: dict[str, Any], model: type[_Model], path: Path) -> _Model:
     try:
         return model.model_validate(table)
     except ValidationError as error:
-        raise CrabmapError(f"{path}: {_explain(error, model)}") from None  # the cause would show values: passwords
+        raise CrabmapError(
+            Code.SETTINGS_INVALID, tr("{path}: {error}", path=path, error=_explain(error, model))
+        ) from None  # the cause would show values: passwords
 
 
 def _lower_keys(value: Any, path: Path) -> Any:
@@ -40,7 +53,10 @@ def _lower_keys(value: Any, path: Path) -> Any:
     lowered = {}
     for key, item in value.items():
         if key.lower() in lowered:
-            raise CrabmapError(f"{path} has {key.lower()} twice, in different letter case")
+            raise CrabmapError(
+                Code.SETTINGS_INVALID,
+                tr("{path} has {key} twice, in different letter case", path=path, key=key.lower()),
+            )
         lowered[key.lower()] = _lower_keys(item, path)
     return lowered
 

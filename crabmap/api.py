@@ -13,8 +13,10 @@ from pydantic import TypeAdapter, ValidationError
 import edge.survey.replay
 import maps.density.read
 import maps.export
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
+from crabcore.translation import tr
 from crabmap.settings import load_settings
 from crabmap.wiring.baiting import export_plan as export_plan
 from crabmap.wiring.baiting import plan as plan
@@ -71,14 +73,24 @@ def replay(
     starts = [start] if isinstance(start, str | datetime) else list(start)
     if len(paths) != len(settings.camera):
         names = ", ".join(camera.name for camera in settings.camera)
-        raise CrabmapError(f"give one video for each camera in {config} ({names}), not {len(paths)}")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr(
+                "give one video for each camera in {config} ({names}), not {count}",
+                config=config,
+                names=names,
+                count=len(paths),
+            ),
+        )
     if len(starts) not in (1, len(paths)):
-        raise CrabmapError(f"give one start, or one for each video, not {len(starts)}")
+        raise CrabmapError(
+            Code.OPTION_INVALID, tr("give one start, or one for each video, not {count}", count=len(starts))
+        )
     if any(a.samefile(b) for a, b in combinations(paths, 2)):
-        raise CrabmapError(f"{paths[0]} is given for both cameras")
+        raise CrabmapError(Code.OPTION_INVALID, tr("{paths} is given for both cameras", paths=paths[0]))
 
     if stills := [path for path in paths if images.is_image(path)]:
-        raise CrabmapError(f"{stills[0]} is a still picture, not a video")
+        raise CrabmapError(Code.OPTION_INVALID, tr("{stills} is a still picture, not a video", stills=stills[0]))
 
     starts_s = [_start_s(each) for each in starts] * (len(paths) // len(starts))
     log = NmeaLog(Path(gps), next(filter(None, starts_s), None), progress)
@@ -124,7 +136,9 @@ def _default_detector() -> Detector:
 
 def _checked(bgr: np.ndarray) -> np.ndarray:
     if not isinstance(bgr, np.ndarray) or bgr.dtype != np.uint8 or bgr.shape[2:] != (3,) or not bgr.size:
-        raise CrabmapError("a picture must be a uint8 array of shape (height, width, 3), in BGR order")
+        raise CrabmapError(
+            Code.OPTION_INVALID, tr("a picture must be a uint8 array of shape (height, width, 3), in BGR order")
+        )
     return np.ascontiguousarray(bgr)
 
 
@@ -138,7 +152,13 @@ def _start_s(start: Start) -> float | None:
     except ValidationError:
         moment = None
     if moment is None or not 2000 <= moment.year < 2100:
-        raise CrabmapError(f"the start {text!r} is neither first-fix nor a time such as 2026-06-01T21:00:00+08:00")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr("the start {text!r} is neither first-fix nor a time such as 2026-06-01T21:00:00+08:00", text=text),
+        )
     if moment.tzinfo is None:
-        raise CrabmapError(f"the start {text!r} has no time zone; add Z for UTC, or an offset such as +08:00")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr("the start {text!r} has no time zone; add Z for UTC, or an offset such as +08:00", text=text),
+        )
     return moment.timestamp()

@@ -7,8 +7,10 @@ from string import Template
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.toml import read_toml, validated
+from crabcore.translation import tr
 from edge.camera.settings import CameraSettings
 from edge.detect.settings import DetectorSettings
 from edge.recording.settings import RecordingSettings
@@ -90,7 +92,14 @@ def find_settings(given: str | PathLike[str] | None, store: Path | None) -> Path
     places = [folder / SETTINGS_NAME for folder in (store and store.parent, Path()) if folder]
     found = [path for path in places if path.is_file()]
     if len({path.read_bytes() for path in found}) > 1:
-        raise CrabmapError(f"both {found[0]} and ./{found[1]} may be the boat's settings; choose one with --config")
+        raise CrabmapError(
+            Code.SETTINGS_INVALID,
+            tr(
+                "both {found} and ./{found2} may be the boat's settings; choose one with --config",
+                found=found[0],
+                found2=found[1],
+            ),
+        )
     return found[0] if found else None
 
 

@@ -6,7 +6,9 @@ from typing import Any
 
 import onnxruntime
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 
 
 def open_session(content: bytes, name: str, threads: int) -> Any:
@@ -17,7 +19,9 @@ def open_session(content: bytes, name: str, threads: int) -> Any:
     try:
         session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
     except Exception as error:  # its errors share no narrower base
-        raise CrabmapError(f"ONNX Runtime cannot load {name}: {error}") from error
+        raise CrabmapError(
+            Code.MODEL_INVALID, tr("ONNX Runtime cannot load {name}: {error}", name=name, error=error)
+        ) from error
     # Unpacking a verifier's weights frees over 100 MB, which glibc would keep.
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

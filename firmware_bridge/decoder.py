@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from crabcore.problems import Code, Problem
+from crabcore.codes import Code
+from crabcore.errors import Problem
+from crabcore.translation import tr
 from firmware_bridge.nmea.live import LiveNmeaReader
 from firmware_bridge.readings import ReceivedReading
 
@@ -78,7 +80,9 @@ class LinkDecoder:
 
     def why_silent(self, source: str, baud: int, noisy: bool) -> Problem:
         if not noisy:
-            return Problem(Code.LINK_SILENT, f"nothing comes from {source}; check its power and wiring")
+            return Problem(
+                Code.LINK_SILENT, tr("nothing comes from {source}; check its power and wiring", source=source)
+            )
         hint = "" if self._mavlink else f"; {MAVLINK_HINT}"
         text = f"{source} sends neither NMEA nor MAVLink at {baud} baud; the baud rate is probably wrong{hint}"
         return Problem(Code.LINK_BAUD, text)

@@ -8,8 +8,10 @@ from typing import Any
 
 import serial
 
-from crabcore.problems import Code, Problem, ProblemError
+from crabcore.codes import Code
+from crabcore.errors import CrabmapError, Problem
 from crabcore.text import without_passwords
+from crabcore.translation import tr
 from firmware_bridge.decoder import LinkChunk, LinkDecoder
 from firmware_bridge.port import READ_WAIT_S, open_port, read_some
 from firmware_bridge.settings import GpsSettings
@@ -61,8 +63,8 @@ class Link:
 
     def __init__(self, settings: GpsSettings) -> None:
         if not settings.source:
-            raise ProblemError(
-                Code.PORT_UNSET, "the settings have no source under [gps]; give the receiver's or autopilot's port"
+            raise CrabmapError(
+                Code.PORT_UNSET, tr("the settings have no source under [gps]; give the receiver's or autopilot's port")
             )
         self.problem: Problem | None = None
         self.garbled = False
@@ -107,10 +109,10 @@ class Link:
                     finally:
                         with self._turn:
                             self._port = None
-            except ProblemError as error:
+            except CrabmapError as error:
                 self.problem = error.problem
             except OSError:
-                self.problem = Problem(Code.PORT_LOST, f"{self._name} was disconnected; check its cable")
+                self.problem = Problem(Code.PORT_LOST, tr("{name} was disconnected; check its cable", name=self._name))
             self._pass_on(LinkChunk(time.monotonic()))
             self._closing.wait(READ_WAIT_S)
 

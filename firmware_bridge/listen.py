@@ -5,9 +5,11 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
 from crabcore.text import without_passwords
+from crabcore.translation import tr
 from firmware_bridge.decoder import LinkDecoder
 from firmware_bridge.link import NOISY_BYTES, exchange
 from firmware_bridge.port import open_port
@@ -21,7 +23,7 @@ _TRY_S = 1.3
 def find_baud(source: str, wrong: int, progress: Progress = silent) -> int | None:
     """The usual rate, if any, at which the port makes sense."""
     for done, baud in enumerate(_USUAL_BAUDS):
-        progress("Trying other baud rates", done / len(_USUAL_BAUDS))
+        progress(tr("Trying other baud rates"), done / len(_USUAL_BAUDS))
         with suppress(CrabmapError):
             if baud != wrong:
                 list(PortListener(source, baud).listen(_TRY_S))
@@ -43,7 +45,7 @@ class PortListener:
             while (elapsed_s := time.monotonic() - start_s) < limit_s:
                 if elapsed_s > _PATIENCE_S and not decoder.protocol:
                     break
-                progress("Listening until Ctrl-C", elapsed_s / limit_s)
+                progress(tr("Listening until Ctrl-C"), elapsed_s / limit_s)
                 chunk = exchange(self._port, decoder)
                 received += len(chunk.data)
                 yield from (each.reading for each in chunk.heard)
@@ -54,5 +56,5 @@ class PortListener:
         finally:
             self._port.close()
         if not decoder.protocol:
-            raise CrabmapError(decoder.why_silent(self.name, self._baud, received > NOISY_BYTES))
+            raise CrabmapError(Code.TRACK_UNUSABLE, decoder.why_silent(self.name, self._baud, received > NOISY_BYTES))
         yield from (each.reading for each in decoder.flush())

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import serial
 
-from crabcore.problems import Code, ProblemError
+from crabcore.codes import Code
+from crabcore.errors import CrabmapError
 from crabcore.text import without_passwords
 
 READ_WAIT_S = 0.2
@@ -32,7 +33,7 @@ def open_port(source: str, baud: int, read_wait_s: float = READ_WAIT_S) -> seria
         return serial.serial_for_url(source, baud, timeout=read_wait_s, write_timeout=READ_WAIT_S, exclusive=True)
     except (OSError, ValueError) as error:
         code, cause = _CAUSES.get(getattr(error, "errno", None) or 0, (Code.PORT_MISSING, f"cannot be opened: {error}"))
-        raise ProblemError(code, without_passwords(f"the port {source} {cause}")) from None
+        raise CrabmapError(code, without_passwords(f"the port {source} {cause}")) from None
 
 
 def read_some(port: serial.SerialBase) -> bytes:

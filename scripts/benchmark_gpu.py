@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabmap.cli.console import one_line_errors, progress_bars
 from crabmap.wiring.models import backends_for_bench
@@ -23,7 +24,7 @@ given = parser.parse_args()
 with one_line_errors(), progress_bars() as progress, backends_for_bench(None, "auto", None, progress) as backends:
     kernels, engine = backends.kernels, backends.engine
     if not (kernels and engine):
-        raise CrabmapError(f"the kernels are not in use: {backends.fallback}")
+        raise CrabmapError(Code.OPTION_INVALID, f"the kernels are not in use: {backends.fallback}")
     from edge.detect.backends.tensorrt.gpu import the_gpu
 
     frames = [cv2.resize(read_image(path), (1920, 1080)) for path in given.pictures]

@@ -13,6 +13,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import atomic_path
 from crabcore.parallel import usable_cores
@@ -106,7 +107,10 @@ def race(video: Path, work: Path, peer: list[str], turns: int) -> None:
 
 def answer(worker: subprocess.Popen) -> dict:
     if not (line := worker.stdout.readline()):
-        raise CrabmapError("Ultralytics failed; see peers.log. If its weights cannot be downloaded, add --untrained")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            "Ultralytics failed; see peers.log. If its weights cannot be downloaded, add --untrained",
+        )
     return json.loads(line)
 
 

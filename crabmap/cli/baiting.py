@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import check_output, write_text
+from crabcore.translation import tr
 from crabmap.cli.console import WHERE_SETTINGS, Store, progress_bars
 
 if TYPE_CHECKING:
@@ -26,19 +28,25 @@ def ration(
     language: Annotated[str, Option("--lang", help="en or zh.")] = "en",
 ) -> None:
     """Suggest a day's feed, and show the arithmetic."""
-    from maps.export.messages import LANGUAGES
+    from crabcore.translation import LANGUAGES
     from maps.farm.ration import read_table, suggest_ration, usual_table_text
 
     if language.lower() not in LANGUAGES:
-        raise CrabmapError(f"the language must be {' or '.join(LANGUAGES)}, not {language}")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr("the language must be {languages}, not {language}", languages=" or ".join(LANGUAGES), language=language),
+        )
     if write_table:
         check_output(write_table, ".csv")
         if write_table.exists():
-            raise CrabmapError(f"{write_table} exists, and may hold your edits; choose another name")
+            raise CrabmapError(
+                Code.OPTION_INVALID,
+                tr("{write_table} exists, and may hold your edits; choose another name", write_table=write_table),
+            )
         write_text(write_table, usual_table_text())
         print(f"Wrote {write_table}. Edit it in a spreadsheet, and use it with --table.")
     elif stock is None or weight_g is None or water_c is None:
-        raise CrabmapError("give --stock, --weight-g and --water-c, or --write-table")
+        raise CrabmapError(Code.OPTION_INVALID, tr("give --stock, --weight-g and --water-c, or --write-table"))
     else:
         suggestion = suggest_ration(stock, weight_g, water_c, read_table(table) if table else None)
         print("\n".join(suggestion.working(language.lower())))
@@ -65,7 +73,7 @@ def plan(
     from maps.store.location import StoreLocation
 
     if day and (first_day or last_day):
-        raise CrabmapError("give --date, or --from and --to, but not both")
+        raise CrabmapError(Code.OPTION_INVALID, tr("give --date, or --from and --to, but not both"))
     config = find_settings(config, StoreLocation.of(db).path)
     baiting.check_outputs(out, language, Path(db), *filter(None, [config]))
     with progress_bars() as progress:
@@ -81,7 +89,7 @@ def plan(
             last_day=day or last_day,
             progress=progress,
         )
-        progress("Writing", 0)
+        progress(tr("Writing"), 0)
         baiting.export_plan(made, *out, language=language)
     _tell(PlanReport(made), out)
     print(f"The settings are from {config}." if config else "No boat.toml was found, so the settings are the defaults.")
@@ -109,14 +117,15 @@ def _place(text: str) -> tuple[float, float]:
         lat, lon = map(float, text.replace("，", " ").replace(",", " ").split())
     except ValueError:
         raise CrabmapError(
-            f"the dock is a latitude and a longitude, such as 31.62010,119.74025, not {text!r}"
+            Code.OPTION_INVALID,
+            tr("the dock is a latitude and a longitude, such as 31.62010,119.74025, not {text!r}", text=text),
         ) from None
     return lat, lon
 
 
 def _tell(report: "PlanReport", out: list[Path]) -> None:
-    from maps.export.plan.messages import PlanTranslator
+    from maps.export.plan.messages import plan_translator
 
-    say = PlanTranslator("en")
+    say = plan_translator("en")
     lines = [report.finding(say), *(f"  {name}: {value}" for name, value in report.figures(say)), *report.notes(say)]
     print(f"Wrote {', '.join(map(str, out))}.", "\n".join(lines).replace(" m²", " m2"))  # a Chinese console has no ²

@@ -10,9 +10,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import refuse_overwrite, write_csv, write_text
 from crabcore.progress import silent
+from crabcore.translation import tr
 from crabmap.cli.console import finding, note, progress_bars
 
 
@@ -27,7 +29,7 @@ def init(
     from crabmap.settings import template
 
     if config.exists():
-        raise CrabmapError(f"{config} already exists; it was left as it is")
+        raise CrabmapError(Code.OPTION_INVALID, tr("{config} already exists; it was left as it is", config=config))
     write_text(config, template(hfov_deg))
     print(f"Wrote {config}. Fill in {'hfov_deg and ' if hfov_deg is None else ''}where the camera is mounted.")
 
@@ -59,7 +61,13 @@ def replay(
     with progress_bars() as progress:
         if all(source.is_dir() for source in sources):
             if gps or start:
-                raise CrabmapError(f"{sources[0]} is a folder: a recording needs no --gps or --start, a video its name")
+                raise CrabmapError(
+                    Code.OPTION_INVALID,
+                    tr(
+                        "{sources} is a folder: a recording needs no --gps or --start, a video its name",
+                        sources=sources[0],
+                    ),
+                )
             reports = api.replay_recordings(*sources, db=db, config=config, model=model, progress=progress)
         elif gps and start:
             config = config or Path("boat.toml")
@@ -67,7 +75,7 @@ def replay(
         else:
             for source in sources:
                 source.stat()  # a mistyped folder is named as missing
-            raise CrabmapError("a video needs --gps LOG and --start TIME (or first-fix)")
+            raise CrabmapError(Code.OPTION_INVALID, tr("a video needs --gps LOG and --start TIME (or first-fix)"))
     for report in reports:
         print(f"Stored survey {report.survey_id}: {finding(report.crabs_seen, report.area_viewed_m2)}")
         for survey_id in report.superseded:
@@ -110,7 +118,10 @@ def gps(
         else:
             writer(sys.stdout, lineterminator="\n").writerows(chain([COLUMNS], table))
     if link and link.lost:
-        raise CrabmapError(f"{link.name} was disconnected; the {table.count} fixes until then were kept")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr("{name} was disconnected; the {count} fixes until then were kept", name=link.name, count=table.count),
+        )
     note(f"Fixes: {table.count}" if table.count else "No fix: the receiver never found its position.")
     if table.undated:
         note("Some fixes have only a time of day, as no date was sent. For a log, --date supplies it.")

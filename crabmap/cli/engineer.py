@@ -8,8 +8,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import refuse_overwrite, scratch_place, write_text
+from crabcore.translation import tr
 from crabmap.cli.console import note, progress_bars
 
 Source = Annotated[Path, Argument(metavar="INPUT", help="A picture, a video or a folder of them.")]
@@ -70,7 +72,7 @@ def bench(
     from edge.survey import benchmark as timing
 
     if is_image(video):
-        raise CrabmapError(f"{video} is a still picture, not a video")
+        raise CrabmapError(Code.OPTION_INVALID, tr("{video} is a still picture, not a video", video=video))
     clip = Video(video)
     if json_file:
         refuse_overwrite(json_file, video, *([model] if model else []))
@@ -120,7 +122,7 @@ def simulate(
 
     measures = (fps, speed_m_s, width_m, length_m, crabs_per_m2, weed_share, height_m, tilt_deg, weed_sway_m, seconds)
     if any(math.isnan(each or 0) for each in (*measures, visibility_m, north_visibility_m)):
-        raise CrabmapError("every option must be a number, and nan is not")
+        raise CrabmapError(Code.OPTION_INVALID, tr("every option must be a number, and nan is not"))
     water = replace(usual_water(seed), lamps=lamps, particles=particles)
     if visibility_m:
         water = replace(water, scattering_per_m=scattering_per_m(visibility_m))

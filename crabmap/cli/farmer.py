@@ -5,8 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import refuse_overwrite, scratch_place
+from crabcore.translation import tr
 from crabmap.cli.console import Store, finding, progress_bars
 
 
@@ -47,10 +49,10 @@ def export(
     from maps import export as exporters
     from maps.density.read import MapRequest, read_map
     from maps.export import finding as text
-    from maps.export.messages import Translator
+    from maps.export.messages import map_translator
 
     if day and (first_day or last_day):
-        raise CrabmapError("give --date, or --from and --to, but not both")
+        raise CrabmapError(Code.OPTION_INVALID, tr("give --date, or --from and --to, but not both"))
     exporters.check_request(out, sightings, language := language and language.lower())
     refuse_overwrite(out, Path(db))
     scratch_place(out.parent)
@@ -58,9 +60,9 @@ def export(
     with progress_bars() as progress:
         request = MapRequest(pond, day or first_day, day or last_day, compare, visible_fraction, cell_m, trend)
         density_map = read_map(db, request, progress)
-        progress("Writing", 0)
+        progress(tr("Writing"), 0)
         exporters.export(density_map, out, sightings, language)
-    say = Translator("en")
+    say = map_translator("en")
     lines = [text.finding(density_map, say), *(f"  {name}: {value}" for name, value in text.figures(density_map, say))]
     print(f"Wrote {out}.", "\n".join(lines).replace(" m²", " m2"))  # a Chinese console has no ²
     if not density_map.cells.surveyed.any():

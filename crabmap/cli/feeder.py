@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option, confirm, prompt
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from crabmap.cli.console import WHERE_SETTINGS, Store, note, progress_bars
 from crabmap.cli.live import Config
 
@@ -50,7 +52,10 @@ def use_plan(
     elif latest := latest_feeding(store):
         plan, rest = latest.plan, not again
     else:
-        raise CrabmapError(f"no plan has been current beside {store}; name one from `crabmap plan --out plan.json`")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr("no plan has been current beside {store}; name one from `crabmap plan --out plan.json`", store=store),
+        )
     with progress_bars() as progress:
         made = make_current(
             plan,
@@ -90,7 +95,10 @@ def drop_plan(config: Config = _CONFIG, db: BoatStore = None) -> None:
     from edge.feeding.ledger import FeedingFolder  # and no more, so that it is quick
 
     if not FeedingFolder(store := Path(db or config.parent / "crabs.db")).drop():
-        raise CrabmapError(f"no plan is current beside {store}; if the loop uses another store, give that as --db")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr("no plan is current beside {store}; if the loop uses another store, give that as --db", store=store),
+        )
     print("No plan is current now, so the feeder stops. `crabmap use-plan` carries on with what is left.")
 
 
@@ -122,12 +130,15 @@ def calibrate_feeder(
 
     words = re.split(r"[,，\s]+", levels.strip())
     if not all(re.fullmatch(r"\d*\.?\d+", word) and 0.01 <= float(word) <= 1 for word in words):
-        raise CrabmapError(f"--levels must be numbers from 0.01 to 1, such as 0.3,0.6,1, not {levels!r}")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr("--levels must be numbers from 0.01 to 1, such as 0.3,0.6,1, not {levels!r}", levels=levels),
+        )
     points = []
     with idle_feeder(config) as feeder:
         with progress_bars() as progress:
             if problem := examine(feeder, progress):
-                raise CrabmapError(f"the feeder is not ready: {problem}")
+                raise CrabmapError(Code.OPTION_INVALID, tr("the feeder is not ready: {problem}", problem=problem))
         for level in sorted(set(map(float, words))):
             question = (
                 f"Is an empty bucket under the feeder, and are hands clear, for {seconds:g} s at level {level:g}?"
@@ -142,7 +153,9 @@ def calibrate_feeder(
                 note(f"Level {level:g} gave next to nothing, and is left out.")
     if not points or any(a[1] >= b[1] for a, b in pairwise(points)):
         found = f"the rates do not rise with the level: {points}" if points else "no level gave any feed"
-        raise CrabmapError(f"{found}; check the hopper, and try again with other --levels")
+        raise CrabmapError(
+            Code.OPTION_INVALID, tr("{found}; check the hopper, and try again with other --levels", found=found)
+        )
     print(f"# For [feeder]: levels, and their kilograms a minute.\ncalibration = {points}")
 
 

@@ -8,7 +8,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from crabmap.cli.console import finding, progress_bars
 
 Config = Annotated[Path, Option(help="The boat's settings.")]
@@ -38,7 +40,7 @@ def doctor(
     lines = [f"{'ok' if each.ok else 'FAIL':4}  {each.part}: {each.text}" for each in findings]
     print(json.dumps(list(map(asdict, findings)), indent=2) if as_json else "\n".join(lines))
     if failed := [each.part for each in findings if not each.ok]:
-        raise CrabmapError(f"the boat is not ready: {', '.join(failed)}")
+        raise CrabmapError(Code.OPTION_INVALID, tr("the boat is not ready: {failed}", failed=", ".join(failed)))
 
 
 def status(
@@ -54,7 +56,10 @@ def status(
         print(json.dumps(now, indent=2))
         raise Exit(0 if now["running"] else 1)
     if not now["running"]:
-        raise CrabmapError("no loop is running; start one with `crabmap run` or `sudo systemctl start crabmap`")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr("no loop is running; start one with `crabmap run` or `sudo systemctl start crabmap`"),
+        )
     print("Starting" if now.get("starting") else "\n".join(_described(now)))
 
 
@@ -91,10 +96,13 @@ def calibrate(
     from edge.media.inputs import sampled_frames
 
     if (source is None) == (camera is None):
-        raise CrabmapError("give either a video or folder, or --camera NAME")
+        raise CrabmapError(Code.OPTION_INVALID, tr("give either a video or folder, or --camera NAME"))
     match = re.fullmatch(r"\s*(\d{1,2})\s*[xX×*, ]\s*(\d{1,2})\s*", corners)
     if not match or min(map(int, match.groups())) < 3:
-        raise CrabmapError(f"--corners must be like 9x6, which is a board of 10 by 7 squares, not {corners!r}")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr("--corners must be like 9x6, which is a board of 10 by 7 squares, not {corners!r}", corners=corners),
+        )
     with progress_bars() as progress:
         frames = sampled_frames(source, 0.4, progress) if source else boat.film(config, camera or "", seconds, progress)
         found = lens.calibrate(frames, (int(match[1]), int(match[2])))

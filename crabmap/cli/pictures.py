@@ -6,8 +6,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import check_output, write_text
+from crabcore.translation import tr
 from crabmap.cli.console import note, progress_bars
 
 Results = Annotated[
@@ -58,7 +60,9 @@ def quality(
     check_output(csv, ".csv")
     check_output(out, ".html")
     if csv and csv.is_file() and csv.stat().st_size and b"file,method," not in csv.read_bytes()[:20]:
-        raise CrabmapError(f"{csv} exists and is not from `crabmap quality`; choose another name")
+        raise CrabmapError(
+            Code.OPTION_INVALID, tr("{csv} exists and is not from `crabmap quality`; choose another name", csv=csv)
+        )
     pictures = pictures_of(source)
     paths = list(pictures.values())
     contestants, references = (
@@ -93,9 +97,12 @@ def references(
     from trainer.research.references.candidates import Candidates
 
     if finish and auto:
-        raise CrabmapError("give --finish or --auto, not both")
+        raise CrabmapError(Code.OPTION_INVALID, tr("give --finish or --auto, not both"))
     if (data if data.is_dir() else data.parent).resolve() in (out.resolve(), *out.resolve().parents):
-        raise CrabmapError(f"{out} is inside the data set, and would be read as part of it; choose another place")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr("{out} is inside the data set, and would be read as part of it; choose another place", out=out),
+        )
     dataset = read_dataset(data)
     samples = [(split, sample) for split in sorted(dataset.splits) for sample in dataset.samples(split)]
     paths = [sample.path for _, sample in samples]

@@ -7,8 +7,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import check_output, refuse_filled, write_bytes, write_text
+from crabcore.translation import tr
 from crabmap.cli.console import note, progress_bars
 
 Data = Annotated[list[Path], Argument(metavar="DATA...", help="Data sets in YOLO, COCO or Pascal VOC form.")]
@@ -72,7 +74,10 @@ def check(
             print(f"  and {len(problems) - _PROBLEMS_SHOWN} more, which --all lists")
         faults += sum(problem.fatal for problem in problems)
     if faults:
-        raise CrabmapError(f"{faults} {'fault' if faults == 1 else 'faults'} found")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr("{faults} {faults2} found", faults=faults, faults2="fault" if faults == 1 else "faults"),
+        )
     print("No faults found.")
 
 
@@ -119,7 +124,7 @@ def train(
 
     start = None if init and init.lower() == "none" else load_model(init)
     if network and start:
-        raise CrabmapError("--network goes with --init none; else use --init full")
+        raise CrabmapError(Code.OPTION_INVALID, tr("--network goes with --init none; else use --init full"))
     architecture = architecture_named(network or "slim")
     minutes = _DEFAULT_MINUTES if minutes is None and steps is None else minutes
     rate = learning_rate or (FINE_TUNING_RATE if start and not distil else FROM_SCRATCH_RATE)
@@ -172,12 +177,15 @@ def evaluate(
     from trainer.evaluate import evaluation, report
 
     if models and len(models) > 2:
-        raise CrabmapError(f"give one model or two, not {len(models)}")
+        raise CrabmapError(Code.OPTION_INVALID, tr("give one model or two, not {count}", count=len(models)))
     files = [load_model(name) for name in models or ["starter"]]
     check_output(out, ".html")
     check_output(json_file, ".json")
     if json_file and json_file.is_file() and b'"ap50_difference"' not in json_file.read_bytes():
-        raise CrabmapError(f"{json_file} exists and is not an evaluation; choose another name")  # it may be labels
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr("{json_file} exists and is not an evaluation; choose another name", json_file=json_file),
+        )  # it may be labels
     with progress_bars() as progress:
         result = evaluation.evaluate(data, files, split and split.lower(), confidence, keep_seen, progress)
     if out:

@@ -6,8 +6,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import check_output, refuse_overwrite, write_bytes
+from crabcore.translation import tr
 from crabmap.cli.console import note, progress_bars
 
 
@@ -25,7 +27,9 @@ def study(
     from trainer.research.study.local import LocalRunner
 
     if dask and jobs:
-        raise CrabmapError("--jobs is for this machine; with --dask, each worker takes one cell at a time")
+        raise CrabmapError(
+            Code.OPTION_INVALID, tr("--jobs is for this machine; with --dask, each worker takes one cell at a time")
+        )
     out = (out or Path(f"{file.stem}-results")).absolute()
     with progress_bars() as progress:
         run.check_folder(opened := open_study(file, progress), out)

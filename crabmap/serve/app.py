@@ -10,14 +10,15 @@ from jinja2 import ChoiceLoader, PackageLoader, StrictUndefined
 from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException, SecurityError
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.extras import how_to_install
+from crabcore.translation import LANGUAGES
 from crabmap.serve import boat, check, feed, ponds, trips
 from crabmap.serve.access import AccessPolicy, guard
 from crabmap.serve.explanations import Explanation, explain_error
-from crabmap.serve.messages import words_in
+from crabmap.serve.messages import page_translator
 from crabmap.serve.state import AppState
-from maps.export.messages import LANGUAGES
 
 _REFUSALS = {401: "log_in_again", 404: "not_found", 405: "not_found", 413: "too_large", 429: "too_many_tries"}
 
@@ -54,7 +55,7 @@ def _choose_language() -> None:
     if request.args.get("lang") in LANGUAGES:
         session["language"] = request.args["lang"]
     preferred = (request.accept_languages.best or "").lower()  # as map.html has it
-    g.say = words_in(session.get("language") or ("zh" if preferred.startswith("zh") else "en"))
+    g.say = page_translator(session.get("language") or ("zh" if preferred.startswith("zh") else "en"))
 
 
 def _word_failures(app: Flask) -> None:
@@ -79,7 +80,7 @@ def _word_failures(app: Flask) -> None:
 
     @app.errorhandler(ModuleNotFoundError)
     def not_installed(error: ModuleNotFoundError) -> ResponseReturnValue:
-        return shown(explain_error(CrabmapError(how_to_install(error) or str(error)), g.say), 422)
+        return shown(explain_error(CrabmapError(Code.OPTION_INVALID, how_to_install(error) or str(error)), g.say), 422)
 
     @app.errorhandler(CrabmapError)
     @app.errorhandler(OSError)

@@ -10,8 +10,8 @@ import shapely
 from flask import Blueprint, Response, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.problems import Code
 from crabmap.serve.explanations import Explanation, explain_error, explain_problem, part_name
 from crabmap.serve.state import AppState, app_state
 from crabmap.settings import load_settings

@@ -9,8 +9,9 @@ from uuid import UUID
 from flask import Blueprint, Response, abort, flash, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.problems import Code, ProblemError
+from crabcore.translation import tr
 from crabmap.serve.boat import has_boat
 from crabmap.serve.explanations import Explanation, explain_error, explain_problem
 from crabmap.serve.forms import number, written
@@ -21,7 +22,7 @@ from maps.baiting.plan import Plan
 from maps.baiting.planner import StaleMapError, plan_pond
 from maps.export.page import svg_path, svg_view
 from maps.export.plan import SUFFIXES, write_plan
-from maps.export.plan.messages import PlanTranslator, about_unmapped
+from maps.export.plan.messages import about_unmapped, plan_translator
 from maps.export.plan.report import PlanReport
 from maps.farm.ration import RationSuggestion, read_table, suggest_ration
 
@@ -110,7 +111,7 @@ def draft(plan_id: UUID, trouble: Explanation | None = None, offered: Sequence[s
         "plan.html",
         plan=plan,
         report=PlanReport(plan),
-        baiting=PlanTranslator(g.say.language),
+        baiting=plan_translator(g.say.language),
         why=about_unmapped(plan.unmapped, g.say),
         view=svg_view(plan.pond.water_m),
         water=svg_path(plan.pond.water_m),
@@ -153,7 +154,7 @@ def make_current(plan_id: UUID) -> ResponseReturnValue:
             turn=own.working(),
         )
     except CrabmapError as error:
-        offered = _OVERRULED_BY.get(error.problem.code, ()) if isinstance(error, ProblemError) else ()
+        offered = _OVERRULED_BY.get(error.code, ()) if isinstance(error, CrabmapError) else ()
         return draft(plan_id, _why_not_current(error), offered), 200 if offered else 422
     if made.replaced:
         flash(g.say("plan_replaced", pond=made.replaced.pond_name))
@@ -169,7 +170,7 @@ def make_current(plan_id: UUID) -> ResponseReturnValue:
 
 def _why_not_current(error: CrabmapError) -> Explanation:
     trouble = explain_error(error, g.say)
-    of_link = isinstance(error, ProblemError) and error.problem.code.value.startswith("port-")
+    of_link = isinstance(error, CrabmapError) and error.code.value.startswith("port-")
     why = g.say("part_is", part=g.say("part fix"), text=trouble.text) if of_link else trouble.text
     return Explanation(g.say("not_current", why=why), trouble.detail)
 
@@ -187,5 +188,5 @@ def _plan(plan_id: UUID) -> Plan:
     if plan is None and has_boat() and (latest := feeding.latest_feeding(app_state().db)):
         plan = latest.plan
     if plan is None or plan.id != str(plan_id):
-        raise CrabmapError("that plan is no longer held; make it again")
+        raise CrabmapError(Code.DRAFT_EXPIRED, tr("that plan is no longer held; make it again"))
     return plan

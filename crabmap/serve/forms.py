@@ -10,7 +10,9 @@ from pathlib import Path
 
 from flask import Response, request, send_file
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from maps.density.read import MapRequest
 
 
@@ -20,7 +22,7 @@ def number(name: str, default: float | None = None) -> float:
     if not text and default is not None:
         return default
     if not re.fullmatch(r"-?(\d+\.?\d*|\.\d+)", text) or not math.isfinite(value := float(text)):
-        raise CrabmapError(f"{text[:40]!r} is not a number such as 12.5")
+        raise CrabmapError(Code.NUMBER_INVALID, tr("{text!r} is not a number such as 12.5", text=text[:40]))
     return value
 
 

@@ -8,8 +8,10 @@ from pydantic import BaseModel, ValidationError
 from typer import get_app_dir
 from werkzeug.security import generate_password_hash
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import atomic_path
+from crabcore.translation import tr
 
 LEAST_LENGTH, MOST_LENGTH = 8, 200
 
@@ -29,7 +31,14 @@ def password_path() -> Path:
 
 def set_password(text: str) -> None:
     if not LEAST_LENGTH <= len(text) <= MOST_LENGTH:
-        raise CrabmapError(f"the password must have {LEAST_LENGTH} to {MOST_LENGTH} characters")
+        raise CrabmapError(
+            Code.PASSWORD_INVALID,
+            tr(
+                "the password must have {least_length} to {most_length} characters",
+                least_length=LEAST_LENGTH,
+                most_length=MOST_LENGTH,
+            ),
+        )
     password = StoredPassword(
         hash=generate_password_hash(text), secret=secrets.token_hex(), edition=secrets.token_hex(8)
     )
@@ -42,8 +51,14 @@ def read_password() -> StoredPassword:
     try:
         return StoredPassword.model_validate_json(password_path().read_bytes())
     except FileNotFoundError:
-        raise CrabmapError("other devices may reach the page only with a password; run `crabmap password`") from None
+        raise CrabmapError(
+            Code.PASSWORD_INVALID, tr("other devices may reach the page only with a password; run `crabmap password`")
+        ) from None
     except ValidationError:
         raise CrabmapError(
-            f"{password_path()} is damaged, or from a newer crabmap; run `crabmap password` again"
+            Code.PASSWORD_INVALID,
+            tr(
+                "{password_path} is damaged, or from a newer crabmap; run `crabmap password` again",
+                password_path=password_path(),
+            ),
         ) from None

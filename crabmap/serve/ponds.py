@@ -7,7 +7,9 @@ from pathlib import Path
 from flask import Blueprint, flash, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from crabmap.serve.explanations import Explanation, explain_error
 from crabmap.serve.forms import number
 from crabmap.serve.state import app_state
@@ -69,7 +71,10 @@ def _add(scratch: Path) -> tuple[Pond, str | None]:
     boundary, islands, no_go = (_uploaded(field, scratch) for field in ("boundary", "islands", "no_go"))
     lap = from_lap or "lap" in form
     if not 0 <= (bank_m := number("bank_m", 0) if lap else 0) <= _MOST_BANK_M:
-        raise CrabmapError(f"the distance from the bank must be from 0 to {_MOST_BANK_M} m")
+        raise CrabmapError(
+            Code.BANK_DISTANCE_INVALID,
+            tr("the distance from the bank must be from 0 to {most_bank_m} m", most_bank_m=_MOST_BANK_M),
+        )
     return add_pond(
         form["name"],
         boundary[0] if boundary and not from_lap else None,

@@ -9,7 +9,9 @@ from ipaddress import IPv4Address
 import ifaddr
 import waitress
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from crabmap.serve.access import MAX_REQUEST_BYTES, AccessPolicy
 from crabmap.serve.app import make_app
 from crabmap.serve.state import AppState
@@ -23,7 +25,10 @@ def address_of(host: str) -> IPv4Address:
     try:
         return IPv4Address("127.0.0.1" if host.strip().lower() == "localhost" else host.strip())
     except ValueError:
-        raise CrabmapError(f"--host must be an IPv4 address of this computer, or 0.0.0.0, not {host!r}") from None
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr("--host must be an IPv4 address of this computer, or 0.0.0.0, not {host!r}", host=host),
+        ) from None
 
 
 def needs_password(address: IPv4Address, names: Sequence[str]) -> bool:
@@ -39,7 +44,15 @@ def serve(
         listener = socket.create_server((str(address), port))
     except OSError as error:
         cause = os.strerror(error.errno or 0).lower()
-        raise CrabmapError(f"cannot listen on {address}:{port}: {cause}; see --host and --port") from error
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr(
+                "cannot listen on {address}:{port}: {cause}; see --host and --port",
+                address=address,
+                port=port,
+                cause=cause,
+            ),
+        ) from error
     with listener:
         port, addresses = listener.getsockname()[1], _own_addresses() if address.is_unspecified else [str(address)]
         hosts = [*addresses, *_LOOPBACK, *(name.lower() for name in names)]

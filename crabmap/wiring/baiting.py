@@ -6,9 +6,11 @@ from datetime import date
 from os import PathLike
 from pathlib import Path
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import atomic_path, refuse_overwrite, scratch_place
 from crabcore.progress import Progress, silent
+from crabcore.translation import tr
 from crabmap.settings import find_settings, load_baiting
 from maps.baiting.plan import Plan
 from maps.baiting.planner import plan_pond
@@ -57,7 +59,7 @@ def check_outputs(paths: Sequence[Path], language: str | None, *inputs: Path) ->
         refuse_overwrite(path, *inputs)
         scratch_place(path.parent)
         if path.is_dir():
-            raise CrabmapError(f"{path} is a folder; choose another name")
+            raise CrabmapError(Code.OPTION_INVALID, tr("{path} is a folder; choose another name", path=path))
 
 
 def export_plan(
@@ -75,10 +77,18 @@ def read_fed(db: Db, pond: str | None = None, feeding: str | None = None) -> tup
         named = None if pond is None else pond_named(connection, pond)
         found = [each for each in list_feedings(connection) if each.id.startswith((feeding or "").strip().lower())]
         if feeding and len(found) > 1:
-            raise CrabmapError(f"the store has more than one feeding whose ID starts with {feeding}; give more of it")
+            raise CrabmapError(
+                Code.OPTION_INVALID,
+                tr(
+                    "the store has more than one feeding whose ID starts with {feeding}; give more of it",
+                    feeding=feeding,
+                ),
+            )
         for each in sorted(found, key=lambda each: bool(each.fed_kg or each.dry_run_kg))[::-1]:
             planned = Plan.from_json(read_feeding(connection, each.id).plan, f"feeding {each.id}")
             if not named or same_water(named.water, planned.water):
                 return planned, read_feed(connection, each.id)
     which = (f" of {named.name}" if named else "") + (f" whose ID starts with {feeding}" if feeding else "")
-    raise CrabmapError(f"the store has no feeding{which}; `crabmap feedings` lists them")
+    raise CrabmapError(
+        Code.OPTION_INVALID, tr("the store has no feeding{which}; `crabmap feedings` lists them", which=which)
+    )

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from crabcore.errors import CrabmapError
+from crabcore.codes import Code
+from crabcore.errors import CrabmapError, Problem
 from crabcore.files import scratch_place
-from crabcore.problems import Code, Problem
 from crabcore.progress import Progress
+from crabcore.translation import tr
 from crabmap.settings import Settings, load_settings
 from crabmap.wiring.models import model_of, registry_beside
 from edge.camera.capture import FIRST_FRAME_WAIT_S, LiveCamera
@@ -87,9 +88,12 @@ def run(config: Path, db: Db) -> None:
 def examine(config: Path, db: Db, progress: Progress) -> list[DoctorFinding]:
     settings, store, status = load_settings(config), boat_store(db), ask_status(config)
     if status.get("starting"):
-        raise CrabmapError("crabmap is just starting; try again in a few seconds")
+        raise CrabmapError(Code.LOOP_STARTING, tr("crabmap is just starting; try again in a few seconds"))
     if (running := status["running"]) and "problem_codes" not in status:
-        raise CrabmapError("an older crabmap is still running; restart it, with `sudo systemctl restart crabmap`")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr("an older crabmap is still running; restart it, with `sudo systemctl restart crabmap`"),
+        )
     if running:
         findings, frames = doctor.check_running(status), list[Frame]()
     else:
@@ -126,7 +130,7 @@ def open_preflight(
 
     def ask_loop(request: dict[str, Any]) -> dict[str, Any]:
         if not (answer := ask(store, request, progress)):
-            raise CrabmapError("crabmap has just stopped; try again")
+            raise CrabmapError(Code.OPTION_INVALID, tr("crabmap has just stopped; try again"))
         return answer[0]
 
     if running or not (settings and settings.gps.source):
@@ -143,7 +147,9 @@ def idle_feeder(config: Path) -> Iterator[Feeder]:
     require_linux()
     settings = load_settings(config)
     if ask_status(config)["running"]:
-        raise CrabmapError("crabmap is running; stop it first, with `sudo systemctl stop crabmap`")
+        raise CrabmapError(
+            Code.OPTION_INVALID, tr("crabmap is running; stop it first, with `sudo systemctl stop crabmap`")
+        )
     with closing(InstanceLock(config)), feeder_alone(settings.feeder, settings.gps) as feeder:
         yield feeder
 
@@ -152,28 +158,39 @@ def film(config: Path, name: str, seconds: float, progress: Progress) -> Iterato
     """A camera's newest frame, as often as it is asked for."""
     cameras = {camera.name: camera for camera in load_settings(config).camera}
     if name not in cameras:
-        raise CrabmapError(f"{config} has no camera named {name}, only {' and '.join(cameras)}")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr(
+                "{config} has no camera named {name}, only {cameras}",
+                config=config,
+                name=name,
+                cameras=" and ".join(cameras),
+            ),
+        )
     with closing(LiveCamera(cameras[name], 1280)) as camera:
         started_s = seen_s = time.monotonic()
         while (now_s := time.monotonic()) - started_s < seconds:
-            progress("Move the board about", (now_s - started_s) / seconds)
+            progress(tr("Move the board about"), (now_s - started_s) / seconds)
             if shots := camera.take():
                 yield shots[-1].bgr
                 seen_s = time.monotonic()
             elif camera.fault and now_s - seen_s > min(FIRST_FRAME_WAIT_S, seconds - 0.5):
-                raise CrabmapError(f"camera {name}: {camera.fault.text}")
+                raise CrabmapError(Code.OPTION_INVALID, tr("camera {name}: {text}", name=name, text=camera.fault.text))
             time.sleep(0.1)
 
 
 def require_linux() -> None:
     if sys.platform != "linux":
-        raise CrabmapError("the boat's commands run on Linux only")
+        raise CrabmapError(Code.OPTION_INVALID, tr("the boat's commands run on Linux only"))
 
 
 def boat_store(db: Db) -> Path:
     require_linux()
     if (path := StoreLocation.of(db).path) is None:
-        raise CrabmapError("a boat stores to a file, since it has no network; `crabmap merge` takes that to a server")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr("a boat stores to a file, since it has no network; `crabmap merge` takes that to a server"),
+        )
     return path
 
 

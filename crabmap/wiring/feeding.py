@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from crabcore.errors import CrabmapError
+from crabcore.codes import Code
+from crabcore.errors import CrabmapError, Problem
 from crabcore.files import scratch_place
-from crabcore.problems import Code, Problem
 from crabcore.progress import Progress, silent
+from crabcore.translation import tr
 from crabmap.settings import Settings, find_settings, load_settings
 from crabmap.wiring.boat import AskPreflight, boat_store, open_preflight
 from edge.feeding.ledger import FeedAccount, FeedingFolder, Ledger
@@ -89,7 +90,7 @@ def make_current(
     The choices are those of `crabmap use-plan`. The work waits for `turn`, and a stop holds from before that.
     """
     if again and rest:
-        raise CrabmapError("give --rest or --again, but not both")
+        raise CrabmapError(Code.OPTION_INVALID, tr("give --rest or --again, but not both"))
     store = boat_store(db)
     folder, config = FeedingFolder(store), find_settings(config, store)
     settings, status = load_settings(config) if config else None, _status(store, config)
@@ -173,9 +174,23 @@ def _is_under_way(latest: LatestFeeding, plan: Plan) -> bool:
 
 def _rest_of(latest: LatestFeeding | None, plan: Plan) -> FeedAccount:
     if not latest:
-        raise CrabmapError(f"the last feeding of this boat was not a recent one of {plan.pond_name}, so it has no rest")
+        raise CrabmapError(
+            Code.NOTHING_LEFT,
+            tr(
+                "the last feeding of this boat was not a recent one of {pond_name}, so it has no rest",
+                pond_name=plan.pond_name,
+            ),
+        )
     if (fed_kg := latest.ledger.real.drawn_kg) > (1 - _CRUMBS) * plan.ration_kg:
-        raise CrabmapError(f"nothing is left of {plan.ration_kg:g} kg, as {plan.pond_name} has had {fed_kg:.1f} kg")
+        raise CrabmapError(
+            Code.NOTHING_LEFT,
+            tr(
+                "nothing is left of {ration_kg:g} kg, as {pond_name} has had {fed_kg:.1f} kg",
+                ration_kg=plan.ration_kg,
+                pond_name=plan.pond_name,
+                fed_kg=fed_kg,
+            ),
+        )
     return carried_over(latest.plan, latest.ledger.real, plan)
 
 
@@ -223,9 +238,16 @@ def _boat_state(ask_preflight: AskPreflight | None, to_upload: bool) -> BoatStat
 def _status(store: Path, config: Path | None) -> dict[str, Any]:
     status = ask_status(store)
     if status.get("starting"):
-        raise CrabmapError("crabmap is just starting; try again in a few seconds")
+        raise CrabmapError(Code.LOOP_STARTING, tr("crabmap is just starting; try again in a few seconds"))
     if config and not status["running"] and ask_status(config)["running"]:
-        raise CrabmapError(f"the loop that runs with {config} does not use {store}; give its store as --db")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr(
+                "the loop that runs with {config} does not use {store}; give its store as --db",
+                config=config,
+                store=store,
+            ),
+        )
     return status
 
 

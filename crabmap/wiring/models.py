@@ -5,8 +5,10 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
+from crabcore.translation import tr
 from crabmap.settings import Settings, load_settings
 from edge.detect.backend_manager import BackendManager
 from edge.detect.backends.agreement import PROBE_PATH
@@ -39,14 +41,23 @@ def backends_for_bench(
 ) -> Iterator[BackendManager]:
     """In a boat's folder it shares that boat's engines. Elsewhere it leaves nothing behind."""
     if backend.lower() not in BACKENDS:
-        raise CrabmapError(f"there is no back end named {backend!r}; choose from {', '.join(BACKENDS)}")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr(
+                "there is no back end named {backend!r}; choose from {backends}",
+                backend=backend,
+                backends=", ".join(BACKENDS),
+            ),
+        )
     settings, config = DetectorSettings.model_validate({"backend": backend.lower()}), Path("boat.toml")
     with TemporaryDirectory() as scratch:
         engines = registry_beside(config).engines if config.exists() else Path(scratch)
         with closing(BackendManager(load_model(model), settings, engines, threads=threads)) as backends:
             backends.wait(progress)
             if settings.backend == "tensorrt-int8" and not backends.engine:
-                raise CrabmapError(f"tensorrt-int8 cannot be used: {backends.fallback}")
+                raise CrabmapError(
+                    Code.OPTION_INVALID, tr("tensorrt-int8 cannot be used: {fallback}", fallback=backends.fallback)
+                )
             yield backends
 
 
@@ -67,5 +78,11 @@ def roll_back(config: Path) -> ModelFile:
 
 def _unpinned(config: Path) -> Settings:
     if (settings := load_settings(config)).detector.model:
-        raise CrabmapError(f"{config} names a model under [detector], which overrides any installed; remove that line")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr(
+                "{config} names a model under [detector], which overrides any installed; remove that line",
+                config=config,
+            ),
+        )
     return settings

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from edge.nav.pose import is_usable
 from firmware_bridge.readings import Fix
 from firmware_bridge.tracks.nmea_log import NmeaLog
@@ -46,9 +48,11 @@ def add_pond(
     """
     name = ponds.checked_name(name)
     if (boundary is None) == (survey is None):
-        raise CrabmapError("give the boundary as a file or with --survey, and not both")
+        raise CrabmapError(Code.BOUNDARY_MISSING, tr("give the boundary as a file or with --survey, and not both"))
     if datum not in (None, "wgs84", "gcj02") or (datum == "gcj02" and survey):
-        raise CrabmapError("the datum is wgs84, or gcj02 for a file of points from a Chinese map")
+        raise CrabmapError(
+            Code.OPTION_INVALID, tr("the datum is wgs84, or gcj02 for a file of points from a Chinese map")
+        )
     source = _lap_of(db, survey or "") if boundary is None else _source(boundary)
     how = BoundaryOptions(datum == "gcj02", lap, bank_m)
     pond = make_pond(name, source, how, feature, [_source(each) for each in islands], [_source(each) for each in no_go])
@@ -58,7 +62,7 @@ def add_pond(
         track = sample_track(connection, [reel for reel in reels(connection) if reel.counts])[:, :2]
         others = [other for other in ponds.list_ponds(connection) if other.name != name]
         if (miss := missed(pond, track, others, datum == "wgs84" or bool(survey))) and miss.explained:
-            raise CrabmapError(miss.message)
+            raise CrabmapError(Code.OPTION_INVALID, miss.message)
         ponds.add_pond(connection, pond, replace)
     return pond, miss.message if miss else None
 

@@ -3,8 +3,10 @@
 from os import PathLike
 from pathlib import Path
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
+from crabcore.translation import tr
 from crabmap.settings import load_settings
 from crabmap.wiring.models import backends_for_replay, model_of
 from edge.detect.model_file import STARTERS, load_model
@@ -32,11 +34,20 @@ def replay_recordings(
     for recording in (Recording(path) for folder in folders for path in _found(Path(folder))):
         manifest = recording.manifest
         if not chosen and not manifest.model_is_starter:
-            raise CrabmapError(f"{recording.folder} was not counted with the starter; give --model or --config")
+            raise CrabmapError(
+                Code.RECORDING_UNUSABLE,
+                tr("{folder} was not counted with the starter; give --model or --config", folder=recording.folder),
+            )
         cameras = [each for each in settings.camera if each.name in recording.cameras] if settings else manifest.cameras
         if len(cameras) < len(recording.cameras):
             raise CrabmapError(
-                f"{config} lacks a camera of {recording.folder}, which has {', '.join(recording.cameras)}"
+                Code.RECORDING_UNUSABLE,
+                tr(
+                    "{config} lacks a camera of {folder}, which has {cameras}",
+                    config=config,
+                    folder=recording.folder,
+                    cameras=", ".join(recording.cameras),
+                ),
             )
         stored = settings.model_dump() if settings else {k: v for k, v in manifest.settings.items() if k != "fallback"}
         counting = chosen or starters.get(manifest.model_sha256) or load_model()
@@ -50,11 +61,17 @@ def replay_recordings(
         with backends_for_replay(counting, detector, Path(config) if config else None) as backends:
             reports.append(replay_recording(recording, cameras, backends.detector, db, stored, progress))
     if not any(reports):
-        raise CrabmapError(f"{folders[0]} holds no whole second with both pictures and a fix")
+        raise CrabmapError(
+            Code.RECORDING_UNUSABLE,
+            tr("{folders} holds no whole second with both pictures and a fix", folders=folders[0]),
+        )
     return list(filter(None, reports))
 
 
 def _found(folder: Path) -> list[Path]:
     if not (found := recordings_in(folder)):
-        raise CrabmapError(f"{folder} is neither a recording nor a folder of them; for videos, name each file")
+        raise CrabmapError(
+            Code.RECORDING_UNUSABLE,
+            tr("{folder} is neither a recording nor a folder of them; for videos, name each file", folder=folder),
+        )
     return found

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import staged_folder, write_csv
 from crabcore.progress import Progress, silent
 from crabcore.times import iso_utc
+from crabcore.translation import tr
 from edge.media.video import video_writer
 from pondsim.receiver import TRANSDUCER_ABOVE_CAMERAS_M
 from pondsim.render import Renderer
@@ -47,21 +49,24 @@ def check_folder(out: Path) -> None:
         "crabs.csv",
     ):
         if (out / name).exists():
-            raise CrabmapError(f"{out / name} exists and is not from a simulation; choose another folder")
+            raise CrabmapError(
+                Code.OPTION_INVALID,
+                tr("{out} exists and is not from a simulation; choose another folder", out=out / name),
+            )
 
 
 def simulate(scenario: Scenario, out: Path, progress: Progress = silent) -> SimulationTruth:
     check_folder(out)
     trip = Trip(scenario)
     if len(trip.frame_times_s) < 2:
-        raise CrabmapError("the trip would be shorter than two frames")
+        raise CrabmapError(Code.OPTION_INVALID, tr("the trip would be shorter than two frames"))
     pond, renderer = trip.pond, Renderer(trip)
     with staged_folder(out) as folder:
         for camera in scenario.cameras:
             with video_writer(folder / f"{camera.name}.mp4", scenario.fps) as write:
                 for time_s in trip.frame_times_s:
                     write(renderer.frame(camera, time_s))
-                    progress(f"Filming from {camera.name}", time_s / trip.frame_times_s[-1])
+                    progress(tr("Filming from {name}", name=camera.name), time_s / trip.frame_times_s[-1])
         (folder / "gps.nmea").write_bytes(b"".join(trip.nmea()))
         (folder / "boat.toml").write_text(_settings(scenario))
 

@@ -14,7 +14,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crabcore.problems import Code, Problem
+from crabcore.codes import Code
+from crabcore.errors import Problem
+from crabcore.translation import tr
 from edge.camera import grabber
 from edge.camera.settings import CameraSettings
 from edge.camera.source import CameraSource
@@ -40,16 +42,18 @@ class CameraFault:
     text: Problem
 
 
-CONNECTING = CameraFault(GapCause.NO_CAMERA, Problem(Code.CAMERA_CONNECTING, "it is connecting"))
-FROZEN = CameraFault(GapCause.STUCK_CAMERA, Problem(Code.CAMERA_FROZEN, "its picture is frozen; switch it off and on"))
+CONNECTING = CameraFault(GapCause.NO_CAMERA, Problem(Code.CAMERA_CONNECTING, tr("it is connecting")))
+FROZEN = CameraFault(
+    GapCause.STUCK_CAMERA, Problem(Code.CAMERA_FROZEN, tr("its picture is frozen; switch it off and on"))
+)
 _STALLED = CameraFault(
     GapCause.NO_FRAMES,
-    Problem(Code.CAMERA_STALLED, "it sends no fresh pictures; check its cable, or lower its resolution"),
+    Problem(Code.CAMERA_STALLED, tr("it sends no fresh pictures; check its cable, or lower its resolution")),
 )
-_LOST = CameraFault(GapCause.NO_CAMERA, Problem(Code.CAMERA_LOST, "it was disconnected; check its cable and power"))
+_LOST = CameraFault(GapCause.NO_CAMERA, Problem(Code.CAMERA_LOST, tr("it was disconnected; check its cable and power")))
 _NO_GSTREAMER = CameraFault(
     GapCause.NO_CAMERA,
-    Problem(Code.CAMERA_GSTREAMER, "this OpenCV has no GStreamer; use the system's, as the Jetson install does"),
+    Problem(Code.CAMERA_GSTREAMER, tr("this OpenCV has no GStreamer; use the system's, as the Jetson install does")),
 )
 
 

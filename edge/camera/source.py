@@ -5,27 +5,28 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from crabcore.errors import CrabmapError
-from crabcore.problems import Code, Problem
+from crabcore.codes import Code
+from crabcore.errors import CrabmapError, Problem
+from crabcore.translation import tr
 from edge.camera.settings import CameraSettings
 
 _SINK = " ! videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1 sync=false"
-_ARGUS_WEDGED = Problem(Code.CAMERA_DAEMON, "its service is stuck; run `sudo systemctl restart nvargus-daemon`")
+_ARGUS_WEDGED = Problem(Code.CAMERA_DAEMON, tr("its service is stuck; run `sudo systemctl restart nvargus-daemon`"))
 _COMPLAINTS = {
-    "failed: 401": Problem(Code.CAMERA_PASSWORD, "it refuses the user name or password; in a URL, write @ as %40"),
-    "failed: 404": Problem(Code.CAMERA_ADDRESS, "it has no stream at that path; check the end of its URL"),
+    "failed: 401": Problem(Code.CAMERA_PASSWORD, tr("it refuses the user name or password; in a URL, write @ as %40")),
+    "failed: 404": Problem(Code.CAMERA_ADDRESS, tr("it has no stream at that path; check the end of its URL")),
     "connection refused": Problem(
-        Code.CAMERA_ADDRESS, "it refuses the connection; check the port in its URL, and that it has started"
+        Code.CAMERA_ADDRESS, tr("it refuses the connection; check the port in its URL, and that it has started")
     ),
     "failed to create capturesession": _ARGUS_WEDGED,
     "failed to create cameraprovider": _ARGUS_WEDGED,
     "nvargus-daemon failed": _ARGUS_WEDGED,
     "no element": Problem(
-        Code.CAMERA_GSTREAMER, "GStreamer lacks an element of its pipeline; try it with gst-launch-1.0"
+        Code.CAMERA_GSTREAMER, tr("GStreamer lacks an element of its pipeline; try it with gst-launch-1.0")
     ),
 }
 _CLOSED = Problem(
-    Code.CAMERA_CLOSED, "it does not open; check its power, cable and source, and that nothing else is using it"
+    Code.CAMERA_CLOSED, tr("it does not open; check its power, cable and source, and that nothing else is using it")
 )
 
 
@@ -45,20 +46,25 @@ class CameraSource:
         if text.isdecimal() or text.startswith("/dev/"):
             return cls("usb", f"/dev/video{int(text)}" if text.isdecimal() else text)
         raise CrabmapError(
-            f"camera {camera.name} needs a source: an rtsp:// URL, a device under /dev, or a GStreamer pipeline "
-            "(count a video file with `crabmap replay`)"
+            Code.SETTINGS_INVALID,
+            tr(
+                "camera {name} needs a source: an rtsp:// URL, a device under /dev, or a GStreamer pipeline "
+                "(count a video file with `crabmap replay`)",
+                name=camera.name,
+            ),
         )
 
     def why_closed(self, complaints: str) -> Problem:
         """`complaints` are what its driver printed."""
         if self.kind == "usb" and not Path(self.address).exists():
             return Problem(
-                Code.CAMERA_MISSING, "its device does not exist; plug it in, and look for its name in /dev/v4l/by-id"
+                Code.CAMERA_MISSING,
+                tr("its device does not exist; plug it in, and look for its name in /dev/v4l/by-id"),
             )
         if self.kind == "usb" and not os.access(self.address, os.R_OK | os.W_OK):
             return Problem(
                 Code.CAMERA_FORBIDDEN,
-                "its device is not open to this user; run `sudo usermod -aG video $USER` and log in again",
+                tr("its device is not open to this user; run `sudo usermod -aG video $USER` and log in again"),
             )
         known = (cause for words, cause in _COMPLAINTS.items() if words in complaints.lower())
         return next(known, _CLOSED)

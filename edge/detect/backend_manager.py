@@ -8,8 +8,10 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
+from crabcore.translation import tr
 from edge.detect.backends.agreement import check_agreement
 from edge.detect.backends.cpu import cpu_backend, cpu_verifier_backend
 from edge.detect.backends.tensorrt.cache import engine_path, kernels_path, read_whole
@@ -82,7 +84,7 @@ class BackendManager:
         """Until nothing is being built. TensorRT does not say how far it is, so the progress is a guess."""
         started_s = time.monotonic()
         while self._build:
-            progress("Building the TensorRT engine", 1 - 0.5 ** ((time.monotonic() - started_s) / _USUAL_BUILD_S))
+            progress(tr("Building the TensorRT engine"), 1 - 0.5 ** ((time.monotonic() - started_s) / _USUAL_BUILD_S))
             time.sleep(0.05)
             self.poll()
 
@@ -165,5 +167,7 @@ def _free(part: "TensorRtBackend | CudaKernels | None") -> None:
 
 def _whole(path: Path) -> bytes:
     if (content := read_whole(path)) is None:
-        raise CrabmapError(f"{path.name} has not been built; `crabmap doctor` builds it")
+        raise CrabmapError(
+            Code.BACKEND_FAILED, tr("{name} has not been built; `crabmap doctor` builds it", name=path.name)
+        )
     return content

@@ -5,8 +5,10 @@ from functools import partial
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.timing import StageTimer, untimed
+from crabcore.translation import tr
 from edge.detect.backends import Backend
 from edge.detect.backends.cpu import cpu_backend, cpu_verifier_backend
 from edge.detect.detections import Detections, Find, FindAll, box_areas, drop_contained_boxes, nms
@@ -43,7 +45,10 @@ class Detector:
         """The class to be counted: the one named crab, or the only one."""
         names = [name.lower() for name in self.model.info.classes]
         if len(names) > 1 and "crab" not in names:
-            raise CrabmapError(f"{self.model.path} has no class named crab, only {', '.join(names)}")
+            raise CrabmapError(
+                Code.MODEL_INVALID,
+                tr("{path} has no class named crab, only {names}", path=self.model.path, names=", ".join(names)),
+            )
         return names.index("crab") if "crab" in names else 0
 
     def stream(self) -> Find:
@@ -87,7 +92,9 @@ class Detector:
 
 def threshold_of(model: ModelFile, confidence: float | None) -> float:
     if confidence is not None and not 0 <= confidence <= 1:
-        raise CrabmapError(f"the confidence must be from 0 to 1, not {confidence}")
+        raise CrabmapError(
+            Code.MODEL_INVALID, tr("the confidence must be from 0 to 1, not {confidence}", confidence=confidence)
+        )
     return model.info.threshold if confidence is None else confidence
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from crabcore.files import staged_folder
 from crabcore.progress import Progress, silent
+from crabcore.translation import tr
 from edge.detect.detections import Detections
 from edge.detect.detector import Detector
 from edge.media.inputs import MediaClip, find_inputs
@@ -39,7 +40,7 @@ def detect_files(
                 clip.write(scratch, drawn_frames(clip))
             else:
                 deque(drawn_frames(clip), maxlen=0)
-            progress("Detecting", count / len(inputs))
+            progress(tr("Detecting"), count / len(inputs))
     return entries
 
 

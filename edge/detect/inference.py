@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.timing import StageTimer
 from edge.detect.backends import Backend
@@ -45,7 +46,7 @@ class CpuInferenceRunner:
 
 def require_finite(outputs: np.ndarray) -> np.ndarray:
     if not np.isfinite(outputs).all():  # else a broken model would read as an empty pond
-        raise CrabmapError(NOT_FINITE)
+        raise CrabmapError(Code.MODEL_INVALID, NOT_FINITE)
     return outputs
 
 

@@ -11,7 +11,9 @@ import onnx
 from google.protobuf.message import DecodeError
 from pydantic import BaseModel, Field, FiniteFloat, PositiveInt, ValidationError
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from crabcore.versions import refuse_newer
 from edge.detect.last_layer import LastLayer
 from edge.enhance import Enhancement
@@ -113,7 +115,7 @@ class Network:
 
     def calibration(self) -> dict[str, tuple[float, float]]:
         if not self.int8_ranges:
-            raise CrabmapError(f"{self.path} is not calibrated for INT8")
+            raise CrabmapError(Code.MODEL_INVALID, tr("{path} is not calibrated for INT8", path=self.path))
         return self.int8_ranges
 
 
@@ -173,29 +175,47 @@ def load_model(model: str | PathLike[str] | None = None, folder: Path = Path()) 
     if not path.is_file():
         path = {"starter": STARTER_PATH, **STARTERS}.get(str(model).lower(), path)
     if path.stat().st_size > MAX_BYTES:
-        raise CrabmapError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB for a model")
+        raise CrabmapError(
+            Code.BOUNDARY_TOO_LARGE,
+            tr(
+                "{path} is larger than the limit of {max_bytes} MB for a model", path=path, max_bytes=MAX_BYTES // 10**6
+            ),
+        )
     content = path.read_bytes()
     try:
         parsed = onnx.load_model_from_string(content)
     except DecodeError as error:
-        raise CrabmapError(f"{path} is not an ONNX model file, or is damaged") from error
+        raise CrabmapError(
+            Code.MODEL_INVALID, tr("{path} is not an ONNX model file, or is damaged", path=path)
+        ) from error
     metadata = {entry.key: entry.value for entry in parsed.metadata_props}.get(METADATA_KEY)
     if metadata is None:
-        raise CrabmapError(f"{path} is not a crabmap model: it has no crabmap metadata")
+        raise CrabmapError(
+            Code.MODEL_INVALID, tr("{path} is not a crabmap model: it has no crabmap metadata", path=path)
+        )
     try:
         refuse_newer(metadata, FORMAT_VERSION, f"{path} is a model")
         info = ModelInfo.model_validate_json(metadata)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
-        raise CrabmapError(f"{path} has damaged crabmap metadata: {where} {first['msg']}") from error
+        raise CrabmapError(
+            Code.MODEL_INVALID,
+            tr("{path} has damaged crabmap metadata: {where} {first}", path=path, where=where, first=first["msg"]),
+        ) from error
 
     inputs, outputs = _shapes(parsed)
     expected = [[1, 3, *info.input_size_px[::-1]]], [[4 + len(info.classes)]]
     if (inputs, [shape[2:] for shape in outputs]) != expected:
-        raise CrabmapError(f"{path} is not a usable crabmap model: its graph does not match its metadata")
+        raise CrabmapError(
+            Code.MODEL_INVALID,
+            tr("{path} is not a usable crabmap model: its graph does not match its metadata", path=path),
+        )
     if info.verifier and not _verifier_matches(_take_verifier(parsed), info.verifier, len(info.classes)):
-        raise CrabmapError(f"{path} is not a usable crabmap model: its verifier does not match its metadata")
+        raise CrabmapError(
+            Code.MODEL_INVALID,
+            tr("{path} is not a usable crabmap model: its verifier does not match its metadata", path=path),
+        )
     return ModelFile(path, content, info)
 
 

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import write_bytes, write_text
+from crabcore.translation import tr
 from crabcore.versions import refuse_newer
 from edge.detect.model_file import ModelFile, load_model
 
@@ -52,7 +54,10 @@ class ModelRegistry:
     def roll_back(self) -> ModelFile:
         """The file of the model that it leaves is kept."""
         if not (history := self._history()):
-            raise CrabmapError(f"no model is installed in {self.folder}, so there is nothing to roll back")
+            raise CrabmapError(
+                Code.MODEL_INVALID,
+                tr("no model is installed in {folder}, so there is nothing to roll back", folder=self.folder),
+            )
         model = self._load(history[:-1])
         self._switch(history[:-1])
         return model
@@ -73,7 +78,9 @@ class ModelRegistry:
             return load_model()
         path = self._path(history[-1])
         if not path.is_file() or (model := load_model(path)).sha256 != history[-1]:
-            raise CrabmapError(f"the installed model {path} is missing or damaged; install it again")
+            raise CrabmapError(
+                Code.MODEL_INVALID, tr("the installed model {path} is missing or damaged; install it again", path=path)
+            )
         return model
 
     def _history(self) -> list[str]:
@@ -83,7 +90,9 @@ class ModelRegistry:
             refuse_newer(content := self._index.read_bytes(), FORMAT_VERSION, f"{self._index} is a list of models")
             return _Index.model_validate_json(content).history
         except ValidationError:
-            raise CrabmapError(f"{self._index} is damaged; delete it and install the model again") from None
+            raise CrabmapError(
+                Code.MODEL_INVALID, tr("{index} is damaged; delete it and install the model again", index=self._index)
+            ) from None
 
     def _switch(self, history: list[str]) -> None:
         write_text(self._index, _Index(history=history).model_dump_json(indent=1))

@@ -10,7 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from edge.enhance.network import ENHANCERS, load_network_file, run_network
 from edge.enhance.registry import METHODS, EnhancementMethod, StillEnhancer
 from edge.enhance.registry import Enhance as Enhance
@@ -41,7 +43,15 @@ class Enhancement:
         name, _, wanted = (re.sub(r"[\s_]+", "-", part.strip()).replace("gray", "grey") for part in name.partition("@"))
         method = _method(name)
         if wanted not in ("", *map(str, range(1, method.revision + 1))):
-            raise CrabmapError(f"{name} has no revision {wanted}; its newest is {method.revision}")
+            raise CrabmapError(
+                Code.METHOD_INVALID,
+                tr(
+                    "{name} has no revision {wanted}; its newest is {revision}",
+                    name=name,
+                    wanted=wanted,
+                    revision=method.revision,
+                ),
+            )
         revision = int(wanted or method.revision)
         enhancement = cls(name, revision, method.defaults_at(revision) | _changes(changes, name, method))
         if changes:
@@ -78,7 +88,12 @@ class Enhancement:
         method = _method(self.name)
         if not 1 <= self.revision <= method.revision or not self.parameters.keys() <= method.defaults.keys():
             raise CrabmapError(
-                f"this crabmap lacks revision {self.revision} of {self.name} with these parameters; upgrade it"
+                Code.METHOD_INVALID,
+                tr(
+                    "this crabmap lacks revision {revision} of {name} with these parameters; upgrade it",
+                    revision=self.revision,
+                    name=self.name,
+                ),
             )
         return method
 
@@ -88,16 +103,27 @@ class Enhancement:
             with np.errstate(divide="raise", invalid="raise"):
                 self.build()(np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8))
         except Exception as error:  # OpenCV's, NumPy's and scikit-image's share no narrower base
-            raise CrabmapError(f"{self} does not work with these values: {' '.join(str(error).split())}") from error
+            raise CrabmapError(
+                Code.METHOD_INVALID,
+                tr("{self} does not work with these values: {error}", self=self, error=" ".join(str(error).split())),
+            ) from error
 
 
 def _method(name: str) -> EnhancementMethod:
     if name in ENHANCERS:
-        raise CrabmapError(f"{name} must be trained first; give the file that `crabmap learn {name}` writes")
+        raise CrabmapError(
+            Code.METHOD_INVALID,
+            tr("{name} must be trained first; give the file that `crabmap learn {name}` writes", name=name),
+        )
     if name not in METHODS:
         near = difflib.get_close_matches(name, METHODS, 3) or ["two-step", "none"]
         raise CrabmapError(
-            f"there is no enhancement named {name!r}; choose from {', '.join(near)} and the rest in `crabmap methods`"
+            Code.METHOD_INVALID,
+            tr(
+                "there is no enhancement named {name!r}; choose from {near} and the rest in `crabmap methods`",
+                name=name,
+                near=", ".join(near),
+            ),
         )
     return METHODS[name]
 
@@ -107,12 +133,30 @@ def _changes(text: str, name: str, method: EnhancementMethod) -> dict[str, float
     for change in filter(str.strip, text.split(",")):
         key, _, value = (part.strip() for part in change.partition("="))
         if (key := key.replace("-", "_")) not in method.defaults:
-            raise CrabmapError(f"{name} has no parameter {key!r}; it has {', '.join(method.defaults) or 'none'}")
+            raise CrabmapError(
+                Code.METHOD_INVALID,
+                tr(
+                    "{name} has no parameter {key!r}; it has {defaults}",
+                    name=name,
+                    key=key,
+                    defaults=", ".join(method.defaults) or "none",
+                ),
+            )
         try:
             changes[key] = float(value)
         except ValueError:
             changes[key] = math.nan
         most = min([_MOST_VALUE, *(limit for ending, limit in _MOST_BY_ENDING.items() if key.endswith(ending))])
         if not (least := int(key == "tiles")) <= changes[key] <= most:
-            raise CrabmapError(f"{name}'s {key} must be a number from {least} to {most:g}, not {value!r}")
+            raise CrabmapError(
+                Code.METHOD_INVALID,
+                tr(
+                    "{name}'s {key} must be a number from {least} to {most:g}, not {value!r}",
+                    name=name,
+                    key=key,
+                    least=least,
+                    most=most,
+                    value=value,
+                ),
+            )
     return changes

@@ -7,6 +7,7 @@ import numpy as np
 
 from crabcore.files import staged_folder
 from crabcore.progress import Progress, silent
+from crabcore.translation import tr
 from edge.enhance import Enhancement
 from edge.media.images import write_image
 from edge.media.inputs import MediaClip, find_inputs
@@ -28,7 +29,7 @@ def enhance_files(source: Path, out: Path, method: str, sheets: bool = False, pr
                 _, first = next(clip.frames(silent))
                 stages = {"raw": first, **enhancement.build().stages(first)}
                 write_image(scratch / "sheets" / item.name.with_name(f"{item.name.name}.png"), sheet(stages))
-            progress("Enhancing", count / len(inputs))
+            progress(tr("Enhancing"), count / len(inputs))
     return len(inputs)
 
 

@@ -12,7 +12,9 @@ import onnx
 from google.protobuf.message import DecodeError
 from pydantic import BaseModel, PositiveInt, ValidationError
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from crabcore.versions import refuse_newer
 from edge.onnx_session import open_session
 
@@ -46,16 +48,34 @@ class LearnedMethodFile:
 
 def load_network_file(path: Path, architectures: tuple[str, ...]) -> LearnedMethodFile:
     if path.stat().st_size > MAX_BYTES:
-        raise CrabmapError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB for such a network")
+        raise CrabmapError(
+            Code.BOUNDARY_TOO_LARGE,
+            tr(
+                "{path} is larger than the limit of {max_bytes} MB for such a network",
+                path=path,
+                max_bytes=MAX_BYTES // 10**6,
+            ),
+        )
     content = path.read_bytes()
     try:
         metadata = {entry.key: entry.value for entry in onnx.load_model_from_string(content).metadata_props}
         refuse_newer(metadata[METADATA_KEY], FORMAT_VERSION, f"{path} is a network")
         info = LearnedMethodInfo.model_validate_json(metadata[METADATA_KEY])
     except (DecodeError, KeyError, ValidationError) as error:
-        raise CrabmapError(f"{path} is not a network that `crabmap learn` has trained, or is damaged") from error
+        raise CrabmapError(
+            Code.METHOD_INVALID,
+            tr("{path} is not a network that `crabmap learn` has trained, or is damaged", path=path),
+        ) from error
     if info.architecture not in architectures:
-        raise CrabmapError(f"{path} holds a {info.architecture}, where a {' or '.join(architectures)} is needed")
+        raise CrabmapError(
+            Code.METHOD_INVALID,
+            tr(
+                "{path} holds a {architecture}, where a {architectures} is needed",
+                path=path,
+                architecture=info.architecture,
+                architectures=" or ".join(architectures),
+            ),
+        )
     return LearnedMethodFile(content, info)
 
 
@@ -68,7 +88,14 @@ def run_network(content: bytes, planes: np.ndarray) -> np.ndarray:
     """From float32 BGR, and any planes that the network takes after those, to float32 BGR of the same size."""
     height, width = planes.shape[:2]
     if height * width > _MOST_PIXELS:
-        raise CrabmapError(f"a learned method takes pictures of up to 1920x1080, not {width}x{height}; shrink them")
+        raise CrabmapError(
+            Code.METHOD_INVALID,
+            tr(
+                "a learned method takes pictures of up to 1920x1080, not {width}x{height}; shrink them",
+                width=width,
+                height=height,
+            ),
+        )
     spare = [(0, max(-side % SIDE_STEP_PX, 2 * SIDE_STEP_PX - side)) for side in (height, width)]
     batch = np.pad(planes, [*spare, (0, 0)], "symmetric").transpose(2, 0, 1)[None]
     result = _session(content).run(None, {"pictures": np.ascontiguousarray(batch)})[0]

@@ -8,7 +8,9 @@ from typing import Protocol
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from edge.enhance.methods import (
     ace,
     blurriness,
@@ -55,7 +57,9 @@ class StillEnhancer:
 
     def __call__(self, bgr: np.ndarray) -> np.ndarray:
         if not np.isfinite(result := self._function(to_float(bgr))).all():  # else it would pass for a black picture
-            raise CrabmapError("the enhancement gave numbers that are not finite; check its parameters")
+            raise CrabmapError(
+                Code.METHOD_INVALID, tr("the enhancement gave numbers that are not finite; check its parameters")
+            )
         return to_bytes(result)
 
     def stages(self, bgr: np.ndarray) -> dict[str, np.ndarray]:

@@ -9,8 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from crabcore.errors import CrabmapError
-from crabcore.problems import Code, Problem
+from crabcore.codes import Code
+from crabcore.errors import CrabmapError, Problem
+from crabcore.translation import tr
 from edge.feeding.ledger import FeedingFolder
 from edge.feeding.session import FeedingSession
 from edge.feeding.states import CAUSES, FeedingState
@@ -23,7 +24,7 @@ from maps.records import FeedRecord
 from maps.store.feeding import FeedLog
 from maps.store.writer import StoreWriter
 
-UNCALIBRATED = Problem(Code.FEEDER_UNCALIBRATED, "it has no calibration; run `crabmap calibrate-feeder`")
+UNCALIBRATED = Problem(Code.FEEDER_UNCALIBRATED, tr("it has no calibration; run `crabmap calibrate-feeder`"))
 _ROW_S = 1.0
 _SLOW_DECISION_S = 0.3
 _NOTABLE_SHORTFALL = 0.02
@@ -65,8 +66,10 @@ class FeedController:
         session, missed = self._session, None
         missed_kg = session.meter.missed_kg if session else {}
         if session and sum(missed_kg.values()) > _NOTABLE_SHORTFALL * session.feeding.ration_kg:
-            parts = ", and ".join(f"{kg:.2f} kg as {CAUSES[cause][0]}" for cause, kg in missed_kg.items() if kg > 0.005)
-            missed = Problem(Code.FEED_MISSED, f"feed was missed: {parts}; `crabmap use-plan` gives the rest")
+            parts = ", and ".join(f"{kg:.2f} kg as {CAUSES[cause]}" for cause, kg in missed_kg.items() if kg > 0.005)
+            missed = Problem(
+                Code.FEED_MISSED, tr("feed was missed: {parts}; `crabmap use-plan` gives the rest", parts=parts)
+            )
         return {"feeder": self._feeder_problem, "feeding": self._fault or missed}
 
     def status(self) -> dict[str, Any]:
@@ -125,7 +128,9 @@ class FeedController:
             state, kg_per_s = self._session.decide(self._nav, began_s, self._kg_per_s > 0, sound)
         except (CrabmapError, OSError) as error:
             why = error.strerror if isinstance(error, OSError) else error
-            self._fault = Problem(Code.RATION_UNKEPT, f"what is fed cannot be noted: {why}; free some space")
+            self._fault = Problem(
+                Code.RATION_UNKEPT, tr("what is fed cannot be noted: {why}; free some space", why=why)
+            )
             return FeedingState.FAULT, 0.0
         self._fault = None
         # After a slow disk, the decision is out of date.

@@ -14,8 +14,10 @@ from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from crabcore.codes import Code
+from crabcore.errors import CrabmapError
 from crabcore.files import sync_folder, write_text
-from crabcore.problems import Code, ProblemError
+from crabcore.translation import tr
 from maps.records import Feeding
 
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
@@ -146,8 +148,8 @@ class ActivationToken:
             path.unlink()
 
 
-def _stopped() -> ProblemError:
-    return ProblemError(Code.PLAN_DROPPED, "feeding was stopped meanwhile, so do not start the boat")
+def _stopped() -> CrabmapError:
+    return CrabmapError(Code.PLAN_DROPPED, tr("feeding was stopped meanwhile, so do not start the boat"))
 
 
 def _read(kind: type[_Model], path: Path) -> _Model:
@@ -155,4 +157,6 @@ def _read(kind: type[_Model], path: Path) -> _Model:
         return kind.model_validate_json(path.read_bytes())
     except (OSError, ValidationError):
         why = f"{path} is missing, damaged or from a newer crabmap, so nothing is fed"
-        raise ProblemError(Code.PLAN_UNUSABLE, f"{why}; make a plan current with `crabmap use-plan`") from None
+        raise CrabmapError(
+            Code.PLAN_UNUSABLE, tr("{why}; make a plan current with `crabmap use-plan`", why=why)
+        ) from None

@@ -3,6 +3,8 @@
 from enum import Enum
 from typing import Any
 
+from crabcore.translation import tr
+
 
 class FeedingState(str, Enum):
     """Why the feeder is stopped, unless it is the last."""
@@ -33,12 +35,12 @@ class MissedFeedCause(str, Enum):
 
 
 CAUSES = {
-    MissedFeedCause.STOPPED: ("feeding was stopped", "投饵已停止"),
-    MissedFeedCause.FAULT: ("there was a fault", "发生故障"),
-    MissedFeedCause.NO_FIX: ("there was no position", "没有定位"),
-    MissedFeedCause.NOT_IN_AUTO: ("the boat was not in Auto", "船不在自动航行模式"),
-    MissedFeedCause.OFF_ROUTE: ("the boat was off the route", "船偏离了航线"),
-    MissedFeedCause.TOO_FAST: ("the boat went faster than the plan", "船速快于方案"),
+    MissedFeedCause.STOPPED: tr("feeding was stopped"),
+    MissedFeedCause.FAULT: tr("there was a fault"),
+    MissedFeedCause.NO_FIX: tr("there was no position"),
+    MissedFeedCause.NOT_IN_AUTO: tr("the boat was not in Auto"),
+    MissedFeedCause.OFF_ROUTE: tr("the boat was off the route"),
+    MissedFeedCause.TOO_FAST: tr("the boat went faster than the plan"),
 }
 _WORDS = {
     FeedingState.NO_PLAN: "no plan is current",

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from crabcore.errors import CrabmapError
-from crabcore.problems import Problem, ProblemError
+from crabcore.errors import CrabmapError, Problem
+from crabcore.translation import tr
 from edge.feeding.ledger import FeedingFolder, Ledger
 from edge.feeding.preflight.rules import PreflightContext, objection
 from edge.nav.estimator import NavEstimator
@@ -126,11 +126,13 @@ class PlanSupervisor:
                 if self._folder.stamp() != self._stamp:  # another plan's mission has gone up meanwhile
                     return
                 withdraw(dialogue)
-        except ProblemError as error:
+        except CrabmapError as error:
             log.info("the mission could not be taken from the autopilot: %s", error)
             return
         self._withdrawn = True
-        self.objection = Problem(self.objection.code, f"the mission was withdrawn, as {self.objection}")
+        self.objection = Problem(
+            self.objection.code, tr("the mission was withdrawn, as {objection}", objection=self.objection)
+        )
 
     def _keep_speed(self, plan: Plan, mission: Mission) -> None:
         """Rover goes back to WP_SPEED whenever it enters Auto, and a jump to an item passes over a speed."""

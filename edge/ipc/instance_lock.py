@@ -13,7 +13,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 
 _WAIT_S = 3.0
 
@@ -36,7 +38,10 @@ class InstanceLock:
                     if error.errno != errno.EADDRINUSE:
                         raise
                     if path:
-                        raise CrabmapError(f"crabmap is already running with {path}; see `crabmap status`") from None
+                        raise CrabmapError(
+                            Code.LOOP_SILENT,
+                            tr("crabmap is already running with {path}; see `crabmap status`", path=path),
+                        ) from None
                 else:
                     server.listen()
                     self._servers.append(server)
@@ -69,4 +74,4 @@ def ask_status(path: Path | None = None) -> dict[str, Any]:
         except ConnectionError:
             return {"running": False}
         except TimeoutError:
-            raise CrabmapError("crabmap is running and does not answer; restart it") from None
+            raise CrabmapError(Code.LOOP_SILENT, tr("crabmap is running and does not answer; restart it")) from None

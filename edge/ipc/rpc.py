@@ -14,9 +14,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.problems import Code, ProblemError
 from crabcore.progress import Progress, silent
+from crabcore.translation import tr
 from edge.ipc.instance_lock import address_of
 
 Answer = tuple[dict[str, Any], bytes]
@@ -63,12 +64,12 @@ class RpcServer:
                 user = _CREDENTIALS.unpack(client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))
                 try:
                     if user[1] not in (0, os.getuid()):
-                        raise CrabmapError("the loop runs as another user; run this as that one")
+                        raise CrabmapError(Code.LOOP_SILENT, tr("the loop runs as another user; run this as that one"))
                     request = json.loads(line)
                     answer, data = self._handlers[request["ask"]](request, progress)
                     say({"answer": answer}, data)
                 except CrabmapError as error:
-                    say({"error": str(error), "code": error.problem.code if isinstance(error, ProblemError) else None})
+                    say({"error": str(error), "code": error.code if isinstance(error, CrabmapError) else None})
                 except (ValueError, LookupError, TypeError):
                     say({"error": "the loop does not understand this request; restart it", "code": None})
         finally:
@@ -84,7 +85,7 @@ def ask(store: Path, request: dict[str, Any], progress: Progress = silent) -> An
         except ConnectionRefusedError:
             return None
         except OSError:
-            raise CrabmapError("the loop is too busy to answer; try again") from None
+            raise CrabmapError(Code.LOOP_SILENT, tr("the loop is too busy to answer; try again")) from None
         with suppress(OSError, ValueError):
             client.sendall(json.dumps(request).encode() + b"\n")
             for line in map(json.loads, incoming):
@@ -92,10 +93,12 @@ def ask(store: Path, request: dict[str, Any], progress: Progress = silent) -> An
                     return line["answer"], incoming.read()
                 if "error" in line:
                     raise (
-                        ProblemError(Code(line["code"]), line["error"]) if line["code"] else CrabmapError(line["error"])
+                        CrabmapError(Code(line["code"]), line["error"])
+                        if line["code"]
+                        else CrabmapError(Code.LOOP_SILENT, line["error"])
                     )
                 progress(line["task"], line["done"])
-    raise CrabmapError("the loop stopped answering; see `crabmap status`")
+    raise CrabmapError(Code.LOOP_SILENT, tr("the loop stopped answering; see `crabmap status`"))
 
 
 def _address(store: Path) -> bytes:

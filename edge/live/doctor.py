@@ -14,11 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from crabcore.errors import CrabmapError
+from crabcore.codes import Code
+from crabcore.errors import CrabmapError, Problem
 from crabcore.files import scratch_place
-from crabcore.problems import Code, Problem, ProblemError
 from crabcore.progress import Progress
 from crabcore.times import iso_utc
+from crabcore.translation import tr
 from edge.camera.capture import FROZEN, CapturedFrame, LiveCamera
 from edge.camera.settings import CameraSettings
 from edge.detect.backend_manager import KERNELS_UNUSED, NOT_INSTALLED, VERIFIER_UNUSED, BackendManager
@@ -77,11 +78,11 @@ def check_devices(
                 unset.append(DoctorFinding(f"camera {settings.name}", False, str(error), Code.CAMERA_UNSET))
         try:
             link = stack.enter_context(closing(Link(gps)))
-        except ProblemError as error:
+        except CrabmapError as error:
             unset.append(DoctorFinding.of("fix", error.problem))
         started_s = time.monotonic()
         while (spent_s := time.monotonic() - started_s) < _PATIENCE_S:
-            progress("Watching the cameras and the fix", spent_s / _PATIENCE_S)
+            progress(tr("Watching the cameras and the fix"), spent_s / _PATIENCE_S)
             time.sleep(0.1)
             for camera, taken in shots.items():
                 taken += camera.take()
@@ -102,10 +103,15 @@ def check_devices(
         problem = (link.problem or no_fix) if link else None
     if link and gps.source and link.garbled and (baud := find_baud(gps.source, gps.baud, progress)):
         problem = Problem(
-            Code.LINK_BAUD, f"the receiver speaks at {baud} baud, not {gps.baud}; set baud = {baud} under [gps]"
+            Code.LINK_BAUD,
+            tr(
+                "the receiver speaks at {baud} baud, not {baud2}; set baud = {baud} under [gps]",
+                baud=baud,
+                baud2=gps.baud,
+            ),
         )
     if link and not problem and not clock.offset_s:
-        problem = Problem(Code.FIX_SELDOM, "fixes come too seldom; set the receiver to send at least one a second")
+        problem = Problem(Code.FIX_SELDOM, tr("fixes come too seldom; set the receiver to send at least one a second"))
     if link:
         fix = fixes[-1].reading if fixes else None
         place = f"{fix.quality.value} at {fix.lat:.6f}, {fix.lon:.6f}" if isinstance(fix, Fix) else ""
@@ -151,7 +157,7 @@ def check_feeder(settings: FeederSettings, gps: GpsSettings, progress: Progress)
     try:
         with feeder_alone(settings, gps) as feeder:
             problem = examine(feeder, progress)
-    except ProblemError as error:
+    except CrabmapError as error:
         problem = error.problem
     if not problem and settings.mode == "on" and not settings.calibration:
         problem = UNCALIBRATED
@@ -199,10 +205,14 @@ def check_disk(db: Path, recordings: Path, recording: RecordingSettings) -> Doct
             room_gb = (shutil.disk_usage(scratch_place(recordings)).free + held) / 1e9 - recording.keep_free_gb
             if room_gb < min(_RECORDING_ROOM_GB, recording.max_gb):
                 raise CrabmapError(
-                    f"there is no room to record beside the {recording.keep_free_gb:g} GB that is kept free"
+                    Code.LOOP_FAILED,
+                    tr(
+                        "there is no room to record beside the {keep_free_gb:g} GB that is kept free",
+                        keep_free_gb=recording.keep_free_gb,
+                    ),
                 )
         elif free_gb < 0.2:
-            raise CrabmapError(f"only {free_gb * 1000:.0f} MB is free")
+            raise CrabmapError(Code.LOOP_FAILED, tr("only {free_gb:.0f} MB is free", free_gb=free_gb * 1000))
     except (CrabmapError, OSError) as error:
         return DoctorFinding(
             "disk", False, f"{error}; free some space, or choose another place with --db", Code.DISK_UNUSABLE
@@ -218,7 +228,8 @@ def _camera(camera: LiveCamera, shots: list[CapturedFrame]) -> DoctorFinding:
     part, fault = f"camera {camera.settings.name}", camera.fault
     if fault or not _span_s(shots):
         return DoctorFinding.of(
-            part, fault.text if fault else Problem(Code.CAMERA_STALLED, "it sends too few pictures; check its cable")
+            part,
+            fault.text if fault else Problem(Code.CAMERA_STALLED, tr("it sends too few pictures; check its cable")),
         )
     if np.mean([shot.bgr.mean() for shot in shots]) < _DARK_LEVEL:
         return DoctorFinding(part, False, "its picture is black; check its lamp and its lens cap", Code.CAMERA_DARK)
@@ -229,7 +240,7 @@ def _camera(camera: LiveCamera, shots: list[CapturedFrame]) -> DoctorFinding:
 def _frame_rate(part: str, fps: float, problem: Problem | None) -> DoctorFinding:
     if not problem and fps < LEAST_FPS:
         remedy = "raise its frame rate or max_fps, or light it better"
-        problem = Problem(Code.CAMERA_SLOW, f"only {fps:.1f} frames a second; {remedy}")
+        problem = Problem(Code.CAMERA_SLOW, tr("only {fps:.1f} frames a second; {remedy}", fps=fps, remedy=remedy))
     return DoctorFinding.of(part, problem, f"{fps:.1f} frames a second")
 
 

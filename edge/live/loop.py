@@ -7,8 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.times import iso_utc
+from crabcore.translation import tr
 from edge.camera.capture import CapturedFrame, LiveCamera
 from edge.detect.backend_manager import BackendManager
 from edge.feeding.controller import FeedController
@@ -84,7 +86,9 @@ class LiveLoop:
         feeding = (parts.feeding, parts.feeding.store_writer) if parts.feeding else ()
         for part in (parts.link, parts.store_writer, parts.recorder, parts.supervisor, *feeding, *parts.cameras):
             if part and not part.thread.is_alive():
-                raise CrabmapError(f"the {part.thread.name} thread has died; see the log")
+                raise CrabmapError(
+                    Code.LOOP_FAILED, tr("the {name} thread has died; see the log", name=part.thread.name)
+                )
         parts.backends.poll()
         self._listen()
         arrivals = {camera: frames for camera in parts.cameras if (frames := self._watch(camera, camera.take()))}

@@ -10,7 +10,7 @@ from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
-from crabcore.problems import Problem
+from crabcore.errors import Problem
 from crabcore.text import without_passwords
 from crabcore.times import iso_utc
 from edge.live.loop import LiveLoop

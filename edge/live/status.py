@@ -4,8 +4,10 @@ from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
-from crabcore.problems import Code, Problem
+from crabcore.codes import Code
+from crabcore.errors import Problem
 from crabcore.times import iso_utc
+from crabcore.translation import tr
 from edge.camera.capture import FROZEN, LiveCamera
 from edge.count.conditions import ViewingConditions
 from edge.live.loop import LiveLoop
@@ -25,18 +27,20 @@ def why_no_fix(heard: ReceivedReading | None, now_s: float, offset_s: float | No
     """For the latest fix of a link that is itself sound."""
     fix = heard.reading if heard and now_s - heard.arrival_s <= MAX_READING_GAP_S + 1 else None
     if heard is None or not isinstance(fix, Fix):
-        return Problem(Code.FIX_NONE, "there is no fix; give the antenna a clear view of the sky, and wait a minute")
+        return Problem(
+            Code.FIX_NONE, tr("there is no fix; give the antenna a clear view of the sky, and wait a minute")
+        )
     if not is_dated(fix.time_s):
-        return Problem(Code.FIX_UNDATED, "the receiver sends no date; switch on its RMC sentence")
+        return Problem(Code.FIX_UNDATED, tr("the receiver sends no date; switch on its RMC sentence"))
     if fix.quality is FixQuality.ESTIMATED:
         return Problem(
-            Code.FIX_RECKONED, "the place is dead-reckoned, not measured; give the antenna a clear view of the sky"
+            Code.FIX_RECKONED, tr("the place is dead-reckoned, not measured; give the antenna a clear view of the sky")
         )
     if not is_usable(fix):
-        return Problem(Code.FIX_POOR, "the fix is too poor, by its HDOP; give the antenna a clear view of the sky")
+        return Problem(Code.FIX_POOR, tr("the fix is too poor, by its HDOP; give the antenna a clear view of the sky"))
     if offset_s is not None and heard.arrival_s + offset_s - fix.time_s > MOST_LATE_S:
         return Problem(
-            Code.FIX_LATE, "fixes arrive late; raise the baud rate, or switch off messages that are not needed"
+            Code.FIX_LATE, tr("fixes arrive late; raise the baud rate, or switch off messages that are not needed")
         )
     return None
 

@@ -9,7 +9,9 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 MAX_PIXELS = 64_000_000
@@ -52,7 +54,10 @@ def read_header(path: Path) -> tuple[tuple[int, int], int]:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
-    too_large = CrabmapError(f"{path} has more than the limit of {MAX_PIXELS // 10**6} megapixels")
+    too_large = CrabmapError(
+        Code.MEDIA_UNREADABLE,
+        tr("{path} has more than the limit of {max_pixels} megapixels", path=path, max_pixels=MAX_PIXELS // 10**6),
+    )
     with path.open("rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
@@ -63,7 +68,9 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         except Image.DecompressionBombError:
             raise too_large from None
         except (OSError, SyntaxError, ValueError) as error:
-            raise CrabmapError(f"{path} is not a picture, or is damaged") from error
+            raise CrabmapError(
+                Code.MEDIA_UNREADABLE, tr("{path} is not a picture, or is damaged", path=path)
+            ) from error
 
 
 def encode(bgr: np.ndarray, suffix: str, jpeg_quality: int = 95) -> bytes:

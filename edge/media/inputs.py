@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import refuse_overwrite
 from crabcore.progress import Progress
+from crabcore.translation import tr
 from edge.media.images import IMAGE_SUFFIXES, find_files, is_image, read_image, write_image
 from edge.media.video import VIDEO_SUFFIXES, Video, video_writer
 
@@ -32,7 +34,7 @@ def find_inputs(source: Path, out: Path | None) -> list[MediaInput]:
         if out and source.resolve() in out.resolve().parents:  # earlier results are not input
             paths = [path for path in paths if out.resolve() not in path.resolve().parents]
         if not paths:
-            raise CrabmapError(f"there are no pictures or videos in {source}")
+            raise CrabmapError(Code.MEDIA_UNREADABLE, tr("there are no pictures or videos in {source}", source=source))
         inputs = [MediaInput(path, path.relative_to(source)) for path in paths]
     else:
         inputs = [MediaInput(source, Path(source.name))]
@@ -41,7 +43,15 @@ def find_inputs(source: Path, out: Path | None) -> list[MediaInput]:
         for item in inputs:
             refuse_overwrite(out / item.output_name, item.path)
             if (other := taken.setdefault(item.output_name, item)) is not item:
-                raise CrabmapError(f"{other.name} and {item.name} would both become {item.output_name}; rename one")
+                raise CrabmapError(
+                    Code.MEDIA_UNREADABLE,
+                    tr(
+                        "{name} and {name2} would both become {output_name}; rename one",
+                        name=other.name,
+                        name2=item.name,
+                        output_name=item.output_name,
+                    ),
+                )
     return inputs
 
 
@@ -57,7 +67,7 @@ class MediaClip:
             yield 0.0, read_image(self.item.path)
             return
         for time_s, bgr in self.video.frames():
-            progress("This video", time_s / self.video.duration_s)
+            progress(tr("This video"), time_s / self.video.duration_s)
             yield time_s, bgr
 
     def write(self, folder: Path, frames: Iterator[np.ndarray]) -> None:
@@ -75,6 +85,6 @@ def sampled_frames(source: Path, every_s: float, progress: Progress) -> Iterator
     """Every picture, and from each video a frame now and then."""
     inputs = find_inputs(source, None)
     for done, item in enumerate(inputs):
-        progress("Reading", done / len(inputs))
+        progress(tr("Reading"), done / len(inputs))
         for _, frames in groupby(MediaClip(item).frames(progress), lambda frame: frame[0] // every_s):
             yield next(frames)[1]

@@ -10,7 +10,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from edge.media.images import MAX_PIXELS
 
 VIDEO_SUFFIXES = {
@@ -42,15 +44,24 @@ class Video:
         self.path = path
         with path.open("rb") as file:
             if not file.read(1):
-                raise CrabmapError(f"{path} is empty")
+                raise CrabmapError(Code.MEDIA_UNREADABLE, tr("{path} is empty", path=path))
         with self._capture() as capture:
             if capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT) > MAX_PIXELS:
-                raise CrabmapError(f"{path} has frames above the limit of {MAX_PIXELS // 10**6} megapixels")
+                raise CrabmapError(
+                    Code.MEDIA_UNREADABLE,
+                    tr(
+                        "{path} has frames above the limit of {max_pixels} megapixels",
+                        path=path,
+                        max_pixels=MAX_PIXELS // 10**6,
+                    ),
+                )
             self.fps, count = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
             # FFmpeg opens text files too, as animations of a terminal.
             is_text = int(capture.get(cv2.CAP_PROP_FOURCC)).to_bytes(8, "little", signed=True).startswith(b"ansi")
             if not capture.grab() or not self.fps > 0 or is_text:
-                raise CrabmapError(f"{path} is not a video, or is truncated or damaged")
+                raise CrabmapError(
+                    Code.MEDIA_UNREADABLE, tr("{path} is not a video, or is truncated or damaged", path=path)
+                )
             self.duration_s = max(count, 0) / self.fps
             capture.set(cv2.CAP_PROP_POS_FRAMES, max(0, count - 2))
             ends_well = count > 0 and capture.grab() and self._is_end(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
@@ -83,8 +94,13 @@ class Video:
                 yield time_s, capture
         if not self._is_end(time_s + max(first_s or 0, 0)):
             raise CrabmapError(
-                f"{self.path} is truncated or damaged: it stops at {time_s + 1 / self.fps:.1f} s "
-                f"of {self.duration_s:.1f} s"
+                Code.MEDIA_UNREADABLE,
+                tr(
+                    "{path} is truncated or damaged: it stops at {time_s:.1f} s of {duration_s:.1f} s",
+                    path=self.path,
+                    time_s=time_s + 1 / self.fps,
+                    duration_s=self.duration_s,
+                ),
             )
 
     def _is_end(self, time_s: float) -> bool:
@@ -109,7 +125,7 @@ def video_writer(path: Path, fps: float) -> Iterator[Callable[[np.ndarray], None
         if not writer.isOpened():
             fourcc = cv2.VideoWriter.fourcc(*"mp4v")
             if not writer.open(str(path.absolute()), cv2.CAP_FFMPEG, fourcc, round(fps, 2), bgr.shape[1::-1]):
-                raise CrabmapError(f"cannot write the video {path.name}")
+                raise CrabmapError(Code.MEDIA_UNREADABLE, tr("cannot write the video {name}", name=path.name))
         writer.write(bgr)
 
     try:
@@ -119,4 +135,6 @@ def video_writer(path: Path, fps: float) -> Iterator[Callable[[np.ndarray], None
     try:
         Video(path)  # OpenCV does not report a full disk
     except CrabmapError as error:
-        raise CrabmapError(f"cannot write the video {path.name}; is the disk full?") from error
+        raise CrabmapError(
+            Code.MEDIA_UNREADABLE, tr("cannot write the video {name}; is the disk full?", name=path.name)
+        ) from error

@@ -7,7 +7,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, TypeAdapter, ValidationError
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from edge.camera.settings import CameraSettings
 from maps.records import GapCause
 
@@ -99,7 +101,17 @@ def read_manifest(folder: Path) -> Manifest:
     content = (folder / MANIFEST).read_bytes()
     try:
         if (version := _Versioned.model_validate_json(content).format_version) > FORMAT_VERSION:
-            raise CrabmapError(f"{folder} is a recording of format {version}, from a newer crabmap; upgrade crabmap")
+            raise CrabmapError(
+                Code.RECORDING_UNUSABLE,
+                tr(
+                    "{folder} is a recording of format {version}, from a newer crabmap; upgrade crabmap",
+                    folder=folder,
+                    version=version,
+                ),
+            )
         return Manifest.model_validate_json(content)
     except ValidationError as error:
-        raise CrabmapError(f"{folder / MANIFEST} is damaged: {error.errors()[0]['msg']}") from None
+        raise CrabmapError(
+            Code.RECORDING_UNUSABLE,
+            tr("{folder} is damaged: {error}", folder=folder / MANIFEST, error=error.errors()[0]["msg"]),
+        ) from None

@@ -4,7 +4,9 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from edge.recording.format import MANIFEST, recordings_in, segments
 from edge.recording.settings import RecordingSettings
 
@@ -47,5 +49,9 @@ class DiskQuota:
                     folder.rmdir()
         if not fits:
             raise CrabmapError(
-                f"the last {self._reserve / 1e9:g} GB of the disk is kept for the store; free some space"
+                Code.RECORDING_UNUSABLE,
+                tr(
+                    "the last {reserve:g} GB of the disk is kept for the store; free some space",
+                    reserve=self._reserve / 1000000000.0,
+                ),
             )

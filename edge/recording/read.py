@@ -10,8 +10,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
+from crabcore.translation import tr
 from edge.nav.clock import is_timely
 from edge.pipeline import Frame, MissedFrame
 from edge.recording.format import LINES, FrameLine, LinkLine, journal_path, read_manifest, segments, video_path
@@ -69,7 +71,10 @@ class Recording:
             elif entry:
                 filmed[entry[0]].lose(within_s=_FRAME_HOLE_S)
         if received and not linked.spans_s and not has_mavlink():
-            raise CrabmapError(f"{self.folder} holds no NMEA fix; {MAVLINK_HINT}")
+            raise CrabmapError(
+                Code.RECORDING_UNUSABLE,
+                tr("{folder} holds no NMEA fix; {mavlink_hint}", folder=self.folder, mavlink_hint=MAVLINK_HINT),
+            )
         shared = {camera: _whole_seconds(runs.spans_s, linked.spans_s) for camera, runs in filmed.items()}
         return {camera: spans for camera, spans in shared.items() if spans}
 

@@ -12,8 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
+from crabcore.translation import tr
 from edge.camera.settings import CameraSettings
 from edge.detect.backends.agreement import probe_crops
 from edge.detect.detector import Detector
@@ -80,12 +82,12 @@ def bench(video: Video, detector: Detector, most_frames: int, progress: Progress
     timer, frames = FrameTimer(detector), video.frames(most=most_frames)
     total = min(most_frames, max(1, round(video.duration_s * video.fps)))
     if (first := next(frames, None)) is None:
-        raise CrabmapError(f"{video.path} holds no frame that can be decoded")
+        raise CrabmapError(Code.OPTION_INVALID, tr("{path} holds no frame that can be decoded", path=video.path))
     size_px, length = size_of(first[1]), max(1, min(_RUN_FRAMES, _RUN_BYTES // first[1].nbytes))
     again = itertools.chain([first], frames)
     while run := list(itertools.islice(again, length)):
         timer.time(run)
-        progress("Timing each stage", min(1, len(timer.times_ms["frame"]) / total))
+        progress(tr("Timing each stage"), min(1, len(timer.times_ms["frame"]) / total))
         run.clear()
     count = len(timer.times_ms["frame"])
     rates = {

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
 from crabcore.times import iso_utc
+from crabcore.translation import tr
 from edge.camera.settings import CameraSettings
 from edge.detect.detector import Detector
 from edge.media.video import Video
@@ -63,7 +65,10 @@ class _Reel:
 def first_fix_s(log: NmeaLog) -> float:
     time_s = next(_fix_times_s(log))
     if not is_dated(time_s):
-        raise CrabmapError(f"{log.path} has no date (no RMC or ZDA sentence); give the start as a date and time")
+        raise CrabmapError(
+            Code.TRACK_UNUSABLE,
+            tr("{path} has no date (no RMC or ZDA sentence); give the start as a date and time", path=log.path),
+        )
     return time_s
 
 
@@ -105,7 +110,7 @@ def counted(
                 due.append(reading)
                 reading = next(readings, None)
             yield from pipeline.step(batch.values(), due)
-            progress("Counting", (time_s - start_s) / (end_s - start_s))
+            progress(tr("Counting"), (time_s - start_s) / (end_s - start_s))
     yield from pipeline.finish()
 
 
@@ -116,7 +121,10 @@ def _fix_times_s(log: NmeaLog, progress: Progress = silent) -> Iterator[float]:
             found = True
             yield reading.time_s
     if not found:
-        raise CrabmapError(f"{log.path} holds no usable GPS fix: the receiver never found its position")
+        raise CrabmapError(
+            Code.TRACK_UNUSABLE,
+            tr("{path} holds no usable GPS fix: the receiver never found its position", path=log.path),
+        )
 
 
 def _check_shared_time(takes: Sequence[CameraVideo], log: NmeaLog, progress: Progress) -> None:
@@ -131,10 +139,24 @@ def _check_shared_time(takes: Sequence[CameraVideo], log: NmeaLog, progress: Pro
     filmed = f"{iso_utc(take.start_s)} to {iso_utc(take.end_s)}"
     if first_s <= last_s and (take.end_s <= first_s or last_s <= take.start_s):
         raise CrabmapError(
-            f"{take.video.path} ({filmed}) and {log.path} ({iso_utc(first_s)} to {iso_utc(last_s)}) "
-            "share no time; check the start and its time zone"
+            Code.TRACK_UNUSABLE,
+            tr(
+                "{path} ({filmed}) and {path2} ({first_s} to {last_s}) share no time; check the start and its "
+                "time zone",
+                path=take.video.path,
+                filmed=filmed,
+                path2=log.path,
+                first_s=iso_utc(first_s),
+                last_s=iso_utc(last_s),
+            ),
         )
     raise CrabmapError(
-        f"{log.path} has no usable fixes within {MAX_READING_GAP_S} s of each other "
-        f"while {take.video.path} runs ({filmed})"
+        Code.TRACK_UNUSABLE,
+        tr(
+            "{path} has no usable fixes within {max_reading_gap_s} s of each other while {path2} runs ({filmed})",
+            path=log.path,
+            max_reading_gap_s=MAX_READING_GAP_S,
+            path2=take.video.path,
+            filmed=filmed,
+        ),
     )

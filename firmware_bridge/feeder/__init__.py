@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from crabcore.problems import Problem
+from crabcore.errors import Problem
 
 HOLD_S = 1.0
 RENEW_S = 0.1

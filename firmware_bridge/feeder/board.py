@@ -8,8 +8,10 @@ from contextlib import suppress
 
 import serial
 
-from crabcore.problems import Code, Problem, ProblemError
+from crabcore.codes import Code
+from crabcore.errors import CrabmapError, Problem
 from crabcore.text import without_passwords
+from crabcore.translation import tr
 from firmware_bridge.feeder import ANSWER_WITHIN_S, HOLD_S, RENEW_S
 from firmware_bridge.feeder.protocol import ACCEPTED, FULL_LEVEL, Ack, AckReader, command
 from firmware_bridge.feeder.settings import FeederSettings
@@ -19,15 +21,15 @@ _ACK_WAIT_S = 0.8 * RENEW_S
 _REOPEN_AFTER_S = 5.0
 """Many boards restart when their port is opened, and take two seconds."""
 _SEQUENCES = 2**16
-_CONNECTING = Problem(Code.FEEDER_CHECKING, "it is connecting")
-_REFUSES = Problem(Code.FEEDER_REFUSES, "it refused a command; check its power and its firmware")
-_STUCK = Problem(Code.FEEDER_STUCK, "it says that it is running after a stop; cut its power now")
+_CONNECTING = Problem(Code.FEEDER_CHECKING, tr("it is connecting"))
+_REFUSES = Problem(Code.FEEDER_REFUSES, tr("it refused a command; check its power and its firmware"))
+_STUCK = Problem(Code.FEEDER_STUCK, tr("it says that it is running after a stop; cut its power now"))
 
 
 class BoardFeeder:
     def __init__(self, settings: FeederSettings, now: Callable[[], float] = time.monotonic) -> None:
         if not settings.source:
-            raise ProblemError(Code.PORT_UNSET, "the settings have no source under [feeder]; give its board's port")
+            raise CrabmapError(Code.PORT_UNSET, tr("the settings have no source under [feeder]; give its board's port"))
         self.problem: Problem | None = _CONNECTING
         self._source, self._baud, self._now = settings.source, settings.baud, now
         self._port: serial.SerialBase | None = None
@@ -47,15 +49,17 @@ class BoardFeeder:
                     self.problem = _CONNECTING
             sound = not self.problem and self._now() - self._answered_s <= ANSWER_WITHIN_S
             self._exchange(self._port, round(level * FULL_LEVEL) if sound else 0)
-        except ProblemError as error:
+        except CrabmapError as error:
             self.problem = error.problem
         except OSError:
-            self.problem = Problem(Code.PORT_LOST, f"{name} was disconnected; check its cable")
+            self.problem = Problem(Code.PORT_LOST, tr("{name} was disconnected; check its cable", name=name))
             self._drop()
         else:
             silent_s = self._now() - max(self._answered_s, self._opened_s)
             if silent_s > (_REOPEN_AFTER_S / 2 if self.problem is _CONNECTING else ANSWER_WITHIN_S):
-                self.problem = Problem(Code.FEEDER_SILENT, f"{name} does not answer; check its power, cable and baud")
+                self.problem = Problem(
+                    Code.FEEDER_SILENT, tr("{name} does not answer; check its power, cable and baud", name=name)
+                )
             if silent_s > _REOPEN_AFTER_S:
                 self._drop()
 

@@ -4,8 +4,10 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from crabcore.problems import Code, Problem, ProblemError
+from crabcore.codes import Code
+from crabcore.errors import CrabmapError, Problem
 from crabcore.progress import Progress, silent
+from crabcore.translation import tr
 from firmware_bridge.decoder import MAVLINK_HINT, has_mavlink
 from firmware_bridge.feeder import RENEW_S, Feeder
 from firmware_bridge.feeder.board import BoardFeeder
@@ -23,7 +25,9 @@ def open_feeder(settings: FeederSettings, link: Link | None) -> Feeder:
     if settings.kind == "serial":
         return BoardFeeder(settings)
     if not has_mavlink():
-        raise ProblemError(Code.FEEDER_SILENT, f"a servo feeder needs pymavlink; {MAVLINK_HINT}")
+        raise CrabmapError(
+            Code.FEEDER_SILENT, tr("a servo feeder needs pymavlink; {mavlink_hint}", mavlink_hint=MAVLINK_HINT)
+        )
     from firmware_bridge.feeder.servo import ServoFeeder
 
     assert link
@@ -46,23 +50,27 @@ def examine(feeder: Feeder, progress: Progress = silent) -> Problem | None:
         spent_s, problem = time.monotonic() - began_s, feeder.problem
         if not problem or spent_s > (_PATIENCE_S if problem.code is Code.FEEDER_CHECKING else _SETTLING_S):
             return problem
-        progress("Checking the feeder", spent_s / _PATIENCE_S)
+        progress(tr("Checking the feeder"), spent_s / _PATIENCE_S)
         time.sleep(RENEW_S)
 
 
 def run_for(feeder: Feeder, level: float, seconds: float, progress: Progress = silent) -> float:
     """Returns how long it was in fact run. A run with any break in it is refused."""
     if problem := examine(feeder, progress):
-        raise ProblemError(problem.code, f"the feeder is not ready: {problem}")
+        raise CrabmapError(problem.code, tr("the feeder is not ready: {problem}", problem=problem))
     began_s = last_s = time.monotonic()
     try:
         while (now_s := time.monotonic()) - began_s < seconds:
             feeder.hold(level)
-            late = Problem(Code.FEEDER_SILENT, "this computer fell behind") if now_s - last_s > 5 * RENEW_S else None
+            late = (
+                Problem(Code.FEEDER_SILENT, tr("this computer fell behind")) if now_s - last_s > 5 * RENEW_S else None
+            )
             if problem := feeder.problem or late:
-                raise ProblemError(problem.code, f"the run was cut short, so do not weigh it: {problem}")
+                raise CrabmapError(
+                    problem.code, tr("the run was cut short, so do not weigh it: {problem}", problem=problem)
+                )
             last_s = now_s
-            progress(f"Running at level {level:g}", (now_s - began_s) / seconds)
+            progress(tr("Running at level {level:g}", level=level), (now_s - began_s) / seconds)
             time.sleep(RENEW_S / 2)
     finally:
         feeder.hold(0)

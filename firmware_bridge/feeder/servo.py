@@ -11,7 +11,9 @@ from typing import Any
 
 from pymavlink.dialects.v20 import ardupilotmega as dialect
 
-from crabcore.problems import Code, Problem
+from crabcore.codes import Code
+from crabcore.errors import Problem
+from crabcore.translation import tr
 from firmware_bridge.feeder import ANSWER_WITHIN_S, HOLD_S
 from firmware_bridge.feeder.settings import FeederSettings
 from firmware_bridge.link import Link
@@ -121,22 +123,24 @@ class ServoFeeder:
         if self._mission.fault:
             return _unsafe(self._mission.fault, "upload a plan's mission with `crabmap use-plan`")
         if output not in (None, 0, self._off_pwm) and now_s - max(self._ran_s, self._seen_off_s) > _STUCK_AFTER_S:
-            return Problem(Code.FEEDER_STUCK, f"its output stays at {output:g} after a stop; cut its power now")
+            return Problem(
+                Code.FEEDER_STUCK, tr("its output stays at {output:g} after a stop; cut its power now", output=output)
+            )
         silent = now_s - self._answered_s > ANSWER_WITHIN_S or now_s - self._autopilot.heard_s > HEARTBEAT_GOOD_FOR_S
         if silent or None in (function, trim, output):
             if now_s - self._began_s < 2 * _SET_UP_GOOD_FOR_S and self._ran_s < self._began_s:
-                return Problem(Code.FEEDER_CHECKING, "its set-up is being read from the autopilot")
+                return Problem(Code.FEEDER_CHECKING, tr("its set-up is being read from the autopilot"))
             remedy = "check that [gps] names an autopilot with this channel, and that the link works both ways"
-            return Problem(Code.FEEDER_SILENT, f"no autopilot answers for it; {remedy}")
+            return Problem(Code.FEEDER_SILENT, tr("no autopilot answers for it; {remedy}", remedy=remedy))
         if self._refused:
-            return Problem(Code.FEEDER_REFUSES, "the autopilot refused a servo command; check its channel")
+            return Problem(Code.FEEDER_REFUSES, tr("the autopilot refused a servo command; check its channel"))
         if not self._mission.is_whole:
-            return Problem(Code.FEEDER_CHECKING, "the autopilot's mission is being searched for servo commands")
+            return Problem(Code.FEEDER_CHECKING, tr("the autopilot's mission is being searched for servo commands"))
         return None
 
 
 def _unsafe(why: str, remedy: str) -> Problem:
-    return Problem(Code.FEEDER_UNSAFE, f"it could latch on, as {why}; {remedy}")
+    return Problem(Code.FEEDER_UNSAFE, tr("it could latch on, as {why}; {remedy}", why=why, remedy=remedy))
 
 
 class _MissionCheck:

@@ -8,7 +8,9 @@ from typing import Any
 
 from pymavlink.dialects.v20 import ardupilotmega as dialect
 
-from crabcore.problems import Code, ProblemError
+from crabcore.codes import Code
+from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from firmware_bridge.link import Link, LinkSubscription
 from firmware_bridge.mavlink.autopilot import AutopilotState
 from firmware_bridge.mavlink.protocol import is_for_us
@@ -17,7 +19,7 @@ ANSWER_WAIT_S = 1.5
 TRIES = 5
 
 
-class NoAnswerError(ProblemError):
+class NoAnswerError(CrabmapError):
     """Nothing that was waited for came."""
 
 
@@ -35,7 +37,7 @@ class AutopilotClient:
         for _ in range(TRIES):
             self.link.send(outgoing)
             yield from (each for each in self._heard() if is_for_us(each, mission_type))
-        raise NoAnswerError(Code.UPLOAD_FAILED, "the mission was not uploaded: the autopilot does not answer")
+        raise NoAnswerError(Code.UPLOAD_FAILED, tr("the mission was not uploaded: the autopilot does not answer"))
 
     def parameters(self, names: Sequence[str]) -> dict[str, float]:
         """Those that it has. It is silent about any other, so it is asked only twice."""
@@ -60,7 +62,7 @@ class AutopilotClient:
                 self._waiting += chunk.messages
                 self.autopilot.hear(chunk)
             if self.ends_at_start and self.autopilot.is_on_mission:
-                raise ProblemError(Code.BOAT_MOVING, "the boat was started during the upload")
+                raise CrabmapError(Code.BOAT_MOVING, tr("the boat was started during the upload"))
 
 
 @contextmanager

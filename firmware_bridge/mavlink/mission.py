@@ -6,9 +6,11 @@ from typing import Any
 
 from pymavlink.dialects.v20 import ardupilotmega as dialect
 
+from crabcore.codes import Code
+from crabcore.errors import CrabmapError
 from crabcore.mission_item import MissionItem
-from crabcore.problems import Code, ProblemError
 from crabcore.progress import Progress, silent
+from crabcore.translation import tr
 from firmware_bridge.mavlink.client import TRIES, AutopilotClient, NoAnswerError
 from firmware_bridge.mavlink.protocol import command_long
 
@@ -18,7 +20,7 @@ _STAY_HERE = MissionItem(dialect.MAV_CMD_NAV_DELAY, dialect.MAV_FRAME_MISSION, (
 """A boat stops and holds its place. It would overrun any waypoint, and loop to come back."""
 
 
-class _RefusedError(ProblemError):
+class _RefusedError(CrabmapError):
     """The autopilot said no before it had taken any item."""
 
 
@@ -39,16 +41,16 @@ def upload(
             _go_to(dialogue, first)
         if fence is not None:
             _send(dialogue, fence, _FENCE, progress)
-    except ProblemError as error:
+    except CrabmapError as error:
         if isinstance(error, _RefusedError) and not written:
             raise
         # ArduPilot overwrites in place, so it may have the start of one mission and the end of another.
         left = "it may hold part of a mission, so do not start it"
-        with suppress(ProblemError):
+        with suppress(CrabmapError):
             dialogue.ends_at_start = False
             _send(dialogue, [], _MISSION, silent)
             left = "its mission was cleared"
-        raise ProblemError(error.problem.code, f"{error}; {left}") from None
+        raise CrabmapError(error.code, tr("{error}; {left}", error=error, left=left)) from None
     return len(items) - skipped
 
 
@@ -104,7 +106,7 @@ def _send(
                 continue  # that one answers an item which was sent twice
             if message.type != dialect.MAV_MISSION_ACCEPTED:
                 raise _failed(
-                    _refusal(message.type, len(items), kind), ProblemError if last_sent >= 0 else _RefusedError
+                    _refusal(message.type, len(items), kind), CrabmapError if last_sent >= 0 else _RefusedError
                 )
             if last_sent == len(items) - 1:
                 return
@@ -136,5 +138,5 @@ def _refusal(result: int, count: int, kind: int) -> str:
     return f"the autopilot answered {known.name if known else result}"
 
 
-def _failed(why: str, kind: type[ProblemError] = ProblemError) -> ProblemError:
+def _failed(why: str, kind: type[CrabmapError] = CrabmapError) -> CrabmapError:
     return kind(Code.UPLOAD_FAILED, f"the mission was not uploaded: {why}")

@@ -7,7 +7,9 @@ from typing import Any
 
 from pymavlink.dialects.v20 import ardupilotmega as dialect
 
-from crabcore.problems import Code, Problem
+from crabcore.codes import Code
+from crabcore.errors import Problem
+from crabcore.translation import tr
 from firmware_bridge.nmea.calendar import EARLIEST_LIVE_DATE, midnight_s
 from firmware_bridge.readings import Attitude, Depth, Fix, FixQuality, Heading, NoFix, Reading, ReceivedReading
 
@@ -69,7 +71,8 @@ class MavlinkReader:
         if len(self._autopilots) > 1:
             ids = " and ".join(str(system) for system, _ in sorted(self._autopilots))
             return Problem(
-                Code.AUTOPILOT_RIVALS, f"autopilots {ids} share the link; set this boat's as system_id under [gps]"
+                Code.AUTOPILOT_RIVALS,
+                tr("autopilots {ids} share the link; set this boat's as system_id under [gps]", ids=ids),
             )
         if not self._autopilots:
             text = f"MAVLink arrives, but no heartbeat from autopilot {self._wanted_id or ''}"

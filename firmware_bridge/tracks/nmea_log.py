@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
+from crabcore.translation import tr
 from firmware_bridge.nmea.calendar import is_dated
 from firmware_bridge.nmea.reader import NmeaReader
 from firmware_bridge.readings import Fix, Reading
@@ -21,14 +23,24 @@ class NmeaLog:
         """`near_s`, within 12 hours of the first fix, dates a log that holds no date of its own."""
         self.path, self._size = path, path.stat().st_size
         if not path.is_file():  # a pipe or a port cannot be read twice
-            raise CrabmapError(f"{path} is not a plain file, as a GPS log must be")
+            raise CrabmapError(Code.TRACK_UNUSABLE, tr("{path} is not a plain file, as a GPS log must be", path=path))
         if self._size > MAX_LOG_BYTES:
-            raise CrabmapError(f"{path} is larger than the limit of {MAX_LOG_BYTES // 10**6} MB for a GPS log")
+            raise CrabmapError(
+                Code.BOUNDARY_TOO_LARGE,
+                tr(
+                    "{path} is larger than the limit of {max_log_bytes} MB for a GPS log",
+                    path=path,
+                    max_log_bytes=MAX_LOG_BYTES // 10**6,
+                ),
+            )
         reader = NmeaReader()
         fix_times_s = (reading.time_s for reading in self._read(reader, progress) if isinstance(reading, Fix))
         self._near_s = next(filter(is_dated, fix_times_s), near_s)
         if not reader.sentence_count:
-            raise CrabmapError(f"{path} is not a GPS log: it has no NMEA position sentence with a right checksum")
+            raise CrabmapError(
+                Code.TRACK_UNUSABLE,
+                tr("{path} is not a GPS log: it has no NMEA position sentence with a right checksum", path=path),
+            )
 
     def readings(self, progress: Progress = silent) -> Iterator[Reading]:
         return self._read(NmeaReader(self._near_s), progress)
@@ -37,6 +49,6 @@ class NmeaLog:
         with self.path.open("rb") as file:
             while line := file.readline(65536):
                 if not _COMMENT.fullmatch(line) and (readings := reader.feed(line)):
-                    progress("Reading the log", file.tell() / max(self._size, 1))
+                    progress(tr("Reading the log"), file.tell() / max(self._size, 1))
                     yield from readings
         yield from reader.flush()

@@ -3,7 +3,9 @@
 import numpy as np
 import shapely
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from maps.baiting import fillers
 from maps.baiting.dubins import DubinsPlanner, swing_m
 from maps.baiting.lanes import lane_poses, lap_poses
@@ -29,16 +31,28 @@ def cover(pond: Pond, settings: BaitingSettings, waits: np.ndarray) -> tuple[Roa
     width_m, step_m = settings.spread_width_m, float(np.clip(settings.spread_width_m / 2, 3, 5))
     if pond.area_m2 > (most_m2 := MAX_STRETCHES * width_m * step_m):
         raise CrabmapError(
-            f"{pond.name} has {pond.area_m2 / MU_M2:,.0f} mu, and the limit with a spread of {width_m:g} m is "
-            f"{most_m2 / MU_M2:,.0f} mu; add it as several ponds"
+            Code.PLAN_IMPOSSIBLE,
+            tr(
+                "{name} has {area_m2:,.0f} mu, and the limit with a spread of {width_m:g} m is {most_m2:,.0f} mu;"
+                " add it as several ponds",
+                name=pond.name,
+                area_m2=pond.area_m2 / MU_M2,
+                width_m=width_m,
+                most_m2=most_m2 / MU_M2,
+            ),
         )
     open_m = pond.open_water_m
     margin_m = 1.015 * settings.bank_margin_m + _SLACK_M  # GEOS's buffers are right to about 1%
     free_m = open_m.buffer(-margin_m)
     if (edge_m := free_m.buffer(-5 * _SLACK_M).simplify(3 * _SLACK_M)).is_empty:
         raise CrabmapError(
-            f"no water in {pond.name} is more than {settings.bank_margin_m:g} m from every bank and no-go zone; "
-            "check the pond's outline, or lower bank_margin_m"
+            Code.POND_IMPASSABLE,
+            tr(
+                "no water in {name} is more than {bank_margin_m:g} m from every bank and no-go zone; check the "
+                "pond's outline, or lower bank_margin_m",
+                name=pond.name,
+                bank_margin_m=settings.bank_margin_m,
+            ),
         )
     dubins = DubinsPlanner(free_m, max(settings.turn_radius_m, _LEAST_RADIUS_M) + _SLACK_M)
     lap_m, *nearer_m = _lap_shapes(open_m, margin_m, width_m, float(swing_m(settings.turn_radius_m, np.pi / 2)))
@@ -124,12 +138,29 @@ def _refuse_patchy(
     limits = f"with a turning radius of {settings.turn_radius_m:g} m and a margin of {settings.bank_margin_m:g} m"
     advice = "see turn_radius_m and bank_margin_m"
     if not stretches:
-        raise CrabmapError(f"{pond.name} has no room for the boat to turn, {limits}; {advice}")
+        raise CrabmapError(
+            Code.POND_IMPASSABLE,
+            tr(
+                "{name} has no room for the boat to turn, {limits}; {advice}",
+                name=pond.name,
+                limits=limits,
+                advice=advice,
+            ),
+        )
     near_m = free_m.buffer(settings.spread_width_m / 2).intersection(pond.water_m)
     unfed_m = near_m.difference(fed_water_m([each.path for each in stretches], settings.spread_width_m, pond.water_m))
     if (share := 1 - unfed_m.area / near_m.area) < LEAST_SHARE:
         lon, lat = pond.plane.in_degrees(max(shapely.get_parts(unfed_m), key=shapely.area).point_on_surface()).coords[0]
         raise CrabmapError(
-            f"one route can feed only {share:.0%} of {pond.name}: {limits}, the boat cannot get to {lat:.5f}, "
-            f"{lon:.5f} and back; {advice}, or add the parts as separate ponds"
+            Code.POND_IMPASSABLE,
+            tr(
+                "one route can feed only {share:.0%} of {name}: {limits}, the boat cannot get to {lat:.5f}, "
+                "{lon:.5f} and back; {advice}, or add the parts as separate ponds",
+                share=share,
+                name=pond.name,
+                limits=limits,
+                lat=lat,
+                lon=lon,
+                advice=advice,
+            ),
         )

@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.mission_item import MissionItem, as_waypoints_file
+from crabcore.translation import tr
 from maps.baiting.fence import fence_rings
 from maps.baiting.plan import Plan
 
@@ -113,8 +115,13 @@ def mission_items(plan: Plan) -> list[MissionItem]:
     items = Mission(plan).items
     if len(items) > (limit := plan.settings.max_mission_items):
         raise CrabmapError(
-            f"the mission needs {len(items)} items, and the autopilot holds {limit}; plan the pond in parts, "
-            "feed a smaller ration at a time, or raise max_mission_items if your autopilot holds more"
+            Code.MISSION_TOO_LONG,
+            tr(
+                "the mission needs {count} items, and the autopilot holds {limit}; plan the pond in parts, feed a"
+                " smaller ration at a time, or raise max_mission_items if your autopilot holds more",
+                count=len(items),
+                limit=limit,
+            ),
         )
     return items
 

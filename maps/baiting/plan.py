@@ -13,7 +13,9 @@ import numpy as np
 import shapely
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, ValidationError, model_validator
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from maps.baiting.route_matcher import Dose, RouteMatcher
 from maps.baiting.settings import BaitingSettings
 from maps.baiting.strips import fed_water_m
@@ -198,21 +200,29 @@ class Plan(BaseModel):
         except (ValueError, RecursionError):
             table = None
         if not isinstance(table, dict) or table.pop("format", None) != FORMAT:
-            raise CrabmapError(f"{name} is not a whole crabmap plan; `crabmap plan --out plan.json` writes one")
+            raise CrabmapError(
+                Code.PLAN_INVALID,
+                tr("{name} is not a whole crabmap plan; `crabmap plan --out plan.json` writes one", name=name),
+            )
         if (version := table.pop("version", None)) not in range(1, FORMAT_VERSION + 1):
             newer = isinstance(version, int) and version > FORMAT_VERSION
             why = f"of format {version}, from a newer crabmap; upgrade crabmap" if newer else "with no format version"
-            raise CrabmapError(f"{name} is a plan {why}")
+            raise CrabmapError(Code.PLAN_INVALID, tr("{name} is a plan {why}", name=name, why=why))
         try:
             return cls.model_validate({"id": None} | table)
         except ValidationError as error:
             problem = error.errors()[0]
             where = "".join(f"{part}: " for part in problem["loc"])
             why = problem["msg"].removeprefix("Value error, ")
-            raise CrabmapError(f"{name} is a damaged plan: {where}{why}") from error
+            raise CrabmapError(
+                Code.PLAN_INVALID, tr("{name} is a damaged plan: {where}{why}", name=name, where=where, why=why)
+            ) from error
 
 
 def read_plan(path: Path) -> Plan:
     if path.stat().st_size > MAX_BYTES:
-        raise CrabmapError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB for a plan")
+        raise CrabmapError(
+            Code.BOUNDARY_TOO_LARGE,
+            tr("{path} is larger than the limit of {max_bytes} MB for a plan", path=path, max_bytes=MAX_BYTES // 10**6),
+        )
     return Plan.from_json(path.read_bytes(), str(path))

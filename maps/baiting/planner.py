@@ -6,8 +6,10 @@ from datetime import date
 import numpy as np
 import shapely
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
+from crabcore.translation import tr
 from maps.baiting.basis import latest_map, seen_along, staleness, unmapped_day
 from maps.baiting.coverage import cover
 from maps.baiting.legs import FEEDER_SHARE, joined, speeds_m_s
@@ -19,7 +21,7 @@ from maps.baiting.settings import DEFAULTS, BaitingSettings
 from maps.baiting.tour import SegmentRun, in_loads, in_order, passes_of
 from maps.density.density_map import DensityMap
 from maps.density.read import MapRequest, read_map
-from maps.export.plan.messages import PlanTranslator, about_unmapped
+from maps.export.plan.messages import about_unmapped, plan_translator
 from maps.ponds.pond import Pond
 from maps.store.database import reading
 from maps.store.location import Db
@@ -54,12 +56,15 @@ def plan_pond(
     """By the latest survey day that gave a map, or the days asked for. With no map the feed is spread evenly."""
     _check_ration(ration_kg, settings)
     if even and (first_day or last_day):
-        raise CrabmapError("even feeding follows no map, so it takes no survey day")
+        raise CrabmapError(Code.PLAN_IMPOSSIBLE, tr("even feeding follows no map, so it takes no survey day"))
     with reading(db) as connection:
         ponds = list_ponds(connection)
         if pond_name is None and len(ponds) != 1:
             known = f"name one of {', '.join(pond.name for pond in ponds)} with --pond"
-            raise CrabmapError(f"a plan needs a pond; {known if ponds else '`crabmap pond add` makes one'}")
+            raise CrabmapError(
+                Code.PLAN_IMPOSSIBLE,
+                tr("a plan needs a pond; {ponds}", ponds=known if ponds else "`crabmap pond add` makes one"),
+            )
         pond = ponds[0] if pond_name is None else pond_named(connection, pond_name)
     now_s = time.time() if now_s is None else now_s
     density_map = None
@@ -68,7 +73,7 @@ def plan_pond(
         density_map = read_map(db, MapRequest(pond.name, first_day, last_day, trend=False), progress)
         if not density_map.surveyed_share:
             refusal = f"there is no map of {pond.name} for those days; `crabmap surveys` lists the survey days"
-            raise CrabmapError(_with_cause(refusal, unmapped_day(density_map)))
+            raise CrabmapError(Code.PLAN_IMPOSSIBLE, _with_cause(refusal, unmapped_day(density_map)))
     elif not even:
         density_map, unmapped = latest_map(db, pond, settings, now_s, progress)
     return make_plan(
@@ -103,7 +108,7 @@ def make_plan(
     stale = density_map and staleness(density_map, pond, settings, now_s)
     if stale and not accept_stale:
         refusal = f"{stale}; add --even to feed evenly and survey again, or --accept-stale to use it"
-        raise StaleMapError(_with_cause(refusal, unmapped))
+        raise StaleMapError(Code.MAP_STALE, _with_cause(refusal, unmapped))
     dock_m = _dock_m(pond, density_map, dock)
 
     progress(_TASK, 0)
@@ -119,21 +124,38 @@ def make_plan(
         lap_node = min(stretches, key=lambda each: abs(each.path[0] - dock_m)).start
         docks = np.array([lap_node, lap_node ^ 1])
     if dock and (away_m := abs(roadmap.poses[docks[0], 0] - dock_m)) > 2 * _DOCK_REACH_M:
-        raise CrabmapError(f"the boat can come no nearer to the dock than {away_m:.0f} m; choose another with --dock")
+        raise CrabmapError(
+            Code.PLAN_IMPOSSIBLE,
+            tr(
+                "the boat can come no nearer to the dock than {away_m:.0f} m; choose another with --dock", away_m=away_m
+            ),
+        )
     passes = [
         each for lap in _laps(stretches, ration_kg * shares, water_m2, settings) for each in passes_of(lap, lap_node)
     ]
     if len(passes) > MAX_PASSES:
         raise CrabmapError(
-            f"{ration_kg:g} kg in {pond.name} would take {len(passes)} passes, and the limit is {MAX_PASSES}; "
-            "feed a smaller ration at a time, or add the pond as several"
+            Code.RATION_TOO_LARGE,
+            tr(
+                "{ration_kg:g} kg in {name} would take {count} passes, and the limit is {max_passes}; feed a "
+                "smaller ration at a time, or add the pond as several",
+                ration_kg=ration_kg,
+                name=pond.name,
+                count=len(passes),
+                max_passes=MAX_PASSES,
+            ),
         )
     progress(_TASK, 0.6)
     loads = in_loads(in_order(passes, roadmap, docks), roadmap, docks, settings.hopper_kg)
     if not has_room and len(loads) > 1:
         raise CrabmapError(
-            f"the boat has no room to wait for a refill, {settings.wait_room_m:.3g} m from every bank and near "
-            f"the dock; choose another with --dock, or feed at most {settings.hopper_kg:g} kg at a time"
+            Code.POND_IMPASSABLE,
+            tr(
+                "the boat has no room to wait for a refill, {wait_room_m:.3g} m from every bank and near the "
+                "dock; choose another with --dock, or feed at most {hopper_kg:g} kg at a time",
+                wait_room_m=settings.wait_room_m,
+                hopper_kg=settings.hopper_kg,
+            ),
         )
     line = joined(loads, roadmap, docks)
     seen_shares = seen_along(line, density_map, settings)
@@ -163,20 +185,35 @@ def make_plan(
 
 
 def _with_cause(refusal: str, unmapped: UnmappedDay | None) -> str:
-    return ". ".join([refusal, *about_unmapped(unmapped, PlanTranslator("en"))])
+    return ". ".join([refusal, *about_unmapped(unmapped, plan_translator("en"))])
 
 
 def _check_ration(ration_kg: float, settings: BaitingSettings) -> None:
     if not 0 < ration_kg < np.inf:
-        raise CrabmapError(f"the ration must be more than 0 kg, not {ration_kg:g}")
+        raise CrabmapError(
+            Code.RATION_INVALID, tr("the ration must be more than 0 kg, not {ration_kg:g}", ration_kg=ration_kg)
+        )
     if (hours := ration_kg / settings.max_kg_per_min / 60) > MAX_FEEDING_H:
         raise CrabmapError(
-            f"{ration_kg:g} kg would take {hours:,.0f} hours at the feeder's {settings.max_kg_per_min:g} kg a minute, "
-            f"and the limit is {MAX_FEEDING_H}; check the ration and max_kg_per_min"
+            Code.RATION_TOO_LARGE,
+            tr(
+                "{ration_kg:g} kg would take {hours:,.0f} hours at the feeder's {max_kg_per_min:g} kg a minute, "
+                "and the limit is {max_feeding_h}; check the ration and max_kg_per_min",
+                ration_kg=ration_kg,
+                hours=hours,
+                max_kg_per_min=settings.max_kg_per_min,
+                max_feeding_h=MAX_FEEDING_H,
+            ),
         )
     if ration_kg > MAX_LOADS * settings.hopper_kg:
         raise CrabmapError(
-            f"{ration_kg:g} kg is more than {MAX_LOADS} loads of {settings.hopper_kg:g} kg; check it, and hopper_kg"
+            Code.RATION_TOO_LARGE,
+            tr(
+                "{ration_kg:g} kg is more than {max_loads} loads of {hopper_kg:g} kg; check it, and hopper_kg",
+                ration_kg=ration_kg,
+                max_loads=MAX_LOADS,
+                hopper_kg=settings.hopper_kg,
+            ),
         )
 
 
@@ -185,8 +222,15 @@ def _dock_m(pond: Pond, density_map: DensityMap | None, dock: tuple[float, float
         place_m = pond.plane.east_north_m(*dock)
         if not np.isfinite(place_m).all() or pond.water_m.distance(shapely.Point(place_m)) > _DOCK_REACH_M:
             raise CrabmapError(
-                f"the dock at {dock[0]}, {dock[1]} is more than {_DOCK_REACH_M:g} m from {pond.name}; "
-                "give its latitude and then its longitude, in WGS-84 and not from a Chinese map"
+                Code.PLAN_IMPOSSIBLE,
+                tr(
+                    "the dock at {dock}, {dock2} is more than {dock_reach_m:g} m from {name}; give its latitude and "
+                    "then its longitude, in WGS-84 and not from a Chinese map",
+                    dock=dock[0],
+                    dock2=dock[1],
+                    dock_reach_m=_DOCK_REACH_M,
+                    name=pond.name,
+                ),
             )
         return complex(*place_m)
     near_m = pond.water_m.bounds[:2]
@@ -216,8 +260,14 @@ def _laps(
     pulse_kg = settings.min_kg_per_min / 60 * settings.min_pulse_s
     if bait_kg.sum() < (least_kg := pulse_kg * lengths_m.sum() / (2 * max(settings.spread_width_m, 5))):
         raise CrabmapError(
-            f"{bait_kg.sum():g} kg is too little to spread over this pond, as the feeder gives {1000 * pulse_kg:.0f} g "
-            f"at the least; it needs {np.ceil(100 * least_kg) / 100:g} kg, or a lower min_kg_per_min or min_pulse_s"
+            Code.RATION_TOO_SMALL,
+            tr(
+                "{bait_kg:g} kg is too little to spread over this pond, as the feeder gives {pulse_kg:.0f} g at "
+                "the least; it needs {least_kg:g} kg, or a lower min_kg_per_min or min_pulse_s",
+                bait_kg=bait_kg.sum(),
+                pulse_kg=1000 * pulse_kg,
+                least_kg=np.ceil(100 * least_kg) / 100,
+            ),
         )
     most_kg = np.minimum(
         FEEDER_SHARE * settings.max_kg_per_min / 60 / settings.min_speed_m_s * lengths_m, settings.hopper_kg

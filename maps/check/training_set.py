@@ -10,9 +10,11 @@ import numpy as np
 from PIL import Image, ImageStat
 from sqlalchemy import Connection, select
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import refuse_filled, staged_folder, write_csv
 from crabcore.progress import Progress, silent
+from crabcore.translation import tr
 from maps.store import schema
 from maps.store.answers import picture_of, read_answers
 from maps.store.database import reading
@@ -43,7 +45,7 @@ def write_training_set(db: Db, out: Path, progress: Progress = silent) -> Traini
     with reading(db) as connection:
         answers, videos = read_answers(connection), _videos(connection)
         for done, (subject, verdict) in enumerate(answers.items()):
-            progress("Reading the answers", done / len(answers))
+            progress(tr("Reading the answers"), done / len(answers))
             if None in verdict.values() or (picture := picture_of(connection, subject)) is None:
                 continue
             if subject.sighting_seq is None:
@@ -54,7 +56,10 @@ def write_training_set(db: Db, out: Path, progress: Progress = silent) -> Traini
             kind = stretches if subject.sighting_seq is None else sightings
             kind[subject.survey_id].append(_Labelled(subject.effort_seq, picture.jpeg, boxes))
     if not stretches and not sightings:
-        raise CrabmapError("the store has no answers yet; do a field check on the page that `crabmap serve` shows")
+        raise CrabmapError(
+            Code.CHECK_EMPTY,
+            tr("the store has no answers yet; do a field check on the page that `crabmap serve` shows"),
+        )
 
     domains = {}
     with staged_folder(out) as scratch:

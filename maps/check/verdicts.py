@@ -8,7 +8,9 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 from sqlalchemy import Connection
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from maps.check.stretch import Stretch
 from maps.store.answers import PictureSubject, Verdict, add_answer, picture_of
 
@@ -34,13 +36,15 @@ class PictureGoneError(CrabmapError):
 
 def record_reply(connection: Connection, subject: PictureSubject, reply: CheckReply) -> None:
     if (picture := picture_of(connection, subject)) is None:
-        raise PictureGoneError("that picture is no longer in the survey's sample")
+        raise PictureGoneError(Code.PICTURE_GONE, tr("that picture is no longer in the survey's sample"))
     if subject.sighting_seq is not None:
         if reply.sure and reply.crab is None:
-            raise CrabmapError("an answer about a sighting must say whether it is a crab")
+            raise CrabmapError(Code.ANSWER_INVALID, tr("an answer about a sighting must say whether it is a crab"))
         verdict: Verdict = {"crab": reply.crab if reply.sure else None}
     elif picture.counted is None:
-        raise CrabmapError("that picture does not say what was counted on it; replay its footage")
+        raise CrabmapError(
+            Code.ANSWER_INVALID, tr("that picture does not say what was counted on it; replay its footage")
+        )
     else:
         verdict = _of_stretch(Stretch(**picture.counted), reply)
     add_answer(connection, subject, picture.seq, verdict)
@@ -50,9 +54,9 @@ def _of_stretch(stretch: Stretch, reply: CheckReply) -> Verdict:
     if not reply.sure:
         return {"missed": None}
     if any(index >= len(stretch.crabs_xyxy) for index in reply.not_crabs):
-        raise CrabmapError("the answer names a box that the picture does not have")
+        raise CrabmapError(Code.ANSWER_INVALID, tr("the answer names a box that the picture does not have"))
     if any(right <= left or bottom <= top for left, top, right, bottom in reply.missed_xyxy):
-        raise CrabmapError("the answer has a box with no area")
+        raise CrabmapError(Code.ANSWER_INVALID, tr("the answer has a box with no area"))
     return {
         # A crab on bottom that gave no effort was left out together with that bottom, and is no miss.
         "missed": sum(map(stretch.holds, reply.missed_xyxy)),

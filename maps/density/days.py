@@ -5,7 +5,9 @@ from datetime import date, timedelta
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 
 DAY_S = 86_400
 _EPOCH = date(1970, 1, 1)
@@ -34,5 +36,7 @@ def number_of(day: date | str) -> int:
         try:
             day = date(*map(int, filter(None, match.groups() if match else "000")))
         except ValueError as error:
-            raise CrabmapError(f"{day!r} is not a date such as 2026-06-01, with the year first") from error
+            raise CrabmapError(
+                Code.OPTION_INVALID, tr("{day!r} is not a date such as 2026-06-01, with the year first", day=day)
+            ) from error
     return day.toordinal() - _EPOCH.toordinal()

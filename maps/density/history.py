@@ -8,6 +8,7 @@ import numpy as np
 
 from crabcore.intervals import Interval
 from crabcore.progress import Progress
+from crabcore.translation import tr
 from maps.density.days import date_of
 from maps.density.estimate import REACH_M, DensityEstimate, estimate_of
 from maps.density.field import GaussianField
@@ -55,7 +56,7 @@ def trend_of(efforts: np.ndarray, mesh: Mesh, progress: Progress) -> list[DayFig
     mesh = Mesh(mesh.water_m, max(mesh.cell_m, min(math.sqrt(mesh.water_m.area / _TREND_CELLS), 0.8 * REACH_M)))
     field, figures, last, days = GaussianField(mesh), [], None, by_day(efforts)
     for done, (day, rows) in enumerate(days.items()):
-        progress("Working out the trend", done / len(days))
+        progress(tr("Working out the trend"), done / len(days))
         if estimate := estimate_of(mesh, field, CellTally.on(mesh, efforts[rows]), last):
             figures.append(DayFigure.of(date_of(day), mesh, last := estimate))
     return figures

@@ -7,7 +7,9 @@ import shapely
 from scipy import ndimage, sparse
 from scipy.sparse.csgraph import dijkstra
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 
 MAX_CELLS = 12_000
 _USUAL_CELLS = 2500
@@ -33,7 +35,14 @@ class Mesh:
 
     def __init__(self, water_m: shapely.Geometry, cell_m: float) -> None:
         if not _fits(water_m, cell_m, MAX_CELLS):
-            raise CrabmapError(f"cells of {cell_m:g} m are too small for this pond; try {usual_cell_m(water_m):g}")
+            raise CrabmapError(
+                Code.OPTION_INVALID,
+                tr(
+                    "cells of {cell_m:g} m are too small for this pond; try {water_m:g}",
+                    cell_m=cell_m,
+                    water_m=usual_cell_m(water_m),
+                ),
+            )
         self.water_m, self.cell_m = water_m, cell_m
         shapely.prepare(water_m)
         low_m, high_m = np.reshape(water_m.bounds, (2, 2))

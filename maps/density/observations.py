@@ -7,6 +7,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from crabcore.progress import Progress
+from crabcore.translation import tr
 from maps.density.days import day_numbers
 from maps.density.mesh import Mesh
 from maps.geo import LocalPlane
@@ -89,7 +90,7 @@ class ObservationReader:
         sightings, gaps, spare_bytes = [np.empty(0, SIGHTING_DTYPE)], [np.empty(0, _REEL_GAP_DTYPE)], _PICTURE_BYTES
         named = named_surveys(self._connection)
         for index, reel in reversed(list(enumerate(self.reels))):  # so that the pictures are the latest
-            progress("Reading the store", 1 - index / len(self.reels))
+            progress(tr("Reading the store"), 1 - index / len(self.reels))
             is_shown = any(day in shown for day in _days_of(reel))
             if not is_shown and not any(map(also, _days_of(reel))):
                 continue

@@ -8,8 +8,10 @@ import numpy as np
 import shapely
 from sqlalchemy import Connection
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
+from crabcore.translation import tr
 from maps.check.correction import check_of
 from maps.check.sample import CheckSample, read_sample
 from maps.density.cells import plain_cells, pond_cells
@@ -52,11 +54,26 @@ class MapRequest:
 
     def __post_init__(self) -> None:
         if self.cell_m is not None and not 1 <= self.cell_m <= 1000:
-            raise CrabmapError(f"the cell size must be from 1 to 1000 m, not {self.cell_m:g}")
+            raise CrabmapError(
+                Code.OPTION_INVALID, tr("the cell size must be from 1 to 1000 m, not {cell_m:g}", cell_m=self.cell_m)
+            )
         if self.visible_fraction is not None and not 0.001 <= self.visible_fraction <= 1:
-            raise CrabmapError(f"the visible fraction is a share, such as 0.3 for 30%, not {self.visible_fraction:g}")
+            raise CrabmapError(
+                Code.OPTION_INVALID,
+                tr(
+                    "the visible fraction is a share, such as 0.3 for 30%, not {visible_fraction:g}",
+                    visible_fraction=self.visible_fraction,
+                ),
+            )
         if self.first_day and self.last_day and number_of(self.first_day) > number_of(self.last_day):
-            raise CrabmapError(f"the first day, {self.first_day}, is after the last, {self.last_day}")
+            raise CrabmapError(
+                Code.OPTION_INVALID,
+                tr(
+                    "the first day, {first_day}, is after the last, {last_day}",
+                    first_day=self.first_day,
+                    last_day=self.last_day,
+                ),
+            )
 
     def days(self, latest: int | None) -> range:
         last = number_of(self.last_day) if self.last_day else latest
@@ -114,7 +131,7 @@ def _observer(connection: Connection, request: MapRequest) -> ObservationReader:
     counted = [reel for reel in reels(connection) if reel.counts]
     pond = _obvious_pond(connection, counted, request) if request.pond is None else pond_named(connection, request.pond)
     if not pond and (request.compare or request.visible_fraction):
-        raise CrabmapError("a change or a stock figure needs a pond; name one with --pond")
+        raise CrabmapError(Code.OPTION_INVALID, tr("a change or a stock figure needs a pond; name one with --pond"))
     place = (pond, Mesh(pond.water_m, request.cell_m or usual_cell_m(pond.water_m))) if pond else None
     return ObservationReader(connection, counted, place)
 
@@ -138,7 +155,7 @@ def _obvious_pond(connection: Connection, counted: list[Reel], request: MapReque
 def _refuse_missed(connection: Connection, counted: Sequence[Reel], pond: Pond) -> None:
     others = [other for other in list_ponds(connection) if other.name != pond.name]
     if miss := missed(pond, sample_track(connection, counted)[:, :2], others):
-        raise CrabmapError(miss.message)
+        raise CrabmapError(Code.OPTION_INVALID, miss.message)
 
 
 def _plane_for(seen: Observations) -> LocalPlane:
@@ -148,7 +165,12 @@ def _plane_for(seen: Observations) -> LocalPlane:
     plane = LocalPlane(efforts["start_lat"][0], efforts["start_lon"][0])
     efforts["middle_m"] = np.column_stack(plane.east_north_m(*middles(efforts)))
     if not np.abs(efforts["middle_m"]).max() < MAX_SPAN_M:
-        raise CrabmapError(f"the surveys lie more than {MAX_SPAN_M // 1000} km apart; map one pond at a time")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr(
+                "the surveys lie more than {max_span_m} km apart; map one pond at a time", max_span_m=MAX_SPAN_M // 1000
+            ),
+        )
     return plane
 
 
@@ -161,7 +183,7 @@ def _in_pond(
     request: MapRequest,
     progress: Progress,
 ) -> DensityMap:
-    progress("Estimating the density", 0)
+    progress(tr("Estimating the density"), 0)
     mark_repeats(others)
     field, tally = GaussianField(mesh), CellTally.on(mesh, bare.observations.efforts)
     estimate = estimate_of(mesh, field, tally)
@@ -194,9 +216,17 @@ def _change(
     mesh: Mesh, field: GaussianField, estimate: DensityEstimate, bare: DensityMap, others: np.ndarray, since: int
 ) -> DensityChange:
     if bare.days and since >= number_of(bare.days[0]):
-        raise CrabmapError(f"the day to compare with must be before the map's, {bare.days[0]}")
+        raise CrabmapError(
+            Code.OPTION_INVALID, tr("the day to compare with must be before the map's, {days}", days=bare.days[0])
+        )
     if not (before := estimate_of(mesh, field, CellTally.on(mesh, others[others["day"] == since]))):
-        raise CrabmapError(f"the pond was not surveyed on {date_of(since)}; `crabmap surveys` lists the survey days")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr("the pond was not surveyed on {since}; `crabmap surveys` lists the survey days", since=date_of(since)),
+        )
     if not (change := change_between(mesh, date_of(since), before, estimate)):
-        raise CrabmapError(f"{date_of(since)} surveyed another part of the pond, so there is nothing to compare")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            tr("{since} surveyed another part of the pond, so there is nothing to compare", since=date_of(since)),
+        )
     return change

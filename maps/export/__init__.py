@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import LANGUAGES, tr
 from maps.density.density_map import DensityMap
 from maps.export import gdal, page, text_formats
-from maps.export.messages import LANGUAGES
 from maps.export.tables import FeatureTable, cell_table, sighting_table
 
 _TABLES: dict[str, Callable[[FeatureTable, Path], None]] = {
@@ -24,9 +25,20 @@ def check_request(path: Path, sightings: bool, language: str | None) -> None:
     suffixes = _TABLES if sightings else _MAPS
     if path.suffix.lower() not in suffixes:
         what = "sightings" if sightings else "a map"
-        raise CrabmapError(f"cannot export {what} as {path.name}: end the name with one of {', '.join(suffixes)}")
+        raise CrabmapError(
+            Code.OUTPUT_REFUSED,
+            tr(
+                "cannot export {what} as {name}: end the name with one of {suffixes}",
+                what=what,
+                name=path.name,
+                suffixes=", ".join(suffixes),
+            ),
+        )
     if language not in (None, *LANGUAGES):
-        raise CrabmapError(f"the language must be {' or '.join(LANGUAGES)}, not {language}")
+        raise CrabmapError(
+            Code.OUTPUT_REFUSED,
+            tr("the language must be {languages}, not {language}", languages=" or ".join(LANGUAGES), language=language),
+        )
 
 
 def export(density_map: DensityMap, path: Path, sightings: bool = False, language: str | None = None) -> None:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from crabcore.intervals import Interval
+from crabcore.translation import Translator
 from maps.check.correction import FieldCheck
 from maps.density.density_map import DensityMap
-from maps.export.messages import Translator
 from maps.geo import MU_M2
 from maps.store.models import CountingModel
 

@@ -5,7 +5,9 @@ from pathlib import Path
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 
 _BUNDLED = "DejaVu Sans"
 _CHINESE = ("wqy", "msyh", "simhei", "pingfang", "heiti", "sanssc", "cjksc", "sanscjk-regular", "cjk")
@@ -29,8 +31,12 @@ def families_for(text: str, optional: str = "") -> list[str]:
             break
     if missing := missing & set(text):
         raise CrabmapError(
-            f"no font on this computer can draw {''.join(sorted(missing)[:5])}; "
-            "for Chinese, install WenQuanYi Micro Hei (sudo apt install fonts-wqy-microhei), or export .html"
+            Code.FONT_MISSING,
+            tr(
+                "no font on this computer can draw {missing}; for Chinese, install WenQuanYi Micro Hei (sudo apt "
+                "install fonts-wqy-microhei), or export .html",
+                missing="".join(sorted(missing)[:5]),
+            ),
         )
     return families
 

@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 import shapely
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import staged_folder, write_bytes
+from crabcore.translation import tr
 from maps.density.density_map import DensityMap
 from maps.density.passes import seen_shares
 from maps.export.finding import description
-from maps.export.messages import Translator
+from maps.export.messages import map_translator
 from maps.export.tables import FeatureTable
 
 NO_DATA = -9999.0
@@ -53,7 +55,9 @@ def write_shapefile(table: FeatureTable, path: Path) -> None:
         except (errors.DataSourceError, errors.DataLayerError):
             whole = False
         if not whole or any(each.category is RuntimeWarning for each in complaints):
-            raise CrabmapError(f"could not write the whole of {path}; is the disk full?")
+            raise CrabmapError(
+                Code.OUTPUT_REFUSED, tr("could not write the whole of {path}; is the disk full?", path=path)
+            )
     for index in (".qix", ".sbn", ".sbx"):  # a GIS's index of the earlier file would hide features
         path.with_suffix(index).unlink(missing_ok=True)
 
@@ -73,11 +77,19 @@ def write_geotiff(density_map: DensityMap, path: Path, language: str) -> None:
 
     cells = density_map.cells
     if not len(cells):
-        raise CrabmapError(f"a GeoTIFF needs a place to cover. {description(density_map, Translator('en'))}")
+        raise CrabmapError(
+            Code.OUTPUT_REFUSED,
+            tr(
+                "a GeoTIFF needs a place to cover. {density_map}",
+                density_map=description(density_map, map_translator("en")),
+            ),
+        )
     first, last = cells.squares.min(axis=0), cells.squares.max(axis=0)
     width, height = (last - first + 1).tolist()
     if width * height > _MOST_PIXELS:
-        raise CrabmapError("the surveys lie too far apart for one GeoTIFF; map one pond at a time")
+        raise CrabmapError(
+            Code.OUTPUT_REFUSED, tr("the surveys lie too far apart for one GeoTIFF; map one pond at a time")
+        )
 
     # A square that a dyke cuts holds two cells, which are weighted by their water.
     kept = cells.surveyed
@@ -105,7 +117,7 @@ def write_geotiff(density_map: DensityMap, path: Path, language: str) -> None:
             raster.units = [_UNITS.get(name, "crabs/m2") for name in bands]
             raster.update_tags(
                 SUMMARY=json.dumps(density_map.summary()),
-                DESCRIPTION=description(density_map, Translator(language)),
+                DESCRIPTION=description(density_map, map_translator(language)),
                 **({"POND": density_map.pond.name} if density_map.pond else {}),
             )
         write_bytes(path, memory.read())

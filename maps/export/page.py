@@ -12,19 +12,20 @@ from markupsafe import Markup
 
 from crabcore.files import write_text
 from crabcore.page import render_page
+from crabcore.translation import LANGUAGES
 from maps.density.density_map import DensityMap
 from maps.density.observations import ends_m
 from maps.export import drawing as looks
 from maps.export import finding as text
 from maps.export.drawing import MapDrawing, rings_of, round_up, visibilities
-from maps.export.messages import LANGUAGES, Translator
+from maps.export.messages import map_translator
 
 _MOST_SIGHTINGS = 6000
 _MOST_GAPS = 4000
 
 
 def write_page(density_map: DensityMap, path: Path, language: str | None) -> None:
-    says, drawing = [Translator(each) for each in LANGUAGES], MapDrawing(density_map)
+    says, drawing = [map_translator(each) for each in LANGUAGES], MapDrawing(density_map)
     mapped = bool(density_map.cells.surveyed.any())
     scripts = [
         _asset(name) for name in ("leaflet/leaflet.js", "language.js", "map.js") if mapped or name == "language.js"
@@ -127,7 +128,7 @@ def seen_html(water_m: shapely.Geometry, seen_m: dict[str, shapely.Geometry]) ->
     """A still map of how well the bottom was seen, with its key. It is empty if that is unknown."""
     if not seen_m:
         return Markup()
-    says = [Translator(each) for each in LANGUAGES]
+    says = [map_translator(each) for each in LANGUAGES]
     return Markup(render_page("maps.export", "seen.html", says=says, looks=looks, still=_seen_still(water_m, seen_m)))
 
 

@@ -22,11 +22,12 @@ from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path as Outline
 
 from crabcore.files import atomic_path
+from crabcore.translation import Translator
 from maps.density.density_map import DensityMap
 from maps.export.drawing import COLOURS, RAMP, VISIBILITIES, WHOLE_TREND_SHARE, MapDrawing, rings_of, round_up
 from maps.export.finding import description, figures, finding, notes
 from maps.export.fonts import families_for
-from maps.export.messages import Translator
+from maps.export.messages import map_translator
 from maps.store.models import CountingModel
 
 A4_IN, CHAT_IN = (8.27, 11.69), (6.4, 9.6)
@@ -41,7 +42,7 @@ LOOKS: dict[str, dict[str, Any]] = {
 
 
 def write_picture(density_map: DensityMap, path: Path, language: str) -> None:
-    say, printed = Translator(language), path.suffix.lower() == ".pdf"
+    say, printed = map_translator(language), path.suffix.lower() == ".pdf"
     headline, title, rows = finding(density_map, say), description(density_map, say), figures(density_map, say)
     with (
         picture_style(say, density_map.pond.name if density_map.pond else "", density_map.models),

@@ -13,7 +13,7 @@ from maps.density.density_map import DensityMap
 from maps.density.passes import seen_shares
 from maps.export.drawing import MapDrawing
 from maps.export.finding import description
-from maps.export.messages import Translator
+from maps.export.messages import map_translator
 from maps.store.models import CountingModel
 
 _LONGEST_TEXT_BYTES = 250
@@ -115,7 +115,7 @@ def _table(
     columns: dict[str, np.ndarray],
     colours: list[str | None] | None = None,
 ) -> FeatureTable:
-    say, pond = Translator(language), density_map.pond
+    say, pond = map_translator(language), density_map.pond
     title = pond.name if pond else say("title")
     return FeatureTable(
         name, kind, shapes, columns, title, description(density_map, say), density_map.summary(), colours

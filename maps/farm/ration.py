@@ -9,8 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from maps.export.plan.messages import PlanTranslator
+from crabcore.translation import tr
+from maps.export.plan.messages import plan_translator
 
 MAX_BYTES = 100_000
 MAX_STOCK, MAX_WEIGHT_G, MAX_PERCENT, MAX_WATER_C = 10**8, 600, 30, 45
@@ -46,7 +48,7 @@ class RationSuggestion:
 
     def working(self, language: str = "en") -> list[str]:
         """The arithmetic, a step to a line."""
-        say, percent, biomass = PlanTranslator(language), f"{self.percent:.3g}", f"{round(self.biomass_kg, 2):,g}"
+        say, percent, biomass = plan_translator(language), f"{self.percent:.3g}", f"{round(self.biomass_kg, 2):,g}"
         weight, water = f"{self.mean_weight_g:g}", f"{self.water_c:g}"
         return [
             say("biomass", stock=f"{self.stock:,}", weight=weight, kg=biomass),
@@ -65,12 +67,34 @@ def suggest_ration(
     """A weight beyond the table takes its nearest column. A temperature beyond it is refused: crabs stop eating."""
     rates = table or parse_table(usual_table_text(), "the built-in table")
     if not 1 <= stock <= MAX_STOCK:
-        raise CrabmapError(f"the stock is the number of crabs in the pond, from 1 to {MAX_STOCK:,}, not {stock}")
+        raise CrabmapError(
+            Code.STOCK_INVALID,
+            tr(
+                "the stock is the number of crabs in the pond, from 1 to {max_stock:,}, not {stock}",
+                max_stock=MAX_STOCK,
+                stock=stock,
+            ),
+        )
     if not _LEAST_WEIGHT_G <= mean_weight_g <= MAX_WEIGHT_G:
         limits = f"from {_LEAST_WEIGHT_G} to {MAX_WEIGHT_G}"
-        raise CrabmapError(f"the mean weight is of one crab in grams, {limits}, not {mean_weight_g:g}")
+        raise CrabmapError(
+            Code.WEIGHT_INVALID,
+            tr(
+                "the mean weight is of one crab in grams, {limits}, not {mean_weight_g:g}",
+                limits=limits,
+                mean_weight_g=mean_weight_g,
+            ),
+        )
     if not (coldest_c := rates.waters_c[0]) <= water_c <= (warmest_c := rates.waters_c[-1]):
-        raise CrabmapError(f"the table is for water from {coldest_c:g} to {warmest_c:g} C, not {water_c:g}")
+        raise CrabmapError(
+            Code.TEMPERATURE_UNLISTED,
+            tr(
+                "the table is for water from {coldest_c:g} to {warmest_c:g} C, not {water_c:g}",
+                coldest_c=coldest_c,
+                warmest_c=warmest_c,
+                water_c=water_c,
+            ),
+        )
     shares = np.outer(_shares(water_c, rates.waters_c), _shares(mean_weight_g, rates.weights_g))
     cells = [
         (rates.waters_c[row], rates.weights_g[column], rates.percents[row, column])
@@ -91,13 +115,22 @@ def usual_table_text() -> str:
 
 def read_table(path: Path) -> RationTable:
     if path.stat().st_size > MAX_BYTES:
-        raise CrabmapError(f"{path} is larger than the limit of {MAX_BYTES // 1000} kB for a table of rations")
+        raise CrabmapError(
+            Code.RATION_TABLE_INVALID,
+            tr(
+                "{path} is larger than the limit of {max_bytes} kB for a table of rations",
+                path=path,
+                max_bytes=MAX_BYTES // 1000,
+            ),
+        )
     return parse_table(path.read_text(encoding="utf-8-sig", errors="replace"), str(path))
 
 
 def parse_table(text: str, name: str) -> RationTable:
     if "\0" in text:
-        raise CrabmapError(f"{name} is not a table of plain text; save it as CSV UTF-8")
+        raise CrabmapError(
+            Code.RATION_TABLE_INVALID, tr("{name} is not a table of plain text; save it as CSV UTF-8", name=name)
+        )
     lines = unicodedata.normalize("NFKC", text).splitlines()
     splits = [
         [next(csv.reader([line], delimiter=each, skipinitialspace=True), []) for line in lines] for each in "\t;|,"
@@ -110,13 +143,24 @@ def parse_table(text: str, name: str) -> RationTable:
     first = min((_numbered(row)[0] for _, row in rows), default=0)
     if not rows or first in (columns := _numbered(rows[0][1])):
         raise CrabmapError(
-            f"{name} needs a heading such as water_c,10 g,50 g and a row for each temperature under it; "
-            "`crabmap ration --write-table ration.csv` writes one to start from"
+            Code.RATION_TABLE_INVALID,
+            tr(
+                "{name} needs a heading such as water_c,10 g,50 g and a row for each temperature under it; "
+                "`crabmap ration --write-table ration.csv` writes one to start from",
+                name=name,
+            ),
         )
     where, heading = rows[0]
     for cell in heading[first + 1 :]:
         if _number(cell) is None and re.search(r"\d", cell):
-            raise CrabmapError(f"{where}: head each column with one weight in grams, such as 50 g, not {cell!r}")
+            raise CrabmapError(
+                Code.RATION_TABLE_INVALID,
+                tr(
+                    "{where}: head each column with one weight in grams, such as 50 g, not {cell!r}",
+                    where=where,
+                    cell=cell,
+                ),
+            )
     weights_g = np.array([_number(heading[column]) for column in columns])
     table = np.array([_numbers(row, [first, *columns], where) for where, row in rows if row != heading])
     _check(table[:, 0], weights_g, table[:, 1:], name)
@@ -137,10 +181,18 @@ def _numbers(row: list[str], columns: list[int], where: str) -> list[float]:
     numbers = [number for cell in cells if (number := _number(cell)) is not None]
     if len(numbers) < len(cells):
         raise CrabmapError(
-            f"{where} needs one number in each column, and has {next(c for c in cells if _number(c) is None)!r}"
+            Code.RATION_TABLE_INVALID,
+            tr(
+                "{where} needs one number in each column, and has {c!r}",
+                where=where,
+                c=next(c for c in cells if _number(c) is None),
+            ),
         )
     if _numbered(row) != columns:
-        raise CrabmapError(f"{where} has more numbers than the heading has weights; write 2.5, not 2,5")
+        raise CrabmapError(
+            Code.RATION_TABLE_INVALID,
+            tr("{where} has more numbers than the heading has weights; write 2.5, not 2,5", where=where),
+        )
     return numbers
 
 
@@ -157,7 +209,7 @@ def _check(waters_c: np.ndarray, weights_g: np.ndarray, percents: np.ndarray, na
     }
     for fault, found in faults.items():
         if found:
-            raise CrabmapError(f"{name} {fault}")
+            raise CrabmapError(Code.RATION_TABLE_INVALID, tr("{name} {fault}", name=name, fault=fault))
 
 
 def _within(values: np.ndarray, low: float, high: float) -> bool:

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from maps.ponds import gcj02, rings
 from maps.ponds.formats.outline import Outline
 from maps.ponds.pond import Pond
@@ -46,7 +48,14 @@ def make_pond(
     """Another outline inside the pond's is an island, or a no-go zone if its name says so."""
     with _blaming(boundary):
         if len(boundary.outlines) > _MAX_OUTLINES:
-            raise CrabmapError(f"it has {len(boundary.outlines):,} outlines, and the limit is {_MAX_OUTLINES:,}")
+            raise CrabmapError(
+                Code.BOUNDARY_INVALID,
+                tr(
+                    "it has {count:,} outlines, and the limit is {max_outlines:,}",
+                    count=len(boundary.outlines),
+                    max_outlines=_MAX_OUTLINES,
+                ),
+            )
         chosen = _chosen(boundary.outlines, feature, name)
         water = _polygon(chosen, reading)
         rings.check_area(Pond(name, water).area_m2)
@@ -61,7 +70,7 @@ def make_pond(
             with _blaming(source):
                 own = [_polygon(outline, BoundaryOptions(reading.gcj02)) for outline in source.outlines]
                 if not any(water.intersects(own)):
-                    raise CrabmapError("it lies outside the pond")
+                    raise CrabmapError(Code.BOUNDARY_INVALID, tr("it lies outside the pond"))
                 shapes += own
     with _blaming(boundary):
         return _less(name, water, land, zones)
@@ -85,7 +94,9 @@ def _blaming(source: BoundarySource) -> Iterator[None]:
     try:
         yield
     except CrabmapError as error:
-        raise CrabmapError(f"cannot use {source.label}: {error}") from error
+        raise CrabmapError(
+            Code.BOUNDARY_INVALID, tr("cannot use {label}: {error}", label=source.label, error=error)
+        ) from error
 
 
 def _polygon(outline: Outline, reading: BoundaryOptions) -> shapely.Geometry:
@@ -94,7 +105,10 @@ def _polygon(outline: Outline, reading: BoundaryOptions) -> shapely.Geometry:
     if reading.lap or outline.kind == "track":
         return rings.lapped(outer, reading.bank_m)
     if reading.bank_m:
-        raise CrabmapError("--bank-m is for a lap, and this is a drawn boundary; add --lap if a boat made it")
+        raise CrabmapError(
+            Code.BOUNDARY_INVALID,
+            tr("--bank-m is for a lap, and this is a drawn boundary; add --lap if a boat made it"),
+        )
     for hole in holes:
         rings.check_points(hole)
     return rings.drawn(outer).difference(shapely.union_all([rings.drawn(hole) for hole in holes]))
@@ -116,7 +130,13 @@ def _chosen(outlines: list[Outline], feature: str | None, name: str) -> Outline:
     if len(outlines) == 1 and feature is None:
         return outlines[0]
     if sum(len(ring) for outline in outlines for ring in outline.rings) > 4 * rings.MAX_POINTS:
-        raise CrabmapError(f"it has more than the limit of {4 * rings.MAX_POINTS:,} points in all its outlines")
+        raise CrabmapError(
+            Code.BOUNDARY_INVALID,
+            tr(
+                "it has more than the limit of {max_points:,} points in all its outlines",
+                max_points=4 * rings.MAX_POINTS,
+            ),
+        )
     named = [each for each in outlines if each.name.strip().casefold() == (feature or name).strip().casefold()]
     if feature and not named and feature.isdecimal() and 0 < int(feature) <= len(outlines):
         return outlines[int(feature) - 1]
@@ -126,5 +146,10 @@ def _chosen(outlines: list[Outline], feature: str | None, name: str) -> Outline:
         return largest
     listed = [f"{number} {each.name}".strip() for number, each in enumerate(outlines[:12], 1)]
     raise CrabmapError(
-        f"choose one of its {len(outlines)} outlines with --feature, by number or name: {', '.join(listed)}"
+        Code.BOUNDARY_AMBIGUOUS,
+        tr(
+            "choose one of its {count} outlines with --feature, by number or name: {listed}",
+            count=len(outlines),
+            listed=", ".join(listed),
+        ),
     )

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 
 _KRASOVSKY_M, _KRASOVSKY_E2 = 6_378_245.0, 0.00669342162296594323
 _CHINA = np.array([[72.0, 0.8], [137.9, 55.9]])
@@ -31,7 +33,7 @@ def from_wgs84(lon_lat: np.ndarray) -> np.ndarray:
 
 def to_wgs84(lon_lat: np.ndarray) -> np.ndarray:
     if not in_china(lon_lat).all():
-        raise CrabmapError("these points are not in China, so they cannot be GCJ-02")
+        raise CrabmapError(Code.BOUNDARY_NOT_GCJ02, tr("these points are not in China, so they cannot be GCJ-02"))
     guess = lon_lat
     for _ in range(4):  # one round, as is usual, leaves metres
         guess = guess + lon_lat - from_wgs84(guess)

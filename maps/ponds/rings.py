@@ -5,7 +5,9 @@ import re
 import numpy as np
 import shapely
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from maps.geo import MU_M2
 from maps.ponds.pond import plane_at
 
@@ -19,30 +21,50 @@ _LAP_SLACK_M = 4.0
 def check_points(lon_lat: np.ndarray) -> None:
     """Quick checks, before any geometry."""
     if len(lon_lat) > MAX_POINTS:
-        raise CrabmapError(f"it has {len(lon_lat):,} points, and the limit is {MAX_POINTS:,}")
+        raise CrabmapError(
+            Code.BOUNDARY_INVALID,
+            tr("it has {count:,} points, and the limit is {max_points:,}", count=len(lon_lat), max_points=MAX_POINTS),
+        )
     if len(np.unique(lon_lat, axis=0)) < 3:
-        raise CrabmapError("it has fewer than three corners")
+        raise CrabmapError(Code.BOUNDARY_INVALID, tr("it has fewer than three corners"))
     lon, lat = np.abs(lon_lat).max(axis=0)
     if not (lon <= 180 and lat <= 180 and min(lon, lat) <= 90):
-        raise CrabmapError("its numbers are not degrees; if they are metres, save it in WGS-84, or with its .prj file")
+        raise CrabmapError(
+            Code.BOUNDARY_INVALID,
+            tr("its numbers are not degrees; if they are metres, save it in WGS-84, or with its .prj file"),
+        )
     if lat > 90:
-        raise CrabmapError(f"its latitude and longitude are swapped: {lat:.4f} cannot be a latitude")
+        raise CrabmapError(
+            Code.BOUNDARY_SWAPPED, tr("its latitude and longitude are swapped: {lat:.4f} cannot be a latitude", lat=lat)
+        )
     span_m = (np.ptp(lon_lat, axis=0) * [np.cos(np.radians(lat)), 1]).max() * 111_200
     if span_m > MAX_SPAN_M:
         lon, lat = lon_lat[np.abs(lon_lat - np.median(lon_lat, axis=0)).max(axis=1).argmax()]
         raise CrabmapError(
-            f"it is {span_m / 1000:,.1f} km across, and the limit is {MAX_SPAN_M // 1000} km; "
-            f"is the corner at {lat:.6f}, {lon:.6f} mistyped?"
+            Code.BOUNDARY_INVALID,
+            tr(
+                "it is {span_m:,.1f} km across, and the limit is {max_span_m} km; is the corner at {lat:.6f}, "
+                "{lon:.6f} mistyped?",
+                span_m=span_m / 1000,
+                max_span_m=MAX_SPAN_M // 1000,
+                lat=lat,
+                lon=lon,
+            ),
         )
 
 
 def check_area(area_m2: float) -> None:
     if area_m2 > MAX_AREA_M2:
         raise CrabmapError(
-            f"it covers {area_m2 / MU_M2:,.0f} mu, and the limit is {MAX_AREA_M2 / MU_M2:,.0f} mu (1 km2)"
+            Code.BOUNDARY_INVALID,
+            tr(
+                "it covers {area_m2:,.0f} mu, and the limit is {max_area_m2:,.0f} mu (1 km2)",
+                area_m2=area_m2 / MU_M2,
+                max_area_m2=MAX_AREA_M2 / MU_M2,
+            ),
         )
     if area_m2 < 10:
-        raise CrabmapError(f"it holds only {area_m2:.1f} m2 of water")
+        raise CrabmapError(Code.BOUNDARY_INVALID, tr("it holds only {area_m2:.1f} m2 of water", area_m2=area_m2))
 
 
 def drawn(lon_lat: np.ndarray) -> shapely.Polygon:
@@ -50,7 +72,10 @@ def drawn(lon_lat: np.ndarray) -> shapely.Polygon:
     if not polygon.is_valid:
         place = re.search(r"\[(\S+) (\S+)]", shapely.is_valid_reason(polygon))
         near = f" near {float(place[2]):.6f}, {float(place[1]):.6f}" if place else ""
-        raise CrabmapError(f"its outline crosses itself{near}; list the corners in order round the pond")
+        raise CrabmapError(
+            Code.BOUNDARY_CROSSED,
+            tr("its outline crosses itself{near}; list the corners in order round the pond", near=near),
+        )
     return polygon
 
 
@@ -62,13 +87,19 @@ def lapped(lon_lat: np.ndarray, bank_m: float) -> shapely.Polygon:
     closed_m = shapely.node(shapely.LineString([*track_m.coords, start_m]))
     faces_m = shapely.get_parts(shapely.polygonize(shapely.get_parts(closed_m)))
     if not len(faces_m):
-        raise CrabmapError("the track is a line, and not a lap")
+        raise CrabmapError(Code.BOUNDARY_NOT_A_LAP, tr("the track is a line, and not a lap"))
     loop_m = shapely.Polygon(max(faces_m, key=lambda face: face.area).exterior)
     if loop_m.area < 0.8 * shapely.area(faces_m).sum() or _share_near(track_m, loop_m.exterior) < 0.7:
-        raise CrabmapError("the track crosses itself or runs in lanes, so it is not one lap of the bank")
+        raise CrabmapError(
+            Code.BOUNDARY_NOT_A_LAP, tr("the track crosses itself or runs in lanes, so it is not one lap of the bank")
+        )
     if _share_near(loop_m.exterior, track_m) < 0.9:
         raise CrabmapError(
-            f"the track ends {np.hypot(*np.subtract(end_m, start_m)):.0f} m from its start; finish the lap"
+            Code.BOUNDARY_NOT_A_LAP,
+            tr(
+                "the track ends {end_m:.0f} m from its start; finish the lap",
+                end_m=np.hypot(*np.subtract(end_m, start_m)),
+            ),
         )
     # Drawing it in and out again shaves off the spurs that a stop leaves.
     smooth_m = loop_m.buffer(-0.5, join_style="mitre").buffer(0.5 + bank_m, join_style="mitre")

@@ -25,7 +25,9 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import DBAPIError, OperationalError
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from maps.store import schema
 from maps.store.location import Db, StoreLocation
 
@@ -79,7 +81,7 @@ def appending(db: Db, lock_wait_s: float) -> Iterator[Connection]:
 def glancing(db: Db, lock_wait_s: float) -> Iterator[Connection]:
     """Like `reading`, but quick, for a store that `writing` has already checked."""
     if (location := StoreLocation.of(db)).path and not location.path.exists():
-        raise StoreUnavailableError(f"there is no store at {location}")
+        raise StoreUnavailableError(Code.STORE_EMPTY, tr("there is no store at {location}", location=location))
     with _transaction(location, False, lock_wait_s) as connection:
         yield connection
 
@@ -90,7 +92,7 @@ def check_writable(db: Db, lock_wait_s: float = _LOCK_WAIT_S) -> None:
     if location.path and not location.path.exists():
         return
     if location.path and not os.access(location.path, os.W_OK):
-        raise CrabmapError(f"the store {location} is read-only")
+        raise CrabmapError(Code.STORE_UNUSABLE, tr("the store {location} is read-only", location=location))
     with _transaction(location, False, lock_wait_s) as connection:
         _revision(connection, location)
 
@@ -98,10 +100,12 @@ def check_writable(db: Db, lock_wait_s: float = _LOCK_WAIT_S) -> None:
 @contextmanager
 def _existing(location: StoreLocation, writes: bool) -> Iterator[Connection]:
     if location.path and not location.path.exists():
-        raise CrabmapError(f"there is no store at {location}; `crabmap replay` makes one")
+        raise CrabmapError(
+            Code.STORE_EMPTY, tr("there is no store at {location}; `crabmap replay` makes one", location=location)
+        )
     with _transaction(location, writes) as connection:
         if _revision(connection, location) is None:
-            raise CrabmapError(f"{location} holds no survey yet")
+            raise CrabmapError(Code.STORE_EMPTY, tr("{location} holds no survey yet", location=location))
         (_upgrade if writes else _show_as_current)(connection)
         yield connection
 
@@ -128,7 +132,10 @@ def _transaction(location: StoreLocation, writes: bool, lock_wait_s: float = _LO
             yield connection
     except DBAPIError as error:
         kind = StoreUnavailableError if isinstance(error, OperationalError) else CrabmapError
-        raise kind(f"cannot use {location} as a store: {str(error.orig).splitlines()[0]}") from error
+        raise kind(
+            Code.STORE_UNUSABLE,
+            tr("cannot use {location} as a store: {orig}", location=location, orig=str(error.orig).splitlines()[0]),
+        ) from error
 
 
 def _config(connection: Connection) -> Config:
@@ -143,9 +150,18 @@ def _revision(connection: Connection, location: StoreLocation) -> str | None:
         return None
     revision = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE}).get_current_revision()
     if revision is None:
-        raise CrabmapError(f"{location} is another program's database, not a crabmap store")
+        raise CrabmapError(
+            Code.STORE_UNUSABLE, tr("{location} is another program's database, not a crabmap store", location=location)
+        )
     if revision not in {known.revision for known in ScriptDirectory.from_config(_config(connection)).walk_revisions()}:
-        raise CrabmapError(f"{location} is a store of format {revision}, from a newer crabmap; upgrade crabmap")
+        raise CrabmapError(
+            Code.STORE_UNUSABLE,
+            tr(
+                "{location} is a store of format {revision}, from a newer crabmap; upgrade crabmap",
+                location=location,
+                revision=revision,
+            ),
+        )
     return revision
 
 

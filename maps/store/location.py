@@ -9,7 +9,9 @@ from pathlib import Path
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 
 Db = str | os.PathLike[str]
 """A path or a URL, as the user gave it."""
@@ -33,8 +35,11 @@ class StoreLocation:
             url = None
         if url is None or url.get_backend_name().lower() not in ("postgresql", "postgres") or "@" in (url.host or ""):
             raise CrabmapError(
-                "the store must be a file's path, or a URL such as postgresql://user@host/database "
-                "(in a password, write @ as %40)"
+                Code.STORE_UNUSABLE,
+                tr(
+                    "the store must be a file's path, or a URL such as postgresql://user@host/database (in a "
+                    "password, write @ as %40)"
+                ),
             )
         return cls(url.set(drivername="postgresql+psycopg"), None)
 

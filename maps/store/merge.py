@@ -5,8 +5,10 @@ from contextlib import ExitStack
 
 from sqlalchemy import Column, ColumnElement, Connection, Table, func, or_, select
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
+from crabcore.translation import tr
 from maps.store import schema
 from maps.store.database import reading, writing
 from maps.store.location import Db, StoreLocation
@@ -20,7 +22,10 @@ def merge(sources: Sequence[Db], db: Db, progress: Progress = silent) -> list[in
     """Add all that `db` lacks, or nothing if a source fails. Returns how many surveys each source added to."""
     for source in sources:
         if _same(StoreLocation.of(source), StoreLocation.of(db)):
-            raise CrabmapError(f"{StoreLocation.of(db)} cannot be merged into itself; name it only after --db")
+            raise CrabmapError(
+                Code.STORE_UNUSABLE,
+                tr("{db} cannot be merged into itself; name it only after --db", db=StoreLocation.of(db)),
+            )
     with ExitStack() as stack:
         origins = [stack.enter_context(reading(source)) for source in sources]
         target = stack.enter_context(writing(db))
@@ -36,7 +41,7 @@ def _same(a: StoreLocation, b: StoreLocation) -> bool:
 def _merge_one(origin: Connection, target: Connection, progress: Progress) -> int:
     surveys = _lacking(origin, target, schema.survey)
     for done, survey_id in enumerate(surveys):
-        progress("Merging", done / len(surveys))
+        progress(tr("Merging"), done / len(surveys))
         _copy(origin, target, schema.survey, schema.survey.c.id == survey_id)
         for table in _OF_A_SURVEY:
             _copy(origin, target, table, table.c.survey_id == survey_id)

@@ -7,7 +7,9 @@ from dataclasses import replace
 import shapely
 from sqlalchemy import Connection, func, select
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from maps.ponds.pond import Pond, same_water
 from maps.store import schema
 from maps.store.edits import add_edit, latest_edits
@@ -42,14 +44,17 @@ def pond_named(connection: Connection, name: str) -> Pond:
 def add_pond(connection: Connection, pond: Pond, replacing: bool = False) -> None:
     ids = _ponds(connection).get(_key(pond.name), (None, []))[1]
     if ids and not replacing:
-        raise CrabmapError(f"there is already a pond named {pond.name}; add --replace to give it this boundary")
+        raise CrabmapError(
+            Code.POND_NAME_TAKEN,
+            tr("there is already a pond named {name}; add --replace to give it this boundary", name=pond.name),
+        )
     _store(connection, ids or [str(uuid.uuid4())], pond)
 
 
 def rename_pond(connection: Connection, name: str, new_name: str) -> None:
     pond, ids = _named(connection, name)
     if _ponds(connection).get(_key(new_name), (None, ids))[1] != ids:
-        raise CrabmapError(f"there is already a pond named {new_name}")
+        raise CrabmapError(Code.POND_NAME_TAKEN, tr("there is already a pond named {new_name}", new_name=new_name))
     _store(connection, ids, replace(pond, name=checked_name(new_name)))
 
 
@@ -62,7 +67,13 @@ def checked_name(name: str) -> str:
     name = unicodedata.normalize("NFC", name.strip())
     unprintable = any(unicodedata.category(letter) in ("Cc", "Cs", "Cn", "Zl", "Zp") for letter in name)
     if not 0 < len(name) <= MAX_NAME_LENGTH or unprintable:
-        raise CrabmapError(f"a pond's name must be one line of 1 to {MAX_NAME_LENGTH} printable characters")
+        raise CrabmapError(
+            Code.POND_NAME_INVALID,
+            tr(
+                "a pond's name must be one line of 1 to {max_name_length} printable characters",
+                max_name_length=MAX_NAME_LENGTH,
+            ),
+        )
     return name
 
 
@@ -83,7 +94,7 @@ def _named(connection: Connection, name: str) -> tuple[Pond, list[str]]:
     if _key(name) not in ponds:
         known = ", ".join(pond.name for pond, _ in ponds.values())
         hint = f"the store has {known}" if known else "`crabmap pond add` makes one"
-        raise CrabmapError(f"there is no pond named {name}; {hint}")
+        raise CrabmapError(Code.POND_UNKNOWN, tr("there is no pond named {name}; {hint}", name=name, hint=hint))
     return ponds[_key(name)]
 
 

@@ -6,7 +6,9 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, func, select
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from maps.store import schema
 from maps.store.edits import add_edit
 from maps.store.supersede import Reel, reels
@@ -61,9 +63,14 @@ def survey_named(connection: Connection, start_of_id: str) -> str:
     wanted = start_of_id.strip().lower()
     ids = [each for each in connection.scalars(select(schema.survey.c.id)) if each.startswith(wanted)]
     if len(wanted) < _LEAST_ID or len(ids) > 1:
-        raise CrabmapError(f"give more of the survey's id than {start_of_id!r}")
+        raise CrabmapError(
+            Code.SURVEY_UNKNOWN, tr("give more of the survey's id than {start_of_id!r}", start_of_id=start_of_id)
+        )
     if not ids:
-        raise CrabmapError(f"no survey's id starts with {start_of_id!r}; `crabmap surveys` lists them")
+        raise CrabmapError(
+            Code.SURVEY_UNKNOWN,
+            tr("no survey's id starts with {start_of_id!r}; `crabmap surveys` lists them", start_of_id=start_of_id),
+        )
     return str(ids[0])
 
 
@@ -72,7 +79,10 @@ def set_excluded(connection: Connection, start_of_id: str, excluded: bool) -> st
     survey_id = survey_named(connection, start_of_id)
     own = [reel for reel in reels(connection) if reel.survey_id == survey_id]
     if all(reel.superseded for reel in own):
-        raise CrabmapError(f"survey {survey_id} is superseded; name the later count of the same footage")
+        raise CrabmapError(
+            Code.SURVEY_UNKNOWN,
+            tr("survey {survey_id} is superseded; name the later count of the same footage", survey_id=survey_id),
+        )
     add_edit(connection, schema.exclusion, survey_id=survey_id, excluded=excluded)
     return survey_id
 

@@ -7,7 +7,9 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from maps.records import Effort, FeedRecord, Gap, GapCause, Record
 from maps.store.appender import SurveyAppender
 from maps.store.feeding import FeedLog
@@ -56,7 +58,15 @@ class StoreWriter:
         self.thread.join(wait_s)
         if self._waiting:
             remedy = "" if isinstance(self._waiting[0][0], FeedLog) else "; replay the recording"
-            raise CrabmapError(f"the last {self.backlog} rows were not stored: {self.problem}{remedy}")
+            raise CrabmapError(
+                Code.STORE_UNUSABLE,
+                tr(
+                    "the last {backlog} rows were not stored: {problem}{remedy}",
+                    backlog=self.backlog,
+                    problem=self.problem,
+                    remedy=remedy,
+                ),
+            )
 
     def _run(self) -> None:
         while True:

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 from sklearn.cluster import KMeans
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 
 MAX_ANCHOR_RATIO = 3.0
@@ -28,7 +29,7 @@ def kmeans_anchors(
     anchors on the few largest boxes.
     """
     if len(np.unique(sizes_px, axis=0)) < count:
-        raise CrabmapError(f"{count} anchors need at least {count} boxes of different sizes")
+        raise CrabmapError(Code.DATASET_INVALID, f"{count} anchors need at least {count} boxes of different sizes")
     clusters = KMeans(count, init=init, n_init=tries, random_state=seed).fit(np.log(sizes_px))
     anchors_px = np.exp(clusters.cluster_centers_)
     return anchors_px[np.argsort(anchors_px.prod(axis=1))]

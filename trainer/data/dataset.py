@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from edge.media.images import find_files
 from trainer.data.domains import find_domains
@@ -27,12 +28,14 @@ class Dataset:
         faults = [problem for problem in self.problems if problem.fatal and problem.split in ("", *splits)]
         if faults:
             more = f" (and {len(faults) - 1} more faults, which `crabmap check` lists)" if len(faults) > 1 else ""
-            raise CrabmapError(faults[0].message + more)
+            raise CrabmapError(Code.DATASET_INVALID, faults[0].message + more)
         return [sample for split in splits for sample in self.splits.get(split, [])]
 
     def for_training(self) -> list[Sample]:
         if not (samples := self.samples("train", "")):
-            raise CrabmapError(f"{self.path} has only val or test pictures, which are never trained on")
+            raise CrabmapError(
+                Code.DATASET_INVALID, f"{self.path} has only val or test pictures, which are never trained on"
+            )
         return samples
 
     def classes_in(self, samples: list[Sample]) -> list[str]:
@@ -48,7 +51,7 @@ def read_dataset(path: Path) -> Dataset:
     path.stat()
     root, form, reading = _read(path.absolute())
     if not reading.entries and not reading.problems:
-        raise CrabmapError(f"there are no pictures in {path}")
+        raise CrabmapError(Code.DATASET_INVALID, f"there are no pictures in {path}")
     masks = [mask for mask in find_files(root, {".png"}) if "masks" in mask.relative_to(root).parts]
     find_mask, splits = PictureFinder(masks), dict[str, list[Sample]]()
     for entry, domain in zip(reading.entries, find_domains(root, [e.path for e in reading.entries]), strict=True):
@@ -67,7 +70,9 @@ def _read(path: Path) -> tuple[Path, str, DatasetReading]:
         root = path.parents[1] if path.parent.name.lower() == "annotations" else path.parent
         return root, "COCO", coco.read(root, [path])
     if not path.is_dir():
-        raise CrabmapError(f"{path} is not a data set; give its folder, its data.yaml or its COCO JSON file")
+        raise CrabmapError(
+            Code.DATASET_INVALID, f"{path} is not a data set; give its folder, its data.yaml or its COCO JSON file"
+        )
     coco_files = list(filter(coco.is_coco, find_files(path, {".json"})))
     voc_files = list(filter(voc.is_voc, find_files(path, {".xml"})))
     as_yolo = yolo.read(path)
@@ -78,8 +83,9 @@ def _read(path: Path) -> tuple[Path, str, DatasetReading]:
     forms = {"YOLO": has_yolo, "COCO": bool(coco_files), "Pascal VOC": bool(voc_files)}
     if sum(forms.values()) > 1:
         raise CrabmapError(
+            Code.DATASET_INVALID,
             f"{path} has labels in {' and in '.join(form for form in forms if forms[form])} form; "
-            "keep one, or give the data.yaml or JSON file in place of the folder"
+            "keep one, or give the data.yaml or JSON file in place of the folder",
         )
     if coco_files:
         return path, "COCO", coco.read(path, coco_files)

@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.files import spreadsheet_text, write_csv
+from crabcore.files import write_csv
+from crabcore.text import spreadsheet_text
 from trainer.data.formats.reading import label_lines
 
 FILE_NAME = "domains.csv"
@@ -73,7 +75,7 @@ def _read_table(path: Path) -> dict[str, str]:
                     lines[start + 1 :], header, restval="", delimiter=separator, skipinitialspace=True
                 )
                 return _table(path, [(row["file"].strip(), row["domain"].strip()) for row in rows])
-    raise CrabmapError(f"{path} needs a header row with the columns file and domain")
+    raise CrabmapError(Code.DATASET_INVALID, f"{path} needs a header row with the columns file and domain")
 
 
 def _table(path: Path, rows: list[tuple[str, str]]) -> dict[str, str]:
@@ -85,7 +87,7 @@ def _table(path: Path, rows: list[tuple[str, str]]) -> dict[str, str]:
             file = PureWindowsPath(name.removeprefix("'").casefold())
             domain = spellings.setdefault(domain.casefold(), domain.removeprefix("'"))
             if table.setdefault(file.as_posix(), domain) != domain:
-                raise CrabmapError(f"{path} gives {name} two domains")
+                raise CrabmapError(Code.DATASET_INVALID, f"{path} gives {name} two domains")
             if stems[stem := own_stem(Path(file.name))] == 1:
                 table.setdefault(stem, domain)
     return table

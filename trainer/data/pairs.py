@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from edge.media.images import IMAGE_SUFFIXES, find_files, is_image, read_image
 from edge.media.letterbox import fit, size_of
@@ -16,12 +17,17 @@ def pictures_of(source: Path) -> dict[str, Path]:
     source.stat()
     if not source.is_dir():
         if not is_image(source):
-            raise CrabmapError(f"{source} is not a picture or a folder; `crabmap frames` picks pictures from a video")
+            raise CrabmapError(
+                Code.DATASET_INVALID,
+                f"{source} is not a picture or a folder; `crabmap frames` picks pictures from a video",
+            )
         return {source.name: source}
     if not (paths := find_files(source, IMAGE_SUFFIXES)):
-        raise CrabmapError(f"there are no pictures in {source}; `crabmap frames` picks some from a video")
+        raise CrabmapError(
+            Code.DATASET_INVALID, f"there are no pictures in {source}; `crabmap frames` picks some from a video"
+        )
     if len(paths) > MAX_PICTURES:
-        raise CrabmapError(f"{source} has more than the limit of {MAX_PICTURES} pictures")
+        raise CrabmapError(Code.DATASET_INVALID, f"{source} has more than the limit of {MAX_PICTURES} pictures")
     return {path.relative_to(source).as_posix(): path for path in paths}
 
 
@@ -36,11 +42,15 @@ def partners(paths: list[Path], folder: Path, suffixes: set[str] = IMAGE_SUFFIXE
     for path in paths:
         ranked = sorted((-_shared_folders(path, other), other) for other in by_stem[path.stem.casefold()])
         if not ranked:
-            raise CrabmapError(f"{folder} has nothing named {path.stem} to go with {path}")
+            raise CrabmapError(Code.DATASET_INVALID, f"{folder} has nothing named {path.stem} to go with {path}")
         if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
-            raise CrabmapError(f"both {ranked[0][1]} and {ranked[1][1]} could go with {path}; keep one")
+            raise CrabmapError(
+                Code.DATASET_INVALID, f"both {ranked[0][1]} and {ranked[1][1]} could go with {path}; keep one"
+            )
         if (rival := found.setdefault(ranked[0][1], path)) != path:
-            raise CrabmapError(f"{ranked[0][1]} could go with both {rival} and {path}; rename one")
+            raise CrabmapError(
+                Code.DATASET_INVALID, f"{ranked[0][1]} could go with both {rival} and {path}; rename one"
+            )
     return list(found)
 
 
@@ -57,5 +67,7 @@ def read_shrunk(path: Path, most_side_px: int | None) -> np.ndarray:
 def read_partner(path: Path, of: np.ndarray, most_side_px: int | None = None) -> np.ndarray:
     if (bgr := read_shrunk(path, most_side_px)).shape != of.shape:
         sizes = ("{}x{}".format(*size_of(each)) for each in (bgr, of))
-        raise CrabmapError("{} is {}, and the picture that it goes with is {}".format(path, *sizes))
+        raise CrabmapError(
+            Code.DATASET_INVALID, "{} is {}, and the picture that it goes with is {}".format(path, *sizes)
+        )
     return bgr

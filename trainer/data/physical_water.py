@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from edge.enhance.methods.pixels import most, stretched, to_bytes, to_float
 from edge.media.images import read_header
@@ -30,18 +31,23 @@ def read_range_m(path: Path, size_px: tuple[int, int]) -> np.ndarray:
         try:
             range_m = np.load(path, mmap_mode="r").squeeze().astype(np.float32)
         except (ValueError, EOFError, AttributeError) as error:
-            raise CrabmapError(f"{path} is not a NumPy array of numbers") from error
+            raise CrabmapError(Code.DATASET_INVALID, f"{path} is not a NumPy array of numbers") from error
     else:
         read_header(path)
         with Image.open(path) as image:
             if not image.mode.startswith("I"):
-                raise CrabmapError(f"{path} has no unit: a depth map is 16-bit millimetres, or metres in a .npy file")
+                raise CrabmapError(
+                    Code.DATASET_INVALID,
+                    f"{path} has no unit: a depth map is 16-bit millimetres, or metres in a .npy file",
+                )
             range_m = np.asarray(image, np.float32) / 1000
     known = np.isfinite(range_m) & (range_m > 0)
     if range_m.ndim != 2 or not known.any() or range_m[known].max() > _MOST_RANGE_M:
-        raise CrabmapError(f"{path} must be one plane of distances, of up to {_MOST_RANGE_M:g} m")
+        raise CrabmapError(Code.DATASET_INVALID, f"{path} must be one plane of distances, of up to {_MOST_RANGE_M:g} m")
     if abs(range_m.shape[1] / range_m.shape[0] / (size_px[0] / size_px[1]) - 1) > 0.02:
-        raise CrabmapError(f"{path} does not have the shape of its picture, which is {size_px[0]}x{size_px[1]}")
+        raise CrabmapError(
+            Code.DATASET_INVALID, f"{path} does not have the shape of its picture, which is {size_px[0]}x{size_px[1]}"
+        )
     return cv2.resize(np.where(known, range_m, range_m[known].max()), size_px)
 
 

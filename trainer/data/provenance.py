@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel, ValidationError
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from edge.detect.model_file import ModelFile
 from trainer.data.domains import UNKNOWN
@@ -21,7 +22,9 @@ class TrainingProvenance(BaseModel):
         try:
             return cls.model_validate(model.info.trained_on.get("seen", {}))
         except ValidationError as error:
-            raise CrabmapError(f"{model.path} has damaged crabmap metadata: trained_on.seen") from error
+            raise CrabmapError(
+                Code.DATASET_INVALID, f"{model.path} has damaged crabmap metadata: trained_on.seen"
+            ) from error
 
     @classmethod
     def of(cls, trained: list[Sample], set_aside: list[Sample]) -> "TrainingProvenance":

@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from trainer.data.domains import frame_number
 from trainer.data.samples import Sample
@@ -48,7 +49,9 @@ def _set_end_aside(samples: list[Sample], share: float) -> tuple[list[Sample], l
     video = sorted((s for s in samples if s.domain in domains), key=lambda s: (frame_number(s.path), s.path))
     places = [index for index, sample in enumerate(video) if sample.labels]
     if len(places) < 2:
-        raise CrabmapError(f"training needs at least two pictures with a box, and found {len(places)}")
+        raise CrabmapError(
+            Code.DATASET_INVALID, f"training needs at least two pictures with a box, and found {len(places)}"
+        )
     cut = places[-max(1, round(share * len(places)))]
     return video[:cut] + [sample for sample in samples if sample.domain not in domains], video[cut:]
 

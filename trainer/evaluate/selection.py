@@ -5,6 +5,7 @@ from functools import reduce
 from operator import or_
 from pathlib import Path
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from edge.detect.model_file import ModelFile
 from trainer.data.dataset import Dataset, read_dataset, renumbered
@@ -36,9 +37,10 @@ def _split_of(dataset: Dataset, wanted: str | None) -> str:
     if not names:
         dataset.samples("train", "val", "test")  # a fault may be why it has no pictures
         raise CrabmapError(
+            Code.DATASET_INVALID,
             f"{dataset.path} has no {wanted or 'val'} split; its splits are: "
             + ", ".join(name or "none" for name in dataset.splits)
-            + ("" if wanted else ". To score that, give --split train")
+            + ("" if wanted else ". To score that, give --split train"),
         )
     return names[0]
 
@@ -47,13 +49,16 @@ def _shared_classes(chosen: list[tuple[Dataset, str]], models: Sequence[ModelFil
     used = [name for dataset, split in chosen for name in dataset.classes_in(dataset.samples(split))]
     labelled = {name.casefold(): name for name in used}
     if not labelled:
-        raise CrabmapError(f"{chosen[0][0].path} has no boxes in YOLO, COCO or Pascal VOC form to score against")
+        raise CrabmapError(
+            Code.DATASET_INVALID, f"{chosen[0][0].path} has no boxes in YOLO, COCO or Pascal VOC form to score against"
+        )
     for model in models:
         known = {name.casefold() for name in model.info.classes}
         if not known & labelled.keys():
             raise CrabmapError(
+                Code.DATASET_INVALID,
                 f"{model.path} finds {', '.join(model.info.classes)}, "
-                f"but the boxes are of {', '.join(labelled.values())}"
+                f"but the boxes are of {', '.join(labelled.values())}",
             )
         if unknown := [labelled.pop(key) for key in list(labelled) if key not in known]:
             notes.append(f"Not scored, since {model.path} has no such class: {', '.join(unknown)}.")
@@ -79,5 +84,6 @@ def _unseen(samples: list[Sample], seen: TrainingProvenance, notes: list[str]) -
             notes.extend([caveat] if caveat else [])
             return kept
     raise CrabmapError(
-        "a model was trained on every one of these pictures with a box; label a new video to score it on"
+        Code.DATASET_INVALID,
+        "a model was trained on every one of these pictures with a box; label a new video to score it on",
     )

@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import refuse_filled, staged_folder
 from crabcore.progress import Progress, silent
@@ -49,7 +50,7 @@ def pick_frames(sources: Sequence[Path], out: Path, count: int, progress: Progre
     videos = _by_domain(sources)
     candidates = [each for number, (_, video) in enumerate(videos) for each in _candidates(number, video, progress)]
     if not candidates:
-        raise CrabmapError("every frame is dark or blank")
+        raise CrabmapError(Code.MEDIA_UNREADABLE, "every frame is dark or blank")
     chosen, domains = _most_varied(candidates, count), {}
     with staged_folder(out) as scratch:
         for number, (domain, video) in enumerate(videos):
@@ -72,7 +73,9 @@ def _by_domain(sources: Sequence[Path]) -> list[tuple[str, _Footage]]:
         recordings = recordings_in(source) if source.is_dir() else []
         paths = find_files(source, VIDEO_SUFFIXES) if source.is_dir() else [source]
         if not (paths or recordings) or (paths and is_image(paths[0])):
-            raise CrabmapError(f"{source} is neither a video nor a folder with a video or a recording")
+            raise CrabmapError(
+                Code.MEDIA_UNREADABLE, f"{source} is neither a video nor a folder with a video or a recording"
+            )
         for video in map(Video, paths):
             found.setdefault((video.fingerprint(), ""), video)
         for recording in map(Recording, recordings):

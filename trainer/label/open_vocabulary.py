@@ -6,6 +6,7 @@ import torch
 from transformers import AutoTokenizer, OwlViTForObjectDetection
 from transformers.utils import logging
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from edge.detect.detections import Detections, box_areas, nms
 from edge.media.letterbox import size_of, to_batch
@@ -28,9 +29,11 @@ class OpenVocabulary:
             net, loading = OwlViTForObjectDetection.from_pretrained(name_or_folder, output_loading_info=True)
             tokenizer = AutoTokenizer.from_pretrained(name_or_folder)
         except (OSError, ValueError) as error:
-            raise CrabmapError(f"could not load {name_or_folder}: {str(error).splitlines()[0]}") from error
+            raise CrabmapError(
+                Code.OPTION_INVALID, f"could not load {name_or_folder}: {str(error).splitlines()[0]}"
+            ) from error
         if loading["missing_keys"]:  # else random weights would propose the boxes
-            raise CrabmapError(f"{name_or_folder} is not an OWL-ViT detector")
+            raise CrabmapError(Code.OPTION_INVALID, f"{name_or_folder} is not an OWL-ViT detector")
         self._net = net.to(self._device).eval()
         self._side_px = side_px or net.config.vision_config.image_size
         prompts = [f"a photo of a {name}" for name in classes]

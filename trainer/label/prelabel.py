@@ -8,9 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.files import refuse_filled, spreadsheet_text, staged_folder, write_csv, write_text
+from crabcore.files import refuse_filled, staged_folder, write_csv, write_text
 from crabcore.progress import Progress, silent
+from crabcore.text import spreadsheet_text
 from edge.detect.detections import Detections
 from edge.detect.detector import Detector
 from edge.detect.model_file import load_model
@@ -39,14 +41,14 @@ def open_proposer(model: str | None, classes: list[str]) -> Proposer:
     """From a crabmap model file, by default the starter, or from an OWL-ViT's name or folder."""
     if model is None or not (Path(model).is_dir() or ("owlvit" in model.lower() and not model.endswith(".onnx"))):
         if classes:
-            raise CrabmapError("a model file has its own classes; --class is for OWL-ViT")
+            raise CrabmapError(Code.OPTION_INVALID, "a model file has its own classes; --class is for OWL-ViT")
         file = load_model(model)
         detector = Detector(file, _LEAST_SCORE)
         name = f"crabmap {file.sha256[:12]}"
         return Proposer(name, file.info.classes, file.info.threshold, lambda bgr: detector.stream()(bgr))
 
     if not all(name.isascii() and name.strip() for name in classes):
-        raise CrabmapError("OWL-ViT knows only English, so give --class an English name")
+        raise CrabmapError(Code.OPTION_INVALID, "OWL-ViT knows only English, so give --class an English name")
     from trainer.label.open_vocabulary import OpenVocabulary
 
     model, classes = OWL_VIT if model.lower() == "owlvit" else model, classes or ["crab"]
@@ -65,7 +67,9 @@ def prelabel(
     refuse_filled(out)
     paths = pictures_in(source) if source.is_dir() else []
     if not paths:
-        raise CrabmapError(f"{source} is not a folder with pictures; `crabmap frames` makes one from videos")
+        raise CrabmapError(
+            Code.OPTION_INVALID, f"{source} is not a folder with pictures; `crabmap frames` makes one from videos"
+        )
     confidence = proposer.threshold / 2 if confidence is None else confidence
     rows = []
     for path, domain in zip(paths, find_domains(source.absolute(), [p.absolute() for p in paths]), strict=True):

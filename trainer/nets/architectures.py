@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from trainer.nets.darknet import CspDarknet, Darknet53
 from trainer.nets.lcnet import LcNet
@@ -43,4 +44,7 @@ def architecture_named(name: str) -> str:
     for each in ARCHITECTURES:
         if name.strip().lower() in (each, short_name(each)):
             return each
-    raise CrabmapError(f"there is no network named {name!r}; choose from {', '.join(map(short_name, ARCHITECTURES))}")
+    raise CrabmapError(
+        Code.MODEL_INVALID,
+        f"there is no network named {name!r}; choose from {', '.join(map(short_name, ARCHITECTURES))}",
+    )

@@ -11,6 +11,7 @@ import torch
 from onnx import numpy_helper
 from torch import nn
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import write_bytes
 from edge.detect.model_file import FORMAT_VERSION, ModelFile, ModelInfo, with_info
@@ -96,7 +97,9 @@ def store_as_fp16(graph: onnx.GraphProto) -> None:
     for weight in (each for each in graph.initializer if each.data_type == onnx.TensorProto.FLOAT):
         narrow = numpy_helper.to_array(weight).astype(np.float16)
         if not np.isfinite(narrow).all():
-            raise CrabmapError(f"the weights {weight.name} do not fit in FP16; training has diverged")
+            raise CrabmapError(
+                Code.MODEL_INVALID, f"the weights {weight.name} do not fit in FP16; training has diverged"
+            )
         weight.CopyFrom(numpy_helper.from_array(narrow, weight.name))
         widened[weight.name] = f"{weight.name}:fp32"
     for node in graph.node:
@@ -107,7 +110,9 @@ def store_as_fp16(graph: onnx.GraphProto) -> None:
 
 def load_network(model: ModelFile) -> Yolo:
     if model.info.architecture not in ARCHITECTURES:
-        raise CrabmapError(f"{model.path} holds a {model.info.architecture}, which this crabmap cannot train")
+        raise CrabmapError(
+            Code.MODEL_INVALID, f"{model.path} holds a {model.info.architecture}, which this crabmap cannot train"
+        )
     weights = {
         weight.name.removeprefix("net."): torch.tensor(numpy_helper.to_array(weight)).float()
         for weight in onnx.load_model_from_string(model.detector.content).graph.initializer

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
 from edge.detect.detector import Detector
@@ -71,7 +72,7 @@ def real_frames(paths: list[Path]) -> list[Sample]:
     for dataset in map(read_dataset, paths):
         own = renumbered(dataset.for_training(), dataset.classes, ["crab"])
         if not any(sample.labels for sample in own):
-            raise CrabmapError(f"{dataset.path} has no boxes of a class named crab")
+            raise CrabmapError(Code.DATASET_INVALID, f"{dataset.path} has no boxes of a class named crab")
         frames += [sample for sample in own if not sample.crowds]
     return frames
 

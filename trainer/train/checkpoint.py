@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import atomic_path
 from trainer.train.distributed import ProcessGroup
@@ -25,11 +26,12 @@ class Checkpoint:
         try:
             saved: dict[str, Any] = torch.load(self.path, "cpu")
         except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
-            raise CrabmapError(f"{self.path} is damaged; delete it to start again") from error
+            raise CrabmapError(Code.TRAINING_FAILED, f"{self.path} is damaged; delete it to start again") from error
         if saved.get("run") != self.run:
             raise CrabmapError(
+                Code.TRAINING_FAILED,
                 f"{self.path.parent} holds a run with other data or settings; "
-                "repeat its command, or choose another folder"
+                "repeat its command, or choose another folder",
             )
         return saved
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress
 from trainer.data.augment import TileMix, TileSource
@@ -54,7 +55,9 @@ def training_data(paths: Sequence[Path], progress: Progress) -> TrainingData:
         own = renumbered(dataset.for_training(), dataset.classes, classes)
         if not any(sample.labels for sample in own):
             if not dataset.has_label_files:  # else unlabelled crabs would be taught as bare bottom
-                raise CrabmapError(f"{dataset.path} has no labels in YOLO, COCO or Pascal VOC form")
+                raise CrabmapError(
+                    Code.DATASET_INVALID, f"{dataset.path} has no labels in YOLO, COCO or Pascal VOC form"
+                )
         elif list(dataset.splits) == [""] and len(labelled_domains(own)) >= _LEAST_VIDEOS_FOR_VAL:
             own, val = split_validation(own, _VAL_SHARE)
             notes.append(f"{dataset.path} has no split, so these videos are left for evaluate: {_videos(val)}")
@@ -93,5 +96,8 @@ def _without_twins(fit: list[Sample], aside: list[Sample], progress: Progress) -
     twins = dict(near_duplicates(np.array(signatures[: len(fit)]), np.array(signatures[len(fit) :])))
     kept = [sample for index, sample in enumerate(fit) if index not in twins]
     if not any(sample.labels for sample in kept):
-        raise CrabmapError("all the pictures with boxes show the same view, which leaves none to check the training on")
+        raise CrabmapError(
+            Code.DATASET_INVALID,
+            "all the pictures with boxes show the same view, which leaves none to check the training on",
+        )
     return kept, len(twins)

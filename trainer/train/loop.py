@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
 from trainer.data.augment import TileMix
@@ -107,7 +108,7 @@ def _step(
         scaler.unscale_(optimizer)
     norm = nn.utils.clip_grad_norm_(learner.parameters(), 10.0)
     if not scaler.is_enabled() and not norm.isfinite():
-        raise CrabmapError("the training has diverged; try a lower learning rate")
+        raise CrabmapError(Code.TRAINING_FAILED, "the training has diverged; try a lower learning rate")
     for optimizer in optimizers:
         for group in optimizer.param_groups:
             group["lr"] = rate * group["share"]

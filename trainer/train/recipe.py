@@ -4,6 +4,7 @@ import re
 import time
 from dataclasses import dataclass
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 
 FROM_SCRATCH_RATE = 0.02
@@ -17,7 +18,10 @@ def input_size(text: str) -> tuple[int, int]:
     """From `640x384`."""
     sides = re.fullmatch(r"\s*(\d{1,5})\s*[x×*]\s*(\d{1,5})\s*", text, re.IGNORECASE)
     if not sides or not all(int(side) in _SIDES_PX for side in sides.groups()):
-        raise CrabmapError(f"the size is a width and a height such as 640x384, in steps of 32 up to 2048, not {text!r}")
+        raise CrabmapError(
+            Code.OPTION_INVALID,
+            f"the size is a width and a height such as 640x384, in steps of 32 up to 2048, not {text!r}",
+        )
     return int(sides[1]), int(sides[2])
 
 
@@ -46,12 +50,14 @@ class Recipe:
 
     def __post_init__(self) -> None:
         if (self.steps is None) == (self.minutes is None):
-            raise CrabmapError("give the length of the training in minutes or in steps, not both")
+            raise CrabmapError(Code.OPTION_INVALID, "give the length of the training in minutes or in steps, not both")
         if not 0 < (self.steps or self.minutes or 0) < float("inf"):
-            raise CrabmapError("the length of the training must be a number above zero")
+            raise CrabmapError(Code.OPTION_INVALID, "the length of the training must be a number above zero")
         for what, value, known in (("box loss", self.box_loss, BOX_LOSSES), ("anchor set", self.anchors, ANCHORS)):
             if value not in known:
-                raise CrabmapError(f"there is no {what} named {value!r}; choose from {', '.join(known)}")
+                raise CrabmapError(
+                    Code.OPTION_INVALID, f"there is no {what} named {value!r}; choose from {', '.join(known)}"
+                )
 
     def learning_rate_at(self, step: int, done: float) -> float:
         """A short warm-up, a plateau, and a straight fall over the last 70%."""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import scratch_place, write_bytes
 from crabcore.progress import Progress, silent
@@ -94,9 +95,9 @@ def train(
     started_s = time.monotonic() if started_s is None else started_s
     scratch_place(out)
     if (out / "model.onnx").exists() and not (out / CHECKPOINT_NAME).exists():
-        raise CrabmapError(f"{out} already holds a model; choose another folder")
+        raise CrabmapError(Code.TRAINING_FAILED, f"{out} already holds a model; choose another folder")
     if distil and recipe.dmcl:
-        raise CrabmapError("--dmcl trains the backbone and --distil freezes it; choose one")
+        raise CrabmapError(Code.TRAINING_FAILED, "--dmcl trains the backbone and --distil freezes it; choose one")
     enhancement = enhancement or (init.info.enhancement if init else Enhancement.named(DEFAULT_ENHANCEMENT))
     size_px = size_px or (init.info.input_size_px if init else INPUT_SIZE_PX)
     prepared = PreparedCache(enhancement, size_px, out / ".prepared", jerlov)
@@ -210,16 +211,21 @@ def _described(
 
 def _teacher(init: ModelFile | None, classes: list[str], enhancement: Enhancement) -> Yolo:
     if init is None:
-        raise CrabmapError("distilling needs a trained model to imitate; give it as --init")
+        raise CrabmapError(Code.TRAINING_FAILED, "distilling needs a trained model to imitate; give it as --init")
     if [name.casefold() for name in init.info.classes] != [name.casefold() for name in classes]:
         known, wanted = ", ".join(init.info.classes), ", ".join(classes)
-        raise CrabmapError(f"{init.path} finds {known}, so it cannot teach {wanted}; train it on this data first")
+        raise CrabmapError(
+            Code.TRAINING_FAILED, f"{init.path} finds {known}, so it cannot teach {wanted}; train it on this data first"
+        )
     if ARCHITECTURES.get(init.info.architecture, ARCHITECTURES[SLIM]).backbone is not ARCHITECTURES[SLIM].backbone:
         raise CrabmapError(
-            f"{init.path} is a {init.info.architecture}; only a ShuffleNetV2 network can teach a slim one"
+            Code.TRAINING_FAILED,
+            f"{init.path} is a {init.info.architecture}; only a ShuffleNetV2 network can teach a slim one",
         )
     if enhancement != init.info.enhancement:
-        raise CrabmapError(f"{init.path} can teach only after its own enhancement; leave out --enhancement")
+        raise CrabmapError(
+            Code.TRAINING_FAILED, f"{init.path} can teach only after its own enhancement; leave out --enhancement"
+        )
     return load_network(init)
 
 

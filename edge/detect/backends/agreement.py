@@ -4,7 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from edge.detect.backends import Backend
 from edge.detect.backends.onnx_runtime import OnnxRuntimeBackend
 from edge.detect.model_file import ModelFile, Network
@@ -43,11 +45,23 @@ def check_agreement(model: ModelFile, network: Network, backend: Backend) -> Non
     expected, found = OnnxRuntimeBackend(network, threads=1).infer(pictures), backend.infer(pictures)
     if found.shape != expected.shape or not np.isfinite(found).all():
         raise CrabmapError(
-            f"{backend.name} gives no usable {'boxes' if detects else 'features'} on the built-in picture"
+            Code.BACKEND_FAILED,
+            tr(
+                "{name} gives no usable {detects} on the built-in picture",
+                name=backend.name,
+                detects="boxes" if detects else "features",
+            ),
         )
     allowance = _ALLOWANCES.get(backend.name.rpartition("-")[2], 1)
     if errors := (_box_errors if detects else _feature_errors)(expected, found, allowance):
-        raise CrabmapError(f"{backend.name} disagrees with ONNX Runtime on the built-in picture, by {errors}")
+        raise CrabmapError(
+            Code.BACKEND_FAILED,
+            tr(
+                "{name} disagrees with ONNX Runtime on the built-in picture, by {errors}",
+                name=backend.name,
+                errors=errors,
+            ),
+        )
 
 
 def _feature_errors(expected: np.ndarray, found: np.ndarray, allowance: int) -> str | None:

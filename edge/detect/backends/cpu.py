@@ -5,8 +5,10 @@ from contextlib import suppress
 from functools import lru_cache
 from importlib.util import find_spec
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.parallel import usable_cores
+from crabcore.translation import tr
 from edge.detect.backends import Backend
 from edge.detect.backends.agreement import check_agreement
 from edge.detect.backends.onnx_runtime import OnnxRuntimeBackend
@@ -50,11 +52,15 @@ def _checked(model: ModelFile, network: Network, name: str, threads: int) -> Bac
     if name == OnnxRuntimeBackend.name:
         return OnnxRuntimeBackend(network, threads)
     if not find_spec("openvino"):
-        raise CrabmapError(f"{name} needs OpenVINO; install it with: pip install openvino")
+        raise CrabmapError(
+            Code.BACKEND_FAILED, tr("{name} needs OpenVINO; install it with: pip install openvino", name=name)
+        )
     try:
         return _compiled(model, network, name.removeprefix("openvino-"), threads)
     except Exception as error:  # OpenVINO's and onnx's share no narrower base
-        raise CrabmapError(f"{name} cannot be used: {' '.join(str(error).split())}") from error
+        raise CrabmapError(
+            Code.BACKEND_FAILED, tr("{name} cannot be used: {error}", name=name, error=" ".join(str(error).split()))
+        ) from error
 
 
 @lru_cache(maxsize=2)

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from edge.detect.graph.fold import fold_constants
 from edge.detect.graph.inputs import with_uint8_input
 from edge.detect.graph.quantise import quantise_to_int8
@@ -33,7 +35,7 @@ class OpenVinoBackend:
         """`precision` is int8, bf16 or fp32."""
         self.name, core = f"openvino-{precision}", _core()
         if precision == "bf16" and "BF16" not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
-            raise CrabmapError("this processor has no bfloat16")
+            raise CrabmapError(Code.BACKEND_FAILED, tr("this processor has no bfloat16"))
         ranges = network.calibration() if precision == "int8" else None
         graph = with_uint8_input(remove_shuffles(fold_constants(network)))
         settings = {

@@ -6,7 +6,9 @@ from pathlib import Path
 import onnx
 import onnxruntime
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from edge.detect.model_file import Network
 
 
@@ -22,5 +24,7 @@ def fold_constants(network: Network) -> onnx.ModelProto:
             providers, left_out = ["CPUExecutionProvider"], ["MatMulAddFusion"]
             onnxruntime.InferenceSession(network.content, options, providers, disabled_optimizers=left_out)
         except Exception as error:  # its errors share no narrower base
-            raise CrabmapError(f"ONNX Runtime cannot load {network.path}: {error}") from error
+            raise CrabmapError(
+                Code.MODEL_INVALID, tr("ONNX Runtime cannot load {path}: {error}", path=network.path, error=error)
+            ) from error
         return onnx.load(options.optimized_model_filepath)

@@ -7,7 +7,9 @@ import numpy as np
 import onnx
 import onnxruntime
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from edge.detect.graph.editing import GraphRewriter
 
 Ranges = Mapping[str, tuple[float, float]]
@@ -42,7 +44,9 @@ def quantise_to_int8(model: onnx.ModelProto, ranges: Ranges, symmetric: bool = F
         if name not in rounded:
             group = set(map(_in_file, groups[name]))
             if missing := group - ranges.keys():
-                raise CrabmapError(f"the model has no INT8 range for {min(missing)}")
+                raise CrabmapError(
+                    Code.MODEL_INVALID, tr("the model has no INT8 range for {missing}", missing=min(missing))
+                )
             limits = np.array([ranges[each] for each in group])
             steps = _steps(limits.min(), limits.max(), symmetric)
             whole = graph.add("QuantizeLinear", [name, *steps], f"{name}:int8")

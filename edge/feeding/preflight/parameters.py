@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from crabcore.problems import Code, Problem
+from crabcore.codes import Code
+from crabcore.errors import Problem
 from maps.baiting.settings import LOITER_RADIUS_M, BaitingSettings
 
 _HOLD, _POLYGONS, _BOAT = 2, 4, 2

@@ -7,7 +7,9 @@ from functools import cached_property
 import numpy as np
 import shapely
 
-from crabcore.problems import Code, Problem, ProblemError
+from crabcore.codes import Code
+from crabcore.errors import CrabmapError, Problem
+from crabcore.translation import tr
 from edge.nav.estimator import BoatState
 from maps.baiting.missions import Mission
 from maps.baiting.plan import Plan
@@ -193,7 +195,7 @@ class PreflightRule:
     code: Code
     why_not: Callable[[PreflightContext], str | None]
     """The cause and its remedy, for the command line."""
-    words: tuple[str, str]
+    plain_message: str
     """For a farmer, in English and in Chinese."""
     standing: bool = False
     """Whether it also stops a plan that is under way."""
@@ -205,69 +207,60 @@ RULES = (
     PreflightRule(
         Code.POND_REMOVED,
         _pond_removed,
-        ("The plan's pond has been removed or moved.", "方案所属的池塘已被删除或移动。"),
+        tr("The plan's pond has been removed or moved."),
         standing=True,
     ),
     PreflightRule(
         Code.ROUTE_BLOCKED,
         _route_blocked,
-        (
-            "The route comes too near a bank or a no-go zone. Make the plan again.",
-            "航线离岸边或禁行区太近，请重新生成方案。",
-        ),
+        tr("The route comes too near a bank or a no-go zone. Make the plan again."),
         standing=True,
     ),
     PreflightRule(
         Code.FEEDER_TOO_SLOW,
         _feeder_too_slow,
-        ("This feeder is too slow for the plan. Make the plan again.", "这台投饵机跟不上方案，请重新生成方案。"),
+        tr("This feeder is too slow for the plan. Make the plan again."),
         standing=True,
     ),
     PreflightRule(
         Code.PLAN_UNSUITED,
         _plan_unsuited,
-        ("The plan was made for another boat. Make it again.", "这个方案是按另一条船生成的，请重新生成。"),
+        tr("The plan was made for another boat. Make it again."),
         standing=True,
     ),
     PreflightRule(
         Code.WAIT_CRAMPED,
         _wait_cramped,
-        (
-            "The boat would wait too near the bank at a refill. Make the plan again.",
-            "加料时船的等待点离岸太近，请重新生成方案。",
-        ),
+        tr("The boat would wait too near the bank at a refill. Make the plan again."),
         standing=True,
     ),
-    PreflightRule(Code.BOAT_MOVING, _boat_moving, ("The boat is moving. Stop it first.", "船正在行驶，请先停船。")),
+    PreflightRule(Code.BOAT_MOVING, _boat_moving, tr("The boat is moving. Stop it first.")),
     PreflightRule(
         Code.BOAT_IN_AUTO,
         _boat_in_auto,
-        ("The boat is in Auto. Switch it to Hold or Manual first.", "船处于自动航行模式，请先切换到保持或手动模式。"),
+        tr("The boat is in Auto. Switch it to Hold or Manual first."),
     ),
     PreflightRule(
         Code.BOAT_ELSEWHERE,
         boat_elsewhere,
-        (
-            "The boat has no clear way to the start of the route. Drive it there by hand, and let it find satellites.",
-            "船无法直线驶到航线起点。请手动把船开到起点附近，并确认已定位。",
-        ),
+        tr("The boat has no clear way to the start of the route. Drive it there by hand, and let it find satellites."),
     ),
     PreflightRule(
         Code.PLAN_STALE,
         _plan_stale,
-        ("The plan or its map is old, and the crabs may have moved.", "方案或密度图已过期，螃蟹可能已经移动。"),
+        tr("The plan or its map is old, and the crabs may have moved."),
         overruled_by=("accept_stale",),
     ),
     PreflightRule(
         Code.FED_ALREADY,
         _fed_already,
-        ("This pond was fed a short while ago.", "这个池塘不久前刚投过饵。"),
+        tr("This pond was fed a short while ago."),
         overruled_by=("rest", "again"),
     ),
     PreflightRule(
         Code.PLAN_UNFINISHED,
         _plan_unfinished,
-        ("The boat has not finished the plan that it has.", "船上的当前方案还没有投完。"),
+        tr("The boat has not finished the plan that it has."),
         overruled_by=("replace",),
     ),
 )
@@ -284,4 +277,4 @@ def objection(situation: PreflightContext, choices: Collection[str] = (), under_
 
 def require_clearance(situation: PreflightContext, choices: Collection[str] = ()) -> None:
     if problem := objection(situation, choices):
-        raise ProblemError(problem.code, str(problem))
+        raise CrabmapError(problem.code, str(problem))

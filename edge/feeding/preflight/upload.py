@@ -7,9 +7,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from crabcore.codes import Code
+from crabcore.errors import CrabmapError, Problem
 from crabcore.mission_item import MissionItem, as_waypoints_file
-from crabcore.problems import Code, Problem, ProblemError
 from crabcore.progress import Progress
+from crabcore.translation import tr
 from edge.feeding.ledger import FeedingFolder
 from edge.feeding.preflight import parameters
 from edge.feeding.preflight.rules import PreflightContext, require_clearance
@@ -23,7 +25,7 @@ from maps.baiting.settings import BaitingSettings
 
 _LISTEN_S = SILENT_AFTER_S + 2
 NO_FENCE = Problem(
-    Code.FENCE_UNSENT, "the autopilot takes no fence on this port; on ArduPilot, set its SERIALn_PROTOCOL to 2"
+    Code.FENCE_UNSENT, tr("the autopilot takes no fence on this port; on ArduPilot, set its SERIALn_PROTOCOL to 2")
 )
 
 
@@ -81,7 +83,7 @@ class Preflight:
         """The fence of the plan before."""
         try:
             latest = self._folder.latest()
-        except ProblemError:
+        except CrabmapError:
             return []
         return fence_items(Plan.from_json(latest.feeding.plan)) if latest else []
 
@@ -89,7 +91,7 @@ class Preflight:
         heard, began_s = NavEstimator(), time.monotonic()
         with closing(self._link.tap()) as tap:
             while (spent_s := time.monotonic() - began_s) < _LISTEN_S and not enough(heard):
-                progress("Listening to the boat", spent_s / _LISTEN_S)
+                progress(tr("Listening to the boat"), spent_s / _LISTEN_S)
                 for chunk in tap.take(0.2):
                     heard.hear(chunk)
         return heard
@@ -101,7 +103,7 @@ class Preflight:
         if (problem := self._link.problem) or not self._is_known(heard):
             why = problem or "no autopilot or receiver was heard"
             code = problem.code if problem else Code.AUTOPILOT_SILENT
-            raise ProblemError(code, f"the mission was not uploaded: {why}; or add --no-upload")
+            raise CrabmapError(code, tr("the mission was not uploaded: {why}; or add --no-upload", why=why))
 
 
 def _coded(problems: list[Problem]) -> list[tuple[str, str]]:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import write_text
+from crabcore.translation import LANGUAGES, tr
 from maps.baiting.missions import qgroundcontrol_text, waypoints_text
 from maps.baiting.plan import Plan
-from maps.export.messages import LANGUAGES
 from maps.export.plan.page import write_page
 from maps.export.plan.report import PlanReport
 from maps.export.text_formats import write_geojson, write_table_csv
@@ -24,9 +25,19 @@ SUFFIXES = (".html", ".png", ".pdf", *_TABLES, *_TEXTS)
 
 def check_request(path: Path, language: str | None) -> None:
     if path.suffix.lower() not in SUFFIXES:
-        raise CrabmapError(f"cannot write a plan as {path.name}: end the name with one of {', '.join(SUFFIXES)}")
+        raise CrabmapError(
+            Code.OUTPUT_REFUSED,
+            tr(
+                "cannot write a plan as {name}: end the name with one of {suffixes}",
+                name=path.name,
+                suffixes=", ".join(SUFFIXES),
+            ),
+        )
     if language not in (None, *LANGUAGES):
-        raise CrabmapError(f"the language must be {' or '.join(LANGUAGES)}, not {language}")
+        raise CrabmapError(
+            Code.OUTPUT_REFUSED,
+            tr("the language must be {languages}, not {language}", languages=" or ".join(LANGUAGES), language=language),
+        )
 
 
 def write_plan(plan: Plan, path: Path, language: str | None = None, fed: Sequence[FeedRecord] | None = None) -> None:

@@ -14,11 +14,11 @@ from PIL import Image
 
 from crabcore.files import write_text
 from crabcore.page import render_page
+from crabcore.translation import LANGUAGES
 from maps.export.drawing import COLOURS, RAMP, rings_of, round_up
-from maps.export.messages import LANGUAGES
 from maps.export.page import seen_html
 from maps.export.plan.drawing import DOCK_COLOUR, TRANSIT_COLOUR, PlanDrawing, PlanPanel
-from maps.export.plan.messages import PlanTranslator
+from maps.export.plan.messages import plan_translator
 from maps.export.plan.report import PlanReport
 
 
@@ -34,7 +34,7 @@ def write_page(report: PlanReport, path: Path, language: str | None) -> None:
         "maps.export.plan",
         "plan.html",
         language=language,
-        says=[PlanTranslator(each) for each in LANGUAGES],
+        says=[plan_translator(each) for each in LANGUAGES],
         report=report,
         drawing=drawing,
         seen_map=seen_html(drawing.water_m, drawing.seen_m),

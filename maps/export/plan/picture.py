@@ -12,11 +12,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, PathPatch
 
 from crabcore.files import atomic_path
+from crabcore.translation import Translator
 from maps.export.drawing import COLOURS, RAMP
-from maps.export.messages import Translator
 from maps.export.picture import A4_IN, CHAT_IN, LOOKS, PageLayout, draw_frame, draw_seen, outline_of, picture_style
 from maps.export.plan.drawing import DOCK_COLOUR, TRANSIT_COLOUR, PlanDrawing, PlanPanel
-from maps.export.plan.messages import PlanTranslator
+from maps.export.plan.messages import plan_translator
 from maps.export.plan.report import PlanReport
 
 _LINES: dict[str, dict[str, Any]] = {
@@ -27,7 +27,7 @@ _LINES: dict[str, dict[str, Any]] = {
 
 
 def write_picture(report: PlanReport, path: Path, language: str) -> None:
-    say, drawing, form = PlanTranslator(language), PlanDrawing(report), path.suffix[1:].lower()
+    say, drawing, form = plan_translator(language), PlanDrawing(report), path.suffix[1:].lower()
     with picture_style(say, report.plan.pond_name, report.plan.models), atomic_path(path) as scratch:
         sheet = PageLayout(Figure(A4_IN if form == "pdf" else CHAT_IN))
         sheet.write(report.finding(say), 15)

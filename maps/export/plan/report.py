@@ -9,11 +9,11 @@ import numpy as np
 import shapely
 
 from crabcore.times import iso_utc, utc_datetime
+from crabcore.translation import Translator
 from maps.baiting.missions import Mission
 from maps.baiting.plan import Plan
 from maps.export.finding import as_sentences, model_figures
-from maps.export.messages import Translator
-from maps.export.plan.messages import PlanTranslator, about_unmapped
+from maps.export.plan.messages import about_unmapped, plan_translator
 from maps.export.tables import FeatureTable, model_columns
 from maps.geo import MU_M2
 from maps.records import FeedRecord
@@ -170,7 +170,7 @@ class PlanReport:
             lines,
             columns,
             plan.pond_name,
-            self.description(PlanTranslator(language)),
+            self.description(plan_translator(language)),
             self.summary(),
         )
 

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from maps.ponds.formats import corners, geojson, shapefile, xml
 from maps.ponds.formats.outline import Outline, check_size
 
@@ -24,7 +26,14 @@ READERS: dict[str, Callable[[Path], list[Outline]]] = {
 def read_outlines(path: Path) -> list[Outline]:
     check_size(path, path.stat().st_size)
     if path.suffix.lower() not in READERS or not path.is_file():
-        raise CrabmapError(f"{path} is not a boundary: give a file that ends in {', '.join(READERS)}, or an NMEA log")
+        raise CrabmapError(
+            Code.BOUNDARY_FORMAT,
+            tr(
+                "{path} is not a boundary: give a file that ends in {readers}, or an NMEA log",
+                path=path,
+                readers=", ".join(READERS),
+            ),
+        )
     if not (outlines := READERS[path.suffix.lower()](path)):
-        raise CrabmapError(f"{path} holds no polygon, line or corners")
+        raise CrabmapError(Code.BOUNDARY_INVALID, tr("{path} holds no polygon, line or corners", path=path))
     return outlines

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from maps.ponds.formats.outline import Outline
 
 _HEADINGS = (
@@ -28,12 +30,17 @@ def read(path: Path) -> list[Outline]:
     text = unicodedata.normalize("NFKC", path.read_text(encoding="utf-8-sig", errors="replace"))
     lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if not line.lstrip().startswith("#")]
     if "\0" in text or any(len(line) > csv.field_size_limit() for _, line in lines):
-        raise CrabmapError(f"{path} is not a table of plain text; save it as CSV UTF-8")
+        raise CrabmapError(
+            Code.BOUNDARY_INVALID, tr("{path} is not a table of plain text; save it as CSV UTF-8", path=path)
+        )
     separator = max("\t;|, ", key=lambda each: sum(len(_places(_cells(line, each))) > 1 for _, line in lines[:100]))
     rows = [(number, _cells(line, separator)) for number, line in lines]
     first = next((index for index, (_, cells) in enumerate(rows) if len(_places(cells)) > 1), None)
     if first is None:
-        raise CrabmapError(f"{path} has no row with a latitude and a longitude, such as 31.62010,119.74025")
+        raise CrabmapError(
+            Code.BOUNDARY_INVALID,
+            tr("{path} has no row with a latitude and a longitude, such as 31.62010,119.74025", path=path),
+        )
 
     header, columns = _header(rows[:first])
     body = rows[header + 1 :] if columns else rows[first:]
@@ -79,7 +86,14 @@ def _points(rows: list[_Row], columns: list[int], path: Path) -> np.ndarray:
             points.append(point)
         elif any(value is not None for value in point) or _places(cells):  # else a note or an empty row
             raise CrabmapError(
-                f"{path} line {number} needs a latitude and a longitude, and has {wanted[0]!r} and {wanted[1]!r}"
+                Code.BOUNDARY_INVALID,
+                tr(
+                    "{path} line {number} needs a latitude and a longitude, and has {wanted!r} and {wanted2!r}",
+                    path=path,
+                    number=number,
+                    wanted=wanted[0],
+                    wanted2=wanted[1],
+                ),
             )
     return np.array(points, float)
 
@@ -87,5 +101,8 @@ def _points(rows: list[_Row], columns: list[int], path: Path) -> np.ndarray:
 def _longitude_first(points: np.ndarray, path: Path) -> np.ndarray:
     beyond_a_pole = (np.abs(points) > 90).any(axis=0)
     if not beyond_a_pole.any():
-        raise CrabmapError(f"{path} does not say which column is the latitude; add a first row such as lat,lon")
+        raise CrabmapError(
+            Code.BOUNDARY_INVALID,
+            tr("{path} does not say which column is the latitude; add a first row such as lat,lon", path=path),
+        )
     return points if beyond_a_pole[0] else points[:, ::-1]

@@ -9,7 +9,9 @@ import numpy as np
 from pyproj import Transformer
 from pyproj.exceptions import ProjError
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from maps.ponds.formats.outline import Outline, best_kind
 
 _NAME_KEYS = ("name", "名称", "pond", "title")
@@ -20,9 +22,13 @@ def read(path: Path) -> list[Outline]:
     try:
         content = json.loads(path.read_bytes())
     except UnicodeDecodeError as error:
-        raise CrabmapError(f"{path} is not UTF-8 text; save it again as UTF-8") from error
+        raise CrabmapError(
+            Code.BOUNDARY_INVALID, tr("{path} is not UTF-8 text; save it again as UTF-8", path=path)
+        ) from error
     except (ValueError, RecursionError) as error:
-        raise CrabmapError(f"{path} is not valid JSON, or is cut short: {error}") from error
+        raise CrabmapError(
+            Code.BOUNDARY_INVALID, tr("{path} is not valid JSON, or is cut short: {error}", path=path, error=error)
+        ) from error
     try:
         # Before RFC 7946 a file could name another system, and QGIS still writes those.
         return in_degrees(
@@ -30,7 +36,8 @@ def read(path: Path) -> list[Outline]:
         )
     except (KeyError, IndexError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise CrabmapError(
-            f"{path} is not GeoJSON: it needs a type, and coordinates that are pairs of numbers"
+            Code.BOUNDARY_INVALID,
+            tr("{path} is not GeoJSON: it needs a type, and coordinates that are pairs of numbers", path=path),
         ) from error
 
 
@@ -56,6 +63,9 @@ def in_degrees(outlines: list[Outline], crs: str | None, path: Path) -> list[Out
         try:
             move = Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform
         except ProjError as error:
-            raise CrabmapError(f"{path} names a coordinate system that is not known; save it in WGS-84") from error
+            raise CrabmapError(
+                Code.BOUNDARY_INVALID,
+                tr("{path} names a coordinate system that is not known; save it in WGS-84", path=path),
+            ) from error
         outlines = [Outline(o.name, [np.column_stack(move(*ring.T)) for ring in o.rings], o.kind) for o in outlines]
     return best_kind(outlines)

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 
 MAX_FILE_BYTES = 10_000_000
 
@@ -23,7 +25,14 @@ class Outline:
 
 def check_size(path: Path, size_bytes: int) -> None:
     if size_bytes > MAX_FILE_BYTES:
-        raise CrabmapError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB for a boundary")
+        raise CrabmapError(
+            Code.BOUNDARY_TOO_LARGE,
+            tr(
+                "{path} is larger than the limit of {max_file_bytes} MB for a boundary",
+                path=path,
+                max_file_bytes=MAX_FILE_BYTES // 10**6,
+            ),
+        )
 
 
 def best_kind(outlines: list[Outline]) -> list[Outline]:
@@ -40,9 +49,11 @@ def zip_members(path: Path, suffix: str) -> list[zipfile.ZipInfo]:
         with zipfile.ZipFile(path) as archive:
             members = [each for each in archive.infolist() if each.filename.lower().endswith(suffix)]
     except zipfile.BadZipFile as error:
-        raise CrabmapError(f"{path} is not a zip archive, or is cut short") from error
+        raise CrabmapError(
+            Code.BOUNDARY_INVALID, tr("{path} is not a zip archive, or is cut short", path=path)
+        ) from error
     if not (members := [each for each in members if not each.filename.startswith("__MACOSX")]):
-        raise CrabmapError(f"{path} holds no {suffix} file")
+        raise CrabmapError(Code.BOUNDARY_INVALID, tr("{path} holds no {suffix} file", path=path, suffix=suffix))
     return members
 
 
@@ -52,4 +63,4 @@ def read_member(path: Path, member: zipfile.ZipInfo) -> bytes:
         with zipfile.ZipFile(path) as archive:
             return archive.read(member)
     except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
-        raise CrabmapError(f"{path} is damaged, or has a password") from error
+        raise CrabmapError(Code.BOUNDARY_INVALID, tr("{path} is damaged, or has a password", path=path)) from error

@@ -5,7 +5,9 @@ from pathlib import Path
 import shapely
 from shapely.geometry import mapping
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from maps.ponds.formats.geojson import in_degrees, outlines_in
 from maps.ponds.formats.outline import Outline, read_member, zip_members
 
@@ -23,15 +25,17 @@ def read(path: Path) -> list[Outline]:
     if path.suffix.lower() == ".zip":
         member, *others = zip_members(path, ".shp")
         if others:
-            raise CrabmapError(f"{path} holds several Shapefiles; unpack it and name one")
+            raise CrabmapError(
+                Code.BOUNDARY_INVALID, tr("{path} holds several Shapefiles; unpack it and name one", path=path)
+            )
         source = f"/vsizip/{source}/{member.filename}"
     # GDAL goes by content, and some of its formats can point at any other file or address.
     if not (read_member(path, member) if member else path.read_bytes()).startswith(_FILE_CODE):
-        raise CrabmapError(unreadable)
+        raise CrabmapError(Code.BOUNDARY_INVALID, unreadable)
     try:
         about, _, shapes, columns = raw.read(source, force_2d=True)
     except (errors.DataSourceError, errors.DataLayerError, UnicodeDecodeError) as error:
-        raise CrabmapError(unreadable) from error
+        raise CrabmapError(Code.BOUNDARY_INVALID, unreadable) from error
     features = [
         {
             "type": "Feature",

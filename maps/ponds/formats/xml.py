@@ -7,7 +7,9 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from maps.ponds.formats.outline import Outline, best_kind, read_member, zip_members
 
 
@@ -32,7 +34,9 @@ def _parsed(content: bytes, path: Path) -> Element:
     try:
         root = fromstring(content.lstrip())
     except (ParseError, ValueError, LookupError) as error:
-        raise CrabmapError(f"{path} is cut short, or is not XML in UTF-8: {error}") from error
+        raise CrabmapError(
+            Code.BOUNDARY_INVALID, tr("{path} is cut short, or is not XML in UTF-8: {error}", path=path, error=error)
+        ) from error
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].lower()
     return root
@@ -63,4 +67,6 @@ def _numbers(points: list[list[str]], path: Path) -> np.ndarray:
     try:
         return np.array([(point[0], point[1]) for point in points], float)
     except (ValueError, IndexError) as error:
-        raise CrabmapError(f"{path} has a point that is not a longitude and a latitude") from error
+        raise CrabmapError(
+            Code.BOUNDARY_INVALID, tr("{path} has a point that is not a longitude and a latitude", path=path)
+        ) from error

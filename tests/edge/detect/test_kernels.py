@@ -22,7 +22,7 @@ from edge.live.doctor import check_backend
 from edge.media.images import IMAGE_SUFFIXES, find_files, read_image
 from edge.media.video import Video
 from tests.support.cli import run
-from tests.support.gpu import built, backends_in
+from tests.support.gpu import backends_in, built
 from tests.support.paths import ROOT
 
 PROBE = read_image(PROBE_PATH)

@@ -23,7 +23,7 @@ from edge.detect.model_file import load_model
 from edge.detect.settings import CPU_BACKENDS
 from edge.media.images import read_image
 from maps.records import GapCause
-from tests.support.gpu import built, backends_in
+from tests.support.gpu import backends_in, built
 from tests.support.warp import WarpedBoat
 
 VERSIONS = ("8.6.1", "10.3.0", "10.16.1.11", "11.4.0.106")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pymavlink.dialects.v20 import ardupilotmega as mav
 
-from crabcore.problems import Code
+from crabcore.codes import Code
 from firmware_bridge.feeder import RENEW_S
 from maps.baiting.plan import read_plan
 from tests.support.autopilot import Rover, captured

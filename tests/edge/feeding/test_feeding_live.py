@@ -12,8 +12,8 @@ import tomli
 from pymavlink import mavwp
 from pymavlink.dialects.v20 import ardupilotmega as mav
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.problems import Code, ProblemError
 from crabmap.settings import load_baiting, load_settings
 from crabmap.wiring.feeding import current, drop_current, make_current
 from edge.feeding.ledger import FeedAccount, FeedingFolder
@@ -84,7 +84,7 @@ def test_feed_stops_when_the_fix_is_lost_the_cable_pulled_or_the_process_killed(
             assert "kg for 东塘" in said("status", "--db", db)
         feeder.is_whole = True
         if not turn and full:
-            with pytest.raises(ProblemError, match=r"the boat is (moving|in Auto)"):
+            with pytest.raises(CrabmapError, match=r"the boat is (moving|in Auto)"):
                 make_current(LANE, db, config)
         stops_s["kill"].append(stop_s(process.kill))
         process = start() if full and process.wait() else None
@@ -177,7 +177,7 @@ def test_a_stop_during_the_upload_holds(autopilot):
     _, rover, db, config = autopilot
     stops = []
     rover.loses = lambda each: each.get_type() == "MISSION_COUNT" and not stops and stops.append(drop_current(db))
-    with pytest.raises(ProblemError, match="stopped meanwhile"):
+    with pytest.raises(CrabmapError, match="stopped meanwhile"):
         make_current(LANE, db, config)
     assert (stops, current(db)) == ([True], None)
 
@@ -235,26 +235,26 @@ def started_at_item_2(rover):
 def test_a_refused_or_broken_upload_leaves_no_plan_and_no_half_mission(autopilot, spoil, cause, items_left):
     preflight, rover, db, config = autopilot
     spoil(preflight)
-    with pytest.raises(ProblemError, match=cause):
+    with pytest.raises(CrabmapError, match=cause):
         make_current(LANE, db, config)
     assert (len(rover.mission), list(db.parent.glob("crabs*"))) == (items_left, [])
 
 
 def test_a_plan_that_does_not_suit_the_boat_or_the_pond_is_refused(tmp_path):
     db, config = tmp_path / "crabs.db", settings_file(tmp_path, calibration=[[1, 1.5]])
-    with pytest.raises(ProblemError, match=r"needs 1.80 kg a minute, and this feeder gives at most 1.5"):
+    with pytest.raises(CrabmapError, match=r"needs 1.80 kg a minute, and this feeder gives at most 1.5"):
         make_current(LANE, db, config)
     config.write_text(settings_file(tmp_path).read_text() + "[baiting]\nhopper_kg = 25")
-    with pytest.raises(ProblemError, match="hopper_kg = 60, and this one has 25"):
+    with pytest.raises(CrabmapError, match="hopper_kg = 60, and this one has 25"):
         make_current(LANE, db, config)
     config.unlink()
-    with pytest.raises(ProblemError, match="days old; plan again"):
+    with pytest.raises(CrabmapError, match="days old; plan again"):
         make_current(LANE.model_copy(update={"map_days": (date(2020, 6, 1),) * 2}), db)
     with pytest.raises(CrabmapError, match="a boat stores to a file"):
         make_current(LANE, "postgresql://server/crabs")
     with writing(db) as connection:
         add_pond(connection, plan_of(0, 1j, kg=[1], water_m=(-10, -10, 30, 2100), no_go_m=(-1, 50, 1, 52)).pond)
-    with pytest.raises(ProblemError, match="leaves the open water of 东塘"):
+    with pytest.raises(CrabmapError, match="leaves the open water of 东塘"):
         make_current(LANE, db)
     assert current(db) is None
     assert "no plan is current" in cli.refused("drop-plan", cwd=tmp_path)

@@ -6,8 +6,9 @@ import shapely
 from shapely import box
 
 import crabmap
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.problems import Code, ProblemError
+from crabcore.translation import translate
 from crabmap.wiring.feeding import current, drop_current, make_current
 from edge.feeding.preflight.parameters import wrong_parameters
 from edge.feeding.preflight.rules import RULES, PreflightContext, objection
@@ -31,7 +32,7 @@ def outline(path, shape_m):
 
 
 def refusal(plan, db, *config, **choices):
-    with pytest.raises(ProblemError) as caught:
+    with pytest.raises(CrabmapError) as caught:
         make_current(plan, db, *config, **choices)
     return caught.value.problem
 
@@ -149,7 +150,7 @@ def test_each_wrong_parameter_is_named_with_its_value():
 
 def test_every_rule_has_its_own_code_and_both_languages():
     assert len({rule.code for rule in RULES}) == len(RULES)
-    assert all(english.isascii() and not chinese.isascii() for english, chinese in (rule.words for rule in RULES))
+    assert not any(translate(rule.plain_message, "zh").isascii() for rule in RULES)
 
 
 def test_no_accepted_plan_leaves_the_open_water_after_random_edits(tmp_path, full, figure):
@@ -188,7 +189,7 @@ def test_no_accepted_plan_leaves_the_open_water_after_random_edits(tmp_path, ful
                 make_current(plan, db, replacing=True)
                 accepted += 1
                 assert near_m >= needed_m - 0.06, seed
-            except ProblemError:
+            except CrabmapError:
                 refused += 1
                 assert (
                     min(near_m, plan.pond.open_water_m.boundary.distance(shapely.LineString(plan.points_m))) < needed_m

@@ -12,8 +12,8 @@ import shapely
 from pymavlink import mavutil
 from pymavlink.dialects.v20 import ardupilotmega as mav
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.problems import Code, ProblemError
 from crabmap.wiring.feeding import current, drop_current, make_current
 from edge.feeding import ledger
 from maps.baiting.plan import Plan
@@ -293,9 +293,9 @@ def test_a_second_ration_needs_asking_for(boat_with, monkeypatch):
     other = other.model_copy(update={"pond_name": "西塘"})  # it has been renamed
     monkeypatch.setattr("time.time", lambda: START_S + 3600)
     for remembered in ("by the ledger", "by the store"):
-        with pytest.raises(ProblemError, match=r"西塘 has had 0.\d kg in the last few hours") as caught:
+        with pytest.raises(CrabmapError, match=r"西塘 has had 0.\d kg in the last few hours") as caught:
             make_current(other, boat.stored())
-        assert (caught.value.problem.code, current(boat.db).ration_kg) == (Code.FED_ALREADY, 3), remembered
+        assert (caught.value.code, current(boat.db).ration_kg) == (Code.FED_ALREADY, 3), remembered
         make_current(plan_of(99, 99 + 100j, kg=[3], water_m=(90, -9, 110, 110)), boat.db, replacing=True)
     assert not make_current(other, boat.db, again=True, replacing=True).resumed
     monkeypatch.setattr("time.time", lambda: START_S + 7 * 3600)

@@ -10,8 +10,8 @@ import pytest
 import shapely
 from pymavlink.dialects.v20 import ardupilotmega as mav
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.problems import Code, ProblemError
 from crabmap.wiring.feeding import make_current
 from edge.ipc.instance_lock import ask_status
 from maps.baiting.missions import NAV_LOITER_UNLIM, Mission
@@ -144,9 +144,9 @@ def test_a_new_zone_stops_the_boat_and_a_kill_the_feed(tmp_path, figure):
 
         sitl.command(mav.MAV_CMD_COMPONENT_ARM_DISARM, 0, 21196)
         time.sleep(6)
-        with pytest.raises(ProblemError) as refusal:
+        with pytest.raises(CrabmapError) as refusal:
             make_current(again := make_plan(pond, 8), db, config, rest=True)
-        assert refusal.value.problem.code is Code.BOAT_IN_AUTO
+        assert refusal.value.code is Code.BOAT_IN_AUTO
         sitl.set_mode(HOLD)
         made = feed_by(again, rest=True)
         assert (made.resumed, made.saved_fence) == (True, None)

@@ -7,8 +7,8 @@ import pytest
 import shapely
 from pymavlink.dialects.v20 import ardupilotmega as mav
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.problems import Code
 from crabmap.wiring.feeding import drop_current, make_current
 from maps.baiting.missions import mission_items
 from maps.store.database import writing

@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 import crabmap
-from crabcore.problems import Code, Problem
+from crabcore.codes import Code
+from crabcore.errors import Problem
 from edge.camera.capture import CameraFault
 from edge.recording.settings import RecordingSettings
 from maps.records import GapCause

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 import pytest
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.problems import Code
 from edge.ipc import rpc
 from edge.ipc.instance_lock import InstanceLock
 from edge.live import doctor, onlooker

@@ -11,7 +11,8 @@ from types import SimpleNamespace
 import numpy as np
 from sqlalchemy import func, select
 
-from crabcore.problems import Code, Problem
+from crabcore.codes import Code
+from crabcore.errors import Problem
 from edge.camera.capture import CameraFault
 from edge.live.service import LoopService
 from edge.recording.settings import RecordingSettings

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import crabmap
-from crabcore.problems import Code
+from crabcore.codes import Code
 from edge.camera.geometry import CameraGeometry
 from edge.count.conditions import conditions_of
 from edge.count.observation import FrameAnalyzer

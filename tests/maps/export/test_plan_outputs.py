@@ -18,7 +18,7 @@ from maps.baiting.settings import BaitingSettings
 from maps.export.plan.drawing import PlanDrawing
 from maps.export.plan.report import PlanReport
 from maps.store.database import writing
-from maps.store.feeding import FeedRecord, Feeding, FeedLog, add_feeding
+from maps.store.feeding import Feeding, FeedLog, FeedRecord, add_feeding
 from tests.support.baiting import carry_out
 from tests.support.paths import ROOT
 from tests.support.stores import PLANE, START_S

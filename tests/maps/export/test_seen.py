@@ -12,10 +12,11 @@ from PIL import Image
 
 import crabmap
 from crabcore.errors import CrabmapError
+from crabcore.translation import LANGUAGES
 from crabmap import export, export_plan, read_map
 from maps.baiting.plan import read_plan
 from maps.export.drawing import COLOURS
-from maps.export.messages import LANGUAGES, Translator
+from maps.export.messages import map_translator
 from maps.records import GapCause
 from maps.store.merge import merge
 from tests.maps.export.test_export import VECTORS, layer, pdf_text, table
@@ -171,4 +172,4 @@ def test_a_night_with_too_little_says_why(farm, tmp_path):
 
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_every_cause_has_a_remedy(language):
-    assert {f"remedy {cause.value}" for cause in GapCause} <= set(Translator(language).all)
+    assert {f"remedy {cause.value}" for cause in GapCause} <= set(map_translator(language).all)

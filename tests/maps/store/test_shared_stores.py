@@ -20,7 +20,7 @@ from maps.records import Picture
 from maps.store import database, ponds, schema
 from maps.store.database import VERSION_TABLE, reading, writing
 from maps.store.edits import add_edit
-from maps.store.feeding import FeedRecord, Feeding, FeedLog, list_feedings, read_feed, read_feeding
+from maps.store.feeding import Feeding, FeedLog, FeedRecord, list_feedings, read_feed, read_feeding
 from maps.store.location import StoreLocation
 from maps.store.merge import merge
 from maps.store.surveys import set_excluded

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from trainer.data.formats.reading import (
     DatasetReading,
@@ -71,7 +72,10 @@ def read(root: Path, files: list[Path]) -> DatasetReading:
     for (picture, split), count in Counter((entry.path, entry.split) for entry in reading.entries).items():
         if count > 1:
             with reading.noting_faults(split):
-                raise CrabmapError(f"{picture} is listed {count} times; give the one JSON file that should be read")
+                raise CrabmapError(
+                    Code.DATASET_INVALID,
+                    f"{picture} is listed {count} times; give the one JSON file that should be read",
+                )
     return reading
 
 
@@ -80,11 +84,13 @@ def _parse(path: Path) -> _File:
         return _File.model_validate(json.loads(label_bytes(path)))
     except ValidationError as error:
         first = error.errors()[0]
-        raise CrabmapError(f"{path} is not COCO: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+        raise CrabmapError(
+            Code.DATASET_INVALID, f"{path} is not COCO: {'.'.join(map(str, first['loc']))}: {first['msg']}"
+        ) from error
     except UnicodeDecodeError as error:
-        raise CrabmapError(f"{path} is not UTF-8 text; save it again as UTF-8") from error
+        raise CrabmapError(Code.DATASET_INVALID, f"{path} is not UTF-8 text; save it again as UTF-8") from error
     except ValueError as error:
-        raise CrabmapError(f"{path} is not valid JSON, or is cut short: {error}") from error
+        raise CrabmapError(Code.DATASET_INVALID, f"{path} is not valid JSON, or is cut short: {error}") from error
 
 
 def _read_file(reading: DatasetReading, path: Path, split: str, find: PictureFinder) -> None:
@@ -93,21 +99,28 @@ def _read_file(reading: DatasetReading, path: Path, split: str, find: PictureFin
         by_image[annotation.image_id].append(annotation)
     image_ids = {image.id for image in file.images}
     if len(image_ids) < len(file.images):
-        raise CrabmapError(f"{path} gives two pictures the same id")
+        raise CrabmapError(Code.DATASET_INVALID, f"{path} gives two pictures the same id")
     if strays := by_image.keys() - image_ids:
-        raise CrabmapError(f"{path} has boxes for the image id {min(strays)}, which it does not list")
+        raise CrabmapError(
+            Code.DATASET_INVALID, f"{path} has boxes for the image id {min(strays)}, which it does not list"
+        )
     class_ids = {category.id: reading.class_id(category.name) for category in file.categories}
     for image in file.images:
         with reading.noting_faults(split):
             picture, where = find(image.file_name, path), f"{path}, for {image.file_name},"
             if picture is None:
-                raise CrabmapError(f"{path} lists the picture {image.file_name}, which is missing")
+                raise CrabmapError(
+                    Code.DATASET_INVALID, f"{path} lists the picture {image.file_name}, which is missing"
+                )
             frame = PixelFrame.of(picture, (image.width or 0, image.height or 0), path)
             entry = LabelEntry(picture, split, model_labelled=MODEL_LABELLED in str(file.info))
             reading.entries.append(entry)
             for annotation in by_image[image.id]:
                 if annotation.category_id not in class_ids:
-                    raise CrabmapError(f"{where} uses the category {annotation.category_id}, which it does not list")
+                    raise CrabmapError(
+                        Code.DATASET_INVALID,
+                        f"{where} uses the category {annotation.category_id}, which it does not list",
+                    )
                 _add(reading, entry, where, class_ids[annotation.category_id], annotation, frame)
 
 
@@ -122,7 +135,7 @@ def _add(
     elif rings:
         points = np.vstack(rings)
     else:
-        raise CrabmapError(f"{where} has neither a box of x, y, width and height nor a polygon")
+        raise CrabmapError(Code.DATASET_INVALID, f"{where} has neither a box of x, y, width and height nor a polygon")
     # CVAT sets iscrowd on every single animal that was drawn with its brush, and gives those attributes too.
     if annotation.iscrowd and annotation.attributes is None:
         entry.crowds.append(Label(class_id, (*points.min(axis=0), *points.max(axis=0))))

@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from edge.detect.detections import box_iou
 from edge.media.letterbox import size_of
@@ -21,7 +22,7 @@ def with_outlines(labels: list[Label], mask_file: Path) -> list[Label]:
     """Each box takes the instance that fills it, whatever their order."""
     mask = cv2.imdecode(np.append(np.fromfile(mask_file, np.uint8), np.uint8(0)), cv2.IMREAD_ANYDEPTH)
     if mask is None:
-        raise CrabmapError(f"{mask_file} is not a picture, or is damaged")
+        raise CrabmapError(Code.DATASET_INVALID, f"{mask_file} is not a picture, or is damaged")
     outlines, boxes = [], []
     for value in np.unique(mask[mask > 0])[:_MOST_INSTANCES]:
         left, top, width, height = cv2.boundingRect(own := (mask == value).astype(np.uint8))

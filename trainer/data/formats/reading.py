@@ -9,6 +9,7 @@ from pathlib import Path, PurePath, PureWindowsPath
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from edge.detect.detections import box_areas
 from edge.media.images import IMAGE_SUFFIXES, find_files, read_header
@@ -74,12 +75,12 @@ class DatasetReading:
         """Label the box round `points`, which are shares of the picture's sides."""
         whole = np.concatenate([points.min(axis=0), points.max(axis=0)])
         if not np.isfinite(whole).all():
-            raise CrabmapError(f"{where} has a box that is not numbers")
+            raise CrabmapError(Code.DATASET_INVALID, f"{where} has a box that is not numbers")
         if not box_areas(whole):
             return self.warn(f"{where} has a box with no area, which is left out", entry.split)
         xyxy = whole.clip(0, 1)
         if box_areas(xyxy) < _LEAST_INSIDE * box_areas(whole):
-            raise CrabmapError(f"{where} has a box outside its picture")
+            raise CrabmapError(Code.DATASET_INVALID, f"{where} has a box outside its picture")
         if np.abs(xyxy - whole).max() > 0.02:
             self.warn(f"{where} has a box that runs over the edge, and is cut there", entry.split)
         label = Label(class_id, tuple(xyxy.tolist()), outline)
@@ -96,7 +97,10 @@ class DatasetReading:
 
 def label_bytes(path: Path) -> bytes:
     if path.stat().st_size > MAX_LABEL_FILE_BYTES:
-        raise CrabmapError(f"{path} is larger than the limit of {MAX_LABEL_FILE_BYTES // 10**6} MB for a label file")
+        raise CrabmapError(
+            Code.DATASET_INVALID,
+            f"{path} is larger than the limit of {MAX_LABEL_FILE_BYTES // 10**6} MB for a label file",
+        )
     return path.read_bytes()
 
 
@@ -104,7 +108,7 @@ def label_text(path: Path) -> str:
     try:
         return label_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise CrabmapError(f"{path} is not UTF-8 text; save it again as UTF-8") from error
+        raise CrabmapError(Code.DATASET_INVALID, f"{path} is not UTF-8 text; save it again as UTF-8") from error
 
 
 def label_lines(path: Path) -> list[str]:
@@ -120,7 +124,7 @@ def split_named_in(path: PurePath) -> str:
 def pictures_in(folder: Path) -> list[Path]:
     found = find_files(folder, IMAGE_SUFFIXES)
     if len(found) > MAX_PICTURES:
-        raise CrabmapError(f"{folder} has more than the limit of {MAX_PICTURES:,} pictures")
+        raise CrabmapError(Code.DATASET_INVALID, f"{folder} has more than the limit of {MAX_PICTURES:,} pictures")
     runs = {parent for parent in {path.parent for path in found} if (parent / CHECKPOINT_NAME).exists()}
     found = [path for path in found if path.parent not in runs and path.name != "anchors.png"]  # crabmap's own plots
     return [path for path in found if not _NOT_PICTURES & {part.lower() for part in path.relative_to(folder).parts}]
@@ -149,7 +153,7 @@ class PictureFinder:
             )
         best = [path for path, rank in ranks.items() if rank == max(ranks.values())]
         if len(best) > 1:
-            raise CrabmapError(f"{named_in} could mean either {best[0]} or {best[1]}; rename one")
+            raise CrabmapError(Code.DATASET_INVALID, f"{named_in} could mean either {best[0]} or {best[1]}; rename one")
         return best[0] if best else None
 
 
@@ -175,7 +179,9 @@ class PixelFrame:
         if orientation in _UPRIGHT and abs(np.log(stated_px[0] / stated_px[1] * width / height)) < 0.02:
             return cls(stated_px, _UPRIGHT[orientation])
         raise CrabmapError(
-            f"{named_in} has boxes for {stated_px[0]:g}x{stated_px[1]:g} pixels, but {picture.name} is {width}x{height}"
+            Code.DATASET_INVALID,
+            f"{named_in} has boxes for {stated_px[0]:g}x{stated_px[1]:g} pixels, "
+            f"but {picture.name} is {width}x{height}",
         )
 
     def shares(self, points_px: object) -> np.ndarray:

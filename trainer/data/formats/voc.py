@@ -3,6 +3,7 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from edge.media.images import find_files
 from trainer.data.formats.reading import (
@@ -40,7 +41,7 @@ def read(root: Path, files: list[Path]) -> DatasetReading:
             if picture is None:
                 reading.warn(f"{path} has no picture", split)
             elif unlabelled.pop(picture, None) is None:
-                raise CrabmapError(f"{path} is a second label file for {picture}")
+                raise CrabmapError(Code.DATASET_INVALID, f"{path} is a second label file for {picture}")
             else:
                 _read_objects(reading, entries[picture], path, document)
     reading.entries = list(entries.values())
@@ -64,7 +65,7 @@ def _parse(path: Path) -> ElementTree.Element:
     try:
         document = ElementTree.fromstring(label_text(path).lstrip())
     except ElementTree.ParseError as error:
-        raise CrabmapError(f"{path} is not valid XML, or is cut short: {error}") from error
+        raise CrabmapError(Code.DATASET_INVALID, f"{path} is not valid XML, or is cut short: {error}") from error
     for element in document.iter():
         element.tag = element.tag.lower()
     return document
@@ -75,7 +76,7 @@ def _read_objects(reading: DatasetReading, entry: LabelEntry, path: Path, docume
         try:
             return [float(str(None if element is None else element.text).replace(",", ".")) for element in elements]
         except ValueError as error:
-            raise CrabmapError(f"{path} has a box or a size with a number missing") from error
+            raise CrabmapError(Code.DATASET_INVALID, f"{path} has a box or a size with a number missing") from error
 
     width, height = (
         numbers([e])[0] if (e := document.find(f"size/{side}")) is not None and e.text else 0
@@ -84,7 +85,7 @@ def _read_objects(reading: DatasetReading, entry: LabelEntry, path: Path, docume
     frame = PixelFrame.of(entry.path, (width, height), path)
     for thing in document.findall("object"):
         if not (name := thing.findtext("name", "").strip()):
-            raise CrabmapError(f"{path} has an object with no name")
+            raise CrabmapError(Code.DATASET_INVALID, f"{path} has an object with no name")
         # Roboflow writes x1, y1, x2…, and LabelMe a pt with an x and a y.
         values = numbers([element for element in thing.iterfind("polygon//*") if element.tag[0] in "xy"])
         ring = frame.shares(values[: len(values) // 2 * 2])

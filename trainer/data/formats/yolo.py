@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import yaml
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from edge.media.images import find_files
 from trainer.data.formats.reading import (
@@ -78,7 +79,7 @@ def _settings(path: Path) -> dict[str, Any]:
     try:
         settings = yaml.load(label_text(path), yaml.BaseLoader)  # all as text, so that a class "no" is not False
     except yaml.YAMLError as error:
-        raise CrabmapError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+        raise CrabmapError(Code.DATASET_INVALID, f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     return {key.lower(): value for key, value in settings.items()} if isinstance(settings, dict) else {}
 
 
@@ -91,7 +92,9 @@ def _names(root: Path, settings: dict[str, Any]) -> dict[int, str]:
             int(key): name.strip() for key, name in (names.items() if isinstance(names, dict) else enumerate(names))
         }
     except (ValueError, AttributeError) as error:
-        raise CrabmapError(f"the names in {root}'s YAML file must be a list, or map class numbers to names") from error
+        raise CrabmapError(
+            Code.DATASET_INVALID, f"the names in {root}'s YAML file must be a list, or map class numbers to names"
+        ) from error
 
 
 def _listed_splits(root: Path, settings: dict[str, Any]) -> dict[Path, str]:
@@ -105,14 +108,16 @@ def _listed_splits(root: Path, settings: dict[str, Any]) -> dict[Path, str]:
             places = [root.joinpath(*parts[start:]) for start in range(len(parts)) if parts[start] not in ("..", "\\")]
             place = next((place for place in places if place.exists()), None if parts else root)
             if place is None and split == "train":
-                raise CrabmapError(f"{root}'s YAML file lists {name} for training, which is not in that folder")
+                raise CrabmapError(
+                    Code.DATASET_INVALID, f"{root}'s YAML file lists {name} for training, which is not in that folder"
+                )
             if place is not None and place.is_dir():
                 splits |= dict.fromkeys(pictures_in(place), split)
             elif place is not None:
                 find = PictureFinder(pictures_in(root))
                 for line in label_lines(place):
                     if (picture := find(line, place)) is None:
-                        raise CrabmapError(f"{place} lists {line}, which is missing")
+                        raise CrabmapError(Code.DATASET_INVALID, f"{place} lists {line}, which is missing")
                     splits[picture] = split
     # Some files list one folder for both, which is no split at all.
     return dict.fromkeys(splits, "") if settings.get("train") == settings.get("val") else splits
@@ -134,15 +139,22 @@ def _read_labels(reading: DatasetReading, entry: LabelEntry, path: Path, class_i
         except ValueError:
             values = []
         if len(values) < 4 or (len(values) > 5 and len(values) % 2):
-            raise CrabmapError(f"{where} is neither 'class x y width height' nor 'class' and a polygon")
+            raise CrabmapError(
+                Code.DATASET_INVALID, f"{where} is neither 'class x y width height' nor 'class' and a polygon"
+            )
         if class_number not in class_ids:
-            raise CrabmapError(f"{where} has class {words[0]}, which has no name; list it in data.yaml or classes.txt")
+            raise CrabmapError(
+                Code.DATASET_INVALID,
+                f"{where} has class {words[0]}, which has no name; list it in data.yaml or classes.txt",
+            )
         if max(values) > 2:
-            raise CrabmapError(f"{where} seems to be in pixels; YOLO wants shares of the picture, from 0 to 1")
+            raise CrabmapError(
+                Code.DATASET_INVALID, f"{where} seems to be in pixels; YOLO wants shares of the picture, from 0 to 1"
+            )
         points = np.reshape(values[: len(values) // 2 * 2], (-1, 2))
         if len(values) < 6:
             if (points[1] < 0).any():
-                raise CrabmapError(f"{where} has a negative width or height")
+                raise CrabmapError(Code.DATASET_INVALID, f"{where} has a negative width or height")
             points = points[0] + [[-0.5], [0.5]] * points[1]
         entry.model_labelled |= len(values) == 5  # only a detector writes a confidence
         reading.add(entry, where, class_ids[int(class_number)], points, [points] if len(points) > 4 else [])

@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress
 from edge.enhance.methods.pixels import to_float
@@ -98,9 +99,13 @@ def open_examples(source: Path, target: Path, paired: bool, ranges: Path | None,
             likenesses.append(signature(_read(path)) @ signature(read_partner(other, _read(path), _KEPT_SIDE_PX)))
             progress("Reading", len(likenesses) / len(pairs))
         if np.median(likenesses) < _LEAST_LIKENESS:
-            raise CrabmapError(f"the pictures of {source} and {target} share their names, but not their scenes")
+            raise CrabmapError(
+                Code.DATASET_INVALID, f"the pictures of {source} and {target} share their names, but not their scenes"
+            )
         if len(pairs) < _LEAST_PAIRS:
-            raise CrabmapError(f"it takes at least {_LEAST_PAIRS} pairs, and {source} has {len(pairs)}")
+            raise CrabmapError(
+                Code.DATASET_INVALID, f"it takes at least {_LEAST_PAIRS} pairs, and {source} has {len(pairs)}"
+            )
     except CrabmapError:
         if paired:
             raise

@@ -15,6 +15,7 @@ import onnx
 import torch
 from torch import nn
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import write_bytes
 from crabcore.progress import Progress, silent
@@ -53,13 +54,15 @@ def learn(
 ) -> LearnedMethodInfo:
     """The same call carries on after a kill. A network that is no better than its own input is not written."""
     if architecture not in LESSONS:
-        raise CrabmapError(f"there is no network named {architecture!r}; choose from {', '.join(LESSONS)}")
+        raise CrabmapError(
+            Code.TRAINING_FAILED, f"there is no network named {architecture!r}; choose from {', '.join(LESSONS)}"
+        )
     if out.exists():
-        raise CrabmapError(f"{out} already exists; choose another name")
+        raise CrabmapError(Code.TRAINING_FAILED, f"{out} already exists; choose another name")
     if course.side_px % SIDE_STEP_PX or course.width % 8:
-        raise CrabmapError(f"the size must be a multiple of {SIDE_STEP_PX}, and the width of 8")
+        raise CrabmapError(Code.TRAINING_FAILED, f"the size must be a multiple of {SIDE_STEP_PX}, and the width of 8")
     if ranges and architecture != "watergan":
-        raise CrabmapError("only watergan takes depth maps")
+        raise CrabmapError(Code.TRAINING_FAILED, "only watergan takes depth maps")
     torch.manual_seed(course.seed)
     lesson = LESSONS[architecture](course.width)
     examples = open_examples(source, target, lesson.paired, ranges, progress)
@@ -73,8 +76,9 @@ def learn(
     if info.scores and not info.scores["psnr_db"] > info.scores["input_psnr_db"]:
         checkpoint.path.unlink(missing_ok=True)
         raise CrabmapError(
+            Code.TRAINING_FAILED,
             "on the {pairs:g} pairs set aside it scores {psnr_db:.2f} dB, and its input {input_psnr_db:.2f}, so it was "
-            "not written; give it more pairs or more steps".format(**info.scores)
+            "not written; give it more pairs or more steps".format(**info.scores),
         )
     onnx.helper.set_model_props(graph, {METADATA_KEY: info.model_dump_json()})
     write_bytes(out, graph.SerializeToString())
@@ -99,7 +103,7 @@ def _fit(
         with autocast(device) if fast_type(device) == torch.bfloat16 else nullcontext():
             losses = lesson(*(torch.from_numpy(each).to(device).permute(0, 3, 1, 2) for each in batches))
         if not losses[0].isfinite():
-            raise CrabmapError("the training has diverged; try another seed")
+            raise CrabmapError(Code.TRAINING_FAILED, "the training has diverged; try another seed")
         for loss, side in zip(losses, sides, strict=False):
             loss.backward(inputs=side, retain_graph=side is not sides[-1])
         for optimizer in optimizers:

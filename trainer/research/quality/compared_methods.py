@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from edge.enhance import Enhancement
 from edge.enhance.network import ENHANCERS, load_network_file
@@ -52,5 +53,7 @@ def open_compared_methods(methods: Sequence[str], folders: Sequence[Path], paths
     by_name: dict[str, ComparedMethod] = {}
     for each in found:
         if by_name.setdefault(each.name, each) != each:
-            raise CrabmapError(f"two different things to compare are both named {each.name}; rename one")
+            raise CrabmapError(
+                Code.DATASET_INVALID, f"two different things to compare are both named {each.name}; rename one"
+            )
     return list(by_name.values())

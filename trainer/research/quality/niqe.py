@@ -13,6 +13,7 @@ import scipy.io
 import skimage
 from scipy.special import gamma
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
 from edge.media.images import IMAGE_SUFFIXES, find_files, read_image
@@ -64,7 +65,9 @@ def niqe(bgr: np.ndarray, pristine: NiqeModel) -> float:
 
 def _loaded(path: Path) -> NiqeModel:
     """The authors' `modelparameters.mat`, or BasicSR's `niqe_pris_params.npz`."""
-    refusal = CrabmapError(f"{path} is not NIQE's parameter file, as .mat or .npz, nor a folder of clean pictures")
+    refusal = CrabmapError(
+        Code.DATASET_INVALID, f"{path} is not NIQE's parameter file, as .mat or .npz, nor a folder of clean pictures"
+    )
     if path.stat().st_size > _MOST_FILE_BYTES:
         raise refusal
     try:
@@ -84,7 +87,10 @@ def _fitted(greys: Iterable[np.ndarray], what: str) -> NiqeModel:
     for rows, sharpness in map(_patches, greys):
         kept.append(rows[(sharpness > _SHARP_SHARE * sharpness.max(initial=0)) & np.isfinite(rows).all(axis=1)])
     if len(rows := np.vstack(kept)) <= _FEATURES:
-        raise CrabmapError(f"NIQE needs over {_FEATURES} sharp patches of {_PATCH_PX} px, and {what} have {len(rows)}")
+        raise CrabmapError(
+            Code.DATASET_INVALID,
+            f"NIQE needs over {_FEATURES} sharp patches of {_PATCH_PX} px, and {what} have {len(rows)}",
+        )
     origin = f"a model fitted to {what}, so it cannot be compared with published figures"
     return NiqeModel(rows.mean(axis=0), np.cov(rows.T), origin)
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from crabcore.files import spreadsheet_text, write_csv
+from crabcore.files import write_csv
 from crabcore.page import render_page
+from crabcore.text import spreadsheet_text
 from trainer.research.quality.measure import (
     FIDELITY,
     LOWER_IS_BETTER,

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 
 _TABLES = """
@@ -44,7 +45,7 @@ class ObserverChoices:
             with closing(sqlite3.connect(self._path, 30)) as db, db:
                 yield db
         except sqlite3.DatabaseError as error:
-            raise CrabmapError(f"cannot use {self._path}: {error}") from error
+            raise CrabmapError(Code.SELECTION_INVALID, f"cannot use {self._path}: {error}") from error
 
     def observers(self) -> dict[str, bool]:
         """With whether each has finished."""

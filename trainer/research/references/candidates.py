@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import refuse_filled, write_bytes, write_text
 from crabcore.parallel import in_parallel
@@ -61,7 +62,8 @@ class Candidates:
         """It carries on from an earlier run, and refuses a folder that holds another selection."""
         if not 2 <= len(self.contestants) <= _MOST_CONTESTANTS:
             raise CrabmapError(
-                f"give from 2 to {_MOST_CONTESTANTS} methods to choose among, not {len(self.contestants)}"
+                Code.SELECTION_INVALID,
+                f"give from 2 to {_MOST_CONTESTANTS} methods to choose among, not {len(self.contestants)}",
             )
         self._claim()
         lacking = [picture for picture in range(len(self.paths)) if not self._scores_path(picture).exists()]
@@ -82,17 +84,21 @@ class Candidates:
             refuse_newer(path.read_bytes(), FORMAT_VERSION, f"{path} is a selection")
             stored = SelectionManifest.model_validate_json(path.read_bytes())
         except ValidationError as error:
-            raise CrabmapError(f"{path} is damaged") from error
+            raise CrabmapError(Code.SELECTION_INVALID, f"{path} is damaged") from error
         if stored != plan:
             raise CrabmapError(
+                Code.SELECTION_INVALID,
                 f"{self.folder} holds a selection from other pictures or methods ({', '.join(stored.names)}); "
-                "repeat its command, or choose another folder"
+                "repeat its command, or choose another folder",
             )
 
     def _make(self, picture: int) -> None:
         raw, scores = read_image(self.paths[picture]), CandidateScores(uciqe=[], uiqm=[])
         if min(raw.shape[:2]) < 10:
-            raise CrabmapError(f"{self.paths[picture]} is under 10 pixels on a side, which is too small to score")
+            raise CrabmapError(
+                Code.SELECTION_INVALID,
+                f"{self.paths[picture]} is under 10 pixels on a side, which is too small to score",
+            )
         for number, contestant in enumerate(self.contestants):
             write_bytes(self.path(picture, number), encode(result := contestant.result(picture, raw), ".png"))
             scores.uciqe.append(no_reference.uciqe(result))

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.files import spreadsheet_text, staged_folder, write_csv, write_text
+from crabcore.files import staged_folder, write_csv, write_text
 from crabcore.progress import Progress
+from crabcore.text import spreadsheet_text
 from edge.media.images import read_header
 from trainer.data.domains import UNKNOWN, write_domains
 from trainer.data.formats.coco import MODEL_LABELLED
@@ -31,10 +33,16 @@ def write_pairs(
     """`samples` come with their splits. Returns how many have a reference."""
     out, stems = candidates.folder, _stems([sample.path for _, sample in samples])
     if taken := [out / side for side in SIDES if (out / side).exists()]:
-        raise CrabmapError(f"{taken[0]} is from an earlier selection; move or delete {' and '.join(SIDES)} first")
+        raise CrabmapError(
+            Code.SELECTION_INVALID,
+            f"{taken[0]} is from an earlier selection; move or delete {' and '.join(SIDES)} first",
+        )
     kept = {index: each for index, each in enumerate(verdict.outcomes) if isinstance(each, int)}
     if not kept:
-        raise CrabmapError("no picture has a reference that most observers chose; add an observer, or compare fewer")
+        raise CrabmapError(
+            Code.SELECTION_INVALID,
+            "no picture has a reference that most observers chose; add an observer, or compare fewer",
+        )
     with staged_folder(out) as scratch:
         for side in SIDES:
             by_split, domains = defaultdict[str, dict[str, Sample]](dict), dict[str, str]()

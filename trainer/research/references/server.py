@@ -9,6 +9,7 @@ from flask import Flask, Response, abort, request
 from pydantic import BaseModel, Field, ValidationError
 from werkzeug.serving import BaseWSGIServer, make_server
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.page import render_page
 from edge.media.images import encode, read_image
@@ -103,6 +104,8 @@ def open_server(app: Flask, port: int) -> BaseWSGIServer:
     try:
         listener = socket.create_server((_HOST, port))
     except OSError as error:
-        raise CrabmapError(f"cannot listen on port {port}; choose another with --port") from error
+        raise CrabmapError(
+            Code.SELECTION_INVALID, f"cannot listen on port {port}; choose another with --port"
+        ) from error
     with listener:
         return make_server(_HOST, port, app, threaded=True, fd=listener.fileno())

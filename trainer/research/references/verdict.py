@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import reduce
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from trainer.research.references.answers import ObserverChoices, shuffled
 from trainer.research.references.candidates import Candidates
@@ -35,7 +36,9 @@ def majority(choices: list[int | None]) -> int | str:
 def by_observers(answers: ObserverChoices) -> ReferenceVerdict:
     observers = answers.observers()
     if not (finished := [name for name, done in observers.items() if done]):
-        raise CrabmapError("no observer has finished yet; the same command without --finish opens the page")
+        raise CrabmapError(
+            Code.SELECTION_INVALID, "no observer has finished yet; the same command without --finish opens the page"
+        )
     own = [answers.winners(name) | dict.fromkeys(answers.removed(name)) for name in finished]
     how = f"by the majority of {len(finished)} {'observer' if len(finished) == 1 else 'observers'}"
     how += f", who left {answers.share_by_score():.0%} of their choices to P_Score"

@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 
 from crabcore import VERSION
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress
 from trainer.data.samples import Sample
@@ -120,7 +121,10 @@ class Study:
         settings, arms = self.settings, list(self._arms())
         count = settings.seeds * sum(1 if arm.subset.data.settings.test_domains else settings.folds for arm in arms)
         if count > MOST_CELLS:
-            raise CrabmapError(f"{self.path} has {count} cells, and the limit is {MOST_CELLS}; make it several studies")
+            raise CrabmapError(
+                Code.STUDY_INVALID,
+                f"{self.path} has {count} cells, and the limit is {MOST_CELLS}; make it several studies",
+            )
         cells, splits = [], {}
         for seed, arm in product(range(settings.seeds), arms):
             subset, data = arm.subset, arm.subset.data
@@ -151,12 +155,14 @@ def open_study(path: Path, progress: Progress) -> Study:
     candidates, trained = methods_named(settings.screen, folder), [each.train for each in compared]
     named = methods_named([name for name in settings.random_split if name.lower() != "all"], folder)
     if strays := [each.name for each in named if each not in trained]:
-        raise CrabmapError(f"{path}: random_split names {strays[0]}, which is not among the enhancements")
+        raise CrabmapError(
+            Code.STUDY_INVALID, f"{path}: random_split names {strays[0]}, which is not among the enhancements"
+        )
     data = [read_data(each, folder, number == 0, progress) for number, each in enumerate(settings.data)]
     if len({each.name for each in data}) < len(data):
-        raise CrabmapError(f"two data sets in {path} have the same name; give one a name")
+        raise CrabmapError(Code.STUDY_INVALID, f"two data sets in {path} have the same name; give one a name")
     if not any(each.role == DISCOVERY for each in data):
-        raise CrabmapError(f'{path} needs a data set with role = "discovery"')
+        raise CrabmapError(Code.STUDY_INVALID, f'{path} needs a data set with role = "discovery"')
     for each, detector in product(data, detectors):
         if isinstance(detector.trainer, BuiltinDetector) and detector.trainer.init:
             each.refuse_if_seen_by(detector.trainer.init)

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from distributed import Client, Future, KilledWorker, wait
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from trainer.research.study.task import Failures, StudyTask, run_task
 
@@ -21,7 +22,10 @@ class DaskRunner:
         with self._connect() as client:
             self.workers = len(client.nthreads())
         if not self.workers:
-            raise CrabmapError(f"the Dask scheduler at {address} has no workers; start one with: dask worker {address}")
+            raise CrabmapError(
+                Code.STUDY_INVALID,
+                f"the Dask scheduler at {address} has no workers; start one with: dask worker {address}",
+            )
 
     def run(self, tasks: list[StudyTask]) -> Iterator[tuple[StudyTask, Failures] | None]:
         """Each task as it ends, and None now and then meanwhile. Dask gives a lost worker's task to another."""
@@ -34,7 +38,9 @@ class DaskRunner:
                         task = waiting.popleft()
                         running[client.submit(run_task, task, key=f"cell-{uuid.uuid4().hex}")] = task
                 except Exception as error:  # Dask's errors for a closed connection share no narrower base
-                    raise CrabmapError(f"the Dask scheduler at {self._address} was lost; run it again") from error
+                    raise CrabmapError(
+                        Code.STUDY_INVALID, f"the Dask scheduler at {self._address} was lost; run it again"
+                    ) from error
                 with suppress(TimeoutError):
                     wait(list(running), _TICK_S, "FIRST_COMPLETED")
                 for future in [each for each in running if each.done()]:
@@ -54,4 +60,4 @@ class DaskRunner:
         try:
             return Client(self._address, timeout=_CONNECT_S)
         except (OSError, ValueError, TypeError) as error:
-            raise CrabmapError(f"no Dask scheduler answers at {self._address}") from error
+            raise CrabmapError(Code.STUDY_INVALID, f"no Dask scheduler answers at {self._address}") from error

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress
 from edge.detect.model_file import ModelFile
@@ -49,10 +50,10 @@ class StudyDataset:
             test = self._named(settings.test_domains)
             train = self._named(settings.train_domains) or set(groups.domains) - test
             if not any(sample.labels for sample in self.samples if sample.domain in test):
-                raise CrabmapError("its test_domains have no boxes")
+                raise CrabmapError(Code.STUDY_INVALID, "its test_domains have no boxes")
             return [self._without_twins(groups.fixed(train, test, seed))]
         except CrabmapError as error:
-            raise CrabmapError(f"{self.name} cannot be split: {error}") from error
+            raise CrabmapError(Code.STUDY_INVALID, f"{self.name} cannot be split: {error}") from error
 
     def refuse_if_seen_by(self, model: ModelFile) -> None:
         seen, trained_on = TrainingProvenance.by(model), model.info.trained_on
@@ -62,14 +63,17 @@ class StudyDataset:
         pictures, videos = {*seen.pictures, *seen.set_aside}, {sample.domain for sample in self.samples}
         if background or pictures & set(self.digests) or videos & set(seen.videos):
             raise CrabmapError(
+                Code.STUDY_INVALID,
                 f"{model.path.name} was trained on pictures or videos of {self.name}, so its water is not new; "
-                'under [[detector]], give init = "none" or a model that has not seen them'
+                'under [[detector]], give init = "none" or a model that has not seen them',
             )
 
     def _named(self, names: list[str]) -> set[Hashable]:
         known = {sample.domain.casefold(): sample.domain for sample in self.samples}
         if missing := [name for name in names if name.casefold() not in known]:
-            raise CrabmapError(f"it has no domain {missing[0]}, only {', '.join(sorted(known.values())[:12])}")
+            raise CrabmapError(
+                Code.STUDY_INVALID, f"it has no domain {missing[0]}, only {', '.join(sorted(known.values())[:12])}"
+            )
         return {known[name.casefold()] for name in names}
 
     def _without_twins(self, split: Split) -> Split:
@@ -79,7 +83,7 @@ class StudyDataset:
             twins = dict(near_duplicates(self.signatures[list(own)], self.signatures[list(others)]))
             kept = tuple(index for place, index in enumerate(own) if place not in twins)
             if not any(self.samples[index].labels for index in kept):
-                raise CrabmapError("its domains show the same views")
+                raise CrabmapError(Code.STUDY_INVALID, "its domains show the same views")
             return kept
 
         return Split(unlike(split.train, split.val + split.test), unlike(split.val, split.test), split.test)
@@ -91,15 +95,18 @@ def read_data(settings: DataSettings, folder: Path, first: bool, progress: Progr
     samples = dataset.samples(*dataset.splits) if settings.pool_splits else dataset.for_training()
     used = {each.casefold(): each for each in dataset.classes_in(samples)}
     if not used:
-        raise CrabmapError(f"{path} has no boxes in YOLO, COCO or Pascal VOC form")
+        raise CrabmapError(Code.STUDY_INVALID, f"{path} has no boxes in YOLO, COCO or Pascal VOC form")
     if unknown := [each for each in settings.classes if each.casefold() not in used]:
-        raise CrabmapError(f"{path} has no boxes of {unknown[0]}, only of {', '.join(used.values())}")
+        raise CrabmapError(
+            Code.STUDY_INVALID, f"{path} has no boxes of {unknown[0]}, only of {', '.join(used.values())}"
+        )
     classes = list(dict.fromkeys(used[each.casefold()] for each in settings.classes)) or list(used.values())
     samples = _with_domains(renumbered(samples, dataset.classes, classes), settings, path)
     if unplaced := [sample.path for sample in samples if sample.domain == UNKNOWN]:
         raise CrabmapError(
+            Code.STUDY_INVALID,
             f"nothing tells the domain of {len(unplaced)} pictures, such as {unplaced[0]}; "
-            "list them in a domains.csv, or give domain_pattern or scene_gap"
+            "list them in a domains.csv, or give domain_pattern or scene_gap",
         )
 
     digests, signatures, fingerprint = [], [], hashlib.sha256(repr(classes).encode())

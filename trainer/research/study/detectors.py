@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from edge.detect.model_file import INPUT_SIZE_PX, STARTERS, ModelFile, load_model
 from trainer.data.batches import PIXELS_PER_TILE
@@ -59,7 +60,7 @@ def contenders(tables: list[StudyDetectorSettings], folder: Path) -> list[StudyD
     found = [each for table in tables for each in (_outside if table.command else _own)(table, folder)]
     names = [each.name for each in found]
     if twice := [name for name in names if names.count(name) > 1]:
-        raise CrabmapError(f"two detectors are both called {twice[0]}; give one a name")
+        raise CrabmapError(Code.STUDY_INVALID, f"two detectors are both called {twice[0]}; give one a name")
     return found
 
 
@@ -100,7 +101,8 @@ def _start(network: str | None, init: str | None, folder: Path) -> tuple[str, Mo
     model = load_model(init if init.lower() in STARTERS else located(init, folder), folder)
     if network and model.info.architecture != architecture:
         raise CrabmapError(
-            f"{init} holds the network {short_name(model.info.architecture)}, so it cannot start {network}"
+            Code.STUDY_INVALID,
+            f"{init} holds the network {short_name(model.info.architecture)}, so it cannot start {network}",
         )
     return architecture_named(model.info.architecture), model
 
@@ -108,7 +110,9 @@ def _start(network: str | None, init: str | None, folder: Path) -> tuple[str, Mo
 def _outside(table: StudyDetectorSettings, folder: Path) -> list[StudyDetector]:
     words = tuple(os.path.expanduser(os.path.expandvars(word)) for word in table.command)  # noqa: PTH111
     if not shutil.which(folder / words[0]) and not shutil.which(words[0]):
-        raise CrabmapError(f"the detector {table.name} runs {words[0]}, and there is no such program")
+        raise CrabmapError(
+            Code.STUDY_INVALID, f"the detector {table.name} runs {words[0]}, and there is no such program"
+        )
     files = [folder / part for word in words for part in word.split("=") if os.path.isfile(folder / part)]  # noqa: PTH113
     digest = hashlib.sha256(b"".join(hashlib.sha256(path.read_bytes()).digest() for path in files)).hexdigest()
     size_px, several = input_size(table.size) if table.size else INPUT_SIZE_PX, len(table.nms_iou) > 1

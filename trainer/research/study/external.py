@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter, ValidationError
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import write_text
 from edge.detect.detections import Detections
@@ -61,7 +62,7 @@ def run_command(
     if ended.returncode or not answer.exists():
         last = ["", *log.read_text(encoding="utf-8", errors="replace").strip().splitlines()][-1][:200]
         how = f"ended with status {ended.returncode}" if ended.returncode else "wrote no detections"
-        raise CrabmapError(f"its command {how}: {last} (see {log})")
+        raise CrabmapError(Code.STUDY_INVALID, f"its command {how}: {last} (see {log})")
     matched = list(map(match, asked, _read(answer, files["detect"]["images"], len(classes))))
     threshold = DetectionMetrics(matched[: len(split.val)]).curve().threshold()
     return CellOutcome(matched[len(split.val) :], threshold, [], time.monotonic() - started_s)
@@ -87,13 +88,16 @@ def _read(path: Path, images: list[dict[str, Any]], class_count: int) -> list[De
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
-        raise CrabmapError(f"{path} is not a list of COCO detections: {where} {first['msg']}") from error
+        raise CrabmapError(
+            Code.STUDY_INVALID, f"{path} is not a list of COCO detections: {where} {first['msg']}"
+        ) from error
     rows = defaultdict(list)
     for each in found:
         if not (1 <= each.image_id <= len(images) and 1 <= each.category_id <= class_count):
             raise CrabmapError(
+                Code.STUDY_INVALID,
                 f"{path} has image_id {each.image_id} with category_id {each.category_id}; "
-                f"they run from 1 to {len(images)} and from 1 to {class_count}"
+                f"they run from 1 to {len(images)} and from 1 to {class_count}",
             )
         left, top, width, height = each.bbox
         rows[each.image_id].append([left, top, left + width, top + height, each.score, each.category_id - 1])

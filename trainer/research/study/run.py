@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Protocol
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import refuse_filled
 from crabcore.parallel import usable_cores
@@ -30,7 +31,9 @@ class Runner(Protocol):
 def check_folder(study: Study, out: Path) -> None:
     for data in study.data:
         if out.resolve().is_relative_to((data.path if data.path.is_dir() else data.path.parent).resolve()):
-            raise CrabmapError(f"{out} is inside the data set {data.name}; give --out a folder elsewhere")
+            raise CrabmapError(
+                Code.STUDY_INVALID, f"{out} is inside the data set {data.name}; give --out a folder elsewhere"
+            )
     if not (out / _MARKER).exists():  # the report's files would replace any others of their names
         refuse_filled(out)
 
@@ -94,8 +97,9 @@ def run_cells(
 def refuse_failures(cells: list[StudyCell], failures: Failures) -> None:
     if failed := [cell for cell in cells if cell.key in failures]:
         raise CrabmapError(
+            Code.STUDY_INVALID,
             f"{len(failed)} of {len(cells)} cells failed, and the same command tries them again; "
-            f"the first is {failed[0]}: {failures[failed[0].key]}"
+            f"the first is {failed[0]}: {failures[failed[0].key]}",
         )
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.toml import read_toml, validated
 from edge.detect.model_file import NMS_IOU
@@ -116,5 +117,5 @@ def located(text: str, folder: Path) -> Path:
     expanded = os.path.expandvars(text)
     path = (folder / Path(expanded).expanduser()).absolute()
     if (unset := re.search(r"\$\{?(\w+)", expanded)) and not path.exists():
-        raise CrabmapError(f"the study names {text}, but the variable {unset[1]} is not set")
+        raise CrabmapError(Code.STUDY_INVALID, f"the study names {text}, but the variable {unset[1]} is not set")
     return Path(os.path.normpath(path))

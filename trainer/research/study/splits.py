@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 
 _VAL_SHARE = 0.2
@@ -32,7 +33,10 @@ class Groups:
         rng, sizes, labelled = np.random.default_rng([seed, 0]), Counter(self.domains), self._labelled()
         each_needs = 2 if folds == 2 else 1  # the other folds must hold one to train on and one to validate on
         if len(labelled) < each_needs * folds:
-            raise CrabmapError(f"{folds} folds need boxes in {each_needs * folds} domains, and it has {len(labelled)}")
+            raise CrabmapError(
+                Code.STUDY_INVALID,
+                f"{folds} folds need boxes in {each_needs * folds} domains, and it has {len(labelled)}",
+            )
         # Large domains go first, to the smallest fold. The noise makes each seed's folds differ.
         noisy = dict(zip(sizes, np.array(list(sizes.values())) * rng.lognormal(0, 0.7, len(sizes)), strict=True))
         dealt: list[list[Hashable]] = [[] for _ in range(folds)]
@@ -47,7 +51,9 @@ class Groups:
         """Validation domains are taken from `train`."""
         sizes, labelled = Counter(domain for domain in self.domains if domain in train), self._labelled() & train
         if len(labelled) < 2:
-            raise CrabmapError(f"training and validation need boxes in a domain each, and it has {len(labelled)}")
+            raise CrabmapError(
+                Code.STUDY_INVALID, f"training and validation need boxes in a domain each, and it has {len(labelled)}"
+            )
         names, wanted = list(sizes), _VAL_SHARE * sizes.total()
         shuffled = [names[index] for index in np.random.default_rng([seed, 1]).permutation(len(names))]
         first = min((each for each in shuffled if each in labelled), key=lambda each: max(sizes[each], 1.5 * wanted))

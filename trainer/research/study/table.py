@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from crabcore.files import spreadsheet_text, write_csv
+from crabcore.files import write_csv
+from crabcore.text import spreadsheet_text
 from trainer.evaluate.intervals import Estimate
 from trainer.research.study.advice import signed
 from trainer.research.study.analysis import SeedMean

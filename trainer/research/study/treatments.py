@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from edge.enhance import Enhancement
 from trainer.research.quality.compared_methods import GROUPS
@@ -50,7 +51,7 @@ def treatments(tables: list[EnhancementSettings], folder: Path) -> list[Treatmen
         found += [Treatment(train, test) for train in trains for test in tests if train == test or not same]
     found = list(dict.fromkeys(found))
     if len({each.name for each in found}) < len(found):
-        raise CrabmapError("two learned methods' files have the same name; rename one")
+        raise CrabmapError(Code.STUDY_INVALID, "two learned methods' files have the same name; rename one")
     return found
 
 

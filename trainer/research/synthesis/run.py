@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import refuse_filled, staged_folder
 from crabcore.progress import Progress, silent
@@ -51,7 +52,7 @@ def synthesise(
     pictures, ways = pictures_of(source), _ways(waters, models)
     paths, outputs = list(pictures.values()), [Path(name).with_suffix(".png") for name in pictures]
     if len(set(outputs)) < len(outputs):
-        raise CrabmapError(f"two pictures in {source} differ only in their format; rename one")
+        raise CrabmapError(Code.DATASET_INVALID, f"two pictures in {source} differ only in their format; rename one")
     range_paths = partners(paths, ranges, physical_water.RANGE_SUFFIXES) if ranges else None
     real_paths, rows = partners(paths, real) if real else None, []
     with staged_folder(out) as scratch:
@@ -89,11 +90,14 @@ def _ways(waters: Sequence[str], models: Sequence[Path]) -> dict[str, str | Lear
     ways: dict[str, str | LearnedMethodFile] = {}
     for water in waters or ([] if models else ["all"]):
         if (name := water.strip().upper().removesuffix("C")) not in (*LEFT_PER_M_BGR, "ALL"):
-            raise CrabmapError(f"there is no Jerlov water {water!r}; choose from {', '.join(LEFT_PER_M_BGR)} and all")
+            raise CrabmapError(
+                Code.DATASET_INVALID,
+                f"there is no Jerlov water {water!r}; choose from {', '.join(LEFT_PER_M_BGR)} and all",
+            )
         ways |= {f"jerlov-{each}": each for each in (LEFT_PER_M_BGR if name == "ALL" else [name])}
     for path in models:
         if path.stem in (*ways, CLEAR):
-            raise CrabmapError(f"the name {path.stem} is taken; rename {path}")
+            raise CrabmapError(Code.DATASET_INVALID, f"the name {path.stem} is taken; rename {path}")
         ways[path.stem] = load_network_file(path, SYNTHESISERS)
     return ways
 

@@ -10,7 +10,9 @@ from pathlib import Path
 
 import tensorrt as trt
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from edge.detect.backends.agreement import check_agreement
 from edge.detect.backends.tensorrt.cache import engine_path, kernels_path, write_whole
 from edge.detect.backends.tensorrt.engine import TensorRtBackend
@@ -58,13 +60,15 @@ def _plan(source: Network, gpu: Gpu, precision: str) -> bytes:
         graph = to_fp16(graph)
     parser = trt.OnnxParser(network, gpu.logger)
     if not parser.parse(graph.SerializeToString()):
-        raise CrabmapError(f"TensorRT cannot read the model: {parser.get_error(0).desc()}")
+        raise CrabmapError(
+            Code.BACKEND_FAILED, tr("TensorRT cannot read the model: {value}", value=parser.get_error(0).desc())
+        )
     profile = builder.create_optimization_profile()
     one, most = ((count, 3, *source.input_size_px[::-1]) for count in (1, MOST_CAMERAS))
     profile.set_shape(graph.graph.input[0].name, one, most, most)
     config.add_optimization_profile(profile)
     if (plan := builder.build_serialized_network(network, config)) is None:
-        raise CrabmapError("TensorRT could not build an engine")
+        raise CrabmapError(Code.BACKEND_FAILED, tr("TensorRT could not build an engine"))
     return bytes(plan)
 
 

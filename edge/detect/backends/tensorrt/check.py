@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.timing import untimed
+from crabcore.translation import tr
 from edge.detect.backends.agreement import PROBE_PATH
 from edge.detect.inference import filter_by_score
 from edge.detect.model_file import ModelInfo
@@ -25,7 +27,10 @@ def check_kernels(kernels: "CudaKernels", engine: "TensorRtBackend", info: Model
     large, other = cv2.resize(probe, (1920, 1080)), cv2.resize(probe[::-1, :, ::-1], (960, 540))
     error_levels = worst_error_levels(kernels, engine, info, [{"a": large, "b": other}, {"b": large}])
     if not error_levels <= MOST_ERROR_LEVELS:
-        raise CrabmapError(f"the kernels differ from the reference by {error_levels:.0f} grey levels")
+        raise CrabmapError(
+            Code.BACKEND_FAILED,
+            tr("the kernels differ from the reference by {error_levels:.0f} grey levels", error_levels=error_levels),
+        )
 
 
 def worst_error_levels(
@@ -41,5 +46,5 @@ def worst_error_levels(
             expected = letterbox.pad(enhancers[camera](letterbox.fit(bgr, size_px)), size_px)
             errors.append(255 * np.abs(inputs[index] - letterbox.to_batch(expected[None])[0]).max())
             if not np.array_equal(rows[index], filter_by_score(outputs[index], info.threshold)):
-                raise CrabmapError("the kernels keep the wrong boxes")
+                raise CrabmapError(Code.BACKEND_FAILED, tr("the kernels keep the wrong boxes"))
     return round(float(np.max(errors)), 2)

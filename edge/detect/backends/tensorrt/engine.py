@@ -4,7 +4,9 @@ import numpy as np
 import pycuda.driver as cuda
 import tensorrt as trt
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from edge.detect.backends.tensorrt.gpu import the_gpu
 from edge.detect.inference import MOST_CAMERAS
 from edge.media.letterbox import to_batch
@@ -32,21 +34,21 @@ class TensorRtBackend:
         self._runtime = trt.Runtime(self._gpu.logger)
         self._engine = self._runtime.deserialize_cuda_engine(plan)
         if self._engine is None:
-            raise CrabmapError("the engine is for another GPU or another TensorRT")
+            raise CrabmapError(Code.BACKEND_FAILED, tr("the engine is for another GPU or another TensorRT"))
         self._context, self.stream = self._engine.create_execution_context(), cuda.Stream()
         if self._context is None:
-            raise CrabmapError("the GPU has too little free memory")
+            raise CrabmapError(Code.BACKEND_FAILED, tr("the GPU has too little free memory"))
         self._names = sorted(map(self._engine.get_tensor_name, range(self._engine.num_io_tensors)), key=self._is_output)
         for name in self._names:
             if self._engine.get_tensor_dtype(name) != trt.DataType.FLOAT:
-                raise CrabmapError(f"the engine's {name} is not float32")
+                raise CrabmapError(Code.BACKEND_FAILED, tr("the engine's {name} is not float32", name=name))
             if self._is_output(name):  # its shape follows from the input's
                 self._set_count(MOST_CAMERAS)
             shape = (MOST_CAMERAS, *tuple(self._context.get_tensor_shape(name))[1:])
             self._host.append(cuda.pagelocked_empty(shape, np.float32))
             self._device.append(cuda.mem_alloc(self._host[-1].nbytes))
             if not self._context.set_tensor_address(name, int(self._device[-1])):
-                raise CrabmapError(f"TensorRT refused the buffer for {name}")
+                raise CrabmapError(Code.BACKEND_FAILED, tr("TensorRT refused the buffer for {name}", name=name))
 
     def _is_output(self, name: str) -> bool:
         return bool(self._engine.get_tensor_mode(name) == trt.TensorIOMode.OUTPUT)
@@ -55,7 +57,7 @@ class TensorRtBackend:
         if count != self._count and not self._context.set_input_shape(
             self._names[0], (count, *self._host[0].shape[1:])
         ):
-            raise CrabmapError(f"TensorRT refused a batch of {count}")
+            raise CrabmapError(Code.BACKEND_FAILED, tr("TensorRT refused a batch of {count}", count=count))
         self._count = count
 
     @property
@@ -71,7 +73,7 @@ class TensorRtBackend:
         self._set_count(count)
         if not self._context.execute_async_v3(self.stream.handle):
             self.stream.synchronize()  # the pinned buffers are about to be written again
-            raise CrabmapError("TensorRT could not run the network")
+            raise CrabmapError(Code.BACKEND_FAILED, tr("TensorRT could not run the network"))
 
     def infer(self, pictures: np.ndarray) -> np.ndarray:
         inputs, outputs = (host[: len(pictures)] for host in self._host)

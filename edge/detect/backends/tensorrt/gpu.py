@@ -8,14 +8,19 @@ from functools import cache
 import pycuda.driver as cuda
 import tensorrt as trt
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 
 
 class Gpu:
     def __init__(self) -> None:
         self.version = tuple(map(int, trt.__version__.split(".")[:2]))
         if not (8, 6) <= self.version < (12, 0):
-            raise CrabmapError(f"TensorRT {trt.__version__} is not supported; use 8.6, 10 or 11")
+            raise CrabmapError(
+                Code.BACKEND_FAILED,
+                tr("TensorRT {version} is not supported; use 8.6, 10 or 11", version=trt.__version__),
+            )
         cuda.init()
         device = cuda.Device(0)
         self.identity = "{} sm{}{} TensorRT {}".format(device.name(), *device.compute_capability(), trt.__version__)

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from edge.enhance import two_step
 from edge.enhance.two_step.fast import MEMORY_FLOATS
 from edge.enhance.two_step.reference import TwoStepParameters
@@ -48,11 +50,13 @@ def source_digest() -> str:
 def compile_kernels(architecture: str) -> bytes:
     """A cubin for an architecture such as sm_87."""
     if not (nvcc := shutil.which("nvcc") or shutil.which(_JETPACK_NVCC)):
-        raise CrabmapError("nvcc is not installed")
+        raise CrabmapError(Code.BACKEND_FAILED, tr("nvcc is not installed"))
     sizes = [f"-DJOB_BYTES={JOB.itemsize}", f"-DFOUND_BYTES={FOUND.itemsize}", f"-DSUMS_BYTES={SUMS_BYTES}"]
     with tempfile.TemporaryDirectory() as scratch:
         cubin = Path(scratch, "kernels.cubin")
         command = [nvcc, "-cubin", f"-arch={architecture}", *sizes, "-o", str(cubin), str(_SOURCE)]
         if (result := subprocess.run(command, capture_output=True, text=True, errors="replace")).returncode:
-            raise CrabmapError(f"nvcc failed: {' '.join(result.stderr.split())[:300]}")
+            raise CrabmapError(
+                Code.BACKEND_FAILED, tr("nvcc failed: {stderr}", stderr=" ".join(result.stderr.split())[:300])
+            )
         return cubin.read_bytes()

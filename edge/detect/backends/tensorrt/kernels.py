@@ -6,8 +6,10 @@ from dataclasses import astuple
 import numpy as np
 import pycuda.driver as cuda
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.timing import StageTimer
+from crabcore.translation import tr
 from edge.detect.backends.tensorrt.engine import TensorRtBackend
 from edge.detect.backends.tensorrt.gpu import the_gpu
 from edge.detect.backends.tensorrt.job import FOUND, JOB, SUMS_BYTES
@@ -64,7 +66,7 @@ class CudaKernels:
         self._enhances = info.enhancement.name == "two-step"
         self._parameters, off = parameters_of(info.enhancement.values() if self._enhances else {})
         if off or info.enhancement.name not in ("two-step", "none"):
-            raise CrabmapError(f"{info.enhancement} has no kernels")
+            raise CrabmapError(Code.BACKEND_FAILED, tr("{enhancement} has no kernels", enhancement=info.enhancement))
         self._gpu, self._engine, self._size_px = the_gpu(), engine, info.input_size_px
         self._pixels, (boxes, values) = int(np.prod(self._size_px)), engine.outputs.shape[1:]
         names = {"shrink", "letterbox", "keep_strongest", *(name for name, _, _ in _two_step(1, 1))}
@@ -135,7 +137,7 @@ class CudaKernels:
         for slot, memory in zip(slots, memories, strict=True):
             memory[:], count, broken = slot.found[: FOUND.itemsize].view(FOUND)[0].item()
             if broken:
-                raise CrabmapError(NOT_FINITE)
+                raise CrabmapError(Code.BACKEND_FAILED, NOT_FINITE)
             whole = slot.found[: FOUND.itemsize + count * row_bytes]
             if count > _USUAL_ROWS:
                 cuda.memcpy_dtoh_async(whole, slot.found_on_gpu, stream)
