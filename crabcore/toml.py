@@ -74,7 +74,8 @@ def _explain(error: ValidationError, model: type[BaseModel]) -> str:
     names = [part for part in problem["loc"] if isinstance(part, str)]
     section, key = ["", "", *names[: 2 if names and names[0] in sections else 1]][-2:]
     number = "".join(f" {part + 1}" for part in problem["loc"][1:2] if isinstance(part, int))
-    where, message = f" in [{section}]{number}" if section else "", problem["msg"].removeprefix("Value error, ")
+    where = f" in [{section}]{number}" if section else ""
+    message = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "extra_forbidden":
         homes = [f"under [{name}]" for name, kind in sections.items() if key in kind.model_fields]
         homes += ["above the first section"] * (key in model.model_fields)

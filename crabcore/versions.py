@@ -12,9 +12,12 @@ class _Versioned(BaseModel):
 
 
 def refuse_newer(content: str | bytes, known: int, what: str) -> None:
-    """`what` is such as "x.onnx is a model". What is not a JSON object raises pydantic's `ValidationError`."""
-    if (version := _Versioned.model_validate_json(content).format_version) > known:
-        raise CrabmapError(
-            Code.FORMAT_NEWER,
-            tr("{what} of format {version}, from a newer crabmap; upgrade crabmap", what=what, version=version),
-        )
+    """Refuse JSON of a newer format. What is not a JSON object raises pydantic's `ValidationError`."""
+    refuse_newer_version(_Versioned.model_validate_json(content).format_version, known, what)
+
+
+def refuse_newer_version(version: int, known: int, what: str) -> None:
+    """`what` begins the message, and is such as `tr("{path} is a model", path=path)`."""
+    if version > known:
+        message = tr("{what} of format {version}, from a newer crabmap; upgrade crabmap", what=what, version=version)
+        raise CrabmapError(Code.FORMAT_NEWER, message)

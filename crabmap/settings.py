@@ -52,7 +52,8 @@ class CommonSettings(BaseModel):
         """The calibration gives the feeder's rates. Those that are set can only narrow them."""
         if not (points := info.data["feeder"].calibration if "feeder" in info.data else ()):
             return baiting
-        least, most = points[0][1], points[-1][1]
+        least = points[0][1]
+        most = points[-1][1]
         rates = {"min_kg_per_min": least, "max_kg_per_min": most}
         rates |= {key: min(max(getattr(baiting, key), least), most) for key in rates.keys() & baiting.model_fields_set}
         return baiting.model_copy(update=rates)

@@ -13,7 +13,8 @@ from crabcore.translation import tr
 
 def open_session(content: bytes, name: str, threads: int) -> Any:
     options = onnxruntime.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 4, threads
+    options.log_severity_level = 4
+    options.intra_op_num_threads = threads
     # Workers spin between a run's layers, and then leave the cores to enhancement and decoding.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     try:

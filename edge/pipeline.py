@@ -57,7 +57,10 @@ class Pipeline:
         timer: StageTimer = untimed,
     ) -> None:
         """`find` loses nothing by a frame's being shrunk to `working_size_px`. Each camera gets its own estimator."""
-        self._find, self._working_size_px, self._every_frame, self._timer = find, working_size_px, every_frame, timer
+        self._find = find
+        self._working_size_px = working_size_px
+        self._every_frame = every_frame
+        self._timer = timer
         self._poses = PoseTrack()
         self._cameras = {
             each.name: _Camera(

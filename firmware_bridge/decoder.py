@@ -46,7 +46,8 @@ class LinkDecoder:
 
     def __init__(self, system_id: int | None = None) -> None:
         self.protocol: str | None = None
-        self._nmea, self._understood_s = LiveNmeaReader(), -math.inf
+        self._nmea = LiveNmeaReader()
+        self._understood_s = -math.inf
         self._mavlink: MavlinkReader | None = None
         if has_mavlink():
             from firmware_bridge.mavlink import protocol
@@ -63,7 +64,8 @@ class LinkDecoder:
                 before = reader.message_count
                 heard = reader.feed(data, arrival_s)
                 if reader.message_count > before:
-                    self.protocol, self._understood_s = protocol, arrival_s
+                    self.protocol = protocol
+                    self._understood_s = arrival_s
                     messages = tuple(self._mavlink.messages) if self._mavlink and reader is self._mavlink else ()
                     return LinkChunk(arrival_s, data, tuple(heard), understood=True, messages=messages)
         return LinkChunk(arrival_s, data)

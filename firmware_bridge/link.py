@@ -27,7 +27,8 @@ _ALONE = nullcontext()
 
 def exchange(port: serial.SerialBase, decoder: LinkDecoder, turn: AbstractContextManager[Any] = _ALONE) -> LinkChunk:
     """Read what has come, and send what is due. `turn` is the lock of a port that other threads write to."""
-    data, arrival_s = read_some(port), time.monotonic()
+    data = read_some(port)
+    arrival_s = time.monotonic()
     with turn:
         chunk = decoder.feed(data, arrival_s)
         if outgoing := decoder.outgoing(arrival_s):
@@ -70,13 +71,15 @@ class Link:
         self.garbled = False
         """Whether bytes come that mean nothing."""
         self.decoder = LinkDecoder(settings.system_id)
-        self._source, self._baud = settings.source, settings.baud
+        self._source = settings.source
+        self._baud = settings.baud
         self._name = without_passwords(settings.source)
         self.mission_turn = threading.Lock()
         """An autopilot holds one talk about its mission at a time."""
         self._port: serial.SerialBase | None = None
         self._own = LinkSubscription()
-        self._taps, self._turn = [self._own], threading.Lock()
+        self._taps = [self._own]
+        self._turn = threading.Lock()
         self._closing = threading.Event()
         self.thread = threading.Thread(target=self._run, name="link", daemon=True)
         self.thread.start()
@@ -129,9 +132,12 @@ class Link:
             now_s = chunk.arrival_s
             self._pass_on(chunk)
             if chunk.data:
-                any_s, noise = now_s, noise + len(chunk.data)
+                any_s = now_s
+                noise = noise + len(chunk.data)
             if chunk.understood:
-                understood_s, noise, self.problem = now_s, 0, self.decoder.problem
+                understood_s = now_s
+                noise = 0
+                self.problem = self.decoder.problem
                 self.garbled = False
             elif now_s - understood_s > SILENT_AFTER_S:
                 self.garbled = noise > NOISY_BYTES

@@ -34,12 +34,16 @@ def find_baud(source: str, wrong: int, progress: Progress = silent) -> int | Non
 class PortListener:
     def __init__(self, source: str, baud: int) -> None:
         self.lost = False
-        self.name, self._baud = without_passwords(source), baud
-        self._decoder, self._port = LinkDecoder(), open_port(source, baud)
+        self.name = without_passwords(source)
+        self._baud = baud
+        self._decoder = LinkDecoder()
+        self._port = open_port(source, baud)
 
     def listen(self, seconds: float | None, progress: Progress = silent) -> Iterator[Reading]:
         """Until the time is up, Ctrl-C is pressed or the port is lost. What was heard by then is all given."""
-        decoder, start_s, received = self._decoder, time.monotonic(), 0
+        decoder = self._decoder
+        start_s = time.monotonic()
+        received = 0
         limit_s = math.inf if seconds is None else seconds
         try:
             while (elapsed_s := time.monotonic() - start_s) < limit_s:

@@ -88,15 +88,14 @@ def route(settings: BoatSettings, pond_size_m: np.ndarray) -> np.ndarray:
     if settings.second_pass:
         lanes_m += lanes_m[-2::-1]
     ends_m = [_BANK_MARGIN_M + radius_m, pond_size_m[1] - _BANK_MARGIN_M - radius_m]
-    pieces, turn = [], np.linspace(0, np.pi, 200)[1:-1]
+    pieces = []
+    turn = np.linspace(0, np.pi, 200)[1:-1]
     for index, east_m in enumerate(lanes_m):
         north_m = np.linspace(ends_m[0], ends_m[1], 2000)
         pieces.append(np.column_stack([np.full_like(north_m, east_m), north_m]))
         if index + 1 < len(lanes_m):
-            across_m, ahead_m = (
-                (lanes_m[index + 1] - east_m) / 2,
-                np.copysign(radius_m, ends_m[1] - ends_m[0]),
-            )
+            across_m = (lanes_m[index + 1] - east_m) / 2
+            ahead_m = np.copysign(radius_m, ends_m[1] - ends_m[0])
             arc = [east_m + across_m * (1 - np.cos(turn)), ends_m[1] + ahead_m * np.sin(turn)]
             pieces.append(np.column_stack(arc))
         ends_m.reverse()
@@ -107,7 +106,9 @@ def _drive(settings: BoatSettings, length_m: float, rng: np.random.Generator) ->
     """The distance along the route at each time step."""
     stops_m = sorted(rng.uniform(0.1, 0.9, settings.stops) * length_m)
     phase = rng.uniform(0, 2 * np.pi)
-    distances_m, speed_m_s, resume_s = [0.0], settings.speed_m_s, 0.0
+    distances_m = [0.0]
+    speed_m_s = settings.speed_m_s
+    resume_s = 0.0
     if settings.astern_s[0] <= 0 < settings.astern_s[1]:  # it starts far enough along to have room to back
         distances_m = [1.1 * speed_m_s * (settings.astern_s[1] + _SPEED_LAG_S)]
         speed_m_s = -speed_m_s

@@ -34,7 +34,9 @@ def weed(rng: np.random.Generator) -> np.ndarray:
     """Reflectance of a canopy of ribbon weed from above: blades over the dark between them."""
     green = np.array([0.07, 0.2, 0.115]) * rng.uniform(0.85, 1.2, 3)
     texture = np.tile((green * 0.2).astype(np.float32), (TILE_PX, TILE_PX, 1))
-    lean, disorder, count = tile(rng, 64, 3, 64), rng.uniform(0.2, 0.6), 3200
+    lean = tile(rng, 64, 3, 64)
+    disorder = rng.uniform(0.2, 0.6)
+    count = 3200
     for index, root in enumerate(rng.uniform(0, TILE_PX, (count, 2))):
         column, row = (root * 64 / TILE_PX).astype(int)
         angle = lean[row, column] + rng.normal(0, disorder) + rng.normal(0, 0.1) * np.arange(8)
@@ -51,7 +53,8 @@ def litter(rng: np.random.Generator) -> tuple[np.ndarray, float]:
     """A stone, mussel, snail, twig or tuft of weed, and the side of its sprite in metres."""
     kind = rng.choice(["stone", "mussel", "snail", "twig", "tuft"], p=[0.36, 0.22, 0.22, 0.1, 0.1])
     canvas = np.zeros((SPRITE_PX, SPRITE_PX, 4), np.float32)
-    centre, angle = SPRITE_PX / 2, np.linspace(0, 2 * np.pi, 48, endpoint=False)
+    centre = SPRITE_PX / 2
+    angle = np.linspace(0, 2 * np.pi, 48, endpoint=False)
     ring = np.column_stack([np.cos(angle), np.sin(angle)])
 
     def fill(outline: np.ndarray, colour: np.ndarray) -> None:

@@ -34,7 +34,8 @@ class Camera:
 
 def _turn(a: np.ndarray, b: np.ndarray, angle_rad: float) -> tuple[np.ndarray, np.ndarray]:
     """Turn two perpendicular axes in their plane, `a` towards `b`."""
-    cos, sin = np.cos(angle_rad), np.sin(angle_rad)
+    cos = np.cos(angle_rad)
+    sin = np.sin(angle_rad)
     return cos * a + sin * b, cos * b - sin * a
 
 
@@ -42,7 +43,8 @@ class CameraView:
     """One camera at one moment. Pixel coordinates run from 0 to the picture's width and height."""
 
     def __init__(self, camera: Camera, state: TrueBoatState, pond: SimulatedPond) -> None:
-        self.camera, self.pond = camera, pond
+        self.camera = camera
+        self.pond = pond
         self._rise_m = state.rise_m
         self.size_px = np.array([camera.width_px, camera.height_px])
         self._focal_px = camera.width_px / 2 / np.tan(np.radians(camera.hfov_deg) / 2)

@@ -16,7 +16,8 @@ _SHELLS_BGR = np.array(
 
 def skeleton(rng: np.random.Generator) -> np.ndarray:
     """Joints as (limb, joint, xy). On each side come the claw and then four walking legs."""
-    reach, tuck = rng.uniform(0.78, 1.1), rng.uniform(0.2, 1.0)
+    reach = rng.uniform(0.78, 1.1)
+    tuck = rng.uniform(0.2, 1.0)
     limbs = []
     for side in (-1, 1):
         # Root, first direction (0 is sideways, positive is backwards), bend at each joint, segment lengths.

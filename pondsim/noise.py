@@ -9,7 +9,8 @@ class RandomField:
     def __init__(self, rng: np.random.Generator, wavelength: float, count: int = 12) -> None:
         angle = rng.uniform(0, 2 * np.pi, count)
         wavenumber = 2 * np.pi / (wavelength * rng.uniform(0.6, 1.8, count))
-        self._kx, self._ky = wavenumber * np.cos(angle), wavenumber * np.sin(angle)
+        self._kx = wavenumber * np.cos(angle)
+        self._ky = wavenumber * np.sin(angle)
         self._phase = rng.uniform(0, 2 * np.pi, count)
 
     def __call__(self, x: np.ndarray | float, y: np.ndarray | float = 0.0) -> np.ndarray:

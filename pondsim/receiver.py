@@ -48,8 +48,10 @@ def epochs(receiver: Receiver, boat: Boat, pond: SimulatedPond, start_utc_s: flo
     drift = [RandomField(rng, 200.0), RandomField(rng, 200.0)]
     dropouts_s = rng.uniform(0.15, 0.85, receiver.dropouts) * boat.duration_s
     for time_s in np.arange(0, boat.duration_s + 1 / receiver.rate_hz, 1 / receiver.rate_hz).tolist():
-        moment, state = utc_datetime(start_utc_s + time_s), boat.at(time_s)
-        clock, date = f"{moment:%H%M%S.%f}"[:-3], f"{moment:%d%m%y}"
+        moment = utc_datetime(start_utc_s + time_s)
+        state = boat.at(time_s)
+        clock = f"{moment:%H%M%S.%f}"[:-3]
+        date = f"{moment:%d%m%y}"
         if ((dropouts_s <= time_s) & (time_s < dropouts_s + receiver.dropout_s)).any():
             bodies = [f"GNRMC,{clock},V,,,,,,,{date},,,N", f"GNGGA,{clock},,,,,0,00,99.9,,,,,,"]
         else:

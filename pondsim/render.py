@@ -24,7 +24,8 @@ _OBLIQUE_SAMPLES = 3
 class Renderer:
     def __init__(self, trip: Trip, crabs: list[np.ndarray] | None = None, mud: np.ndarray | None = None) -> None:
         """`crabs` are sprites to show in place of the simulator's own, and `mud` is a tile in place of its bottom."""
-        self._trip, self._pond = trip, trip.pond
+        self._trip = trip
+        self._pond = trip.pond
         rng = self._rng(4)
         self._mud = bottom.mud(rng) if mud is None else mud
         self._litter = [bottom.litter(rng) for _ in range(_LITTER_KINDS)]
@@ -79,7 +80,8 @@ class Renderer:
         for square in product(range(low[0], high[0] + 1), range(low[1], high[1] + 1)):
             rng = self._rng(7, *square)
             count = rng.poisson(self._pond.settings.litter_per_m2 * rng.gamma(2, 0.5))
-            places_m, facings_rad = square + rng.random((count, 2)), rng.uniform(0, 2 * np.pi, count)
+            places_m = square + rng.random((count, 2))
+            facings_rad = rng.uniform(0, 2 * np.pi, count)
             kinds = rng.integers(_LITTER_KINDS, size=count)
             for index in view.near(places_m).tolist():
                 sprite, side_m = self._litter[kinds[index]]

@@ -35,8 +35,11 @@ def steered(waypoints_m: np.ndarray, speeds_m_s: np.ndarray, radius_m: float) ->
     right angle. ArduRover's simulated boat does the same.
     """
     places = (waypoints_m @ [1, 1j]).tolist()
-    place, heading_rad, track = places[0], cmath.phase(places[1] - places[0]), []
-    late_m, tightest_m = _LATE_SHARE * radius_m, (1 - _LATE_SHARE) * radius_m
+    place = places[0]
+    heading_rad = cmath.phase(places[1] - places[0])
+    track = []
+    late_m = _LATE_SHARE * radius_m
+    tightest_m = (1 - _LATE_SHARE) * radius_m
     for (start, end), speed_m_s in zip(pairwise(places), speeds_m_s.tolist(), strict=True):
         length_m, leg_rad = cmath.polar(end - start)
         stride_m = speed_m_s * STEP_S / _STRIDES
@@ -53,13 +56,15 @@ def drive(
 ) -> DrivenPath:
     """With a speed for each leg. The boat strays from the route, and so does the receiver from the truth."""
     track = steered(waypoints_m, speeds_m_s, radius_m)
-    times_s, rng = STEP_S * np.arange(len(track)), np.random.default_rng([seed, 9])
+    times_s = STEP_S * np.arange(len(track))
+    rng = np.random.default_rng([seed, 9])
 
     def wander(size_m: float, period_s: float) -> np.ndarray:
         return size_m * (RandomField(rng, period_s)(times_s) + 1j * RandomField(rng, period_s)(times_s))
 
     reported = track + wander(0.2, 30)
-    true, velocity = reported + wander(drift_m, 200), np.gradient(reported, STEP_S)
+    true = reported + wander(drift_m, 200)
+    velocity = np.gradient(reported, STEP_S)
     true_m, reported_m = (np.column_stack([each.real, each.imag]) for each in (true, reported))
     return DrivenPath(true_m, reported_m, (90 - np.angle(velocity, deg=True)) % 360, np.abs(velocity))
 
@@ -68,7 +73,8 @@ def throw(
     voyage: DrivenPath, kg: np.ndarray, width_m: float, delay_s: float, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where the feed that was commanded at each step lands, as pellets and their weights. They fall across a strip."""
-    rng, steps = np.random.default_rng([seed, 10]), np.arange(len(kg))
+    rng = np.random.default_rng([seed, 10])
+    steps = np.arange(len(kg))
     landing = steps.repeat(_PELLETS) + delay_s / STEP_S + rng.random(len(kg) * _PELLETS)
     boat = np.interp(landing, steps, voyage.true_m @ [1, 1j])
     across = np.exp(-1j * np.radians(voyage.courses_deg))[landing.astype(int).clip(max=steps[-1])]

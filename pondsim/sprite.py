@@ -25,7 +25,9 @@ def paste(picture: np.ndarray, sprite: np.ndarray, corners_px: np.ndarray) -> No
 
     With the bottom-right corner as a fourth, it is drawn in perspective.
     """
-    origin, across, down = corners_px[0], corners_px[1] - corners_px[0], corners_px[2] - corners_px[0]
+    origin = corners_px[0]
+    across = corners_px[1] - corners_px[0]
+    down = corners_px[2] - corners_px[0]
     outline = corners_px if len(corners_px) == 4 else np.vstack([corners_px, origin + across + down])
     low = np.maximum(np.floor(outline.min(axis=0)), 0).astype(int)
     high = np.minimum(np.ceil(outline.max(axis=0)), picture.shape[1::-1]).astype(int)

@@ -32,7 +32,8 @@ def survey(
     times_s = np.arange(along_m[-1])
     line = np.interp(times_s, along_m, route_m @ [1, 1j])
     line = line + 1j * aside_m * np.exp(1j * np.angle(np.gradient(line)))
-    middles, steps = (line[1:] + line[:-1]) / 2, np.diff(line)
+    middles = (line[1:] + line[:-1]) / 2
+    steps = np.diff(line)
 
     crabs_m = pond.crabs_m(0)
     near = KDTree(_rows(middles)).sparse_distance_matrix(KDTree(crabs_m), 1 + width_m, output_type="ndarray")

@@ -16,7 +16,8 @@ def true_boxes(view: CameraView, time_s: float) -> tuple[np.ndarray, np.ndarray]
     """The xyxy boxes of the crabs in view, legs included and cut at the picture's edge, and which crabs."""
     pond = view.pond
     crabs_m = pond.crabs_m(time_s)
-    boxes, shown = [], []
+    boxes = []
+    shown = []
     for index in view.near(crabs_m).tolist():
         joints = pond.skeletons[pond.shapes[index]].reshape(-1, 2)
         pixels = view.place(joints, crabs_m[index], pond.shell_widths_m[index], pond.facings_rad[index])
@@ -51,15 +52,18 @@ def true_count(
     cells = np.moveaxis(np.indices(shape), 0, -1)
     probes_m = (cells + np.random.default_rng(0).random(cells.shape)) * _PROBE_SPACING_M
     # How far the boat had come when each was last in view.
-    probe_seen_m, crab_seen_m = np.full(shape, -np.inf), np.full(len(pond.shapes), -np.inf)
+    probe_seen_m = np.full(shape, -np.inf)
+    crab_seen_m = np.full(len(pond.shapes), -np.inf)
     sightings: list[tuple[float, ...]] = []
-    probe_count, last_m = 0, -np.inf
+    probe_count = 0
+    last_m = -np.inf
 
     for time_s in trip.frame_times_s:
         state = trip.boat.at(time_s)
         if state.distance_m - last_m < 0.02 or any(start <= time_s <= end for start, end in skip_s or []):
             continue
-        last_m, view = state.distance_m, CameraView(camera, state, pond)
+        last_m = state.distance_m
+        view = CameraView(camera, state, pond)
 
         low, high = (np.clip(corner / _PROBE_SPACING_M, 0, shape).astype(int) for corner in view.bounds_m(0.1))
         window = np.s_[low[0] : high[0], low[1] : high[1]]

@@ -109,7 +109,8 @@ def photograph(
 
 def _particles(count: int, size: tuple[int, ...], smear_px: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Their brightness. The nearer one is to the lens, the larger it is and the longer its streak."""
-    layer, scale = np.zeros(size[::-1], np.float32), size[0] / 640
+    layer = np.zeros(size[::-1], np.float32)
+    scale = size[0] / 640
     for nearness in 1 + rng.exponential(1.0, count):
         start = rng.uniform(0, size)
         end = start + nearness * (smear_px + rng.normal(0, scale, 2))

@@ -43,10 +43,12 @@ class PondSettings:
 
 class SimulatedPond:
     def __init__(self, settings: PondSettings, seed: int) -> None:
-        self.settings, self.seed = settings, seed
+        self.settings = settings
+        self.seed = seed
         rng = np.random.default_rng([seed, 0])
         self.size_m = np.array([settings.width_m, settings.length_m])
-        self._relief, self._weed = RandomField(rng, 28.0, count=6), RandomField(rng, 6.0)
+        self._relief = RandomField(rng, 28.0, count=6)
+        self._weed = RandomField(rng, 6.0)
         sample = rng.uniform(0, self.size_m, (4000, 2)).T
         self._relief_range = np.quantile(self._relief(*sample), [0.1, 0.9])
         self._weed_level = np.quantile(self._weed(*sample), 1 - settings.weed_share) if settings.weed_share else 100.0
@@ -60,7 +62,8 @@ class SimulatedPond:
         # Walkers pace sideways, at up to 0.08 m/s.
         stride_m = rng.uniform(0.1, 0.4, count) * (rng.random(count) < settings.walking_share)
         self._strides_m = stride_m[:, None] * np.column_stack([np.cos(self.facings_rad), np.sin(self.facings_rad)])
-        self._pace_rad_s, self._pace_phase = rng.uniform(0.05, 0.2, count), rng.uniform(0, 2 * np.pi, count)
+        self._pace_rad_s = rng.uniform(0.05, 0.2, count)
+        self._pace_phase = rng.uniform(0, 2 * np.pi, count)
 
     def _scatter(self, rng: np.random.Generator) -> np.ndarray:
         settings = self.settings
@@ -85,7 +88,8 @@ class SimulatedPond:
 
     def density_per_m2(self, points_m: np.ndarray) -> np.ndarray:
         """What the crabs were drawn from."""
-        settings, sigma_m = self.settings, self.settings.cluster_sigma_m
+        settings = self.settings
+        sigma_m = self.settings.cluster_sigma_m
         mirrored_m = np.array([self._centres_m, -self._centres_m, 2 * self.size_m - self._centres_m])
         bells = np.exp(-0.5 * ((points_m[:, None, None] - mirrored_m) / sigma_m) ** 2).sum(axis=1).prod(axis=2)
         clustered = bells.mean(axis=1) * self.size_m.prod() / (2 * np.pi * sigma_m**2)
@@ -121,7 +125,8 @@ class SimulatedPond:
 
     def lat_lon(self, points_m: np.ndarray) -> np.ndarray:
         """WGS-84 degrees, from the ellipsoid's two radii of curvature at the corner."""
-        semi_major_m, eccentricity2 = 6378137.0, 6.69437999014e-3
+        semi_major_m = 6378137.0
+        eccentricity2 = 6.69437999014e-3
         lat = np.radians(self.settings.corner_lat)
         w = np.sqrt(1 - eccentricity2 * np.sin(lat) ** 2)
         radii_m = np.array([semi_major_m * (1 - eccentricity2) / w**3, semi_major_m / w * np.cos(lat)])

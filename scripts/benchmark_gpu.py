@@ -22,14 +22,16 @@ parser.add_argument("--runs", type=int, default=200)
 given = parser.parse_args()
 
 with one_line_errors(), progress_bars() as progress, backends_for_bench(None, "auto", None, progress) as backends:
-    kernels, engine = backends.kernels, backends.engine
+    kernels = backends.kernels
+    engine = backends.engine
     if not (kernels and engine):
         raise CrabmapError(Code.OPTION_INVALID, f"the kernels are not in use: {backends.fallback}")
     from edge.detect.backends.tensorrt.gpu import the_gpu
 
     frames = [cv2.resize(read_image(path), (1920, 1080)) for path in given.pictures]
     steps = [{str(index): frame} for index, frame in enumerate(frames)]
-    error_levels, times_s = worst_error_levels(kernels, engine, backends.detector.model.info, steps), []
+    error_levels = worst_error_levels(kernels, engine, backends.detector.model.info, steps)
+    times_s = []
     with the_gpu().current():
         for _ in range(given.runs):
             started_s = time.perf_counter()

@@ -29,7 +29,9 @@ _ROWS_PER_CAMERA = 5000
 def add_trip(db: Path, day: int) -> None:
     """Two cameras, and four rounds of the lanes. The pictures are noise, which compresses worse than any crab."""
     pond = world.SimulatedPond(world.PondSettings(*_SIZE_M, crabs_per_m2=0.3, clusters=8, cluster_sigma_m=8), day)
-    lanes_m, start_s, rows = route(BoatSettings(lane_spacing_m=10), _SIZE_M), _FIRST_NIGHT_S + day * 86_400, []
+    lanes_m = route(BoatSettings(lane_spacing_m=10), _SIZE_M)
+    start_s = _FIRST_NIGHT_S + day * 86_400
+    rows = []
     picture = Picture(encode(np.random.default_rng(day).integers(256, size=(160, 160, 3), dtype=np.uint8), ".jpg"), [])
     for camera, aside_m in (("port", 0.5), ("starboard", -0.5)):
         seen = strips.survey(pond, np.vstack([lanes_m, lanes_m[::-1]] * 2), day, aside_m=aside_m)
@@ -50,7 +52,8 @@ def add_trip(db: Path, day: int) -> None:
 
 
 def export(db: Path, label: str, *options: str) -> None:
-    page, started_s = db.with_name("map.html"), time.monotonic()
+    page = db.with_name("map.html")
+    started_s = time.monotonic()
     command = [sys.executable, "-m", "crabmap", "export", "--db", str(db), "--out", str(page), *options]
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid, 0)
     if status:

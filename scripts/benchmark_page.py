@@ -46,7 +46,10 @@ def _cpu_s(pid: int) -> float:
 def _window(db: Path, core: int, server_pid: int, seconds: float) -> tuple[float, float, float]:
     """Frames counted a second, and the shares of the core that were busy and that the page took."""
     time.sleep(_SETTLING_S)
-    began_s, busy_s, page_s, rates = time.monotonic(), _busy_s(core), _cpu_s(server_pid), []
+    began_s = time.monotonic()
+    busy_s = _busy_s(core)
+    page_s = _cpu_s(server_pid)
+    rates = []
     while (spent_s := time.monotonic() - began_s) < seconds:
         time.sleep(0.5)
         rates.append(ask_status(db)["cameras"][0]["counted_fps"])

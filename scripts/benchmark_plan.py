@@ -20,7 +20,8 @@ from pondsim import strips, world
 from pondsim.boat import BoatSettings, route
 
 _SIZE_M = np.array([125.0, 160.0])
-_NIGHT_S, _RUNS = 1_780_318_800, 3
+_NIGHT_S = 1_780_318_800
+_RUNS = 3
 _AERATORS_M = shapely.MultiPoint([(east_m, north_m) for east_m in (30, 95) for north_m in (25, 80, 135)]).buffer(2)
 
 
@@ -33,12 +34,11 @@ def traced_m() -> shapely.Geometry:
 
 def surveyed(db: Path, water_m: shapely.Geometry, no_go_m: shapely.Geometry) -> None:
     pond = world.SimulatedPond(world.PondSettings(*_SIZE_M, crabs_per_m2=0.3, clusters=12, cluster_sigma_m=8), 0)
-    seen, rows = strips.survey(pond, route(BoatSettings(lane_spacing_m=8), _SIZE_M), 0), []
+    seen = strips.survey(pond, route(BoatSettings(lane_spacing_m=8), _SIZE_M), 0)
+    rows = []
     for index, crabs in enumerate(seen.crabs):
-        time_s, place = (
-            _NIGHT_S + index,
-            [*pond.lat_lon(seen.starts_m[index]), *pond.lat_lon(seen.ends_m[index])],
-        )
+        time_s = _NIGHT_S + index
+        place = [*pond.lat_lon(seen.starts_m[index]), *pond.lat_lon(seen.ends_m[index])]
         looked = 1, seen.areas_m2[index], 0.8, HeightSource.MOTION, 1, ""
         rows.append(
             Effort("port", time_s, time_s + 1, *place, *looked, (Sighting(time_s, *place[:2], 0.8, 0.15),) * crabs)
@@ -52,7 +52,8 @@ def surveyed(db: Path, water_m: shapely.Geometry, no_go_m: shapely.Geometry) -> 
 
 def seconds(*options: object) -> tuple[float, float]:
     """By the clock, and of the CPU."""
-    started_s, before = time.monotonic(), os.times()
+    started_s = time.monotonic()
+    before = os.times()
     subprocess.run(
         [sys.executable, "-m", "crabmap", "plan", "--accept-stale", *map(str, options)],
         check=True,

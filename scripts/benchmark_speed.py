@@ -33,7 +33,8 @@ from pondsim.world import PondSettings
 
 OWN = [("slim", "cpu"), ("slim", "openvino-bf16"), ("slim", "openvino-fp32"), ("slim", "onnxruntime-cpu")]
 OWN += [("full", "cpu"), ("full", "onnxruntime-cpu")]
-TRIP_S, TURN_FRAMES = 30, 30
+TRIP_S = 30
+TURN_FRAMES = 30
 _SETTLING_FRAMES = 3
 """Of each turn, which the caches spend on the change of contestant."""
 
@@ -72,7 +73,10 @@ def race(video: Path, work: Path, peer: list[str], turns: int) -> None:
             timers[f"crabmap {name}, {detector.backend.name}"] = FrameTimer(detector)
         except CrabmapError as error:
             print(error)
-    frames, peers, peer_ms, worker = Video(video).frames(), {"names": []}, defaultdict(list), None
+    frames = Video(video).frames()
+    peers = {"names": []}
+    peer_ms = defaultdict(list)
+    worker = None
     for _ in range(turns):
         if len(turn := list(islice(frames, TURN_FRAMES))) < TURN_FRAMES:
             break
@@ -115,9 +119,11 @@ def answer(worker: subprocess.Popen) -> dict:
 
 
 def enhancement(video: Path) -> None:
-    frames, method = [bgr for _, bgr in islice(Video(video).frames(), 12)], Enhancement.named("two-step")
+    frames = [bgr for _, bgr in islice(Video(video).frames(), 12)]
+    method = Enhancement.named("two-step")
     for size_px in ((640, 360), (1920, 1080)):
-        fitted, times_ms = [fit(frame, size_px) for frame in frames], []
+        fitted = [fit(frame, size_px) for frame in frames]
+        times_ms = []
         for enhance in (method.build_fast(), method.build()):
             for bgr in fitted:
                 started_s = time.perf_counter()
@@ -128,9 +134,11 @@ def enhancement(video: Path) -> None:
 
 
 def msrcr(video: Path) -> None:
-    bgr, times_ms = cv2.resize(next(Video(video).frames())[1], (1333, 750)), []
+    bgr = cv2.resize(next(Video(video).frames())[1], (1333, 750))
+    times_ms = []
     for name in ("msrcr", "msrcr-exact") * 3:
-        enhance, started_s = Enhancement.named(name).build(), time.perf_counter()
+        enhance = Enhancement.named(name).build()
+        started_s = time.perf_counter()
         enhance(bgr)
         times_ms.append(1000 * (time.perf_counter() - started_s))
     fast_ms, exact_ms = np.median(np.reshape(times_ms, (-1, 2)), axis=0)
@@ -163,7 +171,8 @@ parser.add_argument("--work", type=Path, default=Path("out/speed"), help="for th
 given = parser.parse_args()
 with one_line_errors():
     given.work.mkdir(parents=True, exist_ok=True)
-    simulated, worker_path = footage(given.work), Path(__file__).with_name("peer_worker.py")
+    simulated = footage(given.work)
+    worker_path = Path(__file__).with_name("peer_worker.py")
     command = given.peer_python and [given.peer_python, worker_path, given.work, *["--untrained"] * given.untrained]
     race(given.video or simulated[0], given.work, command, given.turns)
     enhancement(given.video or simulated[0])

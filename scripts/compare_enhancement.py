@@ -32,7 +32,8 @@ from trainer.train.recipe import FINE_TUNING_RATE, Recipe
 from trainer.train.scoring import match_network
 
 METHODS = ("two-step", "none")
-MURKY_HEIGHT_M, MURKY_TRANSMISSION = 0.5, 0.25
+MURKY_HEIGHT_M = 0.5
+MURKY_TRANSMISSION = 0.25
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path, help="the public data")
@@ -44,7 +45,8 @@ given = parser.parse_args()
 
 
 def in_murk(sample: Sample, index: int) -> Sample:
-    rng, path = np.random.default_rng(index), given.work / "murky" / f"{sample.path.stem}.jpg"
+    rng = np.random.default_rng(index)
+    path = given.work / "murky" / f"{sample.path.stem}.jpg"
     if not path.exists():
         reflectance = as_reflectance(fitted(read_image(sample.path), INPUT_SIZE_PX))
         water = replace(Water.random(rng), scattering_per_m=-np.log(MURKY_TRANSMISSION) / MURKY_HEIGHT_M)
@@ -60,7 +62,8 @@ def compare(name: str, mixes: list[TileMix], val: list[Sample]) -> None:
     rows: dict[str, list[list[float]]] = {water: [] for water in waters}
     for method, mix in zip(METHODS, mixes, strict=True):
         for seed in range(given.seeds):
-            recipe, base = Recipe(given.steps, seed=seed, learning_rate=FINE_TUNING_RATE), load_model(given.base)
+            recipe = Recipe(given.steps, seed=seed, learning_rate=FINE_TUNING_RATE)
+            base = load_model(given.base)
             run = repr((recipe, base.sha256, mix.prepared.enhancement))
             checkpoint = Checkpoint(given.work / "compared" / f"{name}-{method}-{seed}.pt", run)
             net, _ = fit(

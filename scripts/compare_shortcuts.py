@@ -60,7 +60,9 @@ def compare_scores(data: Path, split: str, full: ModelFile, slim: ModelFile, pro
 
 
 def count(trip: Trip, frames: list[Frame], each: Detector, every_frame: bool) -> tuple[int, float]:
-    camera, reader, records = trip.scenario.cameras[0], NmeaReader(), []
+    camera = trip.scenario.cameras[0]
+    reader = NmeaReader()
+    records = []
     settings = CameraSettings(name=camera.name, hfov_deg=camera.hfov_deg, forward_m=camera.forward_m)
     pipeline = build_pipeline([settings], each, every_frame)
     readings = reader.feed(b"".join(trip.nmea())) + reader.flush()
@@ -79,15 +81,18 @@ def compare_counts(seeds: range, full: ModelFile, slim: ModelFile, progress: Pro
     for seed in seeds:
         pond = PondSettings(crabs_per_m2=4, clustered_share=0)
         trip = Trip(Scenario(seed, pond, BoatSettings(1.0, stops=0), receiver=RTK, fps=30, max_duration_s=20))
-        renderer, camera = Renderer(trip), trip.scenario.cameras[0]
+        renderer = Renderer(trip)
+        camera = trip.scenario.cameras[0]
         frames = [Frame(camera.name, trip.start_utc_s + t, renderer.frame(camera, t)) for t in trip.frame_times_s]
         truth = true_count(trip, camera)
         rows.append([*(count(trip, frames, *step) for step in steps.values()), (len(truth.crabs), truth.area_m2)])
         progress("Counting", len(rows) / len(seeds))
     weights = np.random.default_rng(0).multinomial(len(rows), np.full(len(rows), 1 / len(rows)), 2000)
-    totals, draws = np.sum(rows, axis=0), np.tensordot(weights, rows, 1)[..., 0]
+    totals = np.sum(rows, axis=0)
+    draws = np.tensordot(weights, rows, 1)[..., 0]
     for index, name in enumerate([*steps, "the truth"]):
-        (crabs, area_m2), (low, high) = totals[index], np.percentile(draws[:, index] / draws[:, 0] - 1, [2.5, 97.5])
+        crabs, area_m2 = totals[index]
+        low, high = np.percentile(draws[:, index] / draws[:, 0] - 1, [2.5, 97.5])
         change = f"{crabs / totals[0, 0] - 1:+.1%} ({low:+.1%} to {high:+.1%})"
         print(f"{name:<24} {crabs:.0f} crabs on {area_m2:.1f} m2, a change of {change}")
 

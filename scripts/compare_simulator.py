@@ -19,7 +19,9 @@ parser.add_argument("--out", type=Path, default=Path("out/compare.png"))
 parser.add_argument("--rows", type=int, default=4)
 options = parser.parse_args()
 
-left, right, panels = find_files(options.left, IMAGE_SUFFIXES), find_files(options.right, IMAGE_SUFFIXES), {}
+left = find_files(options.left, IMAGE_SUFFIXES)
+right = find_files(options.right, IMAGE_SUFFIXES)
+panels = {}
 for row in range(options.rows):
     a, b = (paths[len(paths) * (2 * row + 1) // (2 * options.rows)] for paths in (left, right))
     trip = Trip(Scenario(row, PondSettings(crabs_per_m2=3, clustered_share=0)))

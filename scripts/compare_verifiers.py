@@ -19,7 +19,8 @@ parser.add_argument("--probe-steps", type=int, default=PROBE_STEPS)
 parser.add_argument("--student-steps", type=int, default=1200)
 given = parser.parse_args()
 
-taught, matched = kept_lessons(given.work), defaultdict(list)
+taught = kept_lessons(given.work)
+matched = defaultdict(list)
 for half in ((0, 1), (2, 3)):
     learned = [each for each in taught if each.fold not in half]
     scored = [each.examined for each in taught if each.fold in half and each.lesson.most_strays is None]

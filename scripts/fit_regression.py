@@ -7,7 +7,9 @@ from edge.enhance.methods.pixels import to_float
 from edge.enhance.methods.regression import features
 
 PHOTOGRAPHS = (skimage.data.astronaut, skimage.data.chelsea, skimage.data.coffee, skimage.data.rocket)
-rng, rows, answers = np.random.default_rng(0), [], []
+rng = np.random.default_rng(0)
+rows = []
+answers = []
 for photograph in PHOTOGRAPHS:
     clear = to_float(np.ascontiguousarray(photograph()[::2, ::2, ::-1]))
     for t in np.linspace(0.15, 1, 40).tolist():

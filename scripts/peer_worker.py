@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 os.chdir(sys.argv[1])
-answers, untrained = os.fdopen(os.dup(1), "w", buffering=1), "--untrained" in sys.argv
+answers = os.fdopen(os.dup(1), "w", buffering=1)
+untrained = "--untrained" in sys.argv
 os.dup2(os.open("peers.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND), 1)
 os.dup2(1, 2)
 # Nothing is installed or reported, and nothing is downloaded but the weights.
@@ -51,7 +52,8 @@ def network(stem: str, frames: np.ndarray) -> Any:
 
 
 def exported(name: str, export: str, frames: np.ndarray) -> str:
-    (stem, options), (suffix, how) = NETWORKS[name], EXPORTS[export]
+    stem, options = NETWORKS[name]
+    suffix, how = EXPORTS[export]
     kept = Path(f"{stem}-{len(options)}-{'untrained' if untrained else 'coco'}{suffix}")
     if not kept.exists():
         shutil.move(network(stem, frames).export(imgsz=SIZE_PX, **options, **how), kept)
@@ -60,7 +62,8 @@ def exported(name: str, export: str, frames: np.ndarray) -> str:
 
 def loaded(path: str, frame: np.ndarray, precision: str | None = None) -> Any:
     """OpenVINO takes bfloat16 by itself where the processor has it, unless it is told a precision."""
-    usual, settings = openvino.Core.compile_model, {"INFERENCE_PRECISION_HINT": precision} if precision else {}
+    usual = openvino.Core.compile_model
+    settings = {"INFERENCE_PRECISION_HINT": precision} if precision else {}
     openvino.Core.compile_model = lambda *a, config, **k: usual(*a, config=config | settings, **k)
     model = ultralytics.YOLO(path, task="detect")
     model.predict(frame, **PREDICT)

@@ -32,7 +32,8 @@ def grid(rows: int, columns: int, size_in: tuple[float, float]) -> tuple[Figure,
 
 
 def png(figure: Figure) -> bytes:
-    buffer, texts = io.BytesIO(), figure.findobj(Text)
+    buffer = io.BytesIO()
+    texts = figure.findobj(Text)
     with suppress(CrabmapError):  # a name that no font can draw must not cost the report, whose tables have it
         families = families_for("".join(text.get_text() for text in texts))
         for text in texts:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Annotated
 
 import rich.progress
@@ -12,13 +13,36 @@ from typer import Option
 from crabcore.errors import CrabmapError
 from crabcore.extras import how_to_install
 from crabcore.progress import Progress
+from crabcore.translation import translate
 
 WHERE_SETTINGS = "[default: boat.toml, beside the store or here]"
 Store = Annotated[str, Option("--db", help="The store: a file, or a PostgreSQL URL.")]
 
 
+_chosen_language: ContextVar[str | None] = ContextVar("language", default=None)
+
+
+def choose_language(language: str | None) -> None:
+    _chosen_language.set(language)
+
+
+def chosen_language() -> str | None:
+    """The language that `--lang` gave, or None if it gave none."""
+    return _chosen_language.get()
+
+
+def localised(message: str) -> str:
+    return translate(message, chosen_language() or "en")
+
+
+def tell(message: str) -> None:
+    """Print a result in the chosen language."""
+    print(localised(message), flush=True)
+
+
 def note(message: str) -> None:
-    print(" ".join(message.splitlines()), file=sys.stderr, flush=True)
+    """Print one line to standard error in the chosen language."""
+    print(" ".join(localised(message).splitlines()), file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -50,7 +50,8 @@ def use_plan(
     if file:
         plan = read_plan(file)
     elif latest := latest_feeding(store):
-        plan, rest = latest.plan, not again
+        plan = latest.plan
+        rest = not again
     else:
         raise CrabmapError(
             Code.OPTION_INVALID,
@@ -114,7 +115,8 @@ def feedings(db: Store) -> None:
     print(f"{'id':{SHORT_ID}}  {'made current (UTC)':18}  ration kg  fed kg  dry run kg  pond, boat")
     for each in listed:
         masses = f"{each.ration_kg:9.2f}  {each.fed_kg:6.2f}  {each.dry_run_kg:10.2f}"
-        when, where = iso_utc(each.stored_s)[:16].replace("T", " "), ", ".join(filter(None, (each.pond, each.boat)))
+        when = iso_utc(each.stored_s)[:16].replace("T", " ")
+        where = ", ".join(filter(None, (each.pond, each.boat)))
         print(f"{each.id[:SHORT_ID]}  {when:18}  {masses}  {where}")
 
 

@@ -27,7 +27,8 @@ def serve(
     from crabmap.serve.password import password_path, read_password
     from crabmap.serve.state import AppState
 
-    address, app_state = server.address_of(host), AppState(db, config)
+    address = server.address_of(host)
+    app_state = AppState(db, config)
     if server.needs_password(address, name or []):
         if sys.stdin and sys.stdin.isatty() and not password_path().exists():
             password()

@@ -65,10 +65,8 @@ def quality(
         )
     pictures = pictures_of(source)
     paths = list(pictures.values())
-    contestants, references = (
-        open_compared_methods(method or [], results or [], paths),
-        partners(paths, reference) if reference else [],
-    )
+    contestants = open_compared_methods(method or [], results or [], paths)
+    references = partners(paths, reference) if reference else []
     with progress_bars() as progress:
         pristine = open_pristine(niqe, progress)
         comparison = Comparison(tuple(pictures.items()), tuple(references), tuple(contestants), pristine, size)
@@ -139,10 +137,8 @@ def learn(
     from trainer.research.learn import run
 
     check_output(out, ".onnx")
-    course, name = (
-        run.LearningSettings(steps, width, size, batch, seed),
-        network.lower().replace("funiegan", "funie-gan"),
-    )
+    course = run.LearningSettings(steps, width, size, batch, seed)
+    name = network.lower().replace("funiegan", "funie-gan")
     with progress_bars() as progress:
         scores = run.learn(name, source, target, out, course, depth_maps, progress).scores
     checked = "On {pairs:g} pairs that it has not seen: {psnr_db:.2f} dB, where its input has {input_psnr_db:.2f}."

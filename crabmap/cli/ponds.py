@@ -98,6 +98,7 @@ def remove(name: str, db: Store) -> None:
 def _described(pond: "Pond") -> str:
     from maps.geo import MU_M2
 
-    middle, counts = pond.water.centroid, {"islands": pond.islands, "no-go zones": len(pond.no_go.geoms)}
+    middle = pond.water.centroid
+    counts = {"islands": pond.islands, "no-go zones": len(pond.no_go.geoms)}
     size = f"{pond.name}: {pond.area_m2 / MU_M2:,.2f} mu ({pond.area_m2:,.0f} m2) at {middle.y:.5f}, {middle.x:.5f}"
     return "; ".join([size, *(f"{what}: {count}" for what, count in counts.items() if count)])

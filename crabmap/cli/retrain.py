@@ -150,7 +150,8 @@ def train(
             tell=note,
         )
     if trained:
-        history, scores = trained.history, trained.info.scores
+        history = trained.history
+        scores = trained.info.scores
         how = "stopped early after" if history.stopped_early else "trained for"
         print(f"Wrote {trained.path}: {how} {history.steps} steps, and kept step {history.best_check[0]}.")
         print(

@@ -33,10 +33,8 @@ def surveys(
         else "There are no surveys yet."
     )
     for each in listed:
-        day, start = (
-            "" if each.lon is None else str(survey_day(each.start_s, each.lon)),
-            f"{utc_datetime(each.start_s):%Y-%m-%d %H:%M}",
-        )
+        day = "" if each.lon is None else str(survey_day(each.start_s, each.lon))
+        start = f"{utc_datetime(each.start_s):%Y-%m-%d %H:%M}"
         figures = f"{each.duration_s / 60:.1f}", each.crabs_seen, f"{each.area_viewed_m2:.1f}"
         print(row(each.id[:SHORT_ID], day, start, *figures, each.state, each.backend, each.boat))
 

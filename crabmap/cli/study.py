@@ -65,7 +65,8 @@ def explain(
 
     check_output(out, ".png")
     refuse_overwrite(out, picture)
-    raw, rows = read_image(picture), {}
+    raw = read_image(picture)
+    rows = {}
     for name in models or ["slim"]:
         model = load_model(name)
         for method in map(Enhancement.named, methods) if methods else [model.info.enhancement]:

@@ -47,7 +47,8 @@ class _Answer(_About):
 def page() -> str:
     with app_state().working():
         sample = read_sample_of(app_state().db, map_request())
-    sightings, stretches = _next(sample.sightings), _next(sample.stretches)
+    sightings = _next(sample.sightings)
+    stretches = _next(sample.stretches)
     # The least of both kinds comes first, so that whoever stops early has a rough check, and not half of a good one.
     rough = sightings[:LEAST_ANSWERS] + stretches[:LEAST_ANSWERS]
     return render_template(
@@ -72,7 +73,8 @@ def question() -> dict[str, Any]:
     """It does not say how confident the detector was, which would sway the answer."""
     subject = _About.model_validate(request.args.to_dict()).subject()
     with app_state().working(), reading(app_state().db) as connection:
-        picture, size_m = picture_of(connection, subject), mean_size_m(connection, subject.survey_id)
+        picture = picture_of(connection, subject)
+        size_m = mean_size_m(connection, subject.survey_id)
     if picture is None or (bgr := cv2.imdecode(np.frombuffer(picture.jpeg, np.uint8), cv2.IMREAD_COLOR)) is None:
         return {"gone": True}
     jpegs = {"raw": picture.jpeg, "enhanced": encode(Enhancement.named("two-step").build_fast()(bgr), ".jpg", 85)}

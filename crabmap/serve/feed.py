@@ -35,9 +35,12 @@ _OVERRULED_BY = {rule.code: rule.overruled_by for rule in RULES}
 @routes.get("/feed")
 def page(trouble: Explanation | None = None, stale: bool = False) -> str:
     suggesting = "stock_count" in request.args or "suggest" in request.form
-    suggestion, current, unfinished = None, None, None
+    suggestion = None
+    current = None
+    unfinished = None
     try:
-        current, unfinished = _current(), _unfinished()
+        current = _current()
+        unfinished = _unfinished()
         suggestion = _suggestion() if suggesting else None
     except CrabmapError as error:
         trouble = trouble or explain_error(error, g.say)
@@ -81,7 +84,8 @@ def _now_s() -> float | None:
 
 @routes.post("/feed")
 def make() -> ResponseReturnValue:
-    own, form = app_state(), request.form
+    own = app_state()
+    form = request.form
     if "suggest" in form:
         return page()
     try:
@@ -126,7 +130,8 @@ def draft(plan_id: UUID, trouble: Explanation | None = None, offered: Sequence[s
 def download(plan_id: UUID) -> Response:
     if (suffix := request.args["as"]) not in SUFFIXES:
         abort(404)
-    plan, save = _plan(plan_id), suffix != ".html" or "save" in request.args
+    plan = _plan(plan_id)
+    save = suffix != ".html" or "save" in request.args
 
     def write(path: Path) -> None:
         write_plan(plan, path, g.say.language)
@@ -137,7 +142,8 @@ def download(plan_id: UUID) -> Response:
 
 @routes.post("/plan/<uuid:plan_id>")
 def make_current(plan_id: UUID) -> ResponseReturnValue:
-    own, plan = app_state(), _plan(plan_id)
+    own = app_state()
+    plan = _plan(plan_id)
     chosen = request.form.getlist("choice")
     if not has_boat():
         abort(404)

@@ -13,7 +13,8 @@ from crabcore.errors import CrabmapError
 from crabcore.files import atomic_path
 from crabcore.translation import tr
 
-LEAST_LENGTH, MOST_LENGTH = 8, 200
+LEAST_LENGTH = 8
+MOST_LENGTH = 200
 
 
 class StoredPassword(BaseModel):

@@ -67,7 +67,8 @@ def remove() -> ResponseReturnValue:
 
 
 def _add(scratch: Path) -> tuple[Pond, str | None]:
-    form, from_lap = request.form, request.form.get("source") == "lap"
+    form = request.form
+    from_lap = request.form.get("source") == "lap"
     boundary, islands, no_go = (_uploaded(field, scratch) for field in ("boundary", "islands", "no_go"))
     lap = from_lap or "lap" in form
     if not 0 <= (bank_m := number("bank_m", 0) if lap else 0) <= _MOST_BANK_M:

@@ -54,7 +54,8 @@ def serve(
             ),
         ) from error
     with listener:
-        port, addresses = listener.getsockname()[1], _own_addresses() if address.is_unspecified else [str(address)]
+        port = listener.getsockname()[1]
+        addresses = _own_addresses() if address.is_unspecified else [str(address)]
         hosts = [*addresses, *_LOOPBACK, *(name.lower() for name in names)]
         if not address.is_loopback:
             hosts += [(own := socket.gethostname().lower()), f"{own}.local"]

@@ -25,7 +25,9 @@ from maps.store.ponds import list_ponds
 class AppState:
     def __init__(self, db: Db, config: Path | None = None) -> None:
         """With a `config` it is a boat's, whose store need not exist yet. Else the settings are looked for."""
-        self.db, self.path, self.on_boat = db, StoreLocation.of(db).path, config is not None
+        self.db = db
+        self.path = StoreLocation.of(db).path
+        self.on_boat = config is not None
         self.config = find_settings(config, self.path)
         self.done: float | None = None
         """How far the work in hand has come."""

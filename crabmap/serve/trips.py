@@ -44,19 +44,25 @@ def recent_trips(connection: Connection) -> list[SurveyListing]:
 
 @routes.get("/maps")
 def days() -> str:
-    first, found, more = max(request.args.get("skip", 0, type=int), 0), {}, False
+    first = max(request.args.get("skip", 0, type=int), 0)
+    found = {}
+    more = False
     if app_state().has_store:
         with app_state().working(), reading(app_state().db) as connection:
             trips = recent_trips(connection)[first:]
-            found, more = _by_day(connection, trips[:TRIPS_AT_ONCE]), len(trips) > TRIPS_AT_ONCE
+            found = _by_day(connection, trips[:TRIPS_AT_ONCE])
+            more = len(trips) > TRIPS_AT_ONCE
     return render_template("days.html", days=found, older=more and first + TRIPS_AT_ONCE)
 
 
 def _by_day(connection: Connection, trips: list[SurveyListing]) -> dict[date, SurveyDay]:
-    ponds, all_reels, found = list_ponds(connection), reels(connection), defaultdict[date, SurveyDay](SurveyDay)
+    ponds = list_ponds(connection)
+    all_reels = reels(connection)
+    found = defaultdict[date, SurveyDay](SurveyDay)
     for trip in trips:
         lons, lats, times_s = sample_track(connection, [reel for reel in all_reels if reel.survey_id == trip.id]).T
-        numbers, places = day_numbers(times_s, lons), np.full(len(lons), "", object)
+        numbers = day_numbers(times_s, lons)
+        places = np.full(len(lons), "", object)
         for pond in ponds:
             places[shapely.contains_xy(pond.water.buffer(3e-5), lons, lats)] = pond.name  # about 3 m
         for number in np.unique(numbers):
@@ -98,7 +104,8 @@ def download() -> Response:
     """The page is shown unless `save` is given. The rest are always saved."""
     if (suffix := request.args["as"]) not in _suffixes():
         abort(404)
-    sightings, save = "sightings" in request.args, suffix != ".html" or "save" in request.args
+    sightings = "sightings" in request.args
+    save = suffix != ".html" or "save" in request.args
     with app_state().working():
         found = app_state().map_of(map_request())
         parts = found.pond and found.pond.name, "sightings" if sightings else "map", found.days and found.days[1]

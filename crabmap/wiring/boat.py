@@ -43,13 +43,15 @@ AskPreflight = Callable[[dict[str, Any]], dict[str, Any]]
 
 def run(config: Path, db: Db) -> None:
     """Count until SIGTERM or Ctrl-C. Only bad settings or a foreign store stop it from starting."""
-    settings, store = load_settings(config), boat_store(db)
+    settings = load_settings(config)
+    store = boat_store(db)
     with ExitStack() as stack:
         instance = stack.enter_context(closing(InstanceLock(store, config)))
         service = stack.enter_context(closing(LoopService(store.with_name(f"{store.name}.log"))))
         service.take_over_process()
         # The devices first, since they connect while the rest loads.
-        link, wake = stack.enter_context(closing(Link(settings.gps))), service.wake.set
+        link = stack.enter_context(closing(Link(settings.gps)))
+        wake = service.wake.set
         width_px = settings.recording.width_px
         cameras = [stack.enter_context(closing(LiveCamera(each, width_px, wake))) for each in settings.camera]
         started_s = time.monotonic()
@@ -66,7 +68,8 @@ def run(config: Path, db: Db) -> None:
         recorder = None
         if settings.recording.enabled:
             recorder = stack.enter_context(closing(Recorder(_recordings(settings, store), settings.recording)))
-        store_writer, feeding = stack.enter_context(closing(StoreWriter())), None
+        store_writer = stack.enter_context(closing(StoreWriter()))
+        feeding = None
         supervisor = stack.enter_context(
             closing(PlanSupervisor(link, settings.baiting, settings.feeder.lapse_h, store))
         )
@@ -86,7 +89,9 @@ def run(config: Path, db: Db) -> None:
 
 
 def examine(config: Path, db: Db, progress: Progress) -> list[DoctorFinding]:
-    settings, store, status = load_settings(config), boat_store(db), ask_status(config)
+    settings = load_settings(config)
+    store = boat_store(db)
+    status = ask_status(config)
     if status.get("starting"):
         raise CrabmapError(Code.LOOP_STARTING, tr("crabmap is just starting; try again in a few seconds"))
     if (running := status["running"]) and "problem_codes" not in status:
@@ -95,7 +100,8 @@ def examine(config: Path, db: Db, progress: Progress) -> list[DoctorFinding]:
             tr("an older crabmap is still running; restart it, with `sudo systemctl restart crabmap`"),
         )
     if running:
-        findings, frames = doctor.check_running(status), list[Frame]()
+        findings = doctor.check_running(status)
+        frames = list[Frame]()
     else:
         findings, frames = doctor.check_devices(settings.camera, settings.gps, progress)
     try:

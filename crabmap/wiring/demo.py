@@ -14,7 +14,8 @@ def run_demo(out: Path, seed: int, progress: Progress = silent) -> tuple[Density
     check_folder(out)
     with staged_folder(out) as folder:
         truth = simulate(Scenario(seed, fps=5), folder, progress)
-        videos, db = [folder / name for name in truth.videos], folder / "demo.db"
+        videos = [folder / name for name in truth.videos]
+        db = folder / "demo.db"
         api.replay(
             videos,
             gps=folder / "gps.nmea",

@@ -92,8 +92,10 @@ def make_current(
     if again and rest:
         raise CrabmapError(Code.OPTION_INVALID, tr("give --rest or --again, but not both"))
     store = boat_store(db)
-    folder, config = FeedingFolder(store), find_settings(config, store)
-    settings, status = load_settings(config) if config else None, _status(store, config)
+    folder = FeedingFolder(store)
+    config = find_settings(config, store)
+    settings = load_settings(config) if config else None
+    status = _status(store, config)
     lapse_h = (settings.feeder if settings else FeederSettings()).lapse_h
     with (
         folder.pending() as pending,
@@ -205,14 +207,16 @@ def _situation(plan: Plan, store: Path, latest: LatestFeeding | None, now_s: flo
                 if each.last_fed_s and now_s - each.last_fed_s < lapse_h * 3600:
                     feedings[each.id] = PastFeeding(Plan.from_json(read_feeding(connection, each.id).plan), each.fed_kg)
     if latest:
-        fed_kg, dry_kg = latest.ledger.real.drawn_kg, latest.ledger.dry_run.drawn_kg
+        fed_kg = latest.ledger.real.drawn_kg
+        dry_kg = latest.ledger.dry_run.drawn_kg
         feedings[latest.feeding.id] = PastFeeding(latest.plan, fed_kg, latest.is_current, max(fed_kg, dry_kg))
     return replace(situation, feedings=list(feedings.values()))
 
 
 def _joining(situation: PreflightContext, account: FeedAccount) -> tuple[int, PreflightContext]:
     """The item to begin at: the last before the feed that is left, of those to which the boat has a clear way."""
-    mission, unfed_m = Mission(situation.plan), first_unfed_m(situation.plan, account)
+    mission = Mission(situation.plan)
+    unfed_m = first_unfed_m(situation.plan, account)
     for seq in range(len(mission.items) - 1, 1, -1):
         if mission.items[seq].command == NAV_WAYPOINT and mission.along_m[seq] <= unfed_m:
             joined = replace(situation, steers_to_m=mission.along_m[seq])

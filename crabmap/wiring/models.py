@@ -49,7 +49,8 @@ def backends_for_bench(
                 backends=", ".join(BACKENDS),
             ),
         )
-    settings, config = DetectorSettings.model_validate({"backend": backend.lower()}), Path("boat.toml")
+    settings = DetectorSettings.model_validate({"backend": backend.lower()})
+    config = Path("boat.toml")
     with TemporaryDirectory() as scratch:
         engines = registry_beside(config).engines if config.exists() else Path(scratch)
         with closing(BackendManager(load_model(model), settings, engines, threads=threads)) as backends:
@@ -63,7 +64,9 @@ def backends_for_bench(
 
 def install(path: Path, config: Path, progress: Progress = silent) -> tuple[ModelFile, BackendManager]:
     """The model is run, and its engine built, before anything changes. The provider says on what it ran."""
-    settings, model, installed = _unpinned(config), load_model(path), registry_beside(config)
+    settings = _unpinned(config)
+    model = load_model(path)
+    installed = registry_beside(config)
     with closing(BackendManager(model, settings.detector, installed.engines)) as backends:
         backends.detector.stream()(read_image(PROBE_PATH))
         backends.wait(progress)

@@ -60,7 +60,8 @@ def simulate(scenario: Scenario, out: Path, progress: Progress = silent) -> Simu
     trip = Trip(scenario)
     if len(trip.frame_times_s) < 2:
         raise CrabmapError(Code.OPTION_INVALID, tr("the trip would be shorter than two frames"))
-    pond, renderer = trip.pond, Renderer(trip)
+    pond = trip.pond
+    renderer = Renderer(trip)
     with staged_folder(out) as folder:
         for camera in scenario.cameras:
             with video_writer(folder / f"{camera.name}.mp4", scenario.fps) as write:
@@ -80,7 +81,8 @@ def simulate(scenario: Scenario, out: Path, progress: Progress = silent) -> Simu
         sighted = np.bincount(np.concatenate([count.crabs for count in counts]), minlength=len(pond.shapes))
         crabs = zip(*pond.lat_lon(pond.crabs_m(0)).round(9).T, pond.shell_widths_m.round(3), sighted, strict=True)
         write_csv(folder / "crabs.csv", ("lat", "lon", "shell_width_m", "sightings"), crabs)
-        seen, area_m2 = int(sighted.sum()), sum(count.area_m2 for count in counts)
+        seen = int(sighted.sum())
+        area_m2 = sum(count.area_m2 for count in counts)
         truth = SimulationTruth(
             start_utc=iso_utc(trip.start_utc_s),
             videos=[f"{camera.name}.mp4" for camera in scenario.cameras],

@@ -14,7 +14,8 @@ from edge.camera.settings import distort
 from edge.media.letterbox import fit, size_of
 
 _WORKING_SIZE_PX = (1280, 1280)
-_LEAST_VIEWS, _MOST_VIEWS = 8, 40
+_LEAST_VIEWS = 8
+_MOST_VIEWS = 40
 _NEW_VIEW_SHIFT = 0.03
 """Of the picture's width: how far a board's corners must lie from those of every view so far."""
 _LEAST_REACH = 0.7
@@ -96,7 +97,8 @@ def _views(frames: Iterable[np.ndarray], corners: tuple[int, int]) -> tuple[list
             )
         found, points = cv2.findChessboardCornersSB(cv2.normalize(grey, None, 0, 255, cv2.NORM_MINMAX), corners)
         if found:
-            points, size_px = points.reshape(-1, 2), size_of(grey)
+            points = points.reshape(-1, 2)
+            size_px = size_of(grey)
             if all(np.hypot(*(points - view).T).max() > _NEW_VIEW_SHIFT * size_px[0] for view in views):
                 views.append(points)
     return views, size_px

@@ -64,11 +64,15 @@ class _Broken(Exception):
 class LiveCamera:
     def __init__(self, settings: CameraSettings, width_px: int, on_frame: Callable[[], None] = lambda: None) -> None:
         """Frames that are wider than `width_px` are shrunk. `on_frame` is called on the camera's thread."""
-        self.settings, self._width_px, self._on_frame = settings, width_px, on_frame
+        self.settings = settings
+        self._width_px = width_px
+        self._on_frame = on_frame
         self.fault: CameraFault | None = CONNECTING
-        self._source, self._complaints = CameraSource.of(settings), b""
+        self._source = CameraSource.of(settings)
+        self._complaints = b""
         self._shots: deque[CapturedFrame] = deque(maxlen=_MOST_WAITING)
-        self._closing, self._frozen = threading.Event(), threading.Event()
+        self._closing = threading.Event()
+        self._frozen = threading.Event()
         self.thread = threading.Thread(target=self._run, name=f"camera {settings.name}", daemon=True)
         self.thread.start()
 
@@ -89,7 +93,8 @@ class LiveCamera:
         line = json.dumps(request | {"fps": self.settings.max_fps, "width_px": self._width_px}).encode() + b"\n"
         while not self._closing.is_set():
             self._frozen.clear()
-            command, pipe = [sys.executable, "-m", grabber.__name__], subprocess.PIPE
+            command = [sys.executable, "-m", grabber.__name__]
+            pipe = subprocess.PIPE
             # In a session of its own, so that Ctrl-C reaches only the loop.
             with subprocess.Popen(
                 command, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True, pipesize=_PIPE_BYTES
@@ -135,12 +140,14 @@ class LiveCamera:
             self._shots.append(
                 CapturedFrame(capture_s - self.settings.latency_s, pixels.reshape(height_px, width_px, 3))
             )
-            self.fault, wait_s = None, _READ_WAIT_S
+            self.fault = None
+            wait_s = _READ_WAIT_S
             self._on_frame()
 
     def _read(self, process: subprocess.Popen[bytes], size: int, wait_s: float) -> bytearray:
         assert process.stdout and process.stderr
-        data, deadline_s = bytearray(), time.monotonic() + wait_s
+        data = bytearray()
+        deadline_s = time.monotonic() + wait_s
         while len(data) < size:
             if self._frozen.is_set() or self._closing.is_set():
                 raise _Broken(FROZEN)

@@ -33,7 +33,8 @@ class GroundMotion:
         return GroundMotion(self.shift + cmath.exp(1j * self.turn_rad) * later.shift, self.turn_rad + later.turn_rad)
 
     def matrix(self) -> np.ndarray:
-        cos, sin = math.cos(self.turn_rad), math.sin(self.turn_rad)
+        cos = math.cos(self.turn_rad)
+        sin = math.sin(self.turn_rad)
         return np.array([[cos, -sin, self.shift.real], [sin, cos, self.shift.imag], [0, 0, 1]])
 
     @classmethod
@@ -50,8 +51,10 @@ class CameraGeometry:
     """A pinhole camera over flat ground, whose points are right + i ahead, in camera heights from straight below it."""
 
     def __init__(self, hfov_deg: float, tilt_deg: float, size_px: tuple[int, int]) -> None:
-        self.tilt_deg, self.size_px = tilt_deg, size_px
-        tilt, aspect = math.radians(tilt_deg), size_px[0] / size_px[1]
+        self.tilt_deg = tilt_deg
+        self.size_px = size_px
+        tilt = math.radians(tilt_deg)
+        aspect = size_px[0] / size_px[1]
         half_width = math.tan(math.radians(hfov_deg) / 2)
         half_height = half_width / aspect
         to_ray = np.array([[2 * half_width, 0, -half_width], [0, -2 * half_height, half_height], [0, 0, 1]])
@@ -62,7 +65,8 @@ class CameraGeometry:
             return 0.5 - math.tan(math.radians(np.clip(ray_deg - tilt_deg, -89, 89))) / half_height / 2
 
         furthest_deg = _furthest_ray_deg(abs(tilt_deg), math.degrees(math.atan(half_height)))
-        top, bottom = max(0.0, row_at(furthest_deg)), min(1.0, row_at(-furthest_deg))
+        top = max(0.0, row_at(furthest_deg))
+        bottom = min(1.0, row_at(-furthest_deg))
         self.view_xyxy = np.array([0, top, 1, bottom])
         self.zone_xyxy = self.view_xyxy + _EDGE_MARGIN * np.array([1, aspect, -1, -aspect]) * min(1, 4 / aspect)
         self.corners = self.to_ground(self.zone_xyxy[[[0, 1], [2, 1], [2, 3], [0, 3]]])

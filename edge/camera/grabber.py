@@ -18,7 +18,8 @@ HEADER = struct.Struct("dII")
 """The moment of capture on the monotonic clock, a width and a height. BGR bytes follow."""
 CANNOT_OPEN, NO_GSTREAMER = 1, 2
 """In place of the height, after a width of zero."""
-_OPEN_WAIT_MS, _READ_WAIT_MS = 3000, 4000
+_OPEN_WAIT_MS = 3000
+_READ_WAIT_MS = 4000
 _RETRY_S = 0.5
 _SETTLING_S = 0.3
 """Frames that queued up while the stream was being opened come in a burst, with no way to tell their age."""
@@ -33,13 +34,16 @@ class TimestampMapper:
     """From a camera's own stamps to ours. The frame that came soonest after its stamp ties the two together."""
 
     def __init__(self) -> None:
-        self._offset_s, self._stamp_s, self._arrival_s = math.inf, -math.inf, 0.0
+        self._offset_s = math.inf
+        self._stamp_s = -math.inf
+        self._arrival_s = 0.0
 
     def capture_s(self, stamp_s: float, arrival_s: float) -> float:
         if not stamp_s > self._stamp_s:  # it has no stamps, or has begun them again
             self._offset_s = math.inf
         self._offset_s = min(self._offset_s + _CLOCK_ERROR * (arrival_s - self._arrival_s), arrival_s - stamp_s)
-        self._stamp_s, self._arrival_s = stamp_s, arrival_s
+        self._stamp_s = stamp_s
+        self._arrival_s = arrival_s
         return stamp_s + self._offset_s
 
 
@@ -74,7 +78,8 @@ def _grab(out: BinaryIO, kind: str, source: str | int, capture_px: list[int] | N
 
 
 def _send_frames(cv2: Any, capture: Any, out: BinaryIO, kind: str, fps: float, width_px: int) -> None:
-    stamper, due_s = TimestampMapper(), None
+    stamper = TimestampMapper()
+    due_s = None
     while not _ending.is_set() and capture.grab():
         capture_s = arrival_s = time.monotonic()
         if kind in ("rtsp", "usb"):  # other sources' stamps may be made up from a nominal rate

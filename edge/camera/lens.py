@@ -26,7 +26,8 @@ def distort_boxes(xyxy: np.ndarray, settings: CameraSettings, size_px: tuple[int
         return xyxy
     sources_px = _maps(settings.hfov_deg, settings.distortion, size_px)[0]
     left, top, right, bottom = np.minimum(xyxy, np.subtract(size_px * 2, 1)).astype(int).T
-    x, y = (left + right) // 2, (top + bottom) // 2
+    x = (left + right) // 2
+    y = (top + bottom) // 2
     sides = sources_px[y, left, 0], sources_px[top, x, 1], sources_px[y, right, 0], sources_px[bottom, x, 1]
     return np.column_stack(sides) + np.array([0.0, 0, 1, 1])
 
@@ -39,7 +40,8 @@ def undistorted_hfov_deg(settings: CameraSettings, size_px: tuple[int, int]) -> 
 
 
 def _half_width(hfov_deg: float, distortion: tuple[float, float], size_px: tuple[int, int]) -> float:
-    edge, aspect = math.tan(math.radians(hfov_deg) / 2), size_px[1] / size_px[0]
+    edge = math.tan(math.radians(hfov_deg) / 2)
+    aspect = size_px[1] / size_px[0]
     along = np.linspace(0, 1, 20)
     border = np.concatenate([1 + 1j * aspect * along, along + 1j * aspect])
     half_widths = edge * np.linspace(1, 0.3, 701)

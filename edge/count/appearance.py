@@ -13,7 +13,8 @@ WORKING_SIZE_PX = (320, 320)
 _BLOCK_PX = 8
 _NINE_PX = np.array([0.75, 1, 1, 1, 0.75], np.float32) / 4.5
 """A mean over that width, in a halved plane."""
-_NEAR_BLOCKS, _WIDE_BLOCKS = 1.3, 5.0
+_NEAR_BLOCKS = 1.3
+_WIDE_BLOCKS = 5.0
 
 Appearance = dict[str, np.ndarray]
 """Grids of blocks, by name. Those of grey levels are logarithms."""
@@ -37,7 +38,8 @@ def appearance_of(bands: FrameTexture, bare: np.ndarray) -> Appearance:
     green_excess = colour[1] - 0.5 * (colour[0] + colour[2])
     # A narrow beam's curvature reaches into the detail band, where it would pass for the bottom's texture.
     curvature = cv2.blur(halved(bands.detail), (7, 7))
-    detail, noise = cv2.absdiff(halved(bands.detail), curvature), np.abs(halved(bands.noise))
+    detail = cv2.absdiff(halved(bands.detail), curvature)
+    noise = np.abs(halved(bands.noise))
     planes = [
         *colour,
         np.sqrt(detail),  # in which a few lit particles weigh little
@@ -50,7 +52,8 @@ def appearance_of(bands: FrameTexture, bare: np.ndarray) -> Appearance:
         *tensor,
     ]
     near, wide = _local_means(planes, halved(bare))
-    near_features, wide_features = _features(near), _features(wide)
+    near_features = _features(near)
+    wide_features = _features(wide)
     return near_features | {f"wide_{name}": grid for name, grid in wide_features.items()}
 
 
@@ -75,7 +78,8 @@ def _features(means: np.ndarray) -> Appearance:
 
 def _local_means(planes: list[np.ndarray], bare: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Of halved planes, over bare pixels: near each block, and widely round it, which stands in where none are near."""
-    weights, size_px = bare.astype(np.float32) + 1e-4, [(side + 1) // 2 for side in size_of(bare)]
+    weights = bare.astype(np.float32) + 1e-4
+    size_px = [(side + 1) // 2 for side in size_of(bare)]
     # Halved again, the products below are small enough that BLAS starts no threads for them.
     weighted = (weights, *(plane * weights for plane in planes))
     stack = np.array([cv2.resize(each, size_px, interpolation=cv2.INTER_AREA) for each in weighted])

@@ -17,7 +17,8 @@ FULL_PASS_LOOKS = 5.0
 USUAL_SPAN_M, _LARGEST_SPAN_M = 0.15, 0.35
 """Of a crab with its legs."""
 STRENGTH_DOUBT_CRABS = 4.0
-_MEMORY_CRABS, _SETTLING_CRABS = 40, 8
+_MEMORY_CRABS = 40
+_SETTLING_CRABS = 8
 _SPAN_PRIOR_CRABS = 0.4
 """A pond's crabs are of one age, so one of them says more of their size than any guess."""
 _LARGE_SPAN_SHARE = 0.28
@@ -47,7 +48,8 @@ class RecentMean:
     """A mean over the last few dozen crabs, which starts from a prior that is worth `prior_crabs` of them."""
 
     def __init__(self, prior: float, prior_crabs: float) -> None:
-        self._prior, self._prior_crabs = prior, prior_crabs
+        self._prior = prior
+        self._prior_crabs = prior_crabs
         self._sum = self.crabs = 0.0
 
     def add(self, value: float) -> None:
@@ -77,7 +79,8 @@ class ChanceEstimator:
     def __init__(
         self, detectability: Detectability, input_size_px: tuple[int, int], span_m: float | None = None
     ) -> None:
-        self._model, self._input_size_px = detectability, input_size_px
+        self._model = detectability
+        self._input_size_px = input_size_px
         self._given_span_m = span_m
         self.awaits_a_crab = True
         self._log_span, self._contrast = _unknown_crabs()

@@ -30,11 +30,13 @@ class CrabCounter:
     """One camera's count."""
 
     def __init__(self, settings: CameraSettings, estimator: ChanceEstimator) -> None:
-        self._settings, self._estimator = settings, estimator
+        self._settings = settings
+        self._estimator = estimator
         self._recent: deque[Visibility] = deque(maxlen=_RECENT_SECONDS)
         self._recent_second: int | None = None
         self._size_px = (0, 0)
-        self._odometry, self._gaps = Odometry(settings), GapLog(settings.name)
+        self._odometry = Odometry(settings)
+        self._gaps = GapLog(settings.name)
         self._geometry: CameraGeometry | None = None
         self._plane: LocalPlane | None = None
         self._strip: _Strip | None = None
@@ -54,7 +56,8 @@ class CrabCounter:
         if pose.heel_deg > _MAX_HEEL_DEG:
             return [*records, *self.miss(look.time_s, pose, GapCause.HEELED)]
 
-        geometry, tilt_deg = self._geometry, self._odometry.mount.tilt_deg
+        geometry = self._geometry
+        tilt_deg = self._odometry.mount.tilt_deg
         if geometry is None or (geometry.tilt_deg, geometry.size_px) != (tilt_deg, look.size_px):
             records += self._end_strip()
             geometry = self._geometry = self._level_geometry(look.size_px)
@@ -80,7 +83,8 @@ class CrabCounter:
             self._strip.add(look, step)
             cause = self._cause(look, step, geometry, self._strip.credited_share) if step.moving else None
         except VerifierFailed:  # its open row has bottom whose crabs are unknown
-            self._strip, cause = None, GapCause.FAILED_DETECTOR
+            self._strip = None
+            cause = GapCause.FAILED_DETECTOR
         # At rest nothing is being missed, whatever the picture shows.
         return [*records, *self._gaps.frame(look.time_s, pose, (cause or look.missed) if step.moving else None)]
 
@@ -103,7 +107,8 @@ class CrabCounter:
         """In the middling one of the last few seconds, under way or not."""
         if not (recent := list(self._recent)):
             return None
-        geometry, height_m = self._level_geometry(self._size_px), self._odometry.height.current()[0]
+        geometry = self._level_geometry(self._size_px)
+        height_m = self._odometry.height.current()[0]
         each = [conditions_of(self._estimator, visibility, geometry, height_m) for visibility in recent]
         return sorted(each, key=lambda conditions: conditions.seen_share)[len(each) // 2]
 
@@ -125,7 +130,8 @@ class CrabCounter:
         return look.missed or (GapCause.WEED if look.visibility.weed.mean() > LEAST_SHARE else GapCause.MURKY)
 
     def _end_strip(self) -> list[Effort]:
-        strip, self._strip = self._strip, None
+        strip = self._strip
+        self._strip = None
         try:
             return strip.finish() if strip else []
         except VerifierFailed:
@@ -138,11 +144,16 @@ class _Strip:
     def __init__(
         self, camera: str, geometry: CameraGeometry, odometry: Odometry, estimator: ChanceEstimator, first: OdometryStep
     ) -> None:
-        self._camera, self._geometry, self._height, self._estimator = camera, geometry, odometry.height, estimator
+        self._camera = camera
+        self._geometry = geometry
+        self._height = odometry.height
+        self._estimator = estimator
         self._coverage = CoverageGrid(geometry, estimator.chance)
         self._tracker = CrabTracker(geometry, self._coverage)
         self._stretches = StretchSampler(geometry, self._coverage)
-        self._row, self.last, self._clarity = EffortAccumulator(first, second_of(first.time_s)), first, 0.0
+        self._row = EffortAccumulator(first, second_of(first.time_s))
+        self.last = first
+        self._clarity = 0.0
         self._passed = self._searched = 0.0
 
     @property
@@ -187,7 +198,8 @@ class _Strip:
     def close_before(self, time_s: float) -> list[Effort]:
         if second_of(time_s) <= self._row.second:
             return []
-        closed, self._row = self._close(), EffortAccumulator(self.last, second_of(time_s))
+        closed = self._close()
+        self._row = EffortAccumulator(self.last, second_of(time_s))
         return closed
 
     def finish(self) -> list[Effort]:

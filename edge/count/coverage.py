@@ -55,7 +55,8 @@ class CoverageGrid:
         self._passes, self._looks, self._exposures = np.zeros((3, self._side, self._side), np.float32)
         """Looks whatever the frame showed; looks at clear bottom; and what those were worth for finding a crab."""
         self._passed, self._judged, self._credited = np.zeros((3, self._side, self._side), bool)
-        self._view, self._zone = _mask(geometry.view_xyxy), _mask(geometry.zone_xyxy)
+        self._view = _mask(geometry.view_xyxy)
+        self._zone = _mask(geometry.zone_xyxy)
         self._corner = 0j
         self.camera = GroundMotion()
         """From the camera's ground now to the fixed ground."""
@@ -67,7 +68,8 @@ class CoverageGrid:
 
     def move(self, motion: GroundMotion, geometry: CameraGeometry) -> None:
         """`geometry` is the new frame's, with the boat's roll and pitch."""
-        self.camera, self._frame = self.camera.then(motion), geometry
+        self.camera = self.camera.then(motion)
+        self._frame = geometry
 
     def settle(self, everything: bool = False) -> SettledPatch | None:
         """Credit the bottom that has left the picture, where a crab would probably have been found."""
@@ -75,7 +77,8 @@ class CoverageGrid:
         if not everything:
             due &= self._project(self._view) == 0
         cells = np.flatnonzero(due)
-        passed, judged = cells[~self._passed.flat[cells]], cells[self._looks.flat[cells] >= 1]
+        passed = cells[~self._passed.flat[cells]]
+        judged = cells[self._looks.flat[cells] >= 1]
         if not len(passed) and not len(judged):
             return None
         chances = self._chance(exposure_of(self._exposures.flat[judged], self._looks.flat[judged]))
@@ -103,14 +106,16 @@ class CoverageGrid:
         index = round(cell.imag), round(cell.real)
         if not 0 <= min(index) <= max(index) < self._side:
             return None
-        looks, judged = self._looks[index], bool(self._judged[index])
+        looks = self._looks[index]
+        judged = bool(self._judged[index])
         exposure = float(exposure_of(self._exposures[index], looks)) if judged else 0.0
         return CoverageCell(float(looks), exposure, judged, bool(self._credited[index]))
 
     def credited(self, points: np.ndarray) -> np.ndarray:
         """Of points of the fixed ground. False once they are forgotten."""
         cells = np.round((points - self._corner) / self._cell)
-        rows, columns = cells.imag.astype(int), cells.real.astype(int)
+        rows = cells.imag.astype(int)
+        columns = cells.real.astype(int)
         known = (np.minimum(rows, columns) >= 0) & (np.maximum(rows, columns) < self._side)
         return np.asarray(known & self._credited[rows % self._side, columns % self._side])
 
@@ -126,7 +131,8 @@ class CoverageGrid:
         """By whole cells, so that nothing is resampled."""
         centre = complex(self.camera(np.array(self._geometry.centre)))
         off = (centre - self._corner) / self._cell - self._side / 2 * (1 + 1j)
-        columns, rows = round(off.real), round(off.imag)
+        columns = round(off.real)
+        rows = round(off.imag)
         if max(abs(columns), abs(rows)) >= 4:
             self._corner += self._cell * complex(columns, rows)
             for grid in (self._passes, self._looks, self._exposures, self._passed, self._judged, self._credited):

@@ -32,7 +32,8 @@ _STRENGTH_GAIN_LOG_ODDS = 0.8
 CROPS_PER_CRAB = len(_CONTRASTS_PASSED)
 LEAST_CRABS = 20
 """That a model must find, for a calibration."""
-_NEW_POND_ERROR, _UNKNOWN_CEILING_ERROR = 0.08, 0.25
+_NEW_POND_ERROR = 0.08
+_UNKNOWN_CEILING_ERROR = 0.25
 _BUILT_IN_TRUST = 0.3
 """It has three crabs, which set the two starters over three times as far apart as they are."""
 _PROBE_CRABS_XYXY = np.array([[321, 99, 389, 168], [360, 225, 447, 300], [503, 125, 639, 226]], float)
@@ -75,7 +76,8 @@ def calibrated(detector: Detector, pictures: Iterable[Labelled]) -> Detectabilit
     trials = trials_of(detector, pictures)
     if np.count_nonzero(trials.found & (trials.passed == 1)) < LEAST_CRABS:
         return None
-    curve, found = curve_of(trials), trials.found
+    curve = curve_of(trials)
+    found = trials.found
     line = strength_line(expit(trials.log_odds[found] + curve.offset), trials.strengths[found])
     crabs = len(found) / len(_CONTRASTS_PASSED)
     sampling_error = math.sqrt(max(1 - curve.ceiling, 0.1) / curve.ceiling / crabs)
@@ -104,7 +106,8 @@ def curve_of(trials: VeilTrials) -> Detectability:
 
 
 def trials_of(detector: Detector, pictures: Iterable[Labelled]) -> VeilTrials:
-    rng, rows = np.random.default_rng(0), [np.empty((0, 3))]
+    rng = np.random.default_rng(0)
+    rows = [np.empty((0, 3))]
     for picture, xyxy in pictures:
         bgr = fit(picture, detector.working_size_px)
         boxes = xyxy * bgr.shape[1] / picture.shape[1]
@@ -135,7 +138,8 @@ def _log_odds(bgr: np.ndarray, xyxy: np.ndarray) -> np.ndarray:
 
 def _strengths(detector: Detector, bgr: np.ndarray, xyxy: np.ndarray) -> np.ndarray:
     """Only the best box on each crab is verified."""
-    found, verifier = detector.proposer()(bgr), detector.verifier
+    found = detector.proposer()(bgr)
+    verifier = detector.verifier
     found = found[found.class_ids == detector.crab_id]
     strengths = np.full(len(xyxy), np.nan)
     for index, overlaps in enumerate(box_iou(xyxy, found.xyxy)):
@@ -150,8 +154,10 @@ def _strengths(detector: Detector, bgr: np.ndarray, xyxy: np.ndarray) -> np.ndar
 
 def _built_in() -> Iterator[Labelled]:
     """The built-in picture, mirrored each way."""
-    bgr, xyxy = read_image(PROBE_PATH), _PROBE_CRABS_XYXY
+    bgr = read_image(PROBE_PATH)
+    xyxy = _PROBE_CRABS_XYXY
     for axis in (0, 1, 0, 1):
         yield bgr, xyxy
-        bgr, xyxy = np.flip(bgr, 1 - axis).copy(), xyxy.copy()
+        bgr = np.flip(bgr, 1 - axis).copy()
+        xyxy = xyxy.copy()
         xyxy[:, axis::2] = size_of(bgr)[axis] - xyxy[:, axis::2][:, ::-1]

@@ -54,7 +54,8 @@ class EffortAccumulator:
         effective = sum(patch.effective for _, patch in patches)
         centres_m = [step.camera_m + step.rotation * patch.centre * height_m for step, patch in patches]
         centre_m = complex(np.average(centres_m, weights=[patch.searched for _, patch in patches]))
-        plane, travel_m = self._end.pose.plane, self._end.camera_m - self.start.camera_m
+        plane = self._end.pose.plane
+        travel_m = self._end.camera_m - self.start.camera_m
 
         def lat_lon(point_m: complex) -> tuple[float, float]:
             return plane.lat_lon(point_m.real, point_m.imag)

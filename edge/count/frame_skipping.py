@@ -20,7 +20,8 @@ class FrameSkipper:
     def __init__(self) -> None:
         self.due_s = -float("inf")
         """Frames before this are skipped."""
-        self._wait_s, self._last_s = 0.0, 0.0
+        self._wait_s = 0.0
+        self._last_s = 0.0
 
     def take(self, time_s: float) -> None:
         """When the next is due is settled before this one is looked at, so a decoder can go on to it meanwhile."""
@@ -31,7 +32,8 @@ class FrameSkipper:
 
     def saw(self, look: FrameObservation) -> None:
         """Where the bottom shows and could not be followed, every frame is taken until it can."""
-        span_s, self._last_s = look.time_s - self._last_s, look.time_s
+        span_s = look.time_s - self._last_s
+        self._last_s = look.time_s
         if look.matches is None:
             self._wait_s = 0.0 if look.visibility.clear.mean() >= _LEAST_CLEAR else self._wait_s
             return

@@ -22,8 +22,10 @@ class GapLog:
     def frame(self, time_s: float, pose: Pose | None, cause: GapCause | None) -> list[Gap]:
         """Blame the time since the last frame on `cause`. Returns the rows that have ended."""
         place = pose.plane.lat_lon(pose.antenna_m.real, pose.antenna_m.imag) if pose else (None, None)
-        start_s, self._last_s = time_s if self._last_s is None else self._last_s, time_s
-        start_place, self._last_place = self._last_place, place
+        start_s = time_s if self._last_s is None else self._last_s
+        self._last_s = time_s
+        start_place = self._last_place
+        self._last_place = place
         if cause is None and time_s - start_s > MAX_FRAME_GAP_S:
             cause = GapCause.NO_FRAMES
         longest_s = _LONGEST_ROW_S if pose else _LONGEST_UNPLACED_ROW_S
@@ -37,5 +39,6 @@ class GapLog:
         return ended
 
     def finish(self) -> list[Gap]:
-        gap, self._open = self._open, None
+        gap = self._open
+        self._open = None
         return [gap] if gap and gap.end_s > gap.start_s else []

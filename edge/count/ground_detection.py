@@ -39,11 +39,14 @@ def project_to_ground(
 
     The middle of a cut box is always inside the picture, even where the middle of its crab is not.
     """
-    size_px, geometry = np.array(look.size_px), step.geometry
-    middle_px, sides_px = (xyxy[:2] + xyxy[2:]) / 2, xyxy[2:] - xyxy[:2]
+    size_px = np.array(look.size_px)
+    geometry = step.geometry
+    middle_px = (xyxy[:2] + xyxy[2:]) / 2
+    sides_px = xyxy[2:] - xyxy[:2]
     here, right, below = geometry.to_ground((middle_px + np.array([[0, 0], [1, 0], [0, 1]])) / size_px)
     # Pixels per unit of ground along each axis, as a round thing on the bottom would span them.
-    across, down = right - here, below - here
+    across = right - here
+    down = below - here
     scales = np.array([abs(down), abs(across)]) / max(abs((across.conjugate() * down).imag), 1e-12)
     size = float((sides_px / scales).max())
 

@@ -8,7 +8,8 @@ from edge.camera.geometry import GroundMotion
 from edge.camera.settings import CameraSettings
 from maps.records import HeightSource
 
-MIN_HEIGHT_M, MAX_HEIGHT_M = 0.1, 5.0
+MIN_HEIGHT_M = 0.1
+MAX_HEIGHT_M = 5.0
 _WINDOW_S = 1.5
 _WINDOW_M = 1.5
 _ROUGH_WINDOW_M = 8.0
@@ -34,7 +35,8 @@ class HeightEstimator:
         self._settings = settings
         self._marks = deque([_Mark()])
         self._turn_rad = 0.0
-        self._measured_m, self._age_m = 0.0, float("inf")
+        self._measured_m = 0.0
+        self._age_m = float("inf")
         self._good_for_m = 0.0
         self.sounded_m: float | None = None
 
@@ -59,10 +61,12 @@ class HeightEstimator:
 
         # Chords, not path lengths: rolling and the receiver's noise lengthen a path and leave its chord alone.
         first = self._marks[0]
-        chord_m, chord = abs(now.run_m - first.run_m), abs(now.flow - first.flow)
+        chord_m = abs(now.run_m - first.run_m)
+        chord = abs(now.flow - first.flow)
         long_enough = chord_m > max(window_m / 5, (now.path_m - first.path_m) / 2)
         if long_enough and MIN_HEIGHT_M * chord < chord_m < MAX_HEIGHT_M * chord:
-            self._measured_m, self._age_m = chord_m / chord, 0.0
+            self._measured_m = chord_m / chord
+            self._age_m = 0.0
             # A short chord will do for the moment, but is too rough to carry far.
             self._good_for_m = _USABLE_M if chord_m > 0.8 * window_m else _FRESH_M
 

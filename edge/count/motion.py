@@ -9,13 +9,15 @@ import numpy as np
 
 from edge.count.texture import FrameTexture, halved
 
-_MIN_POINTS, _SPACING_PX = 12, 9
+_MIN_POINTS = 12
+_SPACING_PX = 9
 _CONTRAST_LEVELS = 32.0
 _MAX_MISMATCH_LEVELS = 0.7 * _CONTRAST_LEVELS
 """Patches that have nothing in common differ by about 1.1 times the contrast."""
 _STILL_PX = 0.25
 _MIN_OVERLAP = 0.12
-_GLANCE_POINTS, _GLANCE_SUPPORT = 41, 0.75
+_GLANCE_POINTS = 41
+_GLANCE_SUPPORT = 0.75
 _MARGIN_PX = 9
 _MAX_AREA_RATIO = 4.0
 """Bottom that a low camera runs towards grows quickly."""
@@ -52,7 +54,8 @@ class FeatureTracker:
     def measure(self, bands: FrameTexture, bottom: np.ndarray) -> PointMatches | None:
         """`bottom` is non-zero where the frame shows clear, bare bottom."""
         after = _flatten(bands.detail)
-        last, self._last = self._last, (after, bottom)
+        last = self._last
+        self._last = (after, bottom)
         if last is None or last[0].shape != after.shape:
             return None
         before, was_bottom = last
@@ -99,7 +102,8 @@ def _glance(
     starts = _grid(width_px, height_px)
     ends = cv2.perspectiveTransform(starts[None], guess)[0]
     inside = ((ends >= _MARGIN_PX) & (ends < (width_px - _MARGIN_PX, height_px - _MARGIN_PX))).all(axis=1)
-    starts, ends = starts[inside], ends[inside]
+    starts = starts[inside]
+    ends = ends[inside]
     shared = np.flatnonzero(_holds(was_bottom, starts) & _holds(bottom, ends))
     if len(shared) < _GLANCE_POINTS:
         return None
@@ -152,7 +156,8 @@ def _fit(before_px: np.ndarray, after_px: np.ndarray, tried: int) -> _Flow | Non
     # Dirt on the port and a camera's on-screen text stand still while the bottom moves.
     moving = np.hypot(*(after_px - before_px).T) > _STILL_PX
     if moving.sum() >= max(_MIN_POINTS, 0.4 * len(moving)):
-        before_px, after_px = before_px[moving], after_px[moving]
+        before_px = before_px[moving]
+        after_px = after_px[moving]
     if len(after_px) < _MIN_POINTS:
         return None
     warp, inliers = cv2.findHomography(before_px, after_px, cv2.RANSAC, 1.5, maxIters=200)

@@ -52,11 +52,13 @@ class MountEstimator:
         self._evidence = _Evidence()
         self._net_bearing_m = 0j
         """Over the trip, as if the boat always went bow first. Going astern takes away from it."""
-        self._height, self._sounder = _MeanRatio(), _MeanRatio()
+        self._height = _MeanRatio()
+        self._sounder = _MeanRatio()
 
     def travel(self, step_m: complex, ego: EgoMotion, geometry: CameraGeometry, astern: bool | None) -> None:
         """`step_m` is to starboard + i forward. `astern` is None with a compass, which leaves no doubt of the bow."""
-        shift, evidence = ego.motion.shift, self._evidence
+        shift = ego.motion.shift
+        evidence = self._evidence
         if not shift:
             return
         bearing_m = shift / abs(shift) * step_m.conjugate()
@@ -106,7 +108,8 @@ class MountEstimator:
             self._sounder.add(path_m, measured_m, sounded_m)
 
     def contradictions(self) -> list[str]:
-        settings, found = self._settings, []
+        settings = self._settings
+        found = []
         if self._height.differs(_HEIGHT_TOLERANCE):
             found.append(f"height_m is {settings.height_m:g}, but the picture shows {self._height.mean():.2f} m")
         if self._sounder.differs(_SOUNDER_TOLERANCE):

@@ -42,7 +42,8 @@ class OdometryStep:
 
 class Odometry:
     def __init__(self, settings: CameraSettings) -> None:
-        self.height, self.mount = HeightEstimator(settings), MountEstimator(settings)
+        self.height = HeightEstimator(settings)
+        self.mount = MountEstimator(settings)
         self._offset_m = complex(settings.starboard_m, settings.forward_m)
         self._heading = HeadingFilter()
         self._gait = GaitDetector()
@@ -70,7 +71,8 @@ class Odometry:
             self._heading.reckon(pose, 0j)
             return self._place(look, pose, geometry, fault=GapCause.STUCK_CAMERA if self._stuck else None)
 
-        span_s, run_m = look.time_s - last.time_s, pose.run_m - last.pose.run_m
+        span_s = look.time_s - last.time_s
+        run_m = pose.run_m - last.pose.run_m
         if ego is None:
             return self._reckon(look, pose, geometry, last)
 

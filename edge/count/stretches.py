@@ -38,7 +38,8 @@ class StretchSampler:
     """Of one strip."""
 
     def __init__(self, geometry: CameraGeometry, coverage: CoverageGrid) -> None:
-        self._geometry, self._coverage = geometry, coverage
+        self._geometry = geometry
+        self._coverage = coverage
         left, top, right, bottom = geometry.zone_xyxy
         edges = np.meshgrid(np.linspace(left, right, _GRID[1] + 1), np.linspace(top, bottom, _GRID[0] + 1))
         self._grid = np.stack(edges, axis=-1)
@@ -53,7 +54,8 @@ class StretchSampler:
             return
         self._second, camera = second, self._coverage.camera
         corners = geometry.to_ground(self._grid)
-        falling, rising = corners[1:, 1:] - corners[:-1, :-1], corners[:-1, 1:] - corners[1:, :-1]
+        falling = corners[1:, 1:] - corners[:-1, :-1]
+        rising = corners[:-1, 1:] - corners[1:, :-1]
         areas = np.abs((falling.conjugate() * rising).imag) / 2
         points = camera(corners[:-1, :-1] + falling / 2)
         self._held.append(
@@ -89,7 +91,8 @@ class StretchSampler:
 
     def _crabs_on(self, held: _Held) -> list[list[float]]:
         """Each with the frame's own box where it has one, and else with one from where the crab was counted."""
-        own, boxes = [np.array(box) for box in held.picture.boxes_xyxy], []
+        own = [np.array(box) for box in held.picture.boxes_xyxy]
+        boxes = []
         for track in self._counted:
             if track.seen_s < held.time_s - _SAME_PASS_S:
                 continue

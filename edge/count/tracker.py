@@ -16,7 +16,8 @@ from edge.detect.verifier import Verifier, VerifierCandidate
 _MIN_HIT_SHARE = 0.35
 """A crab must have been found in this share of the looks that its bottom had."""
 _WALK_PER_S = 0.1
-_MEASURED_SLIP, _RECKONED_SLIP = 0.05, 0.3
+_MEASURED_SLIP = 0.05
+_RECKONED_SLIP = 0.3
 _PASSING_S = 1.0
 _TOGETHER_SHARE = 0.4
 _SAME_CRAB_SIZES = (0.55, 0.3)
@@ -63,7 +64,8 @@ class Track:
             return
         merit = candidate.score * _CUT_MERIT**view.cuts
         if not self.candidates or merit > self.candidates[0][0]:
-            self.best, self.best_point = view, point
+            self.best = view
+            self.best_point = point
         self.candidates = sorted([*self.candidates, (merit, candidate)], key=lambda each: -each[0])[:2]
 
     @property
@@ -92,7 +94,8 @@ def strength_of(score: float, confidence: float) -> float:
 
 class CrabTracker:
     def __init__(self, geometry: CameraGeometry, coverage: CoverageGrid) -> None:
-        self._geometry, self._coverage = geometry, coverage
+        self._geometry = geometry
+        self._coverage = coverage
         self._tracks: list[Track] = []
         self._last_s = 0.0
         self._verifier: Verifier | None = None
@@ -110,7 +113,8 @@ class CrabTracker:
             (look.shortlist.boxes, look.shortlist.verifier) if look.shortlist else (look.crabs, None)
         )
         near = np.flatnonzero(self._geometry.in_view(boxes.xyxy))
-        boxes, candidates = boxes[near], look.shortlist.candidates if look.shortlist else {}
+        boxes = boxes[near]
+        candidates = look.shortlist.candidates if look.shortlist else {}
         # A verifier knows a crab by one leg that reaches into the picture, but the crab itself is further out.
         least_size = _LEAST_SIZE_SHARE * float(np.median(self._sizes)) if self._sizes else 0.0
         views = [project_to_ground(xyxy, look, step, least_size) for xyxy in boxes.xyxy]
@@ -143,7 +147,8 @@ class CrabTracker:
 
     def collect(self, moving: bool) -> list[Track]:
         """The crabs whose bottom has just been judged. One that walks there at a stop is not among them."""
-        crabs, kept = [], []
+        crabs = []
+        kept = []
         for track in self._tracks:
             cell = self._coverage.at(track.point)
             if cell is None or (not track.hits and self._last_s - track.seen_s > _PASSING_S):
@@ -153,7 +158,9 @@ class CrabTracker:
             if ready and track.looks >= _MIN_HIT_SHARE * cell.looks:
                 track.settled = True
                 if self._is_crab(track):
-                    track.is_crab, track.counted, track.exposure = True, cell.credited, cell.exposure
+                    track.is_crab = True
+                    track.counted = cell.credited
+                    track.exposure = cell.exposure
                     if self._verifier and not track.best.cuts:
                         self._sizes.append(track.best.size)
                     crabs.append(track)

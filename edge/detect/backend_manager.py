@@ -60,11 +60,13 @@ class BackendManager:
         self.kernels: CudaKernels | None = None
         self.verifier_engine: TensorRtBackend | None = None
         self._in_use: tuple[object, ...] = ()
-        self._engines, self._precision = engines, _GPU_PRECISIONS.get(settings.backend, "")
+        self._engines = engines
+        self._precision = _GPU_PRECISIONS.get(settings.backend, "")
         self._build: subprocess.Popen[bytes] | None = None
         self._unbuilt = set(_BEING_BUILT) if build else set()
         """Each is tried once."""
-        self._building, self._failures = "", dict[str, str]()
+        self._building = ""
+        self._failures = dict[str, str]()
         if self._precision:
             self._advance()
 
@@ -91,7 +93,8 @@ class BackendManager:
     def give_up_gpu(self, reason: str) -> None:
         """Most CUDA errors last as long as the process."""
         if self.engine:
-            self.detector, self.fallback = self._on_cpu, f"TensorRT failed: {reason}"
+            self.detector = self._on_cpu
+            self.fallback = f"TensorRT failed: {reason}"
             self.close()
 
     def close(self) -> None:
@@ -106,7 +109,9 @@ class BackendManager:
 
     def _advance(self) -> None:
         """Load the engine, the kernels and the verifier's engine, and start a build of the first that does not load."""
-        model, folder, threshold = self._on_cpu.model, self._engines, self._on_cpu.threshold
+        model = self._on_cpu.model
+        folder = self._engines
+        threshold = self._on_cpu.threshold
         try:
             from edge.detect.backends.tensorrt.engine import TensorRtBackend
             from edge.detect.backends.tensorrt.gpu import the_gpu
@@ -152,7 +157,8 @@ class BackendManager:
     def _mend(self, reason: str, part: str, *arguments: str) -> None:
         if part in self._unbuilt:
             self._unbuilt.remove(part)
-            self._building, reason = part, _BEING_BUILT[part]
+            self._building = part
+            reason = _BEING_BUILT[part]
             self._said = tempfile.TemporaryFile()  # noqa: SIM115
             command = [sys.executable, "-m", "edge.detect.backends.tensorrt.build", part, *arguments]
             self._build = subprocess.Popen(command, stdout=self._said, stderr=subprocess.DEVNULL)

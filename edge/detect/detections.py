@@ -49,7 +49,8 @@ def box_areas(xyxy: np.ndarray) -> np.ndarray:
 
 def box_overlaps(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> np.ndarray:
     """The area that every box in `a` (rows) shares with every box in `b` (columns)."""
-    a, b = a_xyxy[:, None], b_xyxy[None]
+    a = a_xyxy[:, None]
+    b = b_xyxy[None]
     return box_areas(np.concatenate([np.maximum(a, b)[..., :2], np.minimum(a, b)[..., 2:]], axis=-1))
 
 
@@ -62,8 +63,10 @@ def box_iou(a_xyxy: np.ndarray, b_xyxy: np.ndarray) -> np.ndarray:
 def nms(detections: Detections, max_iou: float, limit: int = 300) -> Detections:
     """Keep the best box of each overlapping group of one class, best first."""
     ranked = detections[np.argsort(-detections.scores, kind="stable")[: 10 * limit]]
-    (left, top, right, bottom), areas = ranked.xyxy.T.copy(), box_areas(ranked.xyxy)
-    free, kept = np.ones(len(ranked), bool), list[int]()
+    left, top, right, bottom = ranked.xyxy.T.copy()
+    areas = box_areas(ranked.xyxy)
+    free = np.ones(len(ranked), bool)
+    kept = list[int]()
     while free.any() and len(kept) < limit:
         kept.append(best := int(free.argmax()))
         across = np.minimum(right, right[best]) - np.maximum(left, left[best])

@@ -29,10 +29,12 @@ class Detector:
         new_feed: Callable[[], InferenceRunner] | None = None,
         verifier_backend: Backend | None = None,
     ) -> None:
-        self.model, self.threshold = model, threshold_of(model, confidence)
+        self.model = model
+        self.threshold = threshold_of(model, confidence)
         self.backend = backend or cpu_backend(model)
         self._new_feed = new_feed or partial(CpuInferenceRunner, model.info, self.backend)
-        info, runs = model.info.verifier, verifier_backend or cpu_verifier_backend(model)
+        info = model.info.verifier
+        runs = verifier_backend or cpu_verifier_backend(model)
         self.verifier = Verifier(info, runs, self.threshold) if info and runs else None
 
     @property
@@ -53,7 +55,8 @@ class Detector:
 
     def stream(self) -> Find:
         """A finder for one camera, video or still. It applies the enhancement that the model was trained with."""
-        propose, verifier = self.proposer(), self.verifier
+        propose = self.proposer()
+        verifier = self.verifier
         return (lambda bgr: verifier.judge_picture(bgr, propose(bgr))) if verifier else propose
 
     def proposer(self) -> Find:
@@ -66,7 +69,8 @@ class Detector:
 
         Where the model has a verifier, it gives `Proposals`, so that each is verified once for its whole track.
         """
-        crab_id, find = self.crab_id, self._finder(timer)
+        crab_id = self.crab_id
+        find = self._finder(timer)
         return lambda frames: [self._unverified(found[found.class_ids == crab_id]) for found in find(frames)]
 
     def _unverified(self, found: Detections) -> Detections:
@@ -78,7 +82,8 @@ class Detector:
         return Proposals(likely.xyxy, likely.scores, likely.class_ids, shortlist, self.verifier)
 
     def _finder(self, timer: StageTimer) -> FindAll:
-        info, feed = self.model.info, self._new_feed()
+        info = self.model.info
+        feed = self._new_feed()
         least_score = info.verifier.proposal_score if info.verifier else self.threshold
 
         def find(frames: Mapping[str, np.ndarray]) -> list[Detections]:
@@ -102,7 +107,8 @@ def decode_boxes(
     rows: np.ndarray, frame_px: tuple[int, int], input_size_px: tuple[int, int], nms_iou: float = NMS_IOU
 ) -> Detections:
     """From rows of the network to boxes in the pixels of the frame that was fitted to its input."""
-    fitted_px, rows = letterbox.fitted_size(frame_px, input_size_px), rows.astype(float)
+    fitted_px = letterbox.fitted_size(frame_px, input_size_px)
+    rows = rows.astype(float)
     xyxy = (rows[:, :4] - letterbox.corner_of(fitted_px, input_size_px) * 2).clip(0, fitted_px * 2)
     found = Detections(xyxy, rows[:, 4:].max(axis=1), rows[:, 4:].argmax(axis=1))
     return nms(found[box_areas(xyxy) >= 1], nms_iou).rescaled(fitted_px, frame_px)

@@ -23,7 +23,8 @@ def detect_files(
     source: Path, detector: Detector, out: Path | None = None, progress: Progress = silent
 ) -> list[dict[str, Any]]:
     """One entry per box, in source pixels. With `out`, copies with the boxes drawn are written there."""
-    inputs, classes = find_inputs(source, out), detector.model.info.classes
+    inputs = find_inputs(source, out)
+    classes = detector.model.info.classes
     entries: list[dict[str, Any]] = []
 
     def drawn_frames(clip: MediaClip) -> Iterator[np.ndarray]:
@@ -53,7 +54,8 @@ def _boxes(found: Detections, classes: list[str]) -> Iterator[dict[str, Any]]:
 
 
 def draw(bgr: np.ndarray, found: Detections) -> np.ndarray:
-    drawn, line_px = bgr.copy(), max(1, round(max(bgr.shape) / 500))
+    drawn = bgr.copy()
+    line_px = max(1, round(max(bgr.shape) / 500))
     for (left, top, right, bottom), score in zip(found.xyxy.round().astype(int).tolist(), found.scores, strict=True):
         cv2.rectangle(drawn, (left, top), (right, bottom), _BOX_BGR, line_px)
         corner = (left + 2 * line_px, max(top - 3 * line_px, 13 * line_px))

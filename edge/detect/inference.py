@@ -25,7 +25,8 @@ class InferenceRunner(Protocol):
 class CpuInferenceRunner:
     def __init__(self, info: ModelInfo, backend: Backend, exact: bool = False) -> None:
         """`exact` takes the reference enhancement, and not the fast one."""
-        self._size_px, self._backend = info.input_size_px, backend
+        self._size_px = info.input_size_px
+        self._backend = backend
         self._build = info.enhancement.build if exact else info.enhancement.build_fast
         self._build()  # refuses an unknown enhancement now
         self._enhancers: dict[str, Enhance] = {}

@@ -59,10 +59,8 @@ class LastLayer(BaseModel):
         self, features: np.ndarray, xyxy: np.ndarray, true_xyxy: np.ndarray, stiffness: float
     ) -> "LastLayer":
         """By ridge regression, from boxes in pixels that lie near the true ones."""
-        inputs, longer_px = (
-            _box_inputs(features, xyxy),
-            (xyxy[:, 2:] - xyxy[:, :2]).max(axis=1, keepdims=True, initial=0),
-        )
+        inputs = _box_inputs(features, xyxy)
+        longer_px = (xyxy[:, 2:] - xyxy[:, :2]).max(axis=1, keepdims=True, initial=0)
         errors = (true_xyxy - xyxy) / longer_px - inputs @ self._box_matrix
         change = np.linalg.solve(inputs.T @ inputs + stiffness * np.eye(inputs.shape[1]), inputs.T @ errors)
         return self._with(box_weights=np.round((self._box_matrix + change) / _BOX_STEP).tolist())
@@ -77,7 +75,8 @@ class LastLayer(BaseModel):
 
         The detector's score is left out, since it flatters the pictures that the detector learned from.
         """
-        prior, pulls = np.append(self.weights, self.bias), np.append(np.full(len(self.weights), stiffness), 1e-3)
+        prior = np.append(self.weights, self.bias)
+        pulls = np.append(np.full(len(self.weights), stiffness), 1e-3)
         middle = features.mean(axis=0) if len(features) else np.zeros(len(self.weights))  # centred, it converges sooner
         prior[-1] += middle @ self.weights
         inputs = np.column_stack([features - middle, np.ones(len(right))])
@@ -114,7 +113,8 @@ def _regression(
     counts = np.ones(len(right)) if counts is None else counts
 
     def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-        logits, off = inputs @ coefficients, coefficients - prior
+        logits = inputs @ coefficients
+        off = coefficients - prior
         value = counts @ (np.logaddexp(0, logits) - right * logits) + pulls @ off**2 / 2
         return value, (counts * (sigmoid(logits) - right)) @ inputs + pulls * off
 

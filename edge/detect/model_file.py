@@ -142,7 +142,8 @@ class ModelFile:
     @cached_property
     def networks(self) -> list[Network]:
         """The detector, and then the verifier if there is one. Neither holds the metadata."""
-        parsed, info = onnx.load_model_from_string(self.content), self.info
+        parsed = onnx.load_model_from_string(self.content)
+        info = self.info
         carried = _take_verifier(parsed)
         del parsed.metadata_props[:]
         networks = [Network("detector", self.path, parsed.SerializeToString(), info.input_size_px, info.int8_ranges)]
@@ -160,8 +161,10 @@ class ModelFile:
 
     def revised(self, verifier_graph: bytes | None = None, **changes: Any) -> "ModelFile":
         """With other metadata, such as a refitted last layer, and with another verifier's graph if one is given."""
-        parsed, info = onnx.load_model_from_string(self.content), self.info.model_copy(update=changes)
-        carried, info.format_version = _take_verifier(parsed), FORMAT_VERSION
+        parsed = onnx.load_model_from_string(self.content)
+        info = self.info.model_copy(update=changes)
+        carried = _take_verifier(parsed)
+        info.format_version = FORMAT_VERSION
         if info.verifier:
             graph = verifier_graph or carried
             tensor = onnx.helper.make_tensor(VERIFIER_TENSOR, onnx.TensorProto.UINT8, [len(graph)], graph, raw=True)

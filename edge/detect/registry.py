@@ -24,7 +24,9 @@ class _Index(BaseModel):
 
 class ModelRegistry:
     def __init__(self, folder: Path) -> None:
-        self.folder, self.engines, self._index = folder, folder / "engines", folder / "installed.json"
+        self.folder = folder
+        self.engines = folder / "engines"
+        self._index = folder / "installed.json"
 
     def current(self) -> ModelFile:
         """The starter, until another is installed."""

@@ -34,7 +34,8 @@ def square_crop(bgr: np.ndarray, xyxy: np.ndarray, side_px: int, context: float)
     start[corner_px >= 0], end[corner_px + span_px <= size_of(bgr)] = 0, side_px  # rounding must leave no rim
     method = cv2.INTER_AREA if span_px > side_px else cv2.INTER_CUBIC
     inside = cv2.resize(bgr[low[1] : high[1], low[0] : high[0]], (end - start).tolist(), interpolation=method)
-    (left, top), (right, bottom) = start.tolist(), (side_px - end).tolist()
+    left, top = start.tolist()
+    right, bottom = (side_px - end).tolist()
     return cv2.copyMakeBorder(inside, top, bottom, left, right, cv2.BORDER_CONSTANT, value=cv2.mean(inside))
 
 
@@ -48,9 +49,11 @@ def judged(
     proposals: Detections, features: np.ndarray, layers: Sequence[LastLayer], size_px: tuple[int, int]
 ) -> Detections:
     """Every proposal in its order, through the last layer of its class."""
-    xyxy, scores = proposals.xyxy.astype(float), proposals.scores.astype(float)
+    xyxy = proposals.xyxy.astype(float)
+    scores = proposals.scores.astype(float)
     for class_id in np.unique(proposals.class_ids):
-        own, layer = proposals.class_ids == class_id, layers[class_id]
+        own = proposals.class_ids == class_id
+        layer = layers[class_id]
         scores[own] = sigmoid(layer.logits(features[own], scores[own]))
         xyxy[own] = layer.boxes(features[own], xyxy[own])
     return Detections(xyxy.clip(0, size_px * 2), scores, proposals.class_ids)

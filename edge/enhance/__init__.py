@@ -63,10 +63,8 @@ class Enhancement:
         if self.network_base64:
             return self.name
         method = self._method()
-        defaults, name = (
-            method.defaults_at(self.revision),
-            self.name + f"@{self.revision}" * (self.revision < method.revision),
-        )
+        defaults = method.defaults_at(self.revision)
+        name = self.name + f"@{self.revision}" * (self.revision < method.revision)
         changes = ",".join(f"{key}={value:g}" for key, value in self.parameters.items() if value != defaults[key])
         return f"{name}:{changes}" if changes else name
 

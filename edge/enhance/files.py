@@ -19,7 +19,8 @@ _PANELS_PER_ROW = 3
 
 def enhance_files(source: Path, out: Path, method: str, sheets: bool = False, progress: Progress = silent) -> int:
     """Returns how many inputs there were. If one cannot be read, nothing is written."""
-    enhancement, inputs = Enhancement.named(method), find_inputs(source, out)
+    enhancement = Enhancement.named(method)
+    inputs = find_inputs(source, out)
     with staged_folder(out) as scratch:
         for count, item in enumerate(inputs, 1):
             clip = MediaClip(item)

@@ -21,7 +21,8 @@ from edge.onnx_session import open_session
 FORMAT_VERSION = 1
 METADATA_KEY = "crabmap-pictures"
 MAX_BYTES = 100_000_000
-ENHANCERS, SYNTHESISERS = ("gcanet", "funie-gan"), ("cyclegan", "watergan")
+ENHANCERS = ("gcanet", "funie-gan")
+SYNTHESISERS = ("cyclegan", "watergan")
 SIDE_STEP_PX = 32
 _MOST_PIXELS = 1920 * 1088
 """A network's memory grows with the picture."""

@@ -46,9 +46,16 @@ class FeedController:
         objection: Callable[[], Problem | None],
         now: Callable[[], float] = time.monotonic,
     ) -> None:
-        self.state, self.store_writer = FeedingState.NO_PLAN, StoreWriter()
-        self._settings, self._baiting, self._feeder, self._tap, self._now = settings, baiting, feeder, tap, now
-        self._store, self._folder, self._nav = store, FeedingFolder(store), NavEstimator()
+        self.state = FeedingState.NO_PLAN
+        self.store_writer = StoreWriter()
+        self._settings = settings
+        self._baiting = baiting
+        self._feeder = feeder
+        self._tap = tap
+        self._now = now
+        self._store = store
+        self._folder = FeedingFolder(store)
+        self._nav = NavEstimator()
         self._objection = objection
         self._stamp: object = None
         self._session: FeedingSession | None = None
@@ -63,7 +70,8 @@ class FeedController:
 
     @property
     def problems(self) -> dict[str, Problem | None]:
-        session, missed = self._session, None
+        session = self._session
+        missed = None
         missed_kg = session.meter.missed_kg if session else {}
         if session and sum(missed_kg.values()) > _NOTABLE_SHORTFALL * session.feeding.ration_kg:
             parts = ", and ".join(f"{kg:.2f} kg as {CAUSES[cause]}" for cause, kg in missed_kg.items() if kg > 0.005)
@@ -123,7 +131,8 @@ class FeedController:
     def _decide(self) -> tuple[FeedingState, float]:
         if not self._session:
             return FeedingState.FAULT if self._fault else FeedingState.NO_PLAN, 0.0
-        began_s, sound = self._now(), not (self._feeder_problem or self._objection())
+        began_s = self._now()
+        sound = not (self._feeder_problem or self._objection())
         try:
             state, kg_per_s = self._session.decide(self._nav, began_s, self._kg_per_s > 0, sound)
         except (CrabmapError, OSError) as error:
@@ -138,7 +147,8 @@ class FeedController:
 
     def _command(self, kg_per_s: float) -> None:
         self._settle()
-        was_kg_per_s, calibrated = self._kg_per_s, kg_per_s and self._settings.calibration
+        was_kg_per_s = self._kg_per_s
+        calibrated = kg_per_s and self._settings.calibration
         self._feeder.hold(self._settings.level_for(kg_per_s * 60) if calibrated else 0.0)
         self._kg_per_s = 0.0 if self._feeder.problem else kg_per_s
         if self._feeder.problem:  # it may not have heard the stop, and what may have gone counts as gone
@@ -161,7 +171,9 @@ class FeedController:
 
     def _follow_row(self) -> None:
         """A row ends after a second, or with the feed."""
-        row, session, way = self._row, self._session, self._nav.way(self._settled_s)
+        row = self._row
+        session = self._session
+        way = self._nav.way(self._settled_s)
         lat, lon = way.lat_lon(self._baiting.delay_s) if way else (row.end_lat, row.end_lon) if row else (0.0, 0.0)
         if row:
             leg = session.dose.leg if session and session.dose.leg is not None else row.leg
@@ -182,7 +194,9 @@ class FeedController:
             log.info("feeding %s ended: %.2f of %g kg", session.feeding.id, session.fed_kg, session.feeding.ration_kg)
             with suppress(CrabmapError, OSError):  # the ledger then stays on the safe side
                 session.finish()
-        self._stamp, self._session, self._fault = stamp, None, None
+        self._stamp = stamp
+        self._session = None
+        self._fault = None
         try:
             if stamp and (current := self._folder.current()):
                 self._session = FeedingSession(self._folder, current, self._settings, self._baiting)

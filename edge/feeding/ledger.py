@@ -65,7 +65,8 @@ class FeedingFolder:
     def __init__(self, store: Path) -> None:
         store = store.resolve()
         self.path = store.with_name(f"{store.name}.feeding")
-        self._current, self._dropped = self.path / "current.json", self.path / "dropped.json"
+        self._current = self.path / "current.json"
+        self._dropped = self.path / "dropped.json"
 
     def stamp(self) -> tuple[int, int] | None:
         """It changes with the current plan, and is cheap. None if there is none."""

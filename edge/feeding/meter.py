@@ -78,7 +78,8 @@ class FeedMeter:
 
     def reach(self, along_m: float, lead_m: float, cause: MissedFeedCause = MissedFeedCause.OFF_ROUTE) -> None:
         """The boat is this far along the route, and the feed for `lead_m` more is due. `cause` is of any missed."""
-        was, at = self._at, self._step(along_m + lead_m)
+        was = self._at
+        at = self._step(along_m + lead_m)
         if at - was > (_LONGEST_STRIDE_M + lead_m) / STEP_M:
             self._missed[was : self._step(along_m)] = _CAUSES.index(cause)
             was = self._step(along_m)

@@ -14,7 +14,8 @@ _CRUMBS = 0.005
 
 def carried_over(old: Plan, account: FeedAccount, new: Plan) -> FeedAccount:
     """The account with which another route over the same water starts, so that it feeds only what `old` missed."""
-    old_kg, new_kg = kg_by_step(old), kg_by_step(new)
+    old_kg = kg_by_step(old)
+    new_kg = kg_by_step(new)
     feeding = np.flatnonzero(old_kg)
     lat, lon = old.pond.plane.lat_lon(*old.points_at_m((feeding + 0.5) * STEP_M).T)
     tree = KDTree(np.column_stack(new.pond.plane.east_north_m(lat, lon)))

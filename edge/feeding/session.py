@@ -36,31 +36,39 @@ class FeedingSession:
     def __init__(
         self, folder: FeedingFolder, current: CurrentPlan, feeder: FeederSettings, baiting: BaitingSettings
     ) -> None:
-        self.feeding, self._turn, self._folder = current.feeding, current.turn, folder
-        self._plan, self._ledger = Plan.from_json(self.feeding.plan, "the current plan"), folder.ledger(self.feeding)
+        self.feeding = current.feeding
+        self._turn = current.turn
+        self._folder = folder
+        self._plan = Plan.from_json(self.feeding.plan, "the current plan")
+        self._ledger = folder.ledger(self.feeding)
         self._account = self._ledger.real if feeder.mode == "on" else self._ledger.dry_run
         self._kept = self._ledger.model_copy(deep=True)
         self.fed_kg = self._account.drawn_kg
         # A plan that is made current again is driven again, and a restart carries on where it was.
         self.dose = Dose(0.0, None, self._account.along_m if self._account.rested_in_turn == self._turn else 0.0)
-        self._lapse_h, self._delay_s = feeder.lapse_h, baiting.delay_s
+        self._lapse_h = feeder.lapse_h
+        self._delay_s = baiting.delay_s
         rates = baiting.min_kg_per_min, baiting.max_kg_per_min
         self.meter = FeedMeter(self._plan, rates, baiting.min_pulse_s, self._account.fed_m, self.dose.along_m)
-        self._most_kg_s, self._moved_s = rates[1] / 60, math.inf
-        self._mission, self._open_water = Mission(self._plan), self._plan.pond.open_water
+        self._most_kg_s = rates[1] / 60
+        self._moved_s = math.inf
+        self._mission = Mission(self._plan)
+        self._open_water = self._plan.pond.open_water
         self._paused = MissedFeedCause.STOPPED if self.dose.along_m else MissedFeedCause.OFF_ROUTE, math.inf
         """Why feeding last paused, and when it went on again."""
         shapely.prepare(self._open_water)
 
     def decide(self, nav: NavEstimator, now_s: float, running: bool, sound: bool) -> tuple[FeedingState, float]:
         """With the kilograms a second to command. `sound` is of the feeder. It raises if the ledger cannot be kept."""
-        way, utc_s = nav.way(now_s), nav.utc_s(now_s)
+        way = nav.way(now_s)
+        utc_s = nav.utc_s(now_s)
         if utc_s is not None:
             self._ledger.since_s = min(utc_s, self._ledger.since_s or math.inf)
         self._note_rest(way, now_s)
         if way and way.speed_m_s >= REST_M_S:
             self.dose = self._placed(way, nav.autopilot)
-        state, kg_per_s = self._why_stopped(nav, way, now_s, sound), 0.0
+        state = self._why_stopped(nav, way, now_s, sound)
+        kg_per_s = 0.0
         if state in _CAUSES and (self.meter.has_begun or (way and way.speed_m_s >= REST_M_S)):
             self._paused = _CAUSES[state], math.inf
         if nav.autopilot.has_ended_mission and self.meter.has_begun:
@@ -136,7 +144,9 @@ class FeedingSession:
 
     def _draw(self, ahead_kg: float) -> None:
         account = self._account
-        account.drawn_kg, account.fed_m, account.along_m = self.fed_kg + ahead_kg, self.meter.fed_m, self.dose.along_m
+        account.drawn_kg = self.fed_kg + ahead_kg
+        account.fed_m = self.meter.fed_m
+        account.along_m = self.dose.along_m
 
     def _keep(self) -> None:
         """A write that fails is tried again at the next call, and nothing is commanded until it succeeds."""

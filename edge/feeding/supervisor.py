@@ -25,7 +25,8 @@ from maps.store.database import glancing
 from maps.store.ponds import former_waters, list_ponds, pond_edit_count
 
 _TICK_S = 0.1
-_PONDS_EVERY_S, _LOCK_WAIT_S = 0.5, 0.1
+_PONDS_EVERY_S = 0.5
+_LOCK_WAIT_S = 0.1
 _ON_ROUTE_M = 10.0
 _RESTATE_EVERY_S, _RESTATE_FOR_S = 0.35, 2.0
 """Rover plans badly if its speed is set over three times a second."""
@@ -49,9 +50,15 @@ class PlanSupervisor:
     ) -> None:
         self.objection: Problem | None = None
         """Why the current plan may not be run. It stands until a plan is made current again."""
-        self._link, self._baiting, self._store, self._now = link, baiting, store, now
-        self._tap, self._nav, self._folder = link.tap(), NavEstimator(), FeedingFolder(store)
-        self._autopilot, self._lapse_h = self._nav.autopilot, lapse_h
+        self._link = link
+        self._baiting = baiting
+        self._store = store
+        self._now = now
+        self._tap = link.tap()
+        self._nav = NavEstimator()
+        self._folder = FeedingFolder(store)
+        self._autopilot = self._nav.autopilot
+        self._lapse_h = lapse_h
         self._ledger: Ledger | None = None
         self._stamp: object = None
         self._plan: Plan | None = None
@@ -96,8 +103,14 @@ class PlanSupervisor:
             self.tick()
 
     def _change_plan(self, stamp: object) -> None:
-        self._stamp, self._plan, self._mission, self._pond_edits = stamp, None, None, None
-        self._withdrawn, self._looked_s, self._ledger, found = False, -math.inf, None, None
+        self._stamp = stamp
+        self._plan = None
+        self._mission = None
+        self._pond_edits = None
+        self._withdrawn = False
+        self._looked_s = -math.inf
+        self._ledger = None
+        found = None
         with suppress(CrabmapError):  # the feeder's thread reports a damaged plan
             if current := self._folder.current():
                 self._plan = Plan.from_json(current.feeding.plan)
@@ -138,9 +151,11 @@ class PlanSupervisor:
         """Rover goes back to WP_SPEED whenever it enters Auto, and a jump to an item passes over a speed."""
         from firmware_bridge.mavlink.mission import speed_command
 
-        now_s, seq = self._now(), self._autopilot.item if self._autopilot.is_on_mission else None
+        now_s = self._now()
+        seq = self._autopilot.item if self._autopilot.is_on_mission else None
         if seq != self._heading_for:
-            self._heading_for, self._turned_s = seq, now_s
+            self._heading_for = seq
+            self._turned_s = now_s
         due = now_s - self._turned_s < _RESTATE_FOR_S and now_s - self._restated_s >= _RESTATE_EVERY_S
         if due and seq is not None and seq < len(mission.items) and self._is_driving(plan, mission.span_m(seq)):
             self._restated_s = now_s

@@ -25,15 +25,18 @@ Handler = Callable[[dict[str, Any], Progress], Answer]
 MOST_AT_ONCE = 16
 _MOST_PER_S = 50
 _MOST_REQUEST_BYTES = 8_000_000
-_CLIENT_WAIT_S, _LOOP_WAIT_S = 2.0, 20.0
+_CLIENT_WAIT_S = 2.0
+_LOOP_WAIT_S = 20.0
 _CREDENTIALS = struct.Struct("3i")
 
 
 class RpcServer:
     def __init__(self, store: Path, handlers: Mapping[str, Handler]) -> None:
         """Handlers run on threads of their own. Only this user and root are answered."""
-        self._handlers, self._places = handlers, threading.Semaphore(MOST_AT_ONCE)
-        self._server, self._closing = socket.socket(socket.AF_UNIX), threading.Event()
+        self._handlers = handlers
+        self._places = threading.Semaphore(MOST_AT_ONCE)
+        self._server = socket.socket(socket.AF_UNIX)
+        self._closing = threading.Event()
         self._server.bind(_address(store))
         self._server.listen()
         self._thread = threading.Thread(target=self._run, name="desk", daemon=True)

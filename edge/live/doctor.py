@@ -69,7 +69,9 @@ def check_devices(
     """Cameras, fix and clock, all watched at once. The frames are a few of each sound camera's."""
     unset: list[DoctorFinding] = []
     shots: dict[LiveCamera, list[CapturedFrame]] = {}
-    link, clock, fixes = None, Clock(), list[ReceivedReading]()
+    link = None
+    clock = Clock()
+    fixes = list[ReceivedReading]()
     with ExitStack() as stack:
         for settings in cameras:
             try:
@@ -185,7 +187,8 @@ def check_backend(name: str, fallback: str | None) -> DoctorFinding:
 
 def check_speed(cameras: Sequence[CameraSettings], backends: BackendManager) -> DoctorFinding:
     """The built-in picture slides through the pipeline."""
-    detector, picture = backends.detector, read_image(PROBE_PATH)
+    detector = backends.detector
+    picture = read_image(PROBE_PATH)
     pipeline = build_pipeline(cameras, detector, every_frame=True)
 
     def moments_s() -> Iterator[float]:
@@ -225,7 +228,8 @@ def _span_s(shots: list[CapturedFrame]) -> float:
 
 
 def _camera(camera: LiveCamera, shots: list[CapturedFrame]) -> DoctorFinding:
-    part, fault = f"camera {camera.settings.name}", camera.fault
+    part = f"camera {camera.settings.name}"
+    fault = camera.fault
     if fault or not _span_s(shots):
         return DoctorFinding.of(
             part,

@@ -71,13 +71,18 @@ class LiveLoop:
         now: Callable[[], float] = time.monotonic,
     ) -> None:
         """`settings` is the settings file as it is to be stored."""
-        self.parts, self.now, self._settings, self._db = parts, now, settings, db
-        self.clock, self.started_s = Clock(), started_s
+        self.parts = parts
+        self.now = now
+        self._settings = settings
+        self._db = db
+        self.clock = Clock()
+        self.started_s = started_s
         self.preview = PreviewBuffer()
         self.trip: LiveSurvey | None = None
         self.last_fix: ReceivedReading | None = None
         self.watches = {camera.settings.name: CameraStats() for camera in parts.cameras}
-        self._uncounted_since_s, self._clock_settings = self.started_s, 0
+        self._uncounted_since_s = self.started_s
+        self._clock_settings = 0
         self._lead_in: deque[LinkChunk] = deque()
 
     def tick(self) -> None:
@@ -124,7 +129,8 @@ class LiveLoop:
     def _begin(self, offset_s: float) -> None:
         """A survey has one clock and one back end, so a change of either begins another."""
         self.finish()
-        parts, start_s = self.parts, self._uncounted_since_s + offset_s
+        parts = self.parts
+        start_s = self._uncounted_since_s + offset_s
         settings = self._settings | ({"fallback": parts.backends.fallback} if parts.backends.fallback else {})
         cameras = [camera.settings for camera in parts.cameras]
         self.trip = LiveSurvey(cameras, settings, parts.backends.detector, start_s, self._db, parts.store_writer)
@@ -145,8 +151,11 @@ class LiveLoop:
 
     def _watch(self, camera: LiveCamera, shots: list[CapturedFrame]) -> list[Frame]:
         """Returns the frames that can be counted."""
-        name, now_s, fault = camera.settings.name, self.now(), camera.fault
-        watch, offset_s = self.watches[name], self.clock.offset_s
+        name = camera.settings.name
+        now_s = self.now()
+        fault = camera.fault
+        watch = self.watches[name]
+        offset_s = self.clock.offset_s
         watch.captures_s += [shot.capture_s for shot in shots]
         if shots:
             self.preview.see(name, now_s, shots[-1].bgr)
@@ -170,7 +179,8 @@ class LiveLoop:
         if trip.error and trip.failures >= _FAILURES_TO_LEAVE_GPU:
             self.parts.backends.give_up_gpu(trip.error)
         for camera in arrivals:
-            watch, now_s = self.watches[camera.settings.name], self.now()
+            watch = self.watches[camera.settings.name]
+            now_s = self.now()
             watch.delay_s = now_s - watch.captures_s[-1]
             watch.counts_s.append(watch.captures_s[-1])
             if trip.is_frozen(camera.settings.name) and now_s - watch.unfrozen_s > _UNFREEZE_EVERY_S:

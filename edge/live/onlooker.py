@@ -44,7 +44,8 @@ class Onlooker:
     """Share one among any number of threads. It asks the loop for each thing at most once in `REFRESH_S`."""
 
     def __init__(self, store: Path) -> None:
-        self._store, self._lock = store, threading.Lock()
+        self._store = store
+        self._lock = threading.Lock()
         self._views: dict[str, tuple[float, PreviewImages]] = {}
         self._track: tuple[float, list[list[float]]] = -math.inf, []
 
@@ -67,7 +68,8 @@ class Onlooker:
             model = ask_status(self._store).get("model") if header else None
             if not model or len(pixels) != math.prod(header["shape"]):
                 return None
-            info, began_s = _info(model), time.thread_time()
+            info = _info(model)
+            began_s = time.thread_time()
             bgr = np.frombuffer(pixels, np.uint8).reshape(header["shape"])
             view = _view(bgr, header["boxes"], header["seen_s"], info)
             pause_s = max(REFRESH_S, (time.thread_time() - began_s) / _MOST_BUSY_SHARE)
@@ -81,7 +83,8 @@ def _info(model: str) -> ModelInfo:
 
 
 def _view(bgr: np.ndarray, boxes: list[list[float]] | None, seen_s: float, info: ModelInfo) -> PreviewImages:
-    raw, rows = fit(bgr, info.input_size_px), np.reshape(boxes or [], (-1, 5))
+    raw = fit(bgr, info.input_size_px)
+    rows = np.reshape(boxes or [], (-1, 5))
     found = Detections(rows[:, :4], rows[:, 4], np.zeros(len(rows), int)).rescaled(size_of(bgr), size_of(raw))
     enhanced = draw(info.enhancement.build_fast()(raw), found)
     fitted = None if boxes is None else np.column_stack([found.xyxy.round(1), found.scores.round(3)]).tolist()

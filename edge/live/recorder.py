@@ -29,7 +29,8 @@ _LINGER_S = 60.0
 class Recorder:
     def __init__(self, root: Path, settings: RecordingSettings) -> None:
         self.problem: str | None = None
-        self._root, self._space = root, DiskQuota(root, settings)
+        self._root = root
+        self._space = DiskQuota(root, settings)
         self._queue: queue.Queue[Event | Manifest | None] = queue.Queue()
         self._frames = threading.Semaphore(_MOST_FRAMES_WAITING)
         self._writer: RecordingWriter | None = None

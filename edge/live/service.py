@@ -16,7 +16,8 @@ from crabcore.times import iso_utc
 from edge.live.loop import LiveLoop
 from edge.live.status import Status, status_of
 
-LOG_BYTES, OLD_LOGS = 2_000_000, 4
+LOG_BYTES = 2_000_000
+OLD_LOGS = 4
 _IDLE_WAIT_S = 0.03
 _STATUS_EVERY_S = 0.5
 _SUMMARY_EVERY_S = 60.0
@@ -42,7 +43,8 @@ class _Formatter(logging.Formatter):
 
 class LoopService:
     def __init__(self, log_path: Path) -> None:
-        self.stopping, self.wake = threading.Event(), threading.Event()
+        self.stopping = threading.Event()
+        self.wake = threading.Event()
         self._formatter = _Formatter()
         rotating = RotatingFileHandler(log_path, "a", LOG_BYTES, OLD_LOGS, encoding="utf-8", delay=True)
         self._handlers: list[logging.Handler] = [logging.StreamHandler(), rotating]
@@ -61,14 +63,16 @@ class LoopService:
     def run(self, loop: LiveLoop, publish: Callable[[Status], None], standing: dict[str, Problem]) -> None:
         """Until `stopping` is set. `standing` are problems that were found at the start."""
         self._formatter.utc_s = lambda: None if loop.clock.offset_s is None else loop.now() + loop.clock.offset_s
-        status_s, summary_s = -float("inf"), loop.now()
+        status_s = -float("inf")
+        summary_s = loop.now()
         notify("READY=1")
         try:
             while not self.stopping.is_set():
                 self.wake.clear()
                 loop.tick()
                 if loop.now() - status_s >= _STATUS_EVERY_S:
-                    status_s, status = loop.now(), status_of(loop, standing)
+                    status_s = loop.now()
+                    status = status_of(loop, standing)
                     publish(status)
                     self._log_changes(status)
                     notify("WATCHDOG=1")

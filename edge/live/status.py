@@ -47,7 +47,10 @@ def why_no_fix(heard: ReceivedReading | None, now_s: float, offset_s: float | No
 
 def status_of(loop: LiveLoop, standing: Mapping[str, Problem] | None = None) -> Status:
     """`standing` are problems that were found at the start."""
-    parts, trip, now_s, offset_s = loop.parts, loop.trip, loop.now(), loop.clock.offset_s
+    parts = loop.parts
+    trip = loop.trip
+    now_s = loop.now()
+    offset_s = loop.clock.offset_s
     views = {camera: trip.conditions(camera.settings.name) if trip else None for camera in parts.cameras}
     cameras = [_camera(loop, camera, conditions) for camera, conditions in views.items()]
     no_fix = parts.link.problem or why_no_fix(loop.last_fix, now_s, offset_s)
@@ -66,7 +69,8 @@ def status_of(loop: LiveLoop, standing: Mapping[str, Problem] | None = None) -> 
     maybe |= feeding.problems if feeding else {}
     maybe["plan"] = parts.supervisor.objection if parts.supervisor else None
     problems = {part: problem for part, problem in maybe.items() if problem} | dict(standing or {})
-    detector, folder = parts.backends.detector, parts.recorder.folder if parts.recorder else None
+    detector = parts.backends.detector
+    folder = parts.recorder.folder if parts.recorder else None
     return {
         "running": True,
         "uptime_s": round(now_s - loop.started_s, 1),
@@ -97,8 +101,11 @@ def _fix(fix: Fix) -> dict[str, Any]:
 
 
 def _camera(loop: LiveLoop, camera: LiveCamera, conditions: ViewingConditions | None) -> dict[str, Any]:
-    name, now_s, trip = camera.settings.name, loop.now(), loop.trip
-    watch, last = loop.watches[name], trip.last.get(name) if trip else None
+    name = camera.settings.name
+    now_s = loop.now()
+    trip = loop.trip
+    watch = loop.watches[name]
+    last = trip.last.get(name) if trip else None
     recent = isinstance(last, Gap) and now_s + (loop.clock.offset_s or 0) - last.end_s < _RECENT_S
     fault = camera.fault or (FROZEN if recent and trip and trip.is_frozen(name) else None)
     return {

@@ -52,12 +52,15 @@ class _Guard:
         except Exception as error:  # back ends' errors share no narrower base
             self.error, self.failures = " ".join(str(error).split()), self.failures + 1
             raise self._raised from error
-        self.error, self.failures = None, 0
+        self.error = None
+        self.failures = 0
 
 
 class _GuardedBackend:
     def __init__(self, backend: Backend, guard: _Guard) -> None:
-        self.name, self._backend, self._guard = backend.name, backend, guard
+        self.name = backend.name
+        self._backend = backend
+        self._guard = guard
 
     def infer(self, pictures: np.ndarray) -> np.ndarray:
         with self._guard.running():
@@ -76,7 +79,9 @@ class LiveSurvey:
         db: Db,
         store_writer: StoreWriter,
     ) -> None:
-        id, boat, model = str(uuid.uuid4()), settings["boat"]["name"], detector.model
+        id = str(uuid.uuid4())
+        boat = settings["boat"]["name"]
+        model = detector.model
         footage = [Footage(each.name, live_fingerprint(id, each.name), start_s, start_s) for each in cameras]
         survey = survey_by(detector, boat, settings, footage, id)
         self.manifest = Manifest(
@@ -90,13 +95,16 @@ class LiveSurvey:
             settings=settings,
             software=VERSION,
         )
-        self.detector, self.report = detector, SurveyReport(id, model.path)
-        self._detecting, self._verifying = _Guard(_DetectorError), _Guard(VerifierFailed)
+        self.detector = detector
+        self.report = SurveyReport(id, model.path)
+        self._detecting = _Guard(_DetectorError)
+        self._verifying = _Guard(VerifierFailed)
         self.last: dict[str, Record] = {}
         """Each camera's latest row."""
         self.searched: dict[str, tuple[np.ndarray, Detections]] = {}
         """Each camera's latest picture as the detector had it, with its crabs."""
-        self._survey, self._store_writer = SurveyAppender(db, survey), store_writer
+        self._survey = SurveyAppender(db, survey)
+        self._store_writer = store_writer
         self._pipeline = LivePipeline(build_pipeline(cameras, detector, find=self._finder()))
         self._counted_s = {each.name: math.inf for each in cameras}
 

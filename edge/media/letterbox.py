@@ -38,7 +38,8 @@ def corner_of(fitted_px: tuple[int, int], size_px: tuple[int, int]) -> tuple[int
 def pad(bgr: np.ndarray, size_px: tuple[int, int], out: np.ndarray | None = None) -> np.ndarray:
     """Centre a fitted picture on grey."""
     left, top = corner_of(size_of(bgr), size_px)
-    right, bottom = size_px[0] - bgr.shape[1] - left, size_px[1] - bgr.shape[0] - top
+    right = size_px[0] - bgr.shape[1] - left
+    bottom = size_px[1] - bgr.shape[0] - top
     return cv2.copyMakeBorder(bgr, top, bottom, left, right, cv2.BORDER_CONSTANT, out, [PAD_LEVEL] * 3)
 
 

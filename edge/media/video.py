@@ -55,7 +55,8 @@ class Video:
                         max_pixels=MAX_PIXELS // 10**6,
                     ),
                 )
-            self.fps, count = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
+            self.fps = capture.get(cv2.CAP_PROP_FPS)
+            count = capture.get(cv2.CAP_PROP_FRAME_COUNT)
             # FFmpeg opens text files too, as animations of a terminal.
             is_text = int(capture.get(cv2.CAP_PROP_FOURCC)).to_bytes(8, "little", signed=True).startswith(b"ansi")
             if not capture.grab() or not self.fps > 0 or is_text:
@@ -84,7 +85,8 @@ class Video:
         return digest.hexdigest()
 
     def _walk(self) -> Iterator[tuple[float, cv2.VideoCapture]]:
-        time_s, first_s = -1 / self.fps, None
+        time_s = -1 / self.fps
+        first_s = None
         with self._capture() as capture:
             while capture.grab():
                 stamp_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000

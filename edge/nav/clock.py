@@ -5,9 +5,11 @@ import math
 from firmware_bridge.nmea.calendar import EARLIEST_LIVE_DATE, midnight_s
 from firmware_bridge.readings import Fix, ReceivedReading
 
-MOST_EARLY_S, MOST_LATE_S = 1.0, 1.5
+MOST_EARLY_S = 1.0
+MOST_LATE_S = 1.5
 _CRYSTAL_ERROR = 0.0002
-_AGREE_FOR_S, _AGREE_WITHIN_S = 0.8, 0.5
+_AGREE_FOR_S = 0.8
+_AGREE_WITHIN_S = 0.5
 _LONGEST_BACKLOG_S = 30.0
 
 
@@ -38,12 +40,17 @@ class Clock:
         self._fix_s = fix.time_s
         if self.offset_s is not None and -MOST_EARLY_S <= self.offset_s - offset_s <= MOST_LATE_S:
             self.offset_s = max(offset_s, self.offset_s - _CRYSTAL_ERROR * (heard.arrival_s - self._arrival_s))
-            self._arrival_s, self._doubt, self._went_back = heard.arrival_s, None, False
+            self._arrival_s = heard.arrival_s
+            self._doubt = None
+            self._went_back = False
         elif self._doubt is None or abs(offset_s - self._doubt[1]) > _AGREE_WITHIN_S:
             self._doubt = heard.arrival_s, offset_s
         elif heard.arrival_s - self._doubt[0] >= _AGREE_FOR_S and not self._is_backlog(offset_s):
-            self.offset_s, self._arrival_s = max(offset_s, self._doubt[1]), heard.arrival_s
-            self.settings, self._doubt, self._went_back = self.settings + 1, None, False
+            self.offset_s = max(offset_s, self._doubt[1])
+            self._arrival_s = heard.arrival_s
+            self.settings = self.settings + 1
+            self._doubt = None
+            self._went_back = False
 
     def _is_backlog(self, offset_s: float) -> bool:
         """Fixes that are late and in order are stuck in a queue. Following them would misplace every frame."""

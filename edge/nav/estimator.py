@@ -56,7 +56,9 @@ class NavEstimator:
     """Its times are on the monotonic clock."""
 
     def __init__(self) -> None:
-        self.autopilot, self._clock, self._poses = AutopilotState(), Clock(), PoseTrack()
+        self.autopilot = AutopilotState()
+        self._clock = Clock()
+        self._poses = PoseTrack()
         self._pose: Pose | None = None
         self._fix: Fix | None = None
         self._heard_s = -math.inf
@@ -70,8 +72,10 @@ class NavEstimator:
             settings = self._clock.settings
             self._clock.hear(heard)
             if self._clock.settings != settings:
-                self._poses, self._pose = PoseTrack(), None
-            fix, utc_s = heard.reading, self.utc_s(heard.arrival_s)
+                self._poses = PoseTrack()
+                self._pose = None
+            fix = heard.reading
+            utc_s = self.utc_s(heard.arrival_s)
             if isinstance(fix, NoFix):
                 self._pose = None
             if isinstance(fix, Fix | NoFix) and utc_s and is_timely(ReceivedReading(fix, utc_s)):
@@ -79,7 +83,8 @@ class NavEstimator:
 
     def way(self, now_s: float) -> NavState | None:
         """None without a fix that is usable and fresh."""
-        utc_s, autopilot = self.utc_s(now_s), self.autopilot
+        utc_s = self.utc_s(now_s)
+        autopilot = self.autopilot
         if not (self._pose and self._fix and utc_s) or now_s - self._heard_s > _SILENT_AFTER_S:
             return None
         if autopilot.is_present and now_s - autopilot.measured_s > _UNMEASURED_AFTER_S:
@@ -88,7 +93,8 @@ class NavEstimator:
 
     def state(self, now_s: float) -> BoatState:
         """Rover stays in Auto after a mission, disarmed or not, and starts no other until it has left it."""
-        way, autopilot = self.way(now_s), self.autopilot
+        way = self.way(now_s)
+        autopilot = self.autopilot
         return BoatState(
             self.utc_s(now_s),
             way.lat_lon() if way else None,
@@ -106,4 +112,6 @@ class NavEstimator:
             self._pose = None
         # A receiver that repeats its last place and speed under a new time is as good as silent.
         elif not self._fix or (fix.lat, fix.lon) != (self._fix.lat, self._fix.lon) or abs(pose.velocity_m_s) < REST_M_S:
-            self._pose, self._fix, self._heard_s = pose, fix, arrival_s
+            self._pose = pose
+            self._fix = fix
+            self._heard_s = arrival_s

@@ -104,14 +104,18 @@ class PoseTrack:
     def _node(self, fix: Fix) -> _Node | None:
         last = self._nodes[-1] if self._nodes else None
         if self._plane is None or last is None or fix.time_s - last.time_s > _LONGEST_JUMP_S:
-            self._plane, self._nodes, last = LocalPlane(fix.lat, fix.lon), [], None
-        antenna_m, velocity_m_s = complex(*self._plane.east_north_m(fix.lat, fix.lon)), _doppler_m_s(fix)
+            self._plane = LocalPlane(fix.lat, fix.lon)
+            self._nodes = []
+            last = None
+        antenna_m = complex(*self._plane.east_north_m(fix.lat, fix.lon))
+        velocity_m_s = _doppler_m_s(fix)
         doppler = velocity_m_s is not None
         if last is None:
             self._astray = None
             return _Node(fix.time_s, antenna_m, 0j, velocity_m_s or 0j, doppler, fix.quality, follows=False)
 
-        span_s, step_m = fix.time_s - last.time_s, antenna_m - last.antenna_m
+        span_s = fix.time_s - last.time_s
+        step_m = antenna_m - last.antenna_m
         if self._has_jumped(fix.time_s, antenna_m, last):
             return None
         follows = span_s <= MAX_READING_GAP_S and not self._lost
@@ -129,7 +133,8 @@ class PoseTrack:
         def reached(from_s: float, from_m: complex) -> bool:
             return abs(antenna_m - from_m) <= _MAX_JITTER_M + _MAX_SPEED_M_S * (time_s - from_s)
 
-        astray, self._astray = self._astray, None
+        astray = self._astray
+        self._astray = None
         still = astray is not None and time_s - astray[0] <= MAX_READING_GAP_S and reached(*astray)
         jumped = still or not reached(last.time_s, last.antenna_m)
         if still or (jumped and abs(antenna_m - last.antenna_m) > _LONG_JUMP_M):
@@ -142,7 +147,8 @@ class PoseTrack:
         if pair is None or not pair[1].follows or self._plane is None:
             return None
         a, b, share = pair
-        span_s, doppler = b.time_s - a.time_s, a.doppler and b.doppler
+        span_s = b.time_s - a.time_s
+        doppler = a.doppler and b.doppler
         # With velocities at both ends, the way between is a curve and not a chord.
         bow_m = (a.velocity_m_s - b.velocity_m_s) * span_s * share * (1 - share) / 2 if doppler else 0j
         quality = worst_quality((a.quality, b.quality))
@@ -214,7 +220,8 @@ def _around(series: list[_Timed], time_s: float) -> tuple[_Timed, _Timed, float]
     index = min(bisect_right(series, time_s, key=_TIME), len(series) - 1)
     if index < 1:
         return None
-    a, b = series[index - 1], series[index]
+    a = series[index - 1]
+    b = series[index]
     if time_s > b.time_s or b.time_s - a.time_s > MAX_READING_GAP_S:
         return None
     return a, b, (time_s - a.time_s) / (b.time_s - a.time_s)

@@ -16,7 +16,9 @@ _DESPERATE_SHARE = 0.1
 
 class DiskQuota:
     def __init__(self, root: Path, settings: RecordingSettings) -> None:
-        self._root, self._cap, self._reserve = root, settings.max_gb * 1e9, settings.keep_free_gb * 1e9
+        self._root = root
+        self._cap = settings.max_gb * 1e9
+        self._reserve = settings.keep_free_gb * 1e9
         self.segment_bytes = min(_LARGEST_SEGMENT_BYTES, self._cap / 10)
 
     def is_short(self) -> bool:
@@ -30,7 +32,8 @@ class DiskQuota:
             for folder in recordings_in(self._root)
             for paths in segments(folder).values()
         ]
-        used, free = sum(size for *_, size in old), shutil.disk_usage(self._root).free
+        used = sum(size for *_, size in old)
+        free = shutil.disk_usage(self._root).free
         wanted = self._reserve + self.segment_bytes
         fits = free + used >= wanted
         # Where something else has filled the disk, footage is given up only if the store is about to need it.

@@ -33,7 +33,8 @@ _Entry = LinkChunk | MissedFrame | tuple[str, float, bytes | None] | None
 
 class Recording:
     def __init__(self, folder: Path) -> None:
-        self.folder, self.manifest = folder, read_manifest(folder)
+        self.folder = folder
+        self.manifest = read_manifest(folder)
         self.cameras = [camera.name for camera in self.manifest.cameras]
         self._segments = [number for number in segments(folder) if journal_path(folder, number).exists()]
 
@@ -53,14 +54,17 @@ class Recording:
 
     def spans_s(self, progress: Progress = silent) -> dict[str, Spans]:
         """For each camera, the whole seconds that the recording covers with both pictures and link."""
-        linked, filmed = _Runs(), {camera: _Runs() for camera in self.cameras}
-        arrival_s, received = -math.inf, False
+        linked = _Runs()
+        filmed = {camera: _Runs() for camera in self.cameras}
+        arrival_s = -math.inf
+        received = False
         for entry in self._entries("Checking the recording", progress):
             if entry is None or (isinstance(entry, LinkChunk) and entry.arrival_s - arrival_s > _LINK_HOLE_S):
                 for runs in (linked, *filmed.values()):
                     runs.lose(within_s=0)
             if isinstance(entry, LinkChunk):
-                arrival_s, received = entry.arrival_s, received or bool(entry.data)
+                arrival_s = entry.arrival_s
+                received = received or bool(entry.data)
                 for each in entry.heard:
                     if isinstance(each.reading, Fix) and is_timely(each):
                         linked.add(each.reading.time_s)
@@ -107,7 +111,9 @@ class RecordedCamera:
     """One camera of a recording, which reads like a `Video`."""
 
     def __init__(self, recording: Recording, camera: str) -> None:
-        self.path, self._recording, self._camera = recording.folder, recording, camera
+        self.path = recording.folder
+        self._recording = recording
+        self._camera = camera
 
     @cached_property
     def duration_s(self) -> float:

@@ -26,7 +26,8 @@ def replay_recording(
 ) -> SurveyReport | None:
     """None for a recording that covers no whole second, such as one that was cut off as it began."""
     check_writable(db)
-    manifest, spans_s = recording.manifest, recording.spans_s(progress)
+    manifest = recording.manifest
+    spans_s = recording.spans_s(progress)
     if not spans_s:
         return None
     footage = [

@@ -27,11 +27,13 @@ class UnrecordedFrame(MissedFrame):
 class RecordingWriter:
     def __init__(self, root: Path, manifest: Manifest, space: DiskQuota) -> None:
         self.folder = root / f"{utc_datetime(manifest.start_s):%Y%m%dT%H%M%SZ}-{manifest.survey_id[:8]}"
-        self._manifest, self._space = manifest, space
+        self._manifest = manifest
+        self._space = space
         self._cameras = [camera.name for camera in manifest.cameras]
         self._open, self._files = ExitStack(), list[BinaryIO]()
         """A video for each camera, and last the journal."""
-        self._segment, self._bytes = 0, 0
+        self._segment = 0
+        self._bytes = 0
         self._began_s = self._synced_s = 0.0
 
     def add(self, event: LinkChunk | Frame | MissedFrame) -> None:
@@ -75,7 +77,9 @@ class RecordingWriter:
         if not (self.folder / MANIFEST).exists():
             write_text(self.folder / MANIFEST, self._manifest.model_dump_json(indent=1))
             sync_folder(self.folder.parent)
-        self._segment, self._bytes, self._began_s = self._segment + 1, 0, time_s
+        self._segment = self._segment + 1
+        self._bytes = 0
+        self._began_s = time_s
         paths = [video_path(self.folder, self._segment, camera) for camera in range(len(self._cameras))]
         paths.append(journal_path(self.folder, self._segment))
         self._files = [self._open.enter_context(path.open("xb")) for path in paths]

@@ -49,8 +49,10 @@ class FrameTimer:
     def __init__(self, detector: Detector) -> None:
         self.times_ms: dict[str, list[float]] = defaultdict(list)
         self._pipeline = build_pipeline([_CAMERA], detector, True, self._timer)
-        self._fixes, self._fixed_s = straight_run(), -math.inf
-        self._laps_s, self._last_s = dict.fromkeys(STAGES, 0.0), 0.0
+        self._fixes = straight_run()
+        self._fixed_s = -math.inf
+        self._laps_s = dict.fromkeys(STAGES, 0.0)
+        self._last_s = 0.0
 
     def time(self, frames: Iterable[tuple[float, np.ndarray]]) -> None:
         for time_s, bgr in frames:
@@ -65,7 +67,8 @@ class FrameTimer:
                 self.times_ms[stage].append(1000 * spent_s)
 
     def _timer(self, stage: str) -> None:
-        before_s, self._last_s = self._last_s, time.perf_counter()
+        before_s = self._last_s
+        self._last_s = time.perf_counter()
         self._laps_s[stage] += self._last_s - before_s
 
     def figures(self) -> dict[str, float]:
@@ -79,11 +82,13 @@ class FrameTimer:
 
 
 def bench(video: Video, detector: Detector, most_frames: int, progress: Progress = silent) -> dict[str, Any]:
-    timer, frames = FrameTimer(detector), video.frames(most=most_frames)
+    timer = FrameTimer(detector)
+    frames = video.frames(most=most_frames)
     total = min(most_frames, max(1, round(video.duration_s * video.fps)))
     if (first := next(frames, None)) is None:
         raise CrabmapError(Code.OPTION_INVALID, tr("{path} holds no frame that can be decoded", path=video.path))
-    size_px, length = size_of(first[1]), max(1, min(_RUN_FRAMES, _RUN_BYTES // first[1].nbytes))
+    size_px = size_of(first[1])
+    length = max(1, min(_RUN_FRAMES, _RUN_BYTES // first[1].nbytes))
     again = itertools.chain([first], frames)
     while run := list(itertools.islice(again, length)):
         timer.time(run)
@@ -114,7 +119,8 @@ def _verifier_ms(detector: Detector) -> float | None:
     """The median for one view. Few frames have any, so the stages' medians leave it out."""
     if not detector.verifier or not detector.model.verifier:
         return None
-    crop, times_ms = probe_crops(detector.model.verifier)[:1], []
+    crop = probe_crops(detector.model.verifier)[:1]
+    times_ms = []
     for _ in range(_TIMED_VIEWS):
         started_s = time.perf_counter()
         detector.verifier.backend.infer(crop)

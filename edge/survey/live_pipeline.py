@@ -19,7 +19,8 @@ class LivePipeline:
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline = pipeline
         self._last_s: dict[str, float] = {}
-        self._understood_s, self._noise = float("inf"), 0
+        self._understood_s = float("inf")
+        self._noise = 0
         self._heard_until_s = -float("inf")
         self._silences: deque[tuple[float, float, GapCause]] = deque(maxlen=10)
 
@@ -41,7 +42,8 @@ class LivePipeline:
         self._heard_until_s = chunk.arrival_s
         if chunk.understood:
             self._silences += self._open_silence()
-            self._understood_s, self._noise = chunk.arrival_s, 0
+            self._understood_s = chunk.arrival_s
+            self._noise = 0
         else:
             self._noise += len(chunk.data)
 

@@ -47,7 +47,10 @@ class _Reel:
     """A take's next frame to be counted, which another thread decodes while the one before is counted."""
 
     def __init__(self, take: CameraVideo, pipeline: Pipeline, pool: Executor) -> None:
-        self._take, self._pipeline, self._pool, self._due_s = take, pipeline, pool, -math.inf
+        self._take = take
+        self._pipeline = pipeline
+        self._pool = pool
+        self._due_s = -math.inf
         self._frames = take.video.frames(lambda time_s: take.start_s + time_s >= self._due_s, take.most_frames)
         self.next = pool.submit(self._decode)
 
@@ -94,7 +97,8 @@ def counted(
     pipeline: Pipeline, takes: Sequence[CameraVideo], readings: Iterable[Reading], progress: Progress = silent
 ) -> Iterator[Record]:
     """The same records as if the pipeline were handed every frame."""
-    start_s, end_s = min(take.start_s for take in takes), max(take.end_s for take in takes)
+    start_s = min(take.start_s for take in takes)
+    end_s = max(take.end_s for take in takes)
     margin_s = 2 * MAX_READING_GAP_S
     readings = (reading for reading in readings if start_s - margin_s < reading.time_s < end_s + margin_s)
     reading = next(readings, None)
@@ -128,9 +132,12 @@ def _fix_times_s(log: NmeaLog, progress: Progress = silent) -> Iterator[float]:
 
 
 def _check_shared_time(takes: Sequence[CameraVideo], log: NmeaLog, progress: Progress) -> None:
-    unplaced, first_s, last_s = list(takes), math.inf, -math.inf
+    unplaced = list(takes)
+    first_s = math.inf
+    last_s = -math.inf
     for before_s, after_s in pairwise(_fix_times_s(log, progress)):
-        first_s, last_s = min(first_s, before_s, after_s), max(last_s, before_s, after_s)
+        first_s = min(first_s, before_s, after_s)
+        last_s = max(last_s, before_s, after_s)
         if 0 < after_s - before_s <= MAX_READING_GAP_S:
             unplaced = [take for take in unplaced if not (take.start_s < after_s and before_s < take.end_s)]
             if not unplaced:

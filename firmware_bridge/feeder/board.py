@@ -31,9 +31,12 @@ class BoardFeeder:
         if not settings.source:
             raise CrabmapError(Code.PORT_UNSET, tr("the settings have no source under [feeder]; give its board's port"))
         self.problem: Problem | None = _CONNECTING
-        self._source, self._baud, self._now = settings.source, settings.baud, now
+        self._source = settings.source
+        self._baud = settings.baud
+        self._now = now
         self._port: serial.SerialBase | None = None
-        self._reader, self._sequence = AckReader(), random.randrange(_SEQUENCES)
+        self._reader = AckReader()
+        self._sequence = random.randrange(_SEQUENCES)
         self._sent: dict[int, tuple[float, int]] = {}
         """When each recent command was sent, and its level."""
         self._opened_s = self._answered_s = -math.inf
@@ -69,7 +72,8 @@ class BoardFeeder:
         self._drop()
 
     def _exchange(self, port: serial.SerialBase, level: int) -> None:
-        sent_s, self._sequence = self._now(), (self._sequence + 1) % _SEQUENCES
+        sent_s = self._now()
+        self._sequence = (self._sequence + 1) % _SEQUENCES
         self._sent = {each: sent for each, sent in self._sent.items() if sent_s - sent[0] <= ANSWER_WITHIN_S}
         self._sent[self._sequence] = sent_s, level
         port.write(command(self._sequence, level, math.floor((sent_s + self._clock_offset_s + HOLD_S) * 1000)))
@@ -85,7 +89,8 @@ class BoardFeeder:
             self.problem = None if obeyed else _STUCK if ack.level and not level else _REFUSES
 
     def _drop(self) -> None:
-        port, self._port = self._port, None
+        port = self._port
+        self._port = None
         if port:
             with suppress(OSError):
                 port.close()

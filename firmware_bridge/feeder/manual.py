@@ -47,7 +47,8 @@ def examine(feeder: Feeder, progress: Progress = silent) -> Problem | None:
     began_s = time.monotonic()
     while True:
         feeder.hold(0)
-        spent_s, problem = time.monotonic() - began_s, feeder.problem
+        spent_s = time.monotonic() - began_s
+        problem = feeder.problem
         if not problem or spent_s > (_PATIENCE_S if problem.code is Code.FEEDER_CHECKING else _SETTLING_S):
             return problem
         progress(tr("Checking the feeder"), spent_s / _PATIENCE_S)

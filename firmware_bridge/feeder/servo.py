@@ -35,9 +35,15 @@ _REPEATS = dialect.MAV_CMD_DO_REPEAT_SERVO, dialect.MAV_CMD_DO_REPEAT_RELAY
 class ServoFeeder:
     def __init__(self, settings: FeederSettings, link: Link, now: Callable[[], float] = time.monotonic) -> None:
         assert settings.channel and settings.off_pwm and settings.full_pwm
-        self._channel, self._off_pwm, self._full_pwm = settings.channel, settings.off_pwm, settings.full_pwm
-        self._link, self._tap, self._now, self._autopilot = link, link.tap(), now, AutopilotState()
-        self._function, self._trim = f"SERVO{self._channel}_FUNCTION", f"SERVO{self._channel}_TRIM"
+        self._channel = settings.channel
+        self._off_pwm = settings.off_pwm
+        self._full_pwm = settings.full_pwm
+        self._link = link
+        self._tap = link.tap()
+        self._now = now
+        self._autopilot = AutopilotState()
+        self._function = f"SERVO{self._channel}_FUNCTION"
+        self._trim = f"SERVO{self._channel}_TRIM"
         self._read: dict[str, tuple[float, float]] = {}
         """The two parameters and the output, each with the time at which it came."""
         self._mission = _MissionCheck(self._channel, self._off_pwm)
@@ -53,7 +59,8 @@ class ServoFeeder:
                 self._hear(message, chunk.arrival_s)
         self.problem, now_s = self._judge(), self._now()
         if level > 0 and not self.problem:
-            pwm, self._ran_s = round(self._off_pwm + level * (self._full_pwm - self._off_pwm)), now_s
+            pwm = round(self._off_pwm + level * (self._full_pwm - self._off_pwm))
+            self._ran_s = now_s
             self._link.send(command_long(dialect.MAV_CMD_DO_REPEAT_SERVO, self._channel, pwm, 1, 2 * HOLD_S))
         elif now_s - self._ran_s < HOLD_S or (self._owns_output() and now_s - self._stopped_s >= _IDLE_STOP_EVERY_S):
             self._stop()
@@ -104,12 +111,14 @@ class ServoFeeder:
                 if pwm in (0, self._off_pwm):  # 0 is no pulses at all
                     self._seen_off_s = arrival_s
             case "COMMAND_ACK" if message.command in _OURS:
-                self._answered_s, self._refused = arrival_s, message.result != dialect.MAV_RESULT_ACCEPTED
+                self._answered_s = arrival_s
+                self._refused = message.result != dialect.MAV_RESULT_ACCEPTED
             case _:
                 self._mission.hear(message)
 
     def _judge(self) -> Problem | None:
-        now_s, (function, trim, output) = self._now(), map(self._value, (self._function, self._trim, "output"))
+        now_s = self._now()
+        function, trim, output = map(self._value, (self._function, self._trim, "output"))
         if self._autopilot.is_present and not self._autopilot.is_ardupilot:
             return _unsafe("only ArduPilot is known to end a servo command by itself", "use a serial feeder")
         if self._autopilot.speaks_mavlink_1 and self._channel > _MAVLINK_1_SERVOS:
@@ -147,7 +156,9 @@ class _MissionCheck:
     """It reads the whole mission, and then goes round it slowly, since a ground station can change it."""
 
     def __init__(self, channel: int, off_pwm: int) -> None:
-        self._channel, self._off_pwm, self._turn = channel, off_pwm, 0
+        self._channel = channel
+        self._off_pwm = off_pwm
+        self._turn = 0
         self.forget()
 
     def forget(self) -> None:

@@ -5,9 +5,11 @@ from typing import Any
 
 from firmware_bridge.decoder import LinkChunk
 
-_ARDUPILOT, _PX4 = 3, 12
+_ARDUPILOT = 3
+_PX4 = 12
 _ARMED = 128
-_ROVER_AUTO, _PX4_MISSION = 10, 0x0404_0000
+_ROVER_AUTO = 10
+_PX4_MISSION = 0x0404_0000
 _MISSION_COMPLETE = 5
 _MAVLINK_1_MARKER = 0xFE
 HEARTBEAT_GOOD_FOR_S = 3.0
@@ -26,9 +28,11 @@ class AutopilotState:
     def hear(self, chunk: LinkChunk) -> None:
         for message in chunk.messages:
             if message.get_type() == "HEARTBEAT":
-                self._heartbeat, self.heard_s = message, chunk.arrival_s
+                self._heartbeat = message
+                self.heard_s = chunk.arrival_s
             elif message.get_type() == "GPS_RAW_INT" and message.time_usec != self._fix_usec:
-                self._fix_usec, self.measured_s = message.time_usec, chunk.arrival_s
+                self._fix_usec = message.time_usec
+                self.measured_s = chunk.arrival_s
             elif message.get_type() == "MISSION_CURRENT":
                 self._mission = message
 

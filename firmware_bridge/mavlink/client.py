@@ -27,10 +27,12 @@ class AutopilotClient:
     """One listener's turn on a link. Make it with `autopilot_client`."""
 
     def __init__(self, link: Link, tap: LinkSubscription, autopilot: AutopilotState, ends_at_start: bool) -> None:
-        self.link, self.autopilot = link, autopilot
+        self.link = link
+        self.autopilot = autopilot
         self.ends_at_start = ends_at_start
         """Whether it gives up if the boat is started."""
-        self._tap, self._waiting = tap, deque[Any]()
+        self._tap = tap
+        self._waiting = deque[Any]()
 
     def answers(self, outgoing: Any, mission_type: int = dialect.MAV_MISSION_TYPE_MISSION) -> Iterator[Any]:
         """All that comes. The message is sent again until the caller has had enough."""

@@ -14,7 +14,8 @@ from crabcore.translation import tr
 from firmware_bridge.mavlink.client import TRIES, AutopilotClient, NoAnswerError
 from firmware_bridge.mavlink.protocol import command_long
 
-_MISSION, _FENCE = dialect.MAV_MISSION_TYPE_MISSION, dialect.MAV_MISSION_TYPE_FENCE
+_MISSION = dialect.MAV_MISSION_TYPE_MISSION
+_FENCE = dialect.MAV_MISSION_TYPE_FENCE
 _REQUESTS = "MISSION_REQUEST", "MISSION_REQUEST_INT"
 _STAY_HERE = MissionItem(dialect.MAV_CMD_NAV_DELAY, dialect.MAV_FRAME_MISSION, (86_400, 0, 0, 0))
 """A boat stops and holds its place. It would overrun any waypoint, and loop to come back."""
@@ -94,7 +95,8 @@ def _send(
     dialogue: AutopilotClient, items: Sequence[MissionItem], kind: int, progress: Progress, current: int | None = None
 ) -> None:
     """PX4 keeps the last mission's index, unless an item is marked as `current`."""
-    outgoing, last_sent = dialect.MAVLink_mission_count_message(0, 0, len(items), kind), -1
+    outgoing = dialect.MAVLink_mission_count_message(0, 0, len(items), kind)
+    last_sent = -1
     for _ in range(TRIES * (len(items) + 1)):
         for message in dialogue.answers(outgoing, kind):
             if message.get_type() in _REQUESTS and message.seq < len(items):

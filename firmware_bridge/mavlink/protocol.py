@@ -98,7 +98,8 @@ class MavlinkReader:
         """A heartbeat and requests for messages, when due. Requests repeat, since a restart forgets them."""
         if len(self._autopilots) != 1 or now_s - self._beat_s < 1:
             return b""
-        self._beat_s, kind = now_s, (dialect.MAV_TYPE_ONBOARD_CONTROLLER, dialect.MAV_AUTOPILOT_INVALID)
+        self._beat_s = now_s
+        kind = (dialect.MAV_TYPE_ONBOARD_CONTROLLER, dialect.MAV_AUTOPILOT_INVALID)
         messages = [self._codec.heartbeat_encode(*kind, 0, 0, dialect.MAV_STATE_ACTIVE)]
         if now_s - self._asked_s >= _ASK_EVERY_S:
             self._asked_s = now_s
@@ -111,12 +112,16 @@ class MavlinkReader:
         """For the autopilot. Nothing, unless there is just one."""
         if len(self._autopilots) != 1:
             return b""
-        (system, component), codec, packed = next(iter(self._autopilots)), self._codec, b""
+        system, component = next(iter(self._autopilots))
+        codec = self._codec
+        packed = b""
         # As a part of the vehicle. System 255's heartbeat would keep the ground-station failsafe from firing.
-        codec.srcSystem, codec.srcComponent = system, dialect.MAV_COMP_ID_ONBOARD_COMPUTER
+        codec.srcSystem = system
+        codec.srcComponent = dialect.MAV_COMP_ID_ONBOARD_COMPUTER
         for message in messages:
             if hasattr(message, "target_system"):
-                message.target_system, message.target_component = system, component
+                message.target_system = system
+                message.target_component = component
             packed += message.pack(codec)
             codec.seq = (codec.seq + 1) % 256
         return packed
@@ -139,7 +144,8 @@ class MavlinkReader:
             self._raw = message
         if kind not in ("SYSTEM_TIME", "GLOBAL_POSITION_INT", "ATTITUDE", "DISTANCE_SENSOR", "WATER_DEPTH"):
             return []
-        before_s, self._boot_s = self._boot_s, message.time_boot_ms / 1000
+        before_s = self._boot_s
+        self._boot_s = message.time_boot_ms / 1000
         if self._boot_s < before_s - 2:  # it has restarted
             self._boot_utc_s = None
         if kind == "SYSTEM_TIME":
@@ -162,10 +168,13 @@ class MavlinkReader:
         return []
 
     def _fix(self, fused: Any, time_s: float, arrival_s: float) -> Fix | NoFix:
-        raw, lat, lon = self._raw, fused.lat / 1e7, fused.lon / 1e7
+        raw = self._raw
+        lat = fused.lat / 1e7
+        lon = fused.lon / 1e7
         if raw is None or raw.fix_type not in _QUALITIES or not (lat or lon) or abs(lat) > 90 or abs(lon) > 180:
             return NoFix(time_s)
-        north_m_s, east_m_s = fused.vx / 100, fused.vy / 100
+        north_m_s = fused.vx / 100
+        east_m_s = fused.vy / 100
         fix = Fix(
             time_s,
             lat,

@@ -21,7 +21,8 @@ def is_dated(time_s: float) -> bool:
 
 class DateResolver:
     def __init__(self, earliest: datetime.date, near_s: float | None) -> None:
-        self._earliest, self._last_s = earliest, near_s
+        self._earliest = earliest
+        self._last_s = near_s
 
     def nearest(self, clock_s: float) -> float:
         """The moment with this time of day that is nearest to the last fix, which carries over midnight."""
@@ -32,7 +33,8 @@ class DateResolver:
     def on(self, date: datetime.date, clock_s: float) -> float:
         while date < self._earliest:  # old receivers' week numbers have wrapped
             date += _ROLLOVER
-        stated_s, carried_s = midnight_s(date) + clock_s, self.nearest(clock_s)
+        stated_s = midnight_s(date) + clock_s
+        carried_s = self.nearest(clock_s)
         # Some receivers turn the date a moment before or after the clock.
         at_midnight = min(clock_s, DAY_S - clock_s) < 2 and abs(carried_s - (self._last_s or -DAY_S)) < 5
         return carried_s if at_midnight and round(abs(stated_s - carried_s)) == DAY_S else stated_s

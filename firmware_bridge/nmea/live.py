@@ -16,7 +16,8 @@ class LiveNmeaReader:
 
     def __init__(self) -> None:
         self.message_count = 0
-        self._framer, self._reader = SentenceFramer(), NmeaReader(earliest=EARLIEST_LIVE_DATE)
+        self._framer = SentenceFramer()
+        self._reader = NmeaReader(earliest=EARLIEST_LIVE_DATE)
         self._usual: deque[set[str]] = deque(maxlen=_REMEMBERED_EPOCHS)
         self._began_s = 0.0
         self._given: list[Reading] = []
@@ -25,7 +26,8 @@ class LiveNmeaReader:
         heard: list[ReceivedReading] = []
         for sentence in filter(None, map(parse, self._framer.feed(data))):
             self.message_count += 1
-            kinds, clock_s = self._reader.kinds, self._reader.clock_s
+            kinds = self._reader.kinds
+            clock_s = self._reader.clock_s
             if ended := self._reader.take(sentence):
                 self._usual.append(kinds)
                 heard += self._rest_of(ended)
@@ -41,6 +43,7 @@ class LiveNmeaReader:
         return self._rest_of(self._reader.flush())
 
     def _rest_of(self, epoch: list[Reading]) -> list[ReceivedReading]:
-        given, self._given = self._given, []
+        given = self._given
+        self._given = []
         rest = [each for each in epoch if each not in given and not (given and isinstance(each, Fix | NoFix))]
         return [ReceivedReading(reading, self._began_s) for reading in rest]

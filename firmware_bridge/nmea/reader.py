@@ -19,7 +19,8 @@ class NmeaReader:
     def __init__(self, near_s: float | None = None, earliest: datetime.date = EARLIEST_LOG_DATE) -> None:
         """`near_s`, within 12 hours of the first fix, dates the fixes that come before any date."""
         self.sentence_count = 0
-        self._framer, self._calendar = SentenceFramer(), DateResolver(earliest, near_s)
+        self._framer = SentenceFramer()
+        self._calendar = DateResolver(earliest, near_s)
         self.clock_s: float | None = None
         self._epoch: list[Sentence] = []
         self._zda_s: float | None = None
@@ -57,7 +58,8 @@ class NmeaReader:
 
     def flush(self, next_clock_s: float | None = None) -> list[Reading]:
         """End the epoch in hand."""
-        clock_s, self.clock_s = self.clock_s, next_clock_s
+        clock_s = self.clock_s
+        self.clock_s = next_clock_s
         if clock_s is None:
             return []
         fix = self._fix(clock_s)
@@ -97,7 +99,8 @@ class NmeaReader:
     def _untimed(self, start_s: float, span_s: float) -> list[Reading]:
         """Headings and depths carry no time, so each kind is spread evenly over its epoch."""
         readings: list[Reading] = []
-        headings, depths = self._all(HEADING_KINDS), self._all(DEPTH_KINDS)
+        headings = self._all(HEADING_KINDS)
+        depths = self._all(DEPTH_KINDS)
         for index, values in enumerate(headings):
             true_deg = values.get("true_deg")
             if true_deg is None:

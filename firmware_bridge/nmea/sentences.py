@@ -51,7 +51,8 @@ def parse(raw: bytes) -> Sentence | None:
     if message is None:
         return None
 
-    sentence, clock = Sentence(kind), getattr(message, "time", None)
+    sentence = Sentence(kind)
+    clock = getattr(message, "time", None)
     if isinstance(clock, datetime.time):
         sentence.clock_s = clock.hour * 3600 + clock.minute * 60 + clock.second + clock.microsecond / 1e6
     if kind in POSITION_KINDS:
@@ -90,7 +91,8 @@ def _quality(kind: str, message: NMEAMessage) -> FixQuality | None:
 
 
 def _position(message: NMEAMessage) -> dict[str, Any]:
-    lat, lon = _number(message, "lat", -90, 90), _number(message, "lon", -180, 180)
+    lat = _number(message, "lat", -90, 90)
+    lon = _number(message, "lon", -180, 180)
     signed = getattr(message, "NS", "") in ("N", "S") and getattr(message, "EW", "") in ("E", "W")
     return {
         "place": (lat, lon) if signed and lat is not None and lon is not None and (lat or lon) else None,

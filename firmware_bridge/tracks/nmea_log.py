@@ -21,7 +21,8 @@ class NmeaLog:
 
     def __init__(self, path: Path, near_s: float | None = None, progress: Progress = silent) -> None:
         """`near_s`, within 12 hours of the first fix, dates a log that holds no date of its own."""
-        self.path, self._size = path, path.stat().st_size
+        self.path = path
+        self._size = path.stat().st_size
         if not path.is_file():  # a pipe or a port cannot be read twice
             raise CrabmapError(Code.TRACK_UNUSABLE, tr("{path} is not a plain file, as a GPS log must be", path=path))
         if self._size > MAX_LOG_BYTES:

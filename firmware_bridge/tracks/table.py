@@ -16,7 +16,8 @@ class FixTable:
 
     def __init__(self, readings: Iterable[Reading]) -> None:
         self._readings = readings
-        self.count, self.undated = 0, False
+        self.count = 0
+        self.undated = False
 
     def __iter__(self) -> Iterator[list[str]]:
         row: list[str] = []

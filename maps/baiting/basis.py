@@ -22,7 +22,8 @@ from maps.store.ponds import list_ponds
 from maps.store.read import sample_track
 from maps.store.supersede import reels
 
-_WHOLE_SHARE, _WORTH_POOLING = 0.8, 1.1
+_WHOLE_SHARE = 0.8
+_WORTH_POOLING = 1.1
 
 
 def latest_map(
@@ -64,7 +65,8 @@ def _pooled(
     """A short trip must not displace a whole survey, so a map of part of the pond takes in the days before it."""
     if not (last := best.last_effort_day):
         return None
-    today, good_for = _today(pond, now_s), timedelta(settings.max_map_age_days)
+    today = _today(pond, now_s)
+    good_for = timedelta(settings.max_map_age_days)
     oldest = (today if today - last <= good_for else last) - good_for  # stale days never join a fresh one
     firsts = {max(last - timedelta(1), oldest), oldest} - {last} | (set() if best.area_viewed_m2 else {last})
     for first in sorted(firsts, reverse=True):
@@ -77,7 +79,8 @@ def _pooled(
 def staleness(density_map: DensityMap, pond: Pond, settings: BaitingSettings, now_s: float) -> str | None:
     """Why it is stale, if it is."""
     assert density_map.days
-    day, today = density_map.days[1], _today(pond, now_s)
+    day = density_map.days[1]
+    today = _today(pond, now_s)
     if (age := (today - day).days) < -1:  # a Jetson can start in 1970
         return f"the map of {pond.name} is from {day} and this computer's clock says {today}, so its age is unknown"
     if age > settings.max_map_age_days:

@@ -28,7 +28,8 @@ _SLACK_M = 0.03
 
 def cover(pond: Pond, settings: BaitingSettings, waits: np.ndarray) -> tuple[Roadmap, list[RouteSegment]]:
     """The stretches of each lane and lap are in order. The roadmap also has the poses `waits`."""
-    width_m, step_m = settings.spread_width_m, float(np.clip(settings.spread_width_m / 2, 3, 5))
+    width_m = settings.spread_width_m
+    step_m = float(np.clip(settings.spread_width_m / 2, 3, 5))
     if pond.area_m2 > (most_m2 := MAX_STRETCHES * width_m * step_m):
         raise CrabmapError(
             Code.PLAN_IMPOSSIBLE,
@@ -99,7 +100,8 @@ def _mapped(
     waits: np.ndarray,
 ) -> tuple[Roadmap, list[RouteSegment], list[RouteSegment]]:
     """A roadmap of all these poses, and what can be driven of the laps and lanes, and of the spare laps."""
-    lines, main = [*laps, *lanes, *spares], len(laps) + len(lanes)
+    lines = [*laps, *lanes, *spares]
+    main = len(laps) + len(lanes)
     poses = np.vstack(lines)
     numbers = np.split(np.arange(len(poses)), np.cumsum([len(line) for line in lines])[:-1])
     chains = [_chain(dubins, poses, line, not len(laps) <= index < main) for index, line in enumerate(numbers)]
@@ -122,7 +124,8 @@ def _chain(dubins: DubinsPlanner, poses: np.ndarray, line: np.ndarray, closed: b
     """Stretches from each pose to the next that the boat can reach without a loop."""
     line = np.append(line, line[0]) if closed else line
     costs_m = [dubins.costs_m(poses[line[:-skip]], poses[line[skip:]], _LOOP_RAD) for skip in (1, 2, 3)]
-    at, steps = 0, []
+    at = 0
+    steps = []
     while at < len(line) - 1:
         skips = [skip for skip, each in enumerate(costs_m, 1) if at < len(each) and 0 < each[at] < np.inf]
         steps += [(line[at], line[at + skips[0]])] if skips else []

@@ -32,7 +32,8 @@ class DubinsPlanner:
     """A pose is a place and a heading, and arrays of them have those two columns."""
 
     def __init__(self, free_m: shapely.Geometry, radius_m: float) -> None:
-        self._free_m, self.radius_m = free_m, radius_m
+        self._free_m = free_m
+        self.radius_m = radius_m
         shapely.prepare(free_m)
 
     def costs_m(self, starts: np.ndarray, ends: np.ndarray, most_turn_rad: float = np.inf) -> np.ndarray:
@@ -74,12 +75,14 @@ class DubinsPlanner:
         turns = np.where(slots < counts, turns_rad[..., None] / counts, 0).reshape(len(starts), 3 * len(slots))
         before_m = np.where(slots == 0, straights_m[..., None], 0).reshape(turns.shape)
         after = starts[:, 1:] * np.exp(1j * np.cumsum(turns, axis=1))
-        before, tangents_m = after * np.exp(-1j * turns), self.radius_m * np.tan(np.abs(turns) / 2)
+        before = after * np.exp(-1j * turns)
+        tangents_m = self.radius_m * np.tan(np.abs(turns) / 2)
         leaving = starts[:, :1] + np.cumsum((before_m + tangents_m) * before + tangents_m * after, axis=1)
         corners = leaving - tangents_m * after
         entering = corners - tangents_m * before
         halfway = entering + 2 * self.radius_m * np.sin(np.abs(turns) / 4) * before * np.exp(0.25j * turns)
-        ahead_m, out_m = self.radius_m * np.sin(np.abs(turns) / 2), np.sign(turns) * swing_m(self.radius_m, turns)
+        ahead_m = self.radius_m * np.sin(np.abs(turns) / 2)
+        out_m = np.sign(turns) * swing_m(self.radius_m, turns)
         # At both ends, since a path may be driven either way.
         swung = entering - (ahead_m + 1j * out_m) * before, leaving + (ahead_m - 1j * out_m) * after
         driven = np.stack([entering, swung[0], entering, halfway, leaving, swung[1], leaving], axis=2)
@@ -88,8 +91,10 @@ class DubinsPlanner:
 
 def _shapes(starts: np.ndarray, ends: np.ndarray, radius_m: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each pair, seven candidates: three straights, the left turn after each, and a last straight. NaN if none."""
-    (start, out), (end, into) = starts.T, ends.T
-    none, shapes = np.zeros(len(starts)), []
+    start, out = starts.T
+    end, into = ends.T
+    none = np.zeros(len(starts))
+    shapes = []
     with np.errstate(invalid="ignore", divide="ignore"):
         for first, last in ((1, 1), (-1, -1), (1, -1), (-1, 1)):
             apart = (end + last * radius_m * 1j * into) - (start + first * radius_m * 1j * out)
@@ -103,8 +108,10 @@ def _shapes(starts: np.ndarray, ends: np.ndarray, radius_m: float) -> tuple[np.n
                 shapes.append([none, none, none, _turn(out, a, first), _turn(a, b, -first), _turn(b, into, last), none])
 
         # One corner, where the two headings cross: a little longer than the best curve, and one waypoint fewer.
-        bend, seen = into / out, (end - start) / out
-        after_m, tangent_m = seen.imag / bend.imag, radius_m * np.tan(np.abs(np.angle(bend)) / 2)
+        bend = into / out
+        seen = (end - start) / out
+        after_m = seen.imag / bend.imag
+        tangent_m = radius_m * np.tan(np.abs(np.angle(bend)) / 2)
         spare_m = np.array([seen.real - after_m * bend.real, after_m]) - tangent_m
         spare_m[:, (spare_m < 0).any(axis=0) | (np.abs(bend.imag) < 1e-6)] = np.nan
         shapes.append([spare_m[0], none, none, np.angle(bend), none, none, spare_m[1]])

@@ -8,7 +8,9 @@ from maps.baiting.plan import Plan
 
 MOST_CORNERS = 70
 """What the smallest boards hold."""
-_INCLUSION, _EXCLUSION, _FRAME_GLOBAL = 5001, 5002, 0
+_INCLUSION = 5001
+_EXCLUSION = 5002
+_FRAME_GLOBAL = 0
 _FINEST_M = 0.1
 
 
@@ -16,7 +18,8 @@ def fence_rings(plan: Plan) -> list[np.ndarray]:
     """The corners of each, as latitude and longitude. The first is the bank, less any zone that touches it."""
     route_m = shapely.LineString(plan.points_m)
     exact_m = min(shapely.get_parts(plan.pond.open_water_m), key=route_m.distance)
-    tolerance_m, fence_m = _FINEST_M, exact_m.simplify(_FINEST_M)
+    tolerance_m = _FINEST_M
+    fence_m = exact_m.simplify(_FINEST_M)
     while _corners(fence_m) > MOST_CORNERS:
         tolerance_m *= 1.3
         # A fence that came near the route would stop the boat, so a coarse one gives way towards the land.

@@ -11,13 +11,15 @@ _WORTH_A_PASS = (0.4, 0.2)
 """Shares of a stretch's strip that are still unfed."""
 _ENOUGH_SHARE = 0.965
 _LEAST_GAIN_SHARE = 0.0005
-_POINTS, _MOST_TRIED = 1500, 5000
+_POINTS = 1500
+_MOST_TRIED = 5000
 _DETOUR_M = 20.0
 
 
 def along_banks(spare: list[RouteSegment], unfed_m: shapely.Geometry, width_m: float) -> list[RouteSegment]:
     """Those of the spare laps' stretches that feed much that is new, in their order."""
-    swaths, taken = swaths_m([each.path for each in spare], width_m), []
+    swaths = swaths_m([each.path for each in spare], width_m)
+    taken = []
     for fresh_share in _WORTH_A_PASS:
         for index in np.sort(shapely.STRtree(swaths).query(unfed_m, "intersects")):
             if swaths[index].intersection(unfed_m).area > fresh_share * swaths[index].area:
@@ -41,7 +43,9 @@ def anywhere(
         return []
     step, point = shapely.STRtree(points).query(lines_of([each.path for each in tried]), "dwithin", width_m / 2)
     feeds_m2 = sparse.csr_matrix((np.full(len(step), side_m**2), (step, point)), (len(tried), len(points)))
-    costs_m, waiting, taken = np.array([each.length_m + _DETOUR_M for each in tried]), np.ones(len(points)), []
+    costs_m = np.array([each.length_m + _DETOUR_M for each in tried])
+    waiting = np.ones(len(points))
+    taken = []
     while short_m2 > 0 and (gains_m2 := feeds_m2 @ waiting).max() > _LEAST_GAIN_SHARE * reachable_m.area:
         taken.append(tried[best := int((gains_m2 / costs_m).argmax())])
         waiting[feeds_m2[best].indices] = 0

@@ -70,6 +70,7 @@ def _lanes_along(part: shapely.Polygon, heading: complex, width_m: float) -> lis
         for low_m, high_m in spans_m:
             # At a slanting bank the last throw reaches the strip's tip, and stopping short leaves room to turn.
             if (middle := strip.intersection(shapely.LineString([(low_m, middle_m), (high_m, middle_m)]))).length:
-                low_m, high_m = min(middle.bounds[0], low_m + width_m / 2), max(middle.bounds[2], high_m - width_m / 2)
+                low_m = min(middle.bounds[0], low_m + width_m / 2)
+                high_m = max(middle.bounds[2], high_m - width_m / 2)
             lanes.append(((low_m + 1j * middle_m) * heading, (high_m + 1j * middle_m) * heading))
     return lanes

@@ -36,7 +36,8 @@ class RouteLine:
 
 def joined(loads: list[list[SegmentRun]], roadmap: Roadmap, docks: np.ndarray) -> RouteLine:
     """`docks` are one place on several headings. The boat leaves a refill on the heading on which it came."""
-    from_dock_m, to_dock_m = roadmap.costs_m(docks), roadmap.costs_m(docks ^ 1)
+    from_dock_m = roadmap.costs_m(docks)
+    to_dock_m = roadmap.costs_m(docks ^ 1)
     legs: list[tuple[complex, float, float]] = []
     refills = []
 
@@ -65,7 +66,8 @@ def joined(loads: list[list[SegmentRun]], roadmap: Roadmap, docks: np.ndarray) -
 def _tidied(line: RouteLine) -> RouteLine:
     """A leg of a few centimetres, between a corner and a lane's end, joins the leg that it is in line with."""
     steps = np.diff(line.places)
-    short, straight = np.abs(steps) < _SHORTEST_M, np.abs(np.angle(steps[1:] / steps[:-1])) < 1e-5
+    short = np.abs(steps) < _SHORTEST_M
+    straight = np.abs(np.angle(steps[1:] / steps[:-1])) < 1e-5
     feeding = line.bait_kg > 0
     # A transit must not take on a crumb of feed.
     lost = straight & ((short[:-1] & (feeding[:-1] <= feeding[1:])) | (short[1:] & (feeding[1:] <= feeding[:-1])))
@@ -89,7 +91,8 @@ def speeds_m_s(line: RouteLine, settings: BaitingSettings, hold_m: float) -> np.
     # The shortest spell that is faster than a neighbour slows down to it, until none is short.
     while True:
         firsts = np.flatnonzero(np.diff(speeds, prepend=0))
-        spells, spells_m = speeds[firsts], np.add.reduceat(lengths_m, firsts)
+        spells = speeds[firsts]
+        spells_m = np.add.reduceat(lengths_m, firsts)
         beside = np.array([np.append(0, spells[:-1]), np.append(spells[1:], 0)])
         slower = np.where(beside < spells, beside, 0).max(axis=0)
         if not (needless := np.flatnonzero((slower > 0) & (spells_m < hold_m))).size:

@@ -16,11 +16,19 @@ from maps.baiting.fence import fence_rings
 from maps.baiting.plan import Plan
 
 # MAVLink's MAV_CMD, MAV_FRAME, MAV_AUTOPILOT and MAV_TYPE, so that writing a file does not need pymavlink.
-NAV_WAYPOINT, NAV_LOITER_UNLIM, NAV_LOITER_TIME, DO_CHANGE_SPEED = 16, 17, 19, 178
-FRAME_GLOBAL, FRAME_MISSION, FRAME_GLOBAL_RELATIVE_ALT = 0, 2, 3
-_ARDUPILOT, _SURFACE_BOAT = 3, 11
-_GROUND_SPEED, _SAME_THROTTLE = 1, -1
-_STRAIGHT_RAD, _SLIGHT_M = 1e-5, 0.02
+NAV_WAYPOINT = 16
+NAV_LOITER_UNLIM = 17
+NAV_LOITER_TIME = 19
+DO_CHANGE_SPEED = 178
+FRAME_GLOBAL = 0
+FRAME_MISSION = 2
+FRAME_GLOBAL_RELATIVE_ALT = 3
+_ARDUPILOT = 3
+_SURFACE_BOAT = 11
+_GROUND_SPEED = 1
+_SAME_THROTTLE = -1
+_STRAIGHT_RAD = 1e-5
+_SLIGHT_M = 0.02
 _SHARP_RAD = np.radians(25)
 _NEAREST_M = 0.5
 """Between two waypoints."""
@@ -46,7 +54,8 @@ class Mission:
     """
 
     def __init__(self, plan: Plan) -> None:
-        start, wait_s = _Step(0, plan.legs[0].speed_m_s), plan.settings.refill_wait_s
+        start = _Step(0, plan.legs[0].speed_m_s)
+        wait_s = plan.settings.refill_wait_s
         steps = [start._replace(frame=FRAME_GLOBAL), start]
         for first, last in pairwise([0, *plan.refills, len(plan.legs)]):
             steps += _driven(plan, first, last)
@@ -104,7 +113,8 @@ def _turns_m(plan: Plan, first: int, last: int) -> tuple[np.ndarray, np.ndarray]
     numbered = shapely.LineString(np.column_stack([points_m[turning], turning]))
     kept = np.array([round(index) for _, _, index in numbered.simplify(_SLIGHT_M, preserve_topology=False).coords])
     sides = np.diff(points_m[kept] @ [1, 1j])
-    angles_rad, along_m = np.abs(np.angle(sides[1:] / sides[:-1])), plan.along_m[first + kept[1:-1]]
+    angles_rad = np.abs(np.angle(sides[1:] / sides[:-1]))
+    along_m = plan.along_m[first + kept[1:-1]]
     tangents_m = plan.settings.turn_radius_m * np.tan(angles_rad / 2)
     tangents_m = np.minimum(tangents_m, np.minimum(np.abs(sides[1:]), np.abs(sides[:-1])))
     sharp = (angles_rad > _SHARP_RAD) & (tangents_m > _NEAREST_M)

@@ -22,7 +22,8 @@ from maps.baiting.strips import fed_water_m
 from maps.ponds.pond import Pond
 from maps.store.models import CountingModel
 
-FORMAT, FORMAT_VERSION = "crabmap-plan", 2
+FORMAT = "crabmap-plan"
+FORMAT_VERSION = 2
 MAX_BYTES = 20_000_000
 _STRICT = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 _SINCE_FORMAT_2: dict[str, Any] = {

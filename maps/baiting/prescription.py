@@ -35,7 +35,8 @@ def prescribe(
     density_map: DensityMap, points_m: np.ndarray, areas_m2: np.ndarray, settings: BaitingSettings
 ) -> np.ndarray:
     """The feed at each point, as a multiple of the mean over all of them. Each stands for its area."""
-    cells, multiples = density_map.cells_as_counted, np.ones(len(points_m))
+    cells = density_map.cells_as_counted
+    multiples = np.ones(len(points_m))
     under = np.full(len(points_m), -1)
     inside, owners = shapely.STRtree(shapely.points(points_m)).query(cells.shapes_m, "intersects")[::-1]
     under[inside] = owners

@@ -39,7 +39,8 @@ class RouteSegment:
 class Roadmap:
     def __init__(self, dubins: DubinsPlanner, poses: np.ndarray, steps: np.ndarray, ends: np.ndarray) -> None:
         """`steps` are pairs of poses that must be tried, and `ends` the poses at which lanes stop."""
-        self._dubins, self.radius_m = dubins, dubins.radius_m
+        self._dubins = dubins
+        self.radius_m = dubins.radius_m
         self.poses = np.stack([poses, poses * [1, -1]], axis=1).reshape(-1, 2)
         pairs = np.vstack(
             [steps, _near(poses, np.arange(len(poses)), _RANKS), _near(poses, ends, range(1, _NEAR_ENDS))]
@@ -50,7 +51,8 @@ class Roadmap:
         a, b, costs_m = (each[np.isfinite(costs_m) & (a != b)] for each in (a, b, costs_m))
         mirrored = a != b ^ 1  # every path can be driven backwards as well
         edges = np.concatenate([[a, b], [b[mirrored] ^ 1, a[mirrored] ^ 1]], axis=1).astype(np.int32)
-        costs_m, shape = np.append(costs_m, costs_m[mirrored]), (len(self.poses),) * 2
+        costs_m = np.append(costs_m, costs_m[mirrored])
+        shape = (len(self.poses),) * 2
 
         # From a node off the largest circuit, the boat could not get back, or could never have got there.
         circuits = connected_components(sparse.csr_array((costs_m, edges), shape), True, "strong")[1]
@@ -69,7 +71,8 @@ class Roadmap:
 
     def steps_near(self, shape_m: shapely.Geometry, longest_m: float, most: int) -> list[RouteSegment]:
         """An even sample of those that can be driven."""
-        steps, near = self._graph.tocoo(), shapely.contains_xy(shape_m, rows(self.poses[:, 0]))
+        steps = self._graph.tocoo()
+        near = shapely.contains_xy(shape_m, rows(self.poses[:, 0]))
         kept = np.flatnonzero((near & self._on_circuit)[steps.row] & (steps.data > 1) & (steps.data < longest_m))
         a, b = (nodes[kept[:: len(kept) // most + 1]] for nodes in (steps.row, steps.col))
         paths = self._dubins.paths(self.poses[a], self.poses[b])
@@ -99,7 +102,8 @@ class Roadmap:
         costs_m = np.full((len(way), len(way)), np.inf)
         costs_m[a, b] = self._dubins.costs_m(self.poses[way[a]], self.poses[way[b]])
         costs_m[np.arange(len(way) - 1), np.arange(1, len(way))] = np.diff(along_m) + 1e-9  # a zero would be no edge
-        before, kept = dijkstra(costs_m, indices=0, return_predecessors=True)[1], [len(way) - 1]
+        before = dijkstra(costs_m, indices=0, return_predecessors=True)[1]
+        kept = [len(way) - 1]
         while kept[-1]:
             kept.append(before[kept[-1]])
         return kept[::-1]

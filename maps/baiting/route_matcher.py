@@ -7,7 +7,8 @@ import numpy as np
 OFF_COURSE_DEG = 35.0
 _LEAST_CORRIDOR_M = 3.0
 """A receiver can be this far out, however narrow the spread."""
-_BEHIND_M, _AHEAD_M = 5.0, 12.0
+_BEHIND_M = 5.0
+_AHEAD_M = 12.0
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ class Dose:
 class RouteMatcher:
     def __init__(self, points_m: np.ndarray, bait_kg: np.ndarray, spread_width_m: float) -> None:
         points = points_m @ [1, 1j]
-        self._starts, self._lengths_m = points[:-1], np.abs(np.diff(points))
+        self._starts = points[:-1]
+        self._lengths_m = np.abs(np.diff(points))
         self._directions = np.diff(points) / self._lengths_m
         self._ends_along_m = np.cumsum(self._lengths_m)
         self._kg_per_m = bait_kg / self._lengths_m

@@ -7,7 +7,8 @@ import shapely
 
 from maps.baiting.dubins import places_of, rows
 
-_ALONG, _ACROSS = 3, 16
+_ALONG = 3
+_ACROSS = 16
 
 
 def swaths_m(paths: Sequence[np.ndarray], width_m: float, cap: str = "flat") -> np.ndarray:

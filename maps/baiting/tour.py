@@ -48,7 +48,8 @@ def in_order(passes: list[list[SegmentRun]], roadmap: Roadmap, docks: np.ndarray
     costs_m = np.minimum(roadmap.costs_m(exits)[:, entries][owners], _NO_WAY_M)
     costs_m[:2] = np.minimum(roadmap.costs_m(docks).min(axis=0)[entries], _NO_WAY_M)  # on any of the dock's headings
     costs_m[:, :2] = costs_m[:2].T
-    order, waiting = [0], np.arange(len(entries)) >= 2
+    order = [0]
+    waiting = np.arange(len(entries)) >= 2
     while waiting.any():
         order.append(int(np.where(waiting, costs_m[order[-1] ^ 1], np.inf).argmin()))
         waiting[[order[-1], order[-1] ^ 1]] = False
@@ -61,20 +62,23 @@ def in_order(passes: list[list[SegmentRun]], roadmap: Roadmap, docks: np.ndarray
 
 def _improved(ports: np.ndarray, costs_m: np.ndarray) -> np.ndarray | None:
     """The best of reversing a part of the tour, or moving a few passes elsewhere. None if neither helps."""
-    outs, ins = ports[:-1] ^ 1, ports[1:]
+    outs = ports[:-1] ^ 1
+    ins = ports[1:]
     links_m = costs_m[outs, ins]
     gains_m = np.triu(links_m[:, None] + links_m - costs_m[np.ix_(outs, outs)] - costs_m[np.ix_(ins, ins)], 1)
     a, b = np.unravel_index(gains_m.argmax(), gains_m.shape)
     options = [(gains_m[a, b], np.concatenate([ports[: a + 1], ports[b:a:-1] ^ 1, ports[b + 1 :]]))]
     for count in range(1, min(_LONGEST_MOVED + 1, len(links_m) - 1)):
-        firsts, lasts = ins[:-count], outs[count:]
+        firsts = ins[:-count]
+        lasts = outs[count:]
         freed_m = links_m[:-count] + links_m[count:] - costs_m[outs[:-count], ins[count:]]
         offsets = np.arange(len(links_m)) - np.arange(len(firsts))[:, None]
         for back, (heads, tails) in enumerate(((firsts, lasts), (lasts, firsts))):
             gains_m = freed_m[:, None] + links_m - costs_m[np.ix_(heads, outs)] - costs_m[np.ix_(tails, ins)]
             gains_m[(offsets >= 0) & (offsets <= count)] = 0
             a, b = np.unravel_index(gains_m.argmax(), gains_m.shape)
-            moved, rest = ports[a + 1 : a + 1 + count], np.delete(ports, np.s_[a + 1 : a + 1 + count])
+            moved = ports[a + 1 : a + 1 + count]
+            rest = np.delete(ports, np.s_[a + 1 : a + 1 + count])
             options.append(
                 (gains_m[a, b], np.insert(rest, b + 1 - count * (b > a), moved[::-1] ^ 1 if back else moved))
             )
@@ -89,11 +93,13 @@ def in_loads(runs: list[SegmentRun], roadmap: Roadmap, docks: np.ndarray, hopper
     breaks_m = np.concatenate([[0], _STOP_COST_M + from_dock_m[ends[:-1] ^ 1] + from_dock_m[starts[1:]]])
     used_kg = np.cumsum([0, *(run.bait_kg for run in runs)])
     earliest = np.searchsorted(used_kg, used_kg - hopper_kg * (1 + 1e-9))
-    best_m, load_starts = np.zeros(len(used_kg)), np.zeros(len(used_kg), int)
+    best_m = np.zeros(len(used_kg))
+    load_starts = np.zeros(len(used_kg), int)
     for end in range(1, len(used_kg)):
         costs_m = best_m[earliest[end] : end] + breaks_m[earliest[end] : end]
         best_m[end], load_starts[end] = costs_m.min(), earliest[end] + costs_m.argmin()
-    loads, end = [], len(runs)
+    loads = []
+    end = len(runs)
     while end:
         loads.append(runs[load_starts[end] : end])
         end = load_starts[end]

@@ -83,7 +83,8 @@ def _correction(sample: CheckSample) -> Correction:
     if not (seen := sum(part.size for part in sample.sightings)):
         return Correction(None, Interval(0, 0, 0) if missed.estimate else None, None, missed_per_m2)
     judged = [part for part in sample.sightings if _is_judged(part, "crab")]
-    precision, judged_seen = _precision(judged), sum(part.size for part in judged)
+    precision = _precision(judged)
+    judged_seen = sum(part.size for part in judged)
     found = precision.times(judged_seen)
     crabs = found.estimate + missed.estimate + seen - judged_seen
     below = math.hypot(found.estimate - found.low, missed.estimate - missed.low)
@@ -120,7 +121,8 @@ def _missed(parts: Sequence[SampleStratum]) -> Interval:
         scale = part.size / sum(row_m2 for _, row_m2 in sure)
         rows += [(scale * row_m2 / verdict["area_m2"], verdict["missed"]) for verdict, row_m2 in sure]
     weights, taps = np.array(rows).T
-    crabs, one_more = float(weights @ taps), float(weights.mean())
+    crabs = float(weights @ taps)
+    one_more = float(weights.mean())
     # Poisson's variance, or the frames' own scatter where crabs huddle.
     variance = max(float(weights**2 @ taps), len(taps) * float(np.var(weights * taps)))
     # The gamma interval of a weighted count. With no miss found, it still has an upper limit.

@@ -44,7 +44,8 @@ def read_sample(
     own_reels = defaultdict(list)
     for index in np.unique(efforts["reel"]).tolist():
         own_reels[reels[index].survey_id].append(index)
-    answers, sample = read_answers(connection, list(own_reels)), CheckSample([], [])
+    answers = read_answers(connection, list(own_reels))
+    sample = CheckSample([], [])
     if not answers and not to_ask:
         return sample
     subjects = defaultdict(list)

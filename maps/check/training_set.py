@@ -20,7 +20,8 @@ from maps.store.answers import picture_of, read_answers
 from maps.store.database import reading
 from maps.store.location import Db
 
-_TILE_PX, _TILES = 160, (4, 2)
+_TILE_PX = 160
+_TILES = (4, 2)
 _LEAST_SIDE_PX = 4
 
 
@@ -43,7 +44,8 @@ def write_training_set(db: Db, out: Path, progress: Progress = silent) -> Traini
     stretches: dict[str, list[_Labelled]] = defaultdict(list)
     sightings: dict[str, list[_Labelled]] = defaultdict(list)
     with reading(db) as connection:
-        answers, videos = read_answers(connection), _videos(connection)
+        answers = read_answers(connection)
+        videos = _videos(connection)
         for done, (subject, verdict) in enumerate(answers.items()):
             progress(tr("Reading the answers"), done / len(answers))
             if None in verdict.values() or (picture := picture_of(connection, subject)) is None:
@@ -84,9 +86,11 @@ def _videos(connection: Connection) -> dict[str, str]:
 
 def _sheets(crops: list[_Labelled]) -> Iterator[_Labelled]:
     """Training scales a picture to the network's width, so a sighting alone would become a giant."""
-    crops, (across, down) = sorted(crops, key=lambda crop: crop.effort_seq), _TILES
+    crops = sorted(crops, key=lambda crop: crop.effort_seq)
+    across, down = _TILES
     for first in range(0, len(crops), across * down):
-        own, boxes = crops[first : first + across * down], []
+        own = crops[first : first + across * down]
+        boxes = []
         tiles = [Image.open(io.BytesIO(crop.jpeg)).convert("RGB") for crop in own]
         sheet = Image.new("RGB", (across * _TILE_PX, down * _TILE_PX), tuple(ImageStat.Stat(tiles[0]).median))
         for place, (crop, tile) in enumerate(zip(own, tiles, strict=True)):

@@ -162,7 +162,8 @@ class DensityMap:
         return np.bincount(widths_cm.clip(0, _WIDEST_SHELL_CM).astype(int)).tolist()
 
     def summary(self) -> dict[str, Any]:
-        efforts, density = self.observations.efforts, self.density_per_m2
+        efforts = self.observations.efforts
+        density = self.density_per_m2
         return {
             "crabs_seen": self.crabs_seen,
             "area_viewed_m2": round(self.area_viewed_m2, 4),
@@ -185,7 +186,9 @@ class DensityMap:
         }
 
     def _check_summary(self) -> dict[str, Any] | None:
-        check, correction, density = self.check, self.check.correction, self.corrected_per_m2
+        check = self.check
+        correction = self.check.correction
+        density = self.corrected_per_m2
         if not check.sightings + check.stretches:
             return None
         return {
@@ -199,7 +202,8 @@ class DensityMap:
         }
 
     def _pond_summary(self, pond: Pond) -> dict[str, Any]:
-        mean, change = self.mean_per_m2, self.change
+        mean = self.mean_per_m2
+        change = self.change
         return {
             "pond": pond.name,
             "pond_area_m2": round(pond.area_m2, 2),

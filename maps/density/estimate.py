@@ -17,7 +17,8 @@ REACH_M = 10.0
 """Water further than this from any effort is not surveyed."""
 LEAST_VIEWED_M2 = 1.0
 # Log-normal priors on the field's range and deviation. They matter only where there are few crabs.
-_USUAL, _SPREADS = np.log([30, 0.6]), np.array([0.8, 0.8])
+_USUAL = np.log([30, 0.6])
+_SPREADS = np.array([0.8, 0.8])
 _BLOCK_M = 10.0
 _PATCHY_EVIDENCE = 3.0
 _HOT_RATIO = 1.5
@@ -39,12 +40,16 @@ class DensityEstimate:
     def __init__(
         self, mesh: Mesh, field: GaussianField, tally: CellTally, surveyed: np.ndarray, like: "DensityEstimate | None"
     ) -> None:
-        self._mesh, self._field, self._tally, self.surveyed = mesh, field, tally, surveyed
+        self._mesh = mesh
+        self._field = field
+        self._tally = tally
+        self.surveyed = surveyed
         self._shape: np.ndarray = like._shape if like else _USUAL
         self._worth = 1 / tally.repeats
         self._posterior = self._best_fit(None)
         self._worth = np.minimum(self._worth / self._dispersion(), 1)
-        self._posterior, counts = self._best_fit(self._posterior), self._counts
+        self._posterior = self._best_fit(self._posterior)
+        counts = self._counts
         self.patchy = self._posterior.evidence - counts.even_evidence > _PATCHY_EVIDENCE
 
         # The fit is the mode of the log density, and a total needs the mean of the density itself.
@@ -106,16 +111,20 @@ class DensityEstimate:
         return FieldCounts(crabs, viewed_m2, self._field.effects_of(self._tally.near_bank))
 
     def _best_fit(self, start: FieldPosterior | None) -> FieldPosterior:
-        counts, cell_m = self._counts, self._mesh.cell_m
+        counts = self._counts
+        cell_m = self._mesh.cell_m
         bounds = np.log([[max(2.5 * cell_m, 6), max(min(60 * cell_m, 200), 10 * cell_m)], [0.1, 2.5]])
-        best, best_cost = start, np.inf
+        best = start
+        best_cost = np.inf
 
         def cost(shape: np.ndarray) -> float:
             nonlocal best, best_cost
             fit = FieldPosterior(self._field.prior(*np.exp(shape)), counts, best)
             value = float(np.sum(((shape - _USUAL) / _SPREADS) ** 2) / 2 - fit.evidence)
             if value < best_cost:
-                best, best_cost, self._shape = fit, value, shape.copy()
+                best = fit
+                best_cost = value
+                self._shape = shape.copy()
             return value
 
         first = np.clip(self._shape, bounds[:, 0] + 0.3, bounds[:, 1])
@@ -134,7 +143,8 @@ class DensityEstimate:
         blocks = np.unique(np.floor(self._mesh.centres_m / _BLOCK_M) @ [1, 1j], return_inverse=True)[1][
             self._field.order
         ]
-        seen, due = np.bincount(blocks, counts.crabs), np.bincount(blocks, expected)
+        seen = np.bincount(blocks, counts.crabs)
+        due = np.bincount(blocks, expected)
         used = due > 0.3
         freedom = used.sum() - (expected * self._posterior.variances(counts.effects))[used[blocks]].sum()
         if freedom < used.sum() / 3:  # the field is too fine for these blocks to tell

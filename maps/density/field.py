@@ -82,7 +82,9 @@ class FieldPosterior:
     """Of the log density, which is the field's `values` plus the effects times their `weights`."""
 
     def __init__(self, prior: FieldPrior, counts: FieldCounts, start: "FieldPosterior | None" = None) -> None:
-        crabs, viewed_m2, effects = counts.crabs, counts.viewed_m2, counts.effects
+        crabs = counts.crabs
+        viewed_m2 = counts.viewed_m2
+        effects = counts.effects
         level = np.eye(effects.shape[1])[0]
         precisions = (1 - level) / _BANK_DEVIATION**2
         self.values: np.ndarray = start.values if start else np.zeros(len(crabs))
@@ -91,7 +93,8 @@ class FieldPosterior:
         )
         for _ in range(50):  # Newton's steps
             expected = viewed_m2 * np.exp(self.log_density(effects))
-            bands, tied = prior.bands.copy(order="F"), expected[:, None] * effects
+            bands = prior.bands.copy(order="F")
+            tied = expected[:, None] * effects
             bands[0] += expected
             self._root = _cholesky(bands)
             self._expected = expected
@@ -105,7 +108,8 @@ class FieldPosterior:
             step = solved[:, 0] - self._taken @ effect_step
             largest = np.abs(step + effects @ effect_step).max()
             share = min(1, 1 / max(largest, 1e-9))
-            self.values, self.weights = self.values + share * step, self.weights + share * effect_step
+            self.values = self.values + share * step
+            self.weights = self.weights + share * effect_step
             if largest < 0.03:
                 break
         logs = self.log_density(effects)
@@ -170,13 +174,17 @@ def _log_det(root: np.ndarray) -> float:
 def _inverse_diagonal(root: np.ndarray) -> np.ndarray:
     """Takahashi's recursion. It needs only the band of the inverse, which it keeps in a window that wraps round."""
     size, count = root.shape
-    window, column, diagonal = np.zeros((size, size)), np.zeros(size), np.empty(count)
+    window = np.zeros((size, size))
+    column = np.zeros(size)
+    diagonal = np.empty(count)
     for row in reversed(range(count)):
         own = row % size
-        column[own:], column[:own] = root[: size - own, row], root[size - own :, row]
+        column[own:] = root[: size - own, row]
+        column[:own] = root[size - own :, row]
         column /= root[0, row]
         column[own] = 0
         covariances = -(window @ column)
         covariances[own] = diagonal[row] = root[0, row] ** -2 - column @ covariances
-        window[own], window[:, own] = covariances, covariances
+        window[own] = covariances
+        window[:, own] = covariances
     return diagonal

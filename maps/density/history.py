@@ -54,7 +54,10 @@ def trend_of(efforts: np.ndarray, mesh: Mesh, progress: Progress) -> list[DayFig
     if not len(efforts):
         return []
     mesh = Mesh(mesh.water_m, max(mesh.cell_m, min(math.sqrt(mesh.water_m.area / _TREND_CELLS), 0.8 * REACH_M)))
-    field, figures, last, days = GaussianField(mesh), [], None, by_day(efforts)
+    field = GaussianField(mesh)
+    figures = []
+    last = None
+    days = by_day(efforts)
     for done, (day, rows) in enumerate(days.items()):
         progress(tr("Working out the trend"), done / len(days))
         if estimate := estimate_of(mesh, field, CellTally.on(mesh, efforts[rows]), last):
@@ -66,7 +69,8 @@ def change_between(mesh: Mesh, since: date, before: DensityEstimate, after: Dens
     """None if they share no water."""
     if not (shared := before.surveyed & after.surveyed).any():
         return None
-    old, new = before.total(shared), after.total(shared)
+    old = before.total(shared)
+    new = after.total(shared)
     difference = new.estimate - old.estimate
     low = difference - math.hypot(new.estimate - new.low, old.high - old.estimate)
     high = difference + math.hypot(new.high - new.estimate, old.estimate - old.low)

@@ -43,7 +43,8 @@ class Mesh:
                     water_m=usual_cell_m(water_m),
                 ),
             )
-        self.water_m, self.cell_m = water_m, cell_m
+        self.water_m = water_m
+        self.cell_m = cell_m
         shapely.prepare(water_m)
         low_m, high_m = np.reshape(water_m.bounds, (2, 2))
         self._counts = np.maximum(np.ceil((high_m - low_m) / cell_m - 0.01), 1).astype(int)
@@ -54,10 +55,12 @@ class Mesh:
         squares = np.indices(self._counts).reshape(2, -1).T
         boxes = shapely.box(*(self.corner_m + squares * cell_m).T, *(self.corner_m + (squares + 1) * cell_m).T)
         cut = shapely.intersects(water_m, boxes) & ~(whole := shapely.contains_properly(water_m, boxes))
-        boxes[cut], boxes[~cut & ~whole] = shapely.intersection(boxes[cut], water_m), None
+        boxes[cut] = shapely.intersection(boxes[cut], water_m)
+        boxes[~cut & ~whole] = None
         pieces, owners = shapely.get_parts(boxes, return_index=True)
         kept = shapely.area(pieces) > min(1e-3 * cell_m**2, 0.02)  # thinner slivers do not survive rounding to degrees
-        self.shapes_m, self.squares = pieces[kept], squares[owners[kept]]
+        self.shapes_m = pieces[kept]
+        self.squares = squares[owners[kept]]
         self.areas_m2 = shapely.area(self.shapes_m)
         self.centres_m = shapely.get_coordinates(shapely.centroid(self.shapes_m))
 
@@ -70,7 +73,8 @@ class Mesh:
         a, b = shapely.STRtree(self.shapes_m).query(self.shapes_m).astype(np.int32)  # as older SciPy's graphs need
         steps = self.squares[b] - self.squares[a]
         a, b = (each[(steps >= 0).all(axis=1) & (steps.sum(axis=1) == 1)] for each in (a, b))
-        shares, whole = np.ones(len(a)), self.areas_m2 > 0.9999 * self.cell_m**2
+        shares = np.ones(len(a))
+        whole = self.areas_m2 > 0.9999 * self.cell_m**2
         cut = ~(whole[a] & whole[b])
         shares[cut] = shapely.length(shapely.intersection(self.shapes_m[a[cut]], self.shapes_m[b[cut]])) / self.cell_m
         one_way = sparse.csr_array((shares[shares > 0], (a[shares > 0], b[shares > 0])), (len(self),) * 2)

@@ -55,7 +55,8 @@ class Observations:
     @property
     def gaps_s(self) -> dict[str, float]:
         """Camera-seconds without effort, by cause."""
-        seconds, causes = self.gaps["end_s"] - self.gaps["start_s"], self.gaps["cause"]
+        seconds = self.gaps["end_s"] - self.gaps["start_s"]
+        causes = self.gaps["cause"]
         return {cause: float(seconds[causes == cause].sum()) for cause in sorted(set(causes))}
 
     @property
@@ -70,7 +71,9 @@ class ObservationReader:
     """Reads the reels that count. With a pond and its mesh, it keeps only what was seen there."""
 
     def __init__(self, connection: Connection, reels: Sequence[Reel], place: tuple[Pond, Mesh] | None = None) -> None:
-        self._connection, self.reels, self.place = connection, reels, place
+        self._connection = connection
+        self.reels = reels
+        self.place = place
 
     def latest_days(self) -> tuple[int | None, int | None]:
         """The last on which the boat was out, and the last with effort."""
@@ -86,8 +89,11 @@ class ObservationReader:
 
     def observe(self, shown: range, also: Callable[[int], bool], progress: Progress) -> tuple[Observations, np.ndarray]:
         """All of the days `shown`, and the bare effort rows of the other days that are `also` wanted."""
-        efforts, others = [np.empty(0, EFFORT_DTYPE)], [np.empty(0, EFFORT_DTYPE)]
-        sightings, gaps, spare_bytes = [np.empty(0, SIGHTING_DTYPE)], [np.empty(0, _REEL_GAP_DTYPE)], _PICTURE_BYTES
+        efforts = [np.empty(0, EFFORT_DTYPE)]
+        others = [np.empty(0, EFFORT_DTYPE)]
+        sightings = [np.empty(0, SIGHTING_DTYPE)]
+        gaps = [np.empty(0, _REEL_GAP_DTYPE)]
+        spare_bytes = _PICTURE_BYTES
         named = named_surveys(self._connection)
         for index, reel in reversed(list(enumerate(self.reels))):  # so that the pictures are the latest
             progress(tr("Reading the store"), 1 - index / len(self.reels))
@@ -217,7 +223,8 @@ def _described(seen: np.ndarray, efforts: np.ndarray, reel: Reel) -> np.ndarray:
     sightings = np.empty(len(seen), SIGHTING_DTYPE)
     for name in _SEEN:
         sightings[name] = seen[name]
-    sightings["survey_id"], sightings["camera"] = reel.survey_id, reel.camera
+    sightings["survey_id"] = reel.survey_id
+    sightings["camera"] = reel.camera
     for name in ("height_measured", "area_m2", "passed_m2"):
         sightings[name] = efforts[name]
     return sightings

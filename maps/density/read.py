@@ -86,7 +86,8 @@ def read_map(db: Db, request: MapRequest = MapRequest(), progress: Progress = si
     since = number_of(request.compare) if request.compare else None
     with reading(db) as connection:
         observer = _observer(connection, request)
-        counted, place = observer.reels, observer.place
+        counted = observer.reels
+        place = observer.place
         pond = place[0] if place else None
         latest, latest_effort = observer.latest_days()
         if pond and latest is None:
@@ -185,7 +186,8 @@ def _in_pond(
 ) -> DensityMap:
     progress(tr("Estimating the density"), 0)
     mark_repeats(others)
-    field, tally = GaussianField(mesh), CellTally.on(mesh, bare.observations.efforts)
+    field = GaussianField(mesh)
+    tally = CellTally.on(mesh, bare.observations.efforts)
     estimate = estimate_of(mesh, field, tally)
     result = replace(
         bare, pond=pond, cells=pond_cells(mesh, tally, estimate, passes), visible_fraction=request.visible_fraction
@@ -193,7 +195,8 @@ def _in_pond(
     if not estimate or not bare.days:
         return result
     change = _change(mesh, field, estimate, bare, others, number_of(request.compare)) if request.compare else None
-    trend, (first, last) = [], bare.days
+    trend = []
+    first, last = bare.days
     if request.trend:
         earlier = others[(others["day"] < number_of(first)) & (others["day"] > number_of(last) - _SEASON_DAYS)]
         own = (

@@ -16,7 +16,8 @@ _MOST_MODELS = 3
 
 
 def finding(density_map: DensityMap, say: Translator) -> str:
-    pond, total = density_map.pond, density_map.total
+    pond = density_map.pond
+    total = density_map.total
     if not density_map.days:
         return say("no_survey")
     if density_map.density_per_m2 is None:
@@ -35,7 +36,8 @@ def finding(density_map: DensityMap, say: Translator) -> str:
 
 
 def figures(density_map: DensityMap, say: Translator) -> list[tuple[str, str]]:
-    pond, rows = density_map.pond, []
+    pond = density_map.pond
+    rows = []
     if mean := density_map.mean_per_m2:
         rows += [(say("per_mu"), _range(mean.times(MU_M2), say)), (say("per_m2"), _range(mean, say, ".2f"))]
     if stock := density_map.stock:
@@ -63,7 +65,8 @@ def figures(density_map: DensityMap, say: Translator) -> list[tuple[str, str]]:
         rows += check_figures(density_map, say)
     rows += counting_figures(density_map, say)
     if density_map.total:
-        viewed, surveyed = _percent(density_map.viewed_share), _percent(density_map.surveyed_share)
+        viewed = _percent(density_map.viewed_share)
+        surveyed = _percent(density_map.surveyed_share)
         rows.append((say("rests_on"), say("shares", viewed=viewed, surveyed=surveyed)))
     if density_map.days:
         rows.append((say("survey_day"), say("trips", days=_days(density_map, say), count=density_map.surveys)))

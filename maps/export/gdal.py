@@ -31,7 +31,8 @@ _MOST_PIXELS = 10_000_000
 
 
 def write_geopackage(table: FeatureTable, path: Path) -> None:
-    about, memory = {"DESCRIPTION": table.finding, "SUMMARY": json.dumps(table.summary)}, io.BytesIO()
+    about = {"DESCRIPTION": table.finding, "SUMMARY": json.dumps(table.summary)}
+    memory = io.BytesIO()
     # Older QGIS warns of any later version.
     _write(table, memory, {}, driver="GPKG", layer=table.name, layer_metadata=about, dataset_options={"VERSION": "1.2"})
     write_bytes(path, memory.getvalue())
@@ -65,7 +66,8 @@ def write_shapefile(table: FeatureTable, path: Path) -> None:
 def _write(table: FeatureTable, target: str | io.BytesIO, names: dict[str, str], **options: Any) -> None:
     from pyogrio import raw
 
-    fields, shapes = [names.get(name, name) for name in table.columns], shapely.to_wkb(table.shapes)
+    fields = [names.get(name, name) for name in table.columns]
+    shapes = shapely.to_wkb(table.shapes)
     raw.write(
         target, shapes, list(table.columns.values()), fields, geometry_type=table.kind, crs="EPSG:4326", **options
     )
@@ -84,7 +86,8 @@ def write_geotiff(density_map: DensityMap, path: Path, language: str) -> None:
                 density_map=description(density_map, map_translator("en")),
             ),
         )
-    first, last = cells.squares.min(axis=0), cells.squares.max(axis=0)
+    first = cells.squares.min(axis=0)
+    last = cells.squares.max(axis=0)
     width, height = (last - first + 1).tolist()
     if width * height > _MOST_PIXELS:
         raise CrabmapError(

@@ -25,7 +25,8 @@ _MOST_GAPS = 4000
 
 
 def write_page(density_map: DensityMap, path: Path, language: str | None) -> None:
-    says, drawing = [map_translator(each) for each in LANGUAGES], MapDrawing(density_map)
+    says = [map_translator(each) for each in LANGUAGES]
+    drawing = MapDrawing(density_map)
     mapped = bool(density_map.cells.surveyed.any())
     scripts = [
         _asset(name) for name in ("leaflet/leaflet.js", "language.js", "map.js") if mapped or name == "language.js"
@@ -65,7 +66,9 @@ def _polygons(shape_m: shapely.Geometry) -> list[Any]:
 
 def _layers(drawing: MapDrawing) -> dict[str, Any]:
     density_map = drawing.density_map
-    cells, gaps, seen = density_map.cells, density_map.observations.gaps, density_map.sightings
+    cells = density_map.cells
+    gaps = density_map.observations.gaps
+    seen = density_map.sightings
     values = np.column_stack(
         [cells.density_per_m2, cells.low_per_m2, cells.high_per_m2, cells.crabs_seen, cells.viewed_m2]
     )
@@ -119,7 +122,8 @@ def svg_view(shape_m: shapely.Geometry) -> str:
 
 def still_of(drawing: MapDrawing) -> dict[str, Any]:
     """A plain picture, for previews in chat programs, which run no script."""
-    colours, shapes_m = np.array(drawing.colours), shapely.simplify(drawing.density_map.cells.shapes_m, 0.1)
+    colours = np.array(drawing.colours)
+    shapes_m = shapely.simplify(drawing.density_map.cells.shapes_m, 0.1)
     shades = {colour: svg_path(shapes_m[colours == colour]) for colour in sorted(filter(None, set(drawing.colours)))}
     return _seen_still(drawing.water_m, drawing.seen_m) | {"shades": shades}
 
@@ -147,9 +151,7 @@ def _trend(density_map: DensityMap) -> dict[str, Any] | None:
     """In shares of the chart's width and height."""
     if len(trend := density_map.trend) < 2:
         return None
-    top, first, span = (
-        round_up(max(each.per_m2.high for each in trend), (1, 1.5, 2, 3, 4, 6, 8)),
-        trend[0].day,
-        trend[-1].day - trend[0].day,
-    )
+    top = round_up(max(each.per_m2.high for each in trend), (1, 1.5, 2, 3, 4, 6, 8))
+    first = trend[0].day
+    span = trend[-1].day - trend[0].day
     return {"top": top, "points": [((each.day - first) / span, each.per_m2.times(1 / top), each) for each in trend]}

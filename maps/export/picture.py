@@ -30,7 +30,8 @@ from maps.export.fonts import families_for
 from maps.export.messages import map_translator
 from maps.store.models import CountingModel
 
-A4_IN, CHAT_IN = (8.27, 11.69), (6.4, 9.6)
+A4_IN = (8.27, 11.69)
+CHAT_IN = (6.4, 9.6)
 _MARGIN_IN = 0.4
 _SEEN_WIDTH_IN = 1.9
 _SEEN_KEYS_IN = 1.0
@@ -42,8 +43,11 @@ LOOKS: dict[str, dict[str, Any]] = {
 
 
 def write_picture(density_map: DensityMap, path: Path, language: str) -> None:
-    say, printed = map_translator(language), path.suffix.lower() == ".pdf"
-    headline, title, rows = finding(density_map, say), description(density_map, say), figures(density_map, say)
+    say = map_translator(language)
+    printed = path.suffix.lower() == ".pdf"
+    headline = finding(density_map, say)
+    title = description(density_map, say)
+    rows = figures(density_map, say)
     with (
         picture_style(say, density_map.pond.name if density_map.pond else "", density_map.models),
         atomic_path(path) as scratch,
@@ -79,7 +83,8 @@ class PageLayout:
     def __init__(self, figure: Figure) -> None:
         self.figure = figure
         self.width_in, self.top_in = figure.get_size_inches() - [2 * _MARGIN_IN, _MARGIN_IN]
-        self.foot_in, self._foot_texts = _MARGIN_IN, list[Any]()
+        self.foot_in = _MARGIN_IN
+        self._foot_texts = list[Any]()
 
     def write(self, text: str, size_pt: float, at_foot: bool = False) -> None:
         lines = _wrapped(text, self.width_in * 72 / size_pt)
@@ -119,8 +124,10 @@ def outline_of(shape_m: shapely.Geometry) -> Outline:
 
 
 def _draw_map(sheet: PageLayout, drawing: MapDrawing, say: Translator) -> None:
-    density_map, foot_in = drawing.density_map, sheet.foot_in + 1.1
-    cells, change = density_map.cells, density_map.change
+    density_map = drawing.density_map
+    foot_in = sheet.foot_in + 1.1
+    cells = density_map.cells
+    change = density_map.change
     width_in = draw_seen(sheet, foot_in, drawing.water_m, drawing.seen_m, say)
     axes = sheet.axes(0, foot_in, width_in, sheet.top_in - foot_in)
     axes.set_axis_off()
@@ -184,7 +191,8 @@ def draw_frame(axes: Axes, water_m: shapely.Geometry, say: Translator) -> None:
     """The scale and north go under the pond."""
     west_m, south_m, east_m, north_m = water_m.bounds
     unit_m = max(east_m - west_m, north_m - south_m) / 100
-    bar_m, ink = round_up(12 * unit_m), COLOURS["ink"]
+    bar_m = round_up(12 * unit_m)
+    ink = COLOURS["ink"]
     east_m = max(east_m, west_m + bar_m + 30 * unit_m)
     axes.plot([west_m] * 2 + [west_m + bar_m] * 2, south_m - np.array([4, 6, 6, 4]) * unit_m, color=ink, linewidth=1.2)
     axes.text(west_m + bar_m + 2 * unit_m, south_m - 6 * unit_m, say("metres", length=f"{bar_m:g}"))
@@ -194,7 +202,9 @@ def draw_frame(axes: Axes, water_m: shapely.Geometry, say: Translator) -> None:
 
 
 def _draw_charts(sheet: PageLayout, density_map: DensityMap, say: Translator) -> None:
-    trend, shells, count = density_map.trend, density_map.shells_by_cm, 0
+    trend = density_map.trend
+    shells = density_map.shells_by_cm
+    count = 0
 
     def chart(title: str) -> Axes:
         axes = sheet.axes(0.4 + count * sheet.width_in / 2, sheet.foot_in + 0.45, sheet.width_in / 2 - 0.6, 1.2)
@@ -205,7 +215,9 @@ def _draw_charts(sheet: PageLayout, density_map: DensityMap, say: Translator) ->
 
     if len(trend) > 1:
         sheet.write(say("about_trend"), 8.5, at_foot=True)
-        axes, days, count = chart("trend"), date2num([each.day for each in trend]), count + 1
+        axes = chart("trend")
+        days = date2num([each.day for each in trend])
+        count = count + 1
         axes.vlines(days, [each.per_m2.low for each in trend], [each.per_m2.high for each in trend], COLOURS["fair"])
         fills = [COLOURS["good"] if each.surveyed_share >= WHOLE_TREND_SHARE else "white" for each in trend]
         axes.scatter(days, [each.per_m2.estimate for each in trend], 14, fills, edgecolors=COLOURS["good"], zorder=3)

@@ -40,7 +40,8 @@ class FeatureTable:
 
 
 def cell_table(density_map: DensityMap, language: str) -> FeatureTable:
-    cells, plane = density_map.cells, density_map.plane
+    cells = density_map.cells
+    plane = density_map.plane
     lon, lat = shapely.get_coordinates(plane.in_degrees(shapely.centroid(cells.shapes_m))).round(8).T
     columns = {
         "lat": lat,
@@ -115,7 +116,8 @@ def _table(
     columns: dict[str, np.ndarray],
     colours: list[str | None] | None = None,
 ) -> FeatureTable:
-    say, pond = map_translator(language), density_map.pond
+    say = map_translator(language)
+    pond = density_map.pond
     title = pond.name if pond else say("title")
     return FeatureTable(
         name, kind, shapes, columns, title, description(density_map, say), density_map.summary(), colours

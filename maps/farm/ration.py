@@ -15,8 +15,12 @@ from crabcore.translation import tr
 from maps.export.plan.messages import plan_translator
 
 MAX_BYTES = 100_000
-MAX_STOCK, MAX_WEIGHT_G, MAX_PERCENT, MAX_WATER_C = 10**8, 600, 30, 45
-_LEAST_WEIGHT_G, _LEAST_TOP_PERCENT = 0.5, 0.3
+MAX_STOCK = 10**8
+MAX_WEIGHT_G = 600
+MAX_PERCENT = 30
+MAX_WATER_C = 45
+_LEAST_WEIGHT_G = 0.5
+_LEAST_TOP_PERCENT = 0.3
 _CELL = re.compile(r"'?([-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?)\s*(?:%|g|克|°?c|度)?", re.IGNORECASE)
 
 
@@ -48,8 +52,11 @@ class RationSuggestion:
 
     def working(self, language: str = "en") -> list[str]:
         """The arithmetic, a step to a line."""
-        say, percent, biomass = plan_translator(language), f"{self.percent:.3g}", f"{round(self.biomass_kg, 2):,g}"
-        weight, water = f"{self.mean_weight_g:g}", f"{self.water_c:g}"
+        say = plan_translator(language)
+        percent = f"{self.percent:.3g}"
+        biomass = f"{round(self.biomass_kg, 2):,g}"
+        weight = f"{self.mean_weight_g:g}"
+        water = f"{self.water_c:g}"
         return [
             say("biomass", stock=f"{self.stock:,}", weight=weight, kg=biomass),
             *(say("table_cell", water=f"{c:g}", weight=f"{g:g}", percent=f"{each:g}") for c, g, each in self.cells),

@@ -59,7 +59,9 @@ def make_pond(
         chosen = _chosen(boundary.outlines, feature, name)
         water = _polygon(chosen, reading)
         rings.check_area(Pond(name, water).area_m2)
-        hull, land, zones = _hull(chosen), [], []
+        hull = _hull(chosen)
+        land = []
+        zones = []
         for other in boundary.outlines:
             if _NO_GO.search(other.name) and other is not chosen and hull.intersects(_hull(other)):
                 zones.append(_polygon(other, BoundaryOptions(reading.gcj02)))

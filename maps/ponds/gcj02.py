@@ -6,7 +6,8 @@ from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.translation import tr
 
-_KRASOVSKY_M, _KRASOVSKY_E2 = 6_378_245.0, 0.00669342162296594323
+_KRASOVSKY_M = 6_378_245.0
+_KRASOVSKY_E2 = 0.00669342162296594323
 _CHINA = np.array([[72.0, 0.8], [137.9, 55.9]])
 # Each wave's half period in degrees, and its height in metres.
 _SHARED_WAVES = {1 / 6: 20, 1 / 2: 20}

@@ -44,7 +44,8 @@ class Pond:
 
 def same_water(a: shapely.Geometry, b: shapely.Geometry) -> bool:
     """Whether two outlines are of one pond, whatever it is called."""
-    a, b = a.buffer(0), b.buffer(0)
+    a = a.buffer(0)
+    b = b.buffer(0)
     return bool(a.intersection(b).area > 0.5 * min(a.area, b.area))
 
 

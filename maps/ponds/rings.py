@@ -83,7 +83,8 @@ def lapped(lon_lat: np.ndarray, bank_m: float) -> shapely.Polygon:
     """The loop that a track closes, without the way to it, its overlap and the receiver's jitter."""
     plane = plane_at(track := shapely.LineString(lon_lat))
     track_m = plane.in_metres(track).simplify(_LAP_DETAIL_M)
-    start_m, end_m = track_m.coords[0], track_m.coords[-1]
+    start_m = track_m.coords[0]
+    end_m = track_m.coords[-1]
     closed_m = shapely.node(shapely.LineString([*track_m.coords, start_m]))
     faces_m = shapely.get_parts(shapely.polygonize(shapely.get_parts(closed_m)))
     if not len(faces_m):

@@ -16,13 +16,18 @@ _LOCK_WAIT_S = 1.0
 
 class SurveyAppender:
     def __init__(self, db: Db, survey: Survey) -> None:
-        self._db, self._survey, self._written = db, survey, Written()
+        self._db = db
+        self._survey = survey
+        self._written = Written()
         self._sound = False
 
     def append(self, records: Sequence[Record]) -> None:
         """In one transaction, synced to disk. If it fails, nothing was stored and it can be called again."""
-        survey, footage, written = self._survey, schema.footage, self._written
-        was_sound, self._sound = self._sound, False
+        survey = self._survey
+        footage = schema.footage
+        written = self._written
+        was_sound = self._sound
+        self._sound = False
         with (appending if was_sound else writing)(self._db, _LOCK_WAIT_S) as connection:
             # Also after a failure, since the file may have been taken off the boat.
             if not was_sound and not connection.scalar(select(schema.survey.c.id).filter_by(id=survey.id)):
@@ -34,4 +39,5 @@ class SurveyAppender:
                 end_s = max(record.end_s for record in records if record.camera == camera)
                 own = footage.update().filter_by(survey_id=survey.id, camera=camera)
                 connection.execute(own.where(footage.c.end_s < end_s).values(end_s=end_s))
-        self._written, self._sound = written, True
+        self._written = written
+        self._sound = True

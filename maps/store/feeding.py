@@ -41,7 +41,8 @@ def read_feeding(connection: Connection, feeding_id: str) -> Feeding:
 
 def list_feedings(connection: Connection) -> list[FeedingTotals]:
     """The latest last."""
-    feeding, feed = schema.feeding.c, schema.feed.c
+    feeding = schema.feeding.c
+    feed = schema.feed.c
     named = feeding.id, feeding.stored_s, feeding.boat, feeding.pond, feeding.ration_kg
     totals_kg = (func.coalesce(func.sum(feed.kg).filter(feed.dry_run == dry_run), 0.0) for dry_run in (False, True))
     query = select(*named, *totals_kg, func.max(feed.end_s).filter(~feed.dry_run)).outerjoin(schema.feed)
@@ -61,14 +62,19 @@ class FeedLog:
     """One run's rows of one feeding, stored as they are commanded."""
 
     def __init__(self, db: Db, feeding: Feeding) -> None:
-        self._db, self._feeding = db, feeding
-        self._key, self._count, self._sound = {"run_id": str(uuid.uuid4()), "feeding_id": feeding.id}, 0, False
+        self._db = db
+        self._feeding = feeding
+        self._key = {"run_id": str(uuid.uuid4()), "feeding_id": feeding.id}
+        self._count = 0
+        self._sound = False
 
     def append(self, records: Sequence[FeedRecord]) -> None:
         """In one transaction. If it fails, nothing was stored and it can be called again."""
-        was_sound, self._sound = self._sound, False
+        was_sound = self._sound
+        self._sound = False
         with (appending if was_sound else writing)(self._db, _LOCK_WAIT_S) as connection:
             add_feeding(connection, self._feeding)  # the file may have been taken off the boat
             rows = [asdict(each) | self._key | {"seq": seq} for seq, each in enumerate(records, self._count)]
             connection.execute(schema.feed.insert(), rows)
-        self._count, self._sound = self._count + len(records), True
+        self._count = self._count + len(records)
+        self._sound = True

@@ -52,7 +52,8 @@ def _merge_one(origin: Connection, target: Connection, progress: Progress) -> in
     for table in (schema.exclusion, schema.pond, schema.feeding, schema.answer):
         for edit_id in _lacking(origin, target, table):
             _copy(origin, target, table, table.c.id == edit_id)
-    had, feed = _last_seqs(target, schema.feed.c.run_id), schema.feed.c
+    had = _last_seqs(target, schema.feed.c.run_id)
+    feed = schema.feed.c
     for run_id, seq in _last_seqs(origin, feed.run_id).items():
         if seq > had.get(run_id, -1):
             _copy(origin, target, schema.feed, (feed.run_id == run_id) & (feed.seq > had.get(run_id, -1)))

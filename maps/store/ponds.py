@@ -103,7 +103,9 @@ def _ponds(connection: Connection) -> dict[str, tuple[Pond, list[str]]]:
     ponds: dict[str, tuple[Pond, list[str]]] = {}
     edits = [edit for edit in latest_edits(connection, schema.pond, "pond_id") if edit.name is not None]
     for edit in sorted(edits, key=lambda edit: (edit.stored_s, edit.id)):
-        water, name, number = shapely.from_geojson(edit.water), edit.name, 1
+        water = shapely.from_geojson(edit.water)
+        name = edit.name
+        number = 1
         while (other := ponds.get(_key(name))) and not same_water(water, other[0].water):
             number += 1
             name = f"{edit.name} ({number})"

@@ -71,7 +71,8 @@ def supersede(connection: Connection, survey_id: str) -> list[str]:
     Each claim depends on its two surveys alone, so the order in which surveys arrive does not matter.
     """
     standing = {(reel.survey_id, reel.camera) for reel in reels(connection) if not reel.superseded}
-    dated, replaced = select(footage, survey.c.stored_s).join(survey), set()
+    dated = select(footage, survey.c.stored_s).join(survey)
+    replaced = set()
     for own in connection.execute(dated.where(footage.c.survey_id == survey_id)).all():
         overlapping = and_(footage.c.camera == own.camera, footage.c.start_s < own.end_s, footage.c.end_s > own.start_s)
         rivals = dated.where(
@@ -108,7 +109,8 @@ def _same_track(connection: Connection, new_id: str, old_id: str, camera: str) -
         query = select(*columns).where(effort.c.survey_id == survey_id, effort.c.camera == camera)
         return np.array([tuple(row) for row in connection.execute(query.order_by(effort.c.end_s))]).reshape(-1, 3).T
 
-    (times_s, lats, lons), (old_times_s, old_lats, old_lons) = track(new_id), track(old_id)
+    times_s, lats, lons = track(new_id)
+    old_times_s, old_lats, old_lons = track(old_id)
     if not len(times_s) or not len(old_times_s):
         return False
     nearest = np.interp(times_s, old_times_s, np.arange(len(old_times_s))).round().astype(int)

@@ -33,7 +33,10 @@ class SurveyListing:
 
 
 def list_surveys(connection: Connection) -> list[SurveyListing]:
-    effort, sighting, gap, by_survey = schema.effort.c, schema.sighting.c, schema.gap.c, defaultdict(list)
+    effort = schema.effort.c
+    sighting = schema.sighting.c
+    gap = schema.gap.c
+    by_survey = defaultdict(list)
 
     def each_surveys(survey_id: Column[str], figure: ColumnElement[Any]) -> dict[str, Any]:
         return {row[0]: row[1] for row in connection.execute(select(survey_id, figure).group_by(survey_id))}

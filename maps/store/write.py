@@ -55,7 +55,9 @@ def _columns(record: object, table: Table) -> dict[str, Any]:
 
 class _Writer:
     def __init__(self, connection: Connection, survey_id: str, written: Written) -> None:
-        self._connection, self._survey_id, self.written = connection, survey_id, written
+        self._connection = connection
+        self._survey_id = survey_id
+        self.written = written
         self._waiting: dict[Table, list[dict[str, Any]]] = defaultdict(list)
         self._pictures: dict[int, dict[str, Any]] = {}
 
@@ -84,7 +86,8 @@ class _Writer:
         """Reservoir sampling: at every moment, those kept are a uniformly random sample of those offered."""
         if picture is None:
             return
-        seqs, slot = _PICTURE_SEQS[kind], self.written[kind]
+        seqs = _PICTURE_SEQS[kind]
+        slot = self.written[kind]
         self.written[kind] += 1
         if slot >= len(seqs):
             slot = random.Random(f"{self._survey_id} {kind} {slot}").randrange(slot + 1)

@@ -27,7 +27,8 @@ class StoreWriter:
         self._most_waiting = most_waiting
         self._waiting: list[tuple[SurveyAppender | FeedLog, Any]] = []
         self._lost: dict[tuple[SurveyAppender, str], Gap] = {}
-        self._changed, self._closing = threading.Condition(), False
+        self._changed = threading.Condition()
+        self._closing = False
         self.thread = threading.Thread(target=self._run, name="store", daemon=True)
         self.thread.start()
 
@@ -83,7 +84,8 @@ class StoreWriter:
                 time.sleep(_RETRY_S)
                 continue
             with self._changed:
-                self._waiting[: len(batch)], self.problem = [], None
+                self._waiting[: len(batch)] = []
+                self.problem = None
                 self._waiting += [(survey, gap) for (survey, _), gap in self._lost.items()]
                 self._lost.clear()
 

@@ -58,7 +58,8 @@ def draw_tile(mix: TileMix, size_px: tuple[int, int], rng: np.random.Generator) 
     cuts = [[0, side] for side in size_px]
     if min(size_px) >= _LEAST_MOSAIC_PX and rng.random() < _MOSAIC_SHARE:
         cuts = [[0, int(side * rng.uniform(0.35, 0.65)), side] for side in size_px]
-    tile, labels = np.empty((*size_px[::-1], 3), np.uint8), []
+    tile = np.empty((*size_px[::-1], 3), np.uint8)
+    labels = []
     for (left, right), (top, bottom) in product(*map(pairwise, cuts)):
         source = weighted_choice(mix.sources, rng)
         crop, rows = _crop(mix.prepared, source, np.array([right - left, bottom - top]), rng)
@@ -104,13 +105,16 @@ def _crop(
 
     freely = all(label.outline for label in sample.labels) or rng.random() < _FREE_TURN_SHARE
     scale = np.exp(rng.uniform(*np.log(source.scales)))
-    aim, lands = rng.uniform(0.1, 0.9, 2) * size_of(picture), size_px / 2
+    aim = rng.uniform(0.1, 0.9, 2) * size_of(picture)
+    lands = size_px / 2
     if rims and rng.random() < _AIMED_SHARE:
         rim = rims[rng.integers(len(rims))]
-        aim, lands = (rim.min(axis=0) + rim.max(axis=0)) / 2, rng.uniform(0.15, 0.85, 2) * size_px
+        aim = (rim.min(axis=0) + rim.max(axis=0)) / 2
+        lands = rng.uniform(0.15, 0.85, 2) * size_px
         scale = min(scale, 1.1 * size_px.max() / np.ptp(rim, axis=0).max())
     elif rng.random() < _AIMED_SHARE:
-        aim, lands = _striking_point(picture, rng), rng.uniform(0.15, 0.85, 2) * size_px
+        aim = _striking_point(picture, rng)
+        lands = rng.uniform(0.15, 0.85, 2) * size_px
     linear = scale * random_turn(freely, rng)
     # Keep the crop within the picture, as far as it fits.
     reach = np.abs(np.linalg.inv(linear)) @ (size_px / 2 - _OVERHANG_PX)

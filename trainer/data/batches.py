@@ -22,7 +22,10 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
 
     def __init__(self, mix: TileMix, small_tiles: int, seed: int, rank: int = 0) -> None:
         """A batch has the pixels of `small_tiles` of the smallest tiles."""
-        self._mix, self._small_tiles, self._seed, self._rank = mix, small_tiles, seed, rank
+        self._mix = mix
+        self._small_tiles = small_tiles
+        self._seed = seed
+        self._rank = rank
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
         rng = np.random.default_rng([self._seed, self._rank, step])

@@ -46,7 +46,9 @@ def check(dataset: Dataset, progress: Progress = silent) -> list[LabelProblem]:
         for sample in dataset.splits[split]
     ]
     readable: list[tuple[str, Sample]] = []
-    signatures, firsts, twins = [], dict[str, int](), {}
+    signatures = []
+    firsts = dict[str, int]()
+    twins = {}
     for count, (split, sample) in enumerate(everything, 1):
         try:
             signatures.append(file_signature(sample.path))
@@ -58,12 +60,14 @@ def check(dataset: Dataset, progress: Progress = silent) -> list[LabelProblem]:
         readable.append((split, sample))
         progress("Checking", count / len(everything))
 
-    table, trained = np.array(signatures), sum(split == "train" for split, _ in readable)
+    table = np.array(signatures)
+    trained = sum(split == "train" for split, _ in readable)
     alike = dict(near_duplicates(table)) | {
         trained + a: b for a, b in near_duplicates(table[trained:], table[:trained])
     }
     for later, earlier in sorted((alike | twins).items()):
-        (split, sample), (other_split, other) = readable[later], readable[earlier]
+        split, sample = readable[later]
+        other_split, other = readable[earlier]
         how = "is the same as" if later in twins else "is nearly the same as"
         if split != other_split:
             problems.append(LabelProblem(f"leak: {sample.path} in {split} {how} {other.path} in {other_split}", True))

@@ -53,7 +53,8 @@ def read_dataset(path: Path) -> Dataset:
     if not reading.entries and not reading.problems:
         raise CrabmapError(Code.DATASET_INVALID, f"there are no pictures in {path}")
     masks = [mask for mask in find_files(root, {".png"}) if "masks" in mask.relative_to(root).parts]
-    find_mask, splits = PictureFinder(masks), dict[str, list[Sample]]()
+    find_mask = PictureFinder(masks)
+    splits = dict[str, list[Sample]]()
     for entry, domain in zip(reading.entries, find_domains(root, [e.path for e in reading.entries]), strict=True):
         with reading.noting_faults(entry.split):
             if entry.labels and (mask := find_mask(entry.path.stem, entry.path)):

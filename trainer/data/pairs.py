@@ -36,7 +36,8 @@ def partners(paths: list[Path], folder: Path, suffixes: set[str] = IMAGE_SUFFIXE
     folder.stat()
     if not folder.is_dir() and len(paths) == 1:
         return [folder]
-    by_stem, found = defaultdict(list), dict[Path, Path]()
+    by_stem = defaultdict(list)
+    found = dict[Path, Path]()
     for path in find_files(folder, suffixes):
         by_stem[path.stem.casefold()].append(path)
     for path in paths:

@@ -59,7 +59,8 @@ def cut_out(bgr: np.ndarray, label: Label) -> np.ndarray:
     alpha = np.zeros(bgr.shape[:2], np.uint8)
     cv2.fillPoly(alpha, [np.round(ring * size_of(bgr) - 0.5).astype(np.int32) for ring in label.outline], [255])
     left, top, width, height = cv2.boundingRect(alpha)
-    rows, columns = slice(top, top + max(height, 1)), slice(left, left + max(width, 1))
+    rows = slice(top, top + max(height, 1))
+    columns = slice(left, left + max(width, 1))
     return np.dstack([bgr[rows, columns], alpha[rows, columns]])
 
 
@@ -75,12 +76,15 @@ def masked_cutouts(samples: list[Sample]) -> list[MaskedCutout]:
 
 def decoy_patches(samples: list[Sample], count: int, rng: np.random.Generator) -> list[MaskedCutout]:
     """Ragged patches of bottom, from beside the labelled animals."""
-    patches, angles = [], np.linspace(0, 2 * np.pi, 24, endpoint=False)
+    patches = []
+    angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
     for index in rng.integers(len(samples), size=count):
         radii = 1 + sum(rng.uniform(0, 0.5 / k) * np.sin(k * angles + rng.uniform(0, 7)) for k in (2, 3, 4, 7))
         ring = np.column_stack([0.6 * np.cos(angles), np.sin(angles)]) * np.reshape(radii, (-1, 1))
         ring = (ring * rng.uniform(0.06, 0.22) + rng.uniform(0.2, 0.8, 2)).clip(0, 1)
-        (left, top), (right, bottom), boxes = ring.min(axis=0), ring.max(axis=0), samples[index].xyxy
+        left, top = ring.min(axis=0)
+        right, bottom = ring.max(axis=0)
+        boxes = samples[index].xyxy
         if not box_overlaps(np.array([[left, top, right, bottom]]), boxes).any():
             patches.append(MaskedCutout(samples[index].path, Label(DECOY, (left, top, right, bottom), [ring])))
     return patches
@@ -91,7 +95,8 @@ def posed(bgra: np.ndarray, side_px: float, linear: np.ndarray) -> np.ndarray:
     solid = cv2.cvtColor(np.ascontiguousarray(bgra), cv2.COLOR_RGBA2mRGBA)  # else a soft edge would be a bright rim
     scale = max(side_px, _LEAST_SIDE_PX) / max(bgra.shape[:2])
     while scale < 0.55 and min(solid.shape[:2]) > 4:
-        solid, scale = cv2.pyrDown(solid), scale * 2
+        solid = cv2.pyrDown(solid)
+        scale = scale * 2
     corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * size_of(solid) @ (scale * linear).T
     matrix = np.column_stack([scale * linear, 2 - corners.min(axis=0)])
     warped = cv2.warpAffine(solid, matrix, (np.ptp(corners, axis=0) + 5).astype(int).tolist())
@@ -110,7 +115,8 @@ def lay(
     margin_px = 3 + max(sprite.shape) // 14
     sprite = cv2.copyMakeBorder(sprite, *(margin_px,) * 4, cv2.BORDER_CONSTANT, value=[0] * 4)
     origin = corner_px - margin_px
-    (left, top), (right, bottom) = np.maximum(origin, 0), np.minimum(origin + size_of(sprite), size_of(tile))
+    left, top = np.maximum(origin, 0)
+    right, bottom = np.minimum(origin + size_of(sprite), size_of(tile))
     region = tile[top:bottom, left:right]
     sprite = sprite[top - origin[1] : bottom - origin[1], left - origin[0] : right - origin[0]]
     *own_bgr, cover = cv2.mean(sprite)
@@ -120,7 +126,9 @@ def lay(
     ground = np.array(cv2.mean(region)[:3]) + 4
     gains = (ground / ground.mean()) ** rng.uniform(0, 1)
     gains *= min(ground.mean() * np.exp(rng.uniform(-0.8, 0.85)), 235) / (np.mean(own_bgr) / cover + 0.01)
-    saturation, veil, relief = rng.uniform(0.4, 1.4), 0.45 * rng.random() ** 2, rng.uniform(*reliefs)
+    saturation = rng.uniform(0.4, 1.4)
+    veil = 0.45 * rng.random() ** 2
+    relief = rng.uniform(*reliefs)
     relight = np.eye(4)
     relight[:3, :3] = (saturation * np.eye(3) + (1 - saturation) / 3) * gains[:, None] * (1 - veil)
     relight[:3, 3] = veil * ground + (1 - relief) * relight[:3, :3] @ own_bgr / cover

@@ -53,5 +53,6 @@ def read_range_m(path: Path, size_px: tuple[int, int]) -> np.ndarray:
 
 def in_random_water(bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """For training. The water is shallow, since the picture has its own too."""
-    water, range_m = str(rng.choice(list(LEFT_PER_M_BGR))), estimated_range_m(bgr, (0.2, rng.uniform(0.5, 1.5)))
+    water = str(rng.choice(list(LEFT_PER_M_BGR)))
+    range_m = estimated_range_m(bgr, (0.2, rng.uniform(0.5, 1.5)))
     return to_bytes(under_water(to_float(bgr), range_m, water, rng.uniform(0.5, 3), rng.uniform(0.6, 1)))

@@ -25,7 +25,8 @@ class PreparedCache:
 
     def file(self, path: Path, water: int = 0) -> Path:
         """Where `picture` keeps it."""
-        stat, jerlov = path.stat(), self._is_jerlov(water)
+        stat = path.stat()
+        jerlov = self._is_jerlov(water)
         source = str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns  # a copy can keep the first time
         key = repr((self.enhancement, self.size_px, source, water, jerlov))
         return self.cache / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.jpg"

@@ -32,7 +32,9 @@ def split_validation(samples: list[Sample], share: float) -> tuple[list[Sample],
 
 def _choose(sizes: Counter[str], share: float, classes: dict[str, set[int]]) -> set[str]:
     """No class is left without a video to learn it from."""
-    chosen, size, wanted = set[str](), 0, share * sizes.total()
+    chosen = set[str]()
+    size = 0
+    wanted = share * sizes.total()
     videos_left = Counter(class_id for own in classes.values() for class_id in own)
     for domain in sorted(sizes, key=lambda domain: hashlib.sha256(domain.encode()).digest()):
         own = classes.get(domain, set())
@@ -60,6 +62,7 @@ def thinned(samples: list[Sample], most: int) -> list[Sample]:
     """An even spread, with pictures that have boxes in at least half the places where there are enough."""
     if len(samples) <= most:
         return samples
-    boxed, empty = [s for s in samples if s.labels], [s for s in samples if not s.labels]
+    boxed = [s for s in samples if s.labels]
+    empty = [s for s in samples if not s.labels]
     count = min(len(boxed), max(most // 2, round(most * len(boxed) / len(samples))))
     return [part[i * len(part) // n] for part, n in ((boxed, count), (empty, most - count)) for i in range(n)]

@@ -31,9 +31,11 @@ class Attention:
 
 
 def attend(model: ModelFile, raw: np.ndarray, enhancement: Enhancement | None = None) -> Attention:
-    info, net = model.info, load_network(model)
+    info = model.info
+    net = load_network(model)
     bgr = (enhancement or info.enhancement).build()(letterbox.fit(raw, info.input_size_px))
-    padded, size_px = letterbox.pad(bgr, info.input_size_px)[None], letterbox.size_of(bgr)
+    padded = letterbox.pad(bgr, info.input_size_px)[None]
+    size_px = letterbox.size_of(bgr)
     threshold = info.verifier.likely_score if info.verifier else info.threshold  # it is the detector that is explained
     rows = filter_by_score(TorchBackend(net).infer(padded)[0], threshold)
 

@@ -59,7 +59,8 @@ def evaluate(
             else "All the boxes come from one video, or from unknown ones, so there are no intervals."
         )
 
-    results, draws = [], []
+    results = []
+    draws = []
     for model, threshold in zip(models, thresholds, strict=True):
         matched = _match_model(model, samples, classes, min(threshold, LEAST_CONFIDENCE), progress)
         result, own_draws = _score(model, threshold, matched, classes, videos > 1, progress)
@@ -76,7 +77,8 @@ def evaluate(
 def _match_model(
     model: ModelFile, samples: list[Sample], classes: list[str], confidence: float, progress: Progress
 ) -> list[MatchedPicture]:
-    find, names = as_on_the_boat(Detector(model, confidence)), [name.casefold() for name in classes]
+    find = as_on_the_boat(Detector(model, confidence))
+    names = [name.casefold() for name in classes]
     ids = np.array([names.index(key) if (key := name.casefold()) in names else -1 for name in model.info.classes])
 
     def find_shared(sample: Sample) -> Detections:

@@ -28,7 +28,8 @@ class Estimate:
 
 def resampled(pool: DetectionMetrics, threshold: float, progress: Progress) -> list[dict[str, float]]:
     """Pools of the same pictures get the same draws."""
-    count, draws = len(pool.domains), []
+    count = len(pool.domains)
+    draws = []
     for weights in np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), DRAWS):
         draws.append(pool.figures(threshold, weights))
         progress("Resampling", len(draws) / DRAWS)

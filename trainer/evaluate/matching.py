@@ -15,7 +15,8 @@ from trainer.data.samples import Sample
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 LEAST_CONFIDENCE = 0.001
 """Low enough for a whole precision-recall curve."""
-FALSE, IGNORED = -1, -2
+FALSE = -1
+IGNORED = -2
 _MOST_PER_CLASS = 100
 
 

@@ -12,7 +12,8 @@ from trainer.evaluate.matching import FALSE, MatchedPicture
 
 _COUNT = 12
 _SIDE_PX = 240
-_LABEL_BGR, _FOUND_BGR = (255, 200, 60), (0, 170, 255)
+_LABEL_BGR = (255, 200, 60)
+_FOUND_BGR = (0, 170, 255)
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Mistake:
         side_px = np.minimum(max(2 * (high - low).max(), size_px.max() / 4), size_px)
         left, top = corner = np.clip((low + high - side_px) / 2, 0, size_px - side_px).astype(int)
         crop = bgr[top : top + int(side_px[1]), left : left + int(side_px[0])]
-        shown, found = fit(crop, (_SIDE_PX, _SIDE_PX)).copy(), self.matched.found
+        shown = fit(crop, (_SIDE_PX, _SIDE_PX)).copy()
+        found = self.matched.found
         for boxes, colour in (
             (self.matched.sample.xyxy, _LABEL_BGR),
             (found.xyxy[found.scores >= self.threshold], _FOUND_BGR),
@@ -64,7 +66,8 @@ def false_alarms(matched: list[MatchedPicture], threshold: float) -> list[Mistak
 
 def _varied(worst_first: list[Mistake]) -> list[Mistake]:
     """Videos take turns, or else one animal in many frames would fill the page."""
-    counts, turns = Counter[str](), []
+    counts = Counter[str]()
+    turns = []
     for mistake in worst_first:
         counts[mistake.matched.sample.domain] += 1
         turns.append(counts[mistake.matched.sample.domain])

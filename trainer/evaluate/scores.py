@@ -57,10 +57,12 @@ class DetectionMetrics:
     ) -> PrecisionRecallCurve:
         """Of one class, or of all together."""
         weights = np.ones(len(self.domains)) if weights is None else weights
-        own, true = weights[self._domains], weights[self._true_domains]
+        own = weights[self._domains]
+        true = weights[self._true_domains]
         kept = (own > 0) & (self._claims[iou_index] != IGNORED)
         if class_id is not None:
-            kept, true = kept & (self._classes == class_id), true[self._true_classes == class_id]
+            kept = kept & (self._classes == class_id)
+            true = true[self._true_classes == class_id]
         hits = np.cumsum(own[kept] * (self._claims[iou_index, kept] >= 0))
         return PrecisionRecallCurve(self._scores[kept], hits / np.cumsum(own[kept]), hits / max(true.sum(), 1))
 
@@ -76,7 +78,8 @@ class DetectionMetrics:
         """See docs/evaluation.md. A figure with nothing to rest on is NaN."""
         weights = np.ones(len(self.domains)) if weights is None else weights
         boxes = weights[self._domains] * (self._scores >= threshold) * (self._claims[0] != IGNORED)
-        hits, true = boxes * (self._claims[0] >= 0), weights[self._true_domains].sum()
+        hits = boxes * (self._claims[0] >= 0)
+        true = weights[self._true_domains].sum()
         empty = weights[self._picture_domains] * self._is_empty
         return {
             "ap50": self.ap(weights=weights),

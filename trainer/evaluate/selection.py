@@ -67,7 +67,9 @@ def _shared_classes(chosen: list[tuple[Dataset, str]], models: Sequence[ModelFil
 
 def _unseen(samples: list[Sample], seen: TrainingProvenance, notes: list[str]) -> list[Sample]:
     """The strictest choice that leaves any box."""
-    videos, trained, set_aside = set(seen.videos), set(seen.pictures), set(seen.set_aside)
+    videos = set(seen.videos)
+    trained = set(seen.pictures)
+    set_aside = set(seen.set_aside)
     digests = {sample.path: digest(sample.path) for sample in samples}
     other_pictures = [sample for sample in samples if digests[sample.path] not in trained]
     other_videos = [sample for sample in other_pictures if sample.domain not in videos]

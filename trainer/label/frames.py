@@ -51,7 +51,8 @@ def pick_frames(sources: Sequence[Path], out: Path, count: int, progress: Progre
     candidates = [each for number, (_, video) in enumerate(videos) for each in _candidates(number, video, progress)]
     if not candidates:
         raise CrabmapError(Code.MEDIA_UNREADABLE, "every frame is dark or blank")
-    chosen, domains = _most_varied(candidates, count), {}
+    chosen = _most_varied(candidates, count)
+    domains = {}
     with staged_folder(out) as scratch:
         for number, (domain, video) in enumerate(videos):
             first = 1 + _SECOND_CAMERA * [name for name, _ in videos[:number]].count(domain)
@@ -112,7 +113,8 @@ def _most_varied(candidates: list[_Candidate], count: int) -> list[_Candidate]:
     signatures = np.array([each.signature for each in candidates], np.float32)
     colours = np.array([each.colour for each in candidates])
     videos, times_s, sharpness = np.array([(each.video, each.time_s, each.sharpness) for each in candidates]).T
-    novelty, left = 10 + sharpness, np.ones(len(candidates), bool)
+    novelty = 10 + sharpness
+    left = np.ones(len(candidates), bool)
     chosen: list[_Candidate] = []
     video = -1.0
     while len(chosen) < count and left.any():

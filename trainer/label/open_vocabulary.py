@@ -24,7 +24,8 @@ class OpenVocabulary:
         """A `side_px` below the network's own is faster, and enough for things that fill the picture."""
         logging.set_verbosity_error()
         logging.disable_progress_bar()
-        self._device, self._confidence = best_device(), confidence
+        self._device = best_device()
+        self._confidence = confidence
         try:
             net, loading = OwlViTForObjectDetection.from_pretrained(name_or_folder, output_loading_info=True)
             tokenizer = AutoTokenizer.from_pretrained(name_or_folder)
@@ -51,7 +52,8 @@ class OpenVocabulary:
             cells = grid.flatten(1, 2)
             scores = self._net.class_predictor(cells, self._queries)[0][0].sigmoid().cpu().double().numpy()
             boxes = self._net.box_predictor(cells, grid, interpolate_pos_encoding=True)[0].cpu().double().numpy()
-        centres, halves = boxes[:, :2], boxes[:, 2:] / 2
+        centres = boxes[:, :2]
+        halves = boxes[:, 2:] / 2
         xyxy = np.hstack([centres - halves, centres + halves]).clip(0, 1) * (size_of(bgr) * 2)
         found = Detections(xyxy, scores.max(axis=1), scores.argmax(axis=1))
         return nms(found[(found.scores >= self._confidence) & (box_areas(xyxy) >= 1)], _NMS_IOU)

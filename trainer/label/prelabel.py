@@ -51,7 +51,8 @@ def open_proposer(model: str | None, classes: list[str]) -> Proposer:
         raise CrabmapError(Code.OPTION_INVALID, "OWL-ViT knows only English, so give --class an English name")
     from trainer.label.open_vocabulary import OpenVocabulary
 
-    model, classes = OWL_VIT if model.lower() == "owlvit" else model, classes or ["crab"]
+    model = OWL_VIT if model.lower() == "owlvit" else model
+    classes = classes or ["crab"]
     return Proposer(Path(model).name, classes, _OWL_THRESHOLD, OpenVocabulary(model, classes, _LEAST_SCORE))
 
 
@@ -78,7 +79,8 @@ def prelabel(
         rows.append((doubt, path, domain, size_of(picture), found[found.scores >= confidence]))
         progress("Proposing", len(rows) / len(paths))
 
-    proposals, domains = [], {}
+    proposals = []
+    domains = {}
     with staged_folder(out) as scratch:
         (scratch / "images").mkdir()
         for rank, (doubt, path, domain, size_px, found) in enumerate(sorted(rows, key=lambda row: -row[0]), 1):

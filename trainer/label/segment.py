@@ -23,7 +23,8 @@ class Segmenter:
         config = Sam2Config.from_pretrained(SAM)
         config.vision_config.backbone_feature_sizes = [[side_px // stride] * 2 for stride in (4, 8, 16)]
         config.prompt_encoder_config.image_size = side_px
-        self._device, self._side_px = best_device(), side_px
+        self._device = best_device()
+        self._side_px = side_px
         self._net = Sam2Model.from_pretrained(SAM, config=config).to(self._device).eval()
 
     @torch.no_grad()

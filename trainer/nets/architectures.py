@@ -10,7 +10,8 @@ from trainer.nets.mobilenet import MobileNetV3Small
 from trainer.nets.necks import Channels, FpnNeck, PanNeck
 from trainer.nets.shufflenet import ShuffleNetV2
 
-FULL, SLIM = "shufflenetv2-yolov5s", "shufflenetv2-yolov5-slim"
+FULL = "shufflenetv2-yolov5s"
+SLIM = "shufflenetv2-yolov5-slim"
 _YOLOV5S = (128, 256, 512)
 
 

@@ -11,7 +11,8 @@ class TorchBackend:
     name = "pytorch"
 
     def __init__(self, net: Yolo) -> None:
-        self._decoded, self._device = DecodedYolo(net).eval(), net.anchors_px.device
+        self._decoded = DecodedYolo(net).eval()
+        self._device = net.anchors_px.device
 
     @torch.no_grad()
     def infer(self, pictures: np.ndarray) -> np.ndarray:

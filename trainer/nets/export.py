@@ -46,7 +46,8 @@ def verifier_graph(net: nn.Module, crop_px: int) -> bytes:
 
 
 def _traced(net: nn.Module, size_px: tuple[int, int], output: str, fold: bool = False) -> onnx.ModelProto:
-    example, buffer = torch.zeros(1, 3, *size_px[::-1]), io.BytesIO()
+    example = torch.zeros(1, 3, *size_px[::-1])
+    buffer = io.BytesIO()
     # The tracing exporter, without folding, is the one that keeps every weight under its own name at this opset.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -71,7 +72,8 @@ def _traced(net: nn.Module, size_px: tuple[int, int], output: str, fold: bool = 
 def _store_matrices_as_int8(graph: onnx.GraphProto) -> None:
     """A byte for each weight, and a scale for each output. A runtime multiplies them out once, as it loads."""
     for weight in [each for each in graph.initializer if np.prod(each.dims) >= _LEAST_INT8_WEIGHTS]:
-        values, name = numpy_helper.to_array(weight), weight.name
+        values = numpy_helper.to_array(weight)
+        name = weight.name
         inputs = 0 if values.ndim == 2 else tuple(range(1, values.ndim))  # a MatMul's, or a convolution's
         scales = np.maximum(np.abs(values).max(axis=inputs, keepdims=True) / 127, 1e-7).astype(np.float16)
         whole = np.round(values / scales).clip(-127, 127).astype(np.int8)

@@ -42,8 +42,10 @@ class MobileNetV3Small(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.conv_stem, self.bn1 = nn.Conv2d(3, 16, 3, 2, 1, bias=False), nn.BatchNorm2d(16)
-        self.blocks, width = nn.ModuleList(), 16
+        self.conv_stem = nn.Conv2d(3, 16, 3, 2, 1, bias=False)
+        self.bn1 = nn.BatchNorm2d(16)
+        self.blocks = nn.ModuleList()
+        width = 16
         for index, shapes in enumerate(_STAGES):
             self.blocks.append(stage := nn.Sequential())
             for shape in shapes:
@@ -52,7 +54,8 @@ class MobileNetV3Small(nn.Module):
 
     def forward(self, x: Tensor) -> Scales:
         """timm's weights want the picture normalised as for ImageNet."""
-        x, features = nn.functional.hardswish(self.bn1(self.conv_stem(x))), []
+        x = nn.functional.hardswish(self.bn1(self.conv_stem(x)))
+        features = []
         for stage in self.blocks:
             features.append(x := stage(x))
         return features[1], features[3], features[4]
@@ -63,6 +66,7 @@ def pretrained_mobilenet() -> MobileNetV3Small:
     from huggingface_hub import hf_hub_download
     from safetensors.torch import load_file
 
-    net, weights = MobileNetV3Small(), load_file(hf_hub_download(MOBILENET, "model.safetensors"))
+    net = MobileNetV3Small()
+    weights = load_file(hf_hub_download(MOBILENET, "model.safetensors"))
     net.load_state_dict({name: weights[name] for name in net.state_dict()})
     return net

@@ -18,8 +18,10 @@ class PanNeck(nn.Module):
         self.top = nn.Sequential(SPPF(inputs[2], coarse), conv(coarse, middle))
         self.lateral = nn.Sequential(C3(middle + inputs[1], middle), conv(middle, fine))
         self.fine = C3(fine + inputs[0], fine)
-        self.shrink_fine, self.middle = conv(fine, fine, 3, 2), C3(2 * fine, middle)
-        self.shrink_middle, self.coarse = conv(middle, middle, 3, 2), C3(2 * middle, coarse)
+        self.shrink_fine = conv(fine, fine, 3, 2)
+        self.middle = C3(2 * fine, middle)
+        self.shrink_middle = conv(middle, middle, 3, 2)
+        self.coarse = C3(2 * middle, coarse)
 
     def forward(self, fine: Tensor, middle: Tensor, coarse: Tensor) -> Scales:
         top = self.top(coarse)

@@ -6,7 +6,9 @@ from torch.nn.functional import gelu
 
 from trainer.nets.vit import CONTEXT, GRID_SIDE, TOKENS_SHAPE
 
-_WIDTH, _MAPS, _SHAPE_WIDTH = 48, 4, 48
+_WIDTH = 48
+_MAPS = 4
+_SHAPE_WIDTH = 48
 _MIDDLE = 0.55
 _BOX_GAIN = 20.0
 """The box among the features is large, so that a ridge regression spares it."""

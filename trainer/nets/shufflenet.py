@@ -59,7 +59,9 @@ def _edge_filters() -> Tensor:
     that difference, and a short training never unlearns it.
     """
     smooth, slope, curve = torch.tensor([[1.0, 2, 1], [-2, 0, 2], [-1.5, 3, -1.5]])
-    blur, across, down = smooth.outer(smooth), smooth.outer(slope), slope.outer(smooth)
+    blur = smooth.outer(smooth)
+    across = smooth.outer(slope)
+    down = slope.outer(smooth)
     luma, red, blue = torch.tensor([[0.3, 0.6, 0.1], [1, -1, 0], [-0.5, -0.5, 1]])
     shapes = [across, down, across + down, across - down, smooth.outer(curve), curve.outer(smooth), slope.outer(slope)]
     pairs = [*((luma, shape) for shape in [*shapes, blur / 4]), (red, blur), (blue, blur), (red, across), (red, down)]
@@ -75,7 +77,9 @@ class ShuffleNetV2(nn.Module):
         self.conv1 = nn.Sequential(nn.Conv2d(3, 24, 3, 2, 1, bias=False), nn.BatchNorm2d(24), nn.ReLU())
         self.conv1[0].weight = nn.Parameter(_edge_filters(), requires_grad=False)
         self.maxpool = nn.MaxPool2d(3, 2, 1)
-        self.stage2, self.stage3, self.stage4 = _stage(24, 48, 3), _stage(48, 96, 7), _stage(96, 192, 3)
+        self.stage2 = _stage(24, 48, 3)
+        self.stage3 = _stage(48, 96, 7)
+        self.stage4 = _stage(96, 192, 3)
 
     def forward(self, x: Tensor) -> Scales:
         fine = self.stage2(self.maxpool(self.conv1(x)))

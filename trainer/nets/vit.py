@@ -5,8 +5,12 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu, interpolate, layer_norm
 
 DINOV2 = "facebook/dinov2-small"
-CROP_PX, CONTEXT = 168, 1.6
-_WIDTH, _HEADS, _DEPTH, _PATCH_PX = 384, 6, 12, 14
+CROP_PX = 168
+CONTEXT = 1.6
+_WIDTH = 384
+_HEADS = 6
+_DEPTH = 12
+_PATCH_PX = 14
 GRID_SIDE = CROP_PX // _PATCH_PX
 TOKENS_SHAPE = (1 + GRID_SIDE * GRID_SIDE, _WIDTH)
 
@@ -20,12 +24,16 @@ def standardised(crops: Tensor) -> Tensor:
 class _Block(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.norm1, self.norm2 = nn.LayerNorm(_WIDTH, 1e-6), nn.LayerNorm(_WIDTH, 1e-6)
-        self.qkv, self.mix = nn.Linear(_WIDTH, 3 * _WIDTH), nn.Linear(_WIDTH, _WIDTH)
-        self.fc1, self.fc2 = nn.Linear(_WIDTH, 4 * _WIDTH), nn.Linear(4 * _WIDTH, _WIDTH)
+        self.norm1 = nn.LayerNorm(_WIDTH, 1e-6)
+        self.norm2 = nn.LayerNorm(_WIDTH, 1e-6)
+        self.qkv = nn.Linear(_WIDTH, 3 * _WIDTH)
+        self.mix = nn.Linear(_WIDTH, _WIDTH)
+        self.fc1 = nn.Linear(_WIDTH, 4 * _WIDTH)
+        self.fc2 = nn.Linear(4 * _WIDTH, _WIDTH)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        count, length = int(tokens.shape[0]), int(tokens.shape[1])
+        count = int(tokens.shape[0])
+        length = int(tokens.shape[1])
         heads = self.qkv(self.norm1(tokens)).reshape(count, length, 3 * _HEADS, -1).transpose(1, 2)
         queries, keys, values = heads.split(_HEADS, 1)
         attention = (queries * (_WIDTH // _HEADS) ** -0.5 @ keys.transpose(2, 3)).softmax(-1)
@@ -53,7 +61,8 @@ def pretrained_vit() -> CropViT:
     from huggingface_hub import hf_hub_download
     from safetensors.torch import load_file
 
-    net, file = CropViT(), load_file(hf_hub_download(DINOV2, "model.safetensors"))
+    net = CropViT()
+    file = load_file(hf_hub_download(DINOV2, "model.safetensors"))
     places = file["embeddings.position_embeddings"]
     grid = places[:, 1:].unflatten(1, (37, 37)).permute(0, 3, 1, 2)
     grid = interpolate(grid, (GRID_SIDE, GRID_SIDE), mode="bicubic").flatten(2).transpose(1, 2)
@@ -61,7 +70,8 @@ def pretrained_vit() -> CropViT:
     for kind in ("weight", "bias"):
         weights[f"patches.{kind}"] = file[f"embeddings.patch_embeddings.projection.{kind}"]
         for index in range(_DEPTH):
-            old, new = f"encoder.layer.{index}.", f"blocks.{index}."
+            old = f"encoder.layer.{index}."
+            new = f"blocks.{index}."
             parts = [file[f"{old}attention.attention.{part}.{kind}"] for part in ("query", "key", "value")]
             weights[f"{new}qkv.{kind}"] = torch.cat(parts)
             for ours, theirs in (("norm1", "norm1"), ("norm2", "norm2"), ("fc1", "mlp.fc1")):

@@ -18,7 +18,8 @@ class Yolo(nn.Module):
         super().__init__()
         self.register_buffer("anchors_px", anchors_px.float().reshape(len(STRIDES_PX), ANCHORS_PER_CELL, 2))
         parts = ARCHITECTURES[architecture]
-        self.architecture, self.backbone = architecture, parts.backbone()
+        self.architecture = architecture
+        self.backbone = parts.backbone()
         self.neck = parts.neck(self.backbone.channels, parts.channels)
         heads = [nn.Conv2d(width, ANCHORS_PER_CELL * (5 + class_count), 1) for width in self.neck.channels]
         for head in heads:
@@ -56,7 +57,10 @@ class DecodedYolo(nn.Module):
 
     def forward(self, batch: Tensor) -> Tensor:
         """`decode_xyxy` with the boxes along the last axis, where a runtime works on many at once."""
-        logits, cells_px, strides_px, sides_px = [], [], [], []
+        logits = []
+        cells_px = []
+        strides_px = []
+        sides_px = []
         for own, anchors_px, stride_px in zip(self.net(batch), self.net.anchors_px.unbind(), STRIDES_PX, strict=True):
             logits.append(own.float().permute(0, 4, 1, 2, 3).flatten(2))
             zeros = 0 * anchors_px.T[..., None, None]  # made from a weight, so that no grid is stored in the file
@@ -66,6 +70,7 @@ class DecodedYolo(nn.Module):
             strides_px.append((zeros + 2 * stride_px).flatten(1))
             sides_px.append((zeros + 2 * anchors_px.T[..., None, None]).flatten(1))
         unit = torch.cat(logits, 2).sigmoid()
-        centres, sizes = unit[:, :2] * torch.cat(strides_px, 1) + torch.cat(cells_px, 1), unit[:, 2:4]
+        centres = unit[:, :2] * torch.cat(strides_px, 1) + torch.cat(cells_px, 1)
+        sizes = unit[:, 2:4]
         halves = sizes * sizes * torch.cat(sides_px, 1)
         return torch.cat([centres - halves, centres + halves, unit[:, 4:5] * unit[:, 5:]], 1).transpose(1, 2)

@@ -38,7 +38,8 @@ def segmented_cutouts(samples: list[Sample], folder: Path, progress: Progress) -
     """What is in each box, cut out by SAM 2, where the result looks like the whole of it."""
     from trainer.label.segment import Segmenter
 
-    segmenter, cutouts = cache(Segmenter), []
+    segmenter = cache(Segmenter)
+    cutouts = []
     for count, sample in enumerate(samples, 1):
         for number, label in enumerate(sample.labels):
             path = folder / f"{sample.path.stem}_{number}.png"

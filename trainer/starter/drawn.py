@@ -64,7 +64,8 @@ def drawn_crab(rng: np.random.Generator) -> np.ndarray:
 def drawn_other(rng: np.random.Generator) -> np.ndarray:
     """A starfish, brittle star, urchin, fish, shrimp, branch or stone, as BGRA."""
     kind = rng.choice(["star", "brittle", "urchin", "fish", "shrimp", "branch", "stone"])
-    origin, parts = np.zeros(3), list[_Part]()
+    origin = np.zeros(3)
+    parts = list[_Part]()
     if kind in ("star", "brittle", "urchin"):
         arms, radius, bend = {"star": (5, 0.3, 0.12), "brittle": (5, 0.06, 0.35), "urchin": (50, 0.03, 0.1)}[kind]
         radii = radius * rng.uniform(0.6, 1.3) * np.linspace(1, 0.2, 7)
@@ -83,7 +84,8 @@ def drawn_other(rng: np.random.Generator) -> np.ndarray:
         for _ in range(rng.integers(1, 7)):
             turns = rng.normal(0, 0.7) + np.cumsum(rng.normal(0, 0.3, 5))
             limbs = _chain(origin, rng.uniform(0.2, 0.6, 5), turns, np.zeros(5), np.full(6, rng.uniform(0.03, 0.12)))
-            parts, origin = parts + list(limbs), limbs[rng.integers(3)].end
+            parts = parts + list(limbs)
+            origin = limbs[rng.integers(3)].end
     else:
         parts += [
             _Lump(_ball(rng, 14) * rng.uniform(0.4, 1, 3) + rng.normal(0, 0.4, 3)) for _ in range(rng.integers(1, 4))
@@ -119,7 +121,10 @@ def _mirrored(limbs: list[_Limb], side: int, shades: np.ndarray) -> list[_Limb]:
 def _legs(length: float, reach: float, pairs: int, rng: np.random.Generator) -> list[_Limb]:
     radii = rng.uniform(0.045, 0.11) * np.array([1, 1, 0.8, 0.55, 0.12])
     turns = np.linspace(rng.uniform(0.15, 0.8), -rng.uniform(0.3, 1.1), pairs)
-    knee, fold, curl, unruly = rng.uniform(0, 0.8), rng.uniform(0.2, 1.3), rng.normal(0.1, 0.3), rng.uniform(0.04, 0.2)
+    knee = rng.uniform(0, 0.8)
+    fold = rng.uniform(0.2, 1.3)
+    curl = rng.normal(0.1, 0.3)
+    unruly = rng.uniform(0.04, 0.2)
     shades = rng.uniform(0.9, 1.15) * np.exp(rng.normal(0, rng.uniform(0, 0.2), 4))
     limbs = []
     for side in (-1, 1):
@@ -137,12 +142,15 @@ def _legs(length: float, reach: float, pairs: int, rng: np.random.Generator) -> 
 
 
 def _claws(length: float, reach: float, outstretched: bool, rng: np.random.Generator) -> list[_Limb]:
-    limbs, palm, shade = [], rng.uniform(0.07, 0.17), rng.uniform(0.8, 1.35)
+    limbs = []
+    palm = rng.uniform(0.07, 0.17)
+    shade = rng.uniform(0.8, 1.35)
     shut = rng.uniform(0.05, 0.35) if outstretched else rng.uniform(0.5, 1.25)
     for side in (-1, 1):
         turns = rng.uniform(0.9, 1.3) if outstretched else rng.uniform(0.3, 0.9)
         turns = turns + (shut + rng.normal(0, 0.12)) * np.array([0, 1, 1.8, 2.0])
-        lengths, rises = reach * np.array([0.33, 0.15, 0.28, 0.24]), np.array([0.15, 0, -0.3, -0.45])
+        lengths = reach * np.array([0.33, 0.15, 0.28, 0.24])
+        rises = np.array([0.15, 0, -0.3, -0.45])
         radii = np.array([0.07, 0.08, 0.8 * palm, palm, 0.015])
         arm = _chain(np.array([0.3, 0.3 * length, 0]), lengths, turns, rises, radii)
         thumb = _chain(
@@ -154,21 +162,26 @@ def _claws(length: float, reach: float, outstretched: bool, rng: np.random.Gener
 
 def _paint(parts: list[_Part], rng: np.random.Generator) -> np.ndarray:
     """From a random side, far parts first."""
-    yaw, tilt = rng.uniform(0, 2 * np.pi), np.radians(rng.choice([rng.uniform(0, 30), rng.uniform(25, 70)]))
+    yaw = rng.uniform(0, 2 * np.pi)
+    tilt = np.radians(rng.choice([rng.uniform(0, 30), rng.uniform(25, 70)]))
     if rng.random() < 0.4:
         yaw = rng.normal(0, 0.4)  # crabs turn to face a lamp
     view = cv2.Rodrigues(np.array([tilt, 0, 0]))[0] @ cv2.Rodrigues(np.array([0, 0, yaw]))[0]
     seen = [(p.points if isinstance(p, _Lump) else np.array([p.start, p.end])) @ view.T for p in parts]
     flat = np.vstack(seen)[:, :2]
-    low, high = flat.min(axis=0) - 0.35, flat.max(axis=0) + 0.35
+    low = flat.min(axis=0) - 0.35
+    high = flat.max(axis=0) + 0.35
     scale = _CANVAS_PX / (high - low).max()
     canvas = np.zeros((*((high - low) * scale).astype(int)[::-1], 4), np.uint8)
     colour = _COLOURS_BGR[rng.integers(len(_COLOURS_BGR), size=2)].T @ rng.dirichlet([2, 0.5]) * 0.75
     colour *= rng.uniform(0.9, 1.1, 3)
-    light, relief, spines = rng.normal([0, -0.4], 0.4), rng.uniform(0.1, 0.6), rng.random() < 0.2
+    light = rng.normal([0, -0.4], 0.4)
+    relief = rng.uniform(0.1, 0.6)
+    spines = rng.random() < 0.2
 
     for index in np.argsort([points[:, 2].mean() + 0.15 * (len(points) > 2) for points in seen]):
-        part, points_px = parts[index], (seen[index][:, :2] - low) * scale
+        part = parts[index]
+        points_px = (seen[index][:, :2] - low) * scale
         if isinstance(part, _Limb):
             rims = [point + _RING * radius * scale for point, radius in zip(points_px, part.radii, strict=True)]
         else:

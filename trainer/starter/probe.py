@@ -14,7 +14,10 @@ from trainer.nets.vit import CONTEXT, GRID_SIDE
 from trainer.starter.verifier_data import VerifierPicture
 from trainer.train.verify import on_an_animal
 
-_BATCH, _RATE, _DECAY, _DROPOUT = 64, 3e-3, 0.3, 0.4
+_BATCH = 64
+_RATE = 3e-3
+_DECAY = 0.3
+_DROPOUT = 0.4
 _MISLABELLED = 0.02
 """Some real crabs have no box. Allowing for that keeps each from pulling hard the wrong way."""
 _LEAST_IOU_TO_BOX = 0.2
@@ -51,7 +54,8 @@ class ProbeCrops:
 def train_probe(crops: ProbeCrops, steps: int, progress: Progress = silent) -> tuple[AttentiveProbe, LastLayer]:
     """The layer has no box weights yet, and is not calibrated."""
     torch.manual_seed(0)
-    probe, last = AttentiveProbe(), nn.Linear(AttentiveProbe.feature_count, 1)
+    probe = AttentiveProbe()
+    last = nn.Linear(AttentiveProbe.feature_count, 1)
     optimizer = torch.optim.AdamW(probe.parameters(), weight_decay=_DECAY, fused=True)
     optimizer.add_param_group({"params": last.parameters(), "weight_decay": 10 * _DECAY})
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, [_RATE, _RATE / 4], total_steps=steps, pct_start=0.1)
@@ -59,7 +63,8 @@ def train_probe(crops: ProbeCrops, steps: int, progress: Progress = silent) -> t
         rows = torch.multinomial(crops.weights, _BATCH, replacement=True)
         tokens, true_xyxy = turned(torch.stack([crops.tokens[row] for row in rows.tolist()]), crops.true_xyxy[rows])
         features, in_box, box = probe.read(tokens.float())
-        on_a_crab, boxed = crops.on_a_crab[rows], crops.boxed[rows, None]
+        on_a_crab = crops.on_a_crab[rows]
+        boxed = crops.boxed[rows, None]
         chances = last(dropout(features, _DROPOUT))[:, 0].sigmoid()
         loss = binary_cross_entropy(_MISLABELLED + (1 - 2 * _MISLABELLED) * chances, on_a_crab)
         loss += 2 * (boxed * binary_cross_entropy_with_logits(in_box, covered(true_xyxy), reduction="none")).mean()
@@ -77,9 +82,12 @@ def turned(tokens: Tensor, xyxy: Tensor) -> tuple[Tensor, Tensor]:
     order = torch.arange(GRID_SIDE * GRID_SIDE).reshape(GRID_SIDE, GRID_SIDE)
     mirrored, upended, transposed = (torch.rand(3) < 0.5).tolist()
     if mirrored:
-        order, xyxy = order.flip(1), xyxy[:, [2, 1, 0, 3]] * torch.tensor([-1, 1, -1, 1])
+        order = order.flip(1)
+        xyxy = xyxy[:, [2, 1, 0, 3]] * torch.tensor([-1, 1, -1, 1])
     if upended:
-        order, xyxy = order.flip(0), xyxy[:, [0, 3, 2, 1]] * torch.tensor([1, -1, 1, -1])
+        order = order.flip(0)
+        xyxy = xyxy[:, [0, 3, 2, 1]] * torch.tensor([1, -1, 1, -1])
     if transposed:
-        order, xyxy = order.T, xyxy[:, [1, 0, 3, 2]]
+        order = order.T
+        xyxy = xyxy[:, [1, 0, 3, 2]]
     return tokens[:, [0, *(1 + order.flatten()).tolist()]], xyxy

@@ -88,7 +88,8 @@ def build_starter(
     progress: Progress = silent,
 ) -> Path:
     """Train and write a model into `work`. Run it again after an interruption."""
-    path, used = work / f"{plan.name}.onnx", held_out(underwater)[0]
+    path = work / f"{plan.name}.onnx"
+    used = held_out(underwater)[0]
     materials = group.leader_first(lambda: gather(used, public, plan.ingredients, work, progress))
     net = unaware = load_network(init) if init else None
     for stage in plan.stages:

@@ -20,7 +20,9 @@ from trainer.data.samples import Label, Sample
 SIZE_PX = (640, 360)
 _SIDES_PX = (30, 430)
 _LEAST_SHOWN = 0.4
-_BURIED_SHARE, _WEEDY_SHARE, _MURKY_SHARE = 0.2, 0.2, 0.55
+_BURIED_SHARE = 0.2
+_WEEDY_SHARE = 0.2
+_MURKY_SHARE = 0.55
 
 
 def composed_samples(
@@ -35,9 +37,11 @@ def composed_samples(
     """Each list of `bottoms` is drawn from as often. A scene belongs to its bottom's domain. `folder` keeps them."""
     samples = []
     for index in range(count):
-        rng, path = np.random.default_rng([seed, index]), folder / f"scene{index}.jpg"
+        rng = np.random.default_rng([seed, index])
+        path = folder / f"scene{index}.jpg"
         kind = bottoms[index % len(bottoms)]
-        bottom, boxes_path = kind[rng.integers(len(kind))], path.with_suffix(".txt")
+        bottom = kind[rng.integers(len(kind))]
+        boxes_path = path.with_suffix(".txt")
         if not boxes_path.exists():
             bgr, xyxy = compose(read_image(bottom.path), cutouts, raw, rng)
             write_bytes(path, encode(bgr, ".jpg", int(rng.integers(60, 96))))
@@ -52,7 +56,9 @@ def compose(
     bottom: np.ndarray, cutouts: list[Cutouts], raw: PreparedCache, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """A frame, and its crabs' boxes in pixels."""
-    frame, taken, crabs = _framed(bottom, rng), np.empty((0, 4)), []
+    frame = _framed(bottom, rng)
+    taken = np.empty((0, 4))
+    crabs = []
     # One camera height gives all the animals of a frame about one size.
     usual_px = np.exp(rng.uniform(*np.log(_SIDES_PX)))
     for _ in range(int(np.clip(800 / usual_px, 3, 10))):
@@ -106,7 +112,8 @@ def _unburied(size_px: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
 
 def _grow_weed(frame: np.ndarray, crab_px: float, rng: np.random.Generator) -> None:
     """Loose blades across the whole frame, so that they say nothing of where a crab is."""
-    green, lean = np.multiply(cv2.mean(frame)[:3], (0.55, 0.95, 0.65)), rng.uniform(0, 2 * np.pi)
+    green = np.multiply(cv2.mean(frame)[:3], (0.55, 0.95, 0.65))
+    lean = rng.uniform(0, 2 * np.pi)
     for _ in range(int(rng.uniform(1500, 5000) / crab_px)):
         angles = lean + rng.normal(0, 0.5) + rng.normal(0, 0.08) * np.arange(10)
         steps = crab_px * rng.uniform(0.08, 0.3) * np.column_stack([np.cos(angles), np.sin(angles)])

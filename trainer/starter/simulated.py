@@ -46,7 +46,8 @@ def simulated_samples(
         )
         pond = pond if crowded else PondSettings(crabs_per_m2=1.5, clustered_share=0)
         boat = BoatSettings(speed_m_s=rng.uniform(0.4, 1.6), stops=0)
-        trip, renderer = Trip(Scenario(seed, pond, boat)), None
+        trip = Trip(Scenario(seed, pond, boat))
+        renderer = None
         for index, time_s in enumerate(np.linspace(0, trip.duration_s, frames_per_pond).tolist()):
             tilt_deg = rng.choice([0, rng.uniform(0, 50 if close else 30)])
             camera = Camera(hfov_deg=rng.uniform(58, 80), tilt_deg=tilt_deg)
@@ -75,7 +76,8 @@ def filmed_samples(seeds: Sequence[int], folder: Path, crabs: bool = True, progr
         )
         pond = pond if crabs else replace(pond, crabs_per_m2=0, litter_per_m2=60)
         trip = Trip(Scenario(seed, pond, BoatSettings(rng.uniform(0.5, 1.2), stops=0), fps=5))
-        camera, times_s = Camera(tilt_deg=rng.choice([0, 0, 30])), 4 + np.arange(_FILMED_FRAMES) / 5
+        camera = Camera(tilt_deg=rng.choice([0, 0, 30]))
+        times_s = 4 + np.arange(_FILMED_FRAMES) / 5
         video = folder / f"pond{seed}.mp4"
         if not video.exists():
             renderer = Renderer(trip)

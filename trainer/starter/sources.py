@@ -85,10 +85,12 @@ def gather(
     progress: Progress = silent,
 ) -> StarterData:
     """`underwater` are real frames, with and without crabs. `public` holds the other public data sets."""
-    ponds, empty = ingredients.ponds, [sample for sample in underwater if not sample.labels]
+    ponds = ingredients.ponds
+    empty = [sample for sample in underwater if not sample.labels]
     seeds = range(FIRST_TRAINING_SEED, FIRST_TRAINING_SEED + ponds)
     simulated = simulated_samples(seeds, FRAMES_PER_POND, work / "frames", progress=progress)
-    count, folder = _DRAWINGS_PER_POND * ponds, work / "drawn"
+    count = _DRAWINGS_PER_POND * ponds
+    folder = work / "drawn"
     cutouts = [
         Cutouts("drawn crabs", drawn_cutouts(drawn_crab, count, 0, folder, progress), 0.25),
         Cutouts("drawn look-alikes", drawn_cutouts(drawn_other, count * 3 // 8, DECOY, folder, progress), 0.08),
@@ -130,7 +132,8 @@ def underwater_cutouts(frames: list[Sample], segment: bool, work: Path, progress
 
 def _photographs(public: Path, work: Path, progress: Progress) -> tuple[list[Sample], list[Cutouts]]:
     """Crabs that are mostly out of water: as whole pictures, and cut out."""
-    masked, mitten = _train(public / "crabs-masked"), _train(public / "crabs-mitten")
+    masked = _train(public / "crabs-masked")
+    mitten = _train(public / "crabs-mitten")
     photos = boxed_by_owl_vit(_train(public / "crabs-photos"), work / "boxes" / "crabs-photos", progress)
     cutouts = [Cutouts("crabs-masked", masked_cutouts(masked), 0.18)]
     for name, samples, weight in (("crabs-photos", photos, 0.17), ("crabs-mitten", mitten, 0.05)):

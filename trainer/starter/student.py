@@ -46,9 +46,11 @@ def crops_of(examined: Sequence[ScoredProposals]) -> np.ndarray:
 def train_student(examined: Sequence[ScoredProposals], layer: LastLayer, steps: int, progress: Progress) -> Student:
     """It sees no label: only the teacher's features, and what the teacher's last layer makes of them."""
     torch.manual_seed(0)
-    rng, crops = np.random.default_rng(0), crops_of(examined)
+    rng = np.random.default_rng(0)
+    crops = crops_of(examined)
     targets = torch.from_numpy(np.vstack([each.features for each in examined]))
-    net, weights = Student().train(), torch.tensor(layer.weights)
+    net = Student().train()
+    weights = torch.tensor(layer.weights)
     net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     net.features.bias.data = targets.mean(0)
     optimizer = torch.optim.AdamW(net.parameters(), weight_decay=0.02, fused=True)
@@ -56,7 +58,8 @@ def train_student(examined: Sequence[ScoredProposals], layer: LastLayer, steps: 
     for step in range(steps):
         chosen = rng.integers(len(crops), size=_BATCH)
         batch = torch.from_numpy(to_batch(crops[chosen]))
-        own, theirs = net(batch.contiguous(memory_format=torch.channels_last)), targets[chosen]
+        own = net(batch.contiguous(memory_format=torch.channels_last))
+        theirs = targets[chosen]
         loss = 4 * mse_loss(own, theirs) + smooth_l1_loss(own @ weights, theirs @ weights)
         optimizer.zero_grad()
         loss.backward()

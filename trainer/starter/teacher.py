@@ -32,7 +32,8 @@ def best_boxes(
     samples: list[Sample], new_finder: Callable[[], Find], class_id: int, folder: Path, progress: Progress
 ) -> list[Sample]:
     """The pictures in which it finds something, each with its best box alone. Answers are kept in `folder`."""
-    finder, boxed = cache(new_finder), []
+    finder = cache(new_finder)
+    boxed = []
     for count, sample in enumerate(samples, 1):
         kept = folder / f"{sample.path.name}.json"
         if not kept.exists():

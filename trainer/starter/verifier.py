@@ -23,14 +23,17 @@ from trainer.starter.sources import StarterData
 from trainer.starter.verifier_data import VerifierPicture, lessons_of, with_tokens
 from trainer.train.verify import ScoredProposals, VerifierExamples, beyond_doubt, with_boxes_taught
 
-PROPOSAL_SCORE, TRACK_SCORE, LIKELY_SCORE = 0.05, 0.25, 0.5
+PROPOSAL_SCORE = 0.05
+TRACK_SCORE = 0.25
+LIKELY_SCORE = 0.5
 _TAUGHT_SCORE = 0.03
 """It learns from weaker proposals than it will be given."""
 THRESHOLD = 0.5
 """Where a calibrated probability breaks even."""
 _LEAST_CALIBRATED_SCORE = 0.17
 PROBE_STEPS = 2000
-_STIFFNESS, _BOX_STIFFNESS = 150.0, 3000.0
+_STIFFNESS = 150.0
+_BOX_STIFFNESS = 3000.0
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,8 @@ class VerifierSource:
             return boxes
         overlaps = box_iou(true_xyxy, boxes.xyxy)
         strays = (overlaps.max(axis=0, initial=0) < _NEAR_IOU) & (boxes.scores >= self.least_stray_score)
-        rows, missed = set(np.flatnonzero(strays)[: self.most_strays]), []
+        rows = set(np.flatnonzero(strays)[: self.most_strays])
+        missed = []
         for xyxy, own in zip(true_xyxy, overlaps, strict=True):
             near = np.flatnonzero(own >= _NEAR_IOU)
             if len(near):
@@ -127,7 +128,9 @@ def with_tokens(
     path = work / "lessons" / f"{lesson.name}.pickle"
     if path.exists():
         return list(pickle.loads(path.read_bytes()))
-    rng, examined, crops = np.random.default_rng(0), [], 0
+    rng = np.random.default_rng(0)
+    examined = []
+    crops = 0
     for index in rng.permutation(len(lesson.samples)):
         sample = lesson.samples[index]
         bgr = read_image(sample.path)
@@ -155,7 +158,8 @@ def moved(
     materials: StarterData, underwater: list[Sample], bottoms: list[Sample], work: Path, progress: Progress
 ) -> list[Sample]:
     """Underwater crabs on other bottoms. A scene holds one fold's crabs, and is given a domain of that fold."""
-    folds, samples = folds_of(underwater), []
+    folds = folds_of(underwater)
+    samples = []
     raw = PreparedCache(Enhancement.named("none"), INPUT_SIZE_PX, work / "prepared")
     decoys = [each for each in materials.cutouts if each.items[0].class_id == DECOY]
     for fold in range(FOLDS):
@@ -163,7 +167,8 @@ def moved(
         crabs = [item for kind in underwater_cutouts(own, True, work, progress) for item in kind.items]
         if crabs:
             grounds = [bottoms, bottoms, bare_mud(20, work / "frames")]
-            kinds, folder = [Cutouts("crabs", crabs, 0.6), *decoys], work / "moved" / str(fold)
+            kinds = [Cutouts("crabs", crabs, 0.6), *decoys]
+            folder = work / "moved" / str(fold)
             scenes = composed_samples(_MOVED_PER_FOLD, grounds, kinds, raw, folder, progress, seed=fold)
             samples += [replace(scene, domain=own[0].domain) for scene in scenes]
     return samples
@@ -173,7 +178,8 @@ def varied(samples: list[Sample], variants: int, folder: Path) -> Iterator[Sampl
     """Mirrored, turned by right angles, shrunk and seen through a pond's water."""
     for index, sample in enumerate(samples):
         for variant in range(1, variants + 1):
-            rng, path = np.random.default_rng([index, variant]), folder / f"{sample.path.stem}_{variant}.jpg"
+            rng = np.random.default_rng([index, variant])
+            path = folder / f"{sample.path.stem}_{variant}.jpg"
             mirrored, upended, transposed = rng.random(3) < (0.5, 0.35, 0.3)
             if not path.exists():
                 bgr = fit(read_image(sample.path), INPUT_SIZE_PX)[:: -1 if upended else 1, :: -1 if mirrored else 1]

@@ -35,7 +35,8 @@ class TrainingData:
     notes: list[str]
 
     def mix(self, prepared: PreparedCache) -> TileMix:
-        boxed, empty = [s for s in self.fit if s.labels], [s for s in self.fit if not s.labels]
+        boxed = [s for s in self.fit if s.labels]
+        empty = [s for s in self.fit if not s.labels]
         empty_share = min(len(empty) / len(self.fit), _MOST_EMPTY_SHARE)
         sources = [TileSource("boxed", boxed, 1 - empty_share), TileSource("empty", empty, empty_share)]
         masked = masked_cutouts(self.fit)

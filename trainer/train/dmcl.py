@@ -20,7 +20,8 @@ def in_each_others_water(batch: Tensor) -> Tensor:
     centred = pixels - (means := pixels.mean(2, keepdim=True))
     values, vectors = torch.linalg.eigh(centred @ centred.mT / centred.shape[2])
     deviations = values.clamp(min=_LEAST_VARIANCE).sqrt()[:, None]
-    colouring, whitening = (vectors * deviations) @ vectors.mT, (vectors / deviations) @ vectors.mT
+    colouring = (vectors * deviations) @ vectors.mT
+    whitening = (vectors / deviations) @ vectors.mT
     return (colouring.roll(1, 0) @ whitening @ centred + means.roll(1, 0)).clamp(0, 1).reshape(batch.shape)
 
 

@@ -38,4 +38,5 @@ class TrainingHistory:
         stale = self.done > 0.5 and self.best_check[0] < self.steps
         self.stale_checks = self.stale_checks + 1 if stale else 0
         if self.stale_checks >= patience and self.done < 1:
-            self.done, self.stopped_early = 1.0, True
+            self.done = 1.0
+            self.stopped_early = True

@@ -52,10 +52,13 @@ class Imitation(nn.Module):
 
 def _answer_loss(own: Tensor, theirs: Tensor, anchors_px: Tensor, stride_px: int) -> Tensor:
     """The summed loss at one scale, and the teacher's summed objectness."""
-    own, theirs = own.float(), theirs.float()
+    own = own.float()
+    theirs = theirs.float()
     objectness = theirs[..., 4].sigmoid()
     where = torch.where(objectness > _LEAST_OBJECTNESS)
-    own_rows, their_rows, weights = own[where], theirs[where], objectness[where]
+    own_rows = own[where]
+    their_rows = theirs[where]
+    weights = objectness[where]
     corner = own.new_zeros(2)  # both boxes are in the same cell, so where that is does not matter
     boxes = (decode_xyxy(rows, corner, anchors_px[where[1]], stride_px) for rows in (own_rows, their_rows))
     per_row = 2 * (1 - iou_and_diou(*boxes)[1]) + _divergence(own_rows[:, 5:], their_rows[:, 5:]).sum(1)

@@ -31,7 +31,8 @@ class _Learner(nn.Module):
 
     def __init__(self, net: Yolo, recipe: Recipe, imitated: Yolo | None, device: torch.device) -> None:
         super().__init__()
-        self.net, self._recipe = net, recipe
+        self.net = net
+        self._recipe = recipe
         self.distillation = Distillation(recipe.teacher, device) if recipe.teacher else None
         self.imitation = Imitation(imitated, net, device) if imitated else None
 
@@ -69,16 +70,15 @@ def fit(
     torch.manual_seed(recipe.seed)
     learner = _Learner(net, recipe, imitated, group.device).to(group.device).train()
     learner.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    average, best = copy.deepcopy(net).eval(), copy.deepcopy(net).eval()
+    average = copy.deepcopy(net).eval()
+    best = copy.deepcopy(net).eval()
     optimizers = optimizers_for(learner, recipe.weight_decay)
     scaler = torch.amp.GradScaler(group.device.type, enabled=fast_type(group.device) == torch.float16)
     parts = [learner, average, best, scaler, *optimizers]
     history = TrainingHistory(**checkpoint.restore(parts, group))
 
-    model, clock = (
-        group.sharing_gradients(learner),
-        TrainingClock(recipe, started_s, history.spent_s, history.done, closing_s),
-    )
+    model = group.sharing_gradients(learner)
+    clock = TrainingClock(recipe, started_s, history.spent_s, history.done, closing_s)
     batches = Batches(mix, recipe.small_tiles, recipe.seed, group.rank).starting_at(history.steps, group.device)
     while history.done < 1:
         losses = model(*next(batches), history.steps)
@@ -87,7 +87,8 @@ def fit(
         history.add_step({name: loss.item() for name, loss in losses.items()})
         update_ema(average, net, 1 / (1 + history.steps / 20))  # over about the last twentieth of the steps so far
 
-        before, history.done = history.done, clock.done_after(history.steps)
+        before = history.done
+        history.done = clock.done_after(history.steps)
         if group.leads and score and int(history.done * recipe.checks) > int(before * recipe.checks):
             history.add_check(score(average), recipe.patience)
             if history.best_check[0] == history.steps:

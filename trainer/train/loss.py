@@ -23,7 +23,8 @@ def iou_and_diou(a_xyxy: Tensor, b_xyxy: Tensor) -> tuple[Tensor, Tensor]:
 
 def iou_and_giou(a_xyxy: Tensor, b_xyxy: Tensor) -> tuple[Tensor, Tensor]:
     """GIoU is IoU less the share of the enclosing box that neither covers."""
-    iou, (a_low, a_high, b_low, b_high) = iou_and_diou(a_xyxy, b_xyxy)[0], (*a_xyxy.chunk(2, -1), *b_xyxy.chunk(2, -1))
+    iou = iou_and_diou(a_xyxy, b_xyxy)[0]
+    a_low, a_high, b_low, b_high = (*a_xyxy.chunk(2, -1), *b_xyxy.chunk(2, -1))
     union = ((a_high - a_low).prod(-1) + (b_high - b_low).prod(-1)) / (1 + iou)
     return iou, iou - 1 + union / ((a_high.maximum(b_high) - a_low.minimum(b_low)).prod(-1) + 1e-7)
 

@@ -69,8 +69,10 @@ class TrainingClock:
 
     def __init__(self, recipe: Recipe, started_s: float, spent_s: float, done: float, closing_s: float) -> None:
         """`started_s` is on the monotonic clock. `closing_s` is kept back for the work after the last step."""
-        self._recipe, self._zero_s = recipe, started_s - spent_s
-        self._from_s, self._from_done = self.spent_s, done
+        self._recipe = recipe
+        self._zero_s = started_s - spent_s
+        self._from_s = self.spent_s
+        self._from_done = done
         self._left_s = 60 * (recipe.minutes or 0) - closing_s - self._from_s
 
     @property

@@ -45,7 +45,8 @@ _STEPS_PER_MINUTE = 200
 """Roughly, on two cores. It only sizes the checks, so that they take a small part of a run."""
 _CROPS_PER_MINUTE, _CROPS = 80, (120, 20_000)
 """What the verifier looks at, which takes a fifteenth of a run on two cores."""
-_CALIBRATED_CRABS_PER_MINUTE, _MOST_CALIBRATED_CRABS = 10, 300
+_CALIBRATED_CRABS_PER_MINUTE = 10
+_MOST_CALIBRATED_CRABS = 300
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,9 @@ def train_on(
     tell: Callable[[str], None] = lambda line: None,
 ) -> TrainingResult | None:
     """`train`, for a caller who has split the pictures."""
-    data, prepared, init = job.data, job.prepared, job.init
+    data = job.data
+    prepared = job.prepared
+    init = job.init
     minutes = job.recipe.minutes or (job.recipe.steps or 0) / _STEPS_PER_MINUTE
     recipe = replace(job.recipe, checks=min(max(int(2 * minutes), 2), job.recipe.checks))
     aside = thinned(data.aside or data.fit, int(np.clip(30 * minutes, 12, 300)))
@@ -154,7 +157,8 @@ def train_on(
     most_crabs = min(int(_CALIBRATED_CRABS_PER_MINUTE * minutes), _MOST_CALIBRATED_CRABS)
     if recipe.minutes and job.verifier_from:
         closing_s += (most_crops + CROPS_PER_CRAB * most_crabs) * seconds_per_crop(job.verifier_from)
-    shown, scorer = progress if group.leads else silent, score if recipe.checks else None
+    shown = progress if group.leads else silent
+    scorer = score if recipe.checks else None
     net, history = fit(net, mix, recipe, scorer, checkpoint, group, started_s, closing_s, shown, report, teacher)
     if not group.leads:
         return None
@@ -190,7 +194,9 @@ def _donor(init: ModelFile | None, wanted: bool | None) -> ModelFile | None:
 def _described(
     job: TrainingJob, net: Yolo, recipe: Recipe, history: TrainingHistory, seen: TrainingProvenance
 ) -> ModelInfo:
-    data, prepared, init = job.data, job.prepared, job.init
+    data = job.data
+    prepared = job.prepared
+    init = job.init
     ran = {"steps": history.steps, "kept_step": history.best_check[0]}
     return ModelInfo(
         architecture=net.architecture,
@@ -213,7 +219,8 @@ def _teacher(init: ModelFile | None, classes: list[str], enhancement: Enhancemen
     if init is None:
         raise CrabmapError(Code.TRAINING_FAILED, "distilling needs a trained model to imitate; give it as --init")
     if [name.casefold() for name in init.info.classes] != [name.casefold() for name in classes]:
-        known, wanted = ", ".join(init.info.classes), ", ".join(classes)
+        known = ", ".join(init.info.classes)
+        wanted = ", ".join(classes)
         raise CrabmapError(
             Code.TRAINING_FAILED, f"{init.path} finds {known}, so it cannot teach {wanted}; train it on this data first"
         )

@@ -42,7 +42,8 @@ def starting_network(
     misfit = len(sizes_px) and best_possible_recall(sizes_px, old.anchors_px.reshape(-1, 2).numpy()) < _GOOD_RECALL
     if misfit or anchors != "auto":
         net = Yolo(_anchors_px(anchors, sizes_px, seed), len(classes), old.architecture)
-    net.backbone, net.neck = old.backbone, old.neck
+    net.backbone = old.backbone
+    net.neck = old.neck
     known = [name.casefold() for name in init.info.classes]
     rows = {row: row for row in range(5)}
     rows |= {5 + row: 5 + known.index(name.casefold()) for row, name in enumerate(classes) if name.casefold() in known}

@@ -21,11 +21,13 @@ from trainer.data.samples import Sample
 from trainer.evaluate.matching import LEAST_CONFIDENCE, MatchedPicture, as_on_the_boat, match, match_all
 from trainer.evaluate.scores import DetectionMetrics
 
-_STIFFNESS, _BOX_STIFFNESS = 300.0, 1000.0
+_STIFFNESS = 300.0
+_BOX_STIFFNESS = 1000.0
 _LEAST_OVERLAP_TO_REFINE = 0.25
 _ON_AN_ANIMAL_IOU = (0.15, 0.4)
 _NEAR_TIE_AP50 = 0.01
-_SURE_PRECISION, _LEAST_SURE_BOXES = 0.99, 50
+_SURE_PRECISION = 0.99
+_LEAST_SURE_BOXES = 50
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,8 @@ def examine(
     """
     verifier = detector.verifier
     assert verifier
-    examined, crops = [], 0
+    examined = []
+    crops = 0
     for index in np.random.default_rng(0).permutation(len(samples)):
         picture = read_image(samples[index].path)
         boxes = verifier.shortlist(detector.proposer()(picture))

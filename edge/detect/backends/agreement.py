@@ -16,7 +16,8 @@ from edge.media.images import read_image
 
 PROBE_PATH = Path(__file__).with_name("probe.jpg")
 _MOST_SCORE_ERROR = 0.05
-_MOST_BOX_ERROR_PX, _MOST_BOX_ERROR_SHARE = 2.0, 0.04
+_MOST_BOX_ERROR_PX = 2.0
+_MOST_BOX_ERROR_SHARE = 0.04
 _ALLOWANCES = {"bf16": 2, "int8": 4}
 """How many times those errors a coarser precision may make."""
 _BOXES_COMPARED = 30
@@ -42,7 +43,8 @@ def check_agreement(model: ModelFile, network: Network, backend: Backend) -> Non
     """`backend` runs `network`, which is one of the model's."""
     detects = network.stage == "detector"
     pictures = probe_pictures(model) if detects else probe_crops(network)
-    expected, found = OnnxRuntimeBackend(network, threads=1).infer(pictures), backend.infer(pictures)
+    expected = OnnxRuntimeBackend(network, threads=1).infer(pictures)
+    found = backend.infer(pictures)
     if found.shape != expected.shape or not np.isfinite(found).all():
         raise CrabmapError(
             Code.BACKEND_FAILED,
@@ -74,7 +76,8 @@ def _box_errors(expected: np.ndarray, found: np.ndarray, allowance: int) -> str 
     expected, errors = np.vstack(list(expected)), np.vstack(list(np.abs(found - expected)))
     best = np.argsort(-expected[:, 4:].max(axis=1))[:_BOXES_COMPARED]
     limits_px = _MOST_BOX_ERROR_PX + _MOST_BOX_ERROR_SHARE * (expected[best, 2:4] - expected[best, :2]).max(axis=1)
-    box_errors_px, score_error = errors[best, :4].max(axis=1), errors[:, 4:].max()
+    box_errors_px = errors[best, :4].max(axis=1)
+    score_error = errors[:, 4:].max()
     if score_error > allowance * _MOST_SCORE_ERROR or (box_errors_px > min(allowance, 2) * limits_px).any():
         return f"{score_error:.2f} in score and {box_errors_px.max():.0f} px"
     return None

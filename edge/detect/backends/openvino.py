@@ -33,7 +33,8 @@ def _core() -> Any:
 class OpenVinoBackend:
     def __init__(self, network: Network, precision: str, threads: int) -> None:
         """`precision` is int8, bf16 or fp32."""
-        self.name, core = f"openvino-{precision}", _core()
+        self.name = f"openvino-{precision}"
+        core = _core()
         if precision == "bf16" and "BF16" not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
             raise CrabmapError(Code.BACKEND_FAILED, tr("this processor has no bfloat16"))
         ranges = network.calibration() if precision == "int8" else None
@@ -55,7 +56,8 @@ class OpenVinoBackend:
             request, source, result = self._idle.pop()
         except IndexError:
             request = self._compiled.create_infer_request()
-            source, result = request.get_input_tensor().data, request.get_output_tensor().data
+            source = request.get_input_tensor().data
+            result = request.get_output_tensor().data
         rows = np.empty((len(pictures), *result.shape[1:]), np.float32)
         for index, picture in enumerate(pictures):
             source[0] = picture

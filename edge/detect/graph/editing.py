@@ -17,7 +17,8 @@ class GraphRewriter:
     """`old` holds the nodes as they were. Each is kept or replaced in turn, and `finish` drops what nothing reads."""
 
     def __init__(self, model: onnx.ModelProto) -> None:
-        self._model, self._nodes = model, list[onnx.NodeProto]()
+        self._model = model
+        self._nodes = list[onnx.NodeProto]()
         self.old = copy.deepcopy(list(model.graph.node))
         self.constants = {each.name: numpy_helper.to_array(each) for each in model.graph.initializer}
         self.makers = {name: node for node in self.old for name in node.output}
@@ -35,7 +36,8 @@ class GraphRewriter:
 
     def finish(self) -> onnx.ModelProto:
         old = self._model.graph
-        needed, nodes = {port.name for port in old.output}, []
+        needed = {port.name for port in old.output}
+        nodes = []
         for node in reversed(self._nodes):
             if needed.intersection(node.output):
                 needed.update(node.input)

@@ -21,7 +21,8 @@ def fold_constants(network: Network) -> onnx.ModelProto:
         options.log_severity_level, options.optimized_model_filepath = 4, str(Path(scratch, "folded.onnx"))
         try:
             # That fusion would fold the batch into a transformer's tokens.
-            providers, left_out = ["CPUExecutionProvider"], ["MatMulAddFusion"]
+            providers = ["CPUExecutionProvider"]
+            left_out = ["MatMulAddFusion"]
             onnxruntime.InferenceSession(network.content, options, providers, disabled_optimizers=left_out)
         except Exception as error:  # its errors share no narrower base
             raise CrabmapError(

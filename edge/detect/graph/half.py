@@ -5,7 +5,8 @@ import copy
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-_FLOAT, _HALF = TensorProto.FLOAT, TensorProto.FLOAT16
+_FLOAT = TensorProto.FLOAT
+_HALF = TensorProto.FLOAT16
 
 
 def to_fp16(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -24,7 +25,8 @@ def to_fp16(model: onnx.ModelProto) -> onnx.ModelProto:
         if tensor.data_type == _FLOAT:
             tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype("float16"), tensor.name))
 
-    source, result = graph.input[0].name, graph.output[0].name
+    source = graph.input[0].name
+    result = graph.output[0].name
     for node in graph.node:
         for names in (node.input, node.output):
             names[:] = [f"{name}:fp16" if name in (source, result) else name for name in names]

@@ -9,7 +9,8 @@ from edge.detect.graph.editing import GraphRewriter, attributes
 
 def with_uint8_input(model: onnx.ModelProto) -> onnx.ModelProto:
     """BGR bytes as OpenCV keeps them, which are a quarter of the floats' size and need no pass to prepare."""
-    graph, port = GraphRewriter(model), model.graph.input[0]
+    graph = GraphRewriter(model)
+    port = model.graph.input[0]
     count, _, height_px, width_px = (dim.dim_value for dim in port.type.tensor_type.shape.dim)
     levels = graph.add("Cast", ["pictures"], "pictures:levels", to=TensorProto.FLOAT)
     shares = graph.add("Mul", [levels, np.array(1 / 255, np.float32)], "pictures:shares")

@@ -38,7 +38,9 @@ def measure_ranges(model: onnx.ModelProto, batches: Iterable[np.ndarray]) -> dic
 
 def quantise_to_int8(model: onnx.ModelProto, ranges: Ranges, symmetric: bool = False) -> onnx.ModelProto:
     """TensorRT takes only `symmetric` activations, which would leave the picture seven bits, so it stays float."""
-    graph, groups, rounded = GraphRewriter(model), _groups(model), dict[str, str]()
+    graph = GraphRewriter(model)
+    groups = _groups(model)
+    rounded = dict[str, str]()
 
     def round_once(name: str) -> str:
         if name not in rounded:

@@ -30,7 +30,8 @@ class _Unshuffling:
         graph = onnx.shape_inference.infer_shapes(model).graph
         inferred = (*graph.input, *graph.value_info, *graph.output)
         self._shapes = {each.name: [dim.dim_value for dim in each.type.tensor_type.shape.dim] for each in inferred}
-        self._graph, self._views = GraphRewriter(model), dict[str, _View]()
+        self._graph = GraphRewriter(model)
+        self._views = dict[str, _View]()
 
     def run(self) -> onnx.ModelProto:
         rules = {"Reshape": self._shuffle, "Slice": self._split, "Conv": self._convolve, "Concat": self._join}
@@ -56,7 +57,8 @@ class _Unshuffling:
         halves = [each.input[0] for name in (stack.input if stack else ()) if (each := self._maker(name, "Unsqueeze"))]
         if len(halves) != 2 or len(shape := self._shapes.get(halves[0], [])) != 4:
             return None
-        stacked, flat = [*shape[:2], 2, *shape[2:]], [shape[0], 2 * shape[1], *shape[2:]]
+        stacked = [*shape[:2], 2, *shape[2:]]
+        flat = [shape[0], 2 * shape[1], *shape[2:]]
         if (self._shapes.get(node.input[0]), self._shapes.get(node.output[0])) != (stacked, flat):
             return None
         name = f"{node.output[0]}:unshuffled"
@@ -65,7 +67,8 @@ class _Unshuffling:
 
     def _overwrite(self, passed: str, made: str, name: str) -> _View | None:
         """The branch's last convolution writes into the slots that the branch has read, as a residual."""
-        old, relu = self._views.get(passed), self._maker(made, "Relu")
+        old = self._views.get(passed)
+        relu = self._maker(made, "Relu")
         conv = relu and self._maker(relu.input[0], "Conv", group=1)
         if not (
             old and conv and len(conv.input) == 3 and old.width == 2 * len(old.slots) and self._rectified(old.source)
@@ -98,17 +101,20 @@ class _Unshuffling:
         return self._side_by_side(list(node.input), f"{node.output[0]}:unshuffled")
 
     def _split(self, node: onnx.NodeProto) -> _View | None:
-        view, limits = self._views.get(node.input[0]), [self._graph.constants.get(name) for name in node.input[1:]]
+        view = self._views.get(node.input[0])
+        limits = [self._graph.constants.get(name) for name in node.input[1:]]
         values = [each.item() for each in limits if each is not None and each.size == 1]
         if not view or len(values) != len(limits) or values[2:] not in ([1], [1, 1]):
             return None
         return _View(view.source, view.slots[values[0] : values[1]], view.width)
 
     def _convolve(self, node: onnx.NodeProto) -> _View | None:
-        view, settings = self._views.get(node.input[0]), attributes(node)
+        view = self._views.get(node.input[0])
+        settings = attributes(node)
         if not view or not set(node.input[1:]) <= self._graph.constants.keys():
             return None
-        weights, name = [self._graph.constants[each] for each in node.input[1:]], f"{node.output[0]}:unshuffled"
+        weights = [self._graph.constants[each] for each in node.input[1:]]
+        name = f"{node.output[0]}:unshuffled"
         if settings.get("group", 1) == 1:
             self._graph.constants[name] = _spread(weights[0], view.slots, view.width, axis=1)
             node.input[:2] = [view.source, name]

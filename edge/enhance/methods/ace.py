@@ -27,10 +27,13 @@ def ace(i: np.ndarray, slope: float = 5.0) -> np.ndarray:
     def weighted_sum(cells: np.ndarray) -> np.ndarray:
         return np.asarray(fft.irfft2(fft.rfft2(cells, distances.shape) * weights)[:rows, :columns])
 
-    whole, channels = np.maximum(weighted_sum(np.ones((rows, columns), np.float32)), TINY), []
+    whole = np.maximum(weighted_sum(np.ones((rows, columns), np.float32)), TINY)
+    channels = []
     for channel in cv2.split(i):
-        low, span = float(channel.min()), float(np.ptp(channel))
-        place, relative = (channel - low) * ((_LEVELS - 1) / max(span, TINY)), np.zeros_like(channel)
+        low = float(channel.min())
+        span = float(np.ptp(channel))
+        place = (channel - low) * ((_LEVELS - 1) / max(span, TINY))
+        relative = np.zeros_like(channel)
         for index, level in enumerate(np.linspace(low, low + span, _LEVELS).tolist()):
             cells = cv2.resize(np.clip(slope * (level - channel), -1, 1), (columns, rows), interpolation=cv2.INTER_AREA)
             at_level = cv2.resize(weighted_sum(cells) / whole, (width, height))

@@ -6,7 +6,8 @@ import numpy as np
 from edge.enhance.methods import haze
 from edge.enhance.methods.pixels import grey, local_max, means, stretched
 
-_FURTHEST_M, _RED_ATTENUATION_PER_M = 8.0, 1 / 7
+_FURTHEST_M = 8.0
+_RED_ATTENUATION_PER_M = 1 / 7
 
 
 def blurriness(i: np.ndarray, window_px: float = 7, t0: float = 0.1) -> np.ndarray:
@@ -20,7 +21,8 @@ def blurriness(i: np.ndarray, window_px: float = 7, t0: float = 0.1) -> np.ndarr
     nearness = [
         stretched(each) for each in (red - local_max(np.maximum(i[..., 0], i[..., 1]), window_px), red, sharpness)
     ]
-    well_lit, has_red = _step(float(a.mean()), 0.5), _step(float(means(i)[2]), 0.1)
+    well_lit = _step(float(a.mean()), 0.5)
+    has_red = _step(float(means(i)[2]), 0.1)
     near = has_red * (well_lit * nearness[0] + (1 - well_lit) * nearness[1]) + (1 - has_red) * nearness[2]
     nearest = 1 - float(haze.contrast_to_light(i, a, 1).max())
     distance_m = _FURTHEST_M * (haze.refined(i, 1 - near) + nearest)

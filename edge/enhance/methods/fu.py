@@ -5,7 +5,8 @@ import numpy as np
 
 from edge.enhance.methods.pixels import TINY, equalised, from_lab, to_lab
 
-_DARK_LEVEL, _MOSTLY = 40 / 255, 0.7
+_DARK_LEVEL = 40 / 255
+_MOSTLY = 0.7
 
 
 def fu_2017(i: np.ndarray, shift: float = 0.4, alpha: float = 0.5, clip_limit: float = 2.0) -> np.ndarray:

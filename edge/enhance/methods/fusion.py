@@ -35,7 +35,8 @@ def blend(first: np.ndarray, second: np.ndarray, share: np.ndarray, levels: int)
     """`share` is the first's. Each band is mixed by a share as smooth as it is, which leaves no halo."""
     if levels == 1:
         return np.asarray(second + share[..., None] * (first - second))
-    size_px, small = share.shape[::-1], [cv2.pyrDown(each) for each in (first, second, share)]
+    size_px = share.shape[::-1]
+    small = [cv2.pyrDown(each) for each in (first, second, share)]
     bands = [whole - cv2.pyrUp(part, dstsize=size_px) for whole, part in zip((first, second), small, strict=False)]
     return blend(bands[0], bands[1], share, 1) + cv2.pyrUp(
         blend(small[0], small[1], small[2], levels - 1), dstsize=size_px

@@ -8,7 +8,8 @@ import skimage
 from edge.enhance.methods.pixels import grey, least, local_max, local_min, most, square
 from edge.enhance.two_step.reference import guided_filter
 
-_GUIDE_PX, _GUIDE_EPSILON = 61, 1e-3
+_GUIDE_PX = 61
+_GUIDE_EPSILON = 1e-3
 _LIGHT_LIMITS = (0.02, 0.98)
 _WAVELENGTHS_NM = np.array([450, 540, 620], np.float32)
 

@@ -20,7 +20,8 @@ def histogram_prior(i: np.ndarray, window_px: float = 15, t0: float = 0.1, match
     """
     block = i[haze.flat_and_bright(i)]
     candidates = haze.top(block, haze.dark_channel(block, window_px))
-    a, red = haze.as_light(candidates[(candidates[:, 0] - candidates[:, 2]).argmax()]), i[..., 2].copy()
+    a = haze.as_light(candidates[(candidates[:, 0] - candidates[:, 2]).argmax()])
+    red = i[..., 2].copy()
     red_t = np.maximum((a[2] - local_min(red, window_px)) / a[2], (local_max(red, window_px) - a[2]) / (1 - a[2]))
     j = haze.recovered(i, a, haze.per_channel(haze.refined(i, red_t), a), t0)
     return cv2.merge([_matched(each) for each in cv2.split(to_bytes(j))]) if matched else j

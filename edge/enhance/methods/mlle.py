@@ -6,7 +6,8 @@ import numpy as np
 from edge.enhance.methods.pixels import TINY, from_lab, least, local_moments, means, stretched, to_lab
 from edge.enhance.two_step.reference import guided_filter
 
-_MOST_LOSS, _MOST_ROUNDS = 0.01, 30
+_MOST_LOSS = 0.01
+_MOST_ROUNDS = 30
 
 
 def mlle(i: np.ndarray, gamma: float = 1.2, block_px: float = 25, most_gain: float = 2.0) -> np.ndarray:
@@ -23,13 +24,15 @@ def mlle(i: np.ndarray, gamma: float = 1.2, block_px: float = 25, most_gain: flo
     lightness = guided_filter(lightness, lightness, 5, 1e-4)
     # As bytes, where 128 is neutral. The lower of a and b is raised towards the other.
     lower, higher = sorted((a, b), key=np.mean)
-    low, high = float(lower.mean()) + 128, float(higher.mean()) + 128
+    low = float(lower.mean()) + 128
+    high = float(higher.mean()) + 128
     lower += (high - low) / (high + low) * (lower + 128)
     return from_lab(lightness, a, b)
 
 
 def _with_least_colour_loss(i: np.ndarray) -> np.ndarray:
-    channels, order = list(cv2.split(i)), np.argsort(means(i))
+    channels = list(cv2.split(i))
+    order = np.argsort(means(i))
     strongest = channels[order[2]] = stretched(channels[order[2]])
     for weaker in order[:2]:
         for _ in range(_MOST_ROUNDS):

@@ -9,7 +9,8 @@ _ALPHA = 125.0
 
 
 def _surround(levels: np.ndarray, sigma_px: float, most_kernel_px: float) -> np.ndarray:
-    kernel_px, size_px = 2 * round(4 * sigma_px) + 1, levels.shape[1::-1]
+    kernel_px = 2 * round(4 * sigma_px) + 1
+    size_px = levels.shape[1::-1]
     if not most_kernel_px or kernel_px <= most_kernel_px:
         return cv2.GaussianBlur(levels, (kernel_px, kernel_px), sigma_px)
     small_px = [max(1, round(side * most_kernel_px / kernel_px)) for side in size_px]
@@ -42,8 +43,10 @@ def msrcr(
     no colour restoration. Departure: each channel is then stretched, with 1% clipped at each end, which cancels the
     published gain, offset and β. With those alone the result is far outside 0 to 255.
     """
-    levels, sigmas_px = 255 * i + 1, [each for each in (small_px, middle_px, large_px) if each]
-    channels, restored = cv2.split(levels), []
+    levels = 255 * i + 1
+    sigmas_px = [each for each in (small_px, middle_px, large_px) if each]
+    channels = cv2.split(levels)
+    restored = []
     log_sum = np.log(sum(channels) / _ALPHA)
     for channel in channels:
         colour = np.log(channel) - log_sum if len(sigmas_px) > 1 else 1
@@ -70,7 +73,8 @@ def msrcp(
 
     Departure: the limited kernel of `msrcr`.
     """
-    levels, sigmas_px = 255 * i + 1, [each for each in (small_px, middle_px, large_px) if each]
+    levels = 255 * i + 1
+    sigmas_px = [each for each in (small_px, middle_px, large_px) if each]
     intensity = levels.mean(axis=2)
     wanted = 255 * stretched(_retinex(intensity, sigmas_px, most_kernel_px), clipped_share) + 1
     return (levels * np.minimum(256 / most(levels), wanted / intensity)[..., None] - 1) / 255

@@ -27,12 +27,14 @@ def variational_retinex(
 def decompose(levels: np.ndarray, alpha: float, beta: float, gamma: float) -> tuple[np.ndarray, np.ndarray]:
     """R and I that make ‖R·I − L‖² + α‖∇I‖² + β‖∇R‖₁ + γ‖I − I₀‖² small, with I ≥ L, by turns."""
     down, across = (2 - 2 * np.cos(np.pi * np.arange(side, dtype=np.float32) / side) for side in levels.shape)
-    laplacian, first = down[:, None] + across, cv2.GaussianBlur(levels, (0, 0), 10)
+    laplacian = down[:, None] + across
+    first = cv2.GaussianBlur(levels, (0, 0), 10)
 
     def solve(target: np.ndarray, weight: float, smoothness: float) -> np.ndarray:
         return np.asarray(fft.idctn(fft.dctn(target) / (weight + smoothness * laplacian)))
 
-    illumination, reflectance = np.maximum(first, levels), np.zeros_like(levels)
+    illumination = np.maximum(first, levels)
+    reflectance = np.zeros_like(levels)
     for _ in range(_ROUNDS):
         target = levels / np.maximum(illumination, 1)
         for axis in (0, 1):
@@ -46,7 +48,8 @@ def decompose(levels: np.ndarray, alpha: float, beta: float, gamma: float) -> tu
 
 def _specified(illumination: np.ndarray) -> np.ndarray:
     """Both histograms are weighted by the arc tangent of the level."""
-    levels, bins = np.arange(256), illumination.clip(0, 255).astype(int)
+    levels = np.arange(256)
+    bins = illumination.clip(0, 255).astype(int)
     own = np.cumsum(np.bincount(bins.ravel(), minlength=256) * np.arctan(levels + 1))
     wanted = np.cumsum(np.arctan(np.arange(np.ptp(_LIGHT_LEVELS) + 1)))
     curve = _LIGHT_LEVELS[0] + np.interp(own / own[-1], wanted / wanted[-1], np.arange(len(wanted)))

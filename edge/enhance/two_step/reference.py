@@ -14,7 +14,8 @@ import numpy as np
 from edge.enhance.methods.pixels import TINY, grey
 
 LUMA_BGR = np.array([0.114, 0.587, 0.299], np.float32)
-_LEAST_FADE, _BRIGHTEST_LIGHT = 0.02, 0.97
+_LEAST_FADE = 0.02
+_BRIGHTEST_LIGHT = 0.97
 SWITCHES = ("dehazing", "first_colour", "second_colour", "exposure")
 """Parameters beside those below. Each leaves its stage out if it is 0."""
 
@@ -75,10 +76,12 @@ def background_light(i: np.ndarray) -> np.ndarray:
     cap = np.quantile(y[::4, ::4], 0.75)
     smallest_px = max(2, max(y.shape) // 32)
     while min(y.shape) >= 2 * smallest_px:
-        rows, columns = y.shape[0] // 2, y.shape[1] // 2
+        rows = y.shape[0] // 2
+        columns = y.shape[1] // 2
         quarters = [(r, c) for r in (slice(rows), slice(rows, None)) for c in (slice(columns), slice(columns, None))]
         best = max(quarters, key=lambda q: np.minimum(y[q], cap).mean() - y[q].std())
-        i, y = i[best], y[best]
+        i = i[best]
+        y = y[best]
     return i.mean(axis=(0, 1))
 
 
@@ -101,7 +104,8 @@ def guided_filter(guide: np.ndarray, source: np.ndarray, size_px: int, epsilon: 
     def mean(x: np.ndarray) -> np.ndarray:
         return cv2.blur(x, (size_px, size_px))
 
-    mean_guide, mean_source = mean(guide), mean(source)
+    mean_guide = mean(guide)
+    mean_source = mean(source)
     a = (mean(guide * source) - mean_guide * mean_source) / (mean(guide * guide) - mean_guide**2 + epsilon)
     b = mean_source - a * mean_guide
     return mean(a) * guide + mean(b)
@@ -127,8 +131,11 @@ def dehaze(i: np.ndarray, a: np.ndarray, t: np.ndarray, p: TwoStepParameters) ->
 def red_curve(j: np.ndarray, p: TwoStepParameters) -> np.ndarray:
     """Equation 5: the μ and ν that give red the mean and the maximum of green."""
     _, green, red = cv2.split(j)
-    mean_r, mean_r2, mean_g = float(red.mean()), float((red * red).mean()), float(green.mean())
-    max_r, max_g = max(float(red.max()), TINY), float(green.max())
+    mean_r = float(red.mean())
+    mean_r2 = float((red * red).mean())
+    mean_g = float(green.mean())
+    max_r = max(float(red.max()), TINY)
+    max_g = float(green.max())
     # The second row fixes the gain at the maximum, μ max_r + ν. The first then gives μ.
     gain = float(np.clip(max_g / max_r, 1 / p.max_red_gain, p.max_red_gain))
     mu = (gain * mean_r - mean_g) / (max_r * mean_r - mean_r2 + TINY)
@@ -158,7 +165,8 @@ def compensate(j: np.ndarray, red_shortfall: float, blue_shortfall: float, p: Tw
     b_f, g_f, r_f = (cv2.medianBlur(cv2.blur(c, (size_px, size_px)), 3) for c in cv2.split(j))
     g = np.ascontiguousarray(j[..., 1])
     g_d = g - g_f
-    r_1, b_1 = red_shortfall * g_f, blue_shortfall * g_f
+    r_1 = red_shortfall * g_f
+    b_1 = blue_shortfall * g_f
     r_new = r_f + g_d + p.k1 * r_1
     b_new = b_f + g_d + p.k2 * b_1
     return np.maximum(cv2.merge([b_new, g, r_new]), 0)
@@ -175,7 +183,8 @@ def exposure_gain(i: np.ndarray, j: np.ndarray, p: TwoStepParameters) -> float:
     """The gain that gives back the input's mean luma, and lifts a dark input part of the way."""
     wanted = float(grey(i).mean())
     wanted = max(wanted, float(np.sqrt(wanted * p.dark_luma)))
-    sample, gain = np.ascontiguousarray(j[::4, ::4]), 1.0
+    sample = np.ascontiguousarray(j[::4, ::4])
+    gain = 1.0
     for _ in range(4):
         gain = min(gain * (wanted + TINY) / (float(grey(expose(sample, gain, p)).mean()) + TINY), p.max_exposure_gain)
     return gain
@@ -197,7 +206,8 @@ class TwoStep:
     def _run(self, bgr: np.ndarray) -> dict[str, np.ndarray]:
         p = self.parameters
         i = bgr.astype(np.float32) / 255
-        stages, j = {"raw": i}, i
+        stages = {"raw": i}
+        j = i
         if "dehazing" not in self._off:
             a = lamp_field(i, np.maximum(self._steady("light", background_light(i), p.light_memory), 0.02), p)
             t = transmission(i, a, p)

@@ -7,7 +7,9 @@ from crabcore.codes import Code
 from crabcore.errors import Problem
 from maps.baiting.settings import LOITER_RADIUS_M, BaitingSettings
 
-_HOLD, _POLYGONS, _BOAT = 2, 4, 2
+_HOLD = 2
+_POLYGONS = 4
+_BOAT = 2
 
 
 @dataclass(frozen=True)

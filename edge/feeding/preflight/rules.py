@@ -22,7 +22,8 @@ _ROUNDING = 1.001
 _SLACK_M = 0.05
 _MOORED_M = 2.0
 """A boat at the bank can seem to be this far ashore."""
-_CASTING_OFF_M, _APPROACH_ROOM_M = 8.0, 1.0
+_CASTING_OFF_M = 8.0
+_APPROACH_ROOM_M = 1.0
 _UNFINISHED_SHARE = 0.1
 
 
@@ -63,7 +64,8 @@ class PreflightContext:
     @cached_property
     def ponds_now(self) -> list[Pond]:
         """Those over the plan's water, whatever they are called. A pen inside it, or a farm round it, is not."""
-        water, route = self.plan.water.buffer(0), shapely.LineString(np.flip(self.plan.places, 1))
+        water = self.plan.water.buffer(0)
+        route = shapely.LineString(np.flip(self.plan.places, 1))
         entered = [pond for pond in self.ponds if pond.water.intersects(route)]
         shares = [water.intersection(own := each.water.buffer(0)).area / water.union(own).area for each in entered]
         return [pond for pond, share in zip(entered, shares, strict=True) if share >= min(0.5, max(shares))]
@@ -104,7 +106,8 @@ def _feeder_too_slow(now: PreflightContext) -> str | None:
 
 def _plan_unsuited(now: PreflightContext) -> str | None:
     """The plan may have been made on a laptop, with other settings."""
-    plan, speeds_m_s = now.plan, [leg.speed_m_s for leg in now.plan.legs]
+    plan = now.plan
+    speeds_m_s = [leg.speed_m_s for leg in now.plan.legs]
     needs = {  # what the plan takes the boat to have, and whether the boat's may be more
         "hopper_kg": (max(plan.loads_kg), True),
         "speed_m_s": (max(speeds_m_s), True),

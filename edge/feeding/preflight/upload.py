@@ -33,7 +33,9 @@ class Preflight:
     """What may be asked of the boat's link. It takes a plan and no mission, so it can send no servo command."""
 
     def __init__(self, link: Link, baiting: BaitingSettings, store: Path) -> None:
-        self._link, self._baiting, self._folder = link, baiting, FeedingFolder(store)
+        self._link = link
+        self._baiting = baiting
+        self._folder = FeedingFolder(store)
 
     @property
     def handlers(self) -> dict[str, Handler]:
@@ -60,12 +62,15 @@ class Preflight:
         from firmware_bridge.mavlink import mission
         from firmware_bridge.mavlink.client import autopilot_client
 
-        plan, heard = Plan.from_json(request["plan"]), self._listen(self._is_known, progress)
+        plan = Plan.from_json(request["plan"])
+        heard = self._listen(self._is_known, progress)
         self._require_link(heard)
         require_clearance(
             PreflightContext(plan, self._baiting, boat=BoatState(in_auto=heard.state(time.monotonic()).in_auto))
         )
-        items, fence, saved = mission_items(plan), fence_items(plan), None
+        items = mission_items(plan)
+        fence = fence_items(plan)
+        saved = None
         with autopilot_client(self._link, heard.autopilot, ends_at_start=True) as dialogue:
             values = dialogue.parameters(parameters.NAMES) if heard.autopilot.is_ardupilot else {}
             if (old := mission.read_fence(dialogue)) and not any(_is_same(old, own) for own in (fence, self._last())):
@@ -88,7 +93,8 @@ class Preflight:
         return fence_items(Plan.from_json(latest.feeding.plan)) if latest else []
 
     def _listen(self, enough: Callable[[NavEstimator], bool], progress: Progress) -> NavEstimator:
-        heard, began_s = NavEstimator(), time.monotonic()
+        heard = NavEstimator()
+        began_s = time.monotonic()
         with closing(self._link.tap()) as tap:
             while (spent_s := time.monotonic() - began_s) < _LISTEN_S and not enough(heard):
                 progress(tr("Listening to the boat"), spent_s / _LISTEN_S)

@@ -43,7 +43,8 @@ def check_request(path: Path, language: str | None) -> None:
 def write_plan(plan: Plan, path: Path, language: str | None = None, fed: Sequence[FeedRecord] | None = None) -> None:
     """Pictures, pages and tables show what was `fed` beside the plan. With no language, a page follows the browser."""
     check_request(path, language)
-    suffix, report = path.suffix.lower(), PlanReport(plan, fed)
+    suffix = path.suffix.lower()
+    report = PlanReport(plan, fed)
     if suffix in _TEXTS:
         write_text(path, _TEXTS[suffix](plan))
     elif suffix in _TABLES:

@@ -33,13 +33,17 @@ class PlanDrawing:
     """Shapes are on the pond's plane."""
 
     def __init__(self, report: PlanReport) -> None:
-        plan, pond = report.plan, report.plan.pond
-        self.water_m, self.no_go_m = pond.water_m, pond.plane.in_metres(pond.no_go)
-        self.dock_m, self._width_m = plan.points_m[0], plan.settings.spread_width_m
+        plan = report.plan
+        pond = report.plan.pond
+        self.water_m = pond.water_m
+        self.no_go_m = pond.plane.in_metres(pond.no_go)
+        self.dock_m = plan.points_m[0]
+        self._width_m = plan.settings.spread_width_m
         west_m, south_m, east_m, north_m = self.water_m.bounds
         self.size_m = max(east_m - west_m, north_m - south_m)
 
-        legs_m, feeding = np.stack([plan.points_m[:-1], plan.points_m[1:]], axis=1), plan.bait_kg > 0
+        legs_m = np.stack([plan.points_m[:-1], plan.points_m[1:]], axis=1)
+        feeding = plan.bait_kg > 0
         lanes_m = _joined(legs_m[feeding])
         doses = self._laid(legs_m[feeding], plan.bait_kg[feeding], plan.fed_m)
         self.panels = [

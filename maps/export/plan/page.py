@@ -23,7 +23,8 @@ from maps.export.plan.report import PlanReport
 
 
 def write_page(report: PlanReport, path: Path, language: str | None) -> None:
-    drawing, shared = PlanDrawing(report), files("maps.export") / "templates"
+    drawing = PlanDrawing(report)
+    shared = files("maps.export") / "templates"
     script, style = (Markup((shared / name).read_text(encoding="utf-8")) for name in ("language.js", "map.css"))
 
     def png(panel: PlanPanel) -> str:

@@ -27,7 +27,9 @@ _LINES: dict[str, dict[str, Any]] = {
 
 
 def write_picture(report: PlanReport, path: Path, language: str) -> None:
-    say, drawing, form = plan_translator(language), PlanDrawing(report), path.suffix[1:].lower()
+    say = plan_translator(language)
+    drawing = PlanDrawing(report)
+    form = path.suffix[1:].lower()
     with picture_style(say, report.plan.pond_name, report.plan.models), atomic_path(path) as scratch:
         sheet = PageLayout(Figure(A4_IN if form == "pdf" else CHAT_IN))
         sheet.write(report.finding(say), 15)
@@ -57,7 +59,8 @@ def _draw_keys(sheet: PageLayout, drawing: PlanDrawing, say: Translator) -> None
 def _draw_panels(sheet: PageLayout, drawing: PlanDrawing, say: Translator) -> None:
     """Side by side, unless the pond is much wider than it is long."""
     west_m, south_m, east_m, north_m = drawing.water_m.bounds
-    count, stacked = len(drawing.panels), east_m - west_m > 1.3 * (north_m - south_m)
+    count = len(drawing.panels)
+    stacked = east_m - west_m > 1.3 * (north_m - south_m)
     width_in = draw_seen(sheet, sheet.foot_in, drawing.water_m, drawing.seen_m, say) / (1 if stacked else count)
     height_in = (sheet.top_in - sheet.foot_in) / (count if stacked else 1)
     for index, panel in enumerate(drawing.panels):

@@ -66,8 +66,11 @@ class PlanReport:
         return say("by_map", days=_span(say, *plan.map_days), **named) if plan.map_days else say("evenly", **named)
 
     def figures(self, say: Translator) -> list[tuple[str, str]]:
-        plan, rows = self.plan, {}
-        lengths_m, loads_kg, feeding = plan.lengths_m, plan.loads_kg, plan.bait_kg > 0
+        plan = self.plan
+        rows = {}
+        lengths_m = plan.lengths_m
+        loads_kg = plan.loads_kg
+        feeding = plan.bait_kg > 0
         if self.fed is not None:
             times = [f"{utc_datetime(row.start_s):%Y-%m-%d %H:%M}" for row in self.fed[:1] + self.fed[-1:]]
             missed = say("missed"), say("kg", kg=_kg(max(plan.ration_kg - self.fed_kg.sum(), 0)))
@@ -93,7 +96,8 @@ class PlanReport:
         pulsed = np.average(self.kg_per_min[feeding] < plan.settings.min_kg_per_min, weights=lengths_m[feeding])
         rows["feeder"] = say("rates", rate=f"{self.kg_per_min.max():.2f}", share=f"{pulsed:.0%}")
         rows["dock"] = "{:.6f}, {:.6f}".format(*plan.places[0])
-        count, limit = len(Mission(plan).items), plan.settings.max_mission_items
+        count = len(Mission(plan).items)
+        limit = plan.settings.max_mission_items
         rows["mission"] = say("items" if count <= limit else "too_many_items", count=count, limit=limit)
         return [(say(key), value) for key, value in rows.items()] + self.counting_figures(say)
 
@@ -108,7 +112,8 @@ class PlanReport:
         return say.joined([self.finding(say), *about_unmapped(self.plan.unmapped, say), *counting])
 
     def notes(self, say: Translator) -> list[str]:
-        plan, settings = self.plan, self.plan.settings
+        plan = self.plan
+        settings = self.plan.settings
         if self.fed is not None:
             return [say("about_commands")]
         basis = (
@@ -139,8 +144,11 @@ class PlanReport:
         }
 
     def table(self, language: str) -> FeatureTable:
-        plan, count = self.plan, len(self.plan.legs)
-        places, numbers, filled_kg = np.round(plan.places, 8), np.arange(count), np.zeros(count)
+        plan = self.plan
+        count = len(self.plan.legs)
+        places = np.round(plan.places, 8)
+        numbers = np.arange(count)
+        filled_kg = np.zeros(count)
         filled_kg[[0, *plan.refills]] = plan.loads_kg
         columns = {
             "leg": numbers,

@@ -17,10 +17,8 @@ _FILE_CODE = (9994).to_bytes(4, "big")
 def read(path: Path) -> list[Outline]:
     from pyogrio import errors, raw
 
-    source, unreadable = (
-        str(path.resolve()),
-        f"{path} cannot be read as a Shapefile; it needs its .shx and .dbf beside it",
-    )
+    source = str(path.resolve())
+    unreadable = f"{path} cannot be read as a Shapefile; it needs its .shx and .dbf beside it"
     member = None
     if path.suffix.lower() == ".zip":
         member, *others = zip_members(path, ".shp")

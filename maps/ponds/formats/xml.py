@@ -22,7 +22,8 @@ def read_kmz(path: Path) -> list[Outline]:
 
 
 def read_gpx(path: Path) -> list[Outline]:
-    root, outlines = _parsed(path.read_bytes(), path), []
+    root = _parsed(path.read_bytes(), path)
+    outlines = []
     for tag, point_tag, kind in (("trk", "trkpt", "track"), ("rte", "rtept", "line"), ("wpt", "wpt", "point")):
         for element in root.iter(tag):
             if points := [[point.get("lon", ""), point.get("lat", "")] for point in element.iter(point_tag)]:

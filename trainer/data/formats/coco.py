@@ -64,7 +64,8 @@ def is_proposal(path: Path) -> bool:
 
 
 def read(root: Path, files: list[Path]) -> DatasetReading:
-    reading, find = DatasetReading(), PictureFinder(pictures_in(root))
+    reading = DatasetReading()
+    find = PictureFinder(pictures_in(root))
     for path in files:
         split = split_named_in(path.relative_to(root))
         with reading.noting_faults(split):
@@ -94,7 +95,8 @@ def _parse(path: Path) -> _File:
 
 
 def _read_file(reading: DatasetReading, path: Path, split: str, find: PictureFinder) -> None:
-    file, by_image = _parse(path), defaultdict(list)
+    file = _parse(path)
+    by_image = defaultdict(list)
     for annotation in file.annotations:
         by_image[annotation.image_id].append(annotation)
     image_ids = {image.id for image in file.images}
@@ -107,7 +109,8 @@ def _read_file(reading: DatasetReading, path: Path, split: str, find: PictureFin
     class_ids = {category.id: reading.class_id(category.name) for category in file.categories}
     for image in file.images:
         with reading.noting_faults(split):
-            picture, where = find(image.file_name, path), f"{path}, for {image.file_name},"
+            picture = find(image.file_name, path)
+            where = f"{path}, for {image.file_name},"
             if picture is None:
                 raise CrabmapError(
                     Code.DATASET_INVALID, f"{path} lists the picture {image.file_name}, which is missing"

@@ -23,7 +23,8 @@ def with_outlines(labels: list[Label], mask_file: Path) -> list[Label]:
     mask = cv2.imdecode(np.append(np.fromfile(mask_file, np.uint8), np.uint8(0)), cv2.IMREAD_ANYDEPTH)
     if mask is None:
         raise CrabmapError(Code.DATASET_INVALID, f"{mask_file} is not a picture, or is damaged")
-    outlines, boxes = [], []
+    outlines = []
+    boxes = []
     for value in np.unique(mask[mask > 0])[:_MOST_INSTANCES]:
         left, top, width, height = cv2.boundingRect(own := (mask == value).astype(np.uint8))
         if own.sum() < _LEAST_FILL * width * height:

@@ -185,6 +185,7 @@ class PixelFrame:
         )
 
     def shares(self, points_px: object) -> np.ndarray:
-        points, turn = np.array(points_px, float).reshape(-1, 2) / self.size_px, np.array(self.turn)
+        points = np.array(points_px, float).reshape(-1, 2) / self.size_px
+        turn = np.array(self.turn)
         with np.errstate(invalid="ignore"):  # `DatasetReading.add` names a box that is not numbers
             return points @ turn.T + (turn.sum(axis=1) < 0)

@@ -25,8 +25,10 @@ def is_voc(path: Path) -> bool:
 
 
 def read(root: Path, files: list[Path]) -> DatasetReading:
-    reading, pictures = DatasetReading(), pictures_in(root)
-    find, listed = PictureFinder(pictures), _image_sets(root)
+    reading = DatasetReading()
+    pictures = pictures_in(root)
+    find = PictureFinder(pictures)
+    listed = _image_sets(root)
     entries = {
         path: LabelEntry(path, listed.get(path.stem.casefold()) or split_named_in(path.relative_to(root).parent))
         for path in pictures

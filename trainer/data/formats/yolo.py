@@ -37,7 +37,8 @@ def read(root: Path, settings_file: Path | None = None) -> DatasetReading:
         for folder in {root, *(_label_folder(p.parent) for p in splits)}
         for path in find_files(folder, {".txt"})
     }
-    unlabelled, used = [], set()
+    unlabelled = []
+    used = set()
     for path, split in splits.items():
         reading.entries.append(entry := LabelEntry(path, split))
         places = [str(folder / f"{path.stem}.txt").casefold() for folder in (_label_folder(path.parent), path.parent)]
@@ -125,7 +126,8 @@ def _listed_splits(root: Path, settings: dict[str, Any]) -> dict[Path, str]:
 
 def _read_labels(reading: DatasetReading, entry: LabelEntry, path: Path, class_ids: dict[int, int]) -> None:
     for number, line in enumerate(label_text(path).splitlines(), 1):
-        where, words = f"{path} line {number}", line.replace(";", " ").split()
+        where = f"{path} line {number}"
+        words = line.replace(";", " ").split()
         if not words or words[0].startswith("#"):
             continue
         # Between spaces a comma is a decimal mark, and without them a separator.

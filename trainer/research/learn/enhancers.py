@@ -21,7 +21,8 @@ class _Smoothing(nn.Module):
 
     def __init__(self, dilation: int, width: int) -> None:
         super().__init__()
-        self.reach, self.width = dilation - 1, width
+        self.reach = dilation - 1
+        self.width = width
         self.weight = nn.Parameter(pad(torch.ones(1, 1, 1, 1), [self.reach] * 4))
 
     def forward(self, x: Tensor) -> Tensor:

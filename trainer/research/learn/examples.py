@@ -21,8 +21,10 @@ from trainer.data.samples import Sample
 from trainer.research.synthesis.run import with_range
 
 _KEPT_SIDE_PX = 640
-_CHECK_SHARE, _MOST_CHECKED = 0.25, 100
-_LEAST_PAIRS, _LEAST_LIKENESS = 4, 0.3
+_CHECK_SHARE = 0.25
+_MOST_CHECKED = 100
+_LEAST_PAIRS = 4
+_LEAST_LIKENESS = 0.3
 _LEAST_CROP_SHARE = 0.6
 """Water is told from the whole picture's colour, so a crop must show most of it."""
 
@@ -50,9 +52,11 @@ class LearningData:
 
     def batch(self, count: int, side_px: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """As (picture, row, column, channel)."""
-        sources, targets = [], []
+        sources = []
+        targets = []
         for index in rng.integers(len(self.sources), size=count):
-            view, other = rng.random(5), index if self.paired else rng.integers(len(self.targets))
+            view = rng.random(5)
+            other = index if self.paired else rng.integers(len(self.targets))
             sources.append(_cropped(self.source(self.sources[index]), view, side_px))
             targets.append(_cropped(self.target(self.targets[other]), view if self.paired else rng.random(5), side_px))
         if not self.paired:
@@ -118,6 +122,7 @@ def open_examples(source: Path, target: Path, paired: bool, ranges: Path | None,
 
 def _set_aside(samples: list[Sample]) -> set[Path]:
     """Whole videos if names tell them apart, and else the last pictures."""
-    domains, wanted = sorted({sample.domain for sample in samples} - {UNKNOWN}), _CHECK_SHARE * len(samples)
+    domains = sorted({sample.domain for sample in samples} - {UNKNOWN})
+    wanted = _CHECK_SHARE * len(samples)
     chosen = {sample.path for sample in samples if sample.domain in domains[1::4]}
     return chosen if 0 < len(chosen) <= 2 * wanted else {sample.path for sample in samples[-max(1, round(wanted)) :]}

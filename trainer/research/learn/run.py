@@ -92,11 +92,13 @@ def _fit(
     """Returns the generator's average over the later steps, which is steadier than a GAN's last."""
     device = best_device()
     lesson.to(device).train()
-    average, sides = copy.deepcopy(lesson.generator).eval(), [side for side in lesson.sides() if side]
+    average = copy.deepcopy(lesson.generator).eval()
+    sides = [side for side in lesson.sides() if side]
     optimizers = [
         torch.optim.Adam(side, lesson.rate, (0.5 if len(sides) > 1 else 0.9, 0.99), fused=True) for side in sides
     ]
-    parts, saved_s = [lesson, average, *optimizers], time.monotonic()
+    parts = [lesson, average, *optimizers]
+    saved_s = time.monotonic()
     for step in range(checkpoint.restore(parts, ProcessGroup(device)).get("steps", 0), course.steps):
         batches = examples.batch(course.batch, course.side_px, np.random.default_rng([course.seed, step]))
         # FP16 would need its losses scaled.
@@ -119,7 +121,8 @@ def _fit(
 
 
 def _as_graph(generator: nn.Module, channels: int) -> onnx.ModelProto:
-    buffer, sizes = io.BytesIO(), {2: "height", 3: "width"}
+    buffer = io.BytesIO()
+    sizes = {2: "height", 3: "width"}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         torch.onnx.export(
@@ -141,7 +144,8 @@ def _scores(content: bytes, examples: LearningData, progress: Progress) -> dict[
     """Through the file, on pictures of up to 640 px."""
     rows = []
     for path, other in examples.checks:
-        source, target = examples.source(path), to_bytes(examples.target(other))
+        source = examples.source(path)
+        target = to_bytes(examples.target(other))
         rows.append([cv2.PSNR(to_bytes(each), target) for each in (run_network(content, source), source[..., :3])])
         progress("Checking", len(rows) / len(examples.checks))
     if not rows:

@@ -36,20 +36,24 @@ class WaterGenerator(nn.Module):
 
     def __init__(self, width: int = 64) -> None:
         super().__init__()
-        self.attenuation, self.veil = nn.Parameter(torch.full((3, 1, 1), -0.3)), nn.Parameter(torch.zeros(3, 1, 1))
+        self.attenuation = nn.Parameter(torch.full((3, 1, 1), -0.3))
+        self.veil = nn.Parameter(torch.zeros(3, 1, 1))
         self.scatter = nn.Sequential(
             nn.Conv2d(1, width // 8, 5, padding=2, padding_mode="replicate"),
             nn.LeakyReLU(0.2),
             zeroed(nn.Conv2d(width // 8, 3, 1)),
         )
-        self.vignette, self.gain = nn.Parameter(torch.full((3,), -0.5)), nn.Parameter(torch.zeros(1))
+        self.vignette = nn.Parameter(torch.full((3,), -0.5))
+        self.gain = nn.Parameter(torch.zeros(1))
 
     def forward(self, x: Tensor) -> Tensor:
         """The few physical parameters are scaled up, so that they learn as fast as the rest."""
-        clear, range_m = x[:, :3], x[:, 3:]
+        clear = x[:, :3]
+        range_m = x[:, 3:]
         left = torch.exp(-softplus(10 * self.attenuation) * range_m)
         lit = clear * left + (1 - left) * torch.sigmoid(10 * self.veil + self.scatter(range_m))
         ones = torch.ones_like(range_m)
         down, across = (2 * (ones.cumsum(axis) - 0.5) / ones.sum(axis, keepdim=True) - 1 for axis in (2, 3))
-        radius2, (a, b, c) = (down * down + across * across) / 2, softplus(10 * self.vignette).unbind()
+        radius2 = (down * down + across * across) / 2
+        a, b, c = softplus(10 * self.vignette).unbind()
         return lit * self.gain.exp() / (1 + radius2 * (a + radius2 * (b + radius2 * c)))

@@ -12,7 +12,8 @@ class PatchDiscriminator(nn.Sequential):
     """A PatchGAN, with least-squares losses."""
 
     def __init__(self, inputs: int, width: int) -> None:
-        widths, layers = [inputs, width // 2, width, 2 * width], list[nn.Module]()
+        widths = [inputs, width // 2, width, 2 * width]
+        layers = list[nn.Module]()
         for n in range(3):
             layers += [
                 nn.utils.parametrizations.spectral_norm(nn.Conv2d(widths[n], widths[n + 1], 4, 2, 1)),
@@ -42,7 +43,8 @@ class LearningTask(nn.Module):
 
 
 class GcanetTask(LearningTask):
-    paired, rate = True, 1e-3
+    paired = True
+    rate = 1e-3
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -55,7 +57,8 @@ class GcanetTask(LearningTask):
 class FunieTask(LearningTask):
     """Departure: there is no content loss, which would need VGG-19's weights."""
 
-    paired, rate = True, 3e-4
+    paired = True
+    rate = 3e-4
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -63,29 +66,38 @@ class FunieTask(LearningTask):
         self.critic = PatchDiscriminator(6, width)
 
     def forward(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-        made, critic = self.generator(source).float(), self.critic
-        real, fake = torch.cat([source, target], 1), torch.cat([source, made], 1)
+        made = self.generator(source).float()
+        critic = self.critic
+        real = torch.cat([source, target], 1)
+        fake = torch.cat([source, made], 1)
         return critic.off(fake, 1) + 14 * l1_loss(made, target), critic.own_loss(real, fake)  # 7, from −1 to 1
 
 
 class CycleGanTask(LearningTask):
-    paired, rate = False, 3e-4
+    paired = False
+    rate = 3e-4
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.generator, self.back = CycleGenerator(width), CycleGenerator(width)
-        self.of_wet, self.of_dry = PatchDiscriminator(3, width), PatchDiscriminator(3, width)
+        self.generator = CycleGenerator(width)
+        self.back = CycleGenerator(width)
+        self.of_wet = PatchDiscriminator(3, width)
+        self.of_dry = PatchDiscriminator(3, width)
 
     def forward(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-        clear, of_wet, of_dry = source[:, :3], self.of_wet, self.of_dry
-        wet, dry = self.generator(clear).float(), self.back(target).float()
+        clear = source[:, :3]
+        of_wet = self.of_wet
+        of_dry = self.of_dry
+        wet = self.generator(clear).float()
+        dry = self.back(target).float()
         cycle = l1_loss(self.back(wet).float(), clear) + l1_loss(self.generator(dry).float(), target)
         loss = of_wet.off(wet, 1) + of_dry.off(dry, 1) + 10 * cycle
         return loss, of_wet.own_loss(target, wet) + of_dry.own_loss(clear, dry)
 
 
 class WaterGanTask(LearningTask):
-    paired, rate = False, 1e-3
+    paired = False
+    rate = 1e-3
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -93,7 +105,8 @@ class WaterGanTask(LearningTask):
         self.critic = PatchDiscriminator(3, width)
 
     def forward(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-        made, critic = self.generator(source).float(), self.critic
+        made = self.generator(source).float()
+        critic = self.critic
         return critic.off(made, 1), critic.own_loss(target, made)
 
 

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 import skimage
 
-_WINDOW_PX, _SIGMA_PX = 11, 1.5
+_WINDOW_PX = 11
+_SIGMA_PX = 1.5
 
 
 def grey_levels(bgr: np.ndarray) -> np.ndarray:
@@ -39,12 +40,13 @@ def pcqi(bgr: np.ndarray, reference: np.ndarray) -> float:
         edge = _WINDOW_PX // 2
         return cv2.GaussianBlur(plane, (_WINDOW_PX, _WINDOW_PX), _SIGMA_PX)[edge:-edge, edge:-edge]
 
-    x, y = grey_levels(reference), grey_levels(bgr)
-    mean_x, mean_y = mean(x), mean(y)
-    variance_x, variance_y = np.maximum(mean(x * x) - mean_x**2, 0), np.maximum(mean(y * y) - mean_y**2, 0)
+    x = grey_levels(reference)
+    y = grey_levels(bgr)
+    mean_x = mean(x)
+    mean_y = mean(y)
+    variance_x = np.maximum(mean(x * x) - mean_x**2, 0)
+    variance_y = np.maximum(mean(y * y) - mean_y**2, 0)
     shared = mean(x * y) - mean_x * mean_y + 3
-    strength, structure = (
-        4 / np.pi * np.arctan(shared / (variance_x + 3)),
-        shared / (np.sqrt(variance_x * variance_y) + 3),
-    )
+    strength = 4 / np.pi * np.arctan(shared / (variance_x + 3))
+    structure = shared / (np.sqrt(variance_x * variance_y) + 3)
     return float(np.mean(strength * structure * np.exp(-np.abs(mean_x - mean_y) / 256)))

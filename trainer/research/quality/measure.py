@@ -24,7 +24,8 @@ FIDELITY = {
 }
 METRICS = (*FIDELITY, "entropy", "uciqe", "uiqm", "uicm", "uism", "uiconm", "niqe")
 LOWER_IS_BETTER = ("mse", "niqe", "time_ms")
-RAW, REFERENCE = "raw", "reference"
+RAW = "raw"
+REFERENCE = "reference"
 SHOWN = 5
 """Pictures on the page, as in the crab paper's Table 2."""
 _THUMBNAIL_PX = (320, 320)
@@ -90,10 +91,13 @@ class Comparison:
 
 class _Measurer:
     def __init__(self, comparison: Comparison) -> None:
-        self._comparison, self._warm = comparison, set[int]()
+        self._comparison = comparison
+        self._warm = set[int]()
 
     def __call__(self, task: tuple[int, int]) -> QualityRow:
-        (index, number), comparison, time_ms = task, self._comparison, math.nan
+        index, number = task
+        comparison = self._comparison
+        time_ms = math.nan
         bgr, reference = raw, _ = comparison.read(index)
         if contestant := comparison.contestants[number] if number >= 0 else None:
             if contestant.enhancement and number not in self._warm:  # its first call loads libraries

@@ -71,12 +71,11 @@ def _loaded(path: Path) -> NiqeModel:
     if path.stat().st_size > _MOST_FILE_BYTES:
         raise refusal
     try:
-        is_mat, content = path.suffix.lower() == ".mat", io.BytesIO(path.read_bytes())
+        is_mat = path.suffix.lower() == ".mat"
+        content = io.BytesIO(path.read_bytes())
         stored, ending = (scipy.io.loadmat(content), "prisparam") if is_mat else (np.load(content), "pris_param")
-        mean, covariance = (
-            stored[f"mu_{ending}"].reshape(_FEATURES),
-            stored[f"cov_{ending}"].reshape(_FEATURES, _FEATURES),
-        )
+        mean = stored[f"mu_{ending}"].reshape(_FEATURES)
+        covariance = stored[f"cov_{ending}"].reshape(_FEATURES, _FEATURES)
     except (ValueError, LookupError, EOFError, OSError, zipfile.BadZipFile, scipy.io.matlab.MatReadError) as error:
         raise refusal from error
     return NiqeModel(mean, covariance, f"the parameters in {path.name}")
@@ -107,7 +106,8 @@ def _patches(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         side = len(plane) // down
         return plane.reshape(down, side, across, side).swapaxes(1, 2).reshape(-1, side, side)
 
-    (fine, deviation), (coarse, _) = _normalised(grey), _normalised(half)
+    fine, deviation = _normalised(grey)
+    coarse, _ = _normalised(half)
     return np.column_stack([*_features(cut(fine)), *_features(cut(coarse))]), cut(deviation).mean(axis=(1, 2))
 
 

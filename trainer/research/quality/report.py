@@ -52,7 +52,8 @@ def columns_of(table: Table) -> list[str]:
 
 
 def notes(comparison: Comparison, rows: list[QualityRow]) -> list[str]:
-    paths, lines = [path for _, path in comparison.pictures], []
+    paths = [path for _, path in comparison.pictures]
+    lines = []
     if comparison.references:
         lines.append("MSE, PSNR, SSIM and PCQI are against the reference pictures.")
     elif comparison.contestants:
@@ -67,7 +68,8 @@ def notes(comparison: Comparison, rows: list[QualityRow]) -> list[str]:
 
 
 def as_text(table: Table) -> str:
-    columns, width = columns_of(table), max(map(len, table))
+    columns = columns_of(table)
+    width = max(map(len, table))
     lines = [" " * width + "".join(f"{TITLES[name]:>8}" for name in columns)]
     lines += [f"{m:<{width}}" + "".join(f"{number(c, own[c]):>8}" for c in columns) for m, own in table.items()]
     return "\n".join(lines)
@@ -95,7 +97,8 @@ def as_html(comparison: Comparison, rows: list[QualityRow]) -> str:
     for index, (file, _) in enumerate(comparison.pictures):
         if comparison.shows(index) and (reference := comparison.read(index)[1]) is not None:
             sheets[file][REFERENCE] = _drawn(PicturePreview.of(reference))
-    table, titles = means(rows), dict(TITLES)
+    table = means(rows)
+    titles = dict(TITLES)
     if comparison.against == "raw input":
         titles |= {name: f"{TITLES[name]} to raw" for name in FIDELITY}
     return render_page(

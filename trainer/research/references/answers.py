@@ -34,7 +34,9 @@ class CandidatePair:
 
 class ObserverChoices:
     def __init__(self, path: Path, pictures: int, contestants: int) -> None:
-        self._path, self.pictures, self.rounds = path, pictures, contestants - 1
+        self._path = path
+        self.pictures = pictures
+        self.rounds = contestants - 1
         self.turns = pictures * self.rounds
         with self._open() as db:
             db.executescript(_TABLES)
@@ -99,10 +101,8 @@ class ObserverChoices:
             return {picture for (picture,) in db.execute("SELECT picture FROM removal WHERE observer = ?", [observer])}
 
     def set_removed(self, observer: str, picture: int, removed: bool) -> None:
-        add, drop = (
-            "INSERT OR IGNORE INTO removal VALUES (?, ?)",
-            "DELETE FROM removal WHERE observer = ? AND picture = ?",
-        )
+        add = "INSERT OR IGNORE INTO removal VALUES (?, ?)"
+        drop = "DELETE FROM removal WHERE observer = ? AND picture = ?"
         with self._open() as db:
             db.execute(add if removed else drop, [observer, picture])
 

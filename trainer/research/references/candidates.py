@@ -76,7 +76,8 @@ class Candidates:
     def _claim(self) -> None:
         ways = [(each.name, list(map(digest, each.ready)), _identity(each)) for each in self.contestants]
         fingerprint = hashlib.sha256(repr((list(map(digest, self.paths)), ways)).encode()).hexdigest()
-        plan, path = SelectionManifest(fingerprint=fingerprint, names=self.names), self.folder / "selection.json"
+        plan = SelectionManifest(fingerprint=fingerprint, names=self.names)
+        path = self.folder / "selection.json"
         if not path.exists():
             refuse_filled(self.folder)
             return write_text(path, plan.model_dump_json(indent=1))
@@ -93,7 +94,8 @@ class Candidates:
             )
 
     def _make(self, picture: int) -> None:
-        raw, scores = read_image(self.paths[picture]), CandidateScores(uciqe=[], uiqm=[])
+        raw = read_image(self.paths[picture])
+        scores = CandidateScores(uciqe=[], uiqm=[])
         if min(raw.shape[:2]) < 10:
             raise CrabmapError(
                 Code.SELECTION_INVALID,

@@ -31,7 +31,8 @@ def write_pairs(
     progress: Progress,
 ) -> int:
     """`samples` come with their splits. Returns how many have a reference."""
-    out, stems = candidates.folder, _stems([sample.path for _, sample in samples])
+    out = candidates.folder
+    stems = _stems([sample.path for _, sample in samples])
     if taken := [out / side for side in SIDES if (out / side).exists()]:
         raise CrabmapError(
             Code.SELECTION_INVALID,
@@ -45,7 +46,8 @@ def write_pairs(
         )
     with staged_folder(out) as scratch:
         for side in SIDES:
-            by_split, domains = defaultdict[str, dict[str, Sample]](dict), dict[str, str]()
+            by_split = defaultdict[str, dict[str, Sample]](dict)
+            domains = dict[str, str]()
             for done, (index, contestant) in enumerate(kept.items(), 1):
                 split, sample = samples[index]
                 source = sample.path if side == "raw" else candidates.path(index, contestant)
@@ -80,7 +82,8 @@ def _stems(paths: list[Path]) -> list[str]:
 
 
 def _coco(samples: dict[str, Sample], classes: list[str], description: str) -> dict[str, Any]:
-    images, boxes = [], []
+    images = []
+    boxes = []
     for number, (name, sample) in enumerate(samples.items(), 1):
         width, height = size_px = read_header(sample.path)[0]
         images.append({"id": number, "file_name": name, "width": width, "height": height})

@@ -89,7 +89,8 @@ def _apply(action: _Action, observer: str, candidates: Candidates, answers: Obse
 
 
 def _state(observer: str, answers: ObserverChoices) -> dict[str, Any]:
-    pair, removed = answers.next_pair(observer), answers.removed(observer)
+    pair = answers.next_pair(observer)
+    removed = answers.removed(observer)
     return {
         "stage": "choose" if pair else "done" if answers.observers()[observer] else "review",
         "turn": pair.turn if pair else answers.turns,

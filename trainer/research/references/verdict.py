@@ -9,7 +9,8 @@ from crabcore.errors import CrabmapError
 from trainer.research.references.answers import ObserverChoices, shuffled
 from trainer.research.references.candidates import Candidates
 
-REMOVED, NO_MAJORITY = "removed by most observers", "no majority"
+REMOVED = "removed by most observers"
+NO_MAJORITY = "no majority"
 
 
 @dataclass(frozen=True)

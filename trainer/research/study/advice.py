@@ -35,7 +35,8 @@ def default_of(study: Study) -> Choice:
 
 def advise(study: Study, results: Results) -> Advice:
     """The default stays unless another beats it on every data set, each time with an interval that excludes zero."""
-    default, subsets = default_of(study), [_largest(study, number) for number in range(len(study.data))]
+    default = default_of(study)
+    subsets = [_largest(study, number) for number in range(len(study.data))]
 
     def gaps(choice: Choice) -> dict[Subset, SeedMean]:
         pairs = {each: [results.get(Arm(each, BY_DOMAIN, *own)) for own in (choice, default)] for each in subsets}
@@ -81,7 +82,9 @@ def advise(study: Study, results: Results) -> Advice:
 
 
 def signed(gap: SeedMean) -> str:
-    value, low, high = gap.estimate.value, gap.estimate.low, gap.estimate.high
+    value = gap.estimate.value
+    low = gap.estimate.low
+    high = gap.estimate.high
     return "n/a" if np.isnan(value) else f"{value:+.3f}" + ("" if np.isnan(low) else f" ({low:+.3f} to {high:+.3f})")
 
 
@@ -100,9 +103,12 @@ def _runs_on_the_boat(choice: Choice) -> bool:
 
 def _command(data: StudyDataset, choice: Choice) -> str:
     """For as long as `train` usually takes. It names only what is not usual."""
-    (detector, treatment), network, usual = choice, choice[0].trainer, Recipe(1)
+    detector, treatment = choice
+    network = choice[0].trainer
+    usual = Recipe(1)
     assert isinstance(network, BuiltinDetector)
-    recipe, init = network.recipe, network.init
+    recipe = network.recipe
+    init = network.init
     words = ["crabmap", "train", str(data.path), "--out", "model", "--enhancement", treatment.train.option]
     if not init:
         words += ["--init", "none", "--network", short_name(network.architecture)]

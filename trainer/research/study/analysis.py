@@ -14,7 +14,10 @@ from trainer.research.study.bootstrap import domain_weights, resampled_aps
 from trainer.research.study.cells import Arm, StudyCell
 from trainer.research.study.outcome import CellOutcome, is_finished, read_outcome
 
-BETTER, WORSE, NO_DIFFERENCE, TOO_FEW = "better", "worse", "no difference shown", "too few domains to tell"
+BETTER = "better"
+WORSE = "worse"
+NO_DIFFERENCE = "no difference shown"
+TOO_FEW = "too few domains to tell"
 _RECALLS = np.linspace(0, 1, 101)
 
 
@@ -76,8 +79,10 @@ class ArmResult:
         return float(np.mean([scores.figures[name] for scores in self.seeds.values()]))
 
     def _spread(self, by_seed: list[np.ndarray], class_id: int | None) -> SeedMean:
-        values, domains = np.array(by_seed), self.domains[-1 if class_id is None else class_id]
-        own, count = values[:, 0], len(values)
+        values = np.array(by_seed)
+        domains = self.domains[-1 if class_id is None else class_id]
+        own = values[:, 0]
+        count = len(values)
         deviation = float(own.std(ddof=1)) if count > 1 else np.nan
         # Each draw takes its domains for all seeds alike, and then adds the error of the mean over so few seeds.
         draws = values[:, 1:].mean(axis=0)
@@ -99,7 +104,8 @@ def analyse(cells: list[StudyCell], out: Path, progress: Progress) -> Results:
     for done, (arm, by_seed) in enumerate(by_arm.items(), 1):
         whole = {seed: folds for seed, folds in by_seed.items() if all(is_finished(cell, out) for cell in folds)}
         if whole:
-            folds, classes = next(iter(whole.values())), range(len(arm.subset.data.classes))
+            folds = next(iter(whole.values()))
+            classes = range(len(arm.subset.data.classes))
             tested = [sample for cell in folds for sample in cell.samples(cell.split.test)]
             domains = [len({s.domain for s in tested if class_id in s.class_ids}) for class_id in classes]
             seeds = {seed: _pooled([read_outcome(c, out) for c in own], len(classes)) for seed, own in whole.items()}

@@ -30,7 +30,8 @@ def resampled_aps(matched: Sequence[MatchedPicture], class_count: int, weights: 
     aps = np.full((class_count, len(weights)), np.nan)
     for class_id in range(class_count):
         own = (classes == class_id) & (claims != IGNORED)
-        right, where = claims[own] >= 0, places[own]
+        right = claims[own] >= 0
+        where = places[own]
         # Precision peaks only at right boxes, so it is enough to know how many boxes of each domain lead up to those.
         before = np.zeros((right.sum() + 1, weights.shape[1]))
         np.add.at(before, (np.cumsum(right) - right, where), 1)

@@ -34,14 +34,16 @@ def job_of(cell: StudyCell, network: BuiltinDetector, prepared: PreparedCache) -
 def run_network(
     cell: StudyCell, network: BuiltinDetector, training: PreparedCache, testing: PreparedCache, folder: Path
 ) -> CellOutcome:
-    record, job = folder / "training.json", job_of(cell, network, training)
+    record = folder / "training.json"
+    job = job_of(cell, network, training)
     if not (record.exists() and (folder / MODEL_NAME).exists()):
         trained = train_on(job, folder, ProcessGroup(best_device()), time.monotonic())
         assert trained
         losses = [(int(row["step"]), round(sum(row.values()) - row["step"], 4)) for row in trained.history.losses]
         write_text(record, json.dumps({"losses": losses, "training_s": trained.history.spent_s}))
     (folder / CHECKPOINT_NAME).unlink(missing_ok=True)
-    net, nms_iou = load_network(load_model(folder / MODEL_NAME)).to(best_device()), cell.arm.detector.nms_iou
+    net = load_network(load_model(folder / MODEL_NAME)).to(best_device())
+    nms_iou = cell.arm.detector.nms_iou
     aside = thinned(job.data.aside or job.data.fit, THRESHOLD_PICTURES)
     threshold = DetectionMetrics(match_network(net, aside, testing, nms_iou)).curve().threshold()
     matched = match_network(net, cell.samples(cell.split.test), testing, nms_iou)

@@ -19,7 +19,8 @@ from trainer.research.study.splits import Split
 from trainer.research.study.treatments import StudyMethod, Treatment, methods_named, treatments
 
 MOST_CELLS = 20_000
-BY_DOMAIN, AT_RANDOM = "domain", "random"
+BY_DOMAIN = "domain"
+AT_RANDOM = "random"
 
 
 def key_of(*parts: object) -> str:
@@ -72,7 +73,9 @@ class StudyCell:
     @cached_property
     def training_key(self) -> str:
         """Cells that differ only in how they are tested share their training."""
-        detector, split, enhancement = self.arm.detector, self.split, self.arm.treatment.train.enhancement
+        detector = self.arm.detector
+        split = self.split
+        enhancement = self.arm.treatment.train.enhancement
         return key_of(
             self.data.fingerprint, split.train, split.val, self.seed, detector.trainer, detector.size_px, enhancement
         )
@@ -118,16 +121,19 @@ class Study:
 
     def cells(self) -> list[StudyCell]:
         """Seed by seed, so that a study that is stopped early has whole rows."""
-        settings, arms = self.settings, list(self._arms())
+        settings = self.settings
+        arms = list(self._arms())
         count = settings.seeds * sum(1 if arm.subset.data.settings.test_domains else settings.folds for arm in arms)
         if count > MOST_CELLS:
             raise CrabmapError(
                 Code.STUDY_INVALID,
                 f"{self.path} has {count} cells, and the limit is {MOST_CELLS}; make it several studies",
             )
-        cells, splits = [], {}
+        cells = []
+        splits = {}
         for seed, arm in product(range(settings.seeds), arms):
-            subset, data = arm.subset, arm.subset.data
+            subset = arm.subset
+            data = arm.subset.data
             if (which := (data, seed, arm.splitting)) not in splits:
                 splits[which] = data.splits(settings.folds, seed, arm.splitting == AT_RANDOM)
             for fold, split in enumerate(splits[which]):
@@ -140,7 +146,8 @@ class Study:
 
     def _arms(self) -> Iterator[Arm]:
         named = self.settings.random_split
-        every, at_random = "all" in map(str.lower, named), methods_named(named, self.path.parent)
+        every = "all" in map(str.lower, named)
+        at_random = methods_named(named, self.path.parent)
         for subset, detector in product(self.subsets, self.detectors):
             yield from (Arm(subset, BY_DOMAIN, detector, treatment) for treatment in self.treatments)
             if subset.data.settings.random_split and not subset.data.settings.test_domains:
@@ -150,9 +157,12 @@ class Study:
 
 def open_study(path: Path, progress: Progress) -> Study:
     """All that can be wrong with it is found here, before any training."""
-    settings, folder = load_study(path), path.parent
-    detectors, compared = contenders(settings.detector, folder), treatments(settings.enhancements, folder)
-    candidates, trained = methods_named(settings.screen, folder), [each.train for each in compared]
+    settings = load_study(path)
+    folder = path.parent
+    detectors = contenders(settings.detector, folder)
+    compared = treatments(settings.enhancements, folder)
+    candidates = methods_named(settings.screen, folder)
+    trained = [each.train for each in compared]
     named = methods_named([name for name in settings.random_split if name.lower() != "all"], folder)
     if strays := [each.name for each in named if each not in trained]:
         raise CrabmapError(

@@ -80,7 +80,8 @@ def principal_planes(study: Study, screening: Screening) -> bytes:
     for data, row in zip(study.data, panels, strict=True):
         for method, axes in zip(methods, row, strict=True):
             own = screening[data, method]
-            places, numbers = np.array(own.places), np.unique(own.domains, return_inverse=True)[1]
+            places = np.array(own.places)
+            numbers = np.unique(own.domains, return_inverse=True)[1]
             for number, marker in zip(range(0, numbers.max() + 1, 10), cycle("o^sDvPX")):
                 chosen = (numbers >= number) & (numbers < number + 10)
                 colours = colormaps["tab10"](numbers[chosen] % 10)
@@ -106,11 +107,13 @@ def nmss_against_gain(study: Study, screening: Screening, results: Results) -> b
 
 def precision_and_recall(study: Study, results: Results) -> bytes:
     """Of the default detector."""
-    (figure, panels), detector = _panels(len(study.subsets)), default_of(study)[0]
+    figure, panels = _panels(len(study.subsets))
+    detector = default_of(study)[0]
     for subset, axes in zip(study.subsets, panels, strict=True):
         own = [each for arm, each in results.items() if (arm.subset, arm.detector) == (subset, detector)]
         for result in own[:_MOST_LEGEND_LINES]:
-            random, number = result.arm.splitting == AT_RANDOM, study.treatments.index(result.arm.treatment)
+            random = result.arm.splitting == AT_RANDOM
+            number = study.treatments.index(result.arm.treatment)
             precisions = np.mean([scores.precisions for scores in result.seeds.values()], axis=0)
             label = _wrapped(result.arm.treatment.name + ", random split" * random, 50)
             axes.plot(np.linspace(0, 1, 101), precisions, "--" if random else "-", c=_colour(number), label=label)
@@ -127,8 +130,10 @@ def losses(study: Study, results: Results) -> bytes | None:
     figure, panels = _panels(len(subsets))
     for subset, axes in zip(subsets, panels, strict=True):
         for result in [each for each in shown if each.arm.subset == subset][:_MOST_LEGEND_LINES]:
-            (steps, loss), detector = next(iter(result.seeds.values())).losses, result.arm.detector
-            smooth, colour = uniform_filter1d(loss, 1 + len(loss) // 30), _colour(study.detectors.index(detector))
+            steps, loss = next(iter(result.seeds.values())).losses
+            detector = result.arm.detector
+            smooth = uniform_filter1d(loss, 1 + len(loss) // 30)
+            colour = _colour(study.detectors.index(detector))
             axes.plot(steps, smooth, c=colour, label=_wrapped(detector.name, 50))
         axes.set(title=_wrapped(subset.name, 45), xlabel="Step", ylabel="Training loss", ylim=(0, None))
         axes.legend(fontsize=8)
@@ -137,7 +142,8 @@ def losses(study: Study, results: Results) -> bytes | None:
 
 def attention(study: Study, results: Results, out: Path) -> bytes | None:
     """One test picture, under each method with the default detector, and under each other detector."""
-    (detector, treatment), subset = default_of(study), study.subsets[0]
+    detector, treatment = default_of(study)
+    subset = study.subsets[0]
 
     def is_shown(result: ArmResult) -> bool:
         arm = result.arm
@@ -149,9 +155,11 @@ def attention(study: Study, results: Results, out: Path) -> bytes | None:
     if not (shown := list(filter(is_shown, results.values()))[:_MOST_ATTENTION_ROWS]):
         return None
     boxed = sorted(shown[0].first.samples(shown[0].first.split.test), key=lambda sample: len(sample.labels))
-    raw, rows = read_image(boxed[-1 - sum(bool(each.labels) for each in boxed) // 5].path), {}
+    raw = read_image(boxed[-1 - sum(bool(each.labels) for each in boxed) // 5].path)
+    rows = {}
     for result in shown:
-        model, arm = load_model(result.first.folder(out) / MODEL_NAME), result.arm
+        model = load_model(result.first.folder(out) / MODEL_NAME)
+        arm = result.arm
         name = textwrap.fill(f"{arm.detector.name}: {arm.treatment.name}", 34)
         rows[name] = attend(model, raw, arm.treatment.test.enhancement)
     return as_png(rows)

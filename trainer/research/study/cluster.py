@@ -30,7 +30,8 @@ class DaskRunner:
     def run(self, tasks: list[StudyTask]) -> Iterator[tuple[StudyTask, Failures] | None]:
         """Each task as it ends, and None now and then meanwhile. Dask gives a lost worker's task to another."""
         with self._connect() as client:
-            waiting, running = deque(tasks), dict[Future, StudyTask]()
+            waiting = deque(tasks)
+            running = dict[Future, StudyTask]()
             while waiting or running:
                 try:
                     # Each carries its data set's labels, and thousands at once would fill the scheduler's memory.

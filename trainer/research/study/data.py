@@ -19,7 +19,8 @@ from trainer.data.samples import Sample
 from trainer.research.study.settings import DataSettings, located
 from trainer.research.study.splits import Groups, Split
 
-DISCOVERY, REPLICATION = "discovery", "replication"
+DISCOVERY = "discovery"
+REPLICATION = "replication"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,8 @@ class StudyDataset:
         return Groups([sample.domain for sample in self.samples], [bool(sample.labels) for sample in self.samples])
 
     def splits(self, folds: int, seed: int, at_random: bool) -> list[Split]:
-        groups, settings = self.groups, self.settings
+        groups = self.groups
+        settings = self.settings
         try:
             if at_random:
                 return replace(groups, domains=range(len(self.samples))).cross_validation(folds, seed)
@@ -56,11 +58,13 @@ class StudyDataset:
             raise CrabmapError(Code.STUDY_INVALID, f"{self.name} cannot be split: {error}") from error
 
     def refuse_if_seen_by(self, model: ModelFile) -> None:
-        seen, trained_on = TrainingProvenance.by(model), model.info.trained_on
+        seen = TrainingProvenance.by(model)
+        trained_on = model.info.trained_on
         # The starters name the data sets that they had as background, and keep no digests of those.
         names = [*trained_on.get("data", []), *(trained_on.get("started_from") or {}).get("data", [])]
         background = any(self.path.name in str(name).split(",")[0].split() for name in names if "background" in name)
-        pictures, videos = {*seen.pictures, *seen.set_aside}, {sample.domain for sample in self.samples}
+        pictures = {*seen.pictures, *seen.set_aside}
+        videos = {sample.domain for sample in self.samples}
         if background or pictures & set(self.digests) or videos & set(seen.videos):
             raise CrabmapError(
                 Code.STUDY_INVALID,
@@ -109,7 +113,9 @@ def read_data(settings: DataSettings, folder: Path, first: bool, progress: Progr
             "list them in a domains.csv, or give domain_pattern or scene_gap",
         )
 
-    digests, signatures, fingerprint = [], [], hashlib.sha256(repr(classes).encode())
+    digests = []
+    signatures = []
+    fingerprint = hashlib.sha256(repr(classes).encode())
     for sample in samples:  # which also finds a damaged picture now
         digests.append(digest(sample.path))
         signatures.append(file_signature(sample.path))
@@ -139,7 +145,8 @@ def _with_domains(samples: list[Sample], settings: DataSettings, path: Path) -> 
     before = None
     for frame in sorted({(sample.domain, frame_number(sample.path)) for sample in samples}):
         follows = before and before[0] == frame[0] and frame[1] - before[1] <= settings.scene_gap
-        starts[frame], before = starts[before] if before and follows else frame[1], frame
+        starts[frame] = starts[before] if before and follows else frame[1]
+        before = frame
     return [
         replace(s, domain=f"{s.domain} from {starts[s.domain, frame_number(s.path)]}".removeprefix(f"{UNKNOWN} "))
         for s in samples

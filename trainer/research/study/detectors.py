@@ -115,7 +115,8 @@ def _outside(table: StudyDetectorSettings, folder: Path) -> list[StudyDetector]:
         )
     files = [folder / part for word in words for part in word.split("=") if os.path.isfile(folder / part)]  # noqa: PTH113
     digest = hashlib.sha256(b"".join(hashlib.sha256(path.read_bytes()).digest() for path in files)).hexdigest()
-    size_px, several = input_size(table.size) if table.size else INPUT_SIZE_PX, len(table.nms_iou) > 1
+    size_px = input_size(table.size) if table.size else INPUT_SIZE_PX
+    several = len(table.nms_iou) > 1
     return [
         StudyDetector(
             table.name + f", NMS {nms_iou:g}" * several,

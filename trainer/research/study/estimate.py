@@ -52,7 +52,8 @@ def costs(study: Study, cells: list[StudyCell], tasks: list[StudyTask], out: Pat
 
     screening_s = 0.0
     if left := [each for each in samplings(study) if not each.path(out).exists()]:
-        raw, pristine = fit(read_image(left[0].data.samples[0].path), left[0].size_px), open_pristine(None)
+        raw = fit(read_image(left[0].data.samples[0].path), left[0].size_px)
+        pristine = open_pristine(None)
         metrics_s = QUALITY_PICTURES * _timed(lambda: metrics_of(raw, raw, pristine))
         screening_s = sum(metrics_s + len(s.pictures) * picture_s(s.data, s.method, s.size_px) for s in left)
 
@@ -65,7 +66,8 @@ def costs(study: Study, cells: list[StudyCell], tasks: list[StudyTask], out: Pat
     enhanced = set()
 
     def task_s(task: StudyTask) -> float | None:
-        cell, detector = task.cells[0], task.cells[0].arm.detector
+        cell = task.cells[0]
+        detector = task.cells[0].arm.detector
         if not isinstance(network := detector.trainer, BuiltinDetector):
             return outside_s(detector)
         kind = (network.architecture, network.recipe.small_tiles, network.recipe.dmcl, detector.size_px)
@@ -100,11 +102,17 @@ def _pace(cell: StudyCell, network: BuiltinDetector) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as scratch:
         job = job_of(cell, network, prepared_in(Path(scratch), RAW_METHOD.enhancement, cell.arm.detector.size_px))
         few = [sample for sample in job.data.fit if sample.labels][:3]
-        mix, turn = replace(job.data, fit=few).mix(job.prepared), min(len(TILE_SIZES_PX), job.recipe.steps or 1)
+        mix = replace(job.data, fit=few).mix(job.prepared)
+        turn = min(len(TILE_SIZES_PX), job.recipe.steps or 1)
         net = starting_network(None, job.data.classes, mix, 0, 1, network.architecture, "coco")
         ends_s: list[float] = []
-        recipe, checkpoint = replace(job.recipe, steps=2 * turn + 1), Checkpoint(Path(scratch) / "pace.pt", "")
-        group, note = ProcessGroup(best_device()), lambda *_: ends_s.append(time.monotonic())
+        recipe = replace(job.recipe, steps=2 * turn + 1)
+        checkpoint = Checkpoint(Path(scratch) / "pace.pt", "")
+        group = ProcessGroup(best_device())
+
+        def note(task: str, done: float) -> None:
+            ends_s.append(time.monotonic())
+
         net, _ = loop.fit(net, mix, recipe, None, checkpoint, group, time.monotonic(), progress=note)
         match_network(net, few[:1], job.prepared)
         look_s = _timed(lambda: match_network(net, few, job.prepared)) / len(few)

@@ -36,7 +36,9 @@ class _Found(BaseModel):
 def run_command(
     cell: StudyCell, command: ExternalDetector, training: PreparedCache, testing: PreparedCache, folder: Path
 ) -> CellOutcome:
-    split, classes, started_s = cell.split, cell.data.classes, time.monotonic()
+    split = cell.split
+    classes = cell.data.classes
+    started_s = time.monotonic()
     asked = cell.samples(split.val + split.test)  # the validation pictures choose the threshold
     files = {
         "train": _coco([s for s in cell.samples(split.train) if not s.crowds], training, classes),
@@ -69,7 +71,8 @@ def run_command(
 
 
 def _coco(samples: list[Sample], prepared: PreparedCache, classes: list[str]) -> dict[str, Any]:
-    images, annotations = [], list[dict[str, Any]]()
+    images = []
+    annotations = list[dict[str, Any]]()
     for number, sample in enumerate(samples, 1):
         width, height = size_px = size_of(prepared.picture(sample.path))
         images.append({"id": number, "file_name": str(prepared.file(sample.path)), "width": width, "height": height})

@@ -26,7 +26,8 @@ class LocalRunner:
 
     def run(self, tasks: list[StudyTask]) -> Iterator[tuple[StudyTask, Failures] | None]:
         """Each task as it ends, and None now and then meanwhile."""
-        waiting, busy = deque(tasks), dict[Connection, tuple[int, StudyTask]]()
+        waiting = deque(tasks)
+        busy = dict[Connection, tuple[int, StudyTask]]()
 
         def hand_on(number: int, link: Connection | None) -> None:
             if waiting:

@@ -42,9 +42,14 @@ def after_the_default(study: Study, results: Results) -> list[ArmResult]:
 
 
 def networks(study: Study, results: Results, out: Path, progress: Progress) -> ResultTable:
-    rows, speeds, shown = list[list[Value]](), {}, after_the_default(study, results)
+    rows = list[list[Value]]()
+    speeds = {}
+    shown = after_the_default(study, results)
     for result in shown:
-        detector, sizes, speed, start = result.arm.detector, [math.nan] * 4, (math.nan, ""), ""
+        detector = result.arm.detector
+        sizes = [math.nan] * 4
+        speed = (math.nan, "")
+        start = ""
         if isinstance(network := detector.trainer, BuiltinDetector):
             own = size_of_network(network.architecture, len(result.arm.subset.data.classes))
             published = ARCHITECTURES[network.architecture].published or (math.nan, math.nan)
@@ -63,7 +68,8 @@ def _speed(path: Path) -> tuple[float, str]:
     """Of the network alone, on the back end that the boat's code picks for this CPU."""
     if not path.exists():  # large ones may have been deleted to make room
         return math.nan, ""
-    backend, times_s = cpu_backend(model := load_model(path)), []
+    backend = cpu_backend(model := load_model(path))
+    times_s = []
     picture = np.zeros((1, *model.info.input_size_px[::-1], 3), np.uint8)
     for _ in range(_TIMED_FRAMES):
         started_s = time.perf_counter()

@@ -49,7 +49,8 @@ def is_finished(cell: StudyCell, out: Path) -> bool:
 
 def read_outcome(cell: StudyCell, out: Path) -> CellOutcome:
     with np.load(_path(cell, out)) as kept:
-        about, cuts = json.loads(str(kept["about"])), np.cumsum(kept["counts"])[:-1]
+        about = json.loads(str(kept["about"]))
+        cuts = np.cumsum(kept["counts"])[:-1]
         found = map(Detections, *(np.split(kept[name], cuts) for name in ("xyxy", "scores", "class_ids")))
         matched = list(
             map(MatchedPicture, cell.samples(cell.split.test), found, np.split(kept["claims"], cuts, axis=1))

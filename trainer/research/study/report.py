@@ -86,7 +86,8 @@ def write_report(
 def _data(study: Study, cells: list[StudyCell]) -> ResultTable:
     rows: list[list[Value]] = []
     for subset in study.subsets:
-        data, splits = subset.data, [c.split for c in cells if (c.arm.subset, c.arm.splitting) == (subset, BY_DOMAIN)]
+        data = subset.data
+        splits = [c.split for c in cells if (c.arm.subset, c.arm.splitting) == (subset, BY_DOMAIN)]
         counts = [len(data.samples), sum(len(s.labels) for s in data.samples), len({s.domain for s in data.samples})]
         sizes = [sorted({len(getattr(split, side)) for split in splits}) for side in ("train", "val", "test")]
         spans = [f"{own[0]} to {own[-1]}" if len(own) > 1 else str(own[0]) for own in sizes]

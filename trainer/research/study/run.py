@@ -56,7 +56,8 @@ def estimated(study: Study, out: Path, workers: int, tell: Tell, screening_only:
         study = study.with_methods(_best(study, study.candidates))
     cells = study.cells()
     tasks = _tasks_left(cells, out)
-    cost, left = costs(study, cells, tasks, out), sum(len(task.cells) for task in tasks)
+    cost = costs(study, cells, tasks, out)
+    left = sum(len(task.cells) for task in tasks)
     known_s = [seconds for seconds in cost.tasks_s if seconds]
     total_s = cost.screening_s / usable_cores() + max([sum(known_s) / workers, *known_s])
     line = f"Cells: {len({cell.key for cell in cells})}, with {left} still to run."
@@ -79,14 +80,21 @@ def screened(study: Study, out: Path, progress: Progress) -> tuple[Study, Screen
 def run_cells(
     cells: list[StudyCell], out: Path, runner: Runner, seconds: dict[str, float], progress: Progress, tell: Tell
 ) -> Failures:
-    tasks, failures = _tasks_left(cells, out), Failures()
+    tasks = _tasks_left(cells, out)
+    failures = Failures()
     usual_s = sum(seconds.values()) / len(seconds) if seconds else 1
     weights = {id(task): seconds.get(task.cells[0].training_key, usual_s) for task in tasks}
-    total, done, count, last_s = sum(weights.values()), 0.0, 0, time.monotonic()
+    total = sum(weights.values())
+    done = 0.0
+    count = 0
+    last_s = time.monotonic()
     for ended in runner.run(tasks) if tasks else ():
         if ended:
-            (task, failed), count = ended, count + 1
-            done, failures, last_s = done + weights[id(task)], failures | failed, time.monotonic()
+            task, failed = ended
+            count = count + 1
+            done = done + weights[id(task)]
+            failures = failures | failed
+            last_s = time.monotonic()
             why = f"failed: {next(iter(failed.values()))}" if failed else "done"
             tell(f"{count} of {len(tasks)}: {task.cells[0]}: {why}")
         under_way = min(runner.workers * (time.monotonic() - last_s), usual_s, total - done) if seconds else 0

@@ -54,7 +54,8 @@ class Sampling:
 
 
 def samplings(study: Study) -> list[Sampling]:
-    settings, size_px = study.settings, study.detectors[0].size_px
+    settings = study.settings
+    size_px = study.detectors[0].size_px
     chosen = {
         data: data.groups.spread(range(len(data.samples)), settings.screen_pictures, np.random.default_rng(0))
         for data in study.data
@@ -90,17 +91,22 @@ class _Screener:
 
     def __call__(self, sampling: Sampling) -> None:
         samples = [sampling.data.samples[index] for index in sampling.pictures]
-        enhancement, rows, measured, times_s = sampling.method.enhancement, [], [], []
+        enhancement = sampling.method.enhancement
+        rows = []
+        measured = []
+        times_s = []
         prepared = prepared_in(self.out, enhancement, sampling.size_px)
         scored = set(np.linspace(0, len(samples) - 1, QUALITY_PICTURES).astype(int))
         for number, sample in enumerate(samples):
             rows.append(as_row(prepared.picture(sample.path)))
             if number in scored:
-                raw, started_s = fit(read_image(sample.path), sampling.size_px), time.process_time()
+                raw = fit(read_image(sample.path), sampling.size_px)
+                started_s = time.process_time()
                 enhanced = enhancement.build()(raw)
                 times_s.append(time.process_time() - started_s)
                 measured.append(metrics_of(enhanced, raw, self.pristine))
-        places, domains = principal_components(np.array(rows), max(sampling.components, 2)), [s.domain for s in samples]
+        places = principal_components(np.array(rows), max(sampling.components, 2))
+        domains = [s.domain for s in samples]
         screened = ScreeningResult(
             nmss(places[:, : sampling.components], domains),
             domains,

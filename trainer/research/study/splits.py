@@ -30,7 +30,9 @@ class Groups:
     boxed: Sequence[bool]
 
     def cross_validation(self, folds: int, seed: int) -> list[Split]:
-        rng, sizes, labelled = np.random.default_rng([seed, 0]), Counter(self.domains), self._labelled()
+        rng = np.random.default_rng([seed, 0])
+        sizes = Counter(self.domains)
+        labelled = self._labelled()
         each_needs = 2 if folds == 2 else 1  # the other folds must hold one to train on and one to validate on
         if len(labelled) < each_needs * folds:
             raise CrabmapError(
@@ -49,25 +51,31 @@ class Groups:
 
     def fixed(self, train: set[Hashable], test: set[Hashable], seed: int) -> Split:
         """Validation domains are taken from `train`."""
-        sizes, labelled = Counter(domain for domain in self.domains if domain in train), self._labelled() & train
+        sizes = Counter(domain for domain in self.domains if domain in train)
+        labelled = self._labelled() & train
         if len(labelled) < 2:
             raise CrabmapError(
                 Code.STUDY_INVALID, f"training and validation need boxes in a domain each, and it has {len(labelled)}"
             )
-        names, wanted = list(sizes), _VAL_SHARE * sizes.total()
+        names = list(sizes)
+        wanted = _VAL_SHARE * sizes.total()
         shuffled = [names[index] for index in np.random.default_rng([seed, 1]).permutation(len(names))]
         first = min((each for each in shuffled if each in labelled), key=lambda each: max(sizes[each], 1.5 * wanted))
-        val, size, left = {first}, sizes[first], len(labelled) - 1
+        val = {first}
+        size = sizes[first]
+        left = len(labelled) - 1
         for domain in shuffled:
             # It is taken if that brings the share nearer, and leaves boxes to train on.
             if domain != first and size + sizes[domain] / 2 <= wanted and left > (domain in labelled):
                 val.add(domain)
-                size, left = size + sizes[domain], left - (domain in labelled)
+                size = size + sizes[domain]
+                left = left - (domain in labelled)
         return Split(self._pictures(train - val), self._pictures(val), self._pictures(test))
 
     def subsampled(self, split: Split, most_pictures: int, most_domains: int, seed: int) -> Split:
         """Only the training side shrinks, so that every size is scored on the same pictures. 0 is no limit."""
-        rng, train = np.random.default_rng([seed, 2]), list(split.train)
+        rng = np.random.default_rng([seed, 2])
+        train = list(split.train)
         if most_domains:
             names = list(dict.fromkeys(self.domains[index] for index in train if self.boxed[index]))
             kept = {names[index] for index in rng.permutation(len(names))[:most_domains]}
@@ -76,7 +84,9 @@ class Groups:
 
     def spread(self, pictures: Sequence[int], most: int, rng: np.random.Generator) -> tuple[int, ...]:
         """At random: one from each domain first, with a box where it has one, and then by their sizes."""
-        sizes, taken, places = Counter(self.domains[index] for index in pictures), Counter[Hashable](), {}
+        sizes = Counter(self.domains[index] for index in pictures)
+        taken = Counter[Hashable]()
+        places = {}
         shuffled = [pictures[index] for index in rng.permutation(len(pictures))]
         openers = {self.domains[index]: index for index in sorted(shuffled, key=self.boxed.__getitem__)}
         for index in shuffled:

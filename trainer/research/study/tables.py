@@ -91,7 +91,8 @@ def detections(results: Results) -> ResultTable:
 
 
 def screening_table(study: Study, screening: Screening) -> ResultTable:
-    metrics, order = list(next(iter(screening.values())).metrics), ranked(study, screening)
+    metrics = list(next(iter(screening.values())).metrics)
+    order = ranked(study, screening)
     rows: list[list[Value]] = []
     for data, method in product(study.data, order):
         own = screening[data, method]

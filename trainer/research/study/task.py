@@ -53,7 +53,8 @@ def run_task(task: StudyTask) -> Failures:
         return task.failed(f"the worker has crabmap {VERSION}, not {task.version}")
     if unseen := [path for path in (task.out, task.cells[0].data.path) if not path.exists()]:
         return task.failed(f"the worker cannot see {unseen[0]}; every machine needs it under that path")
-    failures, folder = {}, task.cells[0].folder(task.out)
+    failures = {}
+    folder = task.cells[0].folder(task.out)
     folder.mkdir(parents=True, exist_ok=True)
     with _ALONE, FileLock(folder / ".lock"):  # a worker may still be at it for a study that was killed
         use_one_thread()
@@ -70,7 +71,8 @@ def run_task(task: StudyTask) -> Failures:
 
 
 def _run(cell: StudyCell, out: Path) -> None:
-    detector, treatment = cell.arm.detector, cell.arm.treatment
+    detector = cell.arm.detector
+    treatment = cell.arm.treatment
     training, testing = (
         prepared_in(out, each.enhancement, detector.size_px) for each in (treatment.train, treatment.test)
     )

@@ -46,7 +46,8 @@ def treatments(tables: list[EnhancementSettings], folder: Path) -> list[Treatmen
     """Raw comes first, whether or not it is named."""
     found = [RAW]
     for table in tables:
-        trains, tests = methods_named([table.train], folder), methods_named([table.test], folder)
+        trains = methods_named([table.train], folder)
+        tests = methods_named([table.test], folder)
         same = table.train == table.test
         found += [Treatment(train, test) for train in trains for test in tests if train == test or not same]
     found = list(dict.fromkeys(found))

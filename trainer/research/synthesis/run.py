@@ -49,12 +49,15 @@ def synthesise(
 ) -> SynthesisResult:
     """With neither waters nor models, it takes all ten waters."""
     refuse_filled(out)
-    pictures, ways = pictures_of(source), _ways(waters, models)
-    paths, outputs = list(pictures.values()), [Path(name).with_suffix(".png") for name in pictures]
+    pictures = pictures_of(source)
+    ways = _ways(waters, models)
+    paths = list(pictures.values())
+    outputs = [Path(name).with_suffix(".png") for name in pictures]
     if len(set(outputs)) < len(outputs):
         raise CrabmapError(Code.DATASET_INVALID, f"two pictures in {source} differ only in their format; rename one")
     range_paths = partners(paths, ranges, physical_water.RANGE_SUFFIXES) if ranges else None
-    real_paths, rows = partners(paths, real) if real else None, []
+    real_paths = partners(paths, real) if real else None
+    rows = []
     with staged_folder(out) as scratch:
         for index, (file, path) in enumerate(pictures.items()):
             bgr = read_image(path)

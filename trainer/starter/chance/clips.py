@@ -64,10 +64,14 @@ def saved_clip(video: Path) -> TruthClip | None:
 def simulated_clip(seed: int, video: Path, most_optical_depth: float) -> TruthClip:
     rng = np.random.default_rng([seed, 17])
     trip = Trip(_scenario(seed, most_optical_depth, rng))
-    camera, renderer, times_s = trip.scenario.cameras[0], Renderer(trip), trip.frame_times_s
+    camera = trip.scenario.cameras[0]
+    renderer = Renderer(trip)
+    times_s = trip.frame_times_s
     _film(_spoiled((renderer.frame(camera, time_s) for time_s in times_s), rng), video, trip.scenario.fps, rng)
 
-    views, pond, reader = [trip.view(camera, time_s) for time_s in times_s], trip.pond, NmeaReader()
+    views = [trip.view(camera, time_s) for time_s in times_s]
+    pond = trip.pond
+    reader = NmeaReader()
     near = np.unique(np.concatenate([view.near(pond.crabs_m(0)) for view in views]))
     crabs_m = np.array([pond.crabs_m(time_s)[near] for time_s in times_s])
     height_m = float(np.mean(pond.settings.heights_m))

@@ -118,7 +118,8 @@ def _spill(outcomes: Sequence[ClipOutcome]) -> float:
 
 def fit_detectability(by_clip: Sequence[np.ndarray], outcomes: Sequence[ClipOutcome], error: float) -> Detectability:
     """`by_clip` are the `log_exposures` of each outcome. It fits the mean sightings of a crab, doubles too."""
-    sightings, weights = np.concatenate([each.sightings for each in outcomes]), _weights(outcomes)
+    sightings = np.concatenate([each.sightings for each in outcomes])
+    weights = _weights(outcomes)
     of_sightings = np.concatenate([logs[each.owners] for logs, each in zip(by_clip, outcomes, strict=True)])
     strengths = np.concatenate([each.strengths for each in outcomes])
     excess = np.concatenate([np.full(len(each.owners), oversize(_span_share(each))) for each in outcomes])
@@ -161,10 +162,12 @@ def _fitted(
     values: Mapping[str, np.ndarray], inputs: list[str], hidden: int, decay: float, loss: Loss, steps: int = 100
 ) -> Perceptron:
     table = np.column_stack([values[name] for name in inputs])
-    means, scales = table.mean(axis=0, dtype=float).round(2), np.maximum(table.std(axis=0, dtype=float).round(2), 0.01)
+    means = table.mean(axis=0, dtype=float).round(2)
+    scales = np.maximum(table.std(axis=0, dtype=float).round(2), 0.01)
     scaled = torch.tensor((table - means) / scales).float()
     torch.manual_seed(0)
-    first, last = nn.Linear(len(inputs), hidden), nn.Linear(hidden, 1)
+    first = nn.Linear(len(inputs), hidden)
+    last = nn.Linear(hidden, 1)
     net = nn.Sequential(first, nn.Softplus(), last)
     optimizer = torch.optim.LBFGS(net.parameters(), max_iter=steps, line_search_fn="strong_wolfe")
 

@@ -75,9 +75,11 @@ class _Witness(ChanceEstimator):
 
 def outcome_of(clip: TruthClip, detector: Detector, every: int = 1) -> ClipOutcome | None:
     """From one frame in `every`, as a slow boat's computer would take them. None if no crab was looked at."""
-    witness, video = _Witness(detector.working_size_px, clip.span_m), Video(clip.video)
+    witness = _Witness(detector.working_size_px, clip.span_m)
+    video = Video(clip.video)
     pipeline = Pipeline([clip.camera], detector.crab_finder(), detector.working_size_px, lambda: witness, True)
-    records, heard = [], 0
+    records = []
+    heard = 0
     for index, (time_s, bgr) in enumerate(video.frames()):
         if index % every == 0:
             due = [each for each in clip.readings[heard:] if each.time_s < clip.start_s + time_s + 2]
@@ -115,7 +117,8 @@ def _looks_at_crabs(
     clip: TruthClip, seen: dict[int, _Seen]
 ) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray, np.ndarray]:
     """The bottom's appearance is taken from the same block of another frame, where the crab itself does not show."""
-    frames, rows = np.array(list(seen)), []
+    frames = np.array(list(seen))
+    rows = []
     hopeless = np.mean([bool(each.looks) * each.visibility.clear.mean() for each in seen.values()]) < _HOPELESS_SHARE
     for frame, now in seen.items():
         later = frame + _ELSEWHERE_FRAMES

@@ -46,7 +46,9 @@ def fitted(recipe: ChanceRecipe, progress: Progress) -> tuple[FittedNetworks, li
     """With lines on how well clips that were left out of the fit are foretold."""
     outcomes = {name: _outcomes(recipe, name, progress) for name in STARTERS}
     progress("Fitting", 0)
-    exposure, starters, lines = fit.fit_exposure(outcomes["slim"]), {}, []
+    exposure = fit.fit_exposure(outcomes["slim"])
+    starters = {}
+    lines = []
     for name, own in outcomes.items():
         by_clip = _left_out(own) if name == "slim" else [fit.log_exposures(exposure, each) for each in own]
         model = starters[load_model(name).sha256[:16]] = fit.fit_detectability(by_clip, own, _NEW_POND_ERRORS[name])

@@ -16,10 +16,13 @@ from maps.geo import LocalPlane
 from trainer.data.paste import cut_out, posed
 from trainer.data.samples import Label, Sample
 
-WIDTH_PX, HEIGHT_PX, FPS = 640, 360, 10
+WIDTH_PX = 640
+HEIGHT_PX = 360
+FPS = 10
 CAMERA = CameraSettings(name="port", hfov_deg=60, height_m=0.8, latency_s=0)
 PIXEL_M = 2 * CAMERA.height_m * np.tan(np.radians(30)) / WIDTH_PX
-PLANE, START_S = LocalPlane(31.4, 120.8), 1.78e9
+PLANE = LocalPlane(31.4, 120.8)
+START_S = 1.78e9
 _SEAM_PX = 60
 _MOST_ENLARGED = 4
 """Beyond it, a cut-out is a blur that no camera would see from close up."""
@@ -114,17 +117,21 @@ def laid_strip(
 
     The scenes take turns, so that one much-filmed crab is not most of them.
     """
-    rng, side_px = np.random.default_rng(seed), width_share * WIDTH_PX
+    rng = np.random.default_rng(seed)
+    side_px = width_share * WIDTH_PX
     scenes = [[each for each in scene if _MOST_ENLARGED * max(each.shape) >= side_px] for scene in scenes]
     scenes = [scene for scene in scenes if scene]
     spacing_px = max(1.5 * side_px, 150)
-    strip, boxes = bottom_strip(bottoms, int(2 * HEIGHT_PX + (count + 1) * spacing_px), rng), []
+    strip = bottom_strip(bottoms, int(2 * HEIGHT_PX + (count + 1) * spacing_px), rng)
+    boxes = []
     for index in range(count):
-        scene, angle = scenes[(seed + index) % len(scenes)], rng.uniform(0, 2 * np.pi)
+        scene = scenes[(seed + index) % len(scenes)]
+        angle = rng.uniform(0, 2 * np.pi)
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
         sprite = cv2.GaussianBlur(posed(scene[rng.integers(len(scene))], side_px, turn), (0, 0), 0.6)
         height, width = sprite.shape[:2]
-        left, top = int(rng.uniform(15, WIDTH_PX - width - 15)), int(HEIGHT_PX + (index + 1) * spacing_px - height / 2)
+        left = int(rng.uniform(15, WIDTH_PX - width - 15))
+        top = int(HEIGHT_PX + (index + 1) * spacing_px - height / 2)
         region = strip[top : top + height, left : left + width]
         region[:] = region * (1 - sprite[..., 3:]) + sprite[..., :3] * 2.55 * np.median(region, axis=(0, 1))
         boxes.append((left, top, left + width, top + height))

@@ -29,7 +29,10 @@ _BARE = {810, 3120, 3240, 3450, 3690, 3840, 4080, 4440, 4650, 4830, 5040, 5220, 
 _MIXED = {600, 960, 1230, 1500, 2520, 2820, 2970, 4260}
 """Frames of the eelgrass video. The rest of them are covered."""
 _BOTTOM_SETS = ("bottom-silt", "crabs-seabed", "crabs-rov", "prawn-ponds", "urchins-voc", "green-water")
-_REAL_FRAMES, _PONDS, _FRAMES_PER_POND, _BLOCKS_PER_FRAME = 2100, 90, 14, 60
+_REAL_FRAMES = 2100
+_PONDS = 90
+_FRAMES_PER_POND = 14
+_BLOCKS_PER_FRAME = 60
 _CONTRASTS_LEVELS = (3, 45)
 
 Labelled = tuple[Appearance, np.ndarray]
@@ -38,7 +41,9 @@ Labelled = tuple[Appearance, np.ndarray]
 
 def labelled_blocks(public: Path, share: float, progress: Progress) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """A sample of blocks from many frames: each feature's values, and which blocks are weed."""
-    rng, rows, covered = np.random.default_rng(0), [], []
+    rng = np.random.default_rng(0)
+    rows = []
+    covered = []
     count = round(share * (_REAL_FRAMES + _PONDS * _FRAMES_PER_POND))
     ponds = (simulated_frames(seed, _FRAMES_PER_POND) for seed in range(round(share * _PONDS)))
     for appearance, weed in chain(real_frames(public, round(share * _REAL_FRAMES), rng), *ponds):
@@ -51,7 +56,8 @@ def labelled_blocks(public: Path, share: float, progress: Progress) -> tuple[dic
 
 def weed_pictures(public: Path) -> tuple[list[Path], list[Path]]:
     """Those of `weed` that are covered, and those that are bare. The eelgrass video's are model-labelled."""
-    covered, bare = list[Path](), list[Path]()
+    covered = list[Path]()
+    bare = list[Path]()
     for sample in read_dataset(public / "weed").for_training():
         number = int(sample.path.stem.partition("_")[2]) if sample.domain == "GH020013" else None
         if number not in _MIXED:
@@ -67,7 +73,8 @@ def real_frames(public: Path, count: int, rng: np.random.Generator) -> Iterator[
     kinds += [bare, kinds[0], bare]
     for index in range(count):
         pool = eelgrass if rng.random() < 0.3 else covered
-        weed, kind = pool[rng.integers(len(pool))], kinds[rng.integers(len(kinds))]
+        weed = pool[rng.integers(len(pool))]
+        kind = kinds[rng.integers(len(kinds))]
         bottom = kind[rng.integers(len(kind))]
         yield _real_frame(*[(weed, None), (None, bottom), (None, bottom), (weed, bottom)][index % 4], rng)
 
@@ -91,11 +98,13 @@ def simulated_frames(seed: int, count: int) -> Iterator[Labelled]:
     pond = PondSettings(heights_m=(height_m, height_m), crabs_per_m2=3, clustered_share=0, weed_share=0.4)
     pond = pond if seed % 3 else replace(pond, weed_share=0)
     trip = Trip(Scenario(FIRST_SEED + seed, pond, BoatSettings(rng.uniform(0.3, 1.6), stops=0)))
-    renderer, pixels = Renderer(trip), np.stack(np.meshgrid(*(np.arange(4, side, 8) for side in SIZE_PX)), axis=-1)
+    renderer = Renderer(trip)
+    pixels = np.stack(np.meshgrid(*(np.arange(4, side, 8) for side in SIZE_PX)), axis=-1)
     for time_s in rng.uniform(0, trip.duration_s, count):
         steepest_deg = 80 if height_m < 0.5 else 55
         camera = Camera(tilt_deg=rng.choice([0, rng.uniform(0, 50), rng.uniform(45, steepest_deg)]))
-        view, water = trip.view(camera, time_s), pond_water(height_m, rng)
+        view = trip.view(camera, time_s)
+        water = pond_water(height_m, rng)
         water = water if rng.random() < 0.5 else replace(water, scattering_per_m=rng.uniform(0.25, 0.7))
         bgr = _compressed(renderer.frame(camera, time_s, water), rng)
         cover = view.hidden(pixels) & (view.reach(pixels) >= 0.5)

@@ -48,7 +48,8 @@ def build_kernels(folder: Path) -> None:
 def _plan(source: Network, gpu: Gpu, precision: str) -> bytes:
     builder = trt.Builder(gpu.logger)
     flags = 1 << int(trt.NetworkDefinitionCreationFlag.EXPLICIT_BATCH) if gpu.version < (10,) else 0
-    network, config = builder.create_network(flags), builder.create_builder_config()
+    network = builder.create_network(flags)
+    config = builder.create_builder_config()
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, _WORKSPACE_BYTES)
     graph = with_dynamic_batch(remove_shuffles(fold_constants(source)))
     if precision == "int8":

@@ -22,7 +22,8 @@ def kernels_path(folder: Path, architecture: str) -> Path:
 def read_whole(path: Path) -> bytes | None:
     """None unless it is whole. TensorRT may crash on one that is not."""
     content = path.read_bytes() if path.is_file() else b""
-    digest, built = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
+    digest = content[:_DIGEST_BYTES]
+    built = content[_DIGEST_BYTES:]
     return built if digest == hashlib.sha256(built).digest() else None
 
 

@@ -24,7 +24,8 @@ MOST_ERROR_LEVELS = 2
 
 def check_kernels(kernels: "CudaKernels", engine: "TensorRtBackend", info: ModelInfo) -> None:
     probe = read_image(PROBE_PATH)
-    large, other = cv2.resize(probe, (1920, 1080)), cv2.resize(probe[::-1, :, ::-1], (960, 540))
+    large = cv2.resize(probe, (1920, 1080))
+    other = cv2.resize(probe[::-1, :, ::-1], (960, 540))
     error_levels = worst_error_levels(kernels, engine, info, [{"a": large, "b": other}, {"b": large}])
     if not error_levels <= MOST_ERROR_LEVELS:
         raise CrabmapError(
@@ -37,7 +38,9 @@ def worst_error_levels(
     kernels: "CudaKernels", engine: "TensorRtBackend", info: ModelInfo, steps: list[dict[str, np.ndarray]]
 ) -> float:
     """Over some steps of a trip, each with a frame from some cameras. The rows that come back are checked too."""
-    feed, size_px, errors = kernels.feed(), info.input_size_px, []
+    feed = kernels.feed()
+    size_px = info.input_size_px
+    errors = []
     enhancers = {camera: info.enhancement.build() for frames in steps for camera in frames}
     for frames in steps:
         rows = feed(frames, info.threshold, untimed)

@@ -14,7 +14,8 @@ from edge.media.letterbox import to_batch
 
 class TensorRtBackend:
     def __init__(self, plan: bytes, precision: str) -> None:
-        self.name, self._gpu = f"tensorrt-{precision}", the_gpu()
+        self.name = f"tensorrt-{precision}"
+        self._gpu = the_gpu()
         self.stream: cuda.Stream = None
         self._runtime: trt.Runtime = None
         self._engine: trt.ICudaEngine = None

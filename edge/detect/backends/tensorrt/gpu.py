@@ -28,7 +28,8 @@ class Gpu:
         self.architecture = "sm_{}{}".format(*device.compute_capability())
         self.logger = trt.Logger(trt.Logger.ERROR)
         # The primary context, since that is the one that TensorRT's runtime uses.
-        self._context, self._owner = device.retain_primary_context(), threading.get_ident()
+        self._context = device.retain_primary_context()
+        self._owner = threading.get_ident()
 
     @contextmanager
     def current(self) -> Iterator[None]:

@@ -28,7 +28,9 @@ _Launch = tuple[str, int, int]
 
 def _two_step(width_px: int, height_px: int) -> Iterator[_Launch]:
     """In the order of kernels.cuh, with its constants."""
-    pixels, sums, cells = width_px * height_px, 16 * _BLOCK, 32 * 32
+    pixels = width_px * height_px
+    sums = 16 * _BLOCK
+    cells = 32 * 32
     runs = (width_px * -(-height_px // 8), height_px * -(-width_px // 8))
     yield from [("rank_samples", -(-width_px // 4) * -(-height_px // 4), 0), ("survey", cells + 1, 0)]
     yield from (("sum_quarters", 4 * _BLOCK if level else sums, level) for level in range(5))
@@ -46,13 +48,15 @@ class _Slot:
     """The buffers of one place in the batch."""
 
     def __init__(self, found_bytes: int) -> None:
-        self.found, self.found_on_gpu = cuda.pagelocked_empty((found_bytes,), np.uint8), cuda.mem_alloc(found_bytes)
+        self.found = cuda.pagelocked_empty((found_bytes,), np.uint8)
+        self.found_on_gpu = cuda.mem_alloc(found_bytes)
         self.job = np.empty(0, np.uint8)
         self.job_on_gpu: cuda.DeviceAllocation = None
 
     def with_room(self, size: int) -> np.ndarray:
         if len(self.job) < size:
-            old, self.job_on_gpu = self.job_on_gpu, cuda.mem_alloc(size)
+            old = self.job_on_gpu
+            self.job_on_gpu = cuda.mem_alloc(size)
             self.job = cuda.pagelocked_empty((size,), np.uint8)
             if old:
                 old.free()
@@ -67,8 +71,11 @@ class CudaKernels:
         self._parameters, off = parameters_of(info.enhancement.values() if self._enhances else {})
         if off or info.enhancement.name not in ("two-step", "none"):
             raise CrabmapError(Code.BACKEND_FAILED, tr("{enhancement} has no kernels", enhancement=info.enhancement))
-        self._gpu, self._engine, self._size_px = the_gpu(), engine, info.input_size_px
-        self._pixels, (boxes, values) = int(np.prod(self._size_px)), engine.outputs.shape[1:]
+        self._gpu = the_gpu()
+        self._engine = engine
+        self._size_px = info.input_size_px
+        self._pixels = int(np.prod(self._size_px))
+        boxes, values = engine.outputs.shape[1:]
         names = {"shrink", "letterbox", "keep_strongest", *(name for name, _, _ in _two_step(1, 1))}
         with self._gpu.current():
             self._module = cuda.module_from_buffer(cubin)
@@ -96,14 +103,13 @@ class CudaKernels:
 
     def upload(self, index: int, bgr: np.ndarray, memory: np.ndarray, threshold: float) -> None:
         """This and `prepare` only queue their work, and need the GPU to be current."""
-        fitted_px, slot, engine = (
-            letterbox.fitted_size(letterbox.size_of(bgr), self._size_px),
-            self._slots[index],
-            self._engine,
-        )
+        fitted_px = letterbox.fitted_size(letterbox.size_of(bgr), self._size_px)
+        slot = self._slots[index]
+        engine = self._engine
         if fitted_px[0] > bgr.shape[1] or fitted_px[1] > bgr.shape[0]:  # a small frame, which the CPU enlarges quickly
             bgr = letterbox.fit(bgr, self._size_px)
-        job, found = slot.with_room(JOB.itemsize + bgr.size), int(slot.found_on_gpu)
+        job = slot.with_room(JOB.itemsize + bgr.size)
+        found = int(slot.found_on_gpu)
         picture, *planes, sums = map(int, self._scratch)
         job[: JOB.itemsize].view(JOB)[0] = (
             *(picture, planes, sums, found),
@@ -124,12 +130,16 @@ class CudaKernels:
             self._launch(slot, *launch)
 
     def _launch(self, slot: _Slot, name: str, threads: int, argument: int) -> None:
-        grid, block = (-(-threads // _BLOCK), 1), (_BLOCK, 1, 1)
+        grid = (-(-threads // _BLOCK), 1)
+        block = (_BLOCK, 1, 1)
         self._functions[name].prepared_async_call(grid, block, self._engine.stream, int(slot.job_on_gpu), argument)
 
     def _collect(self, memories: list[np.ndarray]) -> list[np.ndarray]:
-        stream, (boxes, values), kept = self._engine.stream, self._engine.outputs.shape[1:], []
-        slots, row_bytes = self._slots[: len(memories)], 4 * (1 + values)
+        stream = self._engine.stream
+        boxes, values = self._engine.outputs.shape[1:]
+        kept = []
+        slots = self._slots[: len(memories)]
+        row_bytes = 4 * (1 + values)
         for slot in slots:
             self._launch(slot, "keep_strongest", boxes, 0)
             cuda.memcpy_dtoh_async(slot.found[: FOUND.itemsize + _USUAL_ROWS * row_bytes], slot.found_on_gpu, stream)
@@ -151,4 +161,7 @@ class CudaKernels:
             buffers = [each for slot in self._slots for each in (slot.found_on_gpu, slot.job_on_gpu) if each]
             for buffer in buffers + self._scratch:
                 buffer.free()
-            self._slots, self._scratch, self._functions, self._module = [], [], {}, None
+            self._slots = []
+            self._scratch = []
+            self._functions = {}
+            self._module = None
