@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 import edge.survey.replay
 import maps.density.read
-import maps.export
+import maps.export.map
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
@@ -126,7 +126,7 @@ def read_map(
 
 def export(density_map: DensityMap, path: AnyPath, sightings: bool = False, language: str | None = None) -> None:
     """Write a map, or its sightings, in the format that the file's extension names."""
-    maps.export.export(density_map, Path(path), sightings, language)
+    maps.export.map.export(density_map, Path(path), sightings, language)
 
 
 @cache

@@ -46,10 +46,10 @@ def export(
     cell_m: Annotated[float | None, Option(help="The side of a cell, in metres. [default: to suit the pond]")] = None,
 ) -> None:
     """Write the map, its summary or its sightings."""
-    from maps import export as exporters
+    from maps.export import map as exporters
     from maps.density.read import MapRequest, read_map
-    from maps.export import finding as text
-    from maps.export.messages import map_translator
+    from maps.export.map import finding as text
+    from maps.export.map.messages import map_translator
 
     if day and (first_day or last_day):
         raise CrabmapError(Code.OPTION_INVALID, tr("give --date, or --from and --to, but not both"))

@@ -22,7 +22,7 @@ from maps.check.stretch import Stretch
 from maps.check.training_set import write_training_set
 from maps.check.verdicts import MAX_TAPS, CheckReply, PictureGoneError, record_reply
 from maps.density.read import read_sample_of
-from maps.export.finding import check_state
+from maps.export.map.finding import check_state
 from maps.store.answers import PictureSubject, mean_size_m, picture_of
 from maps.store.database import editing, reading
 

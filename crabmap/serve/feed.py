@@ -20,7 +20,7 @@ from crabmap.wiring import feeding
 from edge.feeding.preflight.rules import RULES
 from maps.baiting.plan import Plan
 from maps.baiting.planner import StaleMapError, plan_pond
-from maps.export.page import svg_path, svg_view
+from maps.export.svg import svg_path, svg_view
 from maps.export.plan import SUFFIXES, write_plan
 from maps.export.plan.messages import about_unmapped, plan_translator
 from maps.export.plan.report import PlanReport

@@ -4,7 +4,7 @@ from functools import cache
 
 from crabcore.translation import Translator, tr
 from edge.feeding.states import CAUSES
-from maps.export.messages import MAP_MESSAGES
+from maps.export.map.messages import MAP_MESSAGES
 
 PAGE_MESSAGES = {
     "tab_boat": tr("Boat"),

@@ -15,7 +15,7 @@ from crabmap.serve.forms import number
 from crabmap.serve.state import app_state
 from crabmap.serve.trips import TRIPS_AT_ONCE, recent_trips
 from crabmap.wiring.ponds import add_pond
-from maps.export.page import svg_path, svg_view
+from maps.export.svg import svg_path, svg_view
 from maps.geo import MU_M2
 from maps.ponds.formats.outline import MAX_FILE_BYTES
 from maps.ponds.pond import Pond

@@ -14,8 +14,8 @@ from sqlalchemy import Connection
 from crabmap.serve.forms import map_request, written
 from crabmap.serve.state import app_state
 from maps.density.days import date_of, day_numbers, survey_day
-from maps.export import drawing, export, finding
-from maps.export.page import still_of
+from maps.export.map import drawing, export, finding
+from maps.export.map.page import still_of
 from maps.store.database import editing, reading
 from maps.store.ponds import list_ponds
 from maps.store.read import sample_track

@@ -9,17 +9,9 @@ from shapely.geometry import mapping
 from crabcore.files import atomic_path, write_csv, write_text
 from crabcore.page import render_page
 from crabcore.text import spreadsheet_text
-from maps.density.density_map import DensityMap
-from maps.export.finding import description
-from maps.export.messages import map_translator
 from maps.export.tables import FeatureTable
 
 _KML_TYPES = {"f": "double", "i": "int", "O": "string"}
-
-
-def write_summary(density_map: DensityMap, path: Path, language: str) -> None:
-    summary = density_map.summary() | {"description": description(density_map, map_translator(language))}
-    write_text(path, json.dumps(summary, indent=2) + "\n")
 
 
 def write_table_csv(table: FeatureTable, path: Path) -> None:

@@ -8,7 +8,7 @@ import shapely
 from scipy.ndimage import gaussian_filter
 
 from maps.baiting.strips import fed_water_m, strip_points
-from maps.export.drawing import RAMP, VISIBILITIES, round_up, visibilities
+from maps.export.map.drawing import RAMP, VISIBILITIES, round_up, visibilities
 from maps.export.plan.report import PlanReport
 
 TRANSIT_COLOUR, DOCK_COLOUR = "#c5108c", "#0a7d3b"

@@ -2,8 +2,8 @@
 
 from crabcore.translation import Translator, tr
 from maps.baiting.plan import UnmappedDay
-from maps.export.finding import why_unmapped
-from maps.export.messages import MAP_MESSAGES
+from maps.export.map.finding import why_unmapped
+from maps.export.map.messages import MAP_MESSAGES
 
 PLAN_MESSAGES = {
     "title": tr("Baiting plan"),

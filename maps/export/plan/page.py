@@ -15,11 +15,12 @@ from PIL import Image
 from crabcore.files import write_text
 from crabcore.page import render_page
 from crabcore.translation import LANGUAGES
-from maps.export.drawing import COLOURS, RAMP, rings_of, round_up
-from maps.export.page import seen_html
+from maps.export.map.drawing import COLOURS, RAMP, round_up
+from maps.export.map.page import seen_html
 from maps.export.plan.drawing import DOCK_COLOUR, TRANSIT_COLOUR, PlanDrawing, PlanPanel
 from maps.export.plan.messages import plan_translator
 from maps.export.plan.report import PlanReport
+from maps.export.shapes import rings_of
 
 
 def write_page(report: PlanReport, path: Path, language: str | None) -> None:
@@ -32,7 +33,7 @@ def write_page(report: PlanReport, path: Path, language: str | None) -> None:
         return base64.b64encode(file.getvalue()).decode()
 
     page = render_page(
-        "maps.export.plan",
+        "maps.export",
         "plan.html",
         language=language,
         says=[plan_translator(each) for each in LANGUAGES],

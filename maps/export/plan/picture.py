@@ -13,8 +13,8 @@ from matplotlib.patches import Patch, PathPatch
 
 from crabcore.files import atomic_path
 from crabcore.translation import Translator
-from maps.export.drawing import COLOURS, RAMP
-from maps.export.picture import A4_IN, CHAT_IN, LOOKS, PageLayout, draw_frame, draw_seen, outline_of, picture_style
+from maps.export.map.drawing import COLOURS, RAMP
+from maps.export.map.picture import A4_IN, CHAT_IN, LOOKS, PageLayout, draw_frame, draw_seen, outline_of, picture_style
 from maps.export.plan.drawing import DOCK_COLOUR, TRANSIT_COLOUR, PlanDrawing, PlanPanel
 from maps.export.plan.messages import plan_translator
 from maps.export.plan.report import PlanReport

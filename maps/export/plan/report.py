@@ -12,9 +12,9 @@ from crabcore.times import iso_utc, utc_datetime
 from crabcore.translation import Translator
 from maps.baiting.missions import Mission
 from maps.baiting.plan import Plan
-from maps.export.finding import as_sentences, model_figures
+from maps.export.map.finding import as_sentences, model_figures
+from maps.export.map.tables import FeatureTable, model_columns
 from maps.export.plan.messages import about_unmapped, plan_translator
-from maps.export.tables import FeatureTable, model_columns
 from maps.geo import MU_M2
 from maps.records import FeedRecord
 

@@ -1,7 +1,7 @@
 """The text of a map, by key."""
 
 from crabcore.translation import Translator, tr
-from maps.export.gap_messages import CAUSE_WORDS
+from maps.density.gap_messages import CAUSE_WORDS
 
 MAP_MESSAGES = {
     "title": tr("Crab map"),

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import shapely
-from shapely.geometry.polygon import orient
 
 from maps.density.density_map import DensityMap
 from maps.density.observations import ends_m
@@ -122,9 +121,3 @@ class MapDrawing:
             if len(ends)
         ]
         return [shapely.get_coordinates(line.simplify(0.2)) for line in lines]
-
-
-def rings_of(shape: shapely.Geometry) -> list[list[np.ndarray]]:
-    """For each polygon, its outer ring anticlockwise and then its holes clockwise."""
-    parts = [orient(part) for part in shapely.get_parts(shape) if part.area]
-    return [[np.asarray(ring.coords) for ring in (part.exterior, *part.interiors)] for part in parts]

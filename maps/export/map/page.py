@@ -15,10 +15,12 @@ from crabcore.page import render_page
 from crabcore.translation import LANGUAGES
 from maps.density.density_map import DensityMap
 from maps.density.observations import ends_m
-from maps.export import drawing as looks
-from maps.export import finding as text
-from maps.export.drawing import MapDrawing, rings_of, round_up, visibilities
-from maps.export.messages import map_translator
+from maps.export.map import drawing as looks
+from maps.export.map import finding as text
+from maps.export.map.drawing import MapDrawing, round_up, visibilities
+from maps.export.map.messages import map_translator
+from maps.export.shapes import rings_of
+from maps.export.svg import svg_path, svg_view
 
 _MOST_SIGHTINGS = 6000
 _MOST_GAPS = 4000
@@ -108,16 +110,6 @@ def _layers(drawing: MapDrawing) -> dict[str, Any]:
         ],
         "thinned": thinned,
     }
-
-
-def svg_path(shapes_m: Any) -> str:
-    rings = [ring for part in rings_of(shapes_m) for ring in part]
-    return "".join("M" + " ".join(f"{x:.1f} {-y:.1f}" for x, y in ring[:-1]) + "z" for ring in rings)
-
-
-def svg_view(shape_m: shapely.Geometry) -> str:
-    west_m, south_m, east_m, north_m = shape_m.bounds
-    return f"{west_m:.1f} {-north_m:.1f} {east_m - west_m:.1f} {north_m - south_m:.1f}"
 
 
 def still_of(drawing: MapDrawing) -> dict[str, Any]:

@@ -24,10 +24,11 @@ from matplotlib.path import Path as Outline
 from crabcore.files import atomic_path
 from crabcore.translation import Translator
 from maps.density.density_map import DensityMap
-from maps.export.drawing import COLOURS, RAMP, VISIBILITIES, WHOLE_TREND_SHARE, MapDrawing, rings_of, round_up
-from maps.export.finding import description, figures, finding, notes
 from maps.export.fonts import families_for
-from maps.export.messages import map_translator
+from maps.export.map.drawing import COLOURS, RAMP, VISIBILITIES, WHOLE_TREND_SHARE, MapDrawing, round_up
+from maps.export.map.finding import description, figures, finding, notes
+from maps.export.map.messages import map_translator
+from maps.export.shapes import rings_of
 from maps.store.models import CountingModel
 
 A4_IN = (8.27, 11.69)
