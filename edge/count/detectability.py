@@ -109,7 +109,7 @@ def trials_of(detector: Detector, pictures: Iterable[Labelled]) -> VeilTrials:
     rng = np.random.default_rng(0)
     rows = [np.empty((0, 3))]
     for picture, xyxy in pictures:
-        bgr = fit(picture, detector.working_size_px)
+        bgr = fit(picture, detector.input_size_px)
         boxes = xyxy * bgr.shape[1] / picture.shape[1]
         for passed in _CONTRASTS_PASSED:
             faded = veiled(bgr, passed, _NOISE_LEVELS * math.sqrt(1 - passed**2), rng)
@@ -138,9 +138,9 @@ def _log_odds(bgr: np.ndarray, xyxy: np.ndarray) -> np.ndarray:
 
 def _strengths(detector: Detector, bgr: np.ndarray, xyxy: np.ndarray) -> np.ndarray:
     """Only the best box on each crab is verified."""
-    found = detector.proposer()(bgr)
+    found = detector.stream().propose(bgr)
     verifier = detector.verifier
-    found = found[found.class_ids == detector.crab_id]
+    found = found[found.class_ids == detector.model.crab_class_id()]
     strengths = np.full(len(xyxy), np.nan)
     for index, overlaps in enumerate(box_iou(xyxy, found.xyxy)):
         if not len(best := found[np.flatnonzero(overlaps >= _ON_A_CRAB_IOU)[:1]]):

@@ -30,7 +30,7 @@ class FrameSkipper:
     def due_after(self, time_s: float) -> float:
         return time_s + self._wait_s
 
-    def saw(self, look: FrameObservation) -> None:
+    def update(self, look: FrameObservation) -> None:
         """Where the bottom shows and could not be followed, every frame is taken until it can."""
         span_s = look.time_s - self._last_s
         self._last_s = look.time_s

@@ -1,17 +1,19 @@
 """Everything that one frame shows, before its place is known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from crabcore.timing import StageTimer, untimed
+from edge.camera.lens import distort_boxes
+from edge.camera.settings import CameraSettings
 from edge.count.appearance import WORKING_SIZE_PX, bare_mask
 from edge.count.motion import FeatureTracker, PointMatches
 from edge.count.texture import FrameTexture
 from edge.count.visibility import Visibility
 from edge.detect.detections import Detections
-from edge.detect.verifier import Verifier, VerifierCandidate
+from edge.detect.verifier import Proposals, Verifier, VerifierCandidate
 from edge.media.letterbox import fit, size_of
 from maps.records import GapCause
 
@@ -52,7 +54,9 @@ class FrameAnalyzer:
         self._motion = FeatureTracker()
         self._grazing = abs(tilt_deg) > _GRAZING_TILT_DEG
 
-    def look(self, time_s: float, bgr: np.ndarray, crabs: Detections, timer: StageTimer = untimed) -> FrameObservation:
+    def analyze(
+        self, time_s: float, bgr: np.ndarray, crabs: Detections, timer: StageTimer = untimed
+    ) -> FrameObservation:
         small = fit(bgr, WORKING_SIZE_PX)
         bare = bare_mask(size_of(small), crabs.rescaled(size_of(bgr), size_of(small)).xyxy)
         bands = FrameTexture.of(small)
@@ -63,3 +67,17 @@ class FrameAnalyzer:
         matches = self._motion.measure(bands, bare & clear)
         timer("motion")
         return FrameObservation(time_s, size_of(bgr), crabs, visibility, matches, bgr)
+
+
+def cut_shortlist(
+    found: Detections, bgr: np.ndarray, picture_px: tuple[int, int], settings: CameraSettings
+) -> Shortlist | None:
+    """Cut the verifier's crops from the frame as it was filmed, since whole frames are too large to keep."""
+    if not isinstance(found, Proposals):
+        return None
+    boxes = found.shortlist
+    distorted = replace(boxes, xyxy=distort_boxes(boxes.xyxy, settings, picture_px))
+    filmed = distorted.rescaled(picture_px, size_of(bgr))
+    strong = np.flatnonzero(filmed.scores >= found.verifier.info.track_score)
+    candidates = found.verifier.candidates(bgr, filmed[strong])
+    return Shortlist(boxes, dict(zip(strong.tolist(), candidates, strict=True)), found.verifier)

@@ -53,7 +53,7 @@ class BackendManager:
         self._cpu_verifier = cpu_verifier_backend(model, settings.backend, threads)
         backend = cpu_backend(model, settings.backend, threads)
         self.detector = self._on_cpu = Detector(model, settings.confidence, backend, None, self._cpu_verifier)
-        self._on_cpu.crab_finder()  # refuses a model with no crabs now, and not at the first fix
+        self._on_cpu.crab_stream()  # refuses a model with no crabs now, and not at the first fix
         self.fallback: str | None = None
         """Why a network or the work before it is on the CPU, unless the settings ask for that."""
         self.engine: TensorRtBackend | None = None
@@ -151,8 +151,10 @@ class BackendManager:
             self._mend(str(error), "verifier", str(model.path), str(folder), "fp16")
         parts = self.engine, self.kernels, self.verifier_engine
         if parts != self._in_use:  # a new detector begins a new survey
-            self._in_use, feed = parts, self.kernels.feed if self.kernels else None
-            self.detector = Detector(model, threshold, self.engine, feed, self.verifier_engine or self._cpu_verifier)
+            self._in_use = parts
+            new_runner = self.kernels.new_runner if self.kernels else None
+            verifier_backend = self.verifier_engine or self._cpu_verifier
+            self.detector = Detector(model, threshold, self.engine, new_runner, verifier_backend)
 
     def _mend(self, reason: str, part: str, *arguments: str) -> None:
         if part in self._unbuilt:

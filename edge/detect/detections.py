@@ -1,6 +1,6 @@
 """Boxes in one picture, and their non-maximum suppression."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,8 +39,6 @@ class Detections:
 
 Find = Callable[[np.ndarray], Detections]
 """From a raw BGR frame to its boxes, in that frame's pixels."""
-FindAll = Callable[[Mapping[str, np.ndarray]], list[Detections]]
-"""The same for a frame of each of some cameras, by name, as one batch."""
 
 
 def box_areas(xyxy: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ NOT_FINITE = "the network gave numbers that are not finite; the model is damaged
 
 
 class InferenceRunner(Protocol):
-    def __call__(self, frames: Mapping[str, np.ndarray], threshold: float, timer: StageTimer) -> list[np.ndarray]:
+    def run(self, frames: Mapping[str, np.ndarray], threshold: float, timer: StageTimer) -> list[np.ndarray]:
         """For each camera's frame, the rows of `Backend.infer` that reach the threshold. It remembers each camera."""
 
 
@@ -32,7 +32,7 @@ class CpuInferenceRunner:
         self._enhancers: dict[str, Enhance] = {}
         self._pictures = np.empty((MOST_CAMERAS, *info.input_size_px[::-1], 3), np.uint8)
 
-    def __call__(self, frames: Mapping[str, np.ndarray], threshold: float, timer: StageTimer) -> list[np.ndarray]:
+    def run(self, frames: Mapping[str, np.ndarray], threshold: float, timer: StageTimer) -> list[np.ndarray]:
         for index, (camera, bgr) in enumerate(frames.items()):
             fitted = letterbox.fit(bgr, self._size_px)
             timer("shrink")

@@ -135,6 +135,14 @@ class ModelFile:
         same_size = {name: path for name, path in STARTERS.items() if path.stat().st_size == len(self.content)}
         return next((name for name, path in same_size.items() if path.read_bytes() == self.content), None)
 
+    def crab_class_id(self) -> int:
+        """The class to be counted: the one named crab, or the only one. A model with neither is refused."""
+        names = [name.lower() for name in self.info.classes]
+        if len(names) > 1 and "crab" not in names:
+            message = tr("{path} has no class named crab, only {names}", path=self.path, names=", ".join(names))
+            raise CrabmapError(Code.MODEL_INVALID, message)
+        return names.index("crab") if "crab" in names else 0
+
     @property
     def is_starter(self) -> bool:
         return self.starter_name is not None

@@ -97,7 +97,7 @@ class Verifier:
         rows = zip(candidates, self.features(candidates), strict=True)
         return np.array([self.info.layers[each.class_id].logits(row, np.array(each.score)) for each, row in rows])
 
-    def judge_picture(self, bgr: np.ndarray, proposals: Detections) -> Detections:
+    def verify_picture(self, bgr: np.ndarray, proposals: Detections) -> Detections:
         """The boxes that are kept, best first, refined and with their probabilities as scores."""
         proposals = self.shortlist(proposals)
         found = judged(proposals, self.features(self.candidates(bgr, proposals)), self.info.layers, size_of(bgr))

@@ -172,11 +172,10 @@ class LiveLoop:
     def _count(self, arrivals: dict[LiveCamera, list[Frame]]) -> None:
         trip = self.trip
         assert trip
-        trip.count(list(arrivals.values()))
-        while trip.searched:
-            name, (bgr, found) = trip.searched.popitem()
-            self.preview.see(name, self.now(), bgr, found)
-        if trip.error and trip.failures >= _FAILURES_TO_LEAVE_GPU:
+        for name, observation in trip.count(list(arrivals.values())).items():
+            assert observation.picture is not None
+            self.preview.see(name, self.now(), observation.picture, observation.crabs)
+        if trip.error and trip.finder.consecutive_failures >= _FAILURES_TO_LEAVE_GPU:
             self.parts.backends.give_up_gpu(trip.error)
         for camera in arrivals:
             watch = self.watches[camera.settings.name]

@@ -2,21 +2,15 @@
 
 import math
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from crabcore import VERSION
 from edge.camera.settings import CameraSettings
 from edge.count.conditions import ViewingConditions
-from edge.detect.backends import Backend
-from edge.detect.detections import Detections, FindAll
+from edge.count.observation import FrameObservation
 from edge.detect.detector import Detector
-from edge.detect.inference import require_finite
-from edge.detect.verifier import Proposals, VerifierFailed
+from edge.live.guard import DetectorFailed, GuardedFinder
 from edge.pipeline import Frame, MissedFrame
 from edge.recording.format import Manifest
 from edge.survey.build import build_pipeline
@@ -29,42 +23,6 @@ from maps.store.writer import StoreWriter
 
 _SLOW_AFTER_S = 1.0
 """Between the frames that are counted. At a boat's speed, bottom then passes unseen."""
-
-
-class _DetectorError(Exception):
-    pass
-
-
-class _Guard:
-    """One stage's failures."""
-
-    def __init__(self, raised: type[Exception]) -> None:
-        self._raised = raised
-        self.error: str | None = None
-        """That of its last run."""
-        self.failures = 0
-        """In a row."""
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # back ends' errors share no narrower base
-            self.error, self.failures = " ".join(str(error).split()), self.failures + 1
-            raise self._raised from error
-        self.error = None
-        self.failures = 0
-
-
-class _GuardedBackend:
-    def __init__(self, backend: Backend, guard: _Guard) -> None:
-        self.name = backend.name
-        self._backend = backend
-        self._guard = guard
-
-    def infer(self, pictures: np.ndarray) -> np.ndarray:
-        with self._guard.running():
-            return require_finite(self._backend.infer(pictures))
 
 
 class LiveSurvey:
@@ -97,32 +55,24 @@ class LiveSurvey:
         )
         self.detector = detector
         self.report = SurveyReport(id, model.path)
-        self._detecting = _Guard(_DetectorError)
-        self._verifying = _Guard(VerifierFailed)
+        self.finder = GuardedFinder(detector.crab_stream())
         self.last: dict[str, Record] = {}
         """Each camera's latest row."""
-        self.searched: dict[str, tuple[np.ndarray, Detections]] = {}
-        """Each camera's latest picture as the detector had it, with its crabs."""
         self._survey = SurveyAppender(db, survey)
         self._store_writer = store_writer
-        self._pipeline = LivePipeline(build_pipeline(cameras, detector, find=self._finder()))
+        self._pipeline = LivePipeline(build_pipeline(cameras, detector, finder=self.finder))
         self._counted_s = {each.name: math.inf for each in cameras}
 
     @property
     def error(self) -> str | None:
-        """The detector's or the verifier's, if it failed when it last ran."""
-        return self._detecting.error or self._verifying.error
-
-    @property
-    def failures(self) -> int:
-        """In a row."""
-        return max(self._detecting.failures, self._verifying.failures)
+        """The detector's or the verifier's error, if it failed when it last ran."""
+        return self.finder.error
 
     def add(self, *events: Event) -> None:
         self._keep(self._pipeline.add(*events))
 
-    def count(self, arrivals: list[list[Frame]]) -> None:
-        """Each camera's frames since the last call. The newest of each are counted, as one batch."""
+    def count(self, arrivals: list[list[Frame]]) -> dict[str, FrameObservation]:
+        """Count the newest of each camera's new frames, as one batch, and return those that were searched."""
         newest = []
         for *passed_over, frame in arrivals:
             slow = passed_over and frame.time_s - self._counted_s[frame.camera] > _SLOW_AFTER_S
@@ -130,8 +80,14 @@ class LiveSurvey:
             self._counted_s[frame.camera] = frame.time_s
         try:
             self.add(*newest)
-        except _DetectorError:
+        except DetectorFailed:
             self.add(*(MissedFrame(frame.camera, frame.time_s, GapCause.FAILED_DETECTOR) for frame in newest))
+        searched = {}
+        for frame in newest:
+            observation = self._pipeline.pipeline.latest_observation(frame.camera)
+            if observation and observation.time_s == frame.time_s:
+                searched[frame.camera] = observation
+        return searched
 
     def finish(self) -> None:
         self._keep(self._pipeline.finish())
@@ -148,20 +104,3 @@ class LiveSurvey:
     def _keep(self, records: list[Record]) -> None:
         self.last |= {record.camera: self.report.tally(record) for record in records}
         self._store_writer.add(self._survey, records)
-
-    def _finder(self) -> FindAll:
-        find = self.detector.crab_finder()
-
-        def guarded(frames: Mapping[str, np.ndarray]) -> list[Detections]:
-            with self._detecting.running():
-                found = list(map(self._guarded, find(frames)))
-            self.searched |= zip(frames, zip(frames.values(), found, strict=True), strict=True)
-            return found
-
-        return guarded
-
-    def _guarded(self, found: Detections) -> Detections:
-        if not isinstance(found, Proposals):
-            return found
-        backend = _GuardedBackend(found.verifier.backend, self._verifying)
-        return replace(found, verifier=replace(found.verifier, backend=backend))

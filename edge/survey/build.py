@@ -7,9 +7,8 @@ from crabcore.timing import StageTimer, untimed
 from edge.camera.settings import CameraSettings
 from edge.count.chance import ChanceEstimator
 from edge.count.detectability import detectability_of
-from edge.detect.detections import FindAll
 from edge.detect.detector import Detector
-from edge.pipeline import Pipeline
+from edge.pipeline import CrabFinder, Pipeline
 
 
 def build_pipeline(
@@ -17,9 +16,9 @@ def build_pipeline(
     detector: Detector,
     every_frame: bool = False,
     timer: StageTimer = untimed,
-    find: FindAll | None = None,
+    finder: CrabFinder | None = None,
 ) -> Pipeline:
-    """With the model's own chance of detection. `find` stands in for the detector's finder."""
-    find = find or detector.crab_finder(timer)
-    new_estimator = partial(ChanceEstimator, detectability_of(detector), detector.working_size_px)
-    return Pipeline(cameras, find, detector.working_size_px, new_estimator, every_frame, timer)
+    """A pipeline with the model's own chance of detection. `finder` is a stream of this detector, if one is open."""
+    finder = finder or detector.crab_stream()
+    new_estimator = partial(ChanceEstimator, detectability_of(detector), detector.input_size_px)
+    return Pipeline(cameras, finder, new_estimator, every_frame, timer)

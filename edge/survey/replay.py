@@ -61,7 +61,7 @@ class _Reel:
     def _decode(self) -> Frame | None:
         name = self._take.camera.name
         for time_s, bgr in self._frames:
-            return Frame(name, self._take.start_s + time_s, bgr, shrunk=self._pipeline.shrunk(name, bgr))
+            return self._pipeline.prepare(Frame(name, self._take.start_s + time_s, bgr))
         return None
 
 

@@ -17,7 +17,7 @@ from pondsim.receiver import Receiver
 from pondsim.render import Renderer
 from pondsim.trip import Scenario, Trip
 from pondsim.world import PondSettings
-from tests.support.ponds import count_rendered, density_error, perfect_estimator, starters_estimator
+from tests.support.ponds import StandInFinder, count_rendered, density_error, perfect_estimator, starters_estimator
 from tests.support.stores import PLANE
 
 POND = PondSettings(crabs_per_m2=3, clustered_share=0, weed_share=0)
@@ -113,7 +113,7 @@ def test_real_bottoms_slid_under_the_camera_give_the_height(data, full, figure):
         picture = cv2.resize(read_image(path), (640, 480))
         bottom, nothing = np.vstack([picture, picture[::-1]]), Detections.certain(np.zeros((0, 4)))
         camera = CameraSettings(name="port", hfov_deg=70, height_m=1.3)
-        pipeline = Pipeline([camera], lambda frames, found=nothing: [found], (640, 384), perfect_estimator)
+        pipeline = Pipeline([camera], StandInFinder(lambda frames, found=nothing: [found]), perfect_estimator)
         # 40 px a frame is 0.7 m/s from 0.8 m up.
         frames = (Frame("port", n / 10, bottom[(np.arange(360) - 40 * n) % len(bottom)]) for n in range(40))
         efforts = [r for r in pipeline.step(frames, fixes) + pipeline.finish() if isinstance(r, Effort)]

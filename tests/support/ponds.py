@@ -146,6 +146,16 @@ def _matches(last, view, rng):
     return PointMatches(before[shared] / view.size_px, after[shared] / view.size_px) if shared.sum() >= 12 else None
 
 
+class StandInFinder:
+    """A `CrabFinder` made of a function, from each camera's picture to a list of their boxes."""
+
+    def __init__(self, find, input_size_px=(640, 384)):
+        self._find, self.input_size_px = find, input_size_px
+
+    def find_crabs(self, pictures, timer):
+        return self._find(pictures)
+
+
 def found_truly(view, time_s):
     return Detections.certain(true_boxes(view, time_s)[0])
 
@@ -156,10 +166,7 @@ def count_rendered(
     """Through the whole pipeline, by default with true boxes."""
     cameras, renderer, found = trip.scenario.cameras, Renderer(trip), None
     settings = [settings_for(camera, **changes) for camera in cameras]
-    pipeline, records = (
-        Pipeline(settings, lambda frames: [found], (640, 384), estimator),
-        [],
-    )
+    pipeline, records = Pipeline(settings, StandInFinder(lambda frames: [found]), estimator), []
     # In order of arrival, as on the boat: each frame has to wait for the fix after it.
     arrivals = [(reading.time_s - trip.start_utc_s + 0.2, reading) for reading in readings or readings_of(trip)]
     for time_s, reading in merge(arrivals, ((t, None) for t in trip.frame_times_s), key=lambda event: event[0]):

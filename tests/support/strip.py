@@ -56,7 +56,7 @@ def efforts_on(strip, pipeline, seed, passed=1.0):
 def count_strip(detector, scenes, bottoms, width_share, count, seed):
     """It tests the model, so all bottom that shows is credited, however low the chance."""
     strip = laid_strip(scenes, bottoms, width_share, count, seed)
-    pipeline = Pipeline([CAMERA], detector.crab_finder(), detector.working_size_px, perfect_estimator)
+    pipeline = Pipeline([CAMERA], detector.crab_stream(), perfect_estimator)
     efforts = efforts_on(strip, pipeline, seed)
     sightings = [sighting for effort in efforts for sighting in effort.sightings]
 

@@ -28,7 +28,7 @@ from pondsim.render import Renderer
 from pondsim.trip import Scenario, Trip
 from pondsim.truth import true_boxes
 from pondsim.world import PondSettings
-from tests.support.ponds import PERFECT, settings_for
+from tests.support.ponds import PERFECT, StandInFinder, settings_for
 from tests.support.stored import Stored
 
 BOOTED_S = 17.0
@@ -63,7 +63,7 @@ def truths():
 class TrueDetector(Detector):
     """It recognises the trip's frames, and gives their true boxes."""
 
-    working_size_px = (320, 192)
+    input_size_px = (320, 192)
 
     def __init__(self, before=lambda: None):
         starter = load_model()
@@ -71,13 +71,13 @@ class TrueDetector(Detector):
         self.threshold, self.backend = 0.5, SimpleNamespace(name="truth")
         self._before = before
 
-    def crab_finder(self, timer=None):
+    def crab_stream(self):
         def find(bgr):
             self._before()
             thumbnails, boxes = truths()
             return Detections.certain(boxes[np.abs(thumbnails - thumbnail(bgr)).sum(axis=1).argmin()])
 
-        return lambda frames: list(map(find, frames.values()))
+        return StandInFinder(lambda frames: list(map(find, frames.values())), self.input_size_px)
 
 
 class Device:

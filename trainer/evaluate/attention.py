@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from edge.detect.detections import Detections
-from edge.detect.detector import decode_boxes
 from edge.detect.inference import filter_by_score
 from edge.detect.model_file import ModelFile
+from edge.detect.stream import decode_boxes
 from edge.enhance import Enhancement
 from edge.media import letterbox
 from trainer.nets.backend import TorchBackend

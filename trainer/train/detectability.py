@@ -20,7 +20,7 @@ def detectability_on(
     """From pictures that it has not learned from. None if they show too little, or it has no class to count."""
     detector = Detector(model)
     try:
-        crab_id = detector.crab_id
+        crab_id = detector.model.crab_class_id()
     except CrabmapError:
         return None
 

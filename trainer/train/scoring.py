@@ -1,9 +1,9 @@
 """Scoring a network on the videos set aside, before it is a model file."""
 
 from edge.detect.detections import Detections
-from edge.detect.detector import decode_boxes
 from edge.detect.inference import filter_by_score
 from edge.detect.model_file import NMS_IOU
+from edge.detect.stream import decode_boxes
 from edge.media import letterbox
 from trainer.data.prepare import PreparedCache
 from trainer.data.samples import Sample

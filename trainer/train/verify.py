@@ -48,7 +48,7 @@ class ScoredProposals:
         return true_xyxy[np.where(best > 0, overlaps.argmax(axis=1), -1)], best
 
     def matched(self, layers: Sequence[LastLayer] | None) -> MatchedPicture:
-        """As `Verifier.judge_picture` would find, or with no layers the detector alone."""
+        """As `Verifier.verify_picture` would find, or with no layers the detector alone."""
         found = drop_contained_boxes(judged(self.boxes, self.features, layers, self.size_px)) if layers else self.boxes
         return match(self.sample, found.rescaled(self.size_px, (1, 1)))
 
@@ -70,7 +70,7 @@ def examine(
     crops = 0
     for index in np.random.default_rng(0).permutation(len(samples)):
         picture = read_image(samples[index].path)
-        boxes = verifier.shortlist(detector.proposer()(picture))
+        boxes = verifier.shortlist(detector.stream().propose(picture))
         if most_strays is not None:
             stray = box_iou(boxes.xyxy, samples[index].xyxy * (size_of(picture) * 2)).max(axis=1, initial=0) < 0.1
             boxes = boxes[~stray | (np.cumsum(stray) <= most_strays)]

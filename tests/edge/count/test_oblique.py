@@ -91,7 +91,7 @@ def test_the_bottom_is_found_again_although_it_bends_between_frames():
     run = trip(45, 180, 0.2, 0.6, lane_m=4, fps=5, crabs_per_m2=0)
     (camera,) = run.scenario.cameras
     renderer, analyzer, nothing = Renderer(run), FrameAnalyzer(), Detections.certain(np.zeros((0, 4)))
-    _, matches = (analyzer.look(time_s, renderer.frame(camera, time_s), nothing).matches for time_s in (1.0, 1.2))
+    _, matches = (analyzer.analyze(time_s, renderer.frame(camera, time_s), nothing).matches for time_s in (1.0, 1.2))
     true_px = run.view(camera, 1.0).project(run.view(camera, 1.2).cast(matches.after * [640, 360]))
     assert np.median(np.hypot(*(true_px - matches.before * [640, 360]).T)) < 2
 

@@ -66,7 +66,7 @@ def pairs(data):
             size_px = size_of(bgr)
             to_world = np.array([float(row[key]) for key in "abcdef"]).reshape(2, 3)
             middle_m = to_world @ [size_px[0] / 2, size_px[1] / 2, 1]
-            matches = analyzer.look(time_s, bgr, NO_CRABS).matches
+            matches = analyzer.analyze(time_s, bgr, NO_CRABS).matches
             stills.append((middle_m, float(row["m_per_px"]), matches, path))
         for (start_m, start_scale, _, earlier), (end_m, end_scale, matches, later) in pairwise(stills):
             pair = Pair(run, (earlier, later), (start_scale + end_scale) / 2, np.hypot(*(end_m - start_m)))

@@ -39,10 +39,12 @@ def test_boxes_come_back_in_source_pixels(width, height):
 def test_only_the_crab_class_is_counted():
     frame = np.full((90, 160, 3), 255, np.uint8)
     for classes, count in ((["prawn", "Crab"], 1), (["crab", "prawn"], 0)):
-        (found,) = Detector(plain_model(classes=classes), backend=WhiteBoxFinder(2)).crab_finder()({"port": frame})
+        (found,) = (
+            Detector(plain_model(classes=classes), backend=WhiteBoxFinder(2)).crab_stream().find_crabs({"port": frame})
+        )
         assert len(found) == count
     with pytest.raises(CrabmapError, match="no class named crab"):
-        Detector(plain_model(classes=["fish", "prawn"]), backend=WhiteBoxFinder(2)).crab_finder()
+        Detector(plain_model(classes=["fish", "prawn"]), backend=WhiteBoxFinder(2)).crab_stream()
 
 
 def test_a_broken_network_is_an_error_and_not_an_empty_pond():

@@ -79,13 +79,13 @@ def test_flat_and_narrow_frames_match_the_reference(engines):
 def test_a_frame_goes_up_once_and_only_boxes_come_back(engines):
     driver, frames = sys.modules["pycuda.driver"], {"port": PROBE, "starboard": PROBE[::-1]}
     with backends_in(engines) as backends:
-        find = backends.detector.crab_finder()
+        find = backends.detector.crab_stream().find_crabs
         del driver.uploads[:], driver.downloads[:]
         assert min(map(len, find(frames))) >= 3
         assert driver.uploads == [pytest.approx(PROBE.nbytes, abs=300)] * 2
         assert sum(driver.downloads) < 15_000
 
-        (every,) = backends.kernels.feed()({"port": PROBE}, 0.0, untimed)
+        (every,) = backends.kernels.new_runner().run({"port": PROBE}, 0.0, untimed)
         assert np.array_equal(every, filter_by_score(backends.engine.download()[1][0], 0.0))
 
 

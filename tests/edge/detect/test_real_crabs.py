@@ -41,18 +41,18 @@ def stills(data):
 @pytest.mark.parametrize(("least_ap50", "most_empty_boxed"), [(0.75, 0.07), missed(0.8, 1), missed(0, 0.05)])
 def test_real_crabs_in_stills(stills, least_ap50, most_empty_boxed, figure):
     figure(", ".join(f"{name} {estimate}" for name, estimate in stills.items()))
-    assert stills["ap50"].value >= least_ap50
-    assert stills["video_mean_ap50"].value >= 0.75
-    assert stills["empty_boxed"].value <= most_empty_boxed
+    assert stills["ap50"].estimate >= least_ap50
+    assert stills["video_mean_ap50"].estimate >= 0.75
+    assert stills["empty_boxed"].estimate <= most_empty_boxed
 
 
 @pytest.mark.long
 def test_the_full_starter_on_the_seabed(data, figure):
     pooled = evaluate([data / "crabs-seabed"], [load_model("full")]).results[0].pooled
     figure(", ".join(f"{name} {estimate}" for name, estimate in pooled.items()))
-    assert pooled["ap50"].value >= 0.53
-    assert pooled["video_mean_ap50"].value >= 0.6
-    assert pooled["empty_boxed"].value <= 0.05
+    assert pooled["ap50"].estimate >= 0.53
+    assert pooled["video_mean_ap50"].estimate >= 0.6
+    assert pooled["empty_boxed"].estimate <= 0.05
 
 
 def test_weed_and_silt_are_not_crabs(data, detector, figure):

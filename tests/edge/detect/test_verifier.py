@@ -185,7 +185,7 @@ def trip(detector, before_frame=lambda index: None, scale=1):
         strip[top : top + 10 * scale, left : left + 10 * scale] = (RED, WHITE)[index % 2]
         strip[top : top + 10 * scale, left : left + 10 * scale : 3, 0] = 130
     plane, speed_m_s = LocalPlane(31.4, 120.8), 0.52
-    pipeline = Pipeline([CAMERA], detector.crab_finder(), detector.working_size_px, perfect_estimator)
+    pipeline = Pipeline([CAMERA], detector.crab_stream(), perfect_estimator)
     records = pipeline.step(
         readings=[
             Fix(1e9 + s, *plane.lat_lon(0, s * speed_m_s), speed_m_s=speed_m_s, course_deg=0) for s in range(-2, 9)

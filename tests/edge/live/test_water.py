@@ -56,7 +56,7 @@ def test_the_doctor_judges_the_water_with_no_loop_and_no_fix(backends, water, co
 
 def test_small_crabs_in_clear_water_call_for_a_lower_camera():
     estimator, ((_, bgr), *_) = starters_estimator(), frames_in()
-    visibility = FrameAnalyzer().look(0, bgr, Detections.certain(np.zeros((0, 4)))).visibility
+    visibility = FrameAnalyzer().analyze(0, bgr, Detections.certain(np.zeros((0, 4)))).visibility
     for _ in range(20):
         estimator.learn(0.04, 1.2, 0.7, exposure=0.5)
     conditions = conditions_of(estimator, visibility, CameraGeometry(70, 0, (640, 360)), 0.8)

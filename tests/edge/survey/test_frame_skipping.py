@@ -22,7 +22,7 @@ from pondsim.trip import Scenario, Trip
 from pondsim.truth import true_boxes
 from pondsim.world import PondSettings
 from tests.support.cli import refused, run
-from tests.support.ponds import ALL_CLEAR, Outcome, perfect_estimator, readings_of, settings_for
+from tests.support.ponds import ALL_CLEAR, Outcome, StandInFinder, perfect_estimator, readings_of, settings_for
 
 NOTHING = Detections.certain(np.zeros((0, 4)))
 CAMERA, POND = Camera(width_px=320, height_px=180), PondSettings(crabs_per_m2=5, clustered_share=0, weed_share=0)
@@ -40,7 +40,9 @@ def taken_s(fps, place_at, followed=lambda time_s: True):
         if time_s >= skipper.due_s:
             skipper.take(time_s)
             matches = PointMatches(np.array([[0, place_at(taken[-1])]]), np.array([[0, place_at(time_s)]]))
-            skipper.saw(FrameObservation(time_s, (640, 360), NOTHING, ALL_CLEAR, matches if followed(time_s) else None))
+            skipper.update(
+                FrameObservation(time_s, (640, 360), NOTHING, ALL_CLEAR, matches if followed(time_s) else None)
+            )
             taken.append(time_s)
     return np.array(taken)
 
@@ -73,7 +75,9 @@ def test_skipping_does_not_bias_the_count(full, figure):
             return now[-1:]
 
         pipelines = [
-            Pipeline([settings_for(CAMERA)], lambda f, i=i: find(f, i), (320, 192), perfect_estimator, not i)
+            Pipeline(
+                [settings_for(CAMERA)], StandInFinder(lambda f, i=i: find(f, i), (320, 192)), perfect_estimator, not i
+            )
             for i in (0, 1)
         ]
         for time_s in trip.frame_times_s:
@@ -114,11 +118,13 @@ def test_decoding_ahead_gives_the_same_records_as_every_frame_in_turn(filmed):
         CameraVideo(each, Video(path), trip.start_utc_s + late_s)
         for each, late_s in zip(cameras, (0, 0.51), strict=True)
     ]
-    ahead = list(counted(Pipeline(cameras, find, (320, 192), perfect_estimator), takes, readings_of(trip)))
+    ahead = list(
+        counted(Pipeline(cameras, StandInFinder(find, (320, 192)), perfect_estimator), takes, readings_of(trip))
+    )
     assert batches.count(2) > batches.count(1) > 0
     assert sum(batches) < 0.8 * 2 * len(trip.frame_times_s)
     for take in takes:
-        alone = Pipeline([take.camera], find, (320, 192), perfect_estimator)
+        alone = Pipeline([take.camera], StandInFinder(find, (320, 192)), perfect_estimator)
         frames = (Frame(take.camera.name, take.start_s + time_s, bgr) for time_s, bgr in take.video.frames())
         expected = alone.step(frames, readings_of(trip)) + alone.finish()
         assert [each for each in ahead if each.camera == take.camera.name] == expected != []
@@ -129,7 +135,13 @@ def test_a_decoders_error_ends_the_replay(filmed):
     take = CameraVideo(settings_for(CAMERA), Video(path), trip.start_utc_s)
     take.video.duration_s *= 2
     with pytest.raises(CrabmapError, match="truncated"):
-        list(counted(Pipeline([take.camera], lambda frames: [NOTHING], (320, 192), perfect_estimator), [take], []))
+        list(
+            counted(
+                Pipeline([take.camera], StandInFinder(lambda frames: [NOTHING], (320, 192)), perfect_estimator),
+                [take],
+                [],
+            )
+        )
 
 
 def test_bench(filmed, tmp_path):

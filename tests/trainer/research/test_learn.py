@@ -112,7 +112,7 @@ def test_a_detector_carries_its_enhancement_to_the_boat(method, enhancer, shapes
     )
     copy.unlink()
     detector, given = crabmap.open_detector(trained.path), []
-    infer, size_px = detector.backend.infer, detector.working_size_px
+    infer, size_px = detector.backend.infer, detector.input_size_px
     detector.backend.infer = lambda pictures: given.append(pictures.copy()) or infer(pictures)
     crabmap.detect(frame := cv2.resize(PHOTO, size_px), detector)
     assert np.array_equal(given[0][0], enhancement.build()(frame))

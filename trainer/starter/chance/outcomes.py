@@ -75,9 +75,9 @@ class _Witness(ChanceEstimator):
 
 def outcome_of(clip: TruthClip, detector: Detector, every: int = 1) -> ClipOutcome | None:
     """From one frame in `every`, as a slow boat's computer would take them. None if no crab was looked at."""
-    witness = _Witness(detector.working_size_px, clip.span_m)
+    witness = _Witness(detector.input_size_px, clip.span_m)
     video = Video(clip.video)
-    pipeline = Pipeline([clip.camera], detector.crab_finder(), detector.working_size_px, lambda: witness, True)
+    pipeline = Pipeline([clip.camera], detector.crab_stream(), lambda: witness, True)
     records = []
     heard = 0
     for index, (time_s, bgr) in enumerate(video.frames()):

@@ -38,12 +38,12 @@ def worst_error_levels(
     kernels: "CudaKernels", engine: "TensorRtBackend", info: ModelInfo, steps: list[dict[str, np.ndarray]]
 ) -> float:
     """Over some steps of a trip, each with a frame from some cameras. The rows that come back are checked too."""
-    feed = kernels.feed()
+    runner = kernels.new_runner()
     size_px = info.input_size_px
     errors = []
     enhancers = {camera: info.enhancement.build() for frames in steps for camera in frames}
     for frames in steps:
-        rows = feed(frames, info.threshold, untimed)
+        rows = runner.run(frames, info.threshold, untimed)
         inputs, outputs = engine.download()
         for index, (camera, bgr) in enumerate(frames.items()):
             expected = letterbox.pad(enhancers[camera](letterbox.fit(bgr, size_px)), size_px)

@@ -13,7 +13,7 @@ from crabcore.translation import tr
 from edge.detect.backends.tensorrt.engine import TensorRtBackend
 from edge.detect.backends.tensorrt.gpu import the_gpu
 from edge.detect.backends.tensorrt.job import FOUND, JOB, SUMS_BYTES
-from edge.detect.inference import MOST_CAMERAS, NOT_FINITE, InferenceRunner
+from edge.detect.inference import MOST_CAMERAS, NOT_FINITE
 from edge.detect.model_file import ModelInfo
 from edge.enhance.two_step.fast import MEMORY_FLOATS, sizes_of
 from edge.enhance.two_step.reference import parameters_of
@@ -85,21 +85,8 @@ class CudaKernels:
             self._scratch = [cuda.mem_alloc(size) for size in sizes]
             self._slots = [_Slot(FOUND.itemsize + 4 * boxes * (1 + values)) for _ in range(MOST_CAMERAS)]
 
-    def feed(self) -> InferenceRunner:
-        memories: dict[str, np.ndarray] = {}
-
-        def run(frames: Mapping[str, np.ndarray], threshold: float, timer: StageTimer) -> list[np.ndarray]:
-            """The GPU's stages overlap the host's, so they are timed as one."""
-            with self._gpu.current():
-                for index, (camera, bgr) in enumerate(frames.items()):
-                    self.upload(index, bgr, memories.setdefault(camera, np.zeros(MEMORY_FLOATS, np.float32)), threshold)
-                    self.prepare(index)
-                self._engine.start(len(frames))
-                rows = self._collect([memories[camera] for camera in frames])
-            timer("network")
-            return rows
-
-        return run
+    def new_runner(self) -> "CudaInferenceRunner":
+        return CudaInferenceRunner(self, self._engine)
 
     def upload(self, index: int, bgr: np.ndarray, memory: np.ndarray, threshold: float) -> None:
         """This and `prepare` only queue their work, and need the GPU to be current."""
@@ -134,7 +121,7 @@ class CudaKernels:
         block = (_BLOCK, 1, 1)
         self._functions[name].prepared_async_call(grid, block, self._engine.stream, int(slot.job_on_gpu), argument)
 
-    def _collect(self, memories: list[np.ndarray]) -> list[np.ndarray]:
+    def collect(self, memories: list[np.ndarray]) -> list[np.ndarray]:
         stream = self._engine.stream
         boxes, values = self._engine.outputs.shape[1:]
         kept = []
@@ -165,3 +152,25 @@ class CudaKernels:
             self._scratch = []
             self._functions = {}
             self._module = None
+
+
+class CudaInferenceRunner:
+    """An `InferenceRunner` that letterboxes, enhances, infers and filters on the GPU."""
+
+    def __init__(self, kernels: CudaKernels, engine: TensorRtBackend) -> None:
+        self._kernels = kernels
+        self._engine = engine
+        self._memories: dict[str, np.ndarray] = {}
+        """What the enhancement remembers of each camera."""
+
+    def run(self, frames: Mapping[str, np.ndarray], threshold: float, timer: StageTimer) -> list[np.ndarray]:
+        """The GPU's stages overlap the host's, so they are timed as one."""
+        memories = [self._memories.setdefault(camera, np.zeros(MEMORY_FLOATS, np.float32)) for camera in frames]
+        with the_gpu().current():
+            for index, bgr in enumerate(frames.values()):
+                self._kernels.upload(index, bgr, memories[index], threshold)
+                self._kernels.prepare(index)
+            self._engine.start(len(frames))
+            rows = self._kernels.collect(memories)
+        timer("network")
+        return rows
