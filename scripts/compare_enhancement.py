@@ -18,7 +18,7 @@ from trainer.data.augment import TileMix
 from trainer.data.dataset import read_dataset
 from trainer.data.prepare import PreparedCache, as_reflectance
 from trainer.data.samples import Sample
-from trainer.evaluate.intervals import estimates, resampled
+from trainer.evaluate.intervals import bootstrap_weights, format_interval, percentile_interval
 from trainer.evaluate.scores import DetectionMetrics
 from trainer.nets.export import load_network
 from trainer.nets.precision import best_device
@@ -41,12 +41,12 @@ parser.add_argument("--base", default="full", help="the model that every run sta
 parser.add_argument("--work", type=Path, default=Path("out/starter"), help="shared with rebuild_starter.py")
 parser.add_argument("--steps", type=int, default=1000)
 parser.add_argument("--seeds", type=int, default=1)
-given = parser.parse_args()
+options = parser.parse_args()
 
 
 def in_murk(sample: Sample, index: int) -> Sample:
     rng = np.random.default_rng(index)
-    path = given.work / "murky" / f"{sample.path.stem}.jpg"
+    path = options.work / "murky" / f"{sample.path.stem}.jpg"
     if not path.exists():
         reflectance = as_reflectance(fitted(read_image(sample.path), INPUT_SIZE_PX))
         water = replace(Water.random(rng), scattering_per_m=-np.log(MURKY_TRANSMISSION) / MURKY_HEIGHT_M)
@@ -59,36 +59,35 @@ def in_murk(sample: Sample, index: int) -> Sample:
 def compare(name: str, mixes: list[TileMix], val: list[Sample]) -> None:
     """Each figure is the mean over the seeds. Both methods are resampled alike, so the difference is paired."""
     waters = {"as filmed": val, "in murk": [in_murk(sample, index) for index, sample in enumerate(val)]}
-    rows: dict[str, list[list[float]]] = {water: [] for water in waters}
+    rows: dict[str, list[np.ndarray]] = {water: [] for water in waters}
     for method, mix in zip(METHODS, mixes, strict=True):
-        for seed in range(given.seeds):
-            recipe = Recipe(given.steps, seed=seed, learning_rate=FINE_TUNING_RATE)
-            base = load_model(given.base)
+        for seed in range(options.seeds):
+            recipe = Recipe(options.steps, seed=seed, learning_rate=FINE_TUNING_RATE)
+            base = load_model(options.base)
             run = repr((recipe, base.sha256, mix.prepared.enhancement))
-            checkpoint = Checkpoint(given.work / "compared" / f"{name}-{method}-{seed}.pt", run)
+            checkpoint = Checkpoint(options.work / "compared" / f"{name}-{method}-{seed}.pt", run)
             net, _ = fit(
                 load_network(base).train(), mix, recipe, None, checkpoint, ProcessGroup(best_device()), time.monotonic()
             )
             for water, samples in waters.items():
-                pool = DetectionMetrics(match_network(net, samples, mix.prepared))
-                rows[water].append([pool.ap(), *(draw["ap50"] for draw in resampled(pool, 0.5, silent))])
+                metrics = DetectionMetrics(match_network(net, samples, mix.prepared))
+                rows[water].append(metrics.resampled_ap(bootstrap_weights(len(metrics.domains))))
     for water, table in rows.items():
-        enhanced, raw = np.reshape(table, (len(METHODS), given.seeds, -1)).mean(axis=1)
-        gain = estimates({"gain": enhanced[0] - raw[0]}, [{"gain": each} for each in (enhanced - raw)[1:]])["gain"]
-        interval = f"{gain.value:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})"
+        enhanced, raw = np.reshape(table, (len(METHODS), options.seeds, -1)).mean(axis=1)
+        interval = format_interval(percentile_interval(enhanced - raw), signed=True)
         print(f"{name}, {water}: AP50 {enhanced[0]:.3f} with two-step and {raw[0]:.3f} without; {interval}", flush=True)
 
 
-prawns = training_data([given.data / "prawn-ponds"], silent)
+prawns = training_data([options.data / "prawn-ponds"], silent)
 compare(
     "prawns",
-    [prawns.mix(PreparedCache(Enhancement.named(each), INPUT_SIZE_PX, given.work / "prepared")) for each in METHODS],
-    read_dataset(given.data / "prawn-ponds").samples("val"),
+    [prawns.mix(PreparedCache(Enhancement.named(each), INPUT_SIZE_PX, options.work / "prepared")) for each in METHODS],
+    read_dataset(options.data / "prawn-ponds").samples("val"),
 )
-folders = [given.data / name for name in UNDERWATER_SETS]
-materials = gather(held_out(real_frames(folders))[0], given.data, StarterDataSettings(), given.work)
+folders = [options.data / name for name in UNDERWATER_SETS]
+materials = gather(held_out(real_frames(folders))[0], options.data, StarterDataSettings(), options.work)
 compare(
     "crabs",
-    [materials.mix(each, given.work) for each in METHODS],
+    [materials.mix(each, options.work) for each in METHODS],
     [sample for folder in folders for sample in read_dataset(folder).samples("val")],
 )

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from crabcore.intervals import Interval
 from crabcore.progress import Progress, silent
 from edge.detect.detections import Detections
 from edge.detect.detector import Detector, threshold_of
 from edge.detect.model_file import ModelFile
 from trainer.data.samples import Sample
 from trainer.data.split import labelled_domains
-from trainer.evaluate.intervals import ENOUGH_VIDEOS, Estimate, estimates, resampled, verdict
+from trainer.evaluate.intervals import DRAWS, ENOUGH_VIDEOS, bootstrap_weights, percentile_interval, verdict
 from trainer.evaluate.matching import LEAST_CONFIDENCE, MatchedPicture, as_on_the_boat, match, match_all
 from trainer.evaluate.scores import DetectionMetrics
 from trainer.evaluate.selection import select
@@ -20,21 +21,25 @@ from trainer.evaluate.selection import select
 
 @dataclass(frozen=True)
 class ModelResult:
+    """One model's scores: pooled over all pictures, by class and by video."""
+
     model: ModelFile
     threshold: float
     matched: list[MatchedPicture]
-    pooled: dict[str, Estimate]
-    by_class: dict[str, dict[str, Estimate]]
+    pooled: dict[str, Interval]
+    by_class: dict[str, dict[str, Interval]]
     by_domain: dict[str, dict[str, float]]
     """Only those with a labelled box."""
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The scores of one or two models on the same pictures."""
+
     classes: list[str]
     samples: list[Sample]
     results: list[ModelResult]
-    difference: Estimate | None
+    difference: Interval | None
     """The first model's AP50 less the second's."""
     verdict: str | None
     notes: list[str]
@@ -48,7 +53,7 @@ def evaluate(
     keep_seen: bool = False,
     progress: Progress = silent,
 ) -> Evaluation:
-    """With two models, the first is compared with the second."""
+    """Score each model on the data sets. With two models, the first is compared with the second."""
     thresholds = [threshold_of(model, confidence) for model in models]
     classes, samples, notes = select(datasets, models, split, keep_seen)
     videos = len(labelled_domains(samples))
@@ -60,18 +65,17 @@ def evaluate(
         )
 
     results = []
-    draws = []
+    ap50s = []
     for model, threshold in zip(models, thresholds, strict=True):
         matched = _match_model(model, samples, classes, min(threshold, LEAST_CONFIDENCE), progress)
-        result, own_draws = _score(model, threshold, matched, classes, videos > 1, progress)
+        result, resampled_ap50 = _score(model, threshold, matched, classes, DRAWS if videos > 1 else 0, progress)
         results.append(result)
-        draws.append(own_draws)
+        ap50s.append(resampled_ap50)
     if len(models) == 1:
         return Evaluation(classes, samples, results, None, None, notes)
-    # Both were resampled alike, so the differences are paired.
-    gaps = [{"ap50": a["ap50"] - b["ap50"]} for a, b in zip(*draws, strict=True)]
-    gap = estimates({"ap50": results[0].pooled["ap50"].value - results[1].pooled["ap50"].value}, gaps)["ap50"]
-    return Evaluation(classes, samples, results, gap, verdict(gap, videos), notes)
+    first, second = ap50s
+    difference = percentile_interval(first - second)  # both were resampled alike, so it is paired
+    return Evaluation(classes, samples, results, difference, verdict(difference, videos), notes)
 
 
 def _match_model(
@@ -79,7 +83,8 @@ def _match_model(
 ) -> list[MatchedPicture]:
     find = as_on_the_boat(Detector(model, confidence))
     names = [name.casefold() for name in classes]
-    ids = np.array([names.index(key) if (key := name.casefold()) in names else -1 for name in model.info.classes])
+    model_names = [name.casefold() for name in model.info.classes]
+    ids = np.array([names.index(name) if name in names else -1 for name in model_names])
 
     def find_shared(sample: Sample) -> Detections:
         found = find(sample)
@@ -103,23 +108,31 @@ def _score(
     threshold: float,
     matched: list[MatchedPicture],
     classes: list[str],
-    intervals: bool,
+    draws: int,
     progress: Progress,
-) -> tuple[ModelResult, list[dict[str, float]]]:
-    def with_intervals(pool: DetectionMetrics) -> tuple[dict[str, Estimate], list[dict[str, float]]]:
-        draws = resampled(pool, threshold, progress) if intervals else []
-        return estimates(pool.figures(threshold), draws), draws
+) -> tuple[ModelResult, np.ndarray]:
+    """Also returns the pooled AP50 under each row of the bootstrap's weights."""
+    metrics = DetectionMetrics(matched)
+    weights = bootstrap_weights(len(metrics.domains), draws)
+    progress("Resampling", 0)
+    figures = metrics.resampled_figures(weights, threshold)
+    by_class = {}
+    for class_id, name in enumerate(classes):
+        class_figures = figures
+        if len(classes) > 1:
+            class_figures = DetectionMetrics(_only_class(matched, class_id)).resampled_figures(weights, threshold)
+        by_class[name] = _intervals(class_figures)
+        progress("Resampling", len(by_class) / len(classes))
 
-    pooled, draws = with_intervals(DetectionMetrics(matched))
-    by_class = {
-        name: with_intervals(DetectionMetrics(_only_class(matched, class_id)))[0] if len(classes) > 1 else pooled
-        for class_id, name in enumerate(classes)
-    }
     by_domain = {
         domain: DetectionMetrics([each for each in matched if each.sample.domain == domain]).figures(threshold)
         for domain in sorted(labelled_domains([each.sample for each in matched]))
     }
-    ap50s = np.array([figures["ap50"] for figures in by_domain.values()])
-    means = np.random.default_rng(0).choice(ap50s, (len(draws), len(ap50s))).mean(axis=1)
-    over_videos = estimates({"video_mean_ap50": float(ap50s.mean())}, [{"video_mean_ap50": mean} for mean in means])
-    return ModelResult(model, threshold, matched, pooled | over_videos, by_class, by_domain), draws
+    video_ap50s = np.array([each["ap50"] for each in by_domain.values()])
+    means = np.random.default_rng(0).choice(video_ap50s, (draws, len(video_ap50s))).mean(axis=1)
+    figures["video_mean_ap50"] = np.append(video_ap50s.mean(), means)
+    return ModelResult(model, threshold, matched, _intervals(figures), by_class, by_domain), figures["ap50"]
+
+
+def _intervals(figures: dict[str, np.ndarray]) -> dict[str, Interval]:
+    return {name: percentile_interval(values) for name, values in figures.items()}

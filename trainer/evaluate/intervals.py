@@ -1,54 +1,53 @@
 """95% intervals by resampling whole videos, since the frames of one video are not independent."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from crabcore.progress import Progress
-from trainer.evaluate.scores import DetectionMetrics
+from crabcore.intervals import Interval
 
 DRAWS = 400
 ENOUGH_VIDEOS = 5
 """With fewer, one model wins them all by chance more often than one time in ten."""
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """NaN where there is nothing to rest on."""
+def bootstrap_weights(domain_count: int, draws: int = DRAWS) -> np.ndarray:
+    """Return how many times each draw takes each domain, after a first row that takes each once.
 
-    value: float
-    low: float
-    high: float
-
-    def __str__(self) -> str:
-        if np.isnan(self.value):
-            return "n/a"
-        return f"{self.value:.3f}" + ("" if np.isnan(self.low) else f" ({self.low:.3f} to {self.high:.3f})")
+    The same count always gives the same draws, so the difference between two models is paired.
+    """
+    chances = np.full(domain_count, 1 / domain_count)
+    return np.vstack([np.ones(domain_count), np.random.default_rng(0).multinomial(domain_count, chances, draws)])
 
 
-def resampled(pool: DetectionMetrics, threshold: float, progress: Progress) -> list[dict[str, float]]:
-    """Pools of the same pictures get the same draws."""
-    count = len(pool.domains)
-    draws = []
-    for weights in np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), DRAWS):
-        draws.append(pool.figures(threshold, weights))
-        progress("Resampling", len(draws) / DRAWS)
-    return draws
+def percentile_interval(values: np.ndarray) -> Interval:
+    """Return the first value as the estimate, with limits from the draws that follow it. With none they are NaN."""
+    draws = values[1:]
+    draws = draws[np.isfinite(draws)]
+    if not len(draws):
+        return Interval(float(values[0]), np.nan, np.nan)
+    low, high = np.percentile(draws, [2.5, 97.5]).tolist()
+    return Interval(float(values[0]), low, high)
 
 
-def estimates(figures: dict[str, float], draws: list[dict[str, float]]) -> dict[str, Estimate]:
-    def interval(name: str) -> list[float]:
-        values = [draw[name] for draw in draws if np.isfinite(draw[name])]
-        return np.percentile(values, [2.5, 97.5]).tolist() if values else [np.nan, np.nan]
+def format_interval(interval: Interval, signed: bool = False) -> str:
+    """Write it as `0.512 (0.400 to 0.630)`, leaving out what is NaN."""
+    spec = "+.3f" if signed else ".3f"
+    if np.isnan(interval.estimate):
+        return "n/a"
+    if np.isnan(interval.low):
+        return f"{interval.estimate:{spec}}"
+    return f"{interval.estimate:{spec}} ({interval.low:{spec}} to {interval.high:{spec}})"
 
-    return {name: Estimate(value, *interval(name)) for name, value in figures.items()}
 
-
-def verdict(gap: Estimate, videos: int) -> str:
-    """From A's AP50 less B's."""
-    if abs(gap.value) < 0.0005 or gap.low <= 0 <= gap.high:
-        return f"No difference shown: A's AP50 less B's is {gap}."
-    winner, lead = ("A", gap) if gap.value > 0 else ("B", Estimate(-gap.value, -gap.high, -gap.low))
+def verdict(difference: Interval, videos: int) -> str:
+    """Say which model is better, from A's AP50 less B's and the number of videos with boxes."""
+    if abs(difference.estimate) < 0.0005 or difference.low <= 0 <= difference.high:
+        return f"No difference shown: A's AP50 less B's is {format_interval(difference)}."
+    if difference.estimate > 0:
+        winner = "A"
+        lead = format_interval(difference)
+    else:
+        winner = "B"
+        lead = format_interval(Interval(-difference.estimate, -difference.high, -difference.low))
     if videos < ENOUGH_VIDEOS:
         return f"{winner} leads by {lead} AP50, but it takes {ENOUGH_VIDEOS} labelled videos to be sure, not {videos}."
     return f"{winner} is better, by {lead} AP50."

@@ -1,12 +1,13 @@
 """An evaluation as text, as JSON and as one HTML page."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
+from crabcore.intervals import Interval
 from crabcore.page import render_page
 from trainer.evaluate.evaluation import Evaluation, ModelResult
+from trainer.evaluate.intervals import format_interval
 from trainer.evaluate.mistakes import Mistake, false_alarms, misses
 from trainer.evaluate.scores import DetectionMetrics
 from trainer.plots import chart, data_url, png
@@ -34,24 +35,32 @@ def scope(evaluation: Evaluation) -> str:
 
 def as_text(evaluation: Evaluation) -> str:
     results = evaluation.results
-    rows = [(title, [str(result.pooled[name]) for result in results]) for name, title in TITLES.items()]
-    if len(evaluation.classes) > 1:
-        rows += [(f"AP50 of {name}", [str(r.by_class[name]["ap50"]) for r in results]) for name in evaluation.classes]
+    rows = []
     if len(results) > 1:
-        rows.insert(0, ("", list(_LETTERS)))
-    lines = [
-        f"{letter}: {r.model.path}, threshold {r.threshold:g}" for letter, r in zip(_LETTERS, results, strict=False)
-    ]
-    lines += [
-        scope(evaluation),
-        *(f"{title:<27}{''.join(f'{c:<24}' for c in cells)}".rstrip() for title, cells in rows),
-    ]
-    return "\n".join([*lines, *evaluation.notes, *filter(None, [evaluation.verdict])])
+        rows.append(("", list(_LETTERS)))
+    for name, title in TITLES.items():
+        rows.append((title, [format_interval(result.pooled[name]) for result in results]))
+    if len(evaluation.classes) > 1:
+        for name in evaluation.classes:
+            rows.append((f"AP50 of {name}", [format_interval(result.by_class[name]["ap50"]) for result in results]))
+
+    lines = []
+    for letter, result in zip(_LETTERS, results, strict=False):
+        lines.append(f"{letter}: {result.model.path}, threshold {result.threshold:g}")
+    lines.append(scope(evaluation))
+    for title, cells in rows:
+        line = title.ljust(27) + "".join(cell.ljust(24) for cell in cells)
+        lines.append(line.rstrip())
+    lines += evaluation.notes
+    if evaluation.verdict:
+        lines.append(evaluation.verdict)
+    return "\n".join(lines)
 
 
 def as_json(evaluation: Evaluation) -> dict[str, Any]:
     def plain(value: Any) -> Any:
-        value = asdict(value) if hasattr(value, "low") else value
+        if isinstance(value, Interval):
+            value = {"value": value.estimate, "low": value.low, "high": value.high}
         if isinstance(value, dict):
             return {key: plain(each) for key, each in value.items()}
         return None if value is None or np.isnan(value) else round(value, 5)
@@ -86,6 +95,7 @@ def as_html(evaluation: Evaluation) -> str:
         evaluation=evaluation,
         results=results,
         titles=TITLES,
+        format_interval=format_interval,
         scope=scope(evaluation),
         boxes=boxes,
         curves={name: _curves(results, class_id) for class_id, name in enumerate(evaluation.classes)},

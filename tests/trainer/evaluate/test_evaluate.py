@@ -10,6 +10,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from crabcore.errors import CrabmapError
+from crabcore.intervals import Interval
 from edge.detect.backends.onnx_runtime import OnnxRuntimeBackend
 from edge.detect.detections import Detections
 from edge.detect.detector import Detector
@@ -19,7 +20,7 @@ from tests.support.datasets import as_yolo, shots, write
 from trainer.data.dataset import read_dataset
 from trainer.data.samples import Label, Sample
 from trainer.evaluate.evaluation import evaluate
-from trainer.evaluate.intervals import Estimate, estimates, resampled, verdict
+from trainer.evaluate.intervals import bootstrap_weights, percentile_interval, verdict
 from trainer.evaluate.matching import LEAST_CONFIDENCE, as_on_the_boat, match, match_all
 from trainer.evaluate.scores import DetectionMetrics
 from trainer.nets.backend import TorchBackend
@@ -96,9 +97,25 @@ def test_figures_by_hand():
 def test_a_weight_is_a_repeated_video():
     rng = np.random.default_rng(0)
     a, b, c = ([match(*random_pair(rng, domain)) for _ in range(8)] for domain in "abc")
-    assert DetectionMetrics(a + b + c).figures(0.3, np.array([2, 0, 1])) == pytest.approx(
+    resampled = DetectionMetrics(a + b + c).resampled_figures(np.array([[2, 0, 1]]), 0.3)
+    assert {name: values[0] for name, values in resampled.items()} == pytest.approx(
         DetectionMetrics(a + a + c).figures(0.3), abs=0.02
     )
+
+
+def test_resampled_ap_agrees_with_pycocotools_on_the_videos_drawn():
+    rng = np.random.default_rng(0)
+    videos = []
+    for domain in "abcde":
+        pairs = [random_pair(rng, domain) for _ in range(4)]
+        # Tied scores would make AP depend on the order of the copies.
+        videos.append([(sample, replace(found, scores=rng.random(len(found)))) for sample, found in pairs])
+    weights = bootstrap_weights(len(videos), 300)
+    metrics = DetectionMetrics([match(*pair) for video in videos for pair in video])
+    figures = metrics.resampled_figures(weights, 0.5)
+    for row in (0, 1, 2, 249, 250, 300):
+        drawn = [pair for video, count in zip(videos, weights[row], strict=True) for pair in video * int(count)]
+        assert (figures["ap50_95"][row], figures["ap50"][row]) == pytest.approx(pycocotools_aps(drawn), abs=1e-6)
 
 
 def test_intervals_cover_the_truth_though_frames_are_alike(full, figure):
@@ -109,7 +126,7 @@ def test_intervals_cover_the_truth_though_frames_are_alike(full, figure):
     truth, covered = DetectionMetrics(videos(np.random.default_rng(999), 1500)).figures(0.3)["recall"], []
     for seed in range(200 if full else 10):
         pool = DetectionMetrics(videos(np.random.default_rng(seed), 20))
-        recall = estimates(pool.figures(0.3), resampled(pool, 0.3, lambda *_: None))["recall"]
+        recall = percentile_interval(pool.resampled_figures(bootstrap_weights(20), 0.3)["recall"])
         covered.append(recall.low <= truth <= recall.high)
     figure(f"{np.mean(covered):.0%} of {len(covered)} intervals over 20 videos cover the true recall")
     assert np.mean(covered) >= (0.88 if full else 0.8)
@@ -126,7 +143,7 @@ def test_intervals_cover_the_truth_though_frames_are_alike(full, figure):
     ],
 )
 def test_the_verdict(gap, videos, words):
-    assert words in verdict(Estimate(*gap), videos)
+    assert words in verdict(Interval(*gap), videos)
 
 
 def test_the_model_file_scores_as_the_network_did_before_it_was_rounded(trained, shapes):

@@ -29,7 +29,7 @@ from trainer.train.run import train
 
 
 def ap50(dataset, model):
-    return evaluate([dataset], [load_model(model)]).results[0].pooled["ap50"].value
+    return evaluate([dataset], [load_model(model)]).results[0].pooled["ap50"].estimate
 
 
 def python(script, *args, launcher=()):

@@ -62,8 +62,8 @@ def test_train_refits_the_verifier_of_its_init_and_evaluate_uses_both_stages(sha
 
     refusing = model.info.verifier.model_copy(update={"layers": [LastLayer(weights=[0, 0, 0], bias=-99)] * 2})
     results = evaluate([shapes], [model, model.revised(verifier=refusing)]).results
-    assert results[0].pooled["ap50"].value > 0.9
-    assert results[1].pooled["recall"].value == 0
+    assert results[0].pooled["ap50"].estimate > 0.9
+    assert results[1].pooled["recall"].estimate == 0
 
     run("train", shapes, *options, "--no-verifier", "--out", tmp_path / "plain")
     assert load_model(tmp_path / "plain" / "model.onnx").verifier is None

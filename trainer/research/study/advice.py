@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from edge.detect.model_file import INPUT_SIZE_PX, NMS_IOU, STARTER_PATH
+from trainer.evaluate.intervals import format_interval
 from trainer.nets.architectures import short_name
 from trainer.research.study.analysis import BETTER, WORSE, Results, SeedMean
 from trainer.research.study.cells import BY_DOMAIN, Arm, Study, Subset
@@ -48,10 +49,13 @@ def advise(study: Study, results: Results) -> Advice:
     rivals = {each: own for each in choices if len(own := gaps(each)) == len(subsets)}
 
     def lead(choice: Choice) -> float:
-        return float(np.mean([g.estimate.value for s, g in rivals[choice].items() if s.data.role == DISCOVERY]))
+        return float(np.mean([g.interval.estimate for s, g in rivals[choice].items() if s.data.role == DISCOVERY]))
 
     def record(choice: Choice) -> str:
-        return "; ".join(f"{signed(gap)} on {subset.name}, {gap.verdict}" for subset, gap in rivals[choice].items())
+        return "; ".join(
+            f"{format_interval(gap.interval, signed=True)} on {subset.name}, {gap.verdict}"
+            for subset, gap in rivals[choice].items()
+        )
 
     order = sorted(rivals, key=lead, reverse=True)
     winners = [each for each in order if all(gap.verdict == BETTER for gap in rivals[each].values())]
@@ -79,13 +83,6 @@ def advise(study: Study, results: Results) -> Advice:
         reasons.append(f"`train` reads {first.name} as it is, without the study's {' and '.join(unused)}.")
     command = _command(first, chosen) if _runs_on_the_boat(chosen) else None
     return Advice(headline[0].upper() + headline[1:], reasons, command)
-
-
-def signed(gap: SeedMean) -> str:
-    value = gap.estimate.value
-    low = gap.estimate.low
-    high = gap.estimate.high
-    return "n/a" if np.isnan(value) else f"{value:+.3f}" + ("" if np.isnan(low) else f" ({low:+.3f} to {high:+.3f})")
 
 
 def _name(choice: Choice) -> str:

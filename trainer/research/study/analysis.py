@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from crabcore.intervals import Interval
 from crabcore.progress import Progress
-from trainer.evaluate.intervals import ENOUGH_VIDEOS, Estimate
+from trainer.evaluate.intervals import ENOUGH_VIDEOS, bootstrap_weights, percentile_interval
 from trainer.evaluate.matching import IOU_THRESHOLDS, MatchedPicture
-from trainer.evaluate.scores import DetectionMetrics
-from trainer.research.study.bootstrap import domain_weights, resampled_aps
+from trainer.evaluate.scores import DetectionMetrics, interpolate_precision, mean_ap
 from trainer.research.study.cells import Arm, StudyCell
 from trainer.research.study.outcome import CellOutcome, is_finished, read_outcome
 
@@ -18,7 +18,7 @@ BETTER = "better"
 WORSE = "worse"
 NO_DIFFERENCE = "no difference shown"
 TOO_FEW = "too few domains to tell"
-_RECALLS = np.linspace(0, 1, 101)
+DRAWS = 2000
 
 
 @dataclass(frozen=True)
@@ -34,15 +34,14 @@ class SeedScores:
     """Steps and the loss, as the mean over the folds."""
 
     def draws(self, class_id: int | None = None) -> np.ndarray:
-        own = self.aps if class_id is None else self.aps[[class_id]]
-        return np.ma.masked_invalid(own).mean(axis=0).filled(np.nan)
+        return mean_ap(self.aps) if class_id is None else self.aps[class_id]
 
 
 @dataclass(frozen=True)
 class SeedMean:
     """A mean over seeds."""
 
-    estimate: Estimate
+    interval: Interval
     deviation: float
     """Between seeds. NaN with one."""
     domains: int
@@ -53,7 +52,11 @@ class SeedMean:
         """For a difference."""
         if self.domains < ENOUGH_VIDEOS:
             return TOO_FEW
-        return BETTER if self.estimate.low > 0 else WORSE if self.estimate.high < 0 else NO_DIFFERENCE
+        if self.interval.low > 0:
+            return BETTER
+        if self.interval.high < 0:
+            return WORSE
+        return NO_DIFFERENCE
 
 
 @dataclass(frozen=True)
@@ -66,30 +69,34 @@ class ArmResult:
     first: StudyCell
 
     def ap(self, class_id: int | None = None) -> SeedMean:
-        return self._spread([scores.draws(class_id) for scores in self.seeds.values()], class_id)
+        return self._mean_over_seeds([scores.draws(class_id) for scores in self.seeds.values()], class_id)
 
     def less(self, other: "ArmResult | None", class_id: int | None = None) -> SeedMean | None:
         """Over the seeds that both have."""
-        if other is None or other is self or not (shared := [seed for seed in self.seeds if seed in other.seeds]):
+        if other is None or other is self:
+            return None
+        shared = [seed for seed in self.seeds if seed in other.seeds]
+        if not shared:
             return None
         gaps = [self.seeds[seed].draws(class_id) - other.seeds[seed].draws(class_id) for seed in shared]
-        return self._spread(gaps, class_id)
+        return self._mean_over_seeds(gaps, class_id)
 
     def figure(self, name: str) -> float:
         return float(np.mean([scores.figures[name] for scores in self.seeds.values()]))
 
-    def _spread(self, by_seed: list[np.ndarray], class_id: int | None) -> SeedMean:
+    def _mean_over_seeds(self, by_seed: list[np.ndarray], class_id: int | None) -> SeedMean:
         values = np.array(by_seed)
         domains = self.domains[-1 if class_id is None else class_id]
-        own = values[:, 0]
+        estimates = values[:, 0]
         count = len(values)
-        deviation = float(own.std(ddof=1)) if count > 1 else np.nan
+        deviation = float(estimates.std(ddof=1)) if count > 1 else np.nan
         # Each draw takes its domains for all seeds alike, and then adds the error of the mean over so few seeds.
         draws = values[:, 1:].mean(axis=0)
         if count > 1:
             draws += deviation / np.sqrt(count) * np.random.default_rng(1).standard_t(count - 1, len(draws))
-        limits = np.nanpercentile(draws, [2.5, 97.5]).tolist() if domains > 1 else [np.nan, np.nan]
-        return SeedMean(Estimate(float(own.mean()), *limits), deviation, domains)
+        if domains < 2:
+            draws = draws[:0]
+        return SeedMean(percentile_interval(np.append(estimates.mean(), draws)), deviation, domains)
 
 
 Results = dict[Arm, ArmResult]
@@ -116,19 +123,19 @@ def analyse(cells: list[StudyCell], out: Path, progress: Progress) -> Results:
 
 def _pooled(outcomes: list[CellOutcome], class_count: int) -> SeedScores:
     matched = [each for outcome in outcomes for each in outcome.matched]
-    pool = DetectionMetrics(matched)
+    metrics = DetectionMetrics(matched)
     # Each fold's network has a threshold of its own.
     kept = [_above(each, outcome.threshold) for outcome in outcomes for each in outcome.matched]
-    figures = DetectionMetrics(kept).figures(0) | {"ap50_95": pool.ap(range(len(IOU_THRESHOLDS)))}
+    figures = DetectionMetrics(kept).figures(0) | {"ap50_95": metrics.ap(range(len(IOU_THRESHOLDS)))}
     figures["detections"] = sum(len(each.found) for each in kept)
     figures["boxes"] = sum(len(each.sample.labels) for each in kept)
-    curve = pool.curve()
-    best = np.append(np.maximum.accumulate(curve.precision[::-1])[::-1], 0)
+    curve = metrics.curve()
+    weights = bootstrap_weights(len(metrics.domains), DRAWS)
     rows = min(len(outcome.losses) for outcome in outcomes)
     return SeedScores(
-        resampled_aps(matched, class_count, domain_weights(len(pool.domains))),
+        np.array([metrics.resampled_class_ap(weights, class_id) for class_id in range(class_count)]),
         figures,
-        best[np.searchsorted(curve.recall, _RECALLS)],
+        interpolate_precision(curve.precision, curve.recall),
         np.mean([np.reshape(outcome.losses[:rows], (-1, 2)) for outcome in outcomes], axis=0).T,
     )
 

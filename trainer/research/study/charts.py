@@ -13,6 +13,7 @@ from scipy.ndimage import uniform_filter1d
 from edge.detect.model_file import load_model
 from edge.media.images import read_image
 from trainer.evaluate.attention import as_png, attend
+from trainer.evaluate.scores import RECALLS
 from trainer.plots import grid, png
 from trainer.research.study.advice import default_of
 from trainer.research.study.analysis import BETTER, WORSE, ArmResult, Results
@@ -53,13 +54,13 @@ def heat_map(study: Study, results: Results) -> bytes | None:
     }
     if not gaps:
         return None
-    means = {each: np.mean([g.estimate.value for (t, _), g in gaps.items() if t == each]) for each, _ in gaps}
+    means = {each: np.mean([g.interval.estimate for (t, _), g in gaps.items() if t == each]) for each, _ in gaps}
     order = sorted(means, key=means.__getitem__, reverse=True)
     points = np.full((len(order), len(columns)), np.nan)
     figure, ((axes,),) = grid(1, 1, (4.2 + 1.3 * len(columns), 1.6 + 0.45 * len(order)))
-    reach = max(5.0, *(100 * abs(gap.estimate.value) for gap in gaps.values()))
+    reach = max(5.0, *(100 * abs(gap.interval.estimate) for gap in gaps.values()))
     for (treatment, column), gap in gaps.items():
-        points[row := order.index(treatment), column] = value = 100 * gap.estimate.value
+        points[row := order.index(treatment), column] = value = 100 * gap.interval.estimate
         colour = "white" if abs(value) > 0.6 * reach else "black"
         axes.text(
             column, row, f"{value:+.1f}{'*' * (gap.verdict in (BETTER, WORSE))}", ha="center", va="center", c=colour
@@ -116,7 +117,7 @@ def precision_and_recall(study: Study, results: Results) -> bytes:
             number = study.treatments.index(result.arm.treatment)
             precisions = np.mean([scores.precisions for scores in result.seeds.values()], axis=0)
             label = _wrapped(result.arm.treatment.name + ", random split" * random, 50)
-            axes.plot(np.linspace(0, 1, 101), precisions, "--" if random else "-", c=_colour(number), label=label)
+            axes.plot(RECALLS, precisions, "--" if random else "-", c=_colour(number), label=label)
         axes.set(title=_wrapped(subset.name, 45), xlabel="Recall", ylabel="Precision", xlim=(0, 1), ylim=(0, 1.03))
         if own:
             axes.legend(loc="lower left", fontsize=8)

@@ -58,7 +58,7 @@ def networks(study: Study, results: Results, out: Path, progress: Progress) -> R
             if (kind := (network.architecture, detector.size_px)) not in speeds:
                 speeds[kind] = _speed(result.first.folder(out) / MODEL_NAME)
             speed = speeds[kind]
-        scores = [result.figure("precision"), result.figure("recall"), result.ap().estimate.value]
+        scores = [result.figure("precision"), result.figure("recall"), result.ap().interval.estimate]
         rows.append([result.arm.subset.name, detector.name, start, *sizes, *scores, *speed])
         progress("Timing", len(rows) / len(shown))
     return ResultTable("networks", _TITLES, rows)

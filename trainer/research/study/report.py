@@ -101,7 +101,7 @@ def _notes(study: Study, results: Results) -> list[str]:
     if any(len(result.seeds) == 1 for result in results.values()):
         notes.append("An interval from one seed allows for the choice of domains, but not for the luck of a training.")
     for subset in study.subsets:
-        best = [own.ap().estimate.value for arm, own in results.items() if arm.subset == subset]
+        best = [own.ap().interval.estimate for arm, own in results.items() if arm.subset == subset]
         if best and max(best) < _UNLEARNT_AP:
             notes.append(f"No detector has learnt {subset.name}, so its differences say little; train for longer.")
     return notes

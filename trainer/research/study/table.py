@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crabcore.files import write_csv
+from crabcore.intervals import Interval
 from crabcore.text import spreadsheet_text
-from trainer.evaluate.intervals import Estimate
-from trainer.research.study.advice import signed
+from trainer.evaluate.intervals import format_interval
 from trainer.research.study.analysis import SeedMean
 
 
@@ -15,10 +15,10 @@ from trainer.research.study.analysis import SeedMean
 class Difference:
     """A difference, which is shown with its sign and its verdict."""
 
-    spread: SeedMean | None
+    mean: SeedMean | None
 
 
-Value = str | int | float | Estimate | SeedMean | Difference
+Value = str | int | float | Interval | SeedMean | Difference
 
 
 @dataclass(frozen=True)
@@ -50,28 +50,31 @@ class ResultTable:
 
 
 def _shown(value: Value) -> str:
-    if isinstance(value, Difference | SeedMean):
-        if (spread := value.spread if isinstance(value, Difference) else value) is None:
-            return ""
-        seeds = "" if math.isnan(spread.deviation) else f", SD {spread.deviation:.3f}"
-        return (
-            f"{signed(spread)}{seeds}: {spread.verdict}"
-            if isinstance(value, Difference)
-            else f"{spread.estimate}{seeds}"
-        )
+    if isinstance(value, Difference):
+        return f"{_shown_mean(value.mean, signed=True)}: {value.mean.verdict}" if value.mean else ""
+    if isinstance(value, SeedMean):
+        return _shown_mean(value, signed=False)
+    if isinstance(value, Interval):
+        return format_interval(value)
     if isinstance(value, float):
-        return "" if math.isnan(value) else f"{value:.{3 if abs(value) < 10 else 1}f}"
+        decimals = 3 if abs(value) < 10 else 1
+        return "" if math.isnan(value) else f"{value:.{decimals}f}"
     return str(value)
+
+
+def _shown_mean(mean: SeedMean, signed: bool) -> str:
+    text = format_interval(mean.interval, signed)
+    return text if math.isnan(mean.deviation) else f"{text}, SD {mean.deviation:.3f}"
 
 
 def _cells(value: Value) -> list[tuple[str, object]]:
     if isinstance(value, Difference):
-        nothing = SeedMean(Estimate(math.nan, math.nan, math.nan), math.nan, 0)
-        return [*_cells(value.spread or nothing), ("_verdict", value.spread.verdict if value.spread else "")]
+        nothing = SeedMean(Interval(math.nan, math.nan, math.nan), math.nan, 0)
+        return [*_cells(value.mean or nothing), ("_verdict", value.mean.verdict if value.mean else "")]
     if isinstance(value, SeedMean):
-        return [*_cells(value.estimate), ("_sd", _number(value.deviation))]
-    if isinstance(value, Estimate):
-        return [("", _number(value.value)), ("_low", _number(value.low)), ("_high", _number(value.high))]
+        return [*_cells(value.interval), ("_sd", _number(value.deviation))]
+    if isinstance(value, Interval):
+        return [("", _number(value.estimate)), ("_low", _number(value.low)), ("_high", _number(value.high))]
     return [("", spreadsheet_text(value) if isinstance(value, str) else _number(value))]
 
 

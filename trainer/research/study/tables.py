@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 from scipy.stats import pearsonr
 
-from trainer.evaluate.intervals import Estimate
+from crabcore.intervals import Interval
 from trainer.research.study.advice import default_of
 from trainer.research.study.analysis import Results
 from trainer.research.study.cells import AT_RANDOM, BY_DOMAIN, Arm, Study
@@ -107,7 +107,7 @@ def gains(data: StudyDataset, results: Results) -> dict[StudyMethod, float]:
     for arm, own in _by_domain(results).items():
         plain = arm.subset.data is data and arm.treatment.train == arm.treatment.test
         if plain and (gap := own.less(results.get(_raw(arm)))):
-            found.setdefault(arm.treatment.train, []).append(gap.estimate.value)
+            found.setdefault(arm.treatment.train, []).append(gap.interval.estimate)
     return {RAW.train: 0.0} | {method: float(np.mean(values)) for method, values in found.items()}
 
 
@@ -121,7 +121,7 @@ def correlations(study: Study, screening: Screening, results: Results) -> Result
             pairs = pairs[np.isfinite(pairs).all(axis=1)]
             if len(pairs) >= LEAST_METHODS and np.ptp(pairs, axis=0).all():
                 fit = pearsonr(*pairs.T)
-                rows.append([data.name, name.upper(), len(pairs), Estimate(fit.statistic, *fit.confidence_interval())])
+                rows.append([data.name, name.upper(), len(pairs), Interval(fit.statistic, *fit.confidence_interval())])
     titles = {"data": "Data set", "measure": "Measure", "methods": "Methods", "r": "Pearson's r with ΔmAP50"}
     return ResultTable("correlations", titles, rows)
 

@@ -12,12 +12,12 @@ from edge.detect.detections import Detections
 from tests.support.datasets import as_yolo, shots
 from tests.support.studies import blob_table, opened
 from trainer.data.samples import Label, Sample
+from trainer.evaluate.intervals import bootstrap_weights
 from trainer.evaluate.matching import match
 from trainer.evaluate.scores import DetectionMetrics
 from trainer.research.study import tables
 from trainer.research.study.advice import advise
 from trainer.research.study.analysis import NO_DIFFERENCE, TOO_FEW, ArmResult, SeedScores, analyse
-from trainer.research.study.bootstrap import domain_weights, resampled_aps
 from trainer.research.study.outcome import CellOutcome, write_outcome
 
 BOX, ELSEWHERE = (0.1, 0.1, 0.4, 0.4), (0.6, 0.6, 0.9, 0.9)
@@ -32,20 +32,28 @@ def guessed(sample, recall, rng):
 
 @settings(max_examples=20)
 @given(st.integers(0, 10**6))
-def test_resampled_ap_is_that_of_evaluate(seed):
+def test_a_draws_map_is_that_of_its_pictures_and_leaves_out_a_class_with_no_box(seed):
     rng, labels = np.random.default_rng(seed), [Label(0, BOX), Label(1, ELSEWHERE)]
     samples = [Sample(Path(), labels[: rng.integers(3)], f"d{rng.integers(5)}") for _ in range(25)]
     matched = [guessed(sample, 0.7, rng) for sample in samples]
     pool = DetectionMetrics(matched)
-    aps = resampled_aps(matched, 3, weights := domain_weights(len(pool.domains))[:12])
+    weights = bootstrap_weights(len(pool.domains), 11)
+    aps = np.array([pool.resampled_class_ap(weights, class_id) for class_id in range(3)])
     assert np.isnan(aps[2]).all()
-    np.testing.assert_allclose(SeedScores(aps, {}, None, None).draws(), [pool.ap(weights=row) for row in weights])
+    expected = []
+    for row in weights:
+        counts = dict(zip(pool.domains, row.astype(int), strict=True))
+        drawn = [each for each in matched for _ in range(counts[each.sample.domain])]
+        class_ids = {class_id for each in drawn for class_id in each.sample.class_ids}
+        curve_aps = [DetectionMetrics(drawn).curve(class_id).ap() for class_id in class_ids]
+        expected.append(np.mean(curve_aps) if curve_aps else np.nan)
+    np.testing.assert_allclose(SeedScores(aps, {}, None, None).draws(), expected)
 
 
 def test_the_paired_interval_holds_the_true_difference(full, figure):
     """Ponds differ in how hard they are and in what the method gains there, and each training has its own luck."""
     rng, held, trials = np.random.default_rng(0), 0, 400 if full else 25
-    weights = domain_weights(20)[: 2001 if full else 201]
+    weights = bootstrap_weights(20, 2000 if full else 200)
 
     def trial(ponds, weights, luck):
         recalls = rng.uniform(0.3, 0.7, ponds) + [[0], [1]] * rng.normal(0.08, 0.05, ponds)
@@ -54,12 +62,12 @@ def test_the_paired_interval_holds_the_true_difference(full, figure):
         def scores(recalls):
             shift = rng.normal(0, luck)
             matched = [guessed(each, recalls[int(each.domain)] + shift, rng) for each in samples]
-            return SeedScores(resampled_aps(matched, 1, weights), {}, None, None)
+            return SeedScores(DetectionMetrics(matched).resampled_class_ap(weights, 0)[None], {}, None, None)
 
         raw, other = (ArmResult(None, {seed: scores(own) for seed in range(3)}, [ponds] * 2, None) for own in recalls)
-        return other.less(raw).estimate
+        return other.less(raw).interval
 
-    truth = trial(ponds := 4000 if full else 150, np.ones((2, ponds)), 0).value
+    truth = trial(ponds := 4000 if full else 150, np.ones((2, ponds)), 0).estimate
     for _ in range(trials):
         gap = trial(20, weights, 0.03)
         held += gap.low <= truth <= gap.high
@@ -119,7 +127,7 @@ def only(*names):
     ],
 )
 def test_the_default_stays_unless_another_wins_everywhere(study, tmp_path, monkeypatch, better, headline, options):
-    monkeypatch.setattr("trainer.research.study.bootstrap.DRAWS", 40)
+    monkeypatch.setattr("trainer.research.study.analysis.DRAWS", 40)
     cells = [
         cell
         for cell in study.cells()
@@ -152,8 +160,8 @@ def test_folds_are_pooled_and_a_seed_that_lacks_one_is_left_out(study, tmp_path)
         ).ap()
 
     aps = [pooled(raw, seed) for seed in range(3)]
-    assert (raw.ap().estimate.value, raw.ap().deviation) == pytest.approx((np.mean(aps), np.std(aps, ddof=1)))
-    assert other.less(raw).estimate.value == pytest.approx(np.mean([pooled(other, n) - aps[n] for n in (0, 1)]))
+    assert (raw.ap().interval.estimate, raw.ap().deviation) == pytest.approx((np.mean(aps), np.std(aps, ddof=1)))
+    assert other.less(raw).interval.estimate == pytest.approx(np.mean([pooled(other, n) - aps[n] for n in (0, 1)]))
     assert other.less(raw).verdict == NO_DIFFERENCE
     assert replace(other.less(raw), domains=4).verdict == TOO_FEW
 

@@ -29,7 +29,7 @@ def test_a_failed_cell_loses_no_other_and_alone_is_run_again(folder):
     assert all("ended with status 1: out of memory" in why for why in failures.values())
     (result,) = analyse(study.cells(), out, silent).values()
     assert list(result.seeds) == [0]
-    assert result.ap().estimate.value == result.figure("recall") == 1
+    assert result.ap().interval.estimate == result.figure("recall") == 1
 
     (folder / "broken").unlink()
     damaged = next(study.cells()[0].folder(out).glob("*.npz"))
@@ -85,5 +85,5 @@ def test_the_examples(tmp_path, words, figure):
     study = opened(tmp_path, f'{ONE_CELL}[[detector]]\nname = "peer"\nsize = "{SIZE}"\ncommand = {command}')
     assert run_cells(study, tmp_path / "out") == {}
     (result,) = analyse(study.cells(), tmp_path / "out", silent).values()
-    figure(f"mAP50 {result.ap().estimate.value:.2f} on drawn shapes")
-    assert result.ap().estimate.value > 0.5 or "fasterrcnn" in words  # from scratch, that takes too long to learn
+    figure(f"mAP50 {result.ap().interval.estimate:.2f} on drawn shapes")
+    assert result.ap().interval.estimate > 0.5 or "fasterrcnn" in words  # from scratch, that takes too long to learn
