@@ -2,7 +2,7 @@
 
 import re
 
-from crabcore.translation import Message
+from crabcore.translation import Message, as_message
 
 _IN_URL = re.compile(r"(?<=://)\S*@")
 _AS_PARAMETER = re.compile(r"((?:password|passwd|pwd|pw|token)=)[^\s&]+", re.IGNORECASE)
@@ -23,3 +23,10 @@ def without_passwords(text: str) -> str:
 def spreadsheet_text(text: str) -> str:
     """Keep a spreadsheet from running a user's text as a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def one_line(error: BaseException) -> str:
+    """An error's message with no line breaks. One of our own stays a `Message`."""
+    text = " ".join(str(error).split())
+    message = as_message(error)
+    return message if message == text else text

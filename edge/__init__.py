@@ -1,4 +1,4 @@
-"""What runs on the boat: enhancement, detection, counting and replay."""
+"""What runs on the boat: cameras, navigation, detection, counting and feeding."""
 
 import os
 

@@ -96,7 +96,7 @@ def test_a_recording(path, tmp_path):
     recording = Recording(path)
     assert_holds(recording.manifest.model_dump(), json.loads((path / "manifest.json").read_bytes()))
     lines = [json.loads(line) for journal in path.glob("*.jsonl") for line in journal.read_bytes().splitlines()]
-    kinds = {"Chunk": "link", "Frame": "frame", "Miss": "miss"}
+    kinds = {"LinkChunk": "link", "Frame": "frame", "MissedFrame": "miss"}
     assert Counter(kinds[type(each).__name__] for each in recording.events()) == Counter(each["kind"] for each in lines)
     (report,) = crabmap.replay_recordings(path, db=tmp_path / "crabs.db")
     assert report.crabs_seen > 0

@@ -88,7 +88,7 @@ class ChanceEstimator:
         """How much more surely the crabs were found than the exposure foretold, in log odds."""
         self._span_px = 0.0
         """In the middle of the last frame."""
-        self._scales: dict[tuple[object, ...], _Scale] = {}
+        self._scales: dict[tuple[object, ...], _PixelScale] = {}
 
     def exposures(
         self, time_s: float, visibility: Visibility, geometry: CameraGeometry, height_m: float, looks: float
@@ -135,7 +135,7 @@ class ChanceEstimator:
         self._log_span.add(math.log(span_m))
         self._contrast.add(contrast)
 
-    def _middle_span_px(self, scale: "_Scale", height_m: float) -> float:
+    def _middle_span_px(self, scale: "_PixelScale", height_m: float) -> float:
         px_per_m = scale.middle_px / height_m
         ample_m = min(max(AMPLE_SPAN_PX / px_per_m, USUAL_SPAN_M), _LARGEST_SPAN_M)
         return px_per_m * math.exp(self._log_span.under(math.log(self._given_span_m or ample_m)))
@@ -152,15 +152,15 @@ class ChanceEstimator:
     def _known(self) -> float:
         return self._contrast.crabs / (self._contrast.crabs + 2)
 
-    def _scale(self, geometry: CameraGeometry, shape: tuple[int, ...]) -> "_Scale":
+    def _scale(self, geometry: CameraGeometry, shape: tuple[int, ...]) -> "_PixelScale":
         key = (geometry.tilt_deg, geometry.size_px, shape)
         if key not in self._scales:
             searched_px = min(geometry.size_px, fitted_size(geometry.size_px, self._input_size_px))
-            self._scales = {key: _Scale(geometry, shape, searched_px)}
+            self._scales = {key: _PixelScale(geometry, shape, searched_px)}
         return self._scales[key]
 
 
-class _Scale:
+class _PixelScale:
     """For each block: the detector's pixels across one camera height of ground, and the foreshortening."""
 
     def __init__(self, geometry: CameraGeometry, shape: tuple[int, ...], searched_px: tuple[int, int]) -> None:

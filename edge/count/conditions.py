@@ -21,7 +21,7 @@ _FAIR_OPTICAL_DEPTH = 0.8
 
 @dataclass(frozen=True)
 class ViewingConditions:
-    """What a camera would count if the bottom went on looking as it does in one frame."""
+    """A forecast of what a camera would count if the bottom went on looking as it does in one frame."""
 
     seen_share: float
     """The chance of detection over the picture, with none where it is too low."""

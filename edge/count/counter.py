@@ -1,4 +1,4 @@
-"""One camera's count: looks with their poses in, records out."""
+"""One camera's count: observations with their poses in, records out."""
 
 import math
 from collections import deque
@@ -27,7 +27,7 @@ _MAX_HEEL_DEG = 20.0
 
 
 class CrabCounter:
-    """One camera's count."""
+    """One camera's counter, which turns observations and poses into effort rows, sightings and gaps."""
 
     def __init__(self, settings: CameraSettings, estimator: ChanceEstimator) -> None:
         self._settings = settings
@@ -41,52 +41,55 @@ class CrabCounter:
         self._plane: LocalPlane | None = None
         self._strip: _Strip | None = None
 
-    def add(self, look: FrameObservation, pose: Pose | None) -> list[Record]:
+    def add(self, observation: FrameObservation, pose: Pose | None) -> list[Record]:
         records: list[Record] = []
-        if second_of(look.time_s) != self._recent_second:
-            self._recent_second = second_of(look.time_s)
-            self._recent.append(look.visibility)
-            self._size_px = look.size_px
+        if second_of(observation.time_s) != self._recent_second:
+            self._recent_second = second_of(observation.time_s)
+            self._recent.append(observation.visibility)
+            self._size_px = observation.size_px
         if pose is None or pose.plane is not self._plane:  # after a long loss, metres count from a new place
             self._plane = pose.plane if pose else None
             self._odometry.restart()
             records += self._end_strip()
         if pose is None:
-            return [*records, *self._gaps.frame(look.time_s, pose, GapCause.NO_FIX)]
+            return [*records, *self._gaps.frame(observation.time_s, pose, GapCause.NO_FIX)]
         if pose.heel_deg > _MAX_HEEL_DEG:
-            return [*records, *self.miss(look.time_s, pose, GapCause.HEELED)]
+            return [*records, *self.miss(observation.time_s, pose, GapCause.HEELED)]
 
         geometry = self._geometry
         tilt_deg = self._odometry.mount.tilt_deg
-        if geometry is None or (geometry.tilt_deg, geometry.size_px) != (tilt_deg, look.size_px):
+        if geometry is None or (geometry.tilt_deg, geometry.size_px) != (tilt_deg, observation.size_px):
             records += self._end_strip()
-            geometry = self._geometry = self._level_geometry(look.size_px)
-        step = self._odometry.step(look, pose, geometry)
+            geometry = self._geometry = self._level_geometry(observation.size_px)
+        step = self._odometry.step(observation, pose, geometry)
         if step is None:
             return records
 
         if step.fault in (GapCause.STUCK_CAMERA, GapCause.STUCK_RECEIVER):
             # A codec holds a picture of nothing but murk quite still, and that is no fault of the camera.
-            cause = self._cause(look, step, geometry, None)
+            cause = self._cause(observation, step, geometry, None)
             cause = cause if cause in (GapCause.MURKY, GapCause.DARK) else step.fault
-            return [*records, *self._end_strip(), *self._gaps.frame(look.time_s, pose, cause)]
+            return [*records, *self._end_strip(), *self._gaps.frame(observation.time_s, pose, cause)]
 
         if step.fault is GapCause.CARRIED:  # it takes some steps to tell, so what is still open was dry land too
             self._strip = None
-            return [*records, *self._gaps.frame(look.time_s, pose, step.fault)]
+            return [*records, *self._gaps.frame(observation.time_s, pose, step.fault)]
 
         if self._strip and step.time_s - self._strip.last.time_s > MAX_FRAME_GAP_S:
             records += self._end_strip()  # its bottom belongs to the time and place at which it was seen
         self._strip = self._strip or _Strip(self._settings.name, geometry, self._odometry, self._estimator, step)
         records += self._strip.close_before(step.time_s)
         try:
-            self._strip.add(look, step)
-            cause = self._cause(look, step, geometry, self._strip.credited_share) if step.moving else None
+            self._strip.add(observation, step)
+            cause = self._cause(observation, step, geometry, self._strip.credited_share) if step.moving else None
         except VerifierFailed:  # its open row has bottom whose crabs are unknown
             self._strip = None
             cause = GapCause.FAILED_DETECTOR
         # At rest nothing is being missed, whatever the picture shows.
-        return [*records, *self._gaps.frame(look.time_s, pose, (cause or look.missed) if step.moving else None)]
+        return [
+            *records,
+            *self._gaps.frame(observation.time_s, pose, (cause or observation.missed) if step.moving else None),
+        ]
 
     def miss(self, time_s: float, pose: Pose | None, cause: GapCause) -> list[Record]:
         """A moment for which there is no frame."""
@@ -104,7 +107,7 @@ class CrabCounter:
         return self._odometry.mount.contradictions()
 
     def conditions(self) -> ViewingConditions | None:
-        """In the middling one of the last few seconds, under way or not."""
+        """The median conditions of the last few seconds, under way or not."""
         if not (recent := list(self._recent)):
             return None
         geometry = self._level_geometry(self._size_px)
@@ -116,18 +119,20 @@ class CrabCounter:
         return CameraGeometry(undistorted_hfov_deg(self._settings, size_px), self._odometry.mount.tilt_deg, size_px)
 
     def _cause(
-        self, look: FrameObservation, step: OdometryStep, geometry: CameraGeometry, credited_share: float | None
+        self, observation: FrameObservation, step: OdometryStep, geometry: CameraGeometry, credited_share: float | None
     ) -> GapCause | None:
         """Why this frame gives no effort. Bottom that cannot be followed is most often bottom that cannot be seen."""
-        hidden = look.visibility.clear.mean() < LEAST_SHARE
+        hidden = observation.visibility.clear.mean() < LEAST_SHARE
         if not step.fault and not hidden and (credited_share or 0) >= LEAST_SHARE:
             return None
         height_m = self._odometry.height.current()[0]
-        cause = conditions_of(self._estimator, look.visibility, geometry, height_m).cause or step.fault
+        cause = conditions_of(self._estimator, observation.visibility, geometry, height_m).cause or step.fault
         if cause or credited_share is None:
             return cause
         # The bottom that has just left was not credited, though what shows now may be.
-        return look.missed or (GapCause.WEED if look.visibility.weed.mean() > LEAST_SHARE else GapCause.MURKY)
+        return observation.missed or (
+            GapCause.WEED if observation.visibility.weed.mean() > LEAST_SHARE else GapCause.MURKY
+        )
 
     def _end_strip(self) -> list[Effort]:
         strip = self._strip
@@ -139,7 +144,7 @@ class CrabCounter:
 
 
 class _Strip:
-    """An unbroken stretch over which the camera's motion is known."""
+    """An unbroken strip of bottom over which the camera's motion is known."""
 
     def __init__(
         self, camera: str, geometry: CameraGeometry, odometry: Odometry, estimator: ChanceEstimator, first: OdometryStep
@@ -151,7 +156,7 @@ class _Strip:
         self._coverage = CoverageGrid(geometry, estimator.chance)
         self._tracker = CrabTracker(geometry, self._coverage)
         self._stretches = StretchSampler(geometry, self._coverage)
-        self._row = EffortAccumulator(first, second_of(first.time_s))
+        self._effort = EffortAccumulator(first, second_of(first.time_s))
         self.last = first
         self._clarity = 0.0
         self._passed = self._searched = 0.0
@@ -161,8 +166,9 @@ class _Strip:
         """Of the bottom that left the picture last. None until some has."""
         return self._searched / self._passed if self._passed else None
 
-    def add(self, look: FrameObservation, step: OdometryStep) -> None:
-        self.last, self._clarity = step, float(look.visibility.clear.mean())
+    def add(self, observation: FrameObservation, step: OdometryStep) -> None:
+        self.last = step
+        self._clarity = float(observation.visibility.clear.mean())
         travelled = self._coverage.weight(step.motion) if step.moving else 0.0
         weight = 0.0 if step.fault else travelled
 
@@ -172,14 +178,16 @@ class _Strip:
         height_m = self._height.current()[0]
         if self._estimator.awaits_a_crab and (crab := self._tracker.surest()):
             self._estimator.glimpse(crab.best.size * height_m, crab.best.contrast)
-        exposures = self._estimator.exposures(look.time_s, look.visibility, self._geometry, height_m, weight)
-        self._coverage.look(exposures, weight)
-        self._tracker.update(look, step, weight)
+        exposures = self._estimator.exposures(
+            observation.time_s, observation.visibility, self._geometry, height_m, weight
+        )
+        self._coverage.add_frame(exposures, weight)
+        self._tracker.update(observation, step, weight)
         counted += self._collect(step.moving)
-        self._row.add(step, self._clarity, patch, counted)
+        self._effort.add(step, self._clarity, patch, counted)
         self._remember(patch, travelled)
         if weight:
-            self._stretches.offer(look, step.geometry, self._row.second)
+            self._stretches.offer(observation, step.geometry, self._effort.second)
         self._stretches.follow(counted)
 
     def _collect(self, moving: bool) -> list[Track]:
@@ -196,18 +204,19 @@ class _Strip:
         self._searched = kept * self._searched + (patch.searched if patch else 0.0)
 
     def close_before(self, time_s: float) -> list[Effort]:
-        if second_of(time_s) <= self._row.second:
+        if second_of(time_s) <= self._effort.second:
             return []
         closed = self._close()
-        self._row = EffortAccumulator(self.last, second_of(time_s))
+        self._effort = EffortAccumulator(self.last, second_of(time_s))
         return closed
 
     def finish(self) -> list[Effort]:
         patch = self._coverage.settle(everything=True)
-        self._row.add(self.last, self._clarity, patch, counted := self._collect(moving=True))
+        counted = self._collect(moving=True)
+        self._effort.add(self.last, self._clarity, patch, counted)
         self._stretches.follow(counted, ended=True)
         return self._close()
 
     def _close(self) -> list[Effort]:
-        effort = self._row.close(self._camera, self._geometry, self._estimator, *self._height.current())
+        effort = self._effort.close(self._camera, self._geometry, self._estimator, *self._height.current())
         return [replace(effort, picture=self._stretches.take(effort.height_m))] if effort else []

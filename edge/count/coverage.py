@@ -21,7 +21,7 @@ _MASK_PX = 256
 
 @dataclass(frozen=True)
 class SettledPatch:
-    """Bottom that has just been settled. Areas are in square camera heights."""
+    """A patch of bottom that has just left the picture. Areas are in square camera heights."""
 
     centre: complex
     """On the camera's ground."""
@@ -34,7 +34,7 @@ class SettledPatch:
 
 @dataclass(frozen=True)
 class CoverageCell:
-    """What is known of one point of the bottom."""
+    """The coverage of one point of the bottom."""
 
     looks: float
     exposure: float
@@ -44,7 +44,11 @@ class CoverageCell:
 
 
 class CoverageGrid:
-    """The bottom round one camera, for as long as its motion is known. `chance` turns exposures into chances."""
+    """A grid of how well the bottom round one camera has been seen, for as long as its motion is known.
+
+    Coverage is counted in looks: one look is a set share of the bottom's way across the picture.
+    `chance` turns exposures into chances of detection.
+    """
 
     def __init__(self, geometry: CameraGeometry, chance: Callable[[np.ndarray], np.ndarray]) -> None:
         self._geometry = self._frame = geometry
@@ -90,7 +94,7 @@ class CoverageGrid:
         areas = (count * self._cell**2 for count in cell_counts)
         return SettledPatch((centre - self.camera.shift) * np.exp(-1j * self.camera.turn_rad), *areas)
 
-    def look(self, exposures: np.ndarray, weight: float) -> None:
+    def add_frame(self, exposures: np.ndarray, weight: float) -> None:
         """`exposures` is a grid over the picture, with 0 where the bottom does not show."""
         self._scroll()
         if weight:

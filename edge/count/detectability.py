@@ -45,7 +45,7 @@ Labelled = tuple[np.ndarray, np.ndarray]
 
 @dataclass(frozen=True)
 class VeilTrials:
-    """A row for each crab behind each veil."""
+    """The results of fading crabs behind veils, with a row for each crab and veil."""
 
     passed: np.ndarray
     """The share of the contrast."""

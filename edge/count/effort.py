@@ -24,7 +24,10 @@ def second_of(time_s: float) -> int:
 
 
 class EffortAccumulator:
-    """It stays in camera heights until it closes, when the height is known best."""
+    """An effort row that is still being gathered.
+
+    It stays in camera heights until it closes, when the height is known best.
+    """
 
     def __init__(self, start: OdometryStep, second: int) -> None:
         self.start = self._end = start
@@ -45,12 +48,13 @@ class EffortAccumulator:
     ) -> Effort | None:
         patches = [(step, patch) for step, patch in self._patches if patch.searched]
         passed = sum(patch.passed for _, patch in self._patches)
-        # Scraps between what could not be seen are there by luck, and go with their crabs.
-        if not (patches or self._tracks) or sum(patch.searched for _, patch in patches) < LEAST_SHARE * passed:
-            return None
-        # A crab can step onto credited bottom in a second that credits none.
-        patches = patches or [(self._end, SettledPatch(geometry.centre, searched=1e-9, effective=1e-9))]
         searched = sum(patch.searched for _, patch in patches)
+        # Scraps between what could not be seen are there by luck, and go with their crabs.
+        if not (patches or self._tracks) or searched < LEAST_SHARE * passed:
+            return None
+        if not patches:  # a crab can step onto credited bottom in a second that credits none
+            searched = 1e-9
+            patches = [(self._end, SettledPatch(geometry.centre, searched=searched, effective=searched))]
         effective = sum(patch.effective for _, patch in patches)
         centres_m = [step.camera_m + step.rotation * patch.centre * height_m for step, patch in patches]
         centre_m = complex(np.average(centres_m, weights=[patch.searched for _, patch in patches]))
@@ -61,10 +65,10 @@ class EffortAccumulator:
             return plane.lat_lon(point_m.real, point_m.imag)
 
         def sighting(track: Track) -> Sighting:
-            view = track.best
-            place = lat_lon(view.step.camera_m + view.step.rotation * view.point * height_m)
-            picture = sighting_picture(view.crop)
-            return Sighting(view.step.time_s, *place, track.confidence, view.size * height_m, picture)
+            detection = track.best
+            place = lat_lon(detection.step.camera_m + detection.step.rotation * detection.point * height_m)
+            picture = sighting_picture(detection.crop)
+            return Sighting(detection.step.time_s, *place, track.confidence, detection.size * height_m, picture)
 
         return Effort(
             camera,

@@ -45,7 +45,7 @@ class EgoMotion:
 
 
 class EgoMotionEstimator:
-    """One camera's motion and attitude from frame to frame.
+    """An estimator of one camera's motion and attitude from frame to frame.
 
     The attitude is the autopilot's, where there is one. A steeply tilted camera is also levelled against the bottom,
     by a Kalman filter on the way that its picture bends, which takes in the bottom's slope too.

@@ -42,7 +42,7 @@ class Perceptron(BaseModel):
 
 
 class FittedNetworks(BaseModel):
-    """All that was fitted."""
+    """The fitted networks and calibrations behind the chance of detection."""
 
     weed: Perceptron
     """The log odds that a block is under weed."""

@@ -17,6 +17,8 @@ _GROWTH_S = 0.02
 
 
 class FrameSkipper:
+    """A schedule of which frames to count, which follows the bottom's speed through the picture."""
+
     def __init__(self) -> None:
         self.due_s = -float("inf")
         """Frames before this are skipped."""
@@ -30,12 +32,12 @@ class FrameSkipper:
     def due_after(self, time_s: float) -> float:
         return time_s + self._wait_s
 
-    def update(self, look: FrameObservation) -> None:
+    def update(self, observation: FrameObservation) -> None:
         """Where the bottom shows and could not be followed, every frame is taken until it can."""
-        span_s = look.time_s - self._last_s
-        self._last_s = look.time_s
-        if look.matches is None:
-            self._wait_s = 0.0 if look.visibility.clear.mean() >= _LEAST_CLEAR else self._wait_s
+        span_s = observation.time_s - self._last_s
+        self._last_s = observation.time_s
+        if observation.matches is None:
+            self._wait_s = 0.0 if observation.visibility.clear.mean() >= _LEAST_CLEAR else self._wait_s
             return
-        moved = float(np.abs(look.matches.after - look.matches.before).mean(axis=0).max())
+        moved = float(np.abs(observation.matches.after - observation.matches.before).mean(axis=0).max())
         self._wait_s = min(span_s * _STEP_SHARE / max(moved, 1e-9), _LONGEST_S, self._wait_s + _GROWTH_S)

@@ -13,6 +13,8 @@ _LONGEST_UNPLACED_ROW_S = 30.0
 
 
 class GapLog:
+    """One camera's log of gaps, which joins moments with the same cause into rows."""
+
     def __init__(self, camera: str) -> None:
         self._camera = camera
         self._open: Gap | None = None

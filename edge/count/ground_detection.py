@@ -33,13 +33,13 @@ class GroundDetection:
 
 
 def project_to_ground(
-    xyxy: np.ndarray, look: FrameObservation, step: OdometryStep, least_size: float = 0.0
+    xyxy: np.ndarray, observation: FrameObservation, step: OdometryStep, least_size: float = 0.0
 ) -> GroundDetection:
     """A cut box is extended outwards, taking the crab to be as long as it is wide, and at least of `least_size`.
 
     The middle of a cut box is always inside the picture, even where the middle of its crab is not.
     """
-    size_px = np.array(look.size_px)
+    size_px = np.array(observation.size_px)
     geometry = step.geometry
     middle_px = (xyxy[:2] + xyxy[2:]) / 2
     sides_px = xyxy[2:] - xyxy[:2]
@@ -59,6 +59,6 @@ def project_to_ground(
         size=size,
         cuts=int((cut_low | cut_high).sum()),
         off_centre=float(np.hypot(*(centre - 0.5))),
-        crop=None if look.picture is None else crop(look.picture, xyxy),
-        contrast=look.visibility.contrast_of(xyxy / (look.size_px * 2)),
+        crop=None if observation.picture is None else crop(observation.picture, xyxy),
+        contrast=observation.visibility.contrast_of(xyxy / (observation.size_px * 2)),
     )

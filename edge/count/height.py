@@ -19,7 +19,7 @@ _USABLE_M = 25.0
 
 
 @dataclass(frozen=True)
-class _Mark:
+class _TravelTotals:
     """Running totals over the frames whose motion was measured."""
 
     seconds: float = 0.0
@@ -29,11 +29,14 @@ class _Mark:
 
 
 class HeightEstimator:
-    """Height is the camera's travel in metres over the same travel in camera heights, as the picture shows it."""
+    """An estimator of the camera's height above the bottom.
+
+    Height is the camera's travel in metres over the same travel in camera heights, as the picture shows it.
+    """
 
     def __init__(self, settings: CameraSettings) -> None:
         self._settings = settings
-        self._marks = deque([_Mark()])
+        self._totals = deque([_TravelTotals()])
         self._turn_rad = 0.0
         self._measured_m = 0.0
         self._age_m = float("inf")
@@ -50,17 +53,17 @@ class HeightEstimator:
         self._turn_rad += motion.turn_rad
         if not measured:
             if self._age_m > _FRESH_M:
-                self._marks = deque([_Mark()])
+                self._totals = deque([_TravelTotals()])
             return
-        last = self._marks[-1]
-        now = _Mark(last.seconds + span_s, last.path_m + abs(step_m), last.run_m + step_m, last.flow + flow)
-        self._marks.append(now)
+        last = self._totals[-1]
+        now = _TravelTotals(last.seconds + span_s, last.path_m + abs(step_m), last.run_m + step_m, last.flow + flow)
+        self._totals.append(now)
         window_m = _WINDOW_M if precise else _ROUGH_WINDOW_M
-        while now.path_m - self._marks[1].path_m > window_m and now.seconds - self._marks[1].seconds > _WINDOW_S:
-            self._marks.popleft()
+        while now.path_m - self._totals[1].path_m > window_m and now.seconds - self._totals[1].seconds > _WINDOW_S:
+            self._totals.popleft()
 
         # Chords, not path lengths: rolling and the receiver's noise lengthen a path and leave its chord alone.
-        first = self._marks[0]
+        first = self._totals[0]
         chord_m = abs(now.run_m - first.run_m)
         chord = abs(now.flow - first.flow)
         long_enough = chord_m > max(window_m / 5, (now.path_m - first.path_m) / 2)

@@ -46,6 +46,8 @@ class _Flow:
 
 
 class FeatureTracker:
+    """A tracker of points on the bottom from one frame to the next, by optical flow."""
+
     def __init__(self) -> None:
         self._last: tuple[np.ndarray, np.ndarray] | None = None
         self._warp = np.eye(3)

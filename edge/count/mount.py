@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crabcore.translation import tr
 from edge.camera.geometry import CameraGeometry
 from edge.camera.settings import CameraSettings
 from edge.count.egomotion import EgoMotion
@@ -43,7 +44,7 @@ class _Evidence:
 
 
 class MountEstimator:
-    """The yaw and tilt in use: the settings, until the picture contradicts them."""
+    """An estimator of the camera's yaw and tilt. It keeps the settings until the picture contradicts them."""
 
     def __init__(self, settings: CameraSettings) -> None:
         self._settings = settings
@@ -111,17 +112,30 @@ class MountEstimator:
         settings = self._settings
         found = []
         if self._height.differs(_HEIGHT_TOLERANCE):
-            found.append(f"height_m is {settings.height_m:g}, but the picture shows {self._height.mean():.2f} m")
+            found.append(
+                tr(
+                    "height_m is {setting:g}, but the picture shows {seen:.2f} m",
+                    setting=settings.height_m,
+                    seen=self._height.mean(),
+                )
+            )
         if self._sounder.differs(_SOUNDER_TOLERANCE):
             found.append(
-                f"hfov_deg or below_sounder_m is wrong: the picture shows {self._sounder.ratio():.0%} "
-                "of the height that the sounder gives"
+                tr(
+                    "hfov_deg or below_sounder_m is wrong: the picture shows {share:.0%} "
+                    "of the height that the sounder gives",
+                    share=self._sounder.ratio(),
+                )
             )
-        if self.yaw_deg != settings.yaw_deg:
-            found.append(f"yaw_deg is {settings.yaw_deg:g}, but the picture shows {self.yaw_deg:.0f}")
-        if self.tilt_deg != settings.tilt_deg:
-            found.append(f"tilt_deg is {settings.tilt_deg:g}, but the picture shows {self.tilt_deg:.0f}")
-        return [f"camera {settings.name}: {text}; the measurement was used" for text in found]
+        for key, setting, seen in (
+            ("yaw_deg", settings.yaw_deg, self.yaw_deg),
+            ("tilt_deg", settings.tilt_deg, self.tilt_deg),
+        ):
+            if seen != setting:
+                found.append(
+                    tr("{key} is {setting:g}, but the picture shows {seen:.0f}", key=key, setting=setting, seen=seen)
+                )
+        return [tr("camera {name}: {text}; the measurement was used", name=settings.name, text=text) for text in found]
 
 
 class _MeanRatio:

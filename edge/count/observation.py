@@ -33,6 +33,8 @@ class Shortlist:
 
 @dataclass(frozen=True)
 class FrameObservation:
+    """The measurements of one frame: its boxes, its visibility and its motion. The counter needs nothing else."""
+
     time_s: float
     size_px: tuple[int, int]
     crabs: Detections
@@ -48,7 +50,10 @@ class FrameObservation:
 
 
 class FrameAnalyzer:
-    """One camera's measurements. They use the raw frame, since enhancement makes noise look like texture."""
+    """An analyser of one camera's frames for visibility and motion.
+
+    It uses the raw picture, since enhancement makes noise look like texture.
+    """
 
     def __init__(self, tilt_deg: float = 0.0) -> None:
         self._motion = FeatureTracker()

@@ -41,6 +41,8 @@ class OdometryStep:
 
 
 class Odometry:
+    """One camera's odometry, which fuses the picture's motion with the receiver's positions."""
+
     def __init__(self, settings: CameraSettings) -> None:
         self.height = HeightEstimator(settings)
         self.mount = MountEstimator(settings)
@@ -54,27 +56,27 @@ class Odometry:
         self._stuck = False
 
     def restart(self) -> None:
-        """After a stretch with no pose."""
+        """Start again after a time with no pose."""
         self._last = None
         self._heading = HeadingFilter()
         self._unplaced = GroundMotion()
 
-    def step(self, look: FrameObservation, pose: Pose, level: CameraGeometry) -> OdometryStep | None:
+    def step(self, observation: FrameObservation, pose: Pose, level: CameraGeometry) -> OdometryStep | None:
         """None for a frame that adds nothing because it repeats the one before."""
         last = self._last
         if self._ego is None or self._ego.level is not level:
             self._ego = EgoMotionEstimator(level, pose, self.mount.yaw_deg)
-        ego = self._ego.measure(look.matches if last else None, pose, self.mount.yaw_deg)
+        ego = self._ego.measure(observation.matches if last else None, pose, self.mount.yaw_deg)
         geometry = self._ego.geometry
         self.height.sound(pose.depth_m)
         if last is None:
             self._heading.reckon(pose, 0j)
-            return self._place(look, pose, geometry, fault=GapCause.STUCK_CAMERA if self._stuck else None)
+            return self._place(observation, pose, geometry, fault=GapCause.STUCK_CAMERA if self._stuck else None)
 
-        span_s = look.time_s - last.time_s
+        span_s = observation.time_s - last.time_s
         run_m = pose.run_m - last.pose.run_m
         if ego is None:
-            return self._reckon(look, pose, geometry, last)
+            return self._reckon(observation, pose, geometry, last)
 
         motion = self._unplaced.then(ego.motion)
         if pose.under_way and geometry.travel(motion) * MAX_HEIGHT_M < abs(run_m):
@@ -82,11 +84,13 @@ class Odometry:
                 self._unplaced = motion
                 return None
             self._stuck = True
-            return self._place(look, pose, geometry, fault=GapCause.STUCK_CAMERA)
+            return self._place(observation, pose, geometry, fault=GapCause.STUCK_CAMERA)
 
         height_m, source = self.height.current()
         if source is not HeightSource.SETTING and abs(run_m) > _NO_OVERLAP * height_m * geometry.extent(motion.shift):
-            return self._reckon(look, pose, geometry, last)  # a pattern that repeats, which would falsify the height
+            return self._reckon(
+                observation, pose, geometry, last
+            )  # a pattern that repeats, which would falsify the height
 
         # The camera swings round the antenna. The picture measures that turn better than a course does.
         bow = self._heading.bow
@@ -97,7 +101,7 @@ class Odometry:
             self._stuck = False
             self.height.travel(span_s, step_m, motion, measured=True, precise=pose.run_is_precise)
             height_m, source = self.height.current()
-            self._gait.travel(look.time_s, span_s, ego.rise * height_m)
+            self._gait.travel(observation.time_s, span_s, ego.rise * height_m)
             if not self._gait.carried:
                 self.mount.travel(step_m / bow, ego, geometry, astern)
                 if source is HeightSource.MOTION:
@@ -105,24 +109,26 @@ class Odometry:
         # Some receivers hold their position still at a boat's speeds.
         self._adrift = GroundMotion() if pose.under_way else self._adrift.then(motion)
         fault = GapCause.STUCK_RECEIVER if abs(self._adrift.shift) > _ADRIFT_AFTER_HEIGHTS else None
-        return self._place(look, pose, geometry, motion, measured=True, moving=pose.under_way, fault=fault)
+        return self._place(observation, pose, geometry, motion, measured=True, moving=pose.under_way, fault=fault)
 
-    def _reckon(self, look: FrameObservation, pose: Pose, geometry: CameraGeometry, last: OdometryStep) -> OdometryStep:
+    def _reckon(
+        self, observation: FrameObservation, pose: Pose, geometry: CameraGeometry, last: OdometryStep
+    ) -> OdometryStep:
         """The bottom could not be followed, so the receiver says how far it went."""
         run_m = pose.run_m - last.pose.run_m if pose.under_way else 0j
         bow = self._heading.bow
         turn = self._heading.reckon(pose, run_m)
         step_m = run_m + bow * self._offset_m * (turn - 1)
         motion = GroundMotion(step_m / last.rotation / self.height.current()[0], cmath.phase(turn))
-        self.height.travel(look.time_s - last.time_s, step_m, motion, measured=False, precise=False)
+        self.height.travel(observation.time_s - last.time_s, step_m, motion, measured=False, precise=False)
         # Frames that overlap well and still do not match show ripples, bubbles or drifting silt.
         should_match = abs(motion.shift) < (1 - _SURE_OVERLAP) * geometry.extent(motion.shift)
         fault = GapCause.STUCK_CAMERA if self._stuck else GapCause.NO_BOTTOM if should_match else None
-        return self._place(look, pose, geometry, motion, moving=pose.under_way, fault=fault)
+        return self._place(observation, pose, geometry, motion, moving=pose.under_way, fault=fault)
 
     def _place(
         self,
-        look: FrameObservation,
+        observation: FrameObservation,
         pose: Pose,
         geometry: CameraGeometry,
         motion: GroundMotion | None = None,
@@ -137,7 +143,7 @@ class Odometry:
         camera_m = pose.antenna_m + self._heading.bow * self._offset_m
         rotation = self._heading.bow * cmath.exp(-1j * math.radians(self.mount.yaw_deg))
         self._last = OdometryStep(
-            look.time_s, pose, camera_m, rotation, motion or GroundMotion(), measured, moving, fault, geometry
+            observation.time_s, pose, camera_m, rotation, motion or GroundMotion(), measured, moving, fault, geometry
         )
         self._unplaced = GroundMotion()
         return self._last

@@ -16,6 +16,8 @@ _JPEG_QUALITY = 80
 
 @dataclass(frozen=True)
 class Crop:
+    """A part of a frame round one crab, with the crab's box in the part's own pixels."""
+
     bgr: np.ndarray
     xyxy: np.ndarray
 
@@ -27,17 +29,19 @@ def crop(bgr: np.ndarray, xyxy: np.ndarray) -> Crop:
     return Crop(bgr[top:bottom, left:right].copy(), xyxy - np.array([left, top, left, top]))
 
 
-def sighting_picture(view: Crop | None) -> Picture | None:
-    return None if view is None else _picture(view.bgr, view.xyxy[None], _CROP_SIZE_PX)
+def sighting_picture(crab: Crop | None) -> Picture | None:
+    return None if crab is None else _picture(crab.bgr, crab.xyxy[None], _CROP_SIZE_PX)
 
 
-def frame_picture(look: FrameObservation) -> Picture | None:
-    return None if look.picture is None else _picture(look.picture, look.crabs.xyxy, _FRAME_SIZE_PX)
+def frame_picture(observation: FrameObservation) -> Picture | None:
+    return (
+        None if observation.picture is None else _picture(observation.picture, observation.crabs.xyxy, _FRAME_SIZE_PX)
+    )
 
 
-def frame_size_px(look: FrameObservation) -> tuple[int, int]:
+def frame_size_px(observation: FrameObservation) -> tuple[int, int]:
     """Of its `frame_picture`."""
-    return fitted_size(look.size_px, _FRAME_SIZE_PX)
+    return fitted_size(observation.size_px, _FRAME_SIZE_PX)
 
 
 def _picture(bgr: np.ndarray, xyxy: np.ndarray, size_px: tuple[int, int]) -> Picture:

@@ -22,7 +22,7 @@ _SAME_PASS_S = 2.0
 
 
 @dataclass
-class _Held:
+class _HeldFrame:
     picture: Picture
     size_px: tuple[int, int]
     time_s: float
@@ -35,7 +35,7 @@ class _Held:
 
 
 class StretchSampler:
-    """Of one strip."""
+    """A sampler of whole frames for the field check, over one unbroken strip of bottom."""
 
     def __init__(self, geometry: CameraGeometry, coverage: CoverageGrid) -> None:
         self._geometry = geometry
@@ -43,23 +43,33 @@ class StretchSampler:
         left, top, right, bottom = geometry.zone_xyxy
         edges = np.meshgrid(np.linspace(left, right, _GRID[1] + 1), np.linspace(top, bottom, _GRID[0] + 1))
         self._grid = np.stack(edges, axis=-1)
-        self._held: deque[_Held] = deque(maxlen=_MOST_HELD)
-        self._settled: deque[_Held] = deque(maxlen=2)
+        self._held: deque[_HeldFrame] = deque(maxlen=_MOST_HELD)
+        self._settled: deque[_HeldFrame] = deque(maxlen=2)
         self._counted: deque[Track] = deque(maxlen=200)
         self._second: int | None = None
 
-    def offer(self, look: FrameObservation, geometry: CameraGeometry, second: int) -> None:
+    def offer(self, observation: FrameObservation, geometry: CameraGeometry, second: int) -> None:
         """The first frame of each second is held, whatever it shows."""
-        if second == self._second or not (picture := frame_picture(look)):
+        if second == self._second or not (picture := frame_picture(observation)):
             return
-        self._second, camera = second, self._coverage.camera
+        self._second = second
+        camera = self._coverage.camera
         corners = geometry.to_ground(self._grid)
         falling = corners[1:, 1:] - corners[:-1, :-1]
         rising = corners[:-1, 1:] - corners[1:, :-1]
         areas = np.abs((falling.conjugate() * rising).imag) / 2
         points = camera(corners[:-1, :-1] + falling / 2)
         self._held.append(
-            _Held(picture, frame_size_px(look), look.time_s, camera, geometry, areas, points, np.zeros(_GRID, bool))
+            _HeldFrame(
+                picture,
+                frame_size_px(observation),
+                observation.time_s,
+                camera,
+                geometry,
+                areas,
+                points,
+                np.zeros(_GRID, bool),
+            )
         )
 
     def follow(self, counted: list[Track], ended: bool = False) -> None:
@@ -84,12 +94,12 @@ class StretchSampler:
         )
         return replace(held.picture, counted=asdict(stretch))
 
-    def _is_behind(self, held: _Held) -> bool:
+    def _is_behind(self, held: _HeldFrame) -> bool:
         now = _in_picture(held.points[::2, ::2], self._coverage.camera, self._geometry)
         view_xyxy = self._geometry.view_xyxy
         return not ((view_xyxy[:2] - _BEHIND < now) & (now < view_xyxy[2:] + _BEHIND)).all(axis=-1).any()
 
-    def _crabs_on(self, held: _Held) -> list[list[float]]:
+    def _crabs_on(self, held: _HeldFrame) -> list[list[float]]:
         """Each with the frame's own box where it has one, and else with one from where the crab was counted."""
         own = [np.array(box) for box in held.picture.boxes_xyxy]
         boxes = []

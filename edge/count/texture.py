@@ -8,7 +8,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class FrameTexture:
-    """The bands are float32 grey levels."""
+    """A small frame split into frequency bands, as float32 grey levels."""
 
     bgr: np.ndarray
     noise: np.ndarray

@@ -31,6 +31,8 @@ _CUT_MERIT = 0.6
 
 @dataclass
 class Track:
+    """One possible crab, followed from frame to frame."""
+
     point: complex
     """On the coverage's fixed ground."""
     variance: float
@@ -58,13 +60,15 @@ class Track:
     times_s: set[float] = field(default_factory=set)
     """Of its hits."""
 
-    def offer(self, view: GroundDetection, point: complex, score: float, candidate: VerifierCandidate | None) -> None:
-        self.scores_by_cuts.setdefault(view.cuts, []).append(score)
+    def offer(
+        self, detection: GroundDetection, point: complex, score: float, candidate: VerifierCandidate | None
+    ) -> None:
+        self.scores_by_cuts.setdefault(detection.cuts, []).append(score)
         if not candidate:
             return
-        merit = candidate.score * _CUT_MERIT**view.cuts
+        merit = candidate.score * _CUT_MERIT**detection.cuts
         if not self.candidates or merit > self.candidates[0][0]:
-            self.best = view
+            self.best = detection
             self.best_point = point
         self.candidates = sorted([*self.candidates, (merit, candidate)], key=lambda each: -each[0])[:2]
 
@@ -93,6 +97,8 @@ def strength_of(score: float, confidence: float) -> float:
 
 
 class CrabTracker:
+    """A tracker that links boxes on the fixed ground, and decides once whether each track is a crab."""
+
     def __init__(self, geometry: CameraGeometry, coverage: CoverageGrid) -> None:
         self._geometry = geometry
         self._coverage = coverage
@@ -102,48 +108,48 @@ class CrabTracker:
         self._sizes: deque[float] = deque(maxlen=15)
         """Of the last crabs that were verified and seen whole."""
 
-    def update(self, look: FrameObservation, step: OdometryStep, weight: float) -> None:
+    def update(self, observation: FrameObservation, step: OdometryStep, weight: float) -> None:
         slip = (_MEASURED_SLIP if step.measured else _RECKONED_SLIP) * self._geometry.travel(step.motion)
-        drift = slip**2 + (_WALK_PER_S * min(look.time_s - self._last_s, 1)) ** 2
-        self._last_s = look.time_s
+        drift = slip**2 + (_WALK_PER_S * min(observation.time_s - self._last_s, 1)) ** 2
+        self._last_s = observation.time_s
         for track in self._tracks:
             track.variance = min(track.variance + drift, self._geometry.short_side**2 / 36)
 
-        boxes, self._verifier = (
-            (look.shortlist.boxes, look.shortlist.verifier) if look.shortlist else (look.crabs, None)
-        )
+        shortlist = observation.shortlist
+        boxes = shortlist.boxes if shortlist else observation.crabs
+        candidates = shortlist.candidates if shortlist else {}
+        self._verifier = shortlist.verifier if shortlist else None
         near = np.flatnonzero(self._geometry.in_view(boxes.xyxy))
         boxes = boxes[near]
-        candidates = look.shortlist.candidates if look.shortlist else {}
         # A verifier knows a crab by one leg that reaches into the picture, but the crab itself is further out.
         least_size = _LEAST_SIZE_SHARE * float(np.median(self._sizes)) if self._sizes else 0.0
-        views = [project_to_ground(xyxy, look, step, least_size) for xyxy in boxes.xyxy]
-        points = self._coverage.camera(np.array([view.point for view in views]))
-        doubts = np.maximum(_STRONG_SCORE / boxes.scores, 1) ** 2 if look.shortlist else np.ones(len(boxes))
-        owners: dict[int, Track] = {}
-        for group in (np.flatnonzero(doubts == 1), np.flatnonzero(doubts > 1)):
-            free = [track for track in self._tracks if all(track is not taken for taken in owners.values())]
-            assigned = _assign([views[index] for index in group], points[group], free)
-            owners |= {int(group[row]): track for row, track in assigned.items()}
-        for index, (view, point) in enumerate(zip(views, points.tolist(), strict=True)):
-            if index not in owners:
-                track = Track(point, doubts[index] * view.variance, view, look.time_s)
+        detections = [project_to_ground(xyxy, observation, step, least_size) for xyxy in boxes.xyxy]
+        points = self._coverage.camera(np.array([detection.point for detection in detections]))
+        variance_factors = np.maximum(_STRONG_SCORE / boxes.scores, 1) ** 2 if shortlist else np.ones(len(boxes))
+        assigned_tracks: dict[int, Track] = {}
+        for group in (np.flatnonzero(variance_factors == 1), np.flatnonzero(variance_factors > 1)):
+            free = [track for track in self._tracks if all(track is not taken for taken in assigned_tracks.values())]
+            assigned = _assign([detections[index] for index in group], points[group], free)
+            assigned_tracks |= {int(group[row]): track for row, track in assigned.items()}
+        for index, (detection, point) in enumerate(zip(detections, points.tolist(), strict=True)):
+            if index not in assigned_tracks:
+                track = Track(point, variance_factors[index] * detection.variance, detection, observation.time_s)
                 self._tracks.append(track)
             else:
-                track = owners[index]
-                gain = track.variance / (track.variance + doubts[index] * view.variance)
+                track = assigned_tracks[index]
+                gain = track.variance / (track.variance + variance_factors[index] * detection.variance)
                 track.point += gain * (point - track.point)
                 track.variance *= 1 - gain
             if weight:
-                track.offer(view, point, float(boxes.scores[index]), candidates.get(int(near[index])))
-                plainer = (view.cuts, view.off_centre) < (track.best.cuts, track.best.off_centre)
-                if not look.shortlist and (plainer or not track.hits):
-                    track.best = view
+                track.offer(detection, point, float(boxes.scores[index]), candidates.get(int(near[index])))
+                plainer = (detection.cuts, detection.off_centre) < (track.best.cuts, track.best.off_centre)
+                if not shortlist and (plainer or not track.hits):
+                    track.best = detection
                 track.looks += weight
                 track.hits += 1
                 track.score_sum += float(boxes.scores[index])
-                track.times_s.add(look.time_s)
-            track.seen_s = look.time_s
+                track.times_s.add(observation.time_s)
+            track.seen_s = observation.time_s
 
     def collect(self, moving: bool) -> list[Track]:
         """The crabs whose bottom has just been judged. One that walks there at a stop is not among them."""
@@ -175,24 +181,24 @@ class CrabTracker:
         return next((each for each in sure if each.usual_score >= least_score), None)
 
     def _is_crab(self, track: Track) -> bool:
-        """It sets the track's confidence."""
+        """Decide on a track, and set its confidence."""
         track.confidence = track.score_sum / track.hits
         if not self._verifier:
             return True
         if not track.candidates or any(other.is_crab and track.repeats(other) for other in self._tracks):
             return False
-        views = [replace(each, score=track.usual_score) for _, each in track.candidates]
-        track.confidence = self._verifier.judge_track(views, track.confidence)
+        candidates = [replace(each, score=track.usual_score) for _, each in track.candidates]
+        track.confidence = self._verifier.judge_track(candidates, track.confidence)
         return track.confidence >= self._verifier.threshold
 
 
-def _assign(views: list[GroundDetection], points: np.ndarray, tracks: list[Track]) -> dict[int, Track]:
-    """The track that each view belongs to, by the view's index."""
-    if not views or not tracks:
+def _assign(detections: list[GroundDetection], points: np.ndarray, tracks: list[Track]) -> dict[int, Track]:
+    """The track that each detection belongs to, by the detection's index."""
+    if not detections or not tracks:
         return {}
     distances = np.abs(points[:, None] - np.array([track.point for track in tracks]))
-    variances = np.add.outer([view.variance for view in views], [track.variance for track in tracks])
-    sizes = np.maximum.outer([view.size for view in views], [track.best.size for track in tracks])
+    variances = np.add.outer([detection.variance for detection in detections], [track.variance for track in tracks])
+    sizes = np.maximum.outer([detection.size for detection in detections], [track.best.size for track in tracks])
     within = distances < 0.3 * sizes + 2.5 * np.sqrt(variances)
     # A likelihood, so that a vague old track cannot take a box from the one that saw the crab just now.
     costs = distances**2 / (variances + (0.1 * sizes) ** 2) / 2 + np.log(variances + (0.1 * sizes) ** 2)

@@ -21,7 +21,7 @@ _HOPELESS_LOG_ODDS = -4.5
 
 @dataclass(frozen=True)
 class Visibility:
-    """What one frame shows of the bottom, on a coarse grid of blocks."""
+    """A coarse grid of the blocks in which one frame shows the bottom."""
 
     appearance: Appearance
     weed: np.ndarray

@@ -1,5 +1,6 @@
 """The boat's detector, on the best back end that works now."""
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -11,7 +12,8 @@ from typing import TYPE_CHECKING
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
-from crabcore.translation import tr
+from crabcore.text import one_line
+from crabcore.translation import join_messages, message_from_json, tr
 from edge.detect.backends.agreement import check_agreement
 from edge.detect.backends.cpu import cpu_backend, cpu_verifier_backend
 from edge.detect.backends.tensorrt.cache import engine_path, kernels_path, read_whole
@@ -24,21 +26,24 @@ if TYPE_CHECKING:
     from edge.detect.backends.tensorrt.engine import TensorRtBackend
     from edge.detect.backends.tensorrt.kernels import CudaKernels
 
-NOT_INSTALLED = "TensorRT or pycuda is not installed"
-KERNELS_UNUSED = "frames are prepared on the CPU"
-VERIFIER_UNUSED = "the verifier runs on the CPU"
-_MEANWHILE = {"engine": "", "kernels": f"{KERNELS_UNUSED}: ", "verifier": f"{VERIFIER_UNUSED}: "}
+NOT_INSTALLED = tr("TensorRT or pycuda is not installed")
+KERNELS_UNUSED = tr("frames are prepared on the CPU")
+VERIFIER_UNUSED = tr("the verifier runs on the CPU")
+_MEANWHILE = {"kernels": KERNELS_UNUSED, "verifier": VERIFIER_UNUSED}
 _BEING_BUILT = {
-    "engine": "the TensorRT engine is being built",
-    "kernels": "the kernels are being compiled",
-    "verifier": "its TensorRT engine is being built",
+    "engine": tr("the TensorRT engine is being built"),
+    "kernels": tr("the kernels are being compiled"),
+    "verifier": tr("its TensorRT engine is being built"),
 }
 _GPU_PRECISIONS = {"auto": "fp16", "tensorrt-int8": "int8"}
 _USUAL_BUILD_S = 300.0
 
 
 class BackendManager:
-    """It uses the CPU while an engine is being built, and whenever the GPU fails. Use it from one thread."""
+    """The owner of the boat's detector, which keeps it on the best back end that works.
+
+    It uses the CPU while an engine is being built, and whenever the GPU fails. Use it from one thread.
+    """
 
     def __init__(
         self,
@@ -75,11 +80,11 @@ class BackendManager:
         if self._build is None or (status := self._build.poll()) is None:
             return
         self._build = None
-        with self._said as said:
-            said.seek(0)
-            reason = said.read().decode(errors="replace").strip().rpartition("\n")[2]
+        with self._build_output as output:
+            output.seek(0)
+            last_line = output.read().strip().rpartition(b"\n")[2]
         if status:
-            self._failures[self._building] = reason or f"the build ended with status {status}"
+            self._failures[self._building] = _build_failure(last_line, status)
         self._advance()
 
     def wait(self, progress: Progress = silent) -> None:
@@ -94,14 +99,14 @@ class BackendManager:
         """Most CUDA errors last as long as the process."""
         if self.engine:
             self.detector = self._on_cpu
-            self.fallback = f"TensorRT failed: {reason}"
+            self.fallback = tr("TensorRT failed: {reason}", reason=reason)
             self.close()
 
     def close(self) -> None:
         if self._build:
             self._build.kill()
             self._build.wait()
-            self._said.close()
+            self._build_output.close()
         self._build = None
         for part in (self.kernels, self.verifier_engine, self.engine):
             _free(part)
@@ -119,11 +124,12 @@ class BackendManager:
 
             gpu = the_gpu()
         except Exception as error:  # pycuda's and TensorRT's share no narrower base
-            self.fallback = NOT_INSTALLED if isinstance(error, ModuleNotFoundError) else f"no usable GPU: {error}"
+            missing = isinstance(error, ModuleNotFoundError)
+            self.fallback = NOT_INSTALLED if missing else tr("no usable GPU: {error}", error=error)
             return
 
         def engine_of(network: Network, precision: str) -> TensorRtBackend:
-            engine = TensorRtBackend(_whole(engine_path(folder, network, gpu.identity, precision)), precision)
+            engine = TensorRtBackend(_read_built(engine_path(folder, network, gpu.identity, precision)), precision)
             with ExitStack() as on_failure:
                 on_failure.callback(_free, engine)
                 check_agreement(model, network, engine)
@@ -133,22 +139,22 @@ class BackendManager:
         try:
             self.engine = self.engine or engine_of(model.detector, self._precision)
         except Exception as error:
-            self._mend(str(error), "engine", str(model.path), str(folder), self._precision)
+            self._fall_back(one_line(error), "engine", str(model.path), str(folder), self._precision)
             return
         try:
             if not self.kernels:
-                self.kernels = CudaKernels(_whole(kernels_path(folder, gpu.architecture)), self.engine, model.info)
+                self.kernels = CudaKernels(_read_built(kernels_path(folder, gpu.architecture)), self.engine, model.info)
                 check_kernels(self.kernels, self.engine, model.info)
             self.fallback = None
         except Exception as error:
             _free(self.kernels)
             self.kernels = None
-            self._mend(str(error), "kernels", str(folder))
+            self._fall_back(one_line(error), "kernels", str(folder))
         try:
             if model.verifier and not self.verifier_engine and not self._build:
                 self.verifier_engine = engine_of(model.verifier, "fp16")
         except Exception as error:
-            self._mend(str(error), "verifier", str(model.path), str(folder), "fp16")
+            self._fall_back(one_line(error), "verifier", str(model.path), str(folder), "fp16")
         parts = self.engine, self.kernels, self.verifier_engine
         if parts != self._in_use:  # a new detector begins a new survey
             self._in_use = parts
@@ -156,15 +162,25 @@ class BackendManager:
             verifier_backend = self.verifier_engine or self._cpu_verifier
             self.detector = Detector(model, threshold, self.engine, new_runner, verifier_backend)
 
-    def _mend(self, reason: str, part: str, *arguments: str) -> None:
+    def _fall_back(self, reason: str, part: str, *arguments: str) -> None:
+        """Say why this part is on the CPU, and start its build unless that has been tried."""
         if part in self._unbuilt:
             self._unbuilt.remove(part)
             self._building = part
             reason = _BEING_BUILT[part]
-            self._said = tempfile.TemporaryFile()  # noqa: SIM115
+            self._build_output = tempfile.TemporaryFile()  # noqa: SIM115
             command = [sys.executable, "-m", "edge.detect.backends.tensorrt.build", part, *arguments]
-            self._build = subprocess.Popen(command, stdout=self._said, stderr=subprocess.DEVNULL)
-        self.fallback = _MEANWHILE[part] + self._failures.get(part, reason)
+            self._build = subprocess.Popen(command, stdout=self._build_output, stderr=subprocess.DEVNULL)
+        reason = self._failures.get(part, reason)
+        self.fallback = join_messages(tr(": "), [_MEANWHILE[part], reason]) if part in _MEANWHILE else reason
+
+
+def _build_failure(last_line: bytes, status: int) -> str:
+    try:
+        reason = message_from_json(json.loads(last_line))
+    except ValueError:  # it crashed, and any line is TensorRT's own
+        reason = last_line.decode(errors="replace")
+    return reason or tr("the build ended with status {status}", status=status)
 
 
 def _free(part: "TensorRtBackend | CudaKernels | None") -> None:
@@ -173,7 +189,7 @@ def _free(part: "TensorRtBackend | CudaKernels | None") -> None:
             part.close()
 
 
-def _whole(path: Path) -> bytes:
+def _read_built(path: Path) -> bytes:
     if (content := read_whole(path)) is None:
         raise CrabmapError(
             Code.BACKEND_FAILED, tr("{name} has not been built; `crabmap doctor` builds it", name=path.name)

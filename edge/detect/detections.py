@@ -10,7 +10,10 @@ _NESTED_SHARE = 0.75
 
 @dataclass(frozen=True)
 class Detections:
-    """`xyxy` is in pixels, from the picture's top-left corner to its width and height."""
+    """The boxes in one picture, with their scores and classes.
+
+    `xyxy` is in pixels, from the picture's top-left corner to its width and height.
+    """
 
     xyxy: np.ndarray
     scores: np.ndarray
@@ -66,7 +69,8 @@ def nms(detections: Detections, max_iou: float, limit: int = 300) -> Detections:
     free = np.ones(len(ranked), bool)
     kept = list[int]()
     while free.any() and len(kept) < limit:
-        kept.append(best := int(free.argmax()))
+        best = int(free.argmax())
+        kept.append(best)
         across = np.minimum(right, right[best]) - np.maximum(left, left[best])
         down = np.minimum(bottom, bottom[best]) - np.maximum(top, top[best])
         shared = np.maximum(across, 0) * np.maximum(down, 0)

@@ -1,4 +1,4 @@
-"""From raw frames to the network's strongest rows: fit, enhance, pad, infer."""
+"""From raw frames to the network's rows that reach a threshold."""
 
 from collections.abc import Mapping
 from typing import Protocol
@@ -8,21 +8,26 @@ import numpy as np
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.timing import StageTimer
+from crabcore.translation import tr
 from edge.detect.backends import Backend
 from edge.detect.model_file import ModelInfo
 from edge.enhance import Enhance
 from edge.media import letterbox
 
 MOST_CAMERAS = 2
-NOT_FINITE = "the network gave numbers that are not finite; the model is damaged"
+NOT_FINITE = tr("the network gave numbers that are not finite; the model is damaged")
 
 
 class InferenceRunner(Protocol):
+    """The steps from raw frames to the network's rows: letterbox, enhance, infer, and filter by score."""
+
     def run(self, frames: Mapping[str, np.ndarray], threshold: float, timer: StageTimer) -> list[np.ndarray]:
         """For each camera's frame, the rows of `Backend.infer` that reach the threshold. It remembers each camera."""
 
 
 class CpuInferenceRunner:
+    """An `InferenceRunner` that prepares frames on the CPU, for any back end."""
+
     def __init__(self, info: ModelInfo, backend: Backend, exact: bool = False) -> None:
         """`exact` takes the reference enhancement, and not the fast one."""
         self._size_px = info.input_size_px
@@ -53,4 +58,5 @@ def require_finite(outputs: np.ndarray) -> np.ndarray:
 
 def filter_by_score(rows: np.ndarray, threshold: float) -> np.ndarray:
     rows = require_finite(rows)
-    return rows[np.flatnonzero((rows[:, 4] if rows.shape[1] == 5 else rows[:, 4:].max(axis=1)) >= threshold)]
+    scores = rows[:, 4] if rows.shape[1] == 5 else rows[:, 4:].max(axis=1)
+    return rows[np.flatnonzero(scores >= threshold)]

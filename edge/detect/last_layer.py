@@ -21,9 +21,9 @@ def sigmoid(logits: np.ndarray | float) -> np.ndarray:
 
 
 class LastLayer(BaseModel):
-    """The log odds that a box is on an animal of one class, from its crop's features and the detector's score.
+    """The verifier's last layer for one class.
 
-    It also moves the box's sides to where the features put the animal's.
+    It gives the log odds that a box is on an animal, from its crop's features and the detector's score.
     """
 
     model_config = ConfigDict(frozen=True)

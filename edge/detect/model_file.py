@@ -31,7 +31,7 @@ STARTER_PATH = STARTERS["slim"]
 
 
 class VerifierInfo(BaseModel):
-    """How a model's verifier is used. Each score here is the detector's."""
+    """The metadata of a model's verifier. Each score here is the detector's."""
 
     architecture: str
     crop_px: int = Field(ge=16, le=1024)
@@ -55,7 +55,7 @@ class VerifierInfo(BaseModel):
 
 
 class StrengthLine(BaseModel):
-    """How surely a model finds crabs, as a line over the chance of finding them. Strengths are from 0 to 1."""
+    """A line of how surely a model finds crabs, over the chance of finding them. Strengths are from 0 to 1."""
 
     intercept: FiniteFloat
     slope: FiniteFloat
@@ -80,6 +80,8 @@ class Detectability(BaseModel):
 
 
 class ModelInfo(BaseModel):
+    """The metadata of a model file."""
+
     format_version: int = FORMAT_VERSION
     architecture: str
     classes: list[str] = Field(min_length=1)
@@ -121,6 +123,8 @@ class Network:
 
 @dataclass(frozen=True)
 class ModelFile:
+    """A model file that has been read and checked."""
+
     path: Path
     content: bytes
     info: ModelInfo = field(hash=False)
@@ -186,12 +190,8 @@ def load_model(model: str | PathLike[str] | None = None, folder: Path = Path()) 
     if not path.is_file():
         path = {"starter": STARTER_PATH, **STARTERS}.get(str(model).lower(), path)
     if path.stat().st_size > MAX_BYTES:
-        raise CrabmapError(
-            Code.BOUNDARY_TOO_LARGE,
-            tr(
-                "{path} is larger than the limit of {max_bytes} MB for a model", path=path, max_bytes=MAX_BYTES // 10**6
-            ),
-        )
+        message = tr("{path} is larger than the limit of {limit} MB for a model", path=path, limit=MAX_BYTES // 10**6)
+        raise CrabmapError(Code.MODEL_INVALID, message)
     content = path.read_bytes()
     try:
         parsed = onnx.load_model_from_string(content)
@@ -205,14 +205,14 @@ def load_model(model: str | PathLike[str] | None = None, folder: Path = Path()) 
             Code.MODEL_INVALID, tr("{path} is not a crabmap model: it has no crabmap metadata", path=path)
         )
     try:
-        refuse_newer(metadata, FORMAT_VERSION, f"{path} is a model")
+        refuse_newer(metadata, FORMAT_VERSION, tr("{path} is a model", path=path))
         info = ModelInfo.model_validate_json(metadata)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
         raise CrabmapError(
             Code.MODEL_INVALID,
-            tr("{path} has damaged crabmap metadata: {where} {first}", path=path, where=where, first=first["msg"]),
+            tr("{path} has damaged crabmap metadata: {where} {why}", path=path, where=where, why=first["msg"]),
         ) from error
 
     inputs, outputs = _shapes(parsed)

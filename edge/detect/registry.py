@@ -23,6 +23,8 @@ class _Index(BaseModel):
 
 
 class ModelRegistry:
+    """The folder of a boat's installed models, with the order in which they were installed."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.engines = folder / "engines"
@@ -38,13 +40,14 @@ class ModelRegistry:
             return self.current(), None
         except CrabmapError as error:
             with suppress(CrabmapError):
-                return self._load(self._history()[:-1]), f"{error}; the model before it is counting"
-            return load_model(), f"{error}; the starter is counting"
+                return self._load(self._history()[:-1]), tr("{error}; the model before it is counting", error=error)
+            return load_model(), tr("{error}; the starter is counting", error=error)
 
     def install(self, model: ModelFile) -> None:
         history = [each for each in self._history() if each != model.sha256]
         write_bytes(self._path(model.sha256), model.content)
-        self._switch(kept := [*history, model.sha256][-_KEPT:])
+        kept = [*history, model.sha256][-_KEPT:]
+        self._switch(kept)
         if dropped := history[: 1 - _KEPT]:
             # Models share engines: a retrained one has the starter's verifier.
             for digest in self._digests([[each] for each in dropped]) - self._digests([[], *([each] for each in kept)]):
@@ -89,11 +92,12 @@ class ModelRegistry:
         if not self._index.exists():
             return []
         try:
-            refuse_newer(content := self._index.read_bytes(), FORMAT_VERSION, f"{self._index} is a list of models")
+            content = self._index.read_bytes()
+            refuse_newer(content, FORMAT_VERSION, tr("{path} is a list of models", path=self._index))
             return _Index.model_validate_json(content).history
         except ValidationError:
             raise CrabmapError(
-                Code.MODEL_INVALID, tr("{index} is damaged; delete it and install the model again", index=self._index)
+                Code.MODEL_INVALID, tr("{path} is damaged; delete it and install the model again", path=self._index)
             ) from None
 
     def _switch(self, history: list[str]) -> None:

@@ -12,6 +12,8 @@ BACKENDS: tuple[str, ...] = get_args(BackendChoice)
 
 
 class DetectorSettings(BaseModel):
+    """The `[detector]` section of the settings file."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     model: str | None = None

@@ -20,7 +20,7 @@ _DECIDED_LOGITS = 2.5
 
 
 class VerifierFailed(Exception):
-    """What a back end raises for a fault that the count should outlive. The bottom in question is then not credited."""
+    """A failure of the verifier that the count should outlive. The bottom in question is then not credited."""
 
 
 def square_crop(bgr: np.ndarray, xyxy: np.ndarray, side_px: int, context: float) -> np.ndarray:
@@ -118,7 +118,7 @@ class Verifier:
 
 @dataclass(frozen=True)
 class Proposals(Detections):
-    """A frame's boxes before they are verified. Its own are the likely ones, which suit a picture for a person."""
+    """A frame's boxes before they are verified. `xyxy` has the likely ones, which suit a picture for a person."""
 
     shortlist: Detections
     """All that are to be tracked, the likely ones included."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from crabcore.errors import CrabmapError
+from crabcore.text import one_line
 from crabcore.timing import StageTimer
 from edge.detect.backends import Backend
 from edge.detect.detections import Detections
@@ -60,7 +60,7 @@ class _StageGuard:
         try:
             yield
         except Exception as error:  # back ends' errors share no narrower base
-            self.error = _one_line(error)
+            self.error = one_line(error)
             self.consecutive_failures += 1
             raise self._failure_type from error
         self.error = None
@@ -76,9 +76,3 @@ class _GuardedBackend:
     def infer(self, pictures: np.ndarray) -> np.ndarray:
         with self._guard.running():
             return require_finite(self._backend.infer(pictures))
-
-
-def _one_line(error: Exception) -> str:
-    if isinstance(error, CrabmapError) and "\n" not in error.problem:
-        return error.problem
-    return " ".join(str(error).split())

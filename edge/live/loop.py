@@ -41,6 +41,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class LoopComponents:
+    """The devices and workers that the live loop uses."""
+
     cameras: Sequence[LiveCamera]
     link: Link
     backends: BackendManager
@@ -51,7 +53,7 @@ class LoopComponents:
 
 
 class CameraStats:
-    """What the loop remembers of one camera, on the monotonic clock."""
+    """The timings of one camera's recent frames, on the monotonic clock."""
 
     def __init__(self) -> None:
         self.missed_s = self.unfrozen_s = -float("inf")
@@ -62,6 +64,8 @@ class CameraStats:
 
 
 class LiveLoop:
+    """The live loop, which takes frames and fixes as they come, and counts them into surveys."""
+
     def __init__(
         self,
         parts: LoopComponents,
@@ -149,22 +153,22 @@ class LiveLoop:
             for time_s in (start_s, self.now() + offset_s - camera.latency_s - _MISS_AGE_S):
                 self.trip.add(MissedFrame(camera.name, time_s, GapCause.NO_FIX))
 
-    def _watch(self, camera: LiveCamera, shots: list[CapturedFrame]) -> list[Frame]:
+    def _watch(self, camera: LiveCamera, captures: list[CapturedFrame]) -> list[Frame]:
         """Returns the frames that can be counted."""
         name = camera.settings.name
         now_s = self.now()
         fault = camera.fault
         watch = self.watches[name]
         offset_s = self.clock.offset_s
-        watch.captures_s += [shot.capture_s for shot in shots]
-        if shots:
-            self.preview.see(name, now_s, shots[-1].bgr)
+        watch.captures_s += [capture.capture_s for capture in captures]
+        if captures:
+            self.preview.see(name, now_s, captures[-1].bgr)
         if self.trip is None or offset_s is None:
             return []
-        if not shots and fault and now_s - watch.missed_s >= _MISS_EVERY_S:
+        if not captures and fault and now_s - watch.missed_s >= _MISS_EVERY_S:
             watch.missed_s = now_s
             self._pass_on(MissedFrame(name, now_s + offset_s - camera.settings.latency_s - _MISS_AGE_S, fault.cause))
-        frames = [Frame(name, shot.capture_s + offset_s, shot.bgr) for shot in shots]
+        frames = [Frame(name, capture.capture_s + offset_s, capture.bgr) for capture in captures]
         for frame in frames:
             self._record(frame)
         return frames

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from edge.nav.pose import MIN_SPEED_M_S
 from edge.pipeline import Frame
 from edge.recording.format import Manifest
@@ -27,10 +28,12 @@ _LINGER_S = 60.0
 
 
 class Recorder:
+    """The thread that records frames and the link while the boat is under way."""
+
     def __init__(self, root: Path, settings: RecordingSettings) -> None:
         self.problem: str | None = None
         self._root = root
-        self._space = DiskQuota(root, settings)
+        self._quota = DiskQuota(root, settings)
         self._queue: queue.Queue[Event | Manifest | None] = queue.Queue()
         self._frames = threading.Semaphore(_MOST_FRAMES_WAITING)
         self._writer: RecordingWriter | None = None
@@ -64,7 +67,7 @@ class Recorder:
         while (item := self._queue.get()) is not None:
             if isinstance(item, Manifest):
                 self._pause()
-                self._writer = RecordingWriter(self._root, item, self._space)
+                self._writer = RecordingWriter(self._root, item, self._quota)
                 self._now_s = self._under_way_s = self._failed_s = -math.inf
             else:
                 self._write(item)
@@ -88,7 +91,8 @@ class Recorder:
                 self._writer.add(event)
                 self.problem = None
             except (CrabmapError, OSError) as error:
-                self.problem, self._failed_s = f"nothing is being recorded: {error}", self._now_s
+                self.problem = tr("nothing is being recorded: {error}", error=error)
+                self._failed_s = self._now_s
                 self._pause()
 
     def _pause(self) -> None:

@@ -26,7 +26,10 @@ _SLOW_AFTER_S = 1.0
 
 
 class LiveSurvey:
-    """`settings` is the settings file as it is to be stored."""
+    """A survey that is being counted live, and stored as it grows.
+
+    `settings` is the settings file as it is to be stored.
+    """
 
     def __init__(
         self,
@@ -60,7 +63,8 @@ class LiveSurvey:
         """Each camera's latest row."""
         self._survey = SurveyAppender(db, survey)
         self._store_writer = store_writer
-        self._pipeline = LivePipeline(build_pipeline(cameras, detector, finder=self.finder))
+        self._pipeline = build_pipeline(cameras, detector, finder=self.finder)
+        self._live_pipeline = LivePipeline(self._pipeline)
         self._counted_s = {each.name: math.inf for each in cameras}
 
     @property
@@ -69,7 +73,7 @@ class LiveSurvey:
         return self.finder.error
 
     def add(self, *events: Event) -> None:
-        self._keep(self._pipeline.add(*events))
+        self._store(self._live_pipeline.add(*events))
 
     def count(self, arrivals: list[list[Frame]]) -> dict[str, FrameObservation]:
         """Count the newest of each camera's new frames, as one batch, and return those that were searched."""
@@ -84,23 +88,26 @@ class LiveSurvey:
             self.add(*(MissedFrame(frame.camera, frame.time_s, GapCause.FAILED_DETECTOR) for frame in newest))
         searched = {}
         for frame in newest:
-            observation = self._pipeline.pipeline.latest_observation(frame.camera)
+            observation = self._pipeline.latest_observation(frame.camera)
             if observation and observation.time_s == frame.time_s:
                 searched[frame.camera] = observation
         return searched
 
     def finish(self) -> None:
-        self._keep(self._pipeline.finish())
+        self._store(self._live_pipeline.finish())
 
     def contradictions(self) -> list[str]:
-        return self._pipeline.pipeline.contradictions()
+        return self._pipeline.contradictions()
 
     def conditions(self, camera: str) -> ViewingConditions | None:
-        return self._pipeline.pipeline.conditions(camera)
+        return self._pipeline.conditions(camera)
 
     def is_frozen(self, camera: str) -> bool:
-        return isinstance(last := self.last.get(camera), Gap) and last.cause is GapCause.STUCK_CAMERA
+        last = self.last.get(camera)
+        return isinstance(last, Gap) and last.cause is GapCause.STUCK_CAMERA
 
-    def _keep(self, records: list[Record]) -> None:
-        self.last |= {record.camera: self.report.tally(record) for record in records}
+    def _store(self, records: list[Record]) -> None:
+        for record in records:
+            self.report.tally(record)
+            self.last[record.camera] = record
         self._store_writer.add(self._survey, records)

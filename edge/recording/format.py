@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, TypeAdapter, 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.translation import tr
+from crabcore.versions import refuse_newer
 from edge.camera.settings import CameraSettings
 from maps.records import GapCause
 
@@ -19,12 +20,9 @@ _OF_A_SEGMENT = re.compile(r"(\d{6,})\.(jsonl|camera\d\.mjpeg)")
 _MAX_MANIFEST_BYTES = 1_000_000
 
 
-class _Versioned(BaseModel):
-    format: Literal["crabmap-recording"]
-    format_version: int
+class Manifest(BaseModel):
+    """The contents of a recording's `manifest.json`."""
 
-
-class Manifest(_Versioned):
     format: Literal["crabmap-recording"] = "crabmap-recording"
     format_version: int = FORMAT_VERSION
     survey_id: str
@@ -45,11 +43,15 @@ class _Line(BaseModel):
 
 
 class LinkLine(_Line):
+    """A journal line with bytes from the receiver or autopilot."""
+
     kind: Literal["link"] = "link"
     base64: str
 
 
 class FrameLine(_Line):
+    """A journal line that says where one frame's JPEG is."""
+
     kind: Literal["frame"] = "frame"
     camera: NonNegativeInt
     offset: NonNegativeInt
@@ -58,7 +60,7 @@ class FrameLine(_Line):
 
 
 class MissLine(_Line):
-    """With no cause, it is a frame that the boat counted and could not record."""
+    """A journal line for a moment with no frame. With no cause, the boat counted the frame and could not record it."""
 
     kind: Literal["miss"] = "miss"
     camera: NonNegativeInt
@@ -100,18 +102,8 @@ def recordings_in(folder: Path) -> list[Path]:
 def read_manifest(folder: Path) -> Manifest:
     content = (folder / MANIFEST).read_bytes()
     try:
-        if (version := _Versioned.model_validate_json(content).format_version) > FORMAT_VERSION:
-            raise CrabmapError(
-                Code.RECORDING_UNUSABLE,
-                tr(
-                    "{folder} is a recording of format {version}, from a newer crabmap; upgrade crabmap",
-                    folder=folder,
-                    version=version,
-                ),
-            )
+        refuse_newer(content, FORMAT_VERSION, tr("{path} is a recording", path=folder))
         return Manifest.model_validate_json(content)
     except ValidationError as error:
-        raise CrabmapError(
-            Code.RECORDING_UNUSABLE,
-            tr("{folder} is damaged: {error}", folder=folder / MANIFEST, error=error.errors()[0]["msg"]),
-        ) from None
+        message = tr("{path} is damaged: {why}", path=folder / MANIFEST, why=error.errors()[0]["msg"])
+        raise CrabmapError(Code.RECORDING_UNUSABLE, message) from None

@@ -15,6 +15,8 @@ _DESPERATE_SHARE = 0.1
 
 
 class DiskQuota:
+    """The disk space that recordings may take, which it keeps by deleting the oldest."""
+
     def __init__(self, root: Path, settings: RecordingSettings) -> None:
         self._root = root
         self._cap = settings.max_gb * 1e9
@@ -51,10 +53,7 @@ class DiskQuota:
                 with suppress(OSError):
                     folder.rmdir()
         if not fits:
-            raise CrabmapError(
-                Code.RECORDING_UNUSABLE,
-                tr(
-                    "the last {reserve:g} GB of the disk is kept for the store; free some space",
-                    reserve=self._reserve / 1000000000.0,
-                ),
+            message = tr(
+                "the last {gb:g} GB of the disk is kept for the store; free some space", gb=self._reserve / 1e9
             )
+            raise CrabmapError(Code.RECORDING_FAILED, message)

@@ -4,6 +4,7 @@ import base64
 import math
 import zlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from crabcore.progress import Progress, silent
 from crabcore.translation import tr
 from edge.nav.clock import is_timely
 from edge.pipeline import Frame, MissedFrame
-from edge.recording.format import LINES, FrameLine, LinkLine, journal_path, read_manifest, segments, video_path
+from edge.recording.format import LINES, FrameLine, Line, LinkLine, journal_path, read_manifest, segments, video_path
 from edge.survey.live_pipeline import Event
 from firmware_bridge.decoder import MAVLINK_HINT, LinkChunk, LinkDecoder, has_mavlink
 from firmware_bridge.readings import Fix
@@ -27,11 +28,22 @@ _LINK_HOLE_S = 1.5
 _FRAME_HOLE_S = 0.5
 """Frames that were lost for less than this cost no bottom."""
 
-_Entry = LinkChunk | MissedFrame | tuple[str, float, bytes | None] | None
-"""A tuple is a camera, a time, and a JPEG if it is whole. None is a damaged line."""
+
+@dataclass(frozen=True)
+class _RecordedFrame:
+    camera: str
+    time_s: float
+    jpeg: bytes | None
+    """None if it was not recorded, or is damaged."""
+
+
+_Entry = LinkChunk | MissedFrame | _RecordedFrame | None
+"""None is a damaged line."""
 
 
 class Recording:
+    """A recording on disk, opened for reading."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.manifest = read_manifest(folder)
@@ -39,18 +51,20 @@ class Recording:
         self._segments = [number for number in segments(folder) if journal_path(folder, number).exists()]
 
     def events(self, progress: Progress = silent) -> Iterator[Event]:
-        """As the boat had them."""
-        for entry in self._entries("Counting", progress):
+        """The frames, misses and link data, in the order in which the boat had them."""
+        for entry in self._entries(tr("Counting"), progress):
             if isinstance(entry, LinkChunk | MissedFrame):
                 yield entry
-            elif entry and entry[2]:
-                yield Frame(entry[0], entry[1], cv2.imdecode(np.frombuffer(entry[2], np.uint8), cv2.IMREAD_COLOR))
+            elif entry and entry.jpeg:
+                yield Frame(
+                    entry.camera, entry.time_s, cv2.imdecode(np.frombuffer(entry.jpeg, np.uint8), cv2.IMREAD_COLOR)
+                )
 
     def jpegs(self, camera: str) -> Iterator[tuple[float, bytes]]:
-        """With their times from the survey's start."""
+        """One camera's whole frames, with their times from the survey's start."""
         for entry in self._entries("", silent):
-            if isinstance(entry, tuple) and entry[0] == camera and entry[2]:
-                yield entry[1] - self.manifest.start_s, entry[2]
+            if isinstance(entry, _RecordedFrame) and entry.camera == camera and entry.jpeg:
+                yield entry.time_s - self.manifest.start_s, entry.jpeg
 
     def spans_s(self, progress: Progress = silent) -> dict[str, Spans]:
         """For each camera, the whole seconds that the recording covers with both pictures and link."""
@@ -58,7 +72,7 @@ class Recording:
         filmed = {camera: _Runs() for camera in self.cameras}
         arrival_s = -math.inf
         received = False
-        for entry in self._entries("Checking the recording", progress):
+        for entry in self._entries(tr("Checking the recording"), progress):
             if entry is None or (isinstance(entry, LinkChunk) and entry.arrival_s - arrival_s > _LINK_HOLE_S):
                 for runs in (linked, *filmed.values()):
                     runs.lose(within_s=0)
@@ -68,16 +82,14 @@ class Recording:
                 for each in entry.heard:
                     if isinstance(each.reading, Fix) and is_timely(each):
                         linked.add(each.reading.time_s)
-            elif isinstance(entry, MissedFrame):
+            elif isinstance(entry, MissedFrame) or (entry and entry.jpeg):
                 filmed[entry.camera].add(entry.time_s)
-            elif entry and entry[2]:
-                filmed[entry[0]].add(entry[1])
             elif entry:
-                filmed[entry[0]].lose(within_s=_FRAME_HOLE_S)
+                filmed[entry.camera].lose(within_s=_FRAME_HOLE_S)
         if received and not linked.spans_s and not has_mavlink():
             raise CrabmapError(
                 Code.RECORDING_UNUSABLE,
-                tr("{folder} holds no NMEA fix; {mavlink_hint}", folder=self.folder, mavlink_hint=MAVLINK_HINT),
+                tr("{folder} holds no NMEA fix; {hint}", folder=self.folder, hint=MAVLINK_HINT),
             )
         shared = {camera: _whole_seconds(runs.spans_s, linked.spans_s) for camera, runs in filmed.items()}
         return {camera: spans for camera, spans in shared.items() if spans}
@@ -91,20 +103,22 @@ class Recording:
             for index, text in enumerate(texts):
                 progress(task, (done + index / len(texts)) / len(self._segments))
                 try:
-                    line = LINES.validate_json(text)
-                    if isinstance(line, LinkLine):
-                        entry: _Entry = decoder.feed(base64.b64decode(line.base64), line.time_s)
-                    elif isinstance(line, FrameLine):
-                        jpeg = contents[line.camera][line.offset : line.offset + line.size]
-                        entry = self.cameras[line.camera], line.time_s, jpeg if zlib.crc32(jpeg) == line.crc32 else None
-                    else:
-                        camera = self.cameras[line.camera]
-                        entry = (
-                            MissedFrame(camera, line.time_s, line.cause) if line.cause else (camera, line.time_s, None)
-                        )
+                    entry = self._entry(LINES.validate_json(text), decoder, contents)
                 except (ValueError, IndexError):
                     entry = None
                 yield entry
+
+    def _entry(self, line: Line, decoder: LinkDecoder, videos: list[bytes]) -> _Entry:
+        if isinstance(line, LinkLine):
+            return decoder.feed(base64.b64decode(line.base64), line.time_s)
+        camera = self.cameras[line.camera]
+        if isinstance(line, FrameLine):
+            jpeg = videos[line.camera][line.offset : line.offset + line.size]
+            is_whole = zlib.crc32(jpeg) == line.crc32
+            return _RecordedFrame(camera, line.time_s, jpeg if is_whole else None)
+        if line.cause:
+            return MissedFrame(camera, line.time_s, line.cause)
+        return _RecordedFrame(camera, line.time_s, None)
 
 
 class RecordedCamera:

@@ -25,12 +25,15 @@ class UnrecordedFrame(MissedFrame):
 
 
 class RecordingWriter:
-    def __init__(self, root: Path, manifest: Manifest, space: DiskQuota) -> None:
+    """A writer of one survey's recording, in segments."""
+
+    def __init__(self, root: Path, manifest: Manifest, quota: DiskQuota) -> None:
         self.folder = root / f"{utc_datetime(manifest.start_s):%Y%m%dT%H%M%SZ}-{manifest.survey_id[:8]}"
         self._manifest = manifest
-        self._space = space
+        self._quota = quota
         self._cameras = [camera.name for camera in manifest.cameras]
-        self._open, self._files = ExitStack(), list[BinaryIO]()
+        self._open = ExitStack()
+        self._files: list[BinaryIO] = []
         """A video for each camera, and last the journal."""
         self._segment = 0
         self._bytes = 0
@@ -40,7 +43,7 @@ class RecordingWriter:
         """After an error, call `end_segment`. A later event then begins a new one."""
         time_s = event.arrival_s if isinstance(event, LinkChunk) else event.time_s
         jpeg = encode(event.bgr, ".jpg", _JPEG_QUALITY) if isinstance(event, Frame) else b""
-        if time_s - self._began_s >= _SEGMENT_S or self._bytes + len(jpeg) >= self._space.segment_bytes:
+        if time_s - self._began_s >= _SEGMENT_S or self._bytes + len(jpeg) >= self._quota.segment_bytes:
             self.end_segment()
         if not self._files:
             self._begin_segment(time_s)
@@ -50,7 +53,7 @@ class RecordingWriter:
         if time_s - self._synced_s >= _SYNC_EVERY_S:
             self._synced_s = time_s
             self._sync()
-            if self._space.is_short():
+            if self._quota.is_short():
                 self.end_segment()
 
     def end_segment(self) -> None:
@@ -73,11 +76,11 @@ class RecordingWriter:
         return FrameLine(time_s=event.time_s, camera=camera, offset=offset, size=len(jpeg), crc32=zlib.crc32(jpeg))
 
     def _begin_segment(self, time_s: float) -> None:
-        self._space.make_room(self.folder)
+        self._quota.make_room(self.folder)
         if not (self.folder / MANIFEST).exists():
             write_text(self.folder / MANIFEST, self._manifest.model_dump_json(indent=1))
             sync_folder(self.folder.parent)
-        self._segment = self._segment + 1
+        self._segment += 1
         self._bytes = 0
         self._began_s = time_s
         paths = [video_path(self.folder, self._segment, camera) for camera in range(len(self._cameras))]

@@ -44,14 +44,14 @@ def straight_run() -> Iterator[Fix]:
 
 
 class FrameTimer:
-    """Every stage on every frame, from the decoded picture to the counted crabs."""
+    """A timer of every stage of a frame, from the decoded picture to the counted crabs."""
 
     def __init__(self, detector: Detector) -> None:
         self.times_ms: dict[str, list[float]] = defaultdict(list)
-        self._pipeline = build_pipeline([_CAMERA], detector, True, self._timer)
+        self._pipeline = build_pipeline([_CAMERA], detector, True, self._end_stage)
         self._fixes = straight_run()
         self._fixed_s = -math.inf
-        self._laps_s = dict.fromkeys(STAGES, 0.0)
+        self._stage_times_s = dict.fromkeys(STAGES, 0.0)
         self._last_s = 0.0
 
     def time(self, frames: Iterable[tuple[float, np.ndarray]]) -> None:
@@ -60,16 +60,16 @@ class FrameTimer:
             while self._fixed_s <= time_s:
                 fixes.append(next(self._fixes))
                 self._fixed_s = fixes[-1].time_s
-            self._laps_s = dict.fromkeys(STAGES, 0.0)
+            self._stage_times_s = dict.fromkeys(STAGES, 0.0)
             started_s = self._last_s = time.perf_counter()
             self._pipeline.step([Frame(_CAMERA.name, time_s, bgr)], fixes)
-            for stage, spent_s in (self._laps_s | {"frame": time.perf_counter() - started_s}).items():
+            for stage, spent_s in (self._stage_times_s | {"frame": time.perf_counter() - started_s}).items():
                 self.times_ms[stage].append(1000 * spent_s)
 
-    def _timer(self, stage: str) -> None:
+    def _end_stage(self, stage: str) -> None:
         before_s = self._last_s
         self._last_s = time.perf_counter()
-        self._laps_s[stage] += self._last_s - before_s
+        self._stage_times_s[stage] += self._last_s - before_s
 
     def figures(self) -> dict[str, float]:
         """The median and the 95th percentile of each stage, and of the whole frame."""
@@ -86,7 +86,7 @@ def bench(video: Video, detector: Detector, most_frames: int, progress: Progress
     frames = video.frames(most=most_frames)
     total = min(most_frames, max(1, round(video.duration_s * video.fps)))
     if (first := next(frames, None)) is None:
-        raise CrabmapError(Code.OPTION_INVALID, tr("{path} holds no frame that can be decoded", path=video.path))
+        raise CrabmapError(Code.MEDIA_UNREADABLE, tr("{path} holds no frame that can be decoded", path=video.path))
     size_px = size_of(first[1])
     length = max(1, min(_RUN_FRAMES, _RUN_BYTES // first[1].nbytes))
     again = itertools.chain([first], frames)

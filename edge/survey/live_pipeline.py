@@ -16,6 +16,8 @@ Event = LinkChunk | Frame | MissedFrame
 
 
 class LivePipeline:
+    """A `Pipeline` behind the rules for a live link: it drops untimely readings, and names the link's faults."""
+
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline = pipeline
         self._last_s: dict[str, float] = {}
@@ -25,11 +27,12 @@ class LivePipeline:
         self._silences: deque[tuple[float, float, GapCause]] = deque(maxlen=10)
 
     def add(self, *events: Event) -> list[Record]:
-        """At most one for each camera."""
+        """Take link data, and at most one frame or miss for each camera."""
         chunks = [each for each in events if isinstance(each, LinkChunk)]
         for chunk in chunks:
             self._note_silence(chunk)
-        frames = [e for e in events if not isinstance(e, LinkChunk) and e.time_s > self._last_s.get(e.camera, 0)]
+        frames = [event for event in events if not isinstance(event, LinkChunk)]
+        frames = [frame for frame in frames if frame.time_s > self._last_s.get(frame.camera, 0)]
         readings = [each.reading for chunk in chunks for each in chunk.heard if is_timely(each)]
         records = self.pipeline.step(frames, readings)
         self._last_s |= {frame.camera: frame.time_s for frame in frames}

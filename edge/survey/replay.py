@@ -31,7 +31,7 @@ _BATCH_SPAN_S = 0.2
 
 @dataclass(frozen=True)
 class CameraVideo:
-    """One camera's video."""
+    """One camera's video, with the time at which it starts."""
 
     camera: CameraSettings
     video: Video
@@ -43,15 +43,15 @@ class CameraVideo:
         return self.start_s + (self.most_frames / self.video.fps if self.most_frames else self.video.duration_s)
 
 
-class _Reel:
-    """A take's next frame to be counted, which another thread decodes while the one before is counted."""
+class _FramePrefetcher:
+    """A video's next frame to be counted, which another thread decodes while the one before is counted."""
 
-    def __init__(self, take: CameraVideo, pipeline: Pipeline, pool: Executor) -> None:
-        self._take = take
+    def __init__(self, source: CameraVideo, pipeline: Pipeline, pool: Executor) -> None:
+        self._source = source
         self._pipeline = pipeline
         self._pool = pool
         self._due_s = -math.inf
-        self._frames = take.video.frames(lambda time_s: take.start_s + time_s >= self._due_s, take.most_frames)
+        self._frames = source.video.frames(lambda time_s: source.start_s + time_s >= self._due_s, source.most_frames)
         self.next = pool.submit(self._decode)
 
     def move_past(self, frame: Frame) -> None:
@@ -59,9 +59,9 @@ class _Reel:
         self.next = self._pool.submit(self._decode)
 
     def _decode(self) -> Frame | None:
-        name = self._take.camera.name
+        name = self._source.camera.name
         for time_s, bgr in self._frames:
-            return self._pipeline.prepare(Frame(name, self._take.start_s + time_s, bgr))
+            return self._pipeline.prepare(Frame(name, self._source.start_s + time_s, bgr))
         return None
 
 
@@ -76,7 +76,7 @@ def first_fix_s(log: NmeaLog) -> float:
 
 
 def replay(
-    takes: Sequence[CameraVideo],
+    sources: Sequence[CameraVideo],
     log: NmeaLog,
     detector: Detector,
     db: Db,
@@ -86,29 +86,33 @@ def replay(
 ) -> SurveyReport:
     """The survey is stored whole once the last frame is counted. Until then the store is not touched."""
     check_writable(db)
-    _check_shared_time(takes, log, progress)
-    pipeline = build_pipeline([take.camera for take in takes], detector)
-    footage = [Footage(take.camera.name, take.video.fingerprint(), take.start_s, take.end_s) for take in takes]
+    _check_shared_time(sources, log, progress)
+    pipeline = build_pipeline([source.camera for source in sources], detector)
+    footage = [
+        Footage(source.camera.name, source.video.fingerprint(), source.start_s, source.end_s) for source in sources
+    ]
     survey = survey_by(detector, boat, settings, footage)
-    return store_survey(survey, counted(pipeline, takes, log.readings(), progress), pipeline, detector, db)
+    return store_survey(survey, counted(pipeline, sources, log.readings(), progress), pipeline, detector, db)
 
 
 def counted(
-    pipeline: Pipeline, takes: Sequence[CameraVideo], readings: Iterable[Reading], progress: Progress = silent
+    pipeline: Pipeline, sources: Sequence[CameraVideo], readings: Iterable[Reading], progress: Progress = silent
 ) -> Iterator[Record]:
     """The same records as if the pipeline were handed every frame."""
-    start_s = min(take.start_s for take in takes)
-    end_s = max(take.end_s for take in takes)
+    start_s = min(source.start_s for source in sources)
+    end_s = max(source.end_s for source in sources)
     margin_s = 2 * MAX_READING_GAP_S
     readings = (reading for reading in readings if start_s - margin_s < reading.time_s < end_s + margin_s)
     reading = next(readings, None)
-    with ThreadPoolExecutor(len(takes), "decoder") as pool:
-        reels = [_Reel(take, pipeline, pool) for take in takes]
-        while waiting := {reel: frame for reel in reels if (frame := reel.next.result())}:
+    with ThreadPoolExecutor(len(sources), "decoder") as pool:
+        prefetchers = [_FramePrefetcher(source, pipeline, pool) for source in sources]
+        while waiting := {prefetcher: frame for prefetcher in prefetchers if (frame := prefetcher.next.result())}:
             time_s = min(frame.time_s for frame in waiting.values())
-            batch = {reel: frame for reel, frame in waiting.items() if frame.time_s < time_s + _BATCH_SPAN_S}
-            for reel, frame in batch.items():
-                reel.move_past(frame)
+            batch = {
+                prefetcher: frame for prefetcher, frame in waiting.items() if frame.time_s < time_s + _BATCH_SPAN_S
+            }
+            for prefetcher, frame in batch.items():
+                prefetcher.move_past(frame)
             due = []
             while reading and reading.time_s <= time_s + _BATCH_SPAN_S + MAX_READING_GAP_S:
                 due.append(reading)
@@ -131,39 +135,37 @@ def _fix_times_s(log: NmeaLog, progress: Progress = silent) -> Iterator[float]:
         )
 
 
-def _check_shared_time(takes: Sequence[CameraVideo], log: NmeaLog, progress: Progress) -> None:
-    unplaced = list(takes)
+def _check_shared_time(sources: Sequence[CameraVideo], log: NmeaLog, progress: Progress) -> None:
+    unplaced = list(sources)
     first_s = math.inf
     last_s = -math.inf
     for before_s, after_s in pairwise(_fix_times_s(log, progress)):
         first_s = min(first_s, before_s, after_s)
         last_s = max(last_s, before_s, after_s)
         if 0 < after_s - before_s <= MAX_READING_GAP_S:
-            unplaced = [take for take in unplaced if not (take.start_s < after_s and before_s < take.end_s)]
+            unplaced = [source for source in unplaced if not (source.start_s < after_s and before_s < source.end_s)]
             if not unplaced:
                 return
-    take = unplaced[0]
-    filmed = f"{iso_utc(take.start_s)} to {iso_utc(take.end_s)}"
-    if first_s <= last_s and (take.end_s <= first_s or last_s <= take.start_s):
-        raise CrabmapError(
-            Code.TRACK_UNUSABLE,
-            tr(
-                "{path} ({filmed}) and {path2} ({first_s} to {last_s}) share no time; check the start and its "
-                "time zone",
-                path=take.video.path,
-                filmed=filmed,
-                path2=log.path,
-                first_s=iso_utc(first_s),
-                last_s=iso_utc(last_s),
-            ),
-        )
-    raise CrabmapError(
-        Code.TRACK_UNUSABLE,
-        tr(
-            "{path} has no usable fixes within {max_reading_gap_s} s of each other while {path2} runs ({filmed})",
-            path=log.path,
-            max_reading_gap_s=MAX_READING_GAP_S,
-            path2=take.video.path,
+    source = unplaced[0]
+    filmed = _period(source.start_s, source.end_s)
+    if first_s <= last_s and (source.end_s <= first_s or last_s <= source.start_s):
+        message = tr(
+            "{video} ({filmed}) and {log} ({logged}) share no time; check the start and its time zone",
+            video=source.video.path,
             filmed=filmed,
-        ),
-    )
+            log=log.path,
+            logged=_period(first_s, last_s),
+        )
+    else:
+        message = tr(
+            "{log} has no usable fixes within {seconds} s of each other while {video} runs ({filmed})",
+            log=log.path,
+            seconds=MAX_READING_GAP_S,
+            video=source.video.path,
+            filmed=filmed,
+        )
+    raise CrabmapError(Code.TRACK_UNUSABLE, message)
+
+
+def _period(start_s: float, end_s: float) -> str:
+    return tr("{start} to {end}", start=iso_utc(start_s), end=iso_utc(end_s))

@@ -1,4 +1,4 @@
-"""What a replay, a recording's replay and a live trip share: the survey, and the report of it."""
+"""What a replay, a recording's replay and a live survey share: the survey, and the report of it."""
 
 import uuid
 from collections.abc import Iterator
@@ -17,6 +17,8 @@ from maps.store.write import add_survey
 
 @dataclass
 class SurveyReport:
+    """The totals of one survey, as it was counted and stored."""
+
     survey_id: str
     model_path: Path
     crabs_seen: int = 0

@@ -6,6 +6,8 @@ import numpy as np
 
 
 class Backend(Protocol):
+    """A runtime that runs one network."""
+
     name: str
 
     def infer(self, pictures: np.ndarray) -> np.ndarray:

@@ -46,38 +46,33 @@ def check_agreement(model: ModelFile, network: Network, backend: Backend) -> Non
     expected = OnnxRuntimeBackend(network, threads=1).infer(pictures)
     found = backend.infer(pictures)
     if found.shape != expected.shape or not np.isfinite(found).all():
-        raise CrabmapError(
-            Code.BACKEND_FAILED,
-            tr(
-                "{name} gives no usable {detects} on the built-in picture",
-                name=backend.name,
-                detects="boxes" if detects else "features",
-            ),
-        )
+        outputs = tr("boxes") if detects else tr("features")
+        message = tr("{name} gives no usable {outputs} on the built-in picture", name=backend.name, outputs=outputs)
+        raise CrabmapError(Code.BACKEND_FAILED, message)
     allowance = _ALLOWANCES.get(backend.name.rpartition("-")[2], 1)
-    if errors := (_box_errors if detects else _feature_errors)(expected, found, allowance):
-        raise CrabmapError(
-            Code.BACKEND_FAILED,
-            tr(
-                "{name} disagrees with ONNX Runtime on the built-in picture, by {errors}",
-                name=backend.name,
-                errors=errors,
-            ),
+    compare = _box_errors if detects else _feature_errors
+    if errors := compare(expected, found, allowance):
+        message = tr(
+            "{name} disagrees with ONNX Runtime on the built-in picture, by {errors}", name=backend.name, errors=errors
         )
+        raise CrabmapError(Code.BACKEND_FAILED, message)
 
 
 def _feature_errors(expected: np.ndarray, found: np.ndarray, allowance: int) -> str | None:
     error = (np.linalg.norm(found - expected, axis=1) / (np.linalg.norm(expected, axis=1) + 1e-9)).max()
-    return f"{error:.0%} in the verifier's features" if error > allowance * _MOST_FEATURE_ERROR else None
+    if error > allowance * _MOST_FEATURE_ERROR:
+        return tr("{share:.0%} in the verifier's features", share=error)
+    return None
 
 
 def _box_errors(expected: np.ndarray, found: np.ndarray, allowance: int) -> str | None:
     """Every score is compared, and the strongest boxes."""
-    expected, errors = np.vstack(list(expected)), np.vstack(list(np.abs(found - expected)))
+    errors = np.vstack(list(np.abs(found - expected)))
+    expected = np.vstack(list(expected))
     best = np.argsort(-expected[:, 4:].max(axis=1))[:_BOXES_COMPARED]
     limits_px = _MOST_BOX_ERROR_PX + _MOST_BOX_ERROR_SHARE * (expected[best, 2:4] - expected[best, :2]).max(axis=1)
     box_errors_px = errors[best, :4].max(axis=1)
     score_error = errors[:, 4:].max()
     if score_error > allowance * _MOST_SCORE_ERROR or (box_errors_px > min(allowance, 2) * limits_px).any():
-        return f"{score_error:.2f} in score and {box_errors_px.max():.0f} px"
+        return tr("{score:.2f} in score and {px:.0f} px", score=score_error, px=box_errors_px.max())
     return None

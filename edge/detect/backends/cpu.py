@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.parallel import usable_cores
+from crabcore.text import one_line
 from crabcore.translation import tr
 from edge.detect.backends import Backend
 from edge.detect.backends.agreement import check_agreement
@@ -59,12 +60,13 @@ def _checked(model: ModelFile, network: Network, name: str, threads: int) -> Bac
         return _compiled(model, network, name.removeprefix("openvino-"), threads)
     except Exception as error:  # OpenVINO's and onnx's share no narrower base
         raise CrabmapError(
-            Code.BACKEND_FAILED, tr("{name} cannot be used: {error}", name=name, error=" ".join(str(error).split()))
+            Code.BACKEND_FAILED, tr("{name} cannot be used: {error}", name=name, error=one_line(error))
         ) from error
 
 
 @lru_cache(maxsize=2)
 def _compiled(model: ModelFile, network: Network, precision: str, threads: int) -> Backend:
     """It takes a second, which a folder of recordings would spend on each."""
-    check_agreement(model, network, backend := OpenVinoBackend(network, precision, threads))
+    backend = OpenVinoBackend(network, precision, threads)
+    check_agreement(model, network, backend)
     return backend

@@ -8,7 +8,10 @@ from edge.onnx_session import open_session
 
 
 class OnnxRuntimeBackend:
-    """It runs the file's graph as it is, which makes it the reference for the others."""
+    """The ONNX Runtime back end, for any CPU.
+
+    It runs the file's graph as it is, which makes it the reference for the others.
+    """
 
     name = "onnxruntime-cpu"
 

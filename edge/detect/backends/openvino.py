@@ -31,6 +31,8 @@ def _core() -> Any:
 
 
 class OpenVinoBackend:
+    """The OpenVINO back end, for x86 CPUs."""
+
     def __init__(self, network: Network, precision: str, threads: int) -> None:
         """`precision` is int8, bf16 or fp32."""
         self.name = f"openvino-{precision}"

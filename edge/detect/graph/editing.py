@@ -14,7 +14,10 @@ def attributes(node: onnx.NodeProto) -> dict[str, Any]:
 
 
 class GraphRewriter:
-    """`old` holds the nodes as they were. Each is kept or replaced in turn, and `finish` drops what nothing reads."""
+    """A builder of a changed copy of an ONNX graph.
+
+    `old` holds the nodes as they were. Each is kept or replaced in turn, and `finish` drops what nothing reads.
+    """
 
     def __init__(self, model: onnx.ModelProto) -> None:
         self._model = model

@@ -1,9 +1,10 @@
 """Building an engine, which takes minutes, or compiling the kernels.
 
-As a program, it takes `engine` or `verifier` with `MODEL FOLDER PRECISION`, or `kernels FOLDER`. It prints a line only
-if it fails.
+As a program, it takes `engine` or `verifier` with `MODEL FOLDER PRECISION`, or `kernels FOLDER`. Only if it fails, it
+prints its message as a line of JSON.
 """
 
+import json
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -12,7 +13,8 @@ import tensorrt as trt
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.translation import tr
+from crabcore.text import one_line
+from crabcore.translation import message_to_json, tr
 from edge.detect.backends.agreement import check_agreement
 from edge.detect.backends.tensorrt.cache import engine_path, kernels_path, write_whole
 from edge.detect.backends.tensorrt.engine import TensorRtBackend
@@ -55,14 +57,15 @@ def _plan(source: Network, gpu: Gpu, precision: str) -> bytes:
     if precision == "int8":
         graph = quantise_to_int8(graph, source.calibration(), symmetric=True)
     if gpu.version < (11,):
-        for flag in (trt.BuilderFlag.FP16, trt.BuilderFlag.INT8)[: 1 + (precision == "int8")]:
-            config.set_flag(flag)
+        config.set_flag(trt.BuilderFlag.FP16)
+        if precision == "int8":
+            config.set_flag(trt.BuilderFlag.INT8)
     elif precision == "fp16":
         graph = to_fp16(graph)
     parser = trt.OnnxParser(network, gpu.logger)
     if not parser.parse(graph.SerializeToString()):
         raise CrabmapError(
-            Code.BACKEND_FAILED, tr("TensorRT cannot read the model: {value}", value=parser.get_error(0).desc())
+            Code.BACKEND_FAILED, tr("TensorRT cannot read the model: {why}", why=parser.get_error(0).desc())
         )
     profile = builder.create_optimization_profile()
     one, most = ((count, 3, *source.input_size_px[::-1]) for count in (1, MOST_CAMERAS))
@@ -81,5 +84,5 @@ if __name__ == "__main__":
             loaded = load_model(sys.argv[2])
             build_engine(loaded, loaded.networks[sys.argv[1] == "verifier"], Path(sys.argv[3]), sys.argv[4])
     except Exception as error:  # pycuda's and TensorRT's share no narrower base
-        print(" ".join(str(error).split()))
+        print(json.dumps(message_to_json(one_line(error))))
         sys.exit(1)

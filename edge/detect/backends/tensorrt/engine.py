@@ -13,6 +13,8 @@ from edge.media.letterbox import to_batch
 
 
 class TensorRtBackend:
+    """The TensorRT back end: one loaded engine, with its buffers and its CUDA stream."""
+
     def __init__(self, plan: bytes, precision: str) -> None:
         self.name = f"tensorrt-{precision}"
         self._gpu = the_gpu()

@@ -14,6 +14,8 @@ from crabcore.translation import tr
 
 
 class Gpu:
+    """The GPU's CUDA context, with what identifies its engines."""
+
     def __init__(self) -> None:
         self.version = tuple(map(int, trt.__version__.split(".")[:2]))
         if not (8, 6) <= self.version < (12, 0):

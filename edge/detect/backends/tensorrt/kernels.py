@@ -64,7 +64,7 @@ class _Slot:
 
 
 class CudaKernels:
-    """Close it before its engine."""
+    """The CUDA kernels that letterbox and enhance frames into an engine's input. Close it before its engine."""
 
     def __init__(self, cubin: bytes, engine: TensorRtBackend, info: ModelInfo) -> None:
         self._enhances = info.enhancement.name == "two-step"
