@@ -1,8 +1,9 @@
 """95% intervals by resampling whole videos, since the frames of one video are not independent."""
 
 import numpy as np
+from scipy.special import stdtrit
 
-from crabcore.intervals import Interval
+from crabcore.intervals import Z_95, Interval
 
 DRAWS = 400
 ENOUGH_VIDEOS = 5
@@ -44,10 +45,21 @@ def verdict(difference: Interval, videos: int) -> str:
         return f"No difference shown: A's AP50 less B's is {format_interval(difference)}."
     if difference.estimate > 0:
         winner = "A"
-        lead = format_interval(difference)
+        lead = difference
     else:
         winner = "B"
-        lead = format_interval(Interval(-difference.estimate, -difference.high, -difference.low))
+        lead = Interval(-difference.estimate, -difference.high, -difference.low)
+    shown = format_interval(lead)
     if videos < ENOUGH_VIDEOS:
-        return f"{winner} leads by {lead} AP50, but it takes {ENOUGH_VIDEOS} labelled videos to be sure, not {videos}."
-    return f"{winner} is better, by {lead} AP50."
+        return f"{winner} leads by {shown} AP50, but it takes {ENOUGH_VIDEOS} labelled videos to be sure, not {videos}."
+    if lead.estimate <= _small_sample_factor(videos) * (lead.estimate - lead.low):
+        return f"{winner} leads by {shown} AP50, but {videos} labelled videos are too few to be sure of that lead."
+    return f"{winner} is better, by {shown} AP50."
+
+
+def _small_sample_factor(videos: int) -> float:
+    """How much wider Student's interval is than a percentile bootstrap's, which is too narrow over few videos.
+
+    Without it, one of two equally good models is called better about one time in five on five videos.
+    """
+    return float(stdtrit(videos - 1, 0.975) / Z_95 * np.sqrt(videos / (videos - 1)))

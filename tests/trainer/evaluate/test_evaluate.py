@@ -8,6 +8,7 @@ import pytest
 import torch
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from scipy.special import expit
 
 from crabcore.errors import CrabmapError
 from crabcore.intervals import Interval
@@ -21,7 +22,7 @@ from trainer.data.dataset import read_dataset
 from trainer.data.samples import Label, Sample
 from trainer.evaluate.evaluation import evaluate
 from trainer.evaluate.intervals import bootstrap_weights, percentile_interval, verdict
-from trainer.evaluate.matching import LEAST_CONFIDENCE, as_on_the_boat, match, match_all
+from trainer.evaluate.matching import FALSE, LEAST_CONFIDENCE, MatchedPicture, as_on_the_boat, match, match_all
 from trainer.evaluate.scores import DetectionMetrics
 from trainer.nets.backend import TorchBackend
 from trainer.nets.export import export_model, load_network
@@ -138,12 +139,50 @@ def test_intervals_cover_the_truth_though_frames_are_alike(full, figure):
         ((0.1, 0.02, 0.2), 9, "A is better, by 0.100 (0.020 to 0.200)"),
         ((-0.1, -0.2, -0.02), 9, "B is better, by 0.100 (0.020 to 0.200)"),
         ((0.1, -0.02, 0.2), 9, "No difference shown"),
+        ((0.1, 0.02, 0.2), 5, "A leads by 0.100 (0.020 to 0.200) AP50, but 5 labelled videos are too few"),
+        ((-0.1, -0.2, -0.05), 5, "B is better"),
         ((0.1, 0.02, 0.2), 3, "to be sure"),
         ((0.1, np.nan, np.nan), 1, "to be sure"),
     ],
 )
 def test_the_verdict(gap, videos, words):
     assert words in verdict(Interval(*gap), videos)
+
+
+def guessed_video(rng, name, crabs, log_odds):
+    """One model's matches in one video, with about three false boxes for ten crabs."""
+    hits = rng.binomial(crabs, expit(log_odds))
+    strays = rng.poisson(0.3 * crabs)
+    scores = np.append(rng.beta(4, 2, hits), rng.beta(2, 4, strays))
+    found = Detections(np.zeros((len(scores), 4)), scores, np.zeros(len(scores), int))
+    claims = np.append(np.arange(hits), np.full(strays, FALSE))
+    return MatchedPicture(Sample(Path(), [Label(0, (0, 0, 1, 1))] * crabs, name), found, claims[None])
+
+
+@pytest.mark.parametrize("videos", [5, 8, 10, 20])
+def test_one_of_two_equal_models_is_seldom_called_better(videos, full, figure):
+    """Videos differ in their number of crabs and in how hard they are, and each model has its own luck in each."""
+    if videos > 5 and not full:
+        pytest.skip("only in scripts/verify")
+    rng = np.random.default_rng([videos, 1])
+    weights = bootstrap_weights(videos, 400 if full else 100)
+    excludes_zero = []
+    called_better = []
+    for _ in range(1000 if full else 200):
+        crabs = np.maximum(1, (20 * rng.lognormal(0, 0.8, videos)).astype(int))
+        log_odds = rng.normal(0.7, 0.8, videos)
+        aps = []
+        for _ in "AB":
+            matched = [guessed_video(rng, f"{n:03}", crabs[n], rng.normal(log_odds[n], 0.4)) for n in range(videos)]
+            aps.append(DetectionMetrics(matched).resampled_ap(weights))
+        difference = percentile_interval(aps[0] - aps[1])
+        excludes_zero.append(not difference.low <= 0 <= difference.high)
+        called_better.append("is better" in verdict(difference, videos))
+    figure(
+        f"in {len(called_better)} comparisons on {videos} videos, the interval excludes zero in "
+        f"{np.mean(excludes_zero):.1%}, and a model is called better in {np.mean(called_better):.1%}"
+    )
+    assert np.mean(called_better) <= 0.1
 
 
 def test_the_model_file_scores_as_the_network_did_before_it_was_rounded(trained, shapes):
