@@ -150,10 +150,6 @@ def with_tokens(
     return taught
 
 
-def kept_lessons(work: Path) -> list[VerifierPicture]:
-    return [each for path in sorted((work / "lessons").glob("*.pickle")) for each in pickle.loads(path.read_bytes())]
-
-
 def moved(
     materials: StarterData, underwater: list[Sample], bottoms: list[Sample], work: Path, progress: Progress
 ) -> list[Sample]:
