@@ -1,6 +1,7 @@
-"""Writing files whole or not at all."""
+"""Writing files whole or not at all, and saying why a file cannot be used."""
 
 import csv
+import errno
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,16 +10,60 @@ from pathlib import Path
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.translation import tr
+from crabcore.translation import Message, as_message, tr
+
+_OS_CAUSES = {
+    errno.ENOENT: tr("No such file or directory"),
+    errno.EACCES: tr("Permission denied"),
+    errno.EPERM: tr("Operation not permitted"),
+    errno.EEXIST: tr("File exists"),
+    errno.EISDIR: tr("Is a directory"),
+    errno.ENOTDIR: tr("Not a directory"),
+    errno.ENOTEMPTY: tr("Directory not empty"),
+    errno.ENAMETOOLONG: tr("File name too long"),
+    errno.ELOOP: tr("Too many levels of symbolic links"),
+    errno.ENOSPC: tr("No space left on device"),
+    errno.EDQUOT: tr("Disk quota exceeded"),
+    errno.EFBIG: tr("File too large"),
+    errno.EROFS: tr("Read-only file system"),
+    errno.EIO: tr("Input/output error"),
+    errno.EMFILE: tr("Too many open files"),
+    errno.ENOMEM: tr("Cannot allocate memory"),
+    errno.EINVAL: tr("Invalid argument"),
+    errno.EBUSY: tr("Device or resource busy"),
+    errno.ENODEV: tr("No such device"),
+    errno.ENXIO: tr("No such device or address"),
+    errno.EPIPE: tr("Broken pipe"),
+    errno.EADDRINUSE: tr("Address already in use"),
+    errno.EADDRNOTAVAIL: tr("Cannot assign requested address"),
+    errno.ECONNREFUSED: tr("Connection refused"),
+    errno.ECONNRESET: tr("Connection reset by peer"),
+    errno.ETIMEDOUT: tr("Connection timed out"),
+    errno.EHOSTUNREACH: tr("No route to host"),
+    errno.ENETUNREACH: tr("Network is unreachable"),
+}
+
+
+def os_error_cause(error: OSError) -> Message:
+    """The system's reason for the error, without the file's name. The common ones can be translated."""
+    return _OS_CAUSES.get(error.errno or 0) or as_message(error.strerror or error)
+
+
+def describe_os_error(error: OSError) -> Message:
+    """One line with the file that the error concerns, if there is one, and the system's reason."""
+    cause = os_error_cause(error)
+    return tr("{path}: {error}", path=error.filename, error=cause) if error.filename else cause
 
 
 def scratch_place(folder: Path) -> Path:
-    """The folder or its nearest existing parent: on the same disk, and a failure then leaves nothing new."""
+    """Where to stage files for `folder`: in it, or in its nearest existing parent. Refuses if that is unwritable.
+
+    That place is on the same disk, and a failure then leaves nothing new.
+    """
     place = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not place.is_dir() or not os.access(place, os.W_OK):
-        raise CrabmapError(
-            Code.OUTPUT_REFUSED, tr("cannot write in {place}: it is read-only or not a folder", place=place)
-        )
+        message = tr("cannot write in {place}: it is read-only or not a folder", place=place)
+        raise CrabmapError(Code.OUTPUT_REFUSED, message)
     return place
 
 
@@ -31,10 +76,8 @@ def staged_folder(folder: Path) -> Iterator[Path]:
         moves = {path: folder / path.relative_to(scratch) for path in Path(scratch).rglob("*") if path.is_file()}
         for path, target in moves.items():
             if target.exists() and not target.is_file():
-                raise CrabmapError(
-                    Code.OUTPUT_REFUSED,
-                    tr("{target} exists and is not a plain file; choose another name", target=target),
-                )
+                message = tr("{path} exists and is not a plain file; choose another name", path=target)
+                raise CrabmapError(Code.OUTPUT_REFUSED, message)
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
         for path, target in moves.items():
@@ -45,7 +88,7 @@ def staged_folder(folder: Path) -> Iterator[Path]:
 
 
 def sync_folder(folder: Path) -> None:
-    """A new or renamed file survives a power cut only once its folder is on the disk too."""
+    """Flush a folder to the disk. Only then does a new or renamed file in it survive a power cut."""
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -80,7 +123,7 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 
 
 def refuse_filled(folder: Path) -> None:
-    """For outputs that people go on to edit, and that an earlier run's files would mix with."""
+    """Refuse an output folder that has files in it, which people may have edited, or which would mix with new ones."""
     scratch_place(folder)
     if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
         raise CrabmapError(Code.OUTPUT_REFUSED, tr("{folder} is not empty; choose a new folder", folder=folder))
@@ -89,17 +132,15 @@ def refuse_filled(folder: Path) -> None:
 def refuse_overwrite(output: Path, *inputs: Path) -> None:
     for path in inputs:
         if output.exists() and path.exists() and output.samefile(path):
-            raise CrabmapError(
-                Code.OUTPUT_REFUSED,
-                tr("writing {output} would overwrite the input; choose another place", output=output),
-            )
+            message = tr("writing {output} would overwrite the input; choose another place", output=output)
+            raise CrabmapError(Code.OUTPUT_REFUSED, message)
 
 
 def check_output(path: Path | None, suffix: str) -> None:
-    """Before the work, not after."""
-    if path:
-        if path.suffix.lower() != suffix or path.is_dir():
-            raise CrabmapError(
-                Code.OUTPUT_REFUSED, tr("{path} must be a file whose name ends in {suffix}", path=path, suffix=suffix)
-            )
-        scratch_place(path.parent)
+    """Refuse an output of the wrong extension, or in an unwritable place, before the work begins. None passes."""
+    if not path:
+        return
+    if path.suffix.lower() != suffix or path.is_dir():
+        message = tr("{path} must be a file whose name ends in {suffix}", path=path, suffix=suffix)
+        raise CrabmapError(Code.OUTPUT_REFUSED, message)
+    scratch_place(path.parent)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class MissionItem:
-    """`command` and `frame` are MAVLink's MAV_CMD and MAV_FRAME."""
+    """One command of a MAVLink mission or fence. `command` and `frame` are MAVLink's MAV_CMD and MAV_FRAME."""
 
     command: int
     frame: int
@@ -16,9 +16,13 @@ class MissionItem:
 
 
 def as_waypoints_file(items: Sequence[MissionItem]) -> str:
-    """Mission Planner's `.waypoints`, which holds a mission or a fence."""
+    """The text of Mission Planner's `.waypoints` file, which holds a mission or a fence."""
     lines = ["QGC WPL 110"]
     for index, item in enumerate(items):
-        numbers = (f"{value:.7f}" for value in (*item.params, item.lat, item.lon, 0))
-        lines.append("\t".join(map(str, (index, int(index == 0), item.frame, item.command, *numbers, 1))))
+        is_current = int(index == 0)
+        altitude_m = 0
+        autocontinue = 1
+        numbers = [f"{value:.7f}" for value in (*item.params, item.lat, item.lon, altitude_m)]
+        fields = [index, is_current, item.frame, item.command, *numbers, autocontinue]
+        lines.append("\t".join(map(str, fields)))
     return "\n".join(lines) + "\n"

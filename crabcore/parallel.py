@@ -16,7 +16,9 @@ from crabcore.translation import tr
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
-_held: list[Callable[[Any], Any]] = []
+_MAX_WORKERS = 60  # Windows can wait for no more
+_worker_function: list[Callable[[Any], Any]] = []
+"""In a worker process, the one function that it runs."""
 
 
 def usable_cores() -> int:
@@ -24,29 +26,29 @@ def usable_cores() -> int:
 
 
 def in_parallel(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
-    """In order, from processes of one thread each. `work` is sent to each of them once."""
-    saved = dict(os.environ)
+    """Yield `work(item)` for each item, in order, from processes of one thread each. `work` is sent to each once."""
+    saved_environment = dict(os.environ)
     context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(max(1, min(usable_cores(), len(items), 60)), context, _begin, (work,))
+    workers = max(1, min(usable_cores(), len(items), _MAX_WORKERS))
+    pool = ProcessPoolExecutor(workers, context, initializer=_start_worker, initargs=(work,))
     try:
         os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))  # libraries read these as they load
         try:
-            results = pool.map(_do, items)
+            results = pool.map(_run_in_worker, items)
         finally:
             os.environ.clear()
-            os.environ.update(saved)
+            os.environ.update(saved_environment)
         yield from results
     except BrokenProcessPool as error:
-        raise CrabmapError(
-            Code.WORKER_FAILED, tr("a worker was killed, perhaps for lack of memory; try smaller pictures")
-        ) from error
+        message = tr("a worker was killed, perhaps for lack of memory; try smaller pictures")
+        raise CrabmapError(Code.WORKER_FAILED, message) from error
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _begin(work: Callable[[Any], Any]) -> None:
+def _start_worker(work: Callable[[Any], Any]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to report
-    _held.append(work)
+    _worker_function.append(work)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
@@ -57,5 +59,5 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-def _do(item: Any) -> Any:
-    return _held[0](item)
+def _run_in_worker(item: Any) -> Any:
+    return _worker_function[0](item)

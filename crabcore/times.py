@@ -6,7 +6,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
 
 def utc_datetime(time_s: float) -> datetime:
-    """Rounded to the millisecond, so that float error never shows as .999."""
+    """The time as a datetime in UTC, rounded to the millisecond so that float error never shows as .999."""
     return _EPOCH + timedelta(milliseconds=round(time_s * 1000))
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 StageTimer = Callable[[str], None]
+"""Called with the name of each stage as it ends."""
 
 
 def untimed(stage: str) -> None:
-    pass
+    """The `StageTimer` for callers who time nothing."""

@@ -1,10 +1,12 @@
+import errno
 import os
 
 import pytest
 
 from crabcore.errors import CrabmapError
-from crabcore.files import atomic_path, staged_folder, write_text
+from crabcore.files import atomic_path, describe_os_error, staged_folder, write_text
 from crabcore.times import iso_utc
+from crabcore.translation import translate
 
 
 def test_a_failed_write_leaves_the_earlier_file_and_no_scratch(tmp_path):
@@ -34,6 +36,15 @@ def test_only_plain_files_are_replaced(tmp_path, make):
     make(tmp_path / "out.csv")
     with pytest.raises(CrabmapError, match="not a plain file"):
         write_text(tmp_path / "out.csv", "text")
+
+
+def test_the_systems_errors_keep_their_words_and_common_ones_are_translated():
+    for number in (errno.ENOENT, errno.EACCES, errno.ENOSPC, errno.EROFS, errno.EIO, errno.EISDIR):
+        message = describe_os_error(OSError(number, os.strerror(number), "a.csv"))
+        assert message == f"a.csv: {os.strerror(number)}"
+        assert not any(each.isascii() for each in translate(message, "zh").removeprefix("a.csv"))
+    assert describe_os_error(OSError(errno.EDOM, "A rare cause")) == "A rare cause"
+    assert describe_os_error(OSError("a library's own words")) == "a library's own words"
 
 
 def test_times_round_to_the_millisecond():

@@ -1,7 +1,11 @@
+import re
+
 import pytest
 
 from crabcore.errors import CrabmapError
+from crabcore.translation import translate
 from crabmap.settings import load_settings, template
+from tests.crabmap.chinese import english_in
 
 CLEAN = '[[camera]]\nname = "左舷"\nhfov_deg = 70\nheight_m = 0.9\n'
 
@@ -37,15 +41,28 @@ def test_as_people_type_it(tmp_path, text):
         (CLEAN + "Height_m = 1", "height_m twice"),
         (CLEAN * 2, "different names"),
         (CLEAN * 3, "at most 2"),
+        (CLEAN.replace("0.9", '"high"'), "height_m in [camera] 1: Input should be a valid number"),
+        (CLEAN.replace('舷"', "舷"), "Unterminated string (at line 2"),
+        (CLEAN.replace("= 70", "70"), "Expected '=' after a key"),
+        (CLEAN + "height_m = 1", "Cannot overwrite a value (at end of document)"),
+        (CLEAN + "distortion = [0.1]", "distortion in [camera] 1: The list has too few items"),
+        (CLEAN + "boat = 1", "it belongs above the first section"),
+        ("boat = 1\n" + CLEAN, "boat: Input should be a section"),
+        (CLEAN + '[boat]\nname = ""', "name in [boat]: Input should have a length of at least 1"),
+        (CLEAN + "[recording]\nenabled = 7", "enabled in [recording]: Input should be true or false"),
+        (CLEAN + '[feeder]\nmode = "yes"', "mode in [feeder]: Input should be 'off', 'dry-run' or 'on'"),
+        (CLEAN + '[feeder]\nsource = "COM3"\n[gps]\nsource = "COM3"', "gps: [feeder] has the same source"),
         ("", "camera is missing"),
         ("#" * 200_000, "limit"),
     ],
     ids=lambda value: value[:30],
 )
-def test_mistakes_are_named(tmp_path, text, cause):
+def test_mistakes_are_named_in_both_languages(tmp_path, text, cause):
     with pytest.raises(CrabmapError) as caught:
         load(tmp_path, text)
     assert cause in str(caught.value)
+    keys = re.findall(r"\w+", text)
+    assert english_in(translate(caught.value.problem, "zh"), *keys, "camera", "kind", "true", "false") == []
 
 
 def test_another_encoding_is_named(tmp_path):
