@@ -4,10 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from crabcore import VERSION as __version__
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 
 if TYPE_CHECKING:
     from crabmap.api import (
+        Correction,
+        CountingModel,
+        DensityMap,
+        Detections,
+        Detector,
+        DetectorStream,
+        FeedRecord,
+        FieldCheck,
+        Interval,
+        Leg,
+        LocalPlane,
+        MapCells,
+        Plan,
+        Pond,
+        Progress,
+        SurveyReport,
         add_pond,
         detect,
         enhance,
@@ -22,7 +39,24 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "Code",
+    "Correction",
+    "CountingModel",
     "CrabmapError",
+    "DensityMap",
+    "Detections",
+    "Detector",
+    "DetectorStream",
+    "FeedRecord",
+    "FieldCheck",
+    "Interval",
+    "Leg",
+    "LocalPlane",
+    "MapCells",
+    "Plan",
+    "Pond",
+    "Progress",
+    "SurveyReport",
     "__version__",
     "add_pond",
     "detect",
@@ -43,3 +77,7 @@ def __getattr__(name: str) -> Any:
     if name in __all__:
         return getattr(import_module("crabmap.api"), name)
     raise AttributeError(f"module 'crabmap' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,4 +1,4 @@
-"""The functions behind `import crabmap`."""
+"""The functions and types behind `import crabmap`."""
 
 from collections.abc import Sequence
 from datetime import date, datetime
@@ -15,46 +15,106 @@ import maps.density.read
 import maps.export.map
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.progress import Progress, silent
+from crabcore.intervals import Interval as Interval
+from crabcore.progress import Progress as Progress
+from crabcore.progress import silent
 from crabcore.translation import tr
-from crabmap.settings import load_settings
+from crabmap.settings import Settings, load_settings
 from crabmap.wiring.baiting import export_plan as export_plan
 from crabmap.wiring.baiting import plan as plan
 from crabmap.wiring.models import backends_for_replay, model_of
 from crabmap.wiring.ponds import add_pond as add_pond
 from crabmap.wiring.recordings import AnyPath
 from crabmap.wiring.recordings import replay_recordings as replay_recordings
-from edge.detect.detections import Detections
-from edge.detect.detector import Detector
+from edge.detect.detections import Detections as Detections
+from edge.detect.detector import Detector as Detector
 from edge.detect.model_file import load_model
+from edge.detect.stream import DetectorStream as DetectorStream
 from edge.enhance import Enhancement
 from edge.media import images
 from edge.media.video import Video
-from edge.survey.report import SurveyReport
+from edge.survey.report import SurveyReport as SurveyReport
 from firmware_bridge.tracks.nmea_log import NmeaLog
-from maps.density.density_map import DensityMap
+from maps.baiting.plan import Leg as Leg
+from maps.baiting.plan import Plan as Plan
+from maps.check.correction import Correction as Correction
+from maps.check.correction import FieldCheck as FieldCheck
+from maps.density.cells import MapCells as MapCells
+from maps.density.density_map import DensityMap as DensityMap
+from maps.geo import LocalPlane as LocalPlane
+from maps.ponds.pond import Pond as Pond
+from maps.store.feeding import FeedRecord as FeedRecord
+from maps.store.models import CountingModel as CountingModel
 
 Start = str | datetime
 
 
 def read_image(path: AnyPath) -> np.ndarray:
-    """A picture as a BGR uint8 array."""
+    """Read a picture from a file.
+
+    Args:
+        path: A JPEG, a PNG, or another common format.
+
+    Returns:
+        A uint8 array of shape (height, width, 3), in BGR order.
+
+    Raises:
+        CrabmapError: If the file is not a picture.
+        OSError: If the file cannot be read.
+    """
     return images.read_image(Path(path))
 
 
 def enhance(bgr: np.ndarray, method: AnyPath = "two-step") -> np.ndarray:
-    """Clear one still picture."""
-    return Enhancement.named(str(method)).build()(_checked(bgr))
+    """Clear one murky underwater picture.
+
+    Args:
+        bgr: A uint8 array of shape (height, width, 3), in BGR order.
+        method: A method that `crabmap methods` lists, with any parameters, or the file of a learned one.
+
+    Returns:
+        The enhanced picture, of the same shape and type.
+
+    Raises:
+        CrabmapError: If the method is unknown, or the array is not such a picture.
+    """
+    enhancer = Enhancement.named(str(method)).build()
+    return enhancer(_checked_picture(bgr))
 
 
 def open_detector(model: AnyPath | None = None, confidence: float | None = None) -> Detector:
-    """Load a model file, or a starter by its name, to use for many pictures."""
+    """Load a model once, to use for many pictures. It runs on the CPU.
+
+    Args:
+        model: A model file, or a starter's name: "slim" or "full". None is the slim starter.
+        confidence: The least score of a box, in place of the model's own threshold.
+
+    Returns:
+        The detector. Give it to `detect`, or take one `stream()` of it for each video.
+
+    Raises:
+        CrabmapError: If the file is not a crabmap model, or the confidence is out of range.
+        OSError: If the file cannot be read.
+    """
     return Detector(load_model(model), confidence)
 
 
 def detect(bgr: np.ndarray, detector: Detector | None = None) -> Detections:
-    """Find crabs in one raw, unenhanced picture."""
-    return (detector or _default_detector()).stream()(_checked(bgr))
+    """Find the crabs in one picture.
+
+    Args:
+        bgr: A raw picture, as a uint8 array of shape (height, width, 3) in BGR order. Do not enhance it, since a
+            model applies its own enhancement.
+        detector: What `open_detector` gave. None is the slim starter.
+
+    Returns:
+        The boxes, in the picture's pixels, with their scores and classes.
+
+    Raises:
+        CrabmapError: If the array is not such a picture.
+    """
+    stream = (detector or _default_detector()).stream()
+    return stream(_checked_picture(bgr))
 
 
 def replay(
@@ -67,43 +127,44 @@ def replay(
     model: AnyPath | None = None,
     progress: Progress = silent,
 ) -> SurveyReport:
-    """Count the crabs in one video per camera, and store the survey. `start` is one for all, or one each."""
+    """Count the crabs in one video per camera, and store the survey, as `crabmap replay` does.
+
+    Args:
+        videos: One video for each camera, in the order of the settings.
+        gps: The receiver's NMEA log.
+        start: When a video begins: "first-fix", a time such as "2026-06-01T21:00:00+08:00", or a `datetime` with a
+            zone. Give one for all the videos, or one for each.
+        config: The boat's settings file.
+        db: The store: a file, or a PostgreSQL URL. It is made if need be.
+        model: A model file, or a starter's name. By default it is the model of the settings.
+        progress: Called as the work goes on.
+
+    Returns:
+        The stored survey's id, its count and area, and the time that could not be counted.
+
+    Raises:
+        CrabmapError: If a file cannot be used, or the video and the log share no time. The store is then unchanged.
+        OSError: If a file cannot be read.
+    """
     settings = load_settings(Path(config))
     paths = [Path(videos)] if isinstance(videos, str | PathLike) else [Path(video) for video in videos]
     starts = [start] if isinstance(start, str | datetime) else list(start)
-    if len(paths) != len(settings.camera):
-        names = ", ".join(camera.name for camera in settings.camera)
-        raise CrabmapError(
-            Code.OPTION_INVALID,
-            tr(
-                "give one video for each camera in {config} ({names}), not {count}",
-                config=config,
-                names=names,
-                count=len(paths),
-            ),
-        )
-    if len(starts) not in (1, len(paths)):
-        raise CrabmapError(
-            Code.OPTION_INVALID, tr("give one start, or one for each video, not {count}", count=len(starts))
-        )
-    if any(a.samefile(b) for a, b in combinations(paths, 2)):
-        raise CrabmapError(Code.OPTION_INVALID, tr("{paths} is given for both cameras", paths=paths[0]))
+    _check_videos(paths, len(starts), settings, config)
 
-    if stills := [path for path in paths if images.is_image(path)]:
-        raise CrabmapError(Code.OPTION_INVALID, tr("{stills} is a still picture, not a video", stills=stills[0]))
-
-    starts_s = [_start_s(each) for each in starts] * (len(paths) // len(starts))
-    log = NmeaLog(Path(gps), next(filter(None, starts_s), None), progress)
-    takes = [
-        edge.survey.replay.CameraVideo(
-            camera, Video(path), edge.survey.replay.first_fix_s(log) if start_s is None else start_s
-        )
-        for camera, path, start_s in zip(settings.camera, paths, starts_s, strict=True)
-    ]
+    starts_s = [_start_s(each) for each in starts]
+    if len(starts_s) == 1:
+        starts_s *= len(paths)
+    known_start_s = next(filter(None, starts_s), None)  # which dates a log that has no date
+    log = NmeaLog(Path(gps), known_start_s, progress)
+    camera_videos = []
+    for camera, path, start_s in zip(settings.camera, paths, starts_s, strict=True):
+        video = Video(path)
+        video_start_s = edge.survey.replay.first_fix_s(log) if start_s is None else start_s
+        camera_videos.append(edge.survey.replay.CameraVideo(camera, video, video_start_s))
     chosen = load_model(model) if model else model_of(settings, Path(config))
     with backends_for_replay(chosen, settings.detector, Path(config)) as backends:
         return edge.survey.replay.replay(
-            takes, log, backends.detector, db, settings.boat.name, settings.model_dump(), progress
+            camera_videos, log, backends.detector, db, settings.boat.name, settings.model_dump(), progress
         )
 
 
@@ -119,13 +180,43 @@ def read_map(
     trend: bool = True,
     progress: Progress = silent,
 ) -> DensityMap:
-    """By default, the latest survey day in the pond that the boat was in."""
+    """Estimate a map of crab density from a store, as `crabmap export` does.
+
+    Args:
+        db: The store: a file, or a PostgreSQL URL.
+        cell_m: The side of a cell. By default it suits the pond.
+        pond: The pond's name. By default it is the pond that the boat was in.
+        first_day: The first survey day to pool. With neither day, the map is of the latest.
+        last_day: The last survey day to pool.
+        compare: A survey day, to mark what has changed since.
+        visible_fraction: The share of the crabs that show, for an estimate of the whole stock.
+        trend: Whether to estimate the season's other survey days too, which takes longer.
+        progress: Called as the work goes on.
+
+    Returns:
+        The map. Where too little was seen, a figure is None and a cell is NaN, and never zero.
+
+    Raises:
+        CrabmapError: If there is no such store or pond, or an argument is out of range.
+    """
     request = maps.density.read.MapRequest(pond, first_day, last_day, compare, visible_fraction, cell_m, trend)
     return maps.density.read.read_map(db, request, progress)
 
 
 def export(density_map: DensityMap, path: AnyPath, sightings: bool = False, language: str | None = None) -> None:
-    """Write a map, or its sightings, in the format that the file's extension names."""
+    """Write a map, or its sightings, in the format that the file's extension names.
+
+    Args:
+        density_map: What `read_map` gave.
+        path: Ends in .html, .png, .pdf, .json, .csv, .geojson, .kml, .gpkg, .shp or .tif.
+        sightings: Write one row for each crab, in place of the cells. Only for the formats that hold tables.
+        language: "en" or "zh". With None, a web page follows its browser, and the rest are in English.
+
+    Raises:
+        CrabmapError: If the extension or the language is unknown, or the folder is read-only.
+        ModuleNotFoundError: For .gpkg, .shp or .tif, if the `gis` extra is not installed.
+        OSError: If the file cannot be written.
+    """
     maps.export.map.export(density_map, Path(path), sightings, language)
 
 
@@ -134,16 +225,31 @@ def _default_detector() -> Detector:
     return open_detector()
 
 
-def _checked(bgr: np.ndarray) -> np.ndarray:
+def _checked_picture(bgr: np.ndarray) -> np.ndarray:
     if not isinstance(bgr, np.ndarray) or bgr.dtype != np.uint8 or bgr.shape[2:] != (3,) or not bgr.size:
-        raise CrabmapError(
-            Code.OPTION_INVALID, tr("a picture must be a uint8 array of shape (height, width, 3), in BGR order")
-        )
+        message = tr("a picture must be a uint8 array of shape (height, width, 3), in BGR order")
+        raise CrabmapError(Code.MEDIA_UNREADABLE, message)
     return np.ascontiguousarray(bgr)
 
 
+def _check_videos(paths: list[Path], start_count: int, settings: Settings, config: AnyPath) -> None:
+    if len(paths) != len(settings.camera):
+        names = ", ".join(camera.name for camera in settings.camera)
+        values = {"config": config, "names": names, "count": len(paths)}
+        message = tr("give one video for each camera in {config} ({names}), not {count}", **values)
+        raise CrabmapError(Code.OPTION_INVALID, message)
+    if start_count not in (1, len(paths)):
+        message = tr("give one start, or one for each video, not {count}", count=start_count)
+        raise CrabmapError(Code.OPTION_INVALID, message)
+    if any(a.samefile(b) for a, b in combinations(paths, 2)):
+        raise CrabmapError(Code.OPTION_INVALID, tr("{path} is given for both cameras", path=paths[0]))
+    for path in paths:
+        if images.is_image(path):
+            raise CrabmapError(Code.MEDIA_UNREADABLE, tr("{path} is a still picture, not a video", path=path))
+
+
 def _start_s(start: Start) -> float | None:
-    """None for the log's first fix."""
+    """A video's start in seconds since 1970, or None for the log's first fix."""
     text = start.isoformat() if isinstance(start, datetime) else start.strip()
     if text.lower() == "first-fix":
         return None
@@ -152,13 +258,9 @@ def _start_s(start: Start) -> float | None:
     except ValidationError:
         moment = None
     if moment is None or not 2000 <= moment.year < 2100:
-        raise CrabmapError(
-            Code.OPTION_INVALID,
-            tr("the start {text!r} is neither first-fix nor a time such as 2026-06-01T21:00:00+08:00", text=text),
-        )
+        message = tr("the start {text!r} is neither first-fix nor a time such as 2026-06-01T21:00:00+08:00", text=text)
+        raise CrabmapError(Code.OPTION_INVALID, message)
     if moment.tzinfo is None:
-        raise CrabmapError(
-            Code.OPTION_INVALID,
-            tr("the start {text!r} has no time zone; add Z for UTC, or an offset such as +08:00", text=text),
-        )
+        message = tr("the start {text!r} has no time zone; add Z for UTC, or an offset such as +08:00", text=text)
+        raise CrabmapError(Code.OPTION_INVALID, message)
     return moment.timestamp()

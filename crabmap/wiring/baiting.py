@@ -10,7 +10,7 @@ from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import atomic_path, refuse_overwrite, scratch_place
 from crabcore.progress import Progress, silent
-from crabcore.translation import tr
+from crabcore.translation import Message, tr
 from crabmap.settings import find_settings, load_baiting
 from maps.baiting.plan import Plan
 from maps.baiting.planner import plan_pond
@@ -36,7 +36,29 @@ def plan(
     last_day: date | str | None = None,
     progress: Progress = silent,
 ) -> Plan:
-    """The arguments are those of `crabmap plan`."""
+    """Share a ration over a pond by its map, and plan the route that feeds it, as `crabmap plan` does.
+
+    Args:
+        db: The store: a file, or a PostgreSQL URL.
+        pond: The pond's name, or None if the store has only one.
+        ration_kg: How much to feed.
+        config: A settings file, for its `[baiting]`. By default it is the `boat.toml` beside the store or in the
+            working folder. With neither, the plan is for a typical boat.
+        accept_stale: Follow the map however old it is.
+        even: Feed evenly, whatever the map says.
+        dock: The latitude and longitude at which to start and refill. By default it is by the survey's start.
+        first_day: The first survey day to pool. With neither day, the latest is followed.
+        last_day: The last survey day to pool.
+        progress: Called as the work goes on.
+
+    Returns:
+        The plan. Nothing is stored, and nothing is sent to the boat.
+
+    Raises:
+        CrabmapError: If the pond is unknown, its map is stale, the settings have a mistake, or no route can
+            spread this ration.
+        OSError: If the settings file cannot be read.
+    """
     found = find_settings(config, StoreLocation.of(db).path)
     return plan_pond(
         db,
@@ -53,19 +75,30 @@ def plan(
 
 
 def check_outputs(paths: Sequence[Path], language: str | None, *inputs: Path) -> None:
-    """Before the work, not after."""
+    """Refuse outputs that cannot be written, or that would overwrite an input, before the work begins."""
     for path in paths:
-        check_request(path, language and language.lower())
+        check_request(path, language)
         refuse_overwrite(path, *inputs)
         scratch_place(path.parent)
         if path.is_dir():
-            raise CrabmapError(Code.OPTION_INVALID, tr("{path} is a folder; choose another name", path=path))
+            raise CrabmapError(Code.OUTPUT_REFUSED, tr("{path} is a folder; choose another name", path=path))
 
 
 def export_plan(
     plan: Plan, *out: str | PathLike[str], language: str | None = None, fed: Sequence[FeedRecord] | None = None
 ) -> None:
-    """Each in the format of its extension. If one cannot be made, none is written."""
+    """Write a plan to one or more files. If one cannot be made, none is written.
+
+    Args:
+        plan: What `crabmap.plan` gave.
+        *out: The files. Each ends in .html, .png, .pdf, .csv, .geojson, .waypoints, .plan or .json.
+        language: "en" or "zh". With None, a web page follows its browser, and the rest are in English.
+        fed: The feed that was commanded, to draw beside the plan.
+
+    Raises:
+        CrabmapError: If an extension or the language is unknown, a folder is read-only, or the mission is too long.
+        OSError: If a file cannot be written.
+    """
     with ExitStack() as stack:
         for path in map(Path, out):
             write_plan(plan, stack.enter_context(atomic_path(path)), language and language.lower(), fed)
@@ -75,20 +108,26 @@ def read_fed(db: Db, pond: str | None = None, feeding: str | None = None) -> tup
     """A feeding's plan, and what was commanded. By default it is the latest in which anything was."""
     with reading(db) as connection:
         named = None if pond is None else pond_named(connection, pond)
-        found = [each for each in list_feedings(connection) if each.id.startswith((feeding or "").strip().lower())]
+        id_start = (feeding or "").strip().lower()
+        found = [each for each in list_feedings(connection) if each.id.startswith(id_start)]
         if feeding and len(found) > 1:
-            raise CrabmapError(
-                Code.OPTION_INVALID,
-                tr(
-                    "the store has more than one feeding whose ID starts with {feeding}; give more of it",
-                    feeding=feeding,
-                ),
-            )
-        for each in sorted(found, key=lambda each: bool(each.fed_kg or each.dry_run_kg))[::-1]:
-            planned = Plan.from_json(read_feeding(connection, each.id).plan, f"feeding {each.id}")
+            message = tr("the store has more than one feeding whose ID starts with {id}; give more of it", id=feeding)
+            raise CrabmapError(Code.FEEDING_UNKNOWN, message)
+        found.sort(key=lambda each: bool(each.fed_kg or each.dry_run_kg))
+        for each in reversed(found):
+            planned = Plan.from_json(read_feeding(connection, each.id).plan, tr("feeding {id}", id=each.id))
             if not named or same_water(named.water, planned.water):
                 return planned, read_feed(connection, each.id)
-    which = (f" of {named.name}" if named else "") + (f" whose ID starts with {feeding}" if feeding else "")
-    raise CrabmapError(
-        Code.OPTION_INVALID, tr("the store has no feeding{which}; `crabmap feedings` lists them", which=which)
-    )
+    raise CrabmapError(Code.FEEDING_UNKNOWN, _no_such_feeding(named.name if named else None, feeding))
+
+
+def _no_such_feeding(pond: str | None, id_start: str | None) -> Message:
+    if pond and id_start:
+        cause = tr("the store has no feeding of {pond} whose ID starts with {id}", pond=pond, id=id_start)
+    elif pond:
+        cause = tr("the store has no feeding of {pond}", pond=pond)
+    elif id_start:
+        cause = tr("the store has no feeding whose ID starts with {id}", id=id_start)
+    else:
+        cause = tr("the store has no feeding")
+    return tr("{cause}; `crabmap feedings` lists them", cause=cause)

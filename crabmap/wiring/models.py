@@ -23,6 +23,7 @@ def registry_beside(config: Path) -> ModelRegistry:
 
 
 def model_of(settings: Settings, config: Path) -> ModelFile:
+    """The model that the settings name, or else the one that is installed beside them."""
     if settings.detector.model:
         return load_model(settings.detector.model, config.parent)
     return registry_beside(config).current()
@@ -31,7 +32,7 @@ def model_of(settings: Settings, config: Path) -> ModelFile:
 def backends_for_replay(
     model: ModelFile, settings: DetectorSettings, config: Path | None
 ) -> AbstractContextManager[BackendManager]:
-    """On the GPU if the boat has built its engine. Building one would take longer than most replays."""
+    """The back ends for a replay. It uses the GPU only if the boat has an engine, since building one takes too long."""
     return closing(BackendManager(model, settings, registry_beside(config or Path("boat.toml")).engines, build=False))
 
 
@@ -39,16 +40,11 @@ def backends_for_replay(
 def backends_for_bench(
     model: Path | None, backend: str, threads: int | None, progress: Progress
 ) -> Iterator[BackendManager]:
-    """In a boat's folder it shares that boat's engines. Elsewhere it leaves nothing behind."""
+    """The back ends for a benchmark. In a boat's folder it shares the engines, and elsewhere it leaves nothing."""
     if backend.lower() not in BACKENDS:
-        raise CrabmapError(
-            Code.OPTION_INVALID,
-            tr(
-                "there is no back end named {backend!r}; choose from {backends}",
-                backend=backend,
-                backends=", ".join(BACKENDS),
-            ),
-        )
+        names = ", ".join(BACKENDS)
+        message = tr("there is no back end named {backend!r}; choose from {names}", backend=backend, names=names)
+        raise CrabmapError(Code.OPTION_INVALID, message)
     settings = DetectorSettings.model_validate({"backend": backend.lower()})
     config = Path("boat.toml")
     with TemporaryDirectory() as scratch:
@@ -56,36 +52,33 @@ def backends_for_bench(
         with closing(BackendManager(load_model(model), settings, engines, threads=threads)) as backends:
             backends.wait(progress)
             if settings.backend == "tensorrt-int8" and not backends.engine:
-                raise CrabmapError(
-                    Code.OPTION_INVALID, tr("tensorrt-int8 cannot be used: {fallback}", fallback=backends.fallback)
-                )
+                message = tr("tensorrt-int8 cannot be used: {cause}", cause=backends.fallback)
+                raise CrabmapError(Code.BACKEND_FAILED, message)
             yield backends
 
 
 def install(path: Path, config: Path, progress: Progress = silent) -> tuple[ModelFile, BackendManager]:
-    """The model is run, and its engine built, before anything changes. The provider says on what it ran."""
-    settings = _unpinned(config)
+    """Install a model, once it has run and its engine is built. The back end manager says on what it ran."""
+    settings = _settings_naming_no_model(config)
     model = load_model(path)
-    installed = registry_beside(config)
-    with closing(BackendManager(model, settings.detector, installed.engines)) as backends:
+    registry = registry_beside(config)
+    with closing(BackendManager(model, settings.detector, registry.engines)) as backends:
         backends.detector.stream()(read_image(PROBE_PATH))
         backends.wait(progress)
-    installed.install(model)
+    registry.install(model)
     return model, backends
 
 
 def roll_back(config: Path) -> ModelFile:
-    _unpinned(config)
+    _settings_naming_no_model(config)
     return registry_beside(config).roll_back()
 
 
-def _unpinned(config: Path) -> Settings:
-    if (settings := load_settings(config)).detector.model:
-        raise CrabmapError(
-            Code.OPTION_INVALID,
-            tr(
-                "{config} names a model under [detector], which overrides any installed; remove that line",
-                config=config,
-            ),
+def _settings_naming_no_model(config: Path) -> Settings:
+    settings = load_settings(config)
+    if settings.detector.model:
+        message = tr(
+            "{config} names a model under [detector], which overrides any installed; remove that line", config=config
         )
+        raise CrabmapError(Code.SETTINGS_INVALID, message)
     return settings

@@ -42,27 +42,50 @@ def add_pond(
     replace: bool = False,
     drop_zones: bool = False,
 ) -> tuple[Pond, str | None]:
-    """Store a pond. With it comes a remark, if the store has surveys and none has entered it.
+    """Store a pond's boundary, as `crabmap pond add` does.
 
-    A pond that is replaced keeps its islands and no-go zones, unless `drop_zones`.
+    Args:
+        name: The pond's name.
+        boundary: GeoJSON, KML, KMZ, GPX, a Shapefile, a CSV of corners, or the NMEA log of a lap.
+        db: The store: a file, or a PostgreSQL URL. It is made if need be.
+        survey: In place of `boundary`: the id, or its start, of a survey that was one lap.
+        datum: "wgs84", or "gcj02" for points from Amap or Tencent. With None they are taken for WGS 84, unless the
+            boat's track shows otherwise.
+        feature: Which outline of the file, by name or number.
+        islands: Files of land to leave out.
+        no_go: Files of water for the boat to keep out of.
+        lap: Whether the file's line or rows are a boat's lap.
+        bank_m: How far from the bank the lap was run.
+        replace: Give an existing pond of that name this boundary. It keeps its islands and no-go zones.
+        drop_zones: With `replace`: forget those islands and no-go zones.
+
+    Returns:
+        The pond, and a remark if the store has surveys and none has entered it, or else None.
+
+    Raises:
+        CrabmapError: If the name is taken, the boundary cannot be used, or the boat's track shows that its
+            coordinates are swapped or in another datum.
+        OSError: If a file cannot be read.
     """
     name = ponds.checked_name(name)
     if (boundary is None) == (survey is None):
         raise CrabmapError(Code.BOUNDARY_MISSING, tr("give the boundary as a file or with --survey, and not both"))
     if datum not in (None, "wgs84", "gcj02") or (datum == "gcj02" and survey):
-        raise CrabmapError(
-            Code.OPTION_INVALID, tr("the datum is wgs84, or gcj02 for a file of points from a Chinese map")
-        )
+        message = tr("the datum is wgs84, or gcj02 for a file of points from a Chinese map")
+        raise CrabmapError(Code.OPTION_INVALID, message)
     source = _lap_of(db, survey or "") if boundary is None else _source(boundary)
-    how = BoundaryOptions(datum == "gcj02", lap, bank_m)
-    pond = make_pond(name, source, how, feature, [_source(each) for each in islands], [_source(each) for each in no_go])
+    options = BoundaryOptions(datum == "gcj02", lap, bank_m)
+    island_sources = [_source(each) for each in islands]
+    no_go_sources = [_source(each) for each in no_go]
+    pond = make_pond(name, source, options, feature, island_sources, no_go_sources)
     with writing(db) as connection:
         if replace and not drop_zones and (old := ponds.find_pond(connection, name)):
             pond = with_zones_of(old, pond)
         track = sample_track(connection, [reel for reel in reels(connection) if reel.counts])[:, :2]
         others = [other for other in ponds.list_ponds(connection) if other.name != name]
-        if (miss := missed(pond, track, others, datum == "wgs84" or bool(survey))) and miss.explained:
-            raise CrabmapError(Code.OPTION_INVALID, miss.message)
+        miss = missed(pond, track, others, surely_wgs84=datum == "wgs84" or bool(survey))
+        if miss and miss.explained:
+            raise CrabmapError(miss.message.code, miss.message)
         ponds.add_pond(connection, pond, replace)
     return pond, miss.message if miss else None
 
@@ -81,4 +104,4 @@ def _lap_of(db: Db, survey: str) -> BoundarySource:
     with reading(db) as connection:
         survey_id = survey_named(connection, survey)
         track = read_track(connection, next(reel for reel in reels(connection) if reel.survey_id == survey_id))
-    return BoundarySource(f"survey {survey}", [Outline("", [track], "track")])
+    return BoundarySource(tr("survey {survey}", survey=survey), [Outline("", [track], "track")])

@@ -1,15 +1,19 @@
 """Replaying the boat's own recordings."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
 from crabcore.translation import tr
-from crabmap.settings import load_settings
+from crabmap.settings import Settings, load_settings
 from crabmap.wiring.models import backends_for_replay, model_of
-from edge.detect.model_file import STARTERS, load_model
+from edge.camera.settings import CameraSettings
+from edge.detect.model_file import STARTERS, ModelFile, load_model
 from edge.detect.settings import DetectorSettings
 from edge.recording.format import recordings_in
 from edge.recording.read import Recording
@@ -19,6 +23,17 @@ from edge.survey.report import SurveyReport
 AnyPath = str | PathLike[str]
 
 
+@dataclass(frozen=True)
+class _Job:
+    """A recording, and what it is to be counted with."""
+
+    recording: Recording
+    cameras: Sequence[CameraSettings]
+    stored_settings: dict[str, Any]
+    model: ModelFile
+    detector: DetectorSettings
+
+
 def replay_recordings(
     *folders: AnyPath,
     db: AnyPath,
@@ -26,52 +41,85 @@ def replay_recordings(
     model: AnyPath | None = None,
     progress: Progress = silent,
 ) -> list[SurveyReport]:
-    """Count recordings, or folders of them, again. `config` replaces the settings that they were made with."""
-    settings = None if config is None else load_settings(Path(config))
-    chosen = load_model(model) if model else model_of(settings, Path(config)) if settings and config else None
-    starters = {} if chosen else {each.sha256: each for each in map(load_model, STARTERS)}
+    """Count the boat's own recordings again, and store a survey for each.
+
+    Args:
+        *folders: Recordings, or folders of them.
+        db: The store: a file, or a PostgreSQL URL. It is made if need be.
+        config: A settings file, in place of the settings that each was made with.
+        model: A model file, or a starter's name. By default it is the model of `config`, or else the starter that
+            each was counted with.
+        progress: Called as the work goes on.
+
+    Returns:
+        A report for each recording that has a whole second with both pictures and a fix.
+
+    Raises:
+        CrabmapError: If a folder holds no usable recording, `config` lacks one of its cameras, or it was counted
+            with a model that is not a starter and no model is given.
+        OSError: If a file cannot be read.
+    """
+    config_path = None if config is None else Path(config)
+    settings = load_settings(config_path) if config_path else None
+    chosen_model = None
+    if model:
+        chosen_model = load_model(model)
+    elif settings and config_path:
+        chosen_model = model_of(settings, config_path)
+    starters = {} if chosen_model else {each.sha256: each for each in map(load_model, STARTERS)}
+
+    # Every recording is checked before any is counted.
     jobs = []
-    for recording in (Recording(path) for folder in folders for path in _found(Path(folder))):
-        manifest = recording.manifest
-        if not chosen and not manifest.model_is_starter:
-            raise CrabmapError(
-                Code.RECORDING_UNUSABLE,
-                tr("{folder} was not counted with the starter; give --model or --config", folder=recording.folder),
-            )
-        cameras = [each for each in settings.camera if each.name in recording.cameras] if settings else manifest.cameras
-        if len(cameras) < len(recording.cameras):
-            raise CrabmapError(
-                Code.RECORDING_UNUSABLE,
-                tr(
-                    "{config} lacks a camera of {folder}, which has {cameras}",
-                    config=config,
-                    folder=recording.folder,
-                    cameras=", ".join(recording.cameras),
-                ),
-            )
-        stored = settings.model_dump() if settings else {k: v for k, v in manifest.settings.items() if k != "fallback"}
-        counting = chosen or starters.get(manifest.model_sha256) or load_model()
-        # A confidence that was set for one model means nothing to another.
-        same_model = settings or counting.sha256 == manifest.model_sha256
-        confidence = stored.get("detector", {}).get("confidence") if same_model else None
-        detector = settings.detector if settings else DetectorSettings(confidence=confidence)
-        jobs.append((recording, cameras, stored, counting, detector))
+    for folder in folders:
+        for path in _find_recordings(Path(folder)):
+            recording = Recording(path)
+            job_model = chosen_model or _starter_for(recording, starters)
+            if settings and config_path:
+                jobs.append(_job_by_settings(recording, job_model, settings, config_path))
+            else:
+                jobs.append(_job_as_recorded(recording, job_model))
+
     reports = []
-    for recording, cameras, stored, counting, detector in jobs:
-        with backends_for_replay(counting, detector, Path(config) if config else None) as backends:
-            reports.append(replay_recording(recording, cameras, backends.detector, db, stored, progress))
-    if not any(reports):
-        raise CrabmapError(
-            Code.RECORDING_UNUSABLE,
-            tr("{folders} holds no whole second with both pictures and a fix", folders=folders[0]),
-        )
-    return list(filter(None, reports))
+    for job in jobs:
+        with backends_for_replay(job.model, job.detector, config_path) as backends:
+            report = replay_recording(job.recording, job.cameras, backends.detector, db, job.stored_settings, progress)
+        if report:
+            reports.append(report)
+    if not reports:
+        message = tr("{folder} holds no whole second with both pictures and a fix", folder=folders[0])
+        raise CrabmapError(Code.RECORDING_UNUSABLE, message)
+    return reports
 
 
-def _found(folder: Path) -> list[Path]:
-    if not (found := recordings_in(folder)):
-        raise CrabmapError(
-            Code.RECORDING_UNUSABLE,
-            tr("{folder} is neither a recording nor a folder of them; for videos, name each file", folder=folder),
-        )
+def _find_recordings(folder: Path) -> list[Path]:
+    found = recordings_in(folder)
+    if not found:
+        message = tr("{folder} is neither a recording nor a folder of them; for videos, name each file", folder=folder)
+        raise CrabmapError(Code.RECORDING_UNUSABLE, message)
     return found
+
+
+def _starter_for(recording: Recording, starters: dict[str, ModelFile]) -> ModelFile:
+    """The starter that counted it, or today's if that one is no longer shipped. `starters` is by SHA-256."""
+    if not recording.manifest.model_is_starter:
+        message = tr("{folder} was not counted with the starter; give --model or --config", folder=recording.folder)
+        raise CrabmapError(Code.RECORDING_UNUSABLE, message)
+    return starters.get(recording.manifest.model_sha256) or load_model()
+
+
+def _job_by_settings(recording: Recording, model: ModelFile, settings: Settings, config: Path) -> _Job:
+    cameras = [each for each in settings.camera if each.name in recording.cameras]
+    if len(cameras) < len(recording.cameras):
+        values = {"config": config, "folder": recording.folder, "cameras": ", ".join(recording.cameras)}
+        message = tr("{config} lacks a camera of {folder}, which has {cameras}", **values)
+        raise CrabmapError(Code.RECORDING_UNUSABLE, message)
+    return _Job(recording, cameras, settings.model_dump(), model, settings.detector)
+
+
+def _job_as_recorded(recording: Recording, model: ModelFile) -> _Job:
+    manifest = recording.manifest
+    stored_settings = {key: value for key, value in manifest.settings.items() if key != "fallback"}
+    confidence = None
+    if model.sha256 == manifest.model_sha256:  # a confidence that was set for one model means nothing to another
+        confidence = stored_settings.get("detector", {}).get("confidence")
+    return _Job(recording, manifest.cameras, stored_settings, model, DetectorSettings(confidence=confidence))

@@ -19,11 +19,12 @@ from pondsim.trip import Scenario, Trip
 from pondsim.truth import true_count
 
 _MARK = "# Written by `crabmap simulate`, which will overwrite it."
+_FILE_NAMES = ("boat.toml", "gps.nmea", "port.mp4", "starboard.mp4", "boundary.geojson", "truth.json", "crabs.csv")
 
 
 @dataclass(frozen=True)
 class SimulationTruth:
-    """Over the strips that the cameras passed, leaving out what weed hid."""
+    """The true figures of a simulated trip. Its count is over the strips passed, leaving out what weed hid."""
 
     start_utc: str
     videos: list[str]
@@ -35,24 +36,14 @@ class SimulationTruth:
 
 
 def check_folder(out: Path) -> None:
-    """A real boat's settings, log and videos could have the same names."""
+    """Refuse a folder in which a simulation could overwrite a real boat's settings, log or videos."""
     settings = out / "boat.toml"
     if settings.is_file() and settings.read_bytes().startswith(_MARK.encode()):
         return
-    for name in (
-        "boat.toml",
-        "gps.nmea",
-        "port.mp4",
-        "starboard.mp4",
-        "boundary.geojson",
-        "truth.json",
-        "crabs.csv",
-    ):
+    for name in _FILE_NAMES:
         if (out / name).exists():
-            raise CrabmapError(
-                Code.OPTION_INVALID,
-                tr("{out} exists and is not from a simulation; choose another folder", out=out / name),
-            )
+            message = tr("{path} exists and is not from a simulation; choose another folder", path=out / name)
+            raise CrabmapError(Code.OUTPUT_REFUSED, message)
 
 
 def simulate(scenario: Scenario, out: Path, progress: Progress = silent) -> SimulationTruth:
@@ -60,39 +51,51 @@ def simulate(scenario: Scenario, out: Path, progress: Progress = silent) -> Simu
     trip = Trip(scenario)
     if len(trip.frame_times_s) < 2:
         raise CrabmapError(Code.OPTION_INVALID, tr("the trip would be shorter than two frames"))
-    pond = trip.pond
-    renderer = Renderer(trip)
     with staged_folder(out) as folder:
-        for camera in scenario.cameras:
-            with video_writer(folder / f"{camera.name}.mp4", scenario.fps) as write:
-                for time_s in trip.frame_times_s:
-                    write(renderer.frame(camera, time_s))
-                    progress(tr("Filming from {name}", name=camera.name), time_s / trip.frame_times_s[-1])
+        _write_videos(scenario, trip, folder, progress)
         (folder / "gps.nmea").write_bytes(b"".join(trip.nmea()))
         (folder / "boat.toml").write_text(_settings(scenario))
+        _write_boundary(trip, folder)
+        return _write_truth(scenario, trip, folder)
 
-        ring = pond.lat_lon(np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]]) * pond.size_m)[:, ::-1]
-        boundary = {"type": "Polygon", "coordinates": [ring.round(9).tolist()]}
-        (folder / "boundary.geojson").write_text(
-            json.dumps({"type": "Feature", "geometry": boundary, "properties": {}})
-        )
 
-        counts = [true_count(trip, camera) for camera in scenario.cameras]
-        sighted = np.bincount(np.concatenate([count.crabs for count in counts]), minlength=len(pond.shapes))
-        crabs = zip(*pond.lat_lon(pond.crabs_m(0)).round(9).T, pond.shell_widths_m.round(3), sighted, strict=True)
-        write_csv(folder / "crabs.csv", ("lat", "lon", "shell_width_m", "sightings"), crabs)
-        seen = int(sighted.sum())
-        area_m2 = sum(count.area_m2 for count in counts)
-        truth = SimulationTruth(
-            start_utc=iso_utc(trip.start_utc_s),
-            videos=[f"{camera.name}.mp4" for camera in scenario.cameras],
-            crabs_seen=seen,
-            area_viewed_m2=round(area_m2, 2),
-            density_per_m2=round(seen / area_m2, 4) if area_m2 else None,
-            pond_crabs=len(sighted),
-            pond_area_m2=float(pond.size_m.prod()),
-        )
-        (folder / "truth.json").write_text(json.dumps(asdict(truth), indent=2) + "\n")
+def _write_videos(scenario: Scenario, trip: Trip, folder: Path, progress: Progress) -> None:
+    renderer = Renderer(trip)
+    for camera in scenario.cameras:
+        task = tr("Filming from {name}", name=camera.name)
+        with video_writer(folder / f"{camera.name}.mp4", scenario.fps) as write:
+            for time_s in trip.frame_times_s:
+                write(renderer.frame(camera, time_s))
+                progress(task, time_s / trip.frame_times_s[-1])
+
+
+def _write_boundary(trip: Trip, folder: Path) -> None:
+    corners_m = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]]) * trip.pond.size_m
+    ring = trip.pond.lat_lon(corners_m)[:, ::-1]
+    boundary = {"type": "Polygon", "coordinates": [ring.round(9).tolist()]}
+    (folder / "boundary.geojson").write_text(json.dumps({"type": "Feature", "geometry": boundary, "properties": {}}))
+
+
+def _write_truth(scenario: Scenario, trip: Trip, folder: Path) -> SimulationTruth:
+    pond = trip.pond
+    counts = [true_count(trip, camera) for camera in scenario.cameras]
+    sightings = np.bincount(np.concatenate([count.crabs for count in counts]), minlength=len(pond.shapes))
+    lats, lons = pond.lat_lon(pond.crabs_m(0)).round(9).T
+    rows = zip(lats, lons, pond.shell_widths_m.round(3), sightings, strict=True)
+    write_csv(folder / "crabs.csv", ("lat", "lon", "shell_width_m", "sightings"), rows)
+
+    crabs_seen = int(sightings.sum())
+    area_m2 = sum(count.area_m2 for count in counts)
+    truth = SimulationTruth(
+        start_utc=iso_utc(trip.start_utc_s),
+        videos=[f"{camera.name}.mp4" for camera in scenario.cameras],
+        crabs_seen=crabs_seen,
+        area_viewed_m2=round(area_m2, 2),
+        density_per_m2=round(crabs_seen / area_m2, 4) if area_m2 else None,
+        pond_crabs=len(sightings),
+        pond_area_m2=float(pond.size_m.prod()),
+    )
+    (folder / "truth.json").write_text(json.dumps(asdict(truth), indent=2) + "\n")
     return truth
 
 
