@@ -6,7 +6,7 @@ from csv import writer
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -15,7 +15,10 @@ from crabcore.errors import CrabmapError
 from crabcore.files import refuse_overwrite, write_csv, write_text
 from crabcore.progress import silent
 from crabcore.translation import tr
-from crabmap.cli.console import finding, note, progress_bars
+from crabmap.cli.console import finding, gap_cause_name, note, progress_bars, tell
+
+if TYPE_CHECKING:
+    from edge.survey.report import SurveyReport
 
 
 def init(
@@ -29,9 +32,12 @@ def init(
     from crabmap.settings import template
 
     if config.exists():
-        raise CrabmapError(Code.OPTION_INVALID, tr("{config} already exists; it was left as it is", config=config))
+        raise CrabmapError(Code.OUTPUT_REFUSED, tr("{path} already exists; it was left as it is", path=config))
     write_text(config, template(hfov_deg))
-    print(f"Wrote {config}. Fill in {'hfov_deg and ' if hfov_deg is None else ''}where the camera is mounted.")
+    if hfov_deg is None:
+        tell(tr("Wrote {path}. Fill in hfov_deg and where the camera is mounted.", path=config))
+    else:
+        tell(tr("Wrote {path}. Fill in where the camera is mounted.", path=config))
 
 
 def replay(
@@ -61,13 +67,10 @@ def replay(
     with progress_bars() as progress:
         if all(source.is_dir() for source in sources):
             if gps or start:
-                raise CrabmapError(
-                    Code.OPTION_INVALID,
-                    tr(
-                        "{sources} is a folder: a recording needs no --gps or --start, a video its name",
-                        sources=sources[0],
-                    ),
+                message = tr(
+                    "{path} is a folder: a recording needs no --gps or --start, a video its name", path=sources[0]
                 )
+                raise CrabmapError(Code.OPTION_INVALID, message)
             reports = api.replay_recordings(*sources, db=db, config=config, model=model, progress=progress)
         elif gps and start:
             config = config or Path("boat.toml")
@@ -77,15 +80,21 @@ def replay(
                 source.stat()  # a mistyped folder is named as missing
             raise CrabmapError(Code.OPTION_INVALID, tr("a video needs --gps LOG and --start TIME (or first-fix)"))
     for report in reports:
-        print(f"Stored survey {report.survey_id}: {finding(report.crabs_seen, report.area_viewed_m2)}")
-        for survey_id in report.superseded:
-            print(f"It supersedes the same footage in survey {survey_id}")
-        for (camera, cause), seconds in sorted(report.gaps_s.items()):
-            print(f"Camera {camera} not counted for {seconds:.1f} s: {cause}")
-        for line in report.contradictions:
-            print(f"Check the settings of {line}")
+        _tell_survey(report)
     if reports[0].model_path in STARTERS.values():
-        print("Counted with the starter model, which has never seen a real pond. Evaluate it before you move feed.")
+        tell(tr("Counted with the starter model, which has never seen a real pond. Evaluate it before you move feed."))
+
+
+def _tell_survey(report: "SurveyReport") -> None:
+    count = finding(report.crabs_seen, report.area_viewed_m2)
+    tell(tr("Stored survey {survey}: {finding}", survey=report.survey_id, finding=count))
+    for survey_id in report.superseded:
+        tell(tr("It supersedes the same footage in survey {survey}", survey=survey_id))
+    for (camera, cause), seconds in sorted(report.gaps_s.items()):
+        gap = {"camera": camera, "seconds": seconds, "cause": gap_cause_name(cause)}
+        tell(tr("Camera {camera} not counted for {seconds:.1f} s: {cause}", **gap))
+    for contradiction in report.contradictions:
+        tell(tr("Check the settings of {contradiction}", contradiction=contradiction))
 
 
 def gps(
@@ -118,10 +127,12 @@ def gps(
         else:
             writer(sys.stdout, lineterminator="\n").writerows(chain([COLUMNS], table))
     if link and link.lost:
-        raise CrabmapError(
-            Code.OPTION_INVALID,
-            tr("{name} was disconnected; the {count} fixes until then were kept", name=link.name, count=table.count),
+        message = tr(
+            "{name} was disconnected; the {count} fixes until then were kept", name=link.name, count=table.count
         )
-    note(f"Fixes: {table.count}" if table.count else "No fix: the receiver never found its position.")
+        raise CrabmapError(Code.PORT_LOST, message)
+    note(
+        tr("Fixes: {count}", count=table.count) if table.count else tr("No fix: the receiver never found its position.")
+    )
     if table.undated:
-        note("Some fixes have only a time of day, as no date was sent. For a log, --date supplies it.")
+        note(tr("Some fixes have only a time of day, as no date was sent. For a log, --date supplies it."))

@@ -1,38 +1,48 @@
 """What commands show. Progress and errors go to standard error."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import rich.progress
+from rich.cells import cell_len
 from rich.console import Console
+from rich.markup import escape
 from typer import Option
 
 from crabcore.errors import CrabmapError
 from crabcore.extras import how_to_install
+from crabcore.files import describe_os_error
 from crabcore.progress import Progress
-from crabcore.translation import translate
+from crabcore.translation import Message, tr, translate
 
 WHERE_SETTINGS = "[default: boat.toml, beside the store or here]"
 Store = Annotated[str, Option("--db", help="The store: a file, or a PostgreSQL URL.")]
 
-
-_chosen_language: ContextVar[str | None] = ContextVar("language", default=None)
+_SECONDS_BETWEEN_LINES = 5
+_chosen_language: str | None = None
+"""For the whole process, since other threads report progress too."""
 
 
 def choose_language(language: str | None) -> None:
-    _chosen_language.set(language)
+    global _chosen_language
+    _chosen_language = language
 
 
 def chosen_language() -> str | None:
     """The language that `--lang` gave, or None if it gave none."""
-    return _chosen_language.get()
+    return _chosen_language
+
+
+def console_language() -> str:
+    """The language in which commands print: English, unless `--lang` gave another."""
+    return _chosen_language or "en"
 
 
 def localised(message: str) -> str:
-    return translate(message, chosen_language() or "en")
+    """The message as it is printed, in the chosen language."""
+    return translate(message, console_language()).replace("m²", "m2")  # a Chinese console has no ²
 
 
 def tell(message: str) -> None:
@@ -45,26 +55,48 @@ def note(message: str) -> None:
     print(" ".join(localised(message).splitlines()), file=sys.stderr, flush=True)
 
 
+def tell_table(rows: Sequence[Sequence[str]], alignments: str) -> None:
+    """Print rows in columns that line up, also in Chinese. `alignments` has a `<` or a `>` for each column."""
+    texts = [[localised(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
+    for row in texts:
+        cells = []
+        for text, width, alignment in zip(row, widths, alignments, strict=True):
+            padding = " " * (width - cell_len(text))
+            cells.append(padding + text if alignment == ">" else text + padding)
+        tell("  ".join(cells).rstrip())
+
+
+def tell_figures(figures: Sequence[tuple[str, str]]) -> None:
+    """Print labelled figures, indented under the line that they support."""
+    for label, value in figures:
+        tell("  " + localised(tr("{label}: {value}", label=label, value=value)))
+
+
 @contextmanager
 def one_line_errors() -> Iterator[None]:
+    """End the process with one line, and no traceback, for an error that the user can put right."""
     try:
         yield
     except CrabmapError as error:
-        note(f"crabmap: {error}")
-        sys.exit(1)
+        _fail(error.problem)
     except ModuleNotFoundError as error:
-        if not (remedy := how_to_install(error)):
+        remedy = how_to_install(error)
+        if not remedy:
             raise
-        note(f"crabmap: {remedy}")
-        sys.exit(1)
+        _fail(remedy)
     except OSError as error:
-        note(f"crabmap: {error.filename}: {error.strerror}" if error.filename else f"crabmap: {error}")
-        sys.exit(1)
+        _fail(describe_os_error(error))
+
+
+def _fail(message: str) -> NoReturn:
+    note(f"crabmap: {localised(message)}")
+    sys.exit(1)
 
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """Bars on a terminal. In a pipe or a log, a line every few seconds, so that quick work prints nothing."""
+    """Show progress as bars on a terminal. A pipe or a log gets a line every few seconds, so quick work prints none."""
     console = Console(stderr=True)
     bars = rich.progress.Progress(console=console, transient=True)
     tasks: dict[str, rich.progress.TaskID] = {}
@@ -72,14 +104,14 @@ def progress_bars() -> Iterator[Progress]:
 
     def bar(task: str, done: float) -> None:
         if task not in tasks:
-            tasks[task] = bars.add_task(task, total=1)
+            tasks[task] = bars.add_task(escape(localised(task)), total=1)
         bars.update(tasks[task], completed=done)
 
     def line(task: str, done: float) -> None:
         nonlocal last_line_s
-        if bars.get_time() - last_line_s >= 5:
+        if bars.get_time() - last_line_s >= _SECONDS_BETWEEN_LINES:
             last_line_s = bars.get_time()
-            note(f"{task}: {done:.0%}")
+            note(f"{localised(task)}: {done:.0%}")
 
     if console.is_terminal:
         with bars:
@@ -88,7 +120,18 @@ def progress_bars() -> Iterator[Progress]:
         yield line
 
 
-def finding(crabs: int, area_m2: float) -> str:
+def finding(crabs: int, area_m2: float) -> Message:
+    """A count with its area and density, in words."""
     if not area_m2:
-        return "no clear bottom was seen, so there is no density"
-    return f"{crabs} {'crab' if crabs == 1 else 'crabs'} on {area_m2:.1f} m2, {crabs / area_m2:.3f} per m2"
+        return tr("no clear bottom was seen, so there is no density")
+    density = crabs / area_m2
+    if crabs == 1:
+        return tr("1 crab on {area_m2:.1f} m2, {density:.3f} per m2", area_m2=area_m2, density=density)
+    return tr("{crabs} crabs on {area_m2:.1f} m2, {density:.3f} per m2", crabs=crabs, area_m2=area_m2, density=density)
+
+
+def gap_cause_name(cause: str) -> str:
+    """The stored name of a `GapCause`, in the chosen language."""
+    from maps.export.map.messages import map_translator
+
+    return cause if console_language() == "en" else map_translator(console_language())(cause)

@@ -69,19 +69,20 @@ def bench(
     from crabmap.wiring import models
     from edge.media.images import is_image
     from edge.media.video import Video
-    from edge.survey import benchmark as timing
+    from edge.survey import benchmark
 
     if is_image(video):
-        raise CrabmapError(Code.OPTION_INVALID, tr("{video} is a still picture, not a video", video=video))
+        raise CrabmapError(Code.MEDIA_UNREADABLE, tr("{path} is a still picture, not a video", path=video))
     clip = Video(video)
     if json_file:
-        refuse_overwrite(json_file, video, *([model] if model else []))
+        inputs = [video, model] if model else [video]
+        refuse_overwrite(json_file, *inputs)
         scratch_place(json_file.parent)
     with progress_bars() as progress, models.backends_for_bench(model, backend, threads, progress) as backends:
-        figures = timing.bench(clip, backends.detector, frames, progress) | {"fallback": backends.fallback}
+        figures = benchmark.bench(clip, backends.detector, frames, progress) | {"fallback": backends.fallback}
     if json_file:
         write_text(json_file, json.dumps(figures, indent=2) + "\n")
-    print(timing.as_text(figures))
+    print(benchmark.as_text(figures))
 
 
 def simulate(
@@ -122,7 +123,7 @@ def simulate(
 
     measures = (fps, speed_m_s, width_m, length_m, crabs_per_m2, weed_share, height_m, tilt_deg, weed_sway_m, seconds)
     if any(math.isnan(each or 0) for each in (*measures, visibility_m, north_visibility_m)):
-        raise CrabmapError(Code.OPTION_INVALID, tr("every option must be a number, and nan is not"))
+        raise CrabmapError(Code.NUMBER_INVALID, tr("every option must be a number, and nan is not"))
     water = replace(usual_water(seed), lamps=lamps, particles=particles)
     if visibility_m:
         water = replace(water, scattering_per_m=scattering_per_m(visibility_m))
@@ -135,11 +136,12 @@ def simulate(
         north_murk=scattering_per_m(north_visibility_m) / water.scattering_per_m if north_visibility_m else 1,
         weed_sway_m=weed_sway_m,
     )
+    both_cameras = (Camera("port", tilt_deg=tilt_deg), Camera("starboard", tilt_deg=tilt_deg, starboard_m=0.3))
     scenario = Scenario(
         seed,
         pond,
         BoatSettings(speed_m_s),
-        (Camera("port", tilt_deg=tilt_deg), Camera("starboard", tilt_deg=tilt_deg, starboard_m=0.3))[:cameras],
+        both_cameras[:cameras],
         RTK if rtk else Receiver(),
         water,
         fps=fps,

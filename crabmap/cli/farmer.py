@@ -9,7 +9,16 @@ from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import refuse_overwrite, scratch_place
 from crabcore.translation import tr
-from crabmap.cli.console import Store, finding, progress_bars
+from crabmap.cli.console import (
+    Store,
+    chosen_language,
+    console_language,
+    finding,
+    gap_cause_name,
+    progress_bars,
+    tell,
+    tell_figures,
+)
 
 
 def demo(
@@ -20,16 +29,17 @@ def demo(
     from crabmap.wiring.demo import run_demo
 
     with progress_bars() as progress:
-        counted, truth = run_demo(out, seed, progress)
-    print(f"Counted: {finding(counted.crabs_seen, counted.area_viewed_m2)}")
-    print(f"Truth:   {finding(truth.crabs_seen, truth.area_viewed_m2)}")
+        counted, truth = run_demo(out, seed, progress, chosen_language())
+    tell(tr("Counted: {finding}", finding=finding(counted.crabs_seen, counted.area_viewed_m2)))
+    tell(tr("Truth:   {finding}", finding=finding(truth.crabs_seen, truth.area_viewed_m2)))
     if counted.density_per_m2 is not None and truth.density_per_m2:
-        print(f"The density is off by {counted.density_per_m2 / truth.density_per_m2 - 1:+.1%}.")
+        tell(tr("The density is off by {error:+.1%}.", error=counted.density_per_m2 / truth.density_per_m2 - 1))
     if total := counted.total:
-        print(f"In the pond: {total.estimate:.0f} ({total.low:.0f} to {total.high:.0f}), truly {truth.pond_crabs}")
+        figures = {"estimate": total.estimate, "low": total.low, "high": total.high, "truth": truth.pond_crabs}
+        tell(tr("In the pond: {estimate:.0f} ({low:.0f} to {high:.0f}), truly {truth}", **figures))
     for cause, seconds in counted.observations.gaps_s.items():
-        print(f"Not counted for {seconds:.1f} s: {cause}")
-    print(f"Open {out / 'map.html'}")
+        tell(tr("Not counted for {seconds:.1f} s: {cause}", seconds=seconds, cause=gap_cause_name(cause)))
+    tell(tr("Open {address}", address=out / "map.html"))
 
 
 def export(
@@ -41,19 +51,18 @@ def export(
     last_day: Annotated[str | None, Option("--to", help="Pool the survey days up to this one.")] = None,
     compare: Annotated[str | None, Option(help="Mark what has changed since this survey day.")] = None,
     visible_fraction: Annotated[float | None, Option(help="The share of crabs that show, for a stock figure.")] = None,
-    language: Annotated[str | None, Option("--lang", help="en or zh. [default: the browser's, or en]")] = None,
     sightings: Annotated[bool, Option("--sightings", help="One row per crab, in place of the cells.")] = False,
     cell_m: Annotated[float | None, Option(help="The side of a cell, in metres. [default: to suit the pond]")] = None,
 ) -> None:
     """Write the map, its summary or its sightings."""
-    from maps.export import map as exporters
     from maps.density.read import MapRequest, read_map
+    from maps.export import map as exporters
     from maps.export.map import finding as text
     from maps.export.map.messages import map_translator
 
     if day and (first_day or last_day):
         raise CrabmapError(Code.OPTION_INVALID, tr("give --date, or --from and --to, but not both"))
-    exporters.check_request(out, sightings, language := language and language.lower())
+    exporters.check_request(out, sightings, chosen_language())
     refuse_overwrite(out, Path(db))
     scratch_place(out.parent)
     trend = out.suffix.lower() in exporters.WITH_TREND
@@ -61,11 +70,11 @@ def export(
         request = MapRequest(pond, day or first_day, day or last_day, compare, visible_fraction, cell_m, trend)
         density_map = read_map(db, request, progress)
         progress(tr("Writing"), 0)
-        exporters.export(density_map, out, sightings, language)
-    say = map_translator("en")
-    lines = [text.finding(density_map, say), *(f"  {name}: {value}" for name, value in text.figures(density_map, say))]
-    print(f"Wrote {out}.", "\n".join(lines).replace(" m²", " m2"))  # a Chinese console has no ²
+        exporters.export(density_map, out, sightings, chosen_language())
+    say = map_translator(console_language())
+    tell(tr("Wrote {path}. {finding}", path=out, finding=text.finding(density_map, say)))
+    tell_figures(text.figures(density_map, say))
     if not density_map.cells.surveyed.any():
-        print(*text.notes(density_map, say))
+        tell(say.joined(text.notes(density_map, say)))
     elif not density_map.pond:
-        print("For a smoothed map and a total, add the pond with `crabmap pond add`, or name it with --pond.")
+        tell(tr("For a smoothed map and a total, add the pond with `crabmap pond add`, or name it with --pond."))

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from typer import Option, prompt
 
-from crabmap.cli.console import Store, progress_bars
+from crabcore.translation import tr
+from crabmap.cli.console import Store, localised, note, progress_bars, tell
 
 
 def serve(
@@ -33,19 +34,27 @@ def serve(
         if sys.stdin and sys.stdin.isatty() and not password_path().exists():
             password()
         read_password()
-    server.serve(app_state, address, port, name or [], lambda url: print(f"Open {url}", flush=True))
+    server.serve(app_state, address, port, name or [], lambda url: tell(tr("Open {address}", address=url)))
 
 
 def password() -> None:
     """Set the password that other devices need for the page. Everyone has to log in again."""
-    from crabmap.serve.password import LEAST_LENGTH, password_path, set_password
+    from crabmap.serve.password import MIN_LENGTH, password_path, set_password
 
     if sys.stdin.isatty():
-        asked = f"A password for the page, of {LEAST_LENGTH} characters or more"
-        set_password(prompt(asked, hide_input=True, confirmation_prompt=True))
+        set_password(_ask_twice(tr("A password for the page, of {count} characters or more", count=MIN_LENGTH)))
     else:
         set_password(sys.stdin.readline().rstrip("\r\n"))
-    print(f"The page's password is set. Its hash is in {password_path()}.")
+    tell(tr("The page's password is set. Its hash is in {path}.", path=password_path()))
+
+
+def _ask_twice(question: str) -> str:
+    """Typer can ask for a password twice too, but only in English."""
+    while True:
+        answer: str = prompt(localised(question), hide_input=True)
+        if answer == prompt(localised(tr("Repeat for confirmation")), hide_input=True):
+            return answer
+        note(tr("Error: The two entered values do not match."))
 
 
 def answers(db: Store, out: Annotated[Path, Option(help="A new folder for the data set.")]) -> None:
@@ -54,4 +63,5 @@ def answers(db: Store, out: Annotated[Path, Option(help="A new folder for the da
 
     with progress_bars() as progress:
         written = write_training_set(db, out, progress)
-    print(f"Wrote {out}: {written.stretches} stretches and {written.sightings} sightings, for `crabmap train`.")
+    counts = {"stretches": written.stretches, "sightings": written.sightings}
+    tell(tr("Wrote {path}: {stretches} stretches and {sightings} sightings, for `crabmap train`.", path=out, **counts))

@@ -60,16 +60,15 @@ def quality(
     check_output(csv, ".csv")
     check_output(out, ".html")
     if csv and csv.is_file() and csv.stat().st_size and b"file,method," not in csv.read_bytes()[:20]:
-        raise CrabmapError(
-            Code.OPTION_INVALID, tr("{csv} exists and is not from `crabmap quality`; choose another name", csv=csv)
-        )
+        message = tr("{path} exists and is not from `crabmap quality`; choose another name", path=csv)
+        raise CrabmapError(Code.OUTPUT_REFUSED, message)
     pictures = pictures_of(source)
     paths = list(pictures.values())
-    contestants = open_compared_methods(method or [], results or [], paths)
+    compared = open_compared_methods(method or [], results or [], paths)
     references = partners(paths, reference) if reference else []
     with progress_bars() as progress:
         pristine = open_pristine(niqe, progress)
-        comparison = Comparison(tuple(pictures.items()), tuple(references), tuple(contestants), pristine, size)
+        comparison = Comparison(tuple(pictures.items()), tuple(references), tuple(compared), pristine, size)
         rows = comparison.run(progress)
     if out:
         write_text(out, report.as_html(comparison, rows))
@@ -96,11 +95,10 @@ def references(
 
     if finish and auto:
         raise CrabmapError(Code.OPTION_INVALID, tr("give --finish or --auto, not both"))
-    if (data if data.is_dir() else data.parent).resolve() in (out.resolve(), *out.resolve().parents):
-        raise CrabmapError(
-            Code.OPTION_INVALID,
-            tr("{out} is inside the data set, and would be read as part of it; choose another place", out=out),
-        )
+    data_folder = data if data.is_dir() else data.parent
+    if out.resolve().is_relative_to(data_folder.resolve()):
+        message = tr("{path} is inside the data set, and would be read as part of it; choose another place", path=out)
+        raise CrabmapError(Code.OUTPUT_REFUSED, message)
     dataset = read_dataset(data)
     samples = [(split, sample) for split in sorted(dataset.splits) for sample in dataset.samples(split)]
     paths = [sample.path for _, sample in samples]
@@ -137,14 +135,15 @@ def learn(
     from trainer.research.learn import run
 
     check_output(out, ".onnx")
-    course = run.LearningSettings(steps, width, size, batch, seed)
+    settings = run.LearningSettings(steps, width, size, batch, seed)
     name = network.lower().replace("funiegan", "funie-gan")
     with progress_bars() as progress:
-        scores = run.learn(name, source, target, out, course, depth_maps, progress).scores
-    checked = "On {pairs:g} pairs that it has not seen: {psnr_db:.2f} dB, where its input has {input_psnr_db:.2f}."
-    print(
-        f"Wrote {out}.", checked.format(**scores) if scores else "The sets do not pair up, so it has not been scored."
-    )
+        scores = run.learn(name, source, target, out, settings, depth_maps, progress).scores
+    if scores:
+        scored = "On {pairs:g} pairs that it has not seen: {psnr_db:.2f} dB, where its input has {input_psnr_db:.2f}."
+        print(f"Wrote {out}.", scored.format(**scores))
+    else:
+        print(f"Wrote {out}. The sets do not pair up, so it has not been scored.")
 
 
 def synthesise(

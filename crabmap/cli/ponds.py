@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from crabmap.cli.console import Store, note
+from crabcore.translation import Message, join_messages, tr
+from crabmap.cli.console import Store, note, tell
 
 if TYPE_CHECKING:
     from maps.ponds.pond import Pond
@@ -15,6 +16,8 @@ app = Typer(no_args_is_help=True, rich_markup_mode=None, help="Add, list, rename
 
 
 class Datum(str, Enum):
+    """The coordinate system of a boundary file: GPS's own, or that of Chinese web maps."""
+
     WGS84 = "wgs84"
     GCJ02 = "gcj02"
 
@@ -57,9 +60,9 @@ def add(
         replace=replace,
         drop_zones=drop_zones,
     )
-    print(f"Added {_described(pond)}")
+    tell(tr("Added {pond}", pond=_describe(pond)))
     if remark:
-        note(f"Check the boundary, since {remark}.")
+        note(tr("Check the boundary, since {remark}.", remark=remark))
 
 
 @app.command("list")
@@ -70,7 +73,10 @@ def list_all(db: Store) -> None:
 
     with reading(db) as connection:
         ponds = list_ponds(connection)
-    print("\n".join(map(_described, ponds)) or "There are no ponds yet; `crabmap pond add` makes one.")
+    if not ponds:
+        tell(tr("There are no ponds yet; `crabmap pond add` makes one."))
+    for pond in ponds:
+        tell(_describe(pond))
 
 
 @app.command()
@@ -81,7 +87,7 @@ def rename(name: str, new_name: str, db: Store) -> None:
 
     with editing(db) as connection:
         rename_pond(connection, name, new_name)
-    print(f"Renamed {name} to {new_name}")
+    tell(tr("Renamed {name} to {new_name}", name=name, new_name=new_name))
 
 
 @app.command()
@@ -92,13 +98,17 @@ def remove(name: str, db: Store) -> None:
 
     with editing(db) as connection:
         remove_pond(connection, name)
-    print(f"Removed {name}. Its surveys are kept.")
+    tell(tr("Removed {name}. Its surveys are kept.", name=name))
 
 
-def _described(pond: "Pond") -> str:
+def _describe(pond: "Pond") -> Message:
     from maps.geo import MU_M2
 
     middle = pond.water.centroid
-    counts = {"islands": pond.islands, "no-go zones": len(pond.no_go.geoms)}
-    size = f"{pond.name}: {pond.area_m2 / MU_M2:,.2f} mu ({pond.area_m2:,.0f} m2) at {middle.y:.5f}, {middle.x:.5f}"
-    return "; ".join([size, *(f"{what}: {count}" for what, count in counts.items() if count)])
+    figures = {"mu": pond.area_m2 / MU_M2, "area_m2": pond.area_m2, "lat": middle.y, "lon": middle.x}
+    parts = [tr("{name}: {mu:,.2f} mu ({area_m2:,.0f} m2) at {lat:.5f}, {lon:.5f}", name=pond.name, **figures)]
+    if pond.islands:
+        parts.append(tr("islands: {count}", count=pond.islands))
+    if zones := len(pond.no_go.geoms):
+        parts.append(tr("no-go zones: {count}", count=zones))
+    return join_messages(tr("; "), parts)

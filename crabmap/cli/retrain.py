@@ -74,10 +74,8 @@ def check(
             print(f"  and {len(problems) - _PROBLEMS_SHOWN} more, which --all lists")
         faults += sum(problem.fatal for problem in problems)
     if faults:
-        raise CrabmapError(
-            Code.OPTION_INVALID,
-            tr("{faults} {faults2} found", faults=faults, faults2="fault" if faults == 1 else "faults"),
-        )
+        message = tr("1 fault found") if faults == 1 else tr("{count} faults found", count=faults)
+        raise CrabmapError(Code.DATASET_INVALID, message)
     print("No faults found.")
 
 
@@ -183,10 +181,8 @@ def evaluate(
     check_output(out, ".html")
     check_output(json_file, ".json")
     if json_file and json_file.is_file() and b'"ap50_difference"' not in json_file.read_bytes():
-        raise CrabmapError(
-            Code.OPTION_INVALID,
-            tr("{json_file} exists and is not an evaluation; choose another name", json_file=json_file),
-        )  # it may be labels
+        message = tr("{path} exists and is not an evaluation; choose another name", path=json_file)  # it may be labels
+        raise CrabmapError(Code.OUTPUT_REFUSED, message)
     with progress_bars() as progress:
         result = evaluation.evaluate(data, files, split and split.lower(), confidence, keep_seen, progress)
     if out:

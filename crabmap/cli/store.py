@@ -1,10 +1,33 @@
 """Commands for looking after the store."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from crabmap.cli.console import Store, progress_bars
+from crabcore.times import utc_datetime
+from crabcore.translation import tr
+from crabmap.cli.console import Store, progress_bars, tell, tell_table
+
+if TYPE_CHECKING:
+    from maps.store.surveys import SurveyListing
+
+_HEADINGS = (
+    tr("id"),
+    tr("survey day"),
+    tr("start (UTC)"),
+    tr("minutes"),
+    tr("crabs"),
+    tr("viewed m2"),
+    tr("state"),
+    tr("back end"),
+    tr("boat"),
+)
+_STATES = {
+    "counted": tr("counted"),
+    "excluded": tr("excluded"),
+    "superseded": tr("superseded"),
+    "partly superseded": tr("partly superseded"),
+}
 
 
 def surveys(
@@ -13,30 +36,41 @@ def surveys(
     restore: Annotated[list[str] | None, Option(metavar="ID", help="Count an excluded trip again.")] = None,
 ) -> None:
     """List the trips, or exclude or restore one. The start of its id is enough."""
-    from crabcore.times import utc_datetime
-    from maps.density.days import survey_day
     from maps.store.database import editing, reading
-    from maps.store.surveys import SHORT_ID, list_surveys, set_excluded
+    from maps.store.surveys import list_surveys, set_excluded
 
     if exclude or restore:
         with editing(db) as connection:
-            lines = [f"Excluded survey {set_excluded(connection, each, True)}" for each in exclude or []]
-            lines += [f"Restored survey {set_excluded(connection, each, False)}" for each in restore or []]
-        print(*lines, sep="\n")
+            excluded = [set_excluded(connection, each, True) for each in exclude or []]
+            restored = [set_excluded(connection, each, False) for each in restore or []]
+        for survey_id in excluded:
+            tell(tr("Excluded survey {survey}", survey=survey_id))
+        for survey_id in restored:
+            tell(tr("Restored survey {survey}", survey=survey_id))
         return
     with reading(db) as connection:
         listed = list_surveys(connection)
-    row = "{:8}  {:10}  {:16}  {:>7}  {:>6}  {:>9}  {:17}  {:15}  {}".format
-    print(
-        row("id", "survey day", "start (UTC)", "minutes", "crabs", "viewed m2", "state", "back end", "boat")
-        if listed
-        else "There are no surveys yet."
-    )
-    for each in listed:
-        day = "" if each.lon is None else str(survey_day(each.start_s, each.lon))
-        start = f"{utc_datetime(each.start_s):%Y-%m-%d %H:%M}"
-        figures = f"{each.duration_s / 60:.1f}", each.crabs_seen, f"{each.area_viewed_m2:.1f}"
-        print(row(each.id[:SHORT_ID], day, start, *figures, each.state, each.backend, each.boat))
+    if listed:
+        tell_table([_HEADINGS, *map(_survey_row, listed)], "<<<>>><<<")
+    else:
+        tell(tr("There are no surveys yet."))
+
+
+def _survey_row(survey: "SurveyListing") -> list[str]:
+    from maps.density.days import survey_day
+    from maps.store.surveys import SHORT_ID
+
+    return [
+        survey.id[:SHORT_ID],
+        "" if survey.lon is None else str(survey_day(survey.start_s, survey.lon)),
+        f"{utc_datetime(survey.start_s):%Y-%m-%d %H:%M}",
+        f"{survey.duration_s / 60:.1f}",
+        str(survey.crabs_seen),
+        f"{survey.area_viewed_m2:.1f}",
+        _STATES[survey.state],
+        survey.backend,
+        survey.boat,
+    ]
 
 
 def merge(
@@ -50,4 +84,4 @@ def merge(
     with progress_bars() as progress:
         counts = merging.merge(sources, db, progress)
     for source, count in zip(sources, counts, strict=True):
-        print(f"New surveys from {StoreLocation.of(source)}: {count}")
+        tell(tr("New surveys from {store}: {count}", store=StoreLocation.of(source), count=count))

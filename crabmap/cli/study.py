@@ -12,6 +12,9 @@ from crabcore.files import check_output, refuse_overwrite, write_bytes
 from crabcore.translation import tr
 from crabmap.cli.console import note, progress_bars
 
+_SCREENING_COLUMNS = 4
+"""As many as a terminal has room for. The file has them all."""
+
 
 def study(
     file: Annotated[Path, Argument(metavar="STUDY.toml")],
@@ -27,12 +30,12 @@ def study(
     from trainer.research.study.local import LocalRunner
 
     if dask and jobs:
-        raise CrabmapError(
-            Code.OPTION_INVALID, tr("--jobs is for this machine; with --dask, each worker takes one cell at a time")
-        )
+        message = tr("--jobs is for this machine; with --dask, each worker takes one cell at a time")
+        raise CrabmapError(Code.OPTION_INVALID, message)
     out = (out or Path(f"{file.stem}-results")).absolute()
     with progress_bars() as progress:
-        run.check_folder(opened := open_study(file, progress), out)
+        opened = open_study(file, progress)
+        run.check_folder(opened, out)
         runner = run.cluster_at(dask) if dask else LocalRunner(jobs)
         seconds = run.estimated(opened, out, runner.workers, print if estimate else note, screen)
         if estimate:
@@ -40,14 +43,18 @@ def study(
         opened, screening = run.screened(opened, out, progress)
         if screen:
             table = report.write_screening(opened, screening, out)
-            text = replace(table, titles=dict(list(table.titles.items())[:4]), rows=[r[:4] for r in table.rows])
-            print(text.as_text(), f"Wrote screening.csv and screening.png in {out}", sep="\n")
+            titles = dict(list(table.titles.items())[:_SCREENING_COLUMNS])
+            narrow = replace(table, titles=titles, rows=[row[:_SCREENING_COLUMNS] for row in table.rows])
+            print(narrow.as_text(), f"Wrote screening.csv and screening.png in {out}", sep="\n")
             return
-        failures = run.run_cells(cells := opened.cells(), out, runner, seconds, progress, note)
+        cells = opened.cells()
+        failures = run.run_cells(cells, out, runner, seconds, progress, note)
         written = report.write_report(opened, screening, cells, failures, out, progress)
     advice = written.advice
     print(written.results.as_text(), *written.notes, f"{advice.headline}.", *advice.reasons, sep="\n")
-    print(*filter(None, [advice.command]), f"Wrote {out / report.PAGE_NAME}", sep="\n")
+    if advice.command:
+        print(advice.command)
+    print(f"Wrote {out / report.PAGE_NAME}")
     run.refuse_failures(cells, failures)
 
 

@@ -17,8 +17,9 @@ from maps.ponds.formats.outline import MAX_FILE_BYTES
 
 MAX_REQUEST_BYTES = MAX_FILE_BYTES + 100_000
 """The largest boundary file, and the form round it."""
-_ATTEMPTS_EACH, _ATTEMPTS_IN_ALL = "5/minute;20/hour", "100/hour"
-"""The second, since anyone on a network can take another address."""
+_ATTEMPTS_EACH = "5/minute;20/hour"
+_ATTEMPTS_IN_ALL = "100/hour"
+"""A limit for each address is not enough, since anyone on a network can take another address."""
 _HEADERS = {
     "Cache-Control": "no-store",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -30,14 +31,17 @@ _HEADERS = {
 
 @dataclass(frozen=True)
 class AccessPolicy:
+    """The rules for who may reach the page."""
+
     hosts: Sequence[str]
     """The names and addresses by which a browser may ask for the page."""
     port: int
     locked: bool
+    """Whether a visitor needs the password."""
 
 
 def guard(app: Flask, access: AccessPolicy) -> None:
-    """Covers every route, also those that are added later."""
+    """Apply the policy and the protection from cross-site requests to every route, also those added later."""
     # The session has no expiry date, and its token no age: a Jetson's clock may say 1970, and then jump.
     app.config.update(
         SECRET_KEY=read_password().secret if access.locked else secrets.token_hex(),
@@ -76,7 +80,8 @@ def _add_login(app: Flask) -> None:
     def login() -> ResponseReturnValue:
         if request.method != "POST":
             return redirect("/") if g.admitted else render_template("login.html", wrong=False)
-        if not check_password_hash((password := read_password()).hash, request.form["password"]):
+        password = read_password()
+        if not check_password_hash(password.hash, request.form["password"]):
             return render_template("login.html", wrong=True), 401
         session["edition"] = password.edition
         return redirect("/", 303)

@@ -16,11 +16,11 @@ from crabcore.extras import how_to_install
 from crabcore.translation import LANGUAGES
 from crabmap.serve import boat, check, feed, ponds, trips
 from crabmap.serve.access import AccessPolicy, guard
-from crabmap.serve.explanations import Explanation, explain_error
+from crabmap.serve.explanations import Explanation, explain_error, explain_problem
 from crabmap.serve.messages import page_translator
 from crabmap.serve.state import AppState
 
-_REFUSALS = {401: "log_in_again", 404: "not_found", 405: "not_found", 413: "too_large", 429: "too_many_tries"}
+_MESSAGE_KEYS = {401: "log_in_again", 404: "not_found", 405: "not_found", 413: "too_large", 429: "too_many_tries"}
 
 
 def make_app(app_state: AppState, access: AccessPolicy) -> Flask:
@@ -47,7 +47,7 @@ def make_app(app_state: AppState, access: AccessPolicy) -> Flask:
     def progress() -> dict[str, Any]:
         return {"done": app_state.done}
 
-    _word_failures(app)
+    _add_error_handlers(app)
     return app
 
 
@@ -55,34 +55,42 @@ def _choose_language() -> None:
     if request.args.get("lang") in LANGUAGES:
         session["language"] = request.args["lang"]
     preferred = (request.accept_languages.best or "").lower()  # as map.html has it
-    g.say = page_translator(session.get("language") or ("zh" if preferred.startswith("zh") else "en"))
+    browser_language = "zh" if preferred.startswith("zh") else "en"
+    g.say = page_translator(session.get("language") or browser_language)
 
 
-def _word_failures(app: Flask) -> None:
-    def shown(trouble: Explanation, status: int) -> ResponseReturnValue:
+def _add_error_handlers(app: Flask) -> None:
+    def respond(explanation: Explanation, status: int) -> ResponseReturnValue:
         if request.is_json:
-            return {"trouble": trouble.text}, status
-        return render_template("trouble.html", trouble=trouble), status
+            return {"trouble": explanation.text}, status
+        return render_template("trouble.html", trouble=explanation), status
 
     @app.errorhandler(SecurityError)
     def wrong_host(error: SecurityError) -> ResponseReturnValue:
-        return Response("The page does not go by that name; see `crabmap serve --name`.", 400, mimetype="text/plain")
+        return Response(g.say("wrong_host"), 400, mimetype="text/plain")
 
     @app.errorhandler(HTTPException)
     def refused(error: HTTPException) -> ResponseReturnValue:
         status = error.code or 500
-        key = "failed" if status >= 500 else "reload" if isinstance(error, CSRFError) else _REFUSALS.get(status)
-        return shown(Explanation(g.say(key or "bad_request")), status)
+        if status >= 500:
+            key = "failed"
+        elif isinstance(error, CSRFError):
+            key = "reload"
+        else:
+            key = _MESSAGE_KEYS.get(status, "bad_request")
+        return respond(Explanation(g.say(key)), status)
 
     @app.errorhandler(ValidationError)
     def malformed(error: ValidationError) -> ResponseReturnValue:
-        return shown(Explanation(g.say("bad_request")), 400)
+        return respond(Explanation(g.say("bad_request")), 400)
 
     @app.errorhandler(ModuleNotFoundError)
     def not_installed(error: ModuleNotFoundError) -> ResponseReturnValue:
-        return shown(explain_error(CrabmapError(Code.OPTION_INVALID, how_to_install(error) or str(error)), g.say), 422)
+        if remedy := how_to_install(error):
+            return respond(explain_problem(Code.EXTRA_MISSING, remedy, g.say), 422)
+        return respond(explain_error(error, g.say), 422)
 
     @app.errorhandler(CrabmapError)
     @app.errorhandler(OSError)
     def failed(error: Exception) -> ResponseReturnValue:
-        return shown(explain_error(error, g.say), 422)
+        return respond(explain_error(error, g.say), 422)

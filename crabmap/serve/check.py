@@ -30,7 +30,7 @@ routes = Blueprint("check", __name__)
 _USUAL_SIZE_M = 0.15
 
 
-class _About(BaseModel):
+class _Question(BaseModel):
     survey_id: str = Field(pattern=r"^[\w-]{1,36}$")
     effort_seq: int = Field(ge=0, lt=2**31)
     sighting_seq: int | None = Field(default=None, ge=0, lt=2**31)
@@ -39,7 +39,7 @@ class _About(BaseModel):
         return PictureSubject(self.survey_id, self.effort_seq, self.sighting_seq)
 
 
-class _Answer(_About):
+class _Answer(_Question):
     reply: CheckReply
 
 
@@ -47,22 +47,23 @@ class _Answer(_About):
 def page() -> str:
     with app_state().working():
         sample = read_sample_of(app_state().db, map_request())
-    sightings = _next(sample.sightings)
-    stretches = _next(sample.stretches)
+    sightings = _next_questions(sample.sightings)
+    stretches = _next_questions(sample.stretches)
     # The least of both kinds comes first, so that whoever stops early has a rough check, and not half of a good one.
     rough = sightings[:LEAST_ANSWERS] + stretches[:LEAST_ANSWERS]
+    ordered = rough + stretches[LEAST_ANSWERS:] + sightings[LEAST_ANSWERS:]
     return render_template(
         "check.html",
         state=check_state(check_of(sample), g.say),
         checkable=any(part.unasked or part.answers for part in sample.stretches),
-        questions=[asdict(each) for each in rough + stretches[LEAST_ANSWERS:] + sightings[LEAST_ANSWERS:]],
+        questions=[asdict(each) for each in ordered],
         rough=len(rough),
         most_taps=MAX_TAPS,
         where={name: request.args.get(name) for name in ("pond", "day")},
     )
 
 
-def _next(parts: list[SampleStratum]) -> list[PictureSubject]:
+def _next_questions(parts: list[SampleStratum]) -> list[PictureSubject]:
     """Enough to complete a check, or as many again if it is complete."""
     lacking = WANTED_ANSWERS - sum(len(part.answers) for part in parts)
     return questions(parts, max(lacking, LEAST_ANSWERS) if lacking > 0 else WANTED_ANSWERS)
@@ -70,16 +71,19 @@ def _next(parts: list[SampleStratum]) -> list[PictureSubject]:
 
 @routes.get("/check/question")
 def question() -> dict[str, Any]:
-    """It does not say how confident the detector was, which would sway the answer."""
-    subject = _About.model_validate(request.args.to_dict()).subject()
+    """One question's pictures. It does not say how confident the detector was, which would sway the answer."""
+    subject = _Question.model_validate(request.args.to_dict()).subject()
     with app_state().working(), reading(app_state().db) as connection:
         picture = picture_of(connection, subject)
         size_m = mean_size_m(connection, subject.survey_id)
-    if picture is None or (bgr := cv2.imdecode(np.frombuffer(picture.jpeg, np.uint8), cv2.IMREAD_COLOR)) is None:
+    if picture is None:
         return {"gone": True}
-    jpegs = {"raw": picture.jpeg, "enhanced": encode(Enhancement.named("two-step").build_fast()(bgr), ".jpg", 85)}
+    bgr = cv2.imdecode(np.frombuffer(picture.jpeg, np.uint8), cv2.IMREAD_COLOR)
+    if bgr is None:
+        return {"gone": True}
+    enhanced = Enhancement.named("two-step").build_fast()(bgr)
     shown = {
-        "pictures": {look: f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}" for look, jpeg in jpegs.items()},
+        "pictures": {"raw": _data_url(picture.jpeg), "enhanced": _data_url(encode(enhanced, ".jpg", 85))},
         "size_px": bgr.shape[1::-1],
         "counted_xyxy": picture.boxes_xyxy,
     }
@@ -88,6 +92,10 @@ def question() -> dict[str, Any]:
         crab_px = (size_m or _USUAL_SIZE_M) / math.sqrt(stretch.m2_per_px)
         shown |= {"counted_xyxy": stretch.crabs_xyxy, "crab_px": crab_px}
     return shown
+
+
+def _data_url(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
 
 
 @routes.post("/check/answer")
@@ -104,7 +112,8 @@ def answer() -> dict[str, Any]:
 @routes.get("/check/training-set")
 def training_set() -> Response:
     def write(path: Path) -> None:
-        write_training_set(app_state().db, folder := path.parent / "answers", app_state().progress)
+        folder = path.parent / "answers"
+        write_training_set(app_state().db, folder, app_state().progress)
         shutil.make_archive(str(path.with_suffix("")), "zip", folder.parent, folder.name)
 
     with app_state().working():

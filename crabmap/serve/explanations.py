@@ -1,9 +1,11 @@
 """The doctor's findings and the commands' refusals, in a farmer's words."""
 
+import errno
 from dataclasses import dataclass
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.files import describe_os_error
 from crabcore.text import without_passwords
 from crabcore.translation import Translator, tr
 from edge.feeding.preflight.rules import RULES
@@ -76,6 +78,7 @@ FINDINGS = {
     Code.PLAN_DROPPED: (tr("Feeding was stopped meanwhile. Do not start the boat."), _NOTHING),
     Code.UPLOAD_FAILED: (tr("The autopilot did not take the route."), _CABLE),
 } | {rule.code: (rule.plain_message, _NOTHING) for rule in RULES}
+"""What is wrong with a part of the boat, and what to do about it."""
 
 REFUSALS = {
     Code.POND_NAME_TAKEN: tr("A pond has that name already."),
@@ -108,6 +111,7 @@ REFUSALS = {
     Code.LOOP_STARTING: tr("The boat is starting. Try again in a moment."),
     Code.CHECK_EMPTY: tr("No check has been done yet."),
     Code.FONT_MISSING: tr("This computer has no Chinese font. Save the web page."),
+    Code.STORE_MISSING: tr("There is no trip yet."),
     Code.STORE_EMPTY: tr("There is no trip yet."),
     Code.STORE_UNUSABLE: tr("The storage is busy or full. Try again."),
 }
@@ -116,26 +120,41 @@ REFUSALS = {
 
 @dataclass(frozen=True)
 class Explanation:
+    """A problem as the page shows it, in the reader's language."""
+
     text: str
     detail: str = ""
     """The command line's own words, for whoever is asked to help."""
 
 
-def explain_problem(code: Code, detail: str, say: Translator) -> Explanation:
+def explain_problem(code: Code, detail: str, say: Translator, otherwise: str | None = None) -> Explanation:
+    """The code's own sentence, above the detail.
+
+    For a code with none, it is the page's message with the key `otherwise`, or else the detail alone.
+    """
     detail = say.text(without_passwords(detail))
     if code in FINDINGS:
         return Explanation(say.joined(map(say.text, FINDINGS[code])).strip(), detail)
-    return Explanation(say.text(REFUSALS[code]), detail) if code in REFUSALS else Explanation(detail)
+    if code in REFUSALS:
+        return Explanation(say.text(REFUSALS[code]), detail)
+    return Explanation(say(otherwise), detail) if otherwise else Explanation(detail)
 
 
-def explain_error(error: Exception, say: Translator, otherwise: str = "failed") -> Explanation:
+def explain_error(error: Exception, say: Translator, otherwise: str | None = None) -> Explanation:
+    """As `explain_problem`, for any exception."""
     if isinstance(error, CrabmapError):
-        return explain_problem(error.code, error.problem, say)
-    return Explanation(say(otherwise), without_passwords(str(error)))
+        return explain_problem(error.code, error.problem, say, otherwise)
+    detail = describe_os_error(error) if isinstance(error, OSError) else str(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return explain_problem(Code.STORE_UNUSABLE, detail, say)
+    return Explanation(say(otherwise or "failed"), say.text(without_passwords(detail)))
 
 
 def part_name(part: str, say: Translator) -> str:
+    """The page's name for a part that the doctor checks, such as "camera port"."""
     kind, _, camera = part.partition(" ")
-    if kind in ("camera", "water") and camera:
-        return say({"water": "view_of_camera"}.get(kind, kind), name=camera)
+    if kind == "camera" and camera:
+        return say("camera", name=camera)
+    if kind == "water" and camera:
+        return say("view_of_camera", name=camera)
     return say.all.get(f"part {part}", part)

@@ -17,24 +17,25 @@ from maps.density.read import MapRequest
 
 
 def number(name: str, default: float | None = None) -> float:
-    """A Chinese keyboard may give full-width digits and its own full stop."""
+    """The number in a form's field. A Chinese keyboard may give full-width digits and its own full stop."""
     text = unicodedata.normalize("NFKC", request.values.get(name, "")).strip().replace("。", ".")
     if not text and default is not None:
         return default
-    if not re.fullmatch(r"-?(\d+\.?\d*|\.\d+)", text) or not math.isfinite(value := float(text)):
+    if not re.fullmatch(r"-?(\d+\.?\d*|\.\d+)", text) or not math.isfinite(float(text)):
         raise CrabmapError(Code.NUMBER_INVALID, tr("{text!r} is not a number such as 12.5", text=text[:40]))
-    return value
+    return float(text)
 
 
 def map_request() -> MapRequest:
-    """Of the pond and the survey day in the URL. Either may be left to the store."""
+    """The request for the map of the pond and the survey day in the URL. Either may be left to the store."""
     day = request.args.get("day") or None
     return MapRequest(request.args.get("pond") or None, day, day)
 
 
 def written(stem: str, suffix: str, write: Callable[[Path], object], save: bool = True) -> Response:
-    """What `write` puts in a file. No name from a request is ever part of a path."""
+    """A response with the file that `write` makes. No name from a request is ever part of a path."""
     with tempfile.TemporaryDirectory(prefix="crabmap-") as scratch:
-        write(path := Path(scratch) / f"file{suffix}")
+        path = Path(scratch) / f"file{suffix}"
+        write(path)
         name = re.sub(r"[^\w-]+", "-", stem).strip("-") + suffix
         return send_file(BytesIO(path.read_bytes()), as_attachment=save, download_name=name)

@@ -26,6 +26,7 @@ PAGE_MESSAGES = {
     "too_many_tries": tr("Too many tries. Wait a few minutes."),
     "log_in_again": tr("Please log in again."),
     "reload": tr("This page is out of date. Open it again."),
+    "wrong_host": tr("The page does not go by that name; see `crabmap serve --name`."),
     "not_found": tr("There is no such page."),
     "too_large": tr("The file is larger than 10 MB."),
     "bad_request": tr("That request makes no sense to the boat."),

@@ -2,7 +2,6 @@
 
 import secrets
 from pathlib import Path
-from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 from typer import get_app_dir
@@ -12,13 +11,17 @@ from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import atomic_path
 from crabcore.translation import tr
+from crabcore.versions import refuse_newer
 
-LEAST_LENGTH = 8
-MOST_LENGTH = 200
+MIN_LENGTH = 8
+MAX_LENGTH = 200
+_FORMAT_VERSION = 1
 
 
 class StoredPassword(BaseModel):
-    format_version: Literal[1] = 1
+    """The password's file: its hash, and what the sessions depend on."""
+
+    format_version: int = _FORMAT_VERSION
     hash: str
     secret: str
     """Signs the sessions, so that they outlast a restart."""
@@ -31,15 +34,9 @@ def password_path() -> Path:
 
 
 def set_password(text: str) -> None:
-    if not LEAST_LENGTH <= len(text) <= MOST_LENGTH:
-        raise CrabmapError(
-            Code.PASSWORD_INVALID,
-            tr(
-                "the password must have {least_length} to {most_length} characters",
-                least_length=LEAST_LENGTH,
-                most_length=MOST_LENGTH,
-            ),
-        )
+    if not MIN_LENGTH <= len(text) <= MAX_LENGTH:
+        message = tr("the password must have {low} to {high} characters", low=MIN_LENGTH, high=MAX_LENGTH)
+        raise CrabmapError(Code.PASSWORD_INVALID, message)
     password = StoredPassword(
         hash=generate_password_hash(text), secret=secrets.token_hex(), edition=secrets.token_hex(8)
     )
@@ -49,17 +46,14 @@ def set_password(text: str) -> None:
 
 
 def read_password() -> StoredPassword:
+    path = password_path()
     try:
-        return StoredPassword.model_validate_json(password_path().read_bytes())
+        content = path.read_bytes()
+        refuse_newer(content, _FORMAT_VERSION, tr("{path} is a password file", path=path))
+        return StoredPassword.model_validate_json(content)
     except FileNotFoundError:
-        raise CrabmapError(
-            Code.PASSWORD_INVALID, tr("other devices may reach the page only with a password; run `crabmap password`")
-        ) from None
+        message = tr("other devices may reach the page only with a password; run `crabmap password`")
+        raise CrabmapError(Code.PASSWORD_INVALID, message) from None
     except ValidationError:
-        raise CrabmapError(
-            Code.PASSWORD_INVALID,
-            tr(
-                "{password_path} is damaged, or from a newer crabmap; run `crabmap password` again",
-                password_path=password_path(),
-            ),
-        ) from None
+        message = tr("{path} is damaged; run `crabmap password` again", path=path)
+        raise CrabmapError(Code.PASSWORD_INVALID, message) from None

@@ -1,5 +1,6 @@
 """Listing, adding and removing ponds."""
 
+import os
 import re
 import tempfile
 from pathlib import Path
@@ -23,7 +24,7 @@ from maps.store.database import editing, reading
 from maps.store.ponds import remove_pond
 
 routes = Blueprint("ponds", __name__)
-_MOST_BANK_M = 20
+_MAX_BANK_M = 20
 
 
 @routes.get("/ponds")
@@ -50,8 +51,9 @@ def add() -> ResponseReturnValue:
         try:
             pond, remark = _add(Path(scratch))
         except CrabmapError as error:
-            trouble = explain_error(error, g.say, "bad_boundary")
-            return page(Explanation(trouble.text, re.sub(re.escape(scratch) + ".", "", trouble.detail))), 422
+            explanation = explain_error(error, g.say, "bad_boundary")
+            detail = explanation.detail.replace(scratch + os.sep, "")  # the farmer knows nothing of that folder
+            return page(Explanation(explanation.text, detail)), 422
     flash(g.say("pond_added", name=pond.name, mu=_mu(pond)))
     if remark:
         flash(g.say("pond_unvisited"), "warning")
@@ -68,14 +70,13 @@ def remove() -> ResponseReturnValue:
 
 def _add(scratch: Path) -> tuple[Pond, str | None]:
     form = request.form
-    from_lap = request.form.get("source") == "lap"
-    boundary, islands, no_go = (_uploaded(field, scratch) for field in ("boundary", "islands", "no_go"))
+    from_lap = form.get("source") == "lap"
+    boundary = _uploaded("boundary", scratch)
     lap = from_lap or "lap" in form
-    if not 0 <= (bank_m := number("bank_m", 0) if lap else 0) <= _MOST_BANK_M:
-        raise CrabmapError(
-            Code.BANK_DISTANCE_INVALID,
-            tr("the distance from the bank must be from 0 to {most_bank_m} m", most_bank_m=_MOST_BANK_M),
-        )
+    bank_m = number("bank_m", 0) if lap else 0
+    if not 0 <= bank_m <= _MAX_BANK_M:
+        message = tr("the distance from the bank must be from 0 to {max_m} m", max_m=_MAX_BANK_M)
+        raise CrabmapError(Code.BANK_DISTANCE_INVALID, message)
     return add_pond(
         form["name"],
         boundary[0] if boundary and not from_lap else None,
@@ -83,8 +84,8 @@ def _add(scratch: Path) -> tuple[Pond, str | None]:
         survey=form.get("survey") if from_lap else None,
         datum=None if from_lap else form.get("datum") or None,
         feature=None if from_lap else form.get("feature", "").strip() or None,
-        islands=islands,
-        no_go=no_go,
+        islands=_uploaded("islands", scratch),
+        no_go=_uploaded("no_go", scratch),
         lap=lap,
         bank_m=bank_m,
         replace="replace" in form,
@@ -93,11 +94,13 @@ def _add(scratch: Path) -> tuple[Pond, str | None]:
 
 
 def _uploaded(field: str, scratch: Path) -> list[Path]:
-    """Of the name that the browser gives, only the extension is used."""
-    if not (upload := request.files.get(field)):
+    """Save the field's file, if it has one. Of the name that the browser gives, only the extension is used."""
+    upload = request.files.get(field)
+    if not upload:
         return []
     suffix = re.search(r"\.[A-Za-z]{1,8}\Z", upload.filename or "")
-    upload.save(path := scratch / f"{field}{suffix[0] if suffix else ''}")
+    path = scratch / (field + suffix[0] if suffix else field)
+    upload.save(path)
     return [path]
 
 

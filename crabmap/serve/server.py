@@ -1,7 +1,6 @@
-"""Listening."""
+"""Running the page on a web server."""
 
 import logging
-import os
 import socket
 from collections.abc import Callable, Sequence
 from ipaddress import IPv4Address
@@ -11,6 +10,7 @@ import waitress
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.files import os_error_cause
 from crabcore.translation import tr
 from crabmap.serve.access import MAX_REQUEST_BYTES, AccessPolicy
 from crabmap.serve.app import make_app
@@ -25,40 +25,32 @@ def address_of(host: str) -> IPv4Address:
     try:
         return IPv4Address("127.0.0.1" if host.strip().lower() == "localhost" else host.strip())
     except ValueError:
-        raise CrabmapError(
-            Code.OPTION_INVALID,
-            tr("--host must be an IPv4 address of this computer, or 0.0.0.0, not {host!r}", host=host),
-        ) from None
+        message = tr("--host must be an IPv4 address of this computer, or 0.0.0.0, not {host!r}", host=host)
+        raise CrabmapError(Code.ADDRESS_UNUSABLE, message) from None
 
 
 def needs_password(address: IPv4Address, names: Sequence[str]) -> bool:
-    """Another name for loopback means that a proxy or a tunnel brings other devices to it."""
+    """Whether other devices can reach the page. Another name for loopback means a proxy or a tunnel."""
     return not address.is_loopback or bool(names)
 
 
 def serve(
     app_state: AppState, address: IPv4Address, port: int, names: Sequence[str], announce: Callable[[str], None]
 ) -> None:
-    """Until it is interrupted. `announce` is given each of its URLs."""
+    """Serve the page until the process is interrupted. `announce` is given each of its URLs."""
     try:
         listener = socket.create_server((str(address), port))
     except OSError as error:
-        cause = os.strerror(error.errno or 0).lower()
-        raise CrabmapError(
-            Code.OPTION_INVALID,
-            tr(
-                "cannot listen on {address}:{port}: {cause}; see --host and --port",
-                address=address,
-                port=port,
-                cause=cause,
-            ),
-        ) from error
+        values = {"address": address, "port": port, "cause": os_error_cause(error)}
+        message = tr("cannot listen on {address}:{port}: {cause}; see --host and --port", **values)
+        raise CrabmapError(Code.ADDRESS_UNUSABLE, message) from error
     with listener:
         port = listener.getsockname()[1]
         addresses = _own_addresses() if address.is_unspecified else [str(address)]
         hosts = [*addresses, *_LOOPBACK, *(name.lower() for name in names)]
         if not address.is_loopback:
-            hosts += [(own := socket.gethostname().lower()), f"{own}.local"]
+            hostname = socket.gethostname().lower()
+            hosts += [hostname, f"{hostname}.local"]
         server = waitress.create_server(
             make_app(app_state, AccessPolicy(hosts, port, needs_password(address, names))),
             sockets=[listener],

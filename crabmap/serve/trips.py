@@ -24,7 +24,8 @@ from maps.store.surveys import SurveyListing, list_surveys, set_excluded
 
 routes = Blueprint("trips", __name__)
 TRIPS_AT_ONCE = 30
-_LEAST_SHARE, _LEAST_POINTS = 0.2, 12
+_LEAST_SHARE = 0.2
+_LEAST_POINTS = 12
 """Of a trip's sampled track, for a place to have been visited. Twelve points are a minute of one camera."""
 _PLAIN = (".png", ".pdf", ".html", ".csv", ".kml", ".geojson", ".json")
 _WITH_GIS = (".gpkg", ".tif")
@@ -32,13 +33,15 @@ _WITH_GIS = (".gpkg", ".tif")
 
 @dataclass
 class SurveyDay:
+    """The trips of one survey day, and where they went."""
+
     places: set[str] = field(default_factory=set)
     """Ponds' names, and the empty one for water that is in no pond."""
     trips: list[SurveyListing] = field(default_factory=list)
 
 
 def recent_trips(connection: Connection) -> list[SurveyListing]:
-    """The latest first."""
+    """The trips that have not been superseded, the latest first."""
     return [trip for trip in reversed(list_surveys(connection)) if trip.state != "superseded"]
 
 
@@ -101,15 +104,19 @@ def summary() -> str:
 
 @routes.get("/map/file")
 def download() -> Response:
-    """The page is shown unless `save` is given. The rest are always saved."""
-    if (suffix := request.args["as"]) not in _suffixes():
+    """The map as a file. A web page is shown unless `save` is given, and the rest are always saved."""
+    suffix = request.args["as"]
+    if suffix not in _suffixes():
         abort(404)
     sightings = "sightings" in request.args
     save = suffix != ".html" or "save" in request.args
     with app_state().working():
         found = app_state().map_of(map_request())
-        parts = found.pond and found.pond.name, "sightings" if sightings else "map", found.days and found.days[1]
-        stem = "-".join(map(str, filter(None, parts)))
+        stem = "sightings" if sightings else "map"
+        if found.pond:
+            stem = f"{found.pond.name}-{stem}"
+        if found.days:
+            stem = f"{stem}-{found.days[1]}"
         return written(stem, suffix, lambda path: export(found, path, sightings, g.say.language), save)
 
 

@@ -10,7 +10,10 @@ from maps.density.density_map import DensityMap
 from pondsim.trip import Scenario
 
 
-def run_demo(out: Path, seed: int, progress: Progress = silent) -> tuple[DensityMap, SimulationTruth]:
+def run_demo(
+    out: Path, seed: int, progress: Progress = silent, language: str | None = None
+) -> tuple[DensityMap, SimulationTruth]:
+    """Write the demo into `out`. With no `language`, its map follows the browser's."""
     check_folder(out)
     with staged_folder(out) as folder:
         truth = simulate(Scenario(seed, fps=5), folder, progress)
@@ -26,6 +29,6 @@ def run_demo(out: Path, seed: int, progress: Progress = silent) -> tuple[Density
         )
         api.add_pond("Demo pond", folder / "boundary.geojson", db=db)
         density_map = api.read_map(db)
-        api.export(density_map, folder / "map.html")
+        api.export(density_map, folder / "map.html", language=language)
         api.export(density_map, folder / "summary.json")
     return density_map, truth

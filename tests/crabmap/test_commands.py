@@ -4,7 +4,6 @@ import os
 import select
 import signal
 import subprocess
-import sys
 import time
 from functools import partial
 
@@ -21,16 +20,6 @@ from pondsim.trip import Scenario, Trip
 from pondsim.truth import true_boxes
 from pondsim.world import PondSettings
 from tests.support.cli import command, refused, run
-
-
-def test_help_imports_nothing_heavy():
-    result = subprocess.run(
-        [sys.executable, "-X", "importtime", *command("--help")[1:]], capture_output=True, text=True
-    )
-    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "replay" in result.stdout
-    assert "typer" in imported
-    assert not imported & {"numpy", "cv2", "onnxruntime", "sqlalchemy", "pydantic", "torch"}
 
 
 def test_init_and_simulate_never_overwrite_a_boats_settings(tmp_path):

@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 import pytest
 from werkzeug.security import check_password_hash
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabmap.cli import page
 from crabmap.serve.access import MAX_REQUEST_BYTES, AccessPolicy
@@ -73,7 +74,7 @@ def test_every_route_but_the_login_refuses_a_stranger(server, farmer, farm_folde
         Visitor(server.port),
         0,
     )
-    values = {"plan_id": uuid.uuid4(), "look": "raw", "name": "page"}
+    values = {"plan_id": uuid.uuid4(), "kind": "raw", "name": "page"}
     for rule in (rule for rule in routes.iter_rules() if rule.endpoint != "login"):
         path = routes.bind("").build(rule.endpoint, {name: values[name] for name in rule.arguments})
         for method in rule.methods:
@@ -163,6 +164,10 @@ def test_the_password_is_kept_as_a_private_hash(own_home, monkeypatch):
     password_path().write_text("{")
     with pytest.raises(CrabmapError, match="damaged"):
         read_password()
+    password_path().write_text('{"format_version": 2, "passkeys": []}')
+    with pytest.raises(CrabmapError, match="format 2, from a newer crabmap") as caught:
+        read_password()
+    assert caught.value.code == Code.FORMAT_NEWER
 
 
 def test_it_does_not_listen_beyond_loopback_with_no_password(db, own_home):
