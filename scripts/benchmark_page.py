@@ -16,13 +16,14 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from edge.ipc.instance_lock import ask_status
+from edge.ipc.client import ask_status
+from edge.ipc.status import LoopStatus
 from pondsim.boat import BoatSettings
 from pondsim.receiver import Receiver
 from pondsim.trip import Scenario, Trip
 from pondsim.world import PondSettings
 from tests.support.cli import command
-from tests.support.rig import Rig, wait_for
+from tests.support.rig import Rig, viewed_m2, wait_for
 from tests.support.served import served, viewers
 
 _CAMERA_FPS = 15
@@ -52,7 +53,10 @@ def _window(db: Path, core: int, server_pid: int, seconds: float) -> tuple[float
     rates = []
     while (spent_s := time.monotonic() - began_s) < seconds:
         time.sleep(0.5)
-        rates.append(ask_status(db)["cameras"][0]["counted_fps"])
+        status = ask_status(db)
+        if not isinstance(status, LoopStatus):
+            sys.exit("the loop has stopped")
+        rates.append(status.cameras[0].counted_fps)
     return statistics.mean(rates), (_busy_s(core) - busy_s) / spent_s, (_cpu_s(server_pid) - page_s) / spent_s
 
 
@@ -61,7 +65,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=4, help="of one window alone and one watched")
     parser.add_argument("--seconds", type=float, default=12, help="in each window")
     options = parser.parse_args()
-    if len(cores := sorted(os.sched_getaffinity(0))) < 2:
+    cores = sorted(os.sched_getaffinity(0))
+    if len(cores) < 2:
         sys.exit("this needs two cores")
 
     pond = PondSettings(width_m=12, length_m=400, crabs_per_m2=1, clustered_share=0, weed_share=0)
@@ -74,7 +79,7 @@ def main() -> None:
         try:
             with served(rig.db, "--config", rig.config) as server:
                 os.sched_setaffinity(0, cores[1:])
-                wait_for(lambda: ask_status(rig.db).get("area_viewed_m2"))
+                wait_for(lambda: viewed_m2(rig.db))
                 windows: dict[bool, list[tuple[float, float, float]]] = {False: [], True: []}
                 pictures = 0
                 for turn in range(2 * options.rounds):
@@ -91,9 +96,10 @@ def main() -> None:
         each = ", ".join(f"{row[0]:.1f}" for row in rows)
         name = "Five viewers" if watched else "No viewer"
         print(f"{name}: {fps:.2f} frames a second ({each}); the core was {busy:.0%} busy, {page:.1%} with the page")
-    alone, watched_fps = (statistics.mean(row[0] for row in windows[watched]) for watched in (False, True))
-    print(f"The viewers got {pictures} pictures, and cost {1 - watched_fps / alone:.1%} of the frame rate.")
-    sys.exit(not pictures or watched_fps < (1 - _LIMIT) * alone)
+    alone_fps = statistics.mean(row[0] for row in windows[False])
+    watched_fps = statistics.mean(row[0] for row in windows[True])
+    print(f"The viewers got {pictures} pictures, and cost {1 - watched_fps / alone_fps:.1%} of the frame rate.")
+    sys.exit(not pictures or watched_fps < (1 - _LIMIT) * alone_fps)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """Commands for the feeder and the current plan."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,21 +11,22 @@ from typer import Argument, BadParameter, Option, confirm, prompt
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.translation import tr
-from crabmap.cli.console import WHERE_SETTINGS, Store, note, progress_bars
-from crabmap.cli.live import Config
+from crabcore.translation import join_messages, tr
+from crabmap.cli.console import WHERE_SETTINGS, Store, localised, note, progress_bars, tell, tell_table
+from crabmap.cli.live import DEFAULT_CONFIG, DEFAULT_STORE, Config
 
 if TYPE_CHECKING:
-    from crabmap.wiring.feeding import ActivationResult
+    from edge.feeding.activation import ActivationResult
+    from firmware_bridge.feeder import Feeder
     from maps.baiting.plan import Plan
 
 BoatStore = Annotated[str | None, Option(help="The loop's store. By default, crabs.db beside the settings.")]
-_CONFIG = Path("boat.toml")
-_NEXT = {
-    "on": "It feeds once you start the boat along the route. First see that `crabmap status` shows no problem.",
-    "dry-run": "This is a dry run: what would be fed is stored, and the feeder is not used.",
-    "off": 'Feeding is off, so nothing will be fed. Set mode = "on" under [feeder], and restart crabmap.',
+_NEXT_STEP = {
+    "on": tr("It feeds once you start the boat along the route. First see that `crabmap status` shows no problem."),
+    "dry-run": tr("This is a dry run: what would be fed is stored, and the feeder is not used."),
+    "off": tr('Feeding is off, so nothing will be fed. Set mode = "on" under [feeder], and restart crabmap.'),
 }
+_LEAST_KG_PER_MIN = 0.01
 
 
 def use_plan(
@@ -40,25 +42,28 @@ def use_plan(
     replace: Annotated[bool, Option("--replace", help="Give up a plan that is current and unfinished.")] = False,
     accept_stale: Annotated[bool, Option("--accept-stale", help="Even if its map has since gone stale.")] = False,
 ) -> None:
-    """Make a plan current for one feeding, and upload its mission. It never arms or starts the boat."""
+    """Make a plan current for one feeding.
+
+    It uploads the plan's mission, and never arms or starts the boat.
+    """
     from crabmap.settings import find_settings
     from crabmap.wiring.feeding import latest_feeding, make_current
     from maps.baiting.plan import read_plan
 
-    config = find_settings(config, Path(db) if db else None) or _CONFIG
-    store = db or config.parent / "crabs.db"
+    config = find_settings(config, Path(db) if db else None) or DEFAULT_CONFIG
+    store = db or config.parent / DEFAULT_STORE
     if file:
         plan = read_plan(file)
     elif latest := latest_feeding(store):
         plan = latest.plan
         rest = not again
     else:
-        raise CrabmapError(
-            Code.OPTION_INVALID,
-            tr("no plan has been current beside {store}; name one from `crabmap plan --out plan.json`", store=store),
+        message = tr(
+            "no plan has been current beside {store}; name one from `crabmap plan --out plan.json`", store=store
         )
+        raise CrabmapError(Code.OPTION_INVALID, message)
     with progress_bars() as progress:
-        made = make_current(
+        result = make_current(
             plan,
             store,
             config,
@@ -69,42 +74,72 @@ def use_plan(
             accept_stale=accept_stale,
             progress=progress,
         )
-    print(f"The settings are from {config}.", *_told(plan, made, upload), sep="\n")
+    tell(tr("The settings are from {path}.", path=config))
+    for line in (*_plan_lines(plan, result), *_upload_lines(result, upload)):
+        tell(line)
+    tell(_NEXT_STEP[result.mode or "off"])
 
 
-def _told(plan: "Plan", made: "ActivationResult", upload: bool) -> Iterator[str]:
-    if made.replaced:
-        yield f"The plan of {made.replaced.ration_kg:g} kg for {made.replaced.pond_name} is given up."
-    if made.resumed:
-        yield f"Carrying on with {plan.pond_name}: {made.left_kg:.1f} of {plan.ration_kg:g} kg is left."
+def _plan_lines(plan: "Plan", result: "ActivationResult") -> Iterator[str]:
+    if old := result.replaced:
+        yield tr("The plan of {ration_kg:g} kg for {pond} is given up.", ration_kg=old.ration_kg, pond=old.pond_name)
+    if result.resumed:
+        yield tr(
+            "Carrying on with {pond}: {left_kg:.1f} of {ration_kg:g} kg is left.",
+            pond=plan.pond_name,
+            left_kg=result.left_kg,
+            ration_kg=plan.ration_kg,
+        )
     else:
-        loads = ", then ".join(f"{load_kg:.1f} kg" for load_kg in plan.loads_kg)
-        yield f"The plan for {plan.pond_name} is current, for one feeding of {plan.ration_kg:g} kg. Load {loads}."
-    if made.uploaded_items is None:
-        yield "No mission was uploaded" + (", as [gps] names no autopilot." if upload else ".")
+        loads = [tr("{kg:.1f} kg", kg=load_kg) for load_kg in plan.loads_kg]
+        yield tr(
+            "The plan for {pond} is current, for one feeding of {ration_kg:g} kg. Load {loads}.",
+            pond=plan.pond_name,
+            ration_kg=plan.ration_kg,
+            loads=join_messages(tr(", then "), loads),
+        )
+
+
+def _upload_lines(result: "ActivationResult", upload_wanted: bool) -> Iterator[str]:
+    count = result.uploaded_items
+    if not upload_wanted:
+        yield tr("No mission was uploaded.")
+    elif count is None:
+        yield tr("No mission was uploaded, as [gps] names no autopilot.")
+    elif result.fenced:
+        yield tr(
+            "Uploaded its mission of {count} items, and the pond as a fence. The boat was not armed or started.",
+            count=count,
+        )
     else:
-        fence = ", and the pond as a fence" if made.fenced else ""
-        yield f"Uploaded its mission of {made.uploaded_items} items{fence}. The boat was not armed or started."
-    if made.saved_fence:
-        yield f"The fence that the autopilot had is saved as {made.saved_fence}."
-    yield from (f"Check the autopilot: {each}." for each in made.advice)
-    yield _NEXT[made.mode or "off"]
+        yield tr("Uploaded its mission of {count} items. The boat was not armed or started.", count=count)
+    if result.saved_fence:
+        yield tr("The fence that the autopilot had is saved as {path}.", path=result.saved_fence)
+    for problem in result.advice:
+        yield tr("Check the autopilot: {problem}.", problem=problem)
 
 
-def drop_plan(config: Config = _CONFIG, db: BoatStore = None) -> None:
-    """Stop feeding now, and leave no plan current. The boat is not stopped."""
+def drop_plan(config: Config = DEFAULT_CONFIG, db: BoatStore = None) -> None:
+    """Stop feeding now, and leave no plan current.
+
+    The boat is not stopped.
+    """
     from edge.feeding.ledger import FeedingFolder  # and no more, so that it is quick
 
-    if not FeedingFolder(store := Path(db or config.parent / "crabs.db")).drop():
-        raise CrabmapError(
-            Code.OPTION_INVALID,
-            tr("no plan is current beside {store}; if the loop uses another store, give that as --db", store=store),
+    store = Path(db) if db else config.parent / DEFAULT_STORE
+    if not FeedingFolder(store).drop():
+        message = tr(
+            "no plan is current beside {store}; if the loop uses another store, give that as --db", store=store
         )
-    print("No plan is current now, so the feeder stops. `crabmap use-plan` carries on with what is left.")
+        raise CrabmapError(Code.OPTION_INVALID, message)
+    tell(tr("No plan is current now, so the feeder stops. `crabmap use-plan` carries on with what is left."))
 
 
 def feedings(db: Store) -> None:
-    """List the plans that were made current, with the feed that was commanded."""
+    """List the plans that were made current.
+
+    Each is shown with the feed that was commanded.
+    """
     from crabcore.times import iso_utc
     from maps.store.database import reading
     from maps.store.feeding import list_feedings
@@ -112,61 +147,90 @@ def feedings(db: Store) -> None:
 
     with reading(db) as connection:
         listed = list_feedings(connection)
-    print(f"{'id':{SHORT_ID}}  {'made current (UTC)':18}  ration kg  fed kg  dry run kg  pond, boat")
+    rows: list[list[str]] = [
+        [tr("id"), tr("made current (UTC)"), tr("ration kg"), tr("fed kg"), tr("dry run kg"), tr("pond, boat")]
+    ]
     for each in listed:
-        masses = f"{each.ration_kg:9.2f}  {each.fed_kg:6.2f}  {each.dry_run_kg:10.2f}"
         when = iso_utc(each.stored_s)[:16].replace("T", " ")
-        where = ", ".join(filter(None, (each.pond, each.boat)))
-        print(f"{each.id[:SHORT_ID]}  {when:18}  {masses}  {where}")
+        masses = [f"{kg:.2f}" for kg in (each.ration_kg, each.fed_kg, each.dry_run_kg)]
+        where = ", ".join(name for name in (each.pond, each.boat) if name)
+        rows.append([each.id[:SHORT_ID], when, *masses, where])
+    tell_table(rows, "<<>>><")
 
 
 def calibrate_feeder(
-    config: Config = _CONFIG,
+    config: Config = DEFAULT_CONFIG,
     levels: Annotated[str, Option(help="From 0.01 to 1. For a feeder that is only on or off, 1.")] = "0.3,0.6,1",
     seconds: Annotated[float, Option(min=1, max=120, help="How long to run at each.")] = 30,
 ) -> None:
-    """Run the feeder into a bucket, and work out its kilograms a minute from what you weigh."""
-    from crabmap.wiring.boat import idle_feeder
-    from firmware_bridge.feeder.manual import examine, run_for
-    from firmware_bridge.feeder.settings import MOST_KG_PER_MIN
+    """Measure the feeder's kilograms a minute.
 
-    words = re.split(r"[,，\s]+", levels.strip())
-    if not all(re.fullmatch(r"\d*\.?\d+", word) and 0.01 <= float(word) <= 1 for word in words):
-        raise CrabmapError(
-            Code.OPTION_INVALID,
-            tr("--levels must be numbers from 0.01 to 1, such as 0.3,0.6,1, not {levels!r}", levels=levels),
-        )
+    It runs the feeder into a bucket at each level, and asks you for the weight of the feed.
+    """
+    from crabmap.wiring.boat import idle_feeder
+    from firmware_bridge.feeder.manual import examine
+
+    chosen_levels = _parse_levels(levels)
     points = []
     with idle_feeder(config) as feeder:
         with progress_bars() as progress:
-            if problem := examine(feeder, progress):
-                raise CrabmapError(Code.OPTION_INVALID, tr("the feeder is not ready: {problem}", problem=problem))
-        for level in sorted(set(map(float, words))):
-            question = (
-                f"Is an empty bucket under the feeder, and are hands clear, for {seconds:g} s at level {level:g}?"
-            )
-            confirm(question, abort=True, err=True)
-            with progress_bars() as progress:
-                minutes = run_for(feeder, level, seconds, progress) / 60
-            kg = prompt("Weight of the feed in kg", value_proc=_weigher(MOST_KG_PER_MIN * minutes), err=True)
-            if kg / minutes >= 0.01:
-                points.append([level, round(kg / minutes, 3)])
+            problem = examine(feeder, progress)
+        if problem:
+            raise CrabmapError(problem.code, tr("the feeder is not ready: {problem}", problem=problem))
+        for level in chosen_levels:
+            kg_per_min = _measure_rate(feeder, level, seconds)
+            if kg_per_min >= _LEAST_KG_PER_MIN:
+                points.append([level, round(kg_per_min, 3)])
             else:
-                note(f"Level {level:g} gave next to nothing, and is left out.")
-    if not points or any(a[1] >= b[1] for a, b in pairwise(points)):
-        found = f"the rates do not rise with the level: {points}" if points else "no level gave any feed"
-        raise CrabmapError(
-            Code.OPTION_INVALID, tr("{found}; check the hopper, and try again with other --levels", found=found)
-        )
-    print(f"# For [feeder]: levels, and their kilograms a minute.\ncalibration = {points}")
+                note(tr("Level {level:g} gave next to nothing, and is left out.", level=level))
+    _require_rising(points)
+    tell(tr("# For [feeder]: levels, and their kilograms a minute."))
+    print(f"calibration = {points}")
 
 
-def _weigher(most_kg: float) -> Callable[[str], float]:
-    def weight_kg(text: str) -> float:
-        match = re.fullmatch(r"(\d*[.,]?\d+)\s*(kg|g|)", text.strip().lower())
-        kg = float(match[1].replace(",", ".")) / (1000 if match[2] == "g" else 1) if match else None
-        if kg is None or kg > most_kg:
-            raise BadParameter("give kilograms, such as 0.85, or grams, such as 850 g")
-        return kg
+def _parse_levels(text: str) -> list[float]:
+    numbers = re.split(r"[,，\s]+", text.strip())
+    if not all(re.fullmatch(r"\d*\.?\d+", number) and 0.01 <= float(number) <= 1 for number in numbers):
+        message = tr("--levels must be numbers from 0.01 to 1, such as 0.3,0.6,1, not {text!r}", text=text)
+        raise CrabmapError(Code.OPTION_INVALID, message)
+    return sorted({float(number) for number in numbers})
 
-    return weight_kg
+
+def _measure_rate(feeder: "Feeder", level: float, seconds: float) -> float:
+    """Run the feeder once the user agrees, and return its kilograms a minute."""
+    from firmware_bridge.feeder.manual import run_for
+    from firmware_bridge.feeder.settings import MOST_KG_PER_MIN
+
+    question = tr(
+        "Is an empty bucket under the feeder, and are hands clear, for {seconds:g} s at level {level:g}?",
+        seconds=seconds,
+        level=level,
+    )
+    confirm(localised(question), abort=True, err=True)
+    with progress_bars() as progress:
+        minutes = run_for(feeder, level, seconds, progress) / 60
+    parse = partial(_parse_weight_kg, most_kg=MOST_KG_PER_MIN * minutes)
+    kg: float = prompt(localised(tr("Weight of the feed in kg")), value_proc=parse, err=True)
+    return kg / minutes
+
+
+def _parse_weight_kg(text: str, most_kg: float) -> float:
+    match = re.fullmatch(r"(\d*[.,]?\d+)\s*(kg|g|)", text.strip().lower())
+    if match:
+        amount = float(match[1].replace(",", "."))
+        kg = amount / 1000 if match[2] == "g" else amount
+        if kg <= most_kg:
+            return kg
+    raise BadParameter(localised(tr("give kilograms, such as 0.85, or grams, such as 850 g")))
+
+
+def _require_rising(points: list[list[float]]) -> None:
+    rates = [kg_per_min for _, kg_per_min in points]
+    if not rates:
+        cause = tr("no level gave any feed")
+    elif any(lower >= higher for lower, higher in pairwise(rates)):
+        cause = tr("the rates do not rise with the level: {points}", points=points)
+    else:
+        return
+    message = tr("{cause}; check the hopper, and try again with other --levels", cause=cause)
+    raise CrabmapError(Code.CALIBRATION_FAILED, message)

@@ -1,10 +1,9 @@
 """The running boat: whether it is ready, its cameras, its track and its count. None of it waits for other work."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import shapely
 from flask import Blueprint, Response, g, redirect, render_template, request, url_for
@@ -15,7 +14,9 @@ from crabcore.errors import CrabmapError
 from crabmap.serve.explanations import Explanation, explain_error, explain_problem, part_name
 from crabmap.serve.state import AppState, app_state
 from crabmap.settings import load_settings
+from crabmap.wiring.boat import recordings_folder
 from edge.detect.model_file import load_model
+from edge.ipc.status import LoopStatus, StartingStatus, Status, StoppedStatus
 from edge.live import doctor
 from edge.live.doctor import DoctorFinding
 from edge.live.onlooker import Onlooker
@@ -28,107 +29,128 @@ _DISK_EVERY_S = 30
 
 @dataclass(frozen=True)
 class Readiness:
-    state: str
-    """ready, not_ready, starting or stopped."""
-    troubles: list[tuple[str, Explanation]]
+    """The verdict on whether the boat is ready, in the page's language."""
+
+    state: Literal["ready", "not_ready", "starting", "stopped"]
+    troubles: list[tuple[str, Explanation]] = field(default_factory=list)
     """Each with the name of its part."""
-    sound: list[str]
-    remarks: list[Explanation]
+    sound_parts: list[str] = field(default_factory=list)
+    remarks: list[Explanation] = field(default_factory=list)
 
 
 def has_boat() -> bool:
-    return app_state().on_boat or bool(_status()["running"])
+    """Whether the page is on a boat, and not on a computer that has only a store."""
+    return app_state().on_boat or _status().running
 
 
 @routes.get("/")
 def page() -> ResponseReturnValue:
     if not has_boat():
         return redirect(url_for("trips.days"))
-    try:
-        ponds = app_state().ponds()
-    except CrabmapError:  # the findings say what is wrong with the store
-        ponds = []
-    rings = shapely.get_rings(shapely.get_parts([pond.water.simplify(2e-6) for pond in ponds])) if ponds else []
-    return render_template("boat.html", banks=[shapely.get_coordinates(ring).tolist() for ring in rings], **_now())
+    status = _status()
+    return render_template("boat.html", banks=_banks(), status=_if_started(status), readiness=_readiness(status))
 
 
 @routes.get("/live")
 def live() -> dict[str, Any]:
-    now = _now()
+    status = _status()
+    started = _if_started(status)
+    feeding = started.feeding if started else None
     return {
-        "html": render_template("live.html", **now),
-        "cameras": [each["name"] for each in now["status"].get("cameras", [])],
-        "planned": bool((now["status"].get("feeding") or {}).get("feeding_id")),
+        "html": render_template("live.html", status=started, readiness=_readiness(status)),
+        "cameras": [camera.name for camera in started.cameras] if started else [],
+        "planned": bool(feeding and feeding.feeding_id),
     }
 
 
 @routes.get("/track")
 def track() -> dict[str, Any]:
-    return {"track": _onlooker(app_state()).track() if _status()["running"] else []}
+    return {"track": _onlooker(app_state()).track() if _status().running else []}
 
 
-@routes.get("/camera/<any(raw, enhanced):look>")
-def camera(look: str) -> Response:
-    """An old picture is not shown, since it would pass for a working camera."""
-    working = [each["name"] for each in _status().get("cameras", []) if not each["problem"]]
-    view = _onlooker(app_state()).view(name) if (name := request.args["name"]) in working else None
+@routes.get("/camera/<any(raw, enhanced):kind>")
+def camera(kind: str) -> Response:
+    """A camera's picture. An old one is not shown, since it would pass for a working camera."""
+    name = request.args["name"]
+    status = _if_started(_status())
+    is_working = status and any(each.name == name and not each.problem for each in status.cameras)
+    view = _onlooker(app_state()).view(name) if is_working else None
     if view is None or view.age_s > _STALE_S:
         return Response(status=204)
-    return Response(view.raw_jpeg if look == "raw" else view.enhanced_jpeg, mimetype="image/jpeg")
+    return Response(view.raw_jpeg if kind == "raw" else view.enhanced_jpeg, mimetype="image/jpeg")
 
 
-def _now() -> dict[str, Any]:
-    return {"status": (status := _status()), "readiness": readiness_of(app_state(), status)}
+def _banks() -> list[list[list[float]]]:
+    """The longitudes and latitudes of each ring of each pond."""
+    try:
+        ponds = app_state().ponds()
+    except CrabmapError:  # the findings say what is wrong with the store
+        return []
+    if not ponds:
+        return []
+    polygons = shapely.get_parts([pond.water.simplify(2e-6) for pond in ponds])
+    return [shapely.get_coordinates(ring).tolist() for ring in shapely.get_rings(polygons)]
 
 
-def readiness_of(own: AppState, status: dict[str, Any]) -> Readiness:
-    if status.get("starting"):
-        return Readiness("starting", [], [], [])
-    if not status["running"]:
-        try:
-            if own.config:
-                load_settings(own.config)  # bad settings are all that keeps a boat's loop from starting
-        except (CrabmapError, OSError) as error:
-            return Readiness("stopped", [(g.say("settings"), explain_error(error, g.say, "bad_settings"))], [], [])
-        return Readiness("stopped", [], [], [])
-    findings = [*doctor.check_running(status), _disk(own, int(time.monotonic() / _DISK_EVERY_S))]
-    troubles = [(part_name(each.part, g.say), _trouble(each, status)) for each in findings if not each.ok]
-    remarks = [explain_problem(Code.MODEL_STARTER, "", g.say)] if _is_starter(status["model"]) else []
-    remarks += [Explanation(g.say("contradicted"), line) for line in status["contradictions"]]
-    sound = [part_name(each.part, g.say) for each in findings if each.ok]
-    return Readiness("not_ready" if troubles else "ready", troubles, sound, remarks)
+def _readiness(status: Status) -> Readiness:
+    if isinstance(status, StartingStatus):
+        return Readiness("starting")
+    if isinstance(status, StoppedStatus):
+        return Readiness("stopped", _settings_troubles())
+    findings = doctor.check_running(status)
+    findings.append(_check_disk(app_state(), int(time.monotonic() / _DISK_EVERY_S)))
+    troubles = [(part_name(each.part, g.say), _explain_finding(each, status)) for each in findings if not each.ok]
+    sound_parts = [part_name(each.part, g.say) for each in findings if each.ok]
+    remarks = [explain_problem(Code.MODEL_STARTER, "", g.say)] if _is_starter(status.model) else []
+    remarks += [Explanation(g.say("contradicted"), g.say.text(line)) for line in status.contradictions]
+    return Readiness("not_ready" if troubles else "ready", troubles, sound_parts, remarks)
 
 
-def _trouble(finding: DoctorFinding, status: dict[str, Any]) -> Explanation:
+def _settings_troubles() -> list[tuple[str, Explanation]]:
+    """Bad settings are all that keeps a boat's loop from starting."""
+    config = app_state().config
+    try:
+        if config:
+            load_settings(config)
+    except (CrabmapError, OSError) as error:
+        return [(g.say("settings"), explain_error(error, g.say, "bad_settings"))]
+    return []
+
+
+def _explain_finding(finding: DoctorFinding, status: LoopStatus) -> Explanation:
     trouble = explain_problem(finding.code, finding.text, g.say)
     if finding.code not in (Code.WATER_MURKY, Code.CAMERA_HIGH):
         return trouble
-    height_m = next(each["better_height_m"] for each in status["cameras"] if finding.part == f"water {each['name']}")
+    height_m = next(each.better_height_m for each in status.cameras if finding.part == f"water {each.name}")
     advice = g.say("lower_to", height=f"{height_m:g}") if height_m else g.say("no_height")
-    return replace(trouble, text=f"{trouble.text} {advice}")
+    return replace(trouble, text=g.say.joined([trouble.text, advice]))
 
 
-def _status() -> dict[str, Any]:
+def _if_started(status: Status) -> LoopStatus | None:
+    return status if isinstance(status, LoopStatus) else None
+
+
+def _status() -> Status:
     """However many are watching, the loop is asked at most twice a second, which is as often as it has news."""
-    return _status_in(app_state(), int(2 * time.monotonic()))
+    return _cached_status(app_state(), int(2 * time.monotonic()))
 
 
 @lru_cache(maxsize=1)
-def _status_in(own: AppState, period: int) -> dict[str, Any]:
+def _cached_status(state: AppState, period: int) -> Status:
     try:
-        return own.status()
+        return state.status()
     except CrabmapError:  # it hangs, and its watchdog is about to restart it
-        return {"running": False}
+        return StoppedStatus()
 
 
 @lru_cache(maxsize=1)
-def _disk(own: AppState, period: int) -> DoctorFinding:
-    assert own.path
+def _check_disk(state: AppState, period: int) -> DoctorFinding:
+    assert state.path
     try:
-        recording = load_settings(own.config).recording if own.config else RecordingSettings(enabled=False)
+        recording = load_settings(state.config).recording if state.config else RecordingSettings(enabled=False)
     except (CrabmapError, OSError):  # spoilt since the loop read it
         recording = RecordingSettings(enabled=False)
-    return doctor.check_disk(own.path, own.path.parent / Path(recording.folder).expanduser(), recording)
+    return doctor.check_disk(state.path, recordings_folder(recording, state.path), recording)
 
 
 @lru_cache(maxsize=1)
@@ -140,6 +162,6 @@ def _is_starter(model: str) -> bool:
 
 
 @lru_cache(maxsize=1)
-def _onlooker(own: AppState) -> Onlooker:
-    assert own.path
-    return Onlooker(own.path)
+def _onlooker(state: AppState) -> Onlooker:
+    assert state.path
+    return Onlooker(state.path)

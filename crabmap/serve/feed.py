@@ -11,24 +11,26 @@ from flask.typing import ResponseReturnValue
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.translation import tr
+from crabcore.translation import join_messages, tr
 from crabmap.serve.boat import has_boat
 from crabmap.serve.explanations import Explanation, explain_error, explain_problem
 from crabmap.serve.forms import number, written
 from crabmap.serve.state import app_state
 from crabmap.wiring import feeding
+from edge.feeding.activation import ActivationResult
+from edge.feeding.latest import LatestFeeding
 from edge.feeding.preflight.rules import RULES
+from edge.feeding.states import FeedingState
 from maps.baiting.plan import Plan
 from maps.baiting.planner import StaleMapError, plan_pond
-from maps.export.svg import svg_path, svg_view
 from maps.export.plan import SUFFIXES, write_plan
 from maps.export.plan.messages import about_unmapped, plan_translator
 from maps.export.plan.report import PlanReport
+from maps.export.svg import svg_path, svg_view
 from maps.farm.ration import RationSuggestion, read_table, suggest_ration
 
 routes = Blueprint("feed", __name__)
-_MOST_DRAFTS = 10
-_UNDER_WAY = "feeding", "nothing-due"
+_UNDER_WAY = FeedingState.FEEDING, FeedingState.NOTHING_DUE
 _OVERRULED_BY = {rule.code: rule.overruled_by for rule in RULES}
 
 
@@ -47,7 +49,7 @@ def page(trouble: Explanation | None = None, stale: bool = False) -> str:
     return render_template(
         "feed.html",
         ponds=[pond.name for pond in app_state().ponds()],
-        status=app_state().status(),
+        status=app_state().loop_status(),
         current=current,
         unfinished=unfinished,
         suggesting=suggesting,
@@ -58,8 +60,9 @@ def page(trouble: Explanation | None = None, stale: bool = False) -> str:
 
 
 def _suggestion() -> RationSuggestion:
-    own = (path := app_state().path) and path.parent / "ration.csv"
-    table = read_table(own) if own and own.is_file() else None
+    store = app_state().path
+    table_path = store.parent / "ration.csv" if store else None
+    table = read_table(table_path) if table_path and table_path.is_file() else None
     return suggest_ration(round(number("stock_count")), number("weight_g"), number("water_c"), table)
 
 
@@ -68,41 +71,47 @@ def _current() -> Plan | None:
     return Plan.from_json(found.plan) if found else None
 
 
-def _unfinished() -> feeding.LatestFeeding | None:
+def _unfinished() -> LatestFeeding | None:
     """The last feeding, if it gave a part of its ration and is not feeding now."""
-    if not has_boat() or (app_state().status().get("feeding") or {}).get("state") in _UNDER_WAY:
+    if not has_boat():
         return None
-    latest = feeding.latest_feeding(app_state().db, _now_s() or time.time(), app_state().lapse_h())
-    return latest if latest and latest.left_kg and latest.ledger.real.drawn_kg else None
+    state = app_state()
+    status = state.loop_status()
+    if status and status.feeding and FeedingState(status.feeding.state) in _UNDER_WAY:
+        return None
+    latest = feeding.latest_feeding(state.db, _loop_time_s() or time.time(), state.lapse_h())
+    return latest if latest and latest.is_partly_fed else None
 
 
-def _now_s() -> float | None:
-    """A boat with no network has no true clock, and the loop has the satellites'."""
-    now = app_state().status().get("time_utc")
-    return datetime.fromisoformat(now.replace("Z", "+00:00")).timestamp() if now else None
+def _loop_time_s() -> float | None:
+    """UTC by the satellites, if the loop has it. A boat with no network has no other true clock."""
+    status = app_state().loop_status()
+    if not status or not status.time_utc:
+        return None
+    return datetime.fromisoformat(status.time_utc.replace("Z", "+00:00")).timestamp()
 
 
 @routes.post("/feed")
 def make() -> ResponseReturnValue:
-    own = app_state()
+    state = app_state()
     form = request.form
     if "suggest" in form:
         return page()
     try:
-        with own.working():
+        with state.working():
             plan = plan_pond(
-                own.db,
+                state.db,
                 form["pond"],
                 number("ration_kg"),
-                own.baiting(),
+                state.baiting(),
                 accept_stale="accept_stale" in form,
                 even="even" in form,
-                now_s=_now_s(),
-                progress=own.progress,
+                now_s=_loop_time_s(),
+                progress=state.progress,
             )
-            own.drafts = dict([*own.drafts.items(), (plan.id, plan)][-_MOST_DRAFTS:])
+            state.keep_draft(plan)
     except StaleMapError as error:
-        return page(explain_problem(Code.PLAN_STALE, str(error), g.say), stale=True)
+        return page(explain_problem(Code.PLAN_STALE, error.problem, g.say), stale=True)
     except CrabmapError as error:
         return page(explain_error(error, g.say)), 422
     return redirect(url_for(".draft", plan_id=plan.id), 303)
@@ -142,48 +151,58 @@ def download(plan_id: UUID) -> Response:
 
 @routes.post("/plan/<uuid:plan_id>")
 def make_current(plan_id: UUID) -> ResponseReturnValue:
-    own = app_state()
+    state = app_state()
     plan = _plan(plan_id)
     chosen = request.form.getlist("choice")
     if not has_boat():
         abort(404)
     try:
-        made = feeding.make_current(
+        result = feeding.make_current(
             plan,
-            own.db,
-            own.config,
+            state.db,
+            state.config,
             again="again" in chosen,
             rest="rest" in chosen,
             replacing="replace" in chosen,
             accept_stale="accept_stale" in chosen,
-            progress=own.progress,
-            turn=own.working(),
+            progress=state.progress,
+            turn=state.working(),
         )
     except CrabmapError as error:
-        offered = _OVERRULED_BY.get(error.code, ()) if isinstance(error, CrabmapError) else ()
-        return draft(plan_id, _why_not_current(error), offered), 200 if offered else 422
-    if made.replaced:
-        flash(g.say("plan_replaced", pond=made.replaced.pond_name))
-    flash(g.say("made_current", kg=f"{made.left_kg:,.1f}"))
-    flash(*((g.say("route_sent"),) if made.uploaded_items else (g.say("route_not_sent"), "warning")))
-    if made.saved_fence:
-        flash(g.say("fence_saved"))
-    for code in dict.fromkeys(each.code for each in made.advice):
-        named = "; ".join(str(each) for each in made.advice if each.code is code)
-        flash(f"{explain_problem(code, '', g.say).text} ({named})", "warning")
+        offered = _OVERRULED_BY.get(error.code, ())
+        http_status = 200 if offered else 422
+        return draft(plan_id, _why_not_current(error), offered), http_status
+    _flash_result(result)
     return redirect(url_for(".page"), 303)
+
+
+def _flash_result(result: ActivationResult) -> None:
+    if result.replaced:
+        flash(g.say("plan_replaced", pond=result.replaced.pond_name))
+    flash(g.say("made_current", kg=f"{result.left_kg:,.1f}"))
+    if result.uploaded_items:
+        flash(g.say("route_sent"))
+    else:
+        flash(g.say("route_not_sent"), "warning")
+    if result.saved_fence:
+        flash(g.say("fence_saved"))
+    for code in dict.fromkeys(each.code for each in result.advice):
+        details = join_messages(tr("; "), [each for each in result.advice if each.code is code])
+        explanation = explain_problem(code, details, g.say)
+        flash(f"{explanation.text} ({explanation.detail})", "warning")
 
 
 def _why_not_current(error: CrabmapError) -> Explanation:
     trouble = explain_error(error, g.say)
-    of_link = isinstance(error, CrabmapError) and error.code.value.startswith("port-")
-    why = g.say("part_is", part=g.say("part fix"), text=trouble.text) if of_link else trouble.text
+    why = trouble.text
+    if error.code.value.startswith("port-"):  # its sentence does not say which device is meant
+        why = g.say("part_is", part=g.say("part fix"), text=why)
     return Explanation(g.say("not_current", why=why), trouble.detail)
 
 
 @routes.post("/feed/stop")
 def stop() -> ResponseReturnValue:
-    """It waits for no other work."""
+    """Stop feeding, without waiting for any other work."""
     feeding.drop_current(app_state().db)
     flash(g.say("feeding_stopped"))
     return redirect(url_for("boat.page"), 303)
@@ -191,8 +210,9 @@ def stop() -> ResponseReturnValue:
 
 def _plan(plan_id: UUID) -> Plan:
     plan = app_state().drafts.get(str(plan_id))
-    if plan is None and has_boat() and (latest := feeding.latest_feeding(app_state().db)):
-        plan = latest.plan
+    if plan is None and has_boat():
+        latest = feeding.latest_feeding(app_state().db)
+        plan = latest.plan if latest else None
     if plan is None or plan.id != str(plan_id):
         raise CrabmapError(Code.DRAFT_EXPIRED, tr("that plan is no longer held; make it again"))
     return plan

@@ -5,12 +5,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from flask import current_app
 
 from crabmap.settings import find_settings, load_baiting, load_common_settings
-from edge.ipc.instance_lock import ask_status
+from edge.ipc.client import ask_status
+from edge.ipc.status import LoopStatus, Status, StoppedStatus
 from firmware_bridge.feeder.settings import FeederSettings
 from maps.baiting.plan import Plan
 from maps.baiting.settings import DEFAULTS, BaitingSettings
@@ -21,10 +21,16 @@ from maps.store.database import reading
 from maps.store.location import Db, StoreLocation
 from maps.store.ponds import list_ponds
 
+_MOST_DRAFTS = 10
+
 
 class AppState:
+    """The state that the page's threads share.
+
+    With a `config` it is a boat's, whose store need not exist yet. With none, the settings are looked for.
+    """
+
     def __init__(self, db: Db, config: Path | None = None) -> None:
-        """With a `config` it is a boat's, whose store need not exist yet. Else the settings are looked for."""
         self.db = db
         self.path = StoreLocation.of(db).path
         self.on_boat = config is not None
@@ -33,11 +39,11 @@ class AppState:
         """How far the work in hand has come."""
         self.drafts: dict[str, Plan] = {}
         """The latest plans, by id. One is stored only when it is made current."""
-        self._turn = threading.RLock()
+        self._work_lock = threading.RLock()
         self._last_map: tuple[object, DensityMap] | None = None
         if config:
             config.stat()  # a mistyped name is refused now; a mistake inside the file is for the page to show
-        elif self.has_store or not self.status()["running"]:
+        elif self.has_store or not self.status().running:
             with reading(db):
                 pass
 
@@ -47,8 +53,8 @@ class AppState:
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """One job at a time: Alembic and Matplotlib keep global state, and the loop needs the other cores."""
-        with self._turn:
+        """Run one job at a time, since Alembic and Matplotlib keep global state, and the loop needs the other cores."""
+        with self._work_lock:
             try:
                 yield
             finally:
@@ -61,10 +67,24 @@ class AppState:
         return load_baiting(self.config) if self.config else DEFAULTS
 
     def lapse_h(self) -> float:
-        return (load_common_settings(self.config).feeder if self.config else FeederSettings()).lapse_h
+        feeder = load_common_settings(self.config).feeder if self.config else FeederSettings()
+        return feeder.lapse_h
 
-    def status(self) -> dict[str, Any]:
-        return ask_status(self.path) if self.path and sys.platform == "linux" else {"running": False}
+    def status(self) -> Status:
+        """The status of the loop that uses this store."""
+        if self.path and sys.platform == "linux":
+            return ask_status(self.path)
+        return StoppedStatus()
+
+    def loop_status(self) -> LoopStatus | None:
+        """Like `status`, but None unless the loop has started."""
+        status = self.status()
+        return status if isinstance(status, LoopStatus) else None
+
+    def keep_draft(self, plan: Plan) -> None:
+        """Hold a new plan, and forget the oldest if there are many."""
+        drafts = [*self.drafts.items(), (plan.id, plan)]
+        self.drafts = dict(drafts[-_MOST_DRAFTS:])
 
     def ponds(self) -> list[Pond]:
         if not self.has_store:
@@ -73,7 +93,7 @@ class AppState:
             return list_ponds(connection)
 
     def map_of(self, request: MapRequest) -> DensityMap:
-        """The last one is kept while the store's file stays as it is, since opening and saving it come together."""
+        """Read a map. The last is kept while the store's file is unchanged, as opening and saving come together."""
         with self.working():
             stat = self.path.stat() if self.path and self.has_store else None
             key = (request, stat.st_mtime_ns, stat.st_size) if stat else object()
@@ -83,5 +103,6 @@ class AppState:
 
 
 def app_state() -> AppState:
+    """The state of the app that is handling this request."""
     found: AppState = current_app.extensions["farm"]
     return found

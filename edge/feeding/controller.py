@@ -7,14 +7,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError, Problem
-from crabcore.translation import tr
+from crabcore.translation import join_messages, tr
 from edge.feeding.ledger import FeedingFolder
 from edge.feeding.session import FeedingSession
 from edge.feeding.states import CAUSES, FeedingState
+from edge.ipc.status import FeedingStatus
 from edge.nav.estimator import NavEstimator
 from firmware_bridge.feeder import HOLD_S, RENEW_S, Feeder
 from firmware_bridge.feeder.settings import FeederSettings
@@ -28,7 +28,8 @@ UNCALIBRATED = Problem(Code.FEEDER_UNCALIBRATED, tr("it has no calibration; run 
 _ROW_S = 1.0
 _SLOW_DECISION_S = 0.3
 _NOTABLE_SHORTFALL = 0.02
-_EVERYDAY = FeedingState.FEEDING, FeedingState.NOTHING_DUE, FeedingState.OFF_ROUTE, FeedingState.AT_REST
+_ROUTINE_STATES = {FeedingState.FEEDING, FeedingState.NOTHING_DUE, FeedingState.OFF_ROUTE, FeedingState.AT_REST}
+"""A change from one of these to another is not logged."""
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ class FeedController:
         settings: FeederSettings,
         baiting: BaitingSettings,
         feeder: Feeder,
-        tap: LinkSubscription,
+        subscription: LinkSubscription,
         store: Path,
         objection: Callable[[], Problem | None],
         now: Callable[[], float] = time.monotonic,
@@ -51,7 +52,7 @@ class FeedController:
         self._settings = settings
         self._baiting = baiting
         self._feeder = feeder
-        self._tap = tap
+        self._subscription = subscription
         self._now = now
         self._store = store
         self._folder = FeedingFolder(store)
@@ -62,48 +63,43 @@ class FeedController:
         self._log: FeedLog | None = None
         self._row: FeedRecord | None = None
         self._kg_per_s = 0.0
-        self._commanded_s = self._settled_s = now()
+        self._commanded_s = now()
+        self._settled_s = self._commanded_s
         self._fault: Problem | None = None
-        """Of the plan or its ledger."""
+        """What is wrong with the plan or its ledger."""
         self._closing = threading.Event()
         self.thread = threading.Thread(target=self._run, name="feeding", daemon=True)
 
     @property
     def problems(self) -> dict[str, Problem | None]:
-        session = self._session
-        missed = None
-        missed_kg = session.meter.missed_kg if session else {}
-        if session and sum(missed_kg.values()) > _NOTABLE_SHORTFALL * session.feeding.ration_kg:
-            parts = ", and ".join(f"{kg:.2f} kg as {CAUSES[cause]}" for cause, kg in missed_kg.items() if kg > 0.005)
-            missed = Problem(
-                Code.FEED_MISSED, tr("feed was missed: {parts}; `crabmap use-plan` gives the rest", parts=parts)
-            )
-        return {"feeder": self._feeder_problem, "feeding": self._fault or missed}
+        """The problems of the feeder and of the feeding, by their parts' names in the status."""
+        return {"feeder": self._feeder_problem, "feeding": self._fault or self._missed_feed_problem()}
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> FeedingStatus:
         session = self._session
         missed_kg = session.meter.missed_kg if session else {}
-        return {
-            "mode": self._settings.mode,
-            "state": self.state.value,
-            "feeding_id": session.feeding.id if session else None,
-            "pond": session.feeding.pond if session else None,
-            "ration_kg": session.feeding.ration_kg if session else None,
-            "fed_kg": round(session.fed_kg, 3) if session else 0.0,
-            "missed_kg": {cause.value: round(kg, 3) for cause, kg in missed_kg.items() if round(kg, 3)},
-            "kg_per_min": round(self._kg_per_s * 60, 2),
-        }
+        return FeedingStatus(
+            mode=self._settings.mode,
+            state=self.state.value,
+            feeding_id=session.feeding.id if session else None,
+            pond=session.feeding.pond if session else None,
+            ration_kg=session.feeding.ration_kg if session else None,
+            fed_kg=round(session.fed_kg, 3) if session else 0.0,
+            missed_kg={cause.value: round(kg, 3) for cause, kg in missed_kg.items() if round(kg, 3)},
+            kg_per_min=round(self._kg_per_s * 60, 2),
+        )
 
     def tick(self) -> None:
-        """Every `RENEW_S`."""
+        """Decide on a rate, and command it. This must happen every `RENEW_S`."""
         self._settle()
-        if (stamp := self._folder.stamp()) != self._stamp:
+        stamp = self._folder.stamp()
+        if stamp != self._stamp:
             self._change_plan(stamp)
-        for chunk in self._tap.take():
+        for chunk in self._subscription.take():
             self._nav.hear(chunk)
         state, kg_per_s = self._decide()
-        if state is not self.state and not (state in _EVERYDAY and self.state in _EVERYDAY):
-            log.info("feeding: %s", state.value)
+        if state is not self.state and not {state, self.state} <= _ROUTINE_STATES:
+            log.info(tr("feeding: {state}", state=state.value))
         self.state = state
         self._command(kg_per_s)
 
@@ -121,6 +117,20 @@ class FeedController:
         uncalibrated = self._settings.mode == "on" and not self._settings.calibration
         return self._feeder.problem or (UNCALIBRATED if uncalibrated else None)
 
+    def _missed_feed_problem(self) -> Problem | None:
+        session = self._session
+        if not session:
+            return None
+        missed_kg = session.meter.missed_kg
+        if sum(missed_kg.values()) <= _NOTABLE_SHORTFALL * session.feeding.ration_kg:
+            return None
+        amounts = [
+            tr("{kg:.2f} kg as {cause}", kg=kg, cause=CAUSES[cause]) for cause, kg in missed_kg.items() if kg > 0.005
+        ]
+        listed = join_messages(tr(", and "), amounts)
+        message = tr("feed was missed: {amounts}; `crabmap use-plan` gives the rest", amounts=listed)
+        return Problem(Code.FEED_MISSED, message)
+
     def _run(self) -> None:
         try:
             while not self._closing.wait(max(self._commanded_s + RENEW_S - self._now(), 0.01)):
@@ -130,38 +140,42 @@ class FeedController:
 
     def _decide(self) -> tuple[FeedingState, float]:
         if not self._session:
-            return FeedingState.FAULT if self._fault else FeedingState.NO_PLAN, 0.0
+            state = FeedingState.FAULT if self._fault else FeedingState.NO_PLAN
+            return state, 0.0
         began_s = self._now()
         sound = not (self._feeder_problem or self._objection())
         try:
             state, kg_per_s = self._session.decide(self._nav, began_s, self._kg_per_s > 0, sound)
         except (CrabmapError, OSError) as error:
-            why = error.strerror if isinstance(error, OSError) else error
-            self._fault = Problem(
-                Code.RATION_UNKEPT, tr("what is fed cannot be noted: {why}; free some space", why=why)
-            )
+            cause = error.strerror if isinstance(error, OSError) else error
+            message = tr("what is fed cannot be noted: {cause}; free some space", cause=cause)
+            self._fault = Problem(Code.RATION_UNKEPT, message)
             return FeedingState.FAULT, 0.0
         self._fault = None
-        # After a slow disk, the decision is out of date.
-        return state, kg_per_s if self._now() - began_s < _SLOW_DECISION_S else 0.0
+        if self._now() - began_s >= _SLOW_DECISION_S:  # after a slow disk, the decision is out of date
+            return state, 0.0
+        return state, kg_per_s
 
     def _command(self, kg_per_s: float) -> None:
         self._settle()
         was_kg_per_s = self._kg_per_s
-        calibrated = kg_per_s and self._settings.calibration
-        self._feeder.hold(self._settings.level_for(kg_per_s * 60) if calibrated else 0.0)
+        level = 0.0
+        if kg_per_s and self._settings.calibration:
+            level = self._settings.level_for(kg_per_s * 60)
+        self._feeder.hold(level)
         self._kg_per_s = 0.0 if self._feeder.problem else kg_per_s
         if self._feeder.problem:  # it may not have heard the stop, and what may have gone counts as gone
             self._count(max(was_kg_per_s, kg_per_s) * HOLD_S, HOLD_S)
         self._commanded_s = self._settled_s
-        self._follow_row()
+        self._update_row()
 
     def _settle(self) -> None:
         """Count what the last command has given since the last call."""
         now_s = self._now()
-        run_s = min(now_s, self._commanded_s + HOLD_S) - self._settled_s
+        end_s = min(now_s, self._commanded_s + HOLD_S)
+        run_s = max(end_s - self._settled_s, 0)
         self._settled_s = now_s
-        self._count(self._kg_per_s * max(run_s, 0), max(run_s, 0))
+        self._count(self._kg_per_s * run_s, run_s)
 
     def _count(self, kg: float, seconds: float) -> None:
         if kg and self._session:
@@ -169,38 +183,47 @@ class FeedController:
             if row := self._row:
                 self._row = replace(row, kg=row.kg + kg, end_s=row.end_s + seconds)
 
-    def _follow_row(self) -> None:
-        """A row ends after a second, or with the feed."""
+    def _update_row(self) -> None:
+        """Extend, store or begin the row of feed. A row ends after a second, or with the feed."""
         row = self._row
         session = self._session
-        way = self._nav.way(self._settled_s)
-        lat, lon = way.lat_lon(self._baiting.delay_s) if way else (row.end_lat, row.end_lon) if row else (0.0, 0.0)
+        nav_state = self._nav.way(self._settled_s)
+        place = nav_state.lat_lon(self._baiting.delay_s) if nav_state else None
         if row:
+            lat, lon = place or (row.end_lat, row.end_lon)
             leg = session.dose.leg if session and session.dose.leg is not None else row.leg
-            self._row = row = replace(row, end_lat=lat, end_lon=lon, leg=leg)
+            row = replace(row, end_lat=lat, end_lon=lon, leg=leg)
+            self._row = row
             if self._log and (not self._kg_per_s or row.end_s - row.start_s >= _ROW_S):
                 self.store_writer.add_feed(self._log, row)
                 self._row = None
-        if self._kg_per_s and session and way and not self._row:
+        if self._kg_per_s and session and place and not self._row:
+            lat, lon = place
             utc_s = self._nav.utc_s(self._settled_s) or 0.0
-            self._row = FeedRecord(
-                utc_s, utc_s, lat, lon, lat, lon, 0.0, session.dose.leg or 0, self._settings.mode != "on"
-            )
+            is_dry_run = self._settings.mode != "on"
+            self._row = FeedRecord(utc_s, utc_s, lat, lon, lat, lon, 0.0, session.dose.leg or 0, is_dry_run)
 
     def _change_plan(self, stamp: object) -> None:
-        """None is no plan."""
+        """Stop the feeder, end the feeding, and begin the one that is now current. A stamp of None is no plan."""
         self._command(0.0)
         if session := self._session:
-            log.info("feeding %s ended: %.2f of %g kg", session.feeding.id, session.fed_kg, session.feeding.ration_kg)
+            message = tr(
+                "feeding {id} ended: {fed_kg:.2f} of {ration_kg:g} kg",
+                id=session.feeding.id,
+                fed_kg=session.fed_kg,
+                ration_kg=session.feeding.ration_kg,
+            )
+            log.info(message)
             with suppress(CrabmapError, OSError):  # the ledger then stays on the safe side
                 session.finish()
         self._stamp = stamp
         self._session = None
         self._fault = None
         try:
-            if stamp and (current := self._folder.current()):
+            current = self._folder.current() if stamp else None
+            if current:
                 self._session = FeedingSession(self._folder, current, self._settings, self._baiting)
                 self._log = FeedLog(self._store, current.feeding)
-                log.info("feeding %s is current, in mode %s", current.feeding.id, self._settings.mode)
+                log.info(tr("feeding {id} is current, in mode {mode}", id=current.feeding.id, mode=self._settings.mode))
         except CrabmapError as error:
-            self._fault = Problem(Code.PLAN_UNUSABLE, str(error))
+            self._fault = Problem(Code.PLAN_UNUSABLE, error.problem)

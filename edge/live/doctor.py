@@ -1,16 +1,14 @@
 """`crabmap doctor`: whether the boat is ready, and what to do where it is not."""
 
-import os
 import platform
 import shutil
 import statistics
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -24,10 +22,13 @@ from edge.camera.capture import FROZEN, CapturedFrame, LiveCamera
 from edge.camera.settings import CameraSettings
 from edge.detect.backend_manager import KERNELS_UNUSED, NOT_INSTALLED, VERIFIER_UNUSED, BackendManager
 from edge.detect.backends.agreement import PROBE_PATH
+from edge.detect.model_file import ModelFile
 from edge.feeding.controller import UNCALIBRATED
 from edge.feeding.states import describe_feeding
-from edge.live.status import why_no_fix
+from edge.ipc.status import LoopStatus
+from edge.live.status import fix_problem, fix_status
 from edge.live.water import water_problem
+from edge.live.wording import describe_backend, describe_fix
 from edge.media.images import read_image
 from edge.nav.clock import Clock
 from edge.pipeline import Frame
@@ -41,17 +42,26 @@ from firmware_bridge.readings import Fix, NoFix, ReceivedReading
 from firmware_bridge.settings import GpsSettings
 from maps.store.database import check_writable
 
-LEAST_FPS = 4.0
-_LOOK_S = 3.0
+_LEAST_FPS = 4.0
+_WATCH_S = 3.0
 _PATIENCE_S = 8.0
 _DARK_LEVEL = 14
 _WATCHED_WIDTH_PX = 640
 _TIMED_FRAMES = 8
 _RECORDING_ROOM_GB = 1.0
+_LEAST_FREE_GB = 0.2
+_NOTABLE_CLOCK_ERROR_S = 5
+
+_CLOCK_UNKNOWN = Problem(Code.CLOCK_UNKNOWN, tr("the time is unknown; it comes with the first dated fix"))
+_FIXES_SELDOM = Problem(Code.FIX_SELDOM, tr("fixes come too seldom; set the receiver to send at least one a second"))
+_FEW_PICTURES = Problem(Code.CAMERA_STALLED, tr("it sends too few pictures; check its cable"))
+_BLACK_PICTURE = Problem(Code.CAMERA_DARK, tr("its picture is black; check its lamp and its lens cap"))
 
 
 @dataclass(frozen=True)
 class DoctorFinding:
+    """The result of checking one part of the boat. Its fields are the keys that `crabmap doctor --json` prints."""
+
     part: str
     ok: bool
     text: str
@@ -60,71 +70,160 @@ class DoctorFinding:
 
     @classmethod
     def of(cls, part: str, problem: Problem | None, otherwise: str = "") -> "DoctorFinding":
-        return cls(part, False, str(problem), problem.code) if problem else cls(part, True, otherwise)
+        """A failure if there is a problem, and else a success with the text `otherwise`."""
+        if problem:
+            return cls(part, False, problem, problem.code)
+        return cls(part, True, otherwise)
+
+
+@dataclass
+class _DeviceSample:
+    """What the cameras and the link send in a few seconds."""
+
+    frames: dict[LiveCamera, list[CapturedFrame]] = field(default_factory=dict)
+    link: Link | None = None
+    clock: Clock = field(default_factory=Clock)
+    last_fix: ReceivedReading | None = None
+
+    def collect(self, progress: Progress) -> None:
+        started_s = time.monotonic()
+        while (spent_s := time.monotonic() - started_s) < _PATIENCE_S:
+            progress(tr("Watching the cameras and the fix"), spent_s / _PATIENCE_S)
+            time.sleep(0.1)
+            for camera, frames in self.frames.items():
+                frames += camera.take()
+            if self.link:
+                self._read_link(self.link)
+            link_is_done = self.clock.offset_s or not self.link
+            if link_is_done and all(_span_s(frames) >= _WATCH_S for frames in self.frames.values()):
+                return
+
+    def _read_link(self, link: Link) -> None:
+        for chunk in link.take():
+            for received in chunk.heard:
+                self.clock.hear(received)
+                if isinstance(received.reading, Fix | NoFix):
+                    self.last_fix = received
 
 
 def check_devices(
     cameras: Sequence[CameraSettings], gps: GpsSettings, progress: Progress
 ) -> tuple[list[DoctorFinding], list[Frame]]:
-    """Cameras, fix and clock, all watched at once. The frames are a few of each sound camera's."""
-    unset: list[DoctorFinding] = []
-    shots: dict[LiveCamera, list[CapturedFrame]] = {}
-    link = None
-    clock = Clock()
-    fixes = list[ReceivedReading]()
+    """Check the cameras, the fix and the clock, all at once. Also returns a few frames of each sound camera."""
+    sample = _DeviceSample()
+    findings = []
+    unopened = []
+    sound_frames = []
     with ExitStack() as stack:
         for settings in cameras:
             try:
-                shots[stack.enter_context(closing(LiveCamera(settings, _WATCHED_WIDTH_PX)))] = []
+                camera = stack.enter_context(closing(LiveCamera(settings, _WATCHED_WIDTH_PX)))
+                sample.frames[camera] = []
             except CrabmapError as error:
-                unset.append(DoctorFinding(f"camera {settings.name}", False, str(error), Code.CAMERA_UNSET))
+                unopened.append(DoctorFinding(f"camera {settings.name}", False, error.problem, Code.CAMERA_UNSET))
         try:
-            link = stack.enter_context(closing(Link(gps)))
+            sample.link = stack.enter_context(closing(Link(gps)))
         except CrabmapError as error:
-            unset.append(DoctorFinding.of("fix", error.problem))
-        started_s = time.monotonic()
-        while (spent_s := time.monotonic() - started_s) < _PATIENCE_S:
-            progress(tr("Watching the cameras and the fix"), spent_s / _PATIENCE_S)
-            time.sleep(0.1)
-            for camera, taken in shots.items():
-                taken += camera.take()
-            for heard in (heard for chunk in (link.take() if link else ()) for heard in chunk.heard):
-                clock.hear(heard)
-                fixes += [heard] if isinstance(heard.reading, Fix | NoFix) else []
-            if (clock.offset_s or not link) and all(_span_s(taken) >= _LOOK_S for taken in shots.values()):
-                break
-        findings = [_camera(camera, taken) for camera, taken in shots.items()]
-        frames = [
-            Frame(camera.settings.name, shot.capture_s, shot.bgr)
-            for (camera, taken), finding in zip(shots.items(), findings, strict=True)
-            for shot in taken[:: max(1, len(taken) // 4)]
-            if finding.ok
-        ]
-        findings += unset
-        no_fix = why_no_fix(fixes[-1] if fixes else None, time.monotonic(), clock.offset_s)
-        problem = (link.problem or no_fix) if link else None
-    if link and gps.source and link.garbled and (baud := find_baud(gps.source, gps.baud, progress)):
-        problem = Problem(
-            Code.LINK_BAUD,
-            tr(
-                "the receiver speaks at {baud} baud, not {baud2}; set baud = {baud} under [gps]",
-                baud=baud,
-                baud2=gps.baud,
-            ),
-        )
-    if link and not problem and not clock.offset_s:
-        problem = Problem(Code.FIX_SELDOM, tr("fixes come too seldom; set the receiver to send at least one a second"))
-    if link:
-        fix = fixes[-1].reading if fixes else None
-        place = f"{fix.quality.value} at {fix.lat:.6f}, {fix.lon:.6f}" if isinstance(fix, Fix) else ""
-        findings.append(DoctorFinding.of("fix", problem, f"{place}, by {link.decoder.protocol}"))
-    return [*findings, _clock(None if clock.offset_s is None else time.monotonic() + clock.offset_s)], frames
+            unopened.append(DoctorFinding.of("fix", error.problem))
+        sample.collect(progress)
+        for camera, frames in sample.frames.items():
+            finding = _check_camera(camera, frames)
+            findings.append(finding)
+            if finding.ok:
+                step = max(1, len(frames) // 4)
+                sound_frames += [Frame(camera.settings.name, each.capture_s, each.bgr) for each in frames[::step]]
+        problem = fix_problem(sample.last_fix, time.monotonic(), sample.clock.offset_s)
+        if sample.link:
+            problem = sample.link.problem or problem
+    findings += unopened
+    if sample.link:
+        findings.append(_check_fix(sample, sample.link, problem, gps, progress))
+    findings.append(_check_clock(sample.clock))
+    return findings, sound_frames
+
+
+def check_running(status: LoopStatus) -> list[DoctorFinding]:
+    """Check the boat by its loop's status, since a running loop holds the devices and the GPU."""
+    problems = dict(status.problems)
+    findings = []
+    for camera in status.cameras:
+        part = f"camera {camera.name}"
+        findings.append(_check_frame_rate(part, camera.fps, problems.pop(part, None)))
+    place = describe_fix(status.fix) if status.fix else ""
+    findings.append(DoctorFinding.of("fix", problems.pop("fix", None), place))
+    if status.time_utc:
+        findings.append(DoctorFinding("clock", True, tr("{time}, from the fixes", time=status.time_utc)))
+    else:
+        findings.append(DoctorFinding.of("clock", _CLOCK_UNKNOWN))
+    findings.append(check_backend(status.backend, status.fallback))
+    counting = [camera for camera in status.cameras if camera.counted_fps]
+    if counting:
+        slowest = min(counting, key=lambda camera: (camera.counted_fps, camera.fps))
+        findings.append(_judge_speed(slowest.counted_fps, keeps_up=slowest.counted_fps >= 0.9 * slowest.fps))
+    if status.feeding:
+        findings.append(DoctorFinding.of("feeder", problems.pop("feeder", None), describe_feeding(status.feeding)))
+    return findings + [DoctorFinding.of(part, problem) for part, problem in problems.items()]
+
+
+def has_live_link(findings: Sequence[DoctorFinding]) -> bool:
+    """Whether these findings show that the receiver or autopilot is heard, with a usable fix or without."""
+    return any(each.part == "fix" and (each.ok or each.code.value.startswith("fix-")) for each in findings)
+
+
+def check_model(model: ModelFile) -> DoctorFinding:
+    """Name the model. The starter is no failure, but has a code of its own."""
+    if model.is_starter:
+        return DoctorFinding("model", True, tr("the starter, which has never seen a real pond"), Code.MODEL_STARTER)
+    return DoctorFinding("model", True, str(model.path))
+
+
+def unusable_model(error: Exception) -> DoctorFinding:
+    """The finding for a model that cannot be loaded or run."""
+    return DoctorFinding("model", False, tr("{error}; see `crabmap model --help`", error=error), Code.MODEL_UNUSABLE)
+
+
+def check_counting(
+    cameras: Sequence[CameraSettings], frames: Sequence[Frame], backends: BackendManager, progress: Progress
+) -> list[DoctorFinding]:
+    """Check the back end, the speed and the water, once any engine has been built."""
+    backends.wait(progress)
+    return [
+        check_backend(backends.detector.backend.name, backends.fallback),
+        check_speed(cameras, backends),
+        *check_water(cameras, frames, backends),
+    ]
+
+
+def check_backend(name: str, fallback: str | None) -> DoctorFinding:
+    """Check that the GPU is in use. A computer with no TensorRT is expected to use its CPU, unless it is a Jetson."""
+    if fallback is None or (fallback == NOT_INSTALLED and "tegra" not in platform.release()):
+        return DoctorFinding("back end", True, describe_backend(name, fallback))
+    if fallback.startswith((KERNELS_UNUSED, VERIFIER_UNUSED)):  # slower, and as right
+        return DoctorFinding("back end", True, tr("{backend}, but {reason}", backend=name, reason=fallback))
+    if "nvdla" in fallback:  # `import tensorrt` needs that library, even for an engine that does not
+        remedy = tr("run `sudo apt-get install nvidia-l4t-dla-compiler`, and restart crabmap")
+    else:
+        remedy = tr('run scripts/install-jetson again, or accept the CPU with backend = "cpu" under [detector]')
+    text = tr("on the CPU, as {reason}; {remedy}", reason=fallback, remedy=remedy)
+    return DoctorFinding("back end", False, text, Code.BACKEND_CPU)
+
+
+def check_speed(cameras: Sequence[CameraSettings], backends: BackendManager) -> DoctorFinding:
+    """Time the pipeline on the built-in picture, which slides from frame to frame."""
+    picture = read_image(PROBE_PATH)
+    pipeline = build_pipeline(cameras, backends.detector, every_frame=True)
+    ends_s = []
+    for index in range(_TIMED_FRAMES):
+        pipeline.step(Frame(each.name, index / 10, np.roll(picture, 30 * index, axis=0)) for each in cameras)
+        ends_s.append(time.monotonic())
+    frame_s = statistics.median(after_s - before_s for before_s, after_s in pairwise(ends_s))
+    return _judge_speed(1 / frame_s)
 
 
 def check_water(
     cameras: Sequence[CameraSettings], frames: Sequence[Frame], backends: BackendManager
 ) -> list[DoctorFinding]:
-    """One for each camera that could not count on what it shows, from the height in its settings."""
+    """A failure for each camera that could not count on what it shows, from the height in its settings."""
     pipeline = build_pipeline(cameras, backends.detector, every_frame=True)
     pipeline.step(frames)
     pipeline.finish()
@@ -132,135 +231,115 @@ def check_water(
     return [DoctorFinding.of(f"water {name}", problem) for name, problem in problems.items() if problem]
 
 
-def check_running(status: dict[str, Any]) -> list[DoctorFinding]:
-    """A running loop holds the devices and the GPU, so it is asked."""
-    problems = {part: Problem(Code(status["problem_codes"][part]), text) for part, text in status["problems"].items()}
-    findings = []
-    for camera in status["cameras"]:
-        part = f"camera {camera['name']}"
-        findings.append(_frame_rate(part, camera["fps"], problems.pop(part, None)))
-    fix = status["fix"]
-    place = f"{fix['quality']} at {fix['lat']:.6f}, {fix['lon']:.6f}" if fix else ""
-    findings.append(DoctorFinding.of("fix", problems.pop("fix", None), place))
-    clock = status["time_utc"]
-    findings.append(DoctorFinding("clock", True, f"{clock}, from the fixes") if clock else _clock(None))
-    findings.append(check_backend(status["backend"], status["fallback"]))
-    if rates := [(each["counted_fps"], each["fps"]) for each in status["cameras"] if each["counted_fps"]]:
-        findings.append(_speed(min(rates)[0], enough=min(rates)[0] >= 0.9 * min(rates)[1]))
-    if feeding := status["feeding"]:
-        findings.append(DoctorFinding.of("feeder", problems.pop("feeder", None), describe_feeding(feeding)))
-    return findings + [DoctorFinding.of(part, problem) for part, problem in problems.items()]
-
-
 def check_feeder(settings: FeederSettings, gps: GpsSettings, progress: Progress) -> DoctorFinding:
-    """It is sent only stops. A dry run needs no feeder, but one that is set up is checked."""
-    if settings.mode != "on" and settings.kind == "serial" and not settings.source:
-        return DoctorFinding("feeder", True, "a dry run, with no feeder")
+    """Check the feeder, which is sent only stops. A dry run needs no feeder, but one that is set up is checked."""
+    is_dry_run = settings.mode != "on"
+    if is_dry_run and settings.kind == "serial" and not settings.source:
+        return DoctorFinding("feeder", True, tr("a dry run, with no feeder"))
     try:
         with feeder_alone(settings, gps) as feeder:
             problem = examine(feeder, progress)
     except CrabmapError as error:
         problem = error.problem
-    if not problem and settings.mode == "on" and not settings.calibration:
+    if not problem and not is_dry_run and not settings.calibration:
         problem = UNCALIBRATED
-    checked = "it answers" if settings.kind == "serial" else "its trim, its function and the mission are safe"
-    return DoctorFinding.of("feeder", problem, checked + ("" if settings.mode == "on" else ", and this is a dry run"))
+    text = tr("it answers") if settings.kind == "serial" else tr("its trim, its function and the mission are safe")
+    if is_dry_run:
+        text = tr("{checked}, and this is a dry run", checked=text)
+    return DoctorFinding.of("feeder", problem, text)
 
 
-def check_parameters(wrong: Sequence[tuple[str, str]] | None) -> list[DoctorFinding]:
-    """From each one's code and message, or None for a boat with no ArduPilot."""
-    findings = [DoctorFinding("autopilot", False, text, Code(code)) for code, text in wrong or ()]
-    return findings or [DoctorFinding("autopilot", True, "its parameters suit a feeding")] * (wrong is not None)
-
-
-def check_backend(name: str, fallback: str | None) -> DoctorFinding:
-    """A computer with no TensorRT is expected to use its CPU, unless it is a Jetson."""
-    if fallback is None or (fallback == NOT_INSTALLED and "tegra" not in platform.release()):
-        return DoctorFinding("back end", True, name + (f", as {fallback}" if fallback else ""))
-    if fallback.startswith((KERNELS_UNUSED, VERIFIER_UNUSED)):  # slower, and as right
-        return DoctorFinding("back end", True, f"{name}, but {fallback}")
-    remedy = 'run scripts/install-jetson again, or accept the CPU with backend = "cpu" under [detector]'
-    if "nvdla" in fallback:  # `import tensorrt` needs that library, even for an engine that does not
-        remedy = "run `sudo apt-get install nvidia-l4t-dla-compiler`, and restart crabmap"
-    return DoctorFinding("back end", False, f"on the CPU, as {fallback}; {remedy}", Code.BACKEND_CPU)
-
-
-def check_speed(cameras: Sequence[CameraSettings], backends: BackendManager) -> DoctorFinding:
-    """The built-in picture slides through the pipeline."""
-    detector = backends.detector
-    picture = read_image(PROBE_PATH)
-    pipeline = build_pipeline(cameras, detector, every_frame=True)
-
-    def moments_s() -> Iterator[float]:
-        for index in range(_TIMED_FRAMES):
-            pipeline.step(Frame(each.name, index / 10, np.roll(picture, 30 * index, axis=0)) for each in cameras)
-            yield time.monotonic()
-
-    return _speed(1 / statistics.median(after_s - before_s for before_s, after_s in pairwise(moments_s())))
+def check_parameters(wrong: Sequence[Problem] | None) -> list[DoctorFinding]:
+    """The findings for the autopilot's wrong parameters, which are None for a boat with no ArduPilot."""
+    if wrong is None:
+        return []
+    if not wrong:
+        return [DoctorFinding("autopilot", True, tr("its parameters suit a feeding"))]
+    return [DoctorFinding.of("autopilot", problem) for problem in wrong]
 
 
 def check_disk(db: Path, recordings: Path, recording: RecordingSettings) -> DoctorFinding:
+    """Check that the store can be written, and that there is room for it and for recordings."""
     try:
         check_writable(db)
         free_gb = shutil.disk_usage(scratch_place(db.parent)).free / 1e9
         if recording.enabled:
-            held = sum(path.stat().st_size for path in recordings.glob("*/*.mjpeg"))
-            room_gb = (shutil.disk_usage(scratch_place(recordings)).free + held) / 1e9 - recording.keep_free_gb
-            if room_gb < min(_RECORDING_ROOM_GB, recording.max_gb):
-                raise CrabmapError(
-                    Code.LOOP_FAILED,
-                    tr(
-                        "there is no room to record beside the {keep_free_gb:g} GB that is kept free",
-                        keep_free_gb=recording.keep_free_gb,
-                    ),
-                )
-        elif free_gb < 0.2:
-            raise CrabmapError(Code.LOOP_FAILED, tr("only {free_gb:.0f} MB is free", free_gb=free_gb * 1000))
+            _require_room_to_record(recordings, recording)
+        elif free_gb < _LEAST_FREE_GB:
+            raise CrabmapError(Code.DISK_UNUSABLE, tr("only {free_mb:.0f} MB is free", free_mb=free_gb * 1000))
     except (CrabmapError, OSError) as error:
-        return DoctorFinding(
-            "disk", False, f"{error}; free some space, or choose another place with --db", Code.DISK_UNUSABLE
-        )
-    return DoctorFinding("disk", True, f"{free_gb:.1f} GB free beside {os.fspath(db)}")
+        text = tr("{error}; free some space, or choose another place with --db", error=error)
+        return DoctorFinding("disk", False, text, Code.DISK_UNUSABLE)
+    return DoctorFinding("disk", True, tr("{free_gb:.1f} GB free beside {store}", free_gb=free_gb, store=db))
 
 
-def _span_s(shots: list[CapturedFrame]) -> float:
-    return shots[-1].capture_s - shots[0].capture_s if shots else 0.0
+def _require_room_to_record(recordings: Path, settings: RecordingSettings) -> None:
+    recorded_bytes = sum(path.stat().st_size for path in recordings.glob("*/*.mjpeg"))
+    free_bytes = shutil.disk_usage(scratch_place(recordings)).free
+    kept_gb = settings.keep_free_gb
+    room_gb = (free_bytes + recorded_bytes) / 1e9 - kept_gb
+    if room_gb < min(_RECORDING_ROOM_GB, settings.max_gb):
+        message = tr("there is no room to record beside the {kept_gb:g} GB that is kept free", kept_gb=kept_gb)
+        raise CrabmapError(Code.DISK_UNUSABLE, message)
 
 
-def _camera(camera: LiveCamera, shots: list[CapturedFrame]) -> DoctorFinding:
+def _span_s(frames: list[CapturedFrame]) -> float:
+    return frames[-1].capture_s - frames[0].capture_s if frames else 0.0
+
+
+def _check_camera(camera: LiveCamera, frames: list[CapturedFrame]) -> DoctorFinding:
     part = f"camera {camera.settings.name}"
-    fault = camera.fault
-    if fault or not _span_s(shots):
-        return DoctorFinding.of(
-            part,
-            fault.text if fault else Problem(Code.CAMERA_STALLED, tr("it sends too few pictures; check its cable")),
+    if fault := camera.fault:
+        return DoctorFinding.of(part, fault.text)
+    if not _span_s(frames):
+        return DoctorFinding.of(part, _FEW_PICTURES)
+    if np.mean([frame.bgr.mean() for frame in frames]) < _DARK_LEVEL:
+        return DoctorFinding.of(part, _BLACK_PICTURE)
+    is_frozen = all(np.array_equal(frame.bgr, frames[0].bgr) for frame in frames)
+    fps = (len(frames) - 1) / _span_s(frames)
+    return _check_frame_rate(part, fps, FROZEN.text if is_frozen else None)
+
+
+def _check_frame_rate(part: str, fps: float, problem: Problem | None) -> DoctorFinding:
+    if not problem and fps < _LEAST_FPS:
+        message = tr("only {fps:.1f} frames a second; raise its frame rate or max_fps, or light it better", fps=fps)
+        problem = Problem(Code.CAMERA_SLOW, message)
+    return DoctorFinding.of(part, problem, tr("{fps:.1f} frames a second", fps=fps))
+
+
+def _check_fix(
+    sample: _DeviceSample, link: Link, problem: Problem | None, gps: GpsSettings, progress: Progress
+) -> DoctorFinding:
+    """The link must be closed by now, since other baud rates may be tried on its port."""
+    baud = find_baud(gps.source, gps.baud, progress) if gps.source and link.garbled else None
+    if baud:
+        message = tr(
+            "the receiver speaks at {baud} baud, not {set_baud}; set baud = {baud} under [gps]",
+            baud=baud,
+            set_baud=gps.baud,
         )
-    if np.mean([shot.bgr.mean() for shot in shots]) < _DARK_LEVEL:
-        return DoctorFinding(part, False, "its picture is black; check its lamp and its lens cap", Code.CAMERA_DARK)
-    frozen = all(np.array_equal(shot.bgr, shots[0].bgr) for shot in shots)
-    return _frame_rate(part, (len(shots) - 1) / _span_s(shots), FROZEN.text if frozen else None)
+        problem = Problem(Code.LINK_BAUD, message)
+    if not problem and not sample.clock.offset_s:
+        problem = _FIXES_SELDOM
+    fix = fix_status(sample.last_fix)
+    place = describe_fix(fix) if fix else ""
+    return DoctorFinding.of("fix", problem, tr("{place}, by {protocol}", place=place, protocol=link.decoder.protocol))
 
 
-def _frame_rate(part: str, fps: float, problem: Problem | None) -> DoctorFinding:
-    if not problem and fps < LEAST_FPS:
-        remedy = "raise its frame rate or max_fps, or light it better"
-        problem = Problem(Code.CAMERA_SLOW, tr("only {fps:.1f} frames a second; {remedy}", fps=fps, remedy=remedy))
-    return DoctorFinding.of(part, problem, f"{fps:.1f} frames a second")
+def _check_clock(clock: Clock) -> DoctorFinding:
+    if clock.offset_s is None:
+        return DoctorFinding.of("clock", _CLOCK_UNKNOWN)
+    utc_s = time.monotonic() + clock.offset_s
+    text = tr("{time}, from the fixes", time=iso_utc(utc_s))
+    error_s = time.time() - utc_s
+    if abs(error_s) > _NOTABLE_CLOCK_ERROR_S:
+        text = tr("{time} (the system's clock is {error_s:+.0f} s off, which does no harm)", time=text, error_s=error_s)
+    return DoctorFinding("clock", True, text)
 
 
-def _clock(utc_s: float | None) -> DoctorFinding:
-    if utc_s is None:
-        return DoctorFinding(
-            "clock", False, "the time is unknown; it comes with the first dated fix", Code.CLOCK_UNKNOWN
-        )
-    off_s = time.time() - utc_s
-    aside = f" (the system's clock is {off_s:+.0f} s off, which does no harm)" if abs(off_s) > 5 else ""
-    return DoctorFinding("clock", True, f"{iso_utc(utc_s)}, from the fixes{aside}")
-
-
-def _speed(fps: float, enough: bool = False) -> DoctorFinding:
-    text = f"it counts {fps:.1f} frames a second from each camera"
-    if enough or fps >= LEAST_FPS:
+def _judge_speed(fps: float, keeps_up: bool = False) -> DoctorFinding:
+    text = tr("it counts {fps:.1f} frames a second from each camera", fps=fps)
+    if keeps_up or fps >= _LEAST_FPS:
         return DoctorFinding("speed", True, text)
-    remedy = "use TensorRT, the fastest power mode (`sudo nvpmodel`), or one camera"
-    return DoctorFinding("speed", False, f"{text}; {remedy}", Code.DETECTOR_SLOW)
+    text = tr("{speed}; use TensorRT, the fastest power mode (`sudo nvpmodel`), or one camera", speed=text)
+    return DoctorFinding("speed", False, text, Code.DETECTOR_SLOW)

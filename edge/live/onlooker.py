@@ -12,8 +12,9 @@ import numpy as np
 from edge.detect.detections import Detections
 from edge.detect.files import draw
 from edge.detect.model_file import ModelInfo, load_model
-from edge.ipc.instance_lock import ask_status
-from edge.ipc.rpc import ask
+from edge.ipc.client import ask, ask_status
+from edge.ipc.requests import PictureHeader, PictureRequest, TrackRequest
+from edge.ipc.status import LoopStatus
 from edge.media.images import encode
 from edge.media.letterbox import fit, size_of
 
@@ -41,53 +42,69 @@ class PreviewImages:
 
 
 class Onlooker:
-    """Share one among any number of threads. It asks the loop for each thing at most once in `REFRESH_S`."""
+    """A viewer of the running loop's cameras and track.
+
+    Share one among any number of threads. It asks the loop for each thing at most once in `REFRESH_S`.
+    """
 
     def __init__(self, store: Path) -> None:
         self._store = store
         self._lock = threading.Lock()
         self._views: dict[str, tuple[float, PreviewImages]] = {}
-        self._track: tuple[float, list[list[float]]] = -math.inf, []
+        """Each camera's latest images, after the time at which new ones are due."""
+        self._track: list[list[float]] = []
+        self._track_due_s = -math.inf
 
     def track(self) -> list[list[float]]:
-        """Longitudes and latitudes. Empty if no loop runs."""
+        """The boat's track, as longitudes and latitudes. Empty if no loop runs."""
         with self._lock:
-            if time.monotonic() >= self._track[0]:
-                answer = ask(self._store, {"ask": "track"})
-                self._track = time.monotonic() + REFRESH_S, answer[0]["track"] if answer else []
-            return self._track[1]
+            if time.monotonic() >= self._track_due_s:
+                response = ask(self._store, TrackRequest())
+                self._track = [list(point) for point in response.lon_lat] if response else []
+                self._track_due_s = time.monotonic() + REFRESH_S
+            return self._track
 
     def view(self, camera: str) -> PreviewImages | None:
-        """None if no loop runs, or this camera has sent it nothing."""
+        """A camera's latest frame. None if no loop runs, or this camera has sent it nothing."""
         with self._lock:
             due_s, view = self._views.get(camera, (-math.inf, None))
             if time.monotonic() < due_s:
                 return view
             self._views.pop(camera, None)
-            header, pixels = ask(self._store, {"ask": "picture", "camera": camera}) or ({}, b"")
-            model = ask_status(self._store).get("model") if header else None
-            if not model or len(pixels) != math.prod(header["shape"]):
+            picture = ask(self._store, PictureRequest(camera=camera))
+            if not picture or not picture.header or len(picture.payload) != math.prod(picture.header.shape):
                 return None
-            info = _info(model)
+            status = ask_status(self._store)
+            if not isinstance(status, LoopStatus):
+                return None
+            info = _model_info(status.model)
             began_s = time.thread_time()
-            bgr = np.frombuffer(pixels, np.uint8).reshape(header["shape"])
-            view = _view(bgr, header["boxes"], header["seen_s"], info)
+            view = _render(picture.header, picture.payload, info)
             pause_s = max(REFRESH_S, (time.thread_time() - began_s) / _MOST_BUSY_SHARE)
             self._views[camera] = time.monotonic() + pause_s, view
             return view
 
 
 @lru_cache(maxsize=2)
-def _info(model: str) -> ModelInfo:
+def _model_info(model: str) -> ModelInfo:
     return load_model(model).info
 
 
-def _view(bgr: np.ndarray, boxes: list[list[float]] | None, seen_s: float, info: ModelInfo) -> PreviewImages:
+def _render(header: PictureHeader, pixels: bytes, info: ModelInfo) -> PreviewImages:
+    bgr = np.frombuffer(pixels, np.uint8).reshape(header.shape)
     raw = fit(bgr, info.input_size_px)
-    rows = np.reshape(boxes or [], (-1, 5))
-    found = Detections(rows[:, :4], rows[:, 4], np.zeros(len(rows), int)).rescaled(size_of(bgr), size_of(raw))
-    enhanced = draw(info.enhancement.build_fast()(raw), found)
-    fitted = None if boxes is None else np.column_stack([found.xyxy.round(1), found.scores.round(3)]).tolist()
+    rows = np.reshape(header.boxes or [], (-1, 5))
+    found = Detections(rows[:, :4], rows[:, 4], np.zeros(len(rows), int))
+    found = found.rescaled(size_of(bgr), size_of(raw))
+    enhance = info.enhancement.build_fast()
+    enhanced = draw(enhance(raw), found)
+    boxes = None
+    if header.boxes is not None:
+        boxes = np.column_stack([found.xyxy.round(1), found.scores.round(3)]).tolist()
     return PreviewImages(
-        encode(raw, ".jpg", _JPEG_QUALITY), encode(enhanced, ".jpg", _JPEG_QUALITY), size_of(raw), fitted, seen_s
+        raw_jpeg=encode(raw, ".jpg", _JPEG_QUALITY),
+        enhanced_jpeg=encode(enhanced, ".jpg", _JPEG_QUALITY),
+        size_px=size_of(raw),
+        boxes=boxes,
+        seen_s=header.seen_s,
     )

@@ -1,8 +1,7 @@
-"""What the running loop says of itself."""
+"""Gathering the running loop's status."""
 
 from collections import deque
 from collections.abc import Mapping
-from typing import Any
 
 from crabcore.codes import Code
 from crabcore.errors import Problem
@@ -10,116 +9,145 @@ from crabcore.times import iso_utc
 from crabcore.translation import tr
 from edge.camera.capture import FROZEN, LiveCamera
 from edge.count.conditions import ViewingConditions
+from edge.ipc.status import CameraStatus, FixStatus, LoopStatus
 from edge.live.loop import LiveLoop
 from edge.live.water import water_problem
 from edge.nav.clock import MOST_LATE_S
 from edge.nav.pose import MAX_READING_GAP_S, is_usable
 from firmware_bridge.nmea.calendar import is_dated
 from firmware_bridge.readings import Fix, FixQuality, ReceivedReading
-from maps.records import Gap
+from maps.records import Gap, GapCause
 
-Status = dict[str, Any]
-"""What `crabmap status --json` prints."""
 _RECENT_S = 10.0
 
+_NO_FIX = Problem(Code.FIX_NONE, tr("there is no fix; give the antenna a clear view of the sky, and wait a minute"))
+_UNDATED = Problem(Code.FIX_UNDATED, tr("the receiver sends no date; switch on its RMC sentence"))
+_RECKONED = Problem(
+    Code.FIX_RECKONED, tr("the place is dead-reckoned, not measured; give the antenna a clear view of the sky")
+)
+_POOR = Problem(Code.FIX_POOR, tr("the fix is too poor, by its HDOP; give the antenna a clear view of the sky"))
+_LATE = Problem(Code.FIX_LATE, tr("fixes arrive late; raise the baud rate, or switch off messages that are not needed"))
 
-def why_no_fix(heard: ReceivedReading | None, now_s: float, offset_s: float | None) -> Problem | None:
-    """For the latest fix of a link that is itself sound."""
-    fix = heard.reading if heard and now_s - heard.arrival_s <= MAX_READING_GAP_S + 1 else None
-    if heard is None or not isinstance(fix, Fix):
-        return Problem(
-            Code.FIX_NONE, tr("there is no fix; give the antenna a clear view of the sky, and wait a minute")
-        )
+
+def fix_problem(latest: ReceivedReading | None, now_s: float, offset_s: float | None) -> Problem | None:
+    """Why the latest fix cannot be used, on a link that is itself sound."""
+    if latest is None or now_s - latest.arrival_s > MAX_READING_GAP_S + 1:
+        return _NO_FIX
+    fix = latest.reading
+    if not isinstance(fix, Fix):
+        return _NO_FIX
     if not is_dated(fix.time_s):
-        return Problem(Code.FIX_UNDATED, tr("the receiver sends no date; switch on its RMC sentence"))
+        return _UNDATED
     if fix.quality is FixQuality.ESTIMATED:
-        return Problem(
-            Code.FIX_RECKONED, tr("the place is dead-reckoned, not measured; give the antenna a clear view of the sky")
-        )
+        return _RECKONED
     if not is_usable(fix):
-        return Problem(Code.FIX_POOR, tr("the fix is too poor, by its HDOP; give the antenna a clear view of the sky"))
-    if offset_s is not None and heard.arrival_s + offset_s - fix.time_s > MOST_LATE_S:
-        return Problem(
-            Code.FIX_LATE, tr("fixes arrive late; raise the baud rate, or switch off messages that are not needed")
-        )
+        return _POOR
+    if offset_s is not None and latest.arrival_s + offset_s - fix.time_s > MOST_LATE_S:
+        return _LATE
     return None
 
 
-def status_of(loop: LiveLoop, standing: Mapping[str, Problem] | None = None) -> Status:
-    """`standing` are problems that were found at the start."""
+def fix_status(latest: ReceivedReading | None) -> FixStatus | None:
+    """None unless the reading is a fix."""
+    fix = latest.reading if latest else None
+    if not isinstance(fix, Fix):
+        return None
+    return FixStatus(lat=fix.lat, lon=fix.lon, quality=fix.quality, speed_m_s=fix.speed_m_s)
+
+
+def status_of(loop: LiveLoop, startup_problems: Mapping[str, Problem] | None = None) -> LoopStatus:
+    """The loop's status now. Call it on the loop's own thread."""
     parts = loop.parts
-    trip = loop.trip
+    survey = loop.trip
     now_s = loop.now()
     offset_s = loop.clock.offset_s
-    views = {camera: trip.conditions(camera.settings.name) if trip else None for camera in parts.cameras}
-    cameras = [_camera(loop, camera, conditions) for camera, conditions in views.items()]
-    no_fix = parts.link.problem or why_no_fix(loop.last_fix, now_s, offset_s)
-    fix = loop.last_fix.reading if loop.last_fix and not no_fix else None
-    feeding = parts.feeding
-    maybe = {f"camera {each['name']}": each["problem"] for each in cameras} | {
-        "fix": no_fix,
-        "detector": _coded(Code.DETECTOR_FAILED, trip.error if trip else None),
-        "store": _coded(
-            Code.STORE_UNAVAILABLE, parts.store_writer.problem or (feeding.store_writer.problem if feeding else None)
-        ),
-        "recording": _coded(Code.RECORDING_FAILED, parts.recorder.problem if parts.recorder else None),
-    }
-    for camera, conditions in zip(cameras, views.values(), strict=True):
-        maybe[f"water {camera['name']}"] = None if camera["problem"] else water_problem(conditions)
-    maybe |= feeding.problems if feeding else {}
-    maybe["plan"] = parts.supervisor.objection if parts.supervisor else None
-    problems = {part: problem for part, problem in maybe.items() if problem} | dict(standing or {})
+
+    cameras = []
+    water_problems = {}
+    for camera in parts.cameras:
+        name = camera.settings.name
+        conditions = survey.conditions(name) if survey else None
+        cameras.append(_camera_status(loop, camera, conditions))
+        water_problems[f"water {name}"] = None if cameras[-1].problem else water_problem(conditions)
+
+    no_fix = parts.link.problem or fix_problem(loop.last_fix, now_s, offset_s)
+    problems = {f"camera {camera.name}": camera.problem for camera in cameras}
+    problems["fix"] = no_fix
+    problems |= _counting_problems(loop)
+    problems |= water_problems
+    if parts.feeding:
+        problems |= parts.feeding.problems
+    if parts.supervisor:
+        problems["plan"] = parts.supervisor.objection
+    problems |= startup_problems or {}
+
     detector = parts.backends.detector
-    folder = parts.recorder.folder if parts.recorder else None
+    recording = parts.recorder.folder if parts.recorder else None
+    return LoopStatus(
+        uptime_s=round(now_s - loop.started_s, 1),
+        time_utc=None if offset_s is None else iso_utc(now_s + offset_s),
+        survey_id=survey.report.survey_id if survey else None,
+        crabs_seen=survey.report.crabs_seen if survey else 0,
+        area_viewed_m2=round(survey.report.area_viewed_m2, 2) if survey else 0.0,
+        fix=None if no_fix else fix_status(loop.last_fix),
+        cameras=tuple(cameras),
+        model=str(detector.model.path),
+        backend=detector.backend.name,
+        fallback=parts.backends.fallback,
+        recording=str(recording) if recording else None,
+        rows_waiting=parts.store_writer.backlog,
+        feeding=parts.feeding.status() if parts.feeding else None,
+        problems={part: problem for part, problem in problems.items() if problem},
+        contradictions=tuple(survey.contradictions()) if survey else (),
+    )
+
+
+def _counting_problems(loop: LiveLoop) -> dict[str, Problem | None]:
+    parts = loop.parts
+    store_problem = parts.store_writer.problem
+    if not store_problem and parts.feeding:
+        store_problem = parts.feeding.store_writer.problem
     return {
-        "running": True,
-        "uptime_s": round(now_s - loop.started_s, 1),
-        "time_utc": None if offset_s is None else iso_utc(now_s + offset_s),
-        "survey_id": trip.report.survey_id if trip else None,
-        "crabs_seen": trip.report.crabs_seen if trip else 0,
-        "area_viewed_m2": round(trip.report.area_viewed_m2, 2) if trip else 0.0,
-        "fix": _fix(fix) if isinstance(fix, Fix) else None,
-        "cameras": cameras,
-        "model": str(detector.model.path),
-        "backend": detector.backend.name,
-        "fallback": parts.backends.fallback,
-        "recording": str(folder) if folder else None,
-        "rows_waiting": parts.store_writer.backlog,
-        "feeding": feeding.status() if feeding else None,
-        "problems": problems,
-        "problem_codes": {part: problem.code.value for part, problem in problems.items()},
-        "contradictions": trip.contradictions() if trip else [],
+        "detector": _with_code(Code.DETECTOR_FAILED, loop.trip.error if loop.trip else None),
+        "store": _with_code(Code.STORE_UNAVAILABLE, store_problem),
+        "recording": _with_code(Code.RECORDING_FAILED, parts.recorder.problem if parts.recorder else None),
     }
 
 
-def _coded(code: Code, text: str | None) -> Problem | None:
+def _with_code(code: Code, text: str | None) -> Problem | None:
     return Problem(code, text) if text else None
 
 
-def _fix(fix: Fix) -> dict[str, Any]:
-    return {"lat": fix.lat, "lon": fix.lon, "quality": fix.quality.value, "speed_m_s": fix.speed_m_s}
-
-
-def _camera(loop: LiveLoop, camera: LiveCamera, conditions: ViewingConditions | None) -> dict[str, Any]:
+def _camera_status(loop: LiveLoop, camera: LiveCamera, conditions: ViewingConditions | None) -> CameraStatus:
     name = camera.settings.name
     now_s = loop.now()
-    trip = loop.trip
-    watch = loop.watches[name]
-    last = trip.last.get(name) if trip else None
-    recent = isinstance(last, Gap) and now_s + (loop.clock.offset_s or 0) - last.end_s < _RECENT_S
-    fault = camera.fault or (FROZEN if recent and trip and trip.is_frozen(name) else None)
-    return {
-        "name": name,
-        "fps": _rate(watch.captures_s, now_s),
-        "counted_fps": _rate(watch.counts_s, now_s),
-        "delay_s": round(watch.delay_s, 3),
-        "gap": last.cause.value if recent and isinstance(last, Gap) else None,
-        "problem": fault.text if fault else None,
-        "seen_share": round(conditions.seen_share, 2) if conditions else None,
-        "better_height_m": conditions.better_height_m if conditions else None,
-    }
+    stats = loop.watches[name]
+    gap = _recent_gap(loop, name)
+    fault = camera.fault
+    if not fault and gap is GapCause.STUCK_CAMERA:
+        fault = FROZEN
+    return CameraStatus(
+        name=name,
+        fps=_recent_fps(stats.captures_s, now_s),
+        counted_fps=_recent_fps(stats.counts_s, now_s),
+        delay_s=round(stats.delay_s, 3),
+        gap=gap,
+        problem=fault.text if fault else None,
+        seen_share=round(conditions.seen_share, 2) if conditions else None,
+        better_height_m=conditions.better_height_m if conditions else None,
+    )
 
 
-def _rate(times_s: deque[float], now_s: float) -> float:
-    recent = [time_s for time_s in times_s if now_s - time_s < _RECENT_S]
-    return round((len(recent) - 1) / (recent[-1] - recent[0]), 1) if recent and recent[-1] > recent[0] else 0.0
+def _recent_gap(loop: LiveLoop, camera: str) -> GapCause | None:
+    last_row = loop.trip.last.get(camera) if loop.trip else None
+    utc_s = loop.now() + (loop.clock.offset_s or 0)
+    if isinstance(last_row, Gap) and utc_s - last_row.end_s < _RECENT_S:
+        return last_row.cause
+    return None
+
+
+def _recent_fps(times_s: deque[float], now_s: float) -> float:
+    recent_s = [time_s for time_s in times_s if now_s - time_s < _RECENT_S]
+    if not recent_s or recent_s[-1] <= recent_s[0]:
+        return 0.0
+    return round((len(recent_s) - 1) / (recent_s[-1] - recent_s[0]), 1)

@@ -8,19 +8,24 @@ from maps.records import GapCause
 
 
 def water_problem(conditions: ViewingConditions | None) -> Problem | None:
-    """Weed is none, since the boat soon leaves it behind."""
-    if conditions is None or conditions.cause not in (GapCause.MURKY, GapCause.TOO_SMALL, GapCause.DARK):
+    """What keeps a camera from counting, with its remedy. Weed is no problem, since the boat soon leaves it behind."""
+    if conditions is None:
         return None
     if conditions.cause is GapCause.DARK:
-        return Problem(
-            Code.WATER_DARK, tr("the bottom is too dark or too bright to count on; check the lamp and the lens")
-        )
-    height_m = conditions.better_height_m
-    remedy = f"lower the camera to {height_m:g} m above the bottom, or less"
+        message = tr("the bottom is too dark or too bright to count on; check the lamp and the lens")
+        return Problem(Code.WATER_DARK, message)
     if conditions.cause is GapCause.TOO_SMALL:
-        remedy = remedy if height_m else "fit a narrower lens"
-        return Problem(
-            Code.CAMERA_HIGH, tr("crabs are too small in the picture from this height; {remedy}", remedy=remedy)
-        )
-    remedy = remedy if height_m else "no height would do, so clean the lens or wait for clearer water"
-    return Problem(Code.WATER_MURKY, tr("the water is too murky for the camera's height; {remedy}", remedy=remedy))
+        remedy = _lowering(conditions) or tr("fit a narrower lens")
+        message = tr("crabs are too small in the picture from this height; {remedy}", remedy=remedy)
+        return Problem(Code.CAMERA_HIGH, message)
+    if conditions.cause is GapCause.MURKY:
+        remedy = _lowering(conditions) or tr("no height would do, so clean the lens or wait for clearer water")
+        message = tr("the water is too murky for the camera's height; {remedy}", remedy=remedy)
+        return Problem(Code.WATER_MURKY, message)
+    return None
+
+
+def _lowering(conditions: ViewingConditions) -> str | None:
+    if not conditions.better_height_m:
+        return None
+    return tr("lower the camera to {height_m:g} m above the bottom, or less", height_m=conditions.better_height_m)

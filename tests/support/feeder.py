@@ -194,7 +194,7 @@ class FeedingBoat:
 
     @property
     def state(self):
-        return self.control.status()["state"]
+        return self.control.status().state
 
     def problem(self, part="feeder"):
         return self.control.problems[part]

@@ -14,6 +14,9 @@ from contextlib import suppress
 
 import pytest
 
+from crabcore.errors import CrabmapError
+from edge.ipc.client import ask_status
+from edge.ipc.status import LoopStatus
 from pondsim.render import Renderer
 from tests.support.warp import nmea_bursts
 
@@ -27,6 +30,20 @@ def wait_for(condition, patience_s=60):
         assert time.monotonic() < deadline_s, "it never happened"
         time.sleep(0.03)
     return value
+
+
+def loop_status(db):
+    """None until the loop has started."""
+    with suppress(CrabmapError):  # on a busy computer, it may not answer while it loads its libraries
+        status = ask_status(db)
+        if isinstance(status, LoopStatus):
+            return status
+    return None
+
+
+def viewed_m2(db):
+    status = loop_status(db)
+    return status.area_viewed_m2 if status else 0
 
 
 def encoding(size_px, fps):

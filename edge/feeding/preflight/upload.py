@@ -5,17 +5,25 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError, Problem
 from crabcore.mission_item import MissionItem, as_waypoints_file
 from crabcore.progress import Progress
 from crabcore.translation import tr
+from edge.feeding.latest import read_latest
 from edge.feeding.ledger import FeedingFolder
 from edge.feeding.preflight import parameters
 from edge.feeding.preflight.rules import PreflightContext, require_clearance
-from edge.ipc.rpc import Answer, Handler
+from edge.ipc.requests import (
+    BoatStateRequest,
+    BoatStateResponse,
+    ParametersRequest,
+    ParametersResponse,
+    Router,
+    UploadRequest,
+    UploadResponse,
+)
 from edge.nav.estimator import BoatState, NavEstimator
 from firmware_bridge.link import SILENT_AFTER_S, Link
 from maps.baiting.fence import fence_items
@@ -24,100 +32,104 @@ from maps.baiting.plan import Plan
 from maps.baiting.settings import BaitingSettings
 
 _LISTEN_S = SILENT_AFTER_S + 2
-NO_FENCE = Problem(
+_NO_FENCE = Problem(
     Code.FENCE_UNSENT, tr("the autopilot takes no fence on this port; on ArduPilot, set its SERIALn_PROTOCOL to 2")
 )
+_NOTHING_HEARD = Problem(Code.AUTOPILOT_SILENT, tr("no autopilot or receiver was heard"))
 
 
 class Preflight:
-    """What may be asked of the boat's link. It takes a plan and no mission, so it can send no servo command."""
+    """The handlers of the requests that need the boat's link.
+
+    An upload takes a plan and no mission, so it can send no servo command.
+    """
 
     def __init__(self, link: Link, baiting: BaitingSettings, store: Path) -> None:
         self._link = link
         self._baiting = baiting
         self._folder = FeedingFolder(store)
 
-    @property
-    def handlers(self) -> dict[str, Handler]:
-        return {"boat": self._tell_state, "parameters": self._tell_parameters, "upload": self._upload}
+    def add_routes(self, router: Router) -> None:
+        router.add(BoatStateRequest, self._answer_state)
+        router.add(ParametersRequest, self._answer_parameters)
+        router.add(UploadRequest, self._upload)
 
-    def _tell_parameters(self, request: dict[str, Any], progress: Progress) -> Answer:
-        """Those that are wrong, or None with no ArduPilot on the link."""
-        autopilot = self._listen(self._is_known, progress).autopilot
+    def _answer_state(self, request: BoatStateRequest, progress: Progress) -> BoatStateResponse:
+        nav = self._listen(self._has_position, progress)
+        if request.to_upload:
+            self._require_link(nav)
+        return BoatStateResponse(**asdict(nav.state(time.monotonic())))
+
+    def _answer_parameters(self, request: ParametersRequest, progress: Progress) -> ParametersResponse:
+        autopilot = self._listen(self._is_identified, progress).autopilot
         if not autopilot.is_ardupilot:
-            return {"wrong": None}, b""
+            return ParametersResponse(wrong=None)
         from firmware_bridge.mavlink.client import read_parameters  # it needs pymavlink
 
-        wrong = parameters.wrong_parameters(read_parameters(self._link, autopilot, parameters.NAMES), self._baiting)
-        return {"wrong": _coded(wrong + [NO_FENCE] * autopilot.speaks_mavlink_1)}, b""
+        values = read_parameters(self._link, autopilot, parameters.NAMES)
+        wrong = parameters.wrong_parameters(values, self._baiting)
+        if autopilot.speaks_mavlink_1:
+            wrong.append(_NO_FENCE)
+        return ParametersResponse(wrong=tuple(wrong))
 
-    def _tell_state(self, request: dict[str, Any], progress: Progress) -> Answer:
-        heard = self._listen(lambda heard: bool(heard.way(time.monotonic())) and self._is_known(heard), progress)
-        if request["to_upload"]:
-            self._require_link(heard)
-        return asdict(heard.state(time.monotonic())), b""
-
-    def _upload(self, request: dict[str, Any], progress: Progress) -> Answer:
-        """A running loop's settings may not be those that the asker read, so the rules are applied with its own."""
+    def _upload(self, request: UploadRequest, progress: Progress) -> UploadResponse:
+        """A running loop's settings may not be those that the client read, so the rules are applied with its own."""
         from firmware_bridge.mavlink import mission
         from firmware_bridge.mavlink.client import autopilot_client
 
-        plan = Plan.from_json(request["plan"])
-        heard = self._listen(self._is_known, progress)
-        self._require_link(heard)
-        require_clearance(
-            PreflightContext(plan, self._baiting, boat=BoatState(in_auto=heard.state(time.monotonic()).in_auto))
-        )
+        plan = Plan.from_json(request.plan_json)
+        nav = self._listen(self._is_identified, progress)
+        self._require_link(nav)
+        boat = BoatState(in_auto=nav.state(time.monotonic()).in_auto)
+        require_clearance(PreflightContext(plan, self._baiting, boat=boat))
         items = mission_items(plan)
         fence = fence_items(plan)
-        saved = None
-        with autopilot_client(self._link, heard.autopilot, ends_at_start=True) as dialogue:
-            values = dialogue.parameters(parameters.NAMES) if heard.autopilot.is_ardupilot else {}
-            if (old := mission.read_fence(dialogue)) and not any(_is_same(old, own) for own in (fence, self._last())):
-                saved = self._folder.save_fence(as_waypoints_file(old))
-            count = mission.upload(dialogue, items, None if old is None else fence, request["first"], progress)
-        advice = parameters.wrong_parameters(values, self._baiting) + [NO_FENCE] * (old is None)
-        return {
-            "items": count,
-            "fenced": old is not None,
-            "saved_fence": saved and str(saved),
-            "advice": _coded(advice),
-        }, b""
+        saved_fence = None
+        with autopilot_client(self._link, nav.autopilot, ends_at_start=True) as client:
+            values = client.parameters(parameters.NAMES) if nav.autopilot.is_ardupilot else {}
+            old_fence = mission.read_fence(client)
+            takes_fence = old_fence is not None
+            if old_fence and not _is_same_fence(old_fence, fence) and not self._is_latest_fence(old_fence):
+                saved_fence = str(self._folder.save_fence(as_waypoints_file(old_fence)))
+            item_count = mission.upload(client, items, fence if takes_fence else None, request.first_item, progress)
+        advice = parameters.wrong_parameters(values, self._baiting)
+        if not takes_fence:
+            advice.append(_NO_FENCE)
+        return UploadResponse(item_count=item_count, fenced=takes_fence, saved_fence=saved_fence, advice=tuple(advice))
 
-    def _last(self) -> list[MissionItem]:
-        """The fence of the plan before."""
-        try:
-            latest = self._folder.latest()
-        except CrabmapError:
-            return []
-        return fence_items(Plan.from_json(latest.feeding.plan)) if latest else []
+    def _is_latest_fence(self, fence: list[MissionItem]) -> bool:
+        """Whether this is the fence of the plan before."""
+        latest = read_latest(self._folder)
+        return latest is not None and _is_same_fence(fence, fence_items(latest.plan))
 
-    def _listen(self, enough: Callable[[NavEstimator], bool], progress: Progress) -> NavEstimator:
-        heard = NavEstimator()
+    def _listen(self, is_enough: Callable[[NavEstimator], bool], progress: Progress) -> NavEstimator:
+        nav = NavEstimator()
         began_s = time.monotonic()
-        with closing(self._link.tap()) as tap:
-            while (spent_s := time.monotonic() - began_s) < _LISTEN_S and not enough(heard):
+        with closing(self._link.tap()) as subscription:
+            while (spent_s := time.monotonic() - began_s) < _LISTEN_S and not is_enough(nav):
                 progress(tr("Listening to the boat"), spent_s / _LISTEN_S)
-                for chunk in tap.take(0.2):
-                    heard.hear(chunk)
-        return heard
+                for chunk in subscription.take(0.2):
+                    nav.hear(chunk)
+        return nav
 
-    def _is_known(self, heard: NavEstimator) -> bool:
-        return self._link.decoder.protocol == "NMEA" or heard.autopilot.is_present
+    def _is_identified(self, nav: NavEstimator) -> bool:
+        """Whether the link is known to have a plain receiver or an autopilot."""
+        return self._link.decoder.protocol == "NMEA" or nav.autopilot.is_present
 
-    def _require_link(self, heard: NavEstimator) -> None:
-        if (problem := self._link.problem) or not self._is_known(heard):
-            why = problem or "no autopilot or receiver was heard"
-            code = problem.code if problem else Code.AUTOPILOT_SILENT
-            raise CrabmapError(code, tr("the mission was not uploaded: {why}; or add --no-upload", why=why))
+    def _has_position(self, nav: NavEstimator) -> bool:
+        return nav.way(time.monotonic()) is not None and self._is_identified(nav)
+
+    def _require_link(self, nav: NavEstimator) -> None:
+        problem = self._link.problem
+        if not problem and not self._is_identified(nav):
+            problem = _NOTHING_HEARD
+        if problem:
+            message = tr("the mission was not uploaded: {problem}; or add --no-upload", problem=problem)
+            raise CrabmapError(problem.code, message)
 
 
-def _coded(problems: list[Problem]) -> list[tuple[str, str]]:
-    return [(each.code.value, str(each)) for each in problems]
-
-
-def _is_same(a: list[MissionItem], b: list[MissionItem]) -> bool:
-    def essence(items: list[MissionItem]) -> list[tuple[int, float, int, int]]:
+def _is_same_fence(a: list[MissionItem], b: list[MissionItem]) -> bool:
+    def as_sent(items: list[MissionItem]) -> list[tuple[int, float, int, int]]:
         return [(each.command, each.params[0], round(each.lat * 1e7), round(each.lon * 1e7)) for each in items]
 
-    return essence(a) == essence(b)
+    return as_sent(a) == as_sent(b)

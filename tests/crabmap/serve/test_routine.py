@@ -12,7 +12,7 @@ import shapely
 
 from crabmap import read_map
 from crabmap.wiring import feeding
-from edge.ipc.instance_lock import ask_status
+from edge.ipc.client import ask_status
 from maps.store.answers import read_answers
 from maps.store.database import reading, writing
 from maps.store.ponds import add_pond
@@ -22,7 +22,7 @@ from pondsim.trip import Scenario, Trip
 from pondsim.world import PondSettings
 from tests.support.baiting import pond_of
 from tests.support.cli import command
-from tests.support.rig import PASSWORD, Rig, wait_for
+from tests.support.rig import PASSWORD, Rig, viewed_m2, wait_for
 from tests.support.served import fits, phone, served, viewers
 
 POND = PondSettings(width_m=24, length_m=130, crabs_per_m2=3, clustered_share=0, weed_share=0)
@@ -86,9 +86,9 @@ def test_the_daily_routine(browser, tmp_path):
     with boat(tmp_path) as rig, served(rig.db, "--config", rig.config) as server:
         with phone(browser, server.url) as page:
             watch_the_boat(page)
-            wait_for(lambda: (now := ask_status(rig.db))["crabs_seen"] >= 4 and now["area_viewed_m2"] > 4)
+            wait_for(lambda: (now := ask_status(rig.db)).crabs_seen >= 4 and now.area_viewed_m2 > 4)
             rig.moor()
-            wait_for(lambda: (fix := ask_status(rig.db)["fix"]) and fix["speed_m_s"] < 0.12)
+            wait_for(lambda: (fix := ask_status(rig.db).fix) and fix.speed_m_s < 0.12)
             rig.camera.close()
             page.wait_for_selector("#readiness[data-state=not_ready] >> text=/Camera port: .* Check its cable/")
             assert PASSWORD not in page.content()
@@ -138,23 +138,23 @@ def test_the_daily_routine(browser, tmp_path):
         with viewers(server.port, 4):
             server.kill()
             server.wait()
-        wait_for(lambda: ask_status(rig.db)["uptime_s"] > before["uptime_s"] + 1)
-        assert ask_status(rig.db)["survey_id"] == before["survey_id"]
+        wait_for(lambda: ask_status(rig.db).uptime_s > before.uptime_s + 1)
+        assert ask_status(rig.db).survey_id == before.survey_id
 
 
-def test_a_stalled_viewer_holds_up_nobody_and_the_count_goes_on_once_the_page_is_killed(tmp_path, full):
-    if not full:
-        pytest.skip("the short form is the end of the daily routine")
+@pytest.mark.long
+def test_a_stalled_viewer_holds_up_nobody_and_the_count_goes_on_once_the_page_is_killed(tmp_path):
+    """The short form is the end of the daily routine."""
     with boat(tmp_path) as rig, served(rig.db, "--config", rig.config) as server:
-        wait_for(lambda: ask_status(rig.db).get("area_viewed_m2"))
+        wait_for(lambda: viewed_m2(rig.db))
         with viewers(server.port, 4) as pictures:
             wait_for(lambda: len(pictures) > 40)
             before = ask_status(rig.db)
             server.kill()
-        wait_for(lambda: read_map(rig.db).area_viewed_m2 > before["area_viewed_m2"] + 5)
+        wait_for(lambda: read_map(rig.db).area_viewed_m2 > before.area_viewed_m2 + 5)
         after = ask_status(rig.db)
-    assert after["survey_id"] == before["survey_id"]
-    assert "store" not in after["problems"]
+    assert after.survey_id == before.survey_id
+    assert "store" not in after.problems
 
 
 def test_a_suggested_ration_is_for_the_pond_that_was_chosen(browser, tmp_path):

@@ -11,6 +11,7 @@ import pytest
 import shapely
 
 from crabcore.codes import Code
+from crabcore.errors import Problem
 from crabmap import read_map
 from crabmap.serve.explanations import FINDINGS
 from crabmap.serve.messages import page_translator
@@ -20,6 +21,7 @@ from edge.feeding.states import FeedingState
 from maps.baiting.plan import Plan
 from maps.records import Gap, GapCause
 from tests.support.farm import DAY_S, geojson, murky_farm, placed_gap
+from tests.support.loop_server import STATUS, loop_server
 from tests.support.stores import PLANE, START_S, lane, store
 from tests.support.warp import WarpedBoat
 from tests.support.wire import settings_file
@@ -37,7 +39,7 @@ def links(response, start):
     return [html.unescape(each) for each in re.findall(rf'href="({re.escape(start)}[^"]*)"', response.text)]
 
 
-def test_every_finding_state_and_gap_has_page_translator_both_languages():
+def test_every_finding_state_and_gap_has_words_in_both_languages():
     codes = list(Code)
     assert set(FINDINGS) == set(codes[1 : codes.index(Code.UPLOAD_FAILED) + 1])
     assert {f"state {state.value}" for state in FeedingState} | {cause.value for cause in GapCause} <= set(
@@ -220,7 +222,18 @@ def test_a_second_plan_is_asked_about_and_the_rest_is_offered(db, visit, monkeyp
 def test_murky_water_is_said_with_the_height_that_would_do(db, visit, monkeypatch, tmp_path, language, words):
     with WarpedBoat(tmp_path / "boat", frames=[]) as warped:
         status = warped.run_until(3).status()
-    status["cameras"][0]["better_height_m"] = 0.35
-    status |= {"problems": {"water port": "too murky"}, "problem_codes": {"water port": Code.WATER_MURKY.value}}
+    camera = status.cameras[0].model_copy(update={"better_height_m": 0.35})
+    problems = {"water port": Problem(Code.WATER_MURKY, "too murky")}
+    status = status.model_copy(update={"cameras": (camera,), "problems": problems})
     monkeypatch.setattr("crabmap.serve.boat._status", lambda: status)
     assert words in visit(db, language=language).get("/live").json["html"]
+
+
+def test_a_running_loops_problems_reach_the_page_in_chinese(db, visit):
+    with loop_server(db.parent, STATUS):
+        client = visit(db, language="zh")
+        live = client.get("/live").json
+        assert client.get("/feed").status_code == 200
+    assert (live["cameras"], live["planned"]) == (["port"], True)
+    assert "请检查补光灯和镜头盖" in live["html"] and "lens cap" not in live["html"]
+    assert "东塘：已投 3.0 公斤，共 12 公斤" in live["html"]

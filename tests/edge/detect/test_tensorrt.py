@@ -167,10 +167,10 @@ def test_a_gpu_that_fails_under_way_shows_in_the_status_and_the_survey(engines, 
             monkeypatch.setenv("STANDIN_FAULT", "execute")
             boat.run_until(8)
             status = boat.status()
-    assert (status["backend"], status["problems"]) == (cpu, {})
+    assert (status.backend, status.problems) == (cpu, {})
     first, second = boat.stored().surveys
     assert (first.backend, second.backend) == ("tensorrt-fp16", cpu)
-    assert second.settings["fallback"] == status["fallback"] == "TensorRT failed: TensorRT could not run the network"
+    assert second.settings["fallback"] == status.fallback == "TensorRT failed: TensorRT could not run the network"
     assert boat.stored().gap_s(GapCause.FAILED_DETECTOR) > 0.3
     assert boat.stored().resumed_s(4.1) < 5
 

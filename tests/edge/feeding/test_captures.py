@@ -36,7 +36,7 @@ def test_a_boat_that_drops_its_speed_is_blamed_and_not_the_feeder(data, tmp_path
     """The capture begins at the refill. The plan's wait is too near the bank for today's rules, so it has none here."""
     plan = read_plan(data / "ardupilot/plan-timed-refill.json").model_copy(update={"refills": ()})
     with Listener(tmp_path, monkeypatch, plan) as boat:
-        missed_kg = boat.hear_all(data / "ardupilot/timed-refill-drops-speed.jsonl").control.status()["missed_kg"]
+        missed_kg = boat.hear_all(data / "ardupilot/timed-refill-drops-speed.jsonl").control.status().missed_kg
         assert missed_kg["too-fast"] > 2
         assert boat.problem("feeding").code is Code.FEED_MISSED and "faster than the plan" in boat.problem("feeding")
 

@@ -17,7 +17,7 @@ from crabcore.errors import CrabmapError
 from crabmap.settings import load_baiting, load_settings
 from crabmap.wiring.feeding import current, drop_current, make_current
 from edge.feeding.ledger import FeedAccount, FeedingFolder
-from edge.ipc.instance_lock import ask_status
+from edge.ipc.client import ask_status
 from edge.live import doctor
 from firmware_bridge.mavlink import client
 from maps.baiting.fence import fence_items
@@ -43,10 +43,10 @@ def stack():
 def test_feed_stops_when_the_fix_is_lost_the_cable_pulled_or_the_process_killed(tmp_path, stack, kind, full, figure):
     if kind == "servo" and not full:
         pytest.skip("it runs with --full; test_session.py has the same faults in warped time")
-    preflight = stack.enter_context(closing(Navigator(tmp_path / "gps", Rover() if kind == "servo" else None)))
-    feeder = preflight if preflight.rover else stack.enter_context(closing(Firmware(tmp_path / "feeder")))
-    device = SERVO if preflight.rover else {"source": str(feeder.path)}
-    config, db = settings_file(tmp_path, preflight, mode="on", calibration=CALIBRATION, **device), tmp_path / "crabs.db"
+    navigator = stack.enter_context(closing(Navigator(tmp_path / "gps", Rover() if kind == "servo" else None)))
+    feeder = navigator if navigator.rover else stack.enter_context(closing(Firmware(tmp_path / "feeder")))
+    device = SERVO if navigator.rover else {"source": str(feeder.path)}
+    config, db = settings_file(tmp_path, navigator, mode="on", calibration=CALIBRATION, **device), tmp_path / "crabs.db"
 
     def start():
         process = stack.enter_context(subprocess.Popen(cli.command("run", "--config", config, "--db", db)))
@@ -56,13 +56,13 @@ def test_feed_stops_when_the_fix_is_lost_the_cable_pulled_or_the_process_killed(
     process = start()
     wait_for(lambda: state_of(db))
     made = make_current(LANE, db, config)
-    assert (made.mode, made.uploaded_items) == ("on", len(mission_items(LANE)) if preflight.rover else None)
+    assert (made.mode, made.uploaded_items) == ("on", len(mission_items(LANE)) if navigator.rover else None)
     wait_for(lambda: any('rested_in_turn":"' in each.read_text() for each in tmp_path.glob("*.feeding/ledger*")))
     assert feeder.levels == [(0, 0)]
-    preflight.speed_m_s = 1.0
-    if preflight.rover:
-        preflight.rover.current_item = 3
-        preflight.rover.start()
+    navigator.speed_m_s = 1.0
+    if navigator.rover:
+        navigator.rover.current_item = 3
+        navigator.rover.start()
 
     def stop_s(fault):
         """From a moment at which it runs."""
@@ -75,8 +75,8 @@ def test_feed_stops_when_the_fix_is_lost_the_cable_pulled_or_the_process_killed(
 
     stops_s = {"fix": [], "cable": [], "kill": []}
     for turn in range(5 if full else 1):
-        stops_s["fix"].append(stop_s(lambda: setattr(preflight, "has_fix", False)))
-        preflight.has_fix = True
+        stops_s["fix"].append(stop_s(lambda: setattr(navigator, "has_fix", False)))
+        navigator.has_fix = True
         stops_s["cable"].append(stop_s(lambda: setattr(feeder, "is_whole", False)))
         if not turn:
             found = {each.part: each.code for each in doctor.check_running(ask_status(db))}
@@ -116,9 +116,9 @@ def test_calibrating(tmp_path, stack):
 @pytest.fixture
 def autopilot(tmp_path, stack, monkeypatch):
     monkeypatch.setattr(client, "ANSWER_WAIT_S", 0.3)
-    preflight = stack.enter_context(closing(Navigator(tmp_path / "gps", Rover())))
-    preflight.rover.mission = [mission_item(mav.MAV_CMD_NAV_WAYPOINT)] * 30
-    return preflight, preflight.rover, tmp_path / "crabs.db", settings_file(tmp_path, preflight)
+    navigator = stack.enter_context(closing(Navigator(tmp_path / "gps", Rover())))
+    navigator.rover.mission = [mission_item(mav.MAV_CMD_NAV_WAYPOINT)] * 30
+    return navigator, navigator.rover, tmp_path / "crabs.db", settings_file(tmp_path, navigator)
 
 
 def test_the_command_uploads_over_a_lossy_link_and_starts_nothing(autopilot, tmp_path):
@@ -215,26 +215,26 @@ def started_at_item_2(rover):
 @pytest.mark.parametrize(
     ("spoil", "cause", "items_left"),
     [
-        (lambda preflight: setattr(preflight, "speed_m_s", 0.5), "the boat is moving", 30),
-        (lambda preflight: preflight.rover.start(), "is in Auto", 30),
+        (lambda navigator: setattr(navigator, "speed_m_s", 0.5), "the boat is moving", 30),
+        (lambda navigator: navigator.rover.start(), "is in Auto", 30),
         (
-            lambda preflight: setattr(preflight.rover, "mode", Rover.AUTO),
+            lambda navigator: setattr(navigator.rover, "mode", Rover.AUTO),
             "Hold or Manual first, even if it is disarmed",
             30,
         ),
-        (lambda preflight: setattr(preflight, "place_m", 550 + 0j), "the boat is 520 m outside 东塘", 30),
-        (lambda preflight: setattr(preflight.rover, "room", 3), "no room for", 30),
+        (lambda navigator: setattr(navigator, "place_m", 550 + 0j), "the boat is 520 m outside 东塘", 30),
+        (lambda navigator: setattr(navigator.rover, "room", 3), "no room for", 30),
         (
-            lambda preflight: setattr(preflight.rover, "loses", lambda m: getattr(m, "seq", 0) == 3),
+            lambda navigator: setattr(navigator.rover, "loses", lambda m: getattr(m, "seq", 0) == 3),
             "not answer; its mission was cl",
             0,
         ),
-        (lambda preflight: started_at_item_2(preflight.rover), "started during the upload; its mission was cleared", 0),
+        (lambda navigator: started_at_item_2(navigator.rover), "started during the upload; its mission was cleared", 0),
     ],
 )
 def test_a_refused_or_broken_upload_leaves_no_plan_and_no_half_mission(autopilot, spoil, cause, items_left):
-    preflight, rover, db, config = autopilot
-    spoil(preflight)
+    navigator, rover, db, config = autopilot
+    spoil(navigator)
     with pytest.raises(CrabmapError, match=cause):
         make_current(LANE, db, config)
     assert (len(rover.mission), list(db.parent.glob("crabs*"))) == (items_left, [])

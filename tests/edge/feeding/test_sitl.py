@@ -13,7 +13,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mav
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabmap.wiring.feeding import make_current
-from edge.ipc.instance_lock import ask_status
+from edge.ipc.client import ask_status
 from maps.baiting.missions import NAV_LOITER_UNLIM, Mission
 from maps.baiting.planner import make_plan
 from maps.baiting.settings import BaitingSettings
@@ -126,9 +126,7 @@ def test_a_new_zone_stops_the_boat_and_a_kill_the_feed(tmp_path, figure):
             wait_for(lambda: state_of(db) == "at-rest")
             time.sleep(1.5)
             sitl.start()
-            wait_for(
-                lambda: sitl.level and ask_status(db)["feeding"]["fed_kg"] > plan.ration_kg - made.left_kg + 0.15, 90
-            )
+            wait_for(lambda: sitl.level and ask_status(db).feeding.fed_kg > plan.ration_kg - made.left_kg + 0.15, 90)
             return made
 
         advice = feed_by(plan).advice
@@ -136,7 +134,7 @@ def test_a_new_zone_stops_the_boat_and_a_kill_the_feed(tmp_path, figure):
         pond = replace(pond, no_go=PLANE.in_degrees(shapely.MultiPolygon([shapely.box(0, 30, 8, 36)])))
         with writing(db) as connection:
             add_pond(connection, pond, replacing=True)
-        wait_for(lambda: "withdrawn" in ask_status(db)["problems"].get("plan", ""))
+        wait_for(lambda: "withdrawn" in ask_status(db).problems.get("plan", ""))
         stopped_at = len(sitl.track_m)
         time.sleep(8)
         assert not sitl.level

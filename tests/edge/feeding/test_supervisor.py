@@ -107,7 +107,7 @@ def test_missed_feed_has_its_true_cause_and_can_be_given(boat_with, monkeypatch,
     boat.go(*((3j, 20) if cause == "too-fast" else (1j, 30))).go(-1, 7 * (cause == "off-route"))
     boat.report, boat.rover.mode = report, Rover.AUTO
     boat.go(1j, 101 - boat.place_m.imag).go(0, 2)
-    missed_kg = boat.control.status()["missed_kg"]
+    missed_kg = boat.control.status().missed_kg
     assert missed_kg == {cause: pytest.approx(3 - boat.delivered_kg, abs=0.1)} and missed_kg[cause] > 0.4
     assert boat.problem("feeding").code is Code.FEED_MISSED
 
@@ -122,7 +122,7 @@ def test_a_fault_that_lasts_to_the_missions_end_is_reported_too(boat_with):
     boat = on_its_mission(boat_with(rover=Rover()))
     boat.board.speaks = False
     boat.go(1j, 94).rover.state = mav.MISSION_STATE_COMPLETE
-    assert boat.go(0, 2).control.status()["missed_kg"] == {"fault": pytest.approx(3 - boat.delivered_kg, abs=0.1)}
+    assert boat.go(0, 2).control.status().missed_kg == {"fault": pytest.approx(3 - boat.delivered_kg, abs=0.1)}
 
 
 def test_the_rest_can_be_given_by_another_route(boat_with, monkeypatch):

@@ -146,9 +146,9 @@ def test_the_status_names_the_fault_and_a_frozen_camera_is_reconnected(tmp_path)
     with WarpedBoat(
         tmp_path, frames=frozen(), bursts=[(t, void(t, b) if t > 22 else b) for t, b in nmea_bursts()]
     ) as boat:
-        assert boat.run_until(10).status()["problems"] == {}
-        assert "frozen" in boat.run_until(19).status()["problems"]["camera port"]
-        assert "no fix" in boat.run_until(26).status()["problems"]["fix"]
+        assert boat.run_until(10).status().problems == {}
+        assert "frozen" in boat.run_until(19).status().problems["camera port"]
+        assert "no fix" in boat.run_until(26).status().problems["fix"]
     assert boat.parts.cameras[0].unfrozen == 1
 
 
@@ -162,7 +162,7 @@ def test_one_dead_camera_does_not_stop_the_other(tmp_path, undisturbed):
 
 def test_no_fix_at_the_start(tmp_path):
     with WarpedBoat(tmp_path, bursts=[(t, void(t, b) if t < 12 else b) for t, b in nmea_bursts()]) as boat:
-        assert boat.run_until(11).status()["survey_id"] is None
+        assert boat.run_until(11).status().survey_id is None
         boat.run_until()
     stored = boat.stored()
     assert stored.surveys[0].start_s == pytest.approx(TRIP.start_utc_s, abs=0.2)
@@ -202,7 +202,7 @@ def test_a_detector_slower_than_the_camera(tmp_path, frame_s, undisturbed, figur
         boat.time_s += frame_s * during(boat.time_s)
 
     with WarpedBoat(tmp_path, before=dawdle) as boat:
-        assert boat.run_until(END_S - 1).status()["cameras"][0]["delay_s"] < frame_s + 0.4  # no queue builds up
+        assert boat.run_until(END_S - 1).status().cameras[0].delay_s < frame_s + 0.4  # no queue builds up
         boat.run_until()
     stored = boat.stored()
     figure(f"density {stored.density / undisturbed.density - 1:+.1%} from the undisturbed run's")
@@ -219,10 +219,10 @@ def test_a_locked_store(tmp_path, undisturbed, most_waiting):
         boat.run_until(START_S)
         with closing(sqlite3.connect(boat.db, isolation_level=None)) as other:
             other.execute("BEGIN EXCLUSIVE")
-            assert "locked" in boat.run_until(END_S).status()["problems"]["store"]
+            assert "locked" in boat.run_until(END_S).status().problems["store"]
         while boat.parts.store_writer.backlog:
             time.sleep(0.01)
-        assert boat.run_until().status()["problems"] == {}
+        assert boat.run_until().status().problems == {}
     stored = boat.stored()
     if most_waiting == 3:
         assert stored.gap_s(GapCause.NO_STORE) == pytest.approx(END_S - START_S - 3, abs=1)
@@ -249,13 +249,13 @@ def test_a_full_disk(small_disk, undisturbed):
                 with suppress(OSError):
                     while other.write(bytes(4096)):
                         pass
-                problems = boat.run_until(until_s).status()["problems"]
+                problems = boat.run_until(until_s).status().problems
         assert "full" in problems["store"]
         assert "nothing is being recorded" in problems["recording"]
         (small_disk / "other").unlink()
         while boat.parts.store_writer.backlog:
             time.sleep(0.01)
-        assert boat.run_until(END_S + 5).status()["problems"] == {}
+        assert boat.run_until(END_S + 5).status().problems == {}
         boat.run_until()
     assert boat.stored().efforts.tolist() == undisturbed.efforts.tolist()
 
@@ -263,7 +263,7 @@ def test_a_full_disk(small_disk, undisturbed):
 def test_recording_never_takes_the_stores_space(small_disk):
     with WarpedBoat(small_disk, recording=RecordingSettings(max_gb=0.004, keep_free_gb=0.0065)) as boat:
         for until_s in range(1, 21):
-            assert "store" not in boat.run_until(until_s).status()["problems"]
+            assert "store" not in boat.run_until(until_s).status().problems
             assert shutil.disk_usage(small_disk).free > 6.2e6
     assert not list(boat.recordings.glob("*/000001.*"))
     assert list(boat.recordings.glob("*/*.mjpeg"))

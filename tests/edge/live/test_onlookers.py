@@ -1,36 +1,42 @@
 """Other processes looking in on the loop."""
 
-import json
 import socket
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 import cv2
 import numpy as np
 import pytest
 
 from crabcore.codes import Code
-from crabcore.errors import CrabmapError
-from edge.ipc import rpc
-from edge.ipc.instance_lock import InstanceLock
+from edge.ipc.client import ask_status
+from edge.ipc.instance_lock import address_of
+from edge.ipc.requests import Router
 from edge.live import doctor, onlooker
 from edge.live.onlooker import Onlooker
 from edge.live.preview import MOST_TRACK_POINTS, PreviewBuffer
 from firmware_bridge.readings import Fix
+from tests.support.loop_server import loop_server
 from tests.support.warp import TRIP, WarpedBoat, film, thumbnail, truths
+
+
+class CountingRouter(Router):
+    def __init__(self):
+        super().__init__()
+        self.asked = []
+
+    def answer(self, request, progress):
+        self.asked.append(request)
+        return super().answer(request, progress)
 
 
 @pytest.fixture
 def boat(tmp_path):
-    with WarpedBoat(tmp_path) as boat, closing(InstanceLock(boat.db)) as instance:
-        instance.status, preview, boat.asked = boat.status(), boat.loop.preview, []
-
-        def picture(request, progress):
-            boat.asked.append(request)
-            return preview.give_picture(request, progress)
-
-        with closing(rpc.RpcServer(boat.db, {"picture": picture, "track": preview.give_track})):
-            yield boat
+    router = CountingRouter()
+    with WarpedBoat(tmp_path) as boat, loop_server(tmp_path, boat.status()) as server, server.serving(router):
+        boat.loop.preview.add_routes(router)
+        boat.asked = router.asked
+        yield boat
 
 
 def decoded(jpeg):
@@ -61,16 +67,16 @@ def test_stalled_and_garbled_requests_hold_up_nobody(boat):
     with ExitStack() as stack:
         for request in (b"", b'{"ask": "picture", "camera": "port"}\n', b"[1]\n", b"\xff\n"):
             client = stack.enter_context(socket.socket(socket.AF_UNIX))
-            client.connect(rpc._address(boat.db))
+            client.connect(address_of(boat.db))
             client.sendall(request)
-        assert "does not understand" in json.loads(client.recv(999))["error"]
+        assert b"does not understand" in client.recv(999)
         assert Onlooker(boat.db).view("port")
-        with pytest.raises(CrabmapError, match="does not understand"):
-            rpc.ask(boat.db, {"ask": "feed"})
 
 
 def test_with_no_loop_there_is_nothing_to_see(tmp_path):
     assert (Onlooker(tmp_path / "a.db").view("port"), Onlooker(tmp_path / "a.db").track()) == (None, [])
+    with loop_server(tmp_path, store="a.db"):  # nor while one starts
+        assert (Onlooker(tmp_path / "a.db").view("port"), Onlooker(tmp_path / "a.db").track()) == (None, [])
 
 
 def test_the_track_is_bounded_and_keeps_its_start():
@@ -83,8 +89,8 @@ def test_the_track_is_bounded_and_keeps_its_start():
     assert np.diff(lats).max() * 110_000 < 20
 
 
-def test_problems_keep_their_codes_through_json(boat):
-    status = json.loads(json.dumps(boat.status()))
-    assert status["problem_codes"] == {"fix": "fix-none"}
+def test_problems_keep_their_codes_through_the_socket(boat):
+    status = ask_status(boat.db)
+    assert status.problem_codes == {"fix": "fix-none"}
     codes = {each.part: each.code for each in doctor.check_running(status) if not each.ok}
     assert codes == {"camera port": Code.CAMERA_SLOW, "fix": Code.FIX_NONE, "clock": Code.CLOCK_UNKNOWN}

@@ -16,7 +16,7 @@ import pytest
 
 from crabmap import api
 from edge.detect.settings import CPU_BACKENDS
-from edge.ipc.instance_lock import ask_status
+from edge.ipc.client import ask_status
 from edge.recording.format import recordings_in
 from edge.recording.read import Recording
 from maps.records import GapCause
@@ -24,10 +24,11 @@ from pondsim.boat import BoatSettings
 from pondsim.receiver import Receiver
 from pondsim.render import Renderer
 from pondsim.trip import Scenario, Trip
+from pondsim.truth import true_count
 from pondsim.world import PondSettings
 from tests.support import autopilot
 from tests.support.cli import command, refused, replay_args, run
-from tests.support.rig import PASSWORD, Rig, encoding, wait_for
+from tests.support.rig import PASSWORD, Rig, encoding, viewed_m2, wait_for
 from tests.support.stored import Stored, assert_whole
 
 POND = PondSettings(width_m=45, length_m=130, crabs_per_m2=4, clustered_share=0, weed_share=0)
@@ -52,10 +53,6 @@ def running(rig, *prefix, **options):
                 process.kill()
 
 
-def viewed_m2(rig):
-    return ask_status(rig.db).get("area_viewed_m2", 0)
-
-
 def stop(process):
     process.terminate()
     assert process.wait(30) == 0
@@ -65,7 +62,7 @@ def stop(process):
 def test_a_live_run_agrees_with_its_replay(tmp_path, protocol, full, figure):
     trip = trip_of(200)
     with Rig(tmp_path, trip, autopilot.bursts(trip) if protocol == "MAVLink" else None) as rig, running(rig) as process:
-        wait_for(lambda: viewed_m2(rig) > (70 if full else 18), 180)
+        wait_for(lambda: viewed_m2(rig.db) > (70 if full else 18), 180)
         stop(process)
     live = Stored(rig.db, trip)
     assert live.worst_place_m() < 3
@@ -91,7 +88,8 @@ def test_a_live_run_agrees_with_its_replay(tmp_path, protocol, full, figure):
             assert PASSWORD.encode() not in path.read_bytes(), path
 
 
-def test_faults_one_after_another_under_a_watchdog(tmp_path, full, figure):
+def survive_faults(tmp_path, figure, with_stall):
+    """Checks all that holds on a busy machine too. Returns the seconds from each fault's end until the next effort."""
     trip, ends_s = trip_of(400), {}
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd, Rig(tmp_path, trip) as rig:
         systemd.bind(f"\0{tmp_path}")
@@ -104,10 +102,10 @@ def test_faults_one_after_another_under_a_watchdog(tmp_path, full, figure):
                 "camera port",
             ),
         }
-        if full:
+        if with_stall:
             faults[GapCause.NO_FRAMES] = lambda: rig.camera.stall(True), lambda: rig.camera.stall(False), "camera port"
         with running(rig, env=os.environ | {"NOTIFY_SOCKET": f"@{tmp_path}"}) as process:
-            wait_for(lambda: viewed_m2(rig))
+            wait_for(lambda: viewed_m2(rig.db))
             assert [systemd.recv(99), systemd.recv(99)] == [b"READY=1", b"WATCHDOG=1"]
             assert "already running" in refused("run", "--config", rig.config, "--db", tmp_path / "other.db")
             assert "already running" in refused(
@@ -120,21 +118,31 @@ def test_faults_one_after_another_under_a_watchdog(tmp_path, full, figure):
             for cause, (begin, end, part) in faults.items():
                 begin()
                 began_s = rig.time_s
-                wait_for(lambda: part in ask_status(rig.db)["problems"] and rig.time_s > began_s + 4)  # noqa: B023
+                wait_for(lambda: part in ask_status(rig.db).problems and rig.time_s > began_s + 4)  # noqa: B023
                 end()
-                ends_s[cause], before_m2 = rig.time_s, viewed_m2(rig)
-                wait_for(lambda: viewed_m2(rig) > before_m2 + 2.5)  # noqa: B023
+                ends_s[cause], before_m2 = rig.time_s, viewed_m2(rig.db)
+                wait_for(lambda: viewed_m2(rig.db) > before_m2 + 2.5)  # noqa: B023
             stop(process)
     stored = Stored(rig.db, trip)
     resumed_s = {cause.value: round(float(stored.resumed_s(end_s)), 1) for cause, end_s in ends_s.items()}
     figure(f"effort again after {resumed_s} s")
     assert [cause for cause in faults if stored.gap_s(cause) < 2] == []
     assert stored.worst_place_m() < 3
-    assert max(resumed_s.values()) < 5 or not full  # that needs an idle machine
     log = (tmp_path / "crabs.db.log").read_text()
     assert "camera port: it was disconnected" in log or "camera port: it refuses" in log
     assert PASSWORD not in log + (tmp_path / "stderr").read_text()
     assert "no loop is running" in refused("status", "--db", rig.db)
+    return list(resumed_s.values())
+
+
+def test_faults_one_after_another_under_a_watchdog(tmp_path, figure):
+    assert np.isfinite(survive_faults(tmp_path, figure, with_stall=False)).all()
+
+
+@pytest.mark.long
+def test_the_count_resumes_within_5_s_of_a_fault(tmp_path, figure):
+    """This needs an idle machine."""
+    assert max(survive_faults(tmp_path, figure, with_stall=True)) < 5
 
 
 def last_effort_s(db):
@@ -142,14 +150,28 @@ def last_effort_s(db):
         return connection.execute("SELECT max(end_s) FROM effort").fetchone()[0]
 
 
-def test_power_cuts(tmp_path, full, figure):
-    """One in five comes while it starts, and the rest while it counts."""
+def true_area_m2(efforts, start_utc_s):
+    """The bottom that the simulated camera passed over during these rows, which are in order."""
+    starts_s, ends_s = efforts["start_s"] - start_utc_s, efforts["end_s"] - start_utc_s
+    between_s = [
+        (end_s, start_s) for end_s, start_s in zip([0, *ends_s[:-1]], starts_s, strict=True) if end_s < start_s
+    ]
+    trip = trip_of(ends_s[-1])
+    return true_count(trip, trip.scenario.cameras[0], between_s).area_m2
+
+
+def survive_power_cuts(tmp_path, figure, cuts):
+    """One in five comes while it starts, and the rest while it counts.
+
+    Checks all that holds on a busy machine too. Returns the seconds that each cut lost, and the replay's area as a
+    share of the live run's.
+    """
     trip, rng, lost_s, long_runs = trip_of(np.inf), random.Random(0), [], 0
     with Rig(tmp_path, trip) as rig:
-        for cut in range(100 if full else 3):
+        for cut in range(cuts):
             with running(rig) as process:
                 if counting := cut % 5 != 1:
-                    wait_for(lambda: viewed_m2(rig))
+                    wait_for(lambda: viewed_m2(rig.db))
                 time.sleep(wait_s := rng.uniform(0, 3.5))
                 long_runs += counting and wait_s > 2.5
                 process.kill()
@@ -157,10 +179,7 @@ def test_power_cuts(tmp_path, full, figure):
             assert_whole(rig.db)
             if counting:
                 lost_s.append(cut_s - last_effort_s(rig.db))
-    figure(
-        f"{cut + 1} cuts, a median of {np.median(lost_s):.2f} s after the last effort and at most {max(lost_s):.2f} s"
-    )
-    assert max(lost_s) <= 2 or not full  # that needs an idle machine
+    figure(f"{cuts} cuts, a median of {np.median(lost_s):.2f} s after the last effort and at most {max(lost_s):.2f} s")
     live = Stored(rig.db, trip)
     replayable = [path for path in recordings_in(tmp_path / "recordings") if Recording(path).spans_s()]
     reports = api.replay_recordings(tmp_path / "recordings", db=rig.db)
@@ -169,8 +188,24 @@ def test_power_cuts(tmp_path, full, figure):
     assert len(reports) == len(replayable) >= long_runs > 0
     rows = np.sort(replayed.efforts, order="start_s")
     assert (rows["start_s"][1:] >= rows["end_s"][:-1] - 0.5).all()  # no second is counted twice
-    # A busy machine's live count has gaps, which its replay fills.
-    assert (0.95 if full else 0.5) < replayed.area_m2 / live.area_m2 < (1.05 if full else np.inf)
+    true_share = replayed.area_m2 / true_area_m2(rows, trip.start_utc_s)
+    figure(f"the replay has {true_share:.0%} of the bottom that was in view")
+    assert true_share < 1.05
+    return lost_s, replayed.area_m2 / live.area_m2
+
+
+def test_power_cuts(tmp_path, figure):
+    """A busy machine's live count has gaps, which its replay fills, so the replay's upper bound is the truth."""
+    _, replayed_share = survive_power_cuts(tmp_path, figure, cuts=3)
+    assert replayed_share > 0.5
+
+
+@pytest.mark.long
+def test_a_power_cut_loses_at_most_2_s(tmp_path, figure):
+    """This needs an idle machine."""
+    lost_s, replayed_share = survive_power_cuts(tmp_path, figure, cuts=100)
+    assert max(lost_s) <= 2
+    assert 0.95 < replayed_share < 1.05
 
 
 def test_commits_are_synced(tmp_path):
@@ -190,6 +225,7 @@ def test_commits_are_synced(tmp_path):
 def findings(rig):
     result = subprocess.run(command("doctor", "--config", rig.config, "--json"), capture_output=True, text=True)
     found = {each["part"]: each for each in json.loads(result.stdout)}
+    assert {tuple(each) for each in found.values()} == {("part", "ok", "text", "code")}
     assert list(found) == ["camera port", "fix", "clock", "model", "back end", "speed", "disk"]
     assert result.returncode == (not all(each["ok"] for each in found.values()))
     assert PASSWORD not in result.stdout + result.stderr

@@ -14,6 +14,7 @@ import pytest
 import tomli
 
 from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from crabmap.wiring import models
 from edge.camera.calibrate import calibrate
 from edge.camera.capture import LiveCamera
@@ -21,6 +22,7 @@ from edge.camera.lens import undistort, undistorted_hfov_deg
 from edge.camera.settings import CameraSettings
 from edge.detect.backends.cpu import cpu_backend
 from edge.detect.model_file import STARTER_PATH, load_model, with_info
+from edge.feeding import controller
 from edge.live import service
 from edge.live.doctor import check_backend
 from edge.media.images import write_image
@@ -134,6 +136,13 @@ def test_the_log_rotates_and_holds_no_password(tmp_path, monkeypatch):
     logs = [path.read_text() for path in tmp_path.iterdir()]
     assert len(logs) == service.OLD_LOGS + 1
     assert all(len(text) <= 2000 and "rtsp://***@camera/1" in text and "s3cret" not in text for text in logs)
+
+
+def test_the_feeding_is_logged_too_and_only_the_console_is_translated(tmp_path, capsys):
+    with closing(service.LoopService(tmp_path / "crabs.log", "zh")):
+        controller.log.info(tr("no plan is current"))
+    assert (tmp_path / "crabs.log").read_text().endswith("? no plan is current\n")
+    assert capsys.readouterr().err.endswith("? 没有启用的方案\n")
 
 
 def test_the_unit_passes_systemds_check(tmp_path):

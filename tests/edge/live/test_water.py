@@ -33,10 +33,10 @@ def frames_in(**water):
 def test_the_running_loop_names_murk_and_a_height(tmp_path, backends):
     with WarpedBoat(tmp_path, frames_in(scattering_per_m=3), backends=backends) as boat:
         status = boat.run_until(5).status()
-    assert status["problem_codes"] == {"water port": "water-murky"}
-    (camera,) = status["cameras"]
-    assert camera["seen_share"] == 0
-    assert f"lower the camera to {camera['better_height_m']:g} m" in status["problems"]["water port"]
+    assert status.problem_codes == {"water port": "water-murky"}
+    (camera,) = status.cameras
+    assert camera.seen_share == 0
+    assert f"lower the camera to {camera.better_height_m:g} m" in status.problems["water port"]
     assert [each.part for each in doctor.check_running(status) if each.code is Code.WATER_MURKY] == ["water port"]
 
 
