@@ -27,7 +27,10 @@ def count_limits(counts: np.ndarray) -> np.ndarray:
 
 
 def multiplied(values: np.ndarray, factor: Any, factor_low: Any, factor_high: Any) -> np.ndarray:
-    """Rows of estimates, low limits and high limits, times an independent factor. Logarithms' errors add squared."""
+    """Multiply rows of estimates, low limits and high limits by an independent factor.
+
+    The errors of the logarithms add squared.
+    """
     estimate, low, high = values
     product = estimate * factor
 
@@ -40,6 +43,6 @@ def multiplied(values: np.ndarray, factor: Any, factor_low: Any, factor_high: An
 
 
 def widened(values: np.ndarray, log_error: Any) -> np.ndarray:
-    """The same three rows, with a further standard error of their logarithms."""
+    """Add a further standard error of the logarithm to rows of estimates, low limits and high limits."""
     reach = np.exp(Z_95 * log_error)
     return np.where(log_error > 0, multiplied(values, 1, 1 / reach, reach), values)

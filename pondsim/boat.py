@@ -14,6 +14,8 @@ _WAVE_PERIOD_S = 0.8
 
 @dataclass(frozen=True)
 class BoatSettings:
+    """The settings of a simulated boat's route and motion."""
+
     speed_m_s: float = 1.0
     lane_spacing_m: float = 4.5
     second_pass: bool = False
@@ -38,6 +40,8 @@ class BoatSettings:
 
 @dataclass(frozen=True)
 class TrueBoatState:
+    """The boat's true place, velocity and attitude at one moment."""
+
     antenna_m: np.ndarray
     velocity_m_s: np.ndarray
     heading_rad: float
@@ -50,6 +54,8 @@ class TrueBoatState:
 
 
 class Boat:
+    """A simulated boat, whose whole motion is worked out in advance from a seed."""
+
     def __init__(self, settings: BoatSettings, pond_size_m: np.ndarray, seed: int) -> None:
         rng = np.random.default_rng([seed, 1])
         self.settings = settings
@@ -81,7 +87,7 @@ class Boat:
 
 
 def route(settings: BoatSettings, pond_size_m: np.ndarray) -> np.ndarray:
-    """North-south lanes joined by half circles."""
+    """Return the points of a route of north-south lanes, joined by half circles."""
     radius_m = settings.lane_spacing_m / 2
     count = max(1, int((pond_size_m[0] - 2 * _BANK_MARGIN_M) / settings.lane_spacing_m) + 1)
     lanes_m = (pond_size_m[0] / 2 + (np.arange(count) - (count - 1) / 2) * settings.lane_spacing_m).tolist()

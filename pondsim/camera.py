@@ -17,6 +17,8 @@ _MARGIN_M = 0.2
 
 @dataclass(frozen=True)
 class Camera:
+    """The lens and the mounting of a simulated camera."""
+
     name: str = "port"
     width_px: int = 640
     height_px: int = 360
@@ -32,7 +34,7 @@ class Camera:
         return abs(self.tilt_deg) > _OBLIQUE_TILT_DEG
 
 
-def _turn(a: np.ndarray, b: np.ndarray, angle_rad: float) -> tuple[np.ndarray, np.ndarray]:
+def _rotate(a: np.ndarray, b: np.ndarray, angle_rad: float) -> tuple[np.ndarray, np.ndarray]:
     """Turn two perpendicular axes in their plane, `a` towards `b`."""
     cos = np.cos(angle_rad)
     sin = np.sin(angle_rad)
@@ -40,7 +42,7 @@ def _turn(a: np.ndarray, b: np.ndarray, angle_rad: float) -> tuple[np.ndarray, n
 
 
 class CameraView:
-    """One camera at one moment. Pixel coordinates run from 0 to the picture's width and height."""
+    """One camera's view of the pond at one moment. Pixel coordinates run from 0 to the picture's width and height."""
 
     def __init__(self, camera: Camera, state: TrueBoatState, pond: SimulatedPond) -> None:
         self.camera = camera
@@ -49,12 +51,12 @@ class CameraView:
         self.size_px = np.array([camera.width_px, camera.height_px])
         self._focal_px = camera.width_px / 2 / np.tan(np.radians(camera.hfov_deg) / 2)
         east, north, up = np.eye(3)
-        bow, starboard = _turn(north, east, state.heading_rad)
+        bow, starboard = _rotate(north, east, state.heading_rad)
         self.position_m = state.antenna_m + (camera.forward_m * bow + camera.starboard_m * starboard)[:2]
-        bow, up = _turn(bow, up, state.pitch_rad)
-        up, starboard = _turn(up, starboard, state.roll_rad)
-        top, right = _turn(bow, starboard, np.radians(camera.yaw_deg))
-        axis, top = _turn(-up, top, np.radians(camera.tilt_deg))
+        bow, up = _rotate(bow, up, state.pitch_rad)
+        up, starboard = _rotate(up, starboard, state.roll_rad)
+        top, right = _rotate(bow, starboard, np.radians(camera.yaw_deg))
+        axis, top = _rotate(-up, top, np.radians(camera.tilt_deg))
         self._axes = np.array([right, -top, axis])
 
     def height_m(self, points_m: np.ndarray) -> np.ndarray:
@@ -78,7 +80,9 @@ class CameraView:
     def cast(self, pixels: np.ndarray, canopy: bool = False) -> np.ndarray:
         """Where the rays through these pixels meet the bottom, or the top of the weed."""
         rays = self._rays(pixels)
-        spread = rays[..., :2] / np.maximum(-rays[..., 2:], _LOST_DIP) * (1 - CANOPY_SHARE * canopy)
+        spread = rays[..., :2] / np.maximum(-rays[..., 2:], _LOST_DIP)
+        if canopy:
+            spread *= 1 - CANOPY_SHARE
         points_m = self.position_m + 0 * spread
         for _ in range(4):
             points_m = self.position_m + spread * self.height_m(points_m)[..., None]
@@ -118,5 +122,5 @@ class CameraView:
 
     def place(self, outline: np.ndarray, centre_m: np.ndarray, size_m: float, facing_rad: float) -> np.ndarray:
         """The pixels of an outline (x right, y down, in units of `size_m`) that lies on the bottom."""
-        right, up = _turn(np.array([1, 0]), np.array([0, 1]), facing_rad)
+        right, up = _rotate(np.array([1, 0]), np.array([0, 1]), facing_rad)
         return self.project(centre_m + size_m * outline @ np.array([right, -up]))

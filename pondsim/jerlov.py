@@ -18,7 +18,10 @@ LEFT_PER_M_BGR = {
 
 
 def under_water(clear: np.ndarray, range_m: np.ndarray, water: str, depth_m: float, light: float = 0.9) -> np.ndarray:
-    """U = I T + B (1 − T), on pictures from 0 to 1. The veil B is daylight that has come down through `depth_m`."""
+    """Put a picture from 0 to 1 under water, by U = I T + B (1 − T).
+
+    The veil B is daylight that has come down through `depth_m`.
+    """
     left = np.array(LEFT_PER_M_BGR[water], np.float32)
     transmission = left ** range_m[..., None]
     return np.asarray(clear * transmission + light * left**depth_m * (1 - transmission), np.float32)

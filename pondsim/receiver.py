@@ -18,6 +18,8 @@ TRANSDUCER_ABOVE_CAMERAS_M = 0.15
 
 @dataclass(frozen=True)
 class Receiver:
+    """The settings of a simulated GNSS receiver, with its errors and its other instruments."""
+
     rate_hz: float = 1.0
     drift_m: float = 1.2
     """The deviation of the slowly drifting error, on each axis."""
@@ -39,7 +41,8 @@ def sentence(body: str) -> bytes:
 
 def _angle(degrees: float, digits: int, hemispheres: str) -> str:
     whole, micro_minutes = divmod(round(abs(degrees) * 60e6), 60_000_000)
-    return f"{whole:0{digits}d}{micro_minutes / 1e6:09.6f},{hemispheres[int(degrees < 0)]}"
+    hemisphere = hemispheres[1] if degrees < 0 else hemispheres[0]
+    return f"{whole:0{digits}d}{micro_minutes / 1e6:09.6f},{hemisphere}"
 
 
 def epochs(receiver: Receiver, boat: Boat, pond: SimulatedPond, start_utc_s: float) -> Iterator[tuple[float, bytes]]:

@@ -22,6 +22,8 @@ _OBLIQUE_SAMPLES = 3
 
 
 class Renderer:
+    """A renderer of the frames that a trip's cameras would film."""
+
     def __init__(self, trip: Trip, crabs: list[np.ndarray] | None = None, mud: np.ndarray | None = None) -> None:
         """`crabs` are sprites to show in place of the simulator's own, and `mud` is a tile in place of its bottom."""
         self._trip = trip
@@ -69,7 +71,8 @@ class Renderer:
             range_m *= 1 - CANOPY_SHARE * np.clip(0.5 + 5 * weediness, 0, 1)
 
         # The middle of an oblique picture may show no bottom, so its smear is that of its near part.
-        centre_m = view.cast(view.size_px * [0.5, 0.5 + 0.25 * np.sign(camera.tilt_deg) * camera.oblique])
+        row_share = 0.5 + 0.25 * np.sign(camera.tilt_deg) if camera.oblique else 0.5
+        centre_m = view.cast(view.size_px * [0.5, row_share])
         smear_px = self._trip.view(camera, time_s + water.shutter_s).project(centre_m) - view.project(centre_m)
         rng = self._rng(6, round(time_s * 1000), *camera.name.encode())
         reach = view.reach(pixels[1:-1, 1:-1]) if camera.oblique else None

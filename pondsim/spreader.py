@@ -20,7 +20,10 @@ _LOOK_AHEAD_M = 0.5
 
 @dataclass(frozen=True)
 class DrivenPath:
-    """One row for each step of time. The receiver's figures are those that the autopilot steers by."""
+    """The path that a boat drove, with one row for each step of time.
+
+    The receiver's figures are those that the autopilot steers by.
+    """
 
     true_m: np.ndarray
     reported_m: np.ndarray
@@ -44,17 +47,24 @@ def steered(waypoints_m: np.ndarray, speeds_m_s: np.ndarray, radius_m: float) ->
         length_m, leg_rad = cmath.polar(end - start)
         stride_m = speed_m_s * STEP_S / _STRIDES
         most_rad = stride_m / max(tightest_m, stride_m)
-        while (seen := (place - start) * cmath.rect(1, -leg_rad)).real < length_m + late_m:
-            wanted_rad = leg_rad - math.atan2(seen.imag, _LOOK_AHEAD_M + tightest_m)
+        while True:
+            on_leg = (place - start) * cmath.rect(1, -leg_rad)  # along the leg, and to its left
+            if not on_leg.real < length_m + late_m:
+                break
+            wanted_rad = leg_rad - math.atan2(on_leg.imag, _LOOK_AHEAD_M + tightest_m)
             heading_rad += min(max(math.remainder(wanted_rad - heading_rad, math.tau), -most_rad), most_rad)
-            track.append(place := place + cmath.rect(stride_m, heading_rad))
+            place += cmath.rect(stride_m, heading_rad)
+            track.append(place)
     return np.array(track[::_STRIDES])
 
 
 def drive(
     waypoints_m: np.ndarray, speeds_m_s: np.ndarray, radius_m: float, seed: int, drift_m: float = 1.2
 ) -> DrivenPath:
-    """With a speed for each leg. The boat strays from the route, and so does the receiver from the truth."""
+    """Drive along waypoints, with a speed for each leg.
+
+    The boat strays from the route, and so does the receiver from the truth.
+    """
     track = steered(waypoints_m, speeds_m_s, radius_m)
     times_s = STEP_S * np.arange(len(track))
     rng = np.random.default_rng([seed, 9])

@@ -11,7 +11,10 @@ from pondsim.world import SimulatedPond
 
 @dataclass(frozen=True)
 class Strips:
-    """Places are as the receiver reports them, in metres east and north."""
+    """The strips of bottom that a camera passed over, one for each second, with their crabs.
+
+    Places are as the receiver reports them, in metres east and north.
+    """
 
     starts_m: np.ndarray
     ends_m: np.ndarray
@@ -27,7 +30,10 @@ def survey(
     aside_m: float = 0.0,
     drift_m: float = 1.2,
 ) -> Strips:
-    """One camera, `aside_m` to the left of the route, at 1 m/s. The same seed has the same receiver's error."""
+    """Survey a pond at 1 m/s with one camera, `aside_m` to the left of the route.
+
+    The same seed has the same receiver's error.
+    """
     along_m = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(route_m, axis=0).T))])
     times_s = np.arange(along_m[-1])
     line = np.interp(times_s, along_m, route_m @ [1, 1j])

@@ -18,6 +18,8 @@ _FIRST_NIGHT_UTC_S = datetime(2026, 6, 1, 13, tzinfo=timezone.utc).timestamp()
 
 @dataclass(frozen=True)
 class Scenario:
+    """The seed and the settings that decide a simulated trip."""
+
     seed: int = 0
     pond: PondSettings = field(default_factory=PondSettings)
     boat: BoatSettings = field(default_factory=BoatSettings)
@@ -34,6 +36,8 @@ def usual_water(seed: int) -> Water:
 
 
 class Trip:
+    """A simulated trip: the pond, the boat and the water that a scenario gives."""
+
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
         self.pond = SimulatedPond(scenario.pond, scenario.seed)

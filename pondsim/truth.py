@@ -32,7 +32,10 @@ def true_boxes(view: CameraView, time_s: float) -> tuple[np.ndarray, np.ndarray]
 
 @dataclass(frozen=True)
 class TrueCount:
-    """One camera's trip. A crab is sighted when its centre shows in the picture, once per pass."""
+    """The true sightings and area of one camera's trip.
+
+    A crab is sighted when its centre shows in the picture, once per pass.
+    """
 
     crabs: np.ndarray
     times_s: np.ndarray

@@ -12,12 +12,17 @@ _FADED = float(-np.log(0.02))
 
 
 def scattering_per_m(visibility_m: float) -> float:
-    """By Koschmieder's rule: visibility is the distance that leaves 2% of a thing's contrast."""
+    """Convert visibility to scattering.
+
+    By Koschmieder's rule, visibility is the distance that leaves 2% of a thing's contrast.
+    """
     return _FADED / visibility_m
 
 
 @dataclass(frozen=True)
 class Water:
+    """The optical settings of the water, the lamp and the camera's sensor."""
+
     absorption_bgr_per_m: tuple[float, float, float] = (0.42, 0.16, 0.36)
     scattering_per_m: float = 0.55
     veil_bgr: tuple[float, float, float] = (0.11, 0.19, 0.16)
@@ -40,7 +45,7 @@ class Water:
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Water":
-        """Anything from brown lamp-lit silt to green or blue daylight."""
+        """Return a random water, from brown lamp-lit silt to green or blue daylight."""
         absorption = np.array([[0.5, 0.2, 0.25], [0.42, 0.14, 0.45], [0.3, 0.12, 0.7], [0.16, 0.16, 0.5]])
         veil = np.array([[0.09, 0.17, 0.18], [0.10, 0.20, 0.14], [0.12, 0.24, 0.06], [0.17, 0.18, 0.09]])
         mix = rng.dirichlet([0.7, 0.9, 0.4, 0.3])

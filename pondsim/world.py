@@ -18,6 +18,8 @@ _SWAY_WAVES_PER_M = np.array([[0.7, -0.3], [0.4, 0.9]])
 
 @dataclass(frozen=True)
 class PondSettings:
+    """The size, place and contents of a simulated pond."""
+
     width_m: float = 18.0
     length_m: float = 24.0
     heights_m: tuple[float, float] = (0.7, 1.0)
@@ -42,6 +44,8 @@ class PondSettings:
 
 
 class SimulatedPond:
+    """A pond whose depth, weed beds and crabs are drawn from a seed."""
+
     def __init__(self, settings: PondSettings, seed: int) -> None:
         self.settings = settings
         self.seed = seed
@@ -68,7 +72,8 @@ class SimulatedPond:
     def _scatter(self, rng: np.random.Generator) -> np.ndarray:
         settings = self.settings
         count = round(settings.crabs_per_m2 * self.size_m.prod())
-        self._centres_m = centres = rng.uniform(0.1, 0.9, (settings.clusters, 2)) * self.size_m
+        centres = rng.uniform(0.1, 0.9, (settings.clusters, 2)) * self.size_m
+        self._centres_m = centres
         clustered = rng.normal(centres[rng.integers(len(centres), size=count)], settings.cluster_sigma_m)
         clustered = self.size_m - np.abs(self.size_m - np.abs(clustered))  # the banks turn them back
         even = rng.uniform(0, self.size_m, (count, 2))
@@ -87,7 +92,7 @@ class SimulatedPond:
         return np.exp(-np.minimum(points_m, self.size_m - points_m).min(axis=1) / self.settings.edge_width_m)
 
     def density_per_m2(self, points_m: np.ndarray) -> np.ndarray:
-        """What the crabs were drawn from."""
+        """The density that the crabs were drawn from, at these points."""
         settings = self.settings
         sigma_m = self.settings.cluster_sigma_m
         mirrored_m = np.array([self._centres_m, -self._centres_m, 2 * self.size_m - self._centres_m])

@@ -29,9 +29,15 @@ def adjusted(stage: TrainingStage) -> TrainingStage:
     return replace(stage, recipe=replace(stage.recipe, steps=steps, teacher=options.data and stage.recipe.teacher))
 
 
-with one_line_errors(), progress_bars() as progress, join_process_group() as team:
-    underwater = real_frames(options.own + [options.data / name for name in UNDERWATER_SETS if options.data])
-    plan = SLIM_STARTER if options.slim else STUDY_BASE if options.base else FULL_STARTER
+with one_line_errors(), progress_bars() as progress, join_process_group() as group:
+    public = [options.data / name for name in UNDERWATER_SETS] if options.data else []
+    underwater = real_frames(options.own + public)
+    if options.slim:
+        plan = SLIM_STARTER
+    elif options.base:
+        plan = STUDY_BASE
+    else:
+        plan = FULL_STARTER
     init = load_model(options.slim) if options.slim else None
     is_slim = init and init.info.architecture == plan.architecture
     plan = replace(
@@ -40,7 +46,7 @@ with one_line_errors(), progress_bars() as progress, join_process_group() as tea
         ingredients=replace(plan.ingredients, ponds=options.ponds or plan.ingredients.ponds),
         verified=plan.verified and bool(options.data),
     )
-    model = build_starter(plan, init, underwater, options.data, options.work, team, progress)
-    if team.leads:
+    model = build_starter(plan, init, underwater, options.data, options.work, group, progress)
+    if group.is_leader:
         shipping = "" if options.base else f" To ship it, copy it to edge/detect/{STARTERS[plan.name].name}."
         print(f"Wrote {model}.{shipping}")

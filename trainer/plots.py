@@ -21,7 +21,7 @@ def chart(columns: int = 1, size_in: tuple[float, float] = (5, 3.8)) -> tuple[Fi
 
 
 def grid(rows: int, columns: int, size_in: tuple[float, float]) -> tuple[Figure, list[list[Axes]]]:
-    """`size_in` is of one panel."""
+    """Return a figure and its rows of panels. `size_in` is the size of one panel."""
     figure = Figure((size_in[0] * columns, size_in[1] * rows), layout="constrained")
     panels = figure.subplots(rows, columns, squeeze=False)
     for axes in panels.flat:

@@ -52,17 +52,20 @@ def picture(image: dict[str, Any]) -> torch.Tensor:
 
 
 def example(data: COCO, image: dict[str, Any]) -> tuple[torch.Tensor, dict[str, torch.Tensor]]:
-    pixels, labels = picture(image), data.imgToAnns[image["id"]]
+    pixels = picture(image)
+    labels = data.imgToAnns[image["id"]]
     xywh = torch.tensor([label["bbox"] for label in labels], device=device).reshape(-1, 4)
     if torch.rand(1) < 0.5:
-        pixels, xywh[:, 0] = pixels.flip(2), image["width"] - xywh[:, 0] - xywh[:, 2]
+        pixels = pixels.flip(2)
+        xywh[:, 0] = image["width"] - xywh[:, 0] - xywh[:, 2]
     classes = torch.tensor([label["category_id"] for label in labels], dtype=torch.long, device=device)
     return pixels, {"boxes": torchvision.ops.box_convert(xywh, "xywh", "xyxy"), "labels": classes}
 
 
 @torch.no_grad()
 def detect(net: torch.nn.Module, data: COCO) -> list[dict[str, Any]]:
-    found, net = [], net.eval()
+    net.eval()
+    found = []
     for image in data.imgs.values():
         own = net([picture(image)])[0]
         boxes = torchvision.ops.box_convert(own["boxes"], "xyxy", "xywh")
@@ -88,10 +91,15 @@ def save(value: object, path: Path) -> None:
 
 
 torch.manual_seed(job["seed"])
-net, last, best = build().to(device), Path(job["work"]) / "last.pt", Path(job["work"]) / "best.pt"
+net = build().to(device)
+last = Path(job["work"]) / "last.pt"
+best = Path(job["work"]) / "best.pt"
 optimizer = torch.optim.SGD(net.parameters(), options.learning_rate, momentum=0.9, weight_decay=1e-4)
-images = [(data, image) for data in (train, val)[: 1 + options.fixed] for image in data.imgs.values()]
-epoch, best_epoch, best_score = 0, 0, -1.0
+trained_on = [train, val] if options.fixed else [train]
+images = [(data, image) for data in trained_on for image in data.imgs.values()]
+epoch = 0
+best_epoch = 0
+best_score = -1.0
 if last.exists():  # after a kill, or for another test of the same training
     weights, momenta, epoch, best_epoch, best_score = torch.load(last, device)
     net.load_state_dict(weights)
@@ -110,8 +118,10 @@ while epoch < options.epochs and epoch - best_epoch < options.patience:
         torch.nn.utils.clip_grad_norm_(net.parameters(), 10, error_if_nonfinite=True)
         optimizer.step()
     epoch += 1
-    if (score := epoch if options.fixed else validate(net)) >= best_score:
-        best_epoch, best_score = epoch, score
+    score = epoch if options.fixed else validate(net)
+    if score >= best_score:
+        best_epoch = epoch
+        best_score = score
         save(net.state_dict(), best)
     save((net.state_dict(), optimizer.state_dict(), epoch, best_epoch, best_score), last)
 

@@ -16,7 +16,8 @@ parser.add_argument("--set", action="append", default=[], metavar="KEY=JSON", he
 parser.add_argument("job", type=Path)
 options = parser.parse_args()
 job = json.loads(options.job.read_text(encoding="utf-8"))
-work, side_px = Path(job["work"]), max(job["size_px"])
+work = Path(job["work"])
+side_px = max(job["size_px"])
 # No usage reports, no installing by itself, and no change to your own settings. It reads these as it is imported.
 os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="0", YOLO_CONFIG_DIR=str(work))
 from ultralytics import YOLO  # noqa: E402
@@ -27,11 +28,12 @@ for font in ("Arial.ttf", "Arial.Unicode.ttf"):  # nothing is drawn, so each cel
 
 
 def write_as_yolo(split: str) -> list[str]:
-    """Returns the classes."""
+    """Write one split in YOLO's layout, and return the classes."""
     coco = json.loads(Path(job[split]).read_text(encoding="utf-8"))
     images = {image["id"]: image | {"lines": ""} for image in coco["images"]}
     for label in coco["annotations"]:
-        image, (left, top, width, height) = images[label["image_id"]], label["bbox"]
+        image = images[label["image_id"]]
+        left, top, width, height = label["bbox"]
         box = (left + width / 2, top + height / 2, width, height)
         shares = [value / image[side] for value, side in zip(box, ("width", "height") * 2, strict=True)]
         image["lines"] += " ".join(map(str, [label["category_id"] - 1, *shares])) + "\n"
@@ -56,7 +58,8 @@ if not trained.exists():  # else this is another test of the same training
     (work / "run" / "weights" / "best.pt").replace(trained)
     shutil.rmtree(work / "data")
 
-model, found = YOLO(trained), []
+model = YOLO(trained)
+found = []
 for image in json.loads(Path(job["detect"]).read_text(encoding="utf-8"))["images"]:
     (result,) = model(image["file_name"], imgsz=side_px, conf=0.001, iou=job["nms_iou"], max_det=100, verbose=False)
     for left, top, right, bottom, score, class_id in result.boxes.data.tolist():

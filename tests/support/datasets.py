@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from crabcore.files import write_bytes
 from edge.detect.model_file import load_model
 from edge.enhance import Enhancement
 from edge.media.images import write_image
@@ -112,9 +113,15 @@ def as_voc(root, made):
     return root
 
 
+def export_model(net, info, path):
+    from trainer.nets.export import as_model_file  # the boat's tests run without torch
+
+    write_bytes(path, as_model_file(net, info).content)
+
+
 def small_starter(path):
     """The starter's weights for pictures of this size, so that scoring is quick."""
-    from trainer.nets.export import export_model, load_network
+    from trainer.nets.export import load_network
 
     starter = load_model()
     changes = {"input_size_px": SIZE_PX, "enhancement": Enhancement.named("none"), "trained_on": {}, "int8_ranges": {}}

@@ -23,10 +23,10 @@ def kmeans_anchors(
     init: Literal["k-means++", "random"] = "k-means++",
     tries: int = 10,
 ) -> np.ndarray:
-    """Widths and heights, smallest first.
+    """Cluster box sizes into anchors, as widths and heights with the smallest first.
 
-    Clustered as logarithms: overlap depends on the ratio of sizes, and plain pixels would spend most
-    anchors on the few largest boxes.
+    They are clustered as logarithms: overlap depends on the ratio of sizes, and plain pixels would spend most anchors
+    on the few largest boxes.
     """
     if len(np.unique(sizes_px, axis=0)) < count:
         raise CrabmapError(Code.DATASET_INVALID, f"{count} anchors need at least {count} boxes of different sizes")
@@ -36,7 +36,7 @@ def kmeans_anchors(
 
 
 def mean_iou(sizes_px: np.ndarray, anchors_px: np.ndarray) -> float:
-    """Of each box with its best anchor, centre on centre."""
+    """Return the mean IoU of each box with its best anchor, centre on centre."""
     shared = np.minimum(sizes_px[:, None], anchors_px).prod(axis=-1)
     return float((shared / (sizes_px.prod(axis=1)[:, None] + anchors_px.prod(axis=1) - shared)).max(axis=1).mean())
 

@@ -10,7 +10,7 @@ import numpy as np
 from edge.detect.detections import box_areas, box_overlaps
 from edge.media.letterbox import PAD_LEVEL, size_of
 from trainer.data import photometric
-from trainer.data.paste import DECOY, Cutouts, lay, posed
+from trainer.data.paste import DECOY, Cutouts, blend_cutout, pose_cutout
 from trainer.data.prepare import PreparedCache
 from trainer.data.samples import Label, Sample
 
@@ -22,15 +22,18 @@ _AIMED_SHARE = 0.7
 _LEAST_SHOWN = 0.35
 _UPRIGHT_SHARE = 0.35
 """A tilted camera does have an upright."""
-_FREE_TURN_SHARE = 0.15
+_FREE_ROTATION_SHARE = 0.15
 """For pictures with bare boxes, which fit less well once turned. Outlines can take any angle."""
-_ROUND = np.linspace(0, 2 * np.pi, 16, endpoint=False)
-_IN_A_BOX = np.sign(_ON_A_CIRCLE := np.column_stack([np.cos(_ROUND), np.sin(_ROUND)])) * np.abs(_ON_A_CIRCLE) ** 0.85
+_ANGLES_RAD = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+_ON_A_CIRCLE = np.column_stack([np.cos(_ANGLES_RAD), np.sin(_ANGLES_RAD)])
+_IN_A_BOX = np.sign(_ON_A_CIRCLE) * np.abs(_ON_A_CIRCLE) ** 0.85
 """An animal seldom reaches its box's corners, so turning those would swell the box."""
 
 
 @dataclass(frozen=True)
 class TileSource:
+    """A group of pictures that training tiles are cropped from, with its augmentation settings."""
+
     name: str
     samples: list[Sample]
     weight: float = 1.0
@@ -46,7 +49,7 @@ class TileSource:
 
 @dataclass(frozen=True)
 class TileMix:
-    """All that tiles are made of."""
+    """The pictures and cut-outs that training tiles are made of."""
 
     prepared: PreparedCache
     sources: list[TileSource]
@@ -54,7 +57,7 @@ class TileMix:
 
 
 def draw_tile(mix: TileMix, size_px: tuple[int, int], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """A picture and its labels, as rows of class, certainty and xyxy in pixels."""
+    """Return a random tile and its labels, as rows of class, certainty and xyxy in pixels."""
     cuts = [[0, side] for side in size_px]
     if min(size_px) >= _LEAST_MOSAIC_PX and rng.random() < _MOSAIC_SHARE:
         cuts = [[0, int(side * rng.uniform(0.35, 0.65)), side] for side in size_px]
@@ -66,7 +69,8 @@ def draw_tile(mix: TileMix, size_px: tuple[int, int], rng: np.random.Generator) 
         cutouts = source.cutouts or mix.cutouts
         count = rng.poisson(source.pastes * np.sqrt(crop[..., 0].size) / 192) if cutouts else 0
         for size in np.sort(rng.random(count) ** 0.7)[::-1]:  # the largest first, or it would find no room
-            rows = np.vstack([rows, _paste(mix.prepared, weighted_choice(cutouts, rng), crop, size, rows[:, 2:], rng)])
+            pasted = _paste(mix.prepared, weighted_choice(cutouts, rng), crop, size, rows[:, 2:], rng)
+            rows = np.vstack([rows, pasted])
         tile[top:bottom, left:right] = photometric.tint(crop, rng)
         labels.append(rows[rows[:, 0] != DECOY] + np.array([0, 0, left, top, left, top]))
     return photometric.degrade(tile, rng), np.vstack(labels)
@@ -80,9 +84,9 @@ def weighted_choice(options: list[_Weighted], rng: np.random.Generator) -> _Weig
     return options[rng.choice(len(options), p=weights / weights.sum())]
 
 
-def random_turn(freely: bool, rng: np.random.Generator) -> np.ndarray:
-    """A mirror, a slight stretch and a turn."""
-    angle = rng.uniform(0, 2 * np.pi) if freely else rng.integers(4) * np.pi / 2
+def random_rotation(any_angle: bool, rng: np.random.Generator) -> np.ndarray:
+    """Return the matrix of a random mirror, slight stretch and rotation."""
+    angle = rng.uniform(0, 2 * np.pi) if any_angle else rng.integers(4) * np.pi / 2
     if rng.random() < _UPRIGHT_SHARE:
         angle = 0
     rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
@@ -100,25 +104,27 @@ def _crop(
     prepared: PreparedCache, source: TileSource, size_px: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     sample = source.samples[rng.integers(len(source.samples))]
-    picture = prepared.picture(sample.path, int(rng.integers(source.waters + 1)) if rng.random() < 0.5 else 0)
+    water = int(rng.integers(source.waters + 1)) if rng.random() < 0.5 else 0
+    picture = prepared.picture(sample.path, water)
     rims = [_rim(label) * size_of(picture) for label in sample.labels]
 
-    freely = all(label.outline for label in sample.labels) or rng.random() < _FREE_TURN_SHARE
+    any_angle = all(label.outline for label in sample.labels) or rng.random() < _FREE_ROTATION_SHARE
     scale = np.exp(rng.uniform(*np.log(source.scales)))
     aim = rng.uniform(0.1, 0.9, 2) * size_of(picture)
-    lands = size_px / 2
+    aim_in_crop = size_px / 2
     if rims and rng.random() < _AIMED_SHARE:
         rim = rims[rng.integers(len(rims))]
         aim = (rim.min(axis=0) + rim.max(axis=0)) / 2
-        lands = rng.uniform(0.15, 0.85, 2) * size_px
+        aim_in_crop = rng.uniform(0.15, 0.85, 2) * size_px
         scale = min(scale, 1.1 * size_px.max() / np.ptp(rim, axis=0).max())
     elif rng.random() < _AIMED_SHARE:
-        aim = _striking_point(picture, rng)
-        lands = rng.uniform(0.15, 0.85, 2) * size_px
-    linear = scale * random_turn(freely, rng)
+        aim = _salient_point(picture, rng)
+        aim_in_crop = rng.uniform(0.15, 0.85, 2) * size_px
+    linear = scale * random_rotation(any_angle, rng)
     # Keep the crop within the picture, as far as it fits.
     reach = np.abs(np.linalg.inv(linear)) @ (size_px / 2 - _OVERHANG_PX)
-    centre = np.clip(aim + np.linalg.solve(linear, size_px / 2 - lands), *np.sort([reach, size_of(picture) - reach], 0))
+    low, high = np.sort([reach, size_of(picture) - reach], 0)
+    centre = np.clip(aim + np.linalg.solve(linear, size_px / 2 - aim_in_crop), low, high)
     shift = size_px / 2 - linear @ centre
     if scale < 0.6:
         picture = cv2.blur(picture, (3, 3))  # else shrinking leaves jagged edges
@@ -131,10 +137,10 @@ def _crop(
         [label.class_id, label.certainty, *rim.min(axis=0), *rim.max(axis=0)]
         for label, rim in zip(sample.labels, moved, strict=True)
     ]
-    return crop, _shown(np.reshape(rows, (-1, 6)), size_px)
+    return crop, _visible_rows(np.reshape(rows, (-1, 6)), size_px)
 
 
-def _striking_point(bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _salient_point(bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Likely on something that stands out. False alarms are made there, and not in open water."""
     coarse = cv2.resize(bgr[::4, ::4], (20, 12), interpolation=cv2.INTER_AREA)
     odds = np.square(cv2.absdiff(coarse, cv2.medianBlur(coarse, 5)).sum(axis=2) + 1.0).ravel()
@@ -142,7 +148,7 @@ def _striking_point(bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return (np.array([column, row]) + 0.5) / (20, 12) * size_of(bgr)
 
 
-def _shown(rows: np.ndarray, size_px: np.ndarray) -> np.ndarray:
+def _visible_rows(rows: np.ndarray, size_px: np.ndarray) -> np.ndarray:
     cut = rows[:, 2:].clip(0, np.tile(size_px, 2))
     kept = box_areas(cut) >= np.maximum(_LEAST_SHOWN * box_areas(rows[:, 2:]), 16)
     return np.hstack([rows[:, :2], cut])[kept]
@@ -164,16 +170,16 @@ def _paste(
     most_px = min(most_px, 1.1 * size_px.max())
     # Large tiles are the only ones with room for large animals, so they leave the small to others.
     least_px = min(max(least_px, most_px / 5), most_px)
-    sprite = posed(bgra, least_px * (most_px / least_px) ** size, random_turn(True, rng))
+    sprite = pose_cutout(bgra, least_px * (most_px / least_px) ** size, random_rotation(True, rng))
     if cutouts.cast:
         sprite[..., :3] *= np.exp(rng.normal(0, cutouts.cast, 3))
     for _ in range(4):
         overhang_px = np.multiply(size_of(sprite), rng.choice([0.05, 0.45], p=[0.7, 0.3]))
         corner_px = (rng.random(2) * (size_px - size_of(sprite) + 2 * overhang_px) - overhang_px).astype(int)
-        row = _shown(np.array([[item.class_id, 1, *corner_px, *(corner_px + size_of(sprite))]], float), size_px)
+        row = _visible_rows(np.array([[item.class_id, 1, *corner_px, *(corner_px + size_of(sprite))]], float), size_px)
         if not len(row):
             continue
         shared = box_overlaps(row[:, 2:], taken_xyxy)
         if (shared <= 0.2 * np.minimum(box_areas(taken_xyxy), box_areas(row[:, 2:]))).all():
-            return row if lay(crop, sprite, corner_px, rng, cutouts.reliefs) else row[:0]
+            return row if blend_cutout(crop, sprite, corner_px, rng, cutouts.reliefs) else row[:0]
     return np.empty((0, 6))

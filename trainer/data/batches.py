@@ -18,7 +18,10 @@ PIXELS_PER_TILE = 192 * 192
 
 
 class Batches(Dataset[tuple[Tensor, Tensor]]):
-    """BGR uint8 tiles as (tile, row, column, channel), and rows of tile, class, certainty and xyxy in pixels."""
+    """A training run's batches, by step.
+
+    Each is BGR uint8 tiles as (tile, row, column, channel), and rows of tile, class, certainty and xyxy in pixels.
+    """
 
     def __init__(self, mix: TileMix, small_tiles: int, seed: int, rank: int = 0) -> None:
         """A batch has the pixels of `small_tiles` of the smallest tiles."""
@@ -36,7 +39,7 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
         return torch.from_numpy(np.stack([tile for tile, _ in tiles])), torch.from_numpy(labels).float()
 
     def starting_at(self, step: int, device: torch.device) -> Iterator[tuple[Tensor, Tensor]]:
-        """Without end, on the device, and with the tiles as the network takes them."""
+        """Yield batches without end, on the device, with the tiles as the network takes them."""
         cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
         workers = min(12, max(cores - 1, 0)) if device.type == "cuda" else min(2, cores // 4)
         if multiprocessing.current_process().daemon:  # as a Dask worker is: it may have no children

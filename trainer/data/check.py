@@ -37,7 +37,7 @@ def shared_videos(dataset: Dataset) -> list[LabelProblem]:
 
 
 def check(dataset: Dataset, progress: Progress = silent) -> list[LabelProblem]:
-    """Faults first."""
+    """List a data set's problems, with the faults first."""
     problems = [*dataset.problems, *shared_videos(dataset)]
     # Training pictures come first, since each duplicate is reported against an earlier picture.
     everything = [
@@ -48,15 +48,16 @@ def check(dataset: Dataset, progress: Progress = silent) -> list[LabelProblem]:
     readable: list[tuple[str, Sample]] = []
     signatures = []
     firsts = dict[str, int]()
-    twins = {}
+    identical = {}
     for count, (split, sample) in enumerate(everything, 1):
         try:
             signatures.append(file_signature(sample.path))
         except CrabmapError as error:
             problems.append(LabelProblem(str(error), True))
             continue
-        if (first := firsts.setdefault(digest(sample.path), len(readable))) != len(readable):
-            twins[len(readable)] = first
+        first = firsts.setdefault(digest(sample.path), len(readable))
+        if first != len(readable):
+            identical[len(readable)] = first
         readable.append((split, sample))
         progress("Checking", count / len(everything))
 
@@ -65,10 +66,10 @@ def check(dataset: Dataset, progress: Progress = silent) -> list[LabelProblem]:
     alike = dict(near_duplicates(table)) | {
         trained + a: b for a, b in near_duplicates(table[trained:], table[:trained])
     }
-    for later, earlier in sorted((alike | twins).items()):
+    for later, earlier in sorted((alike | identical).items()):
         split, sample = readable[later]
         other_split, other = readable[earlier]
-        how = "is the same as" if later in twins else "is nearly the same as"
+        how = "is the same as" if later in identical else "is nearly the same as"
         if split != other_split:
             problems.append(LabelProblem(f"leak: {sample.path} in {split} {how} {other.path} in {other_split}", True))
         else:

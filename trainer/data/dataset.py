@@ -15,6 +15,8 @@ from trainer.data.samples import Label, Sample
 
 @dataclass(frozen=True)
 class Dataset:
+    """A labelled data set: its classes, its pictures by split, and the problems found while reading it."""
+
     path: Path
     form: str
     classes: list[str]
@@ -24,7 +26,10 @@ class Dataset:
     has_label_files: bool
 
     def samples(self, *splits: str) -> list[Sample]:
-        """Refuses labels with a fault, since a picture that lost its boxes would pass for an empty one."""
+        """Return the pictures of these splits.
+
+        It refuses labels with a fault, since a picture that lost its boxes would pass for an empty one.
+        """
         faults = [problem for problem in self.problems if problem.fatal and problem.split in ("", *splits)]
         if faults:
             more = f" (and {len(faults) - 1} more faults, which `crabmap check` lists)" if len(faults) > 1 else ""
@@ -39,7 +44,7 @@ class Dataset:
         return samples
 
     def classes_in(self, samples: list[Sample]) -> list[str]:
-        """Those that have a box. Labelling tools also list classes that nobody used."""
+        """Return the classes that have a box. Labelling tools also list classes that nobody used."""
         return [self.classes[index] for index in sorted({label.class_id for each in samples for label in each.labels})]
 
     def warnings(self, *splits: str) -> list[str]:
@@ -47,7 +52,7 @@ class Dataset:
 
 
 def read_dataset(path: Path) -> Dataset:
-    """From a folder, a YOLO `data.yaml` or a COCO JSON file."""
+    """Read a data set from a folder, a YOLO `data.yaml` or a COCO JSON file."""
     path.stat()
     root, form, reading = _read(path.absolute())
     if not reading.entries and not reading.problems:
@@ -90,11 +95,16 @@ def _read(path: Path) -> tuple[Path, str, DatasetReading]:
         )
     if coco_files:
         return path, "COCO", coco.read(path, coco_files)
-    return (path, "Pascal VOC", voc.read(path, voc_files)) if voc_files else (path, "YOLO", as_yolo)
+    if voc_files:
+        return path, "Pascal VOC", voc.read(path, voc_files)
+    return path, "YOLO", as_yolo
 
 
 def renumbered(samples: list[Sample], names: list[str], classes: list[str]) -> list[Sample]:
-    """With the class numbers of `classes` in place of those of `names`. Labels of other classes are dropped."""
+    """Return the samples with the class numbers of `classes` in place of those of `names`.
+
+    Labels of other classes are dropped.
+    """
     ids = {name.casefold(): index for index, name in enumerate(classes)}
 
     def moved(labels: list[Label]) -> list[Label]:

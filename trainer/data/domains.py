@@ -33,7 +33,7 @@ def frame_number(path: Path) -> int:
 
 
 def find_domains(root: Path, paths: list[Path]) -> list[str]:
-    """`UNKNOWN` where nothing tells."""
+    """Return each picture's domain, or `UNKNOWN` where nothing tells."""
     tables = [folder / FILE_NAME for folder in (root, *root.parents[:2]) if (folder / FILE_NAME).is_file()]
     table = _read_table(tables[0]) if tables else {}
     repeats = len({own_stem(path) for path in paths}) < 0.9 * len(paths)
@@ -62,7 +62,10 @@ def _guess(root: Path, path: Path, names_repeat: bool) -> str:
 
 def _look_up(table: dict[str, str], path: Path) -> str | None:
     tails = ["/".join(path.parts[-depth:]) for depth in (4, 3, 2, 1)]
-    return next((table[key] for name in (*tails, own_stem(path)) if (key := name.casefold()) in table), None)
+    for name in [*tails, own_stem(path)]:
+        if name.casefold() in table:
+            return table[name.casefold()]
+    return None
 
 
 def _read_table(path: Path) -> dict[str, str]:
@@ -88,6 +91,7 @@ def _table(path: Path, rows: list[tuple[str, str]]) -> dict[str, str]:
             domain = spellings.setdefault(domain.casefold(), domain.removeprefix("'"))
             if table.setdefault(file.as_posix(), domain) != domain:
                 raise CrabmapError(Code.DATASET_INVALID, f"{path} gives {name} two domains")
-            if stems[stem := own_stem(Path(file.name))] == 1:
+            stem = own_stem(Path(file.name))
+            if stems[stem] == 1:
                 table.setdefault(stem, domain)
     return table

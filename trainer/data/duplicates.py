@@ -33,9 +33,14 @@ def file_signature(path: Path) -> np.ndarray:
 
 
 def near_duplicates(a: np.ndarray, b: np.ndarray | None = None) -> Iterator[tuple[int, int]]:
-    """Each row of `a` that looks like a row of `b`, with that row. Without `b`, like an earlier row of `a`."""
+    """Yield each row of `a` that looks like a row of `b`, with that row.
+
+    Without `b`, each row is compared with the earlier rows of `a`.
+    """
     others = (a if b is None else b).astype(np.float32)
-    for start in range(0, len(a) if len(others) else 0, _BLOCK):
+    if not len(others):
+        return
+    for start in range(0, len(a), _BLOCK):
         likeness = a[start : start + _BLOCK].astype(np.float32) @ others.T
         likeness = np.tril(likeness, start - 1) if b is None else likeness
         for row in np.flatnonzero(likeness.max(axis=1) >= NEAR_DUPLICATE):

@@ -13,7 +13,7 @@ from trainer.data.formats.reading import MAX_PICTURES
 
 
 def pictures_of(source: Path) -> dict[str, Path]:
-    """One picture, or all in and below a folder, by their names within it."""
+    """Return one picture, or all in and below a folder, by their names within it."""
     source.stat()
     if not source.is_dir():
         if not is_image(source):
@@ -32,7 +32,10 @@ def pictures_of(source: Path) -> dict[str, Path]:
 
 
 def partners(paths: list[Path], folder: Path, suffixes: set[str] = IMAGE_SUFFIXES) -> list[Path]:
-    """By stem, in any letter case and format. Where a stem repeats, the folders above it decide."""
+    """Find each picture's partner in `folder`, by its stem in any letter case and format.
+
+    Where a stem repeats, the folders above it decide.
+    """
     folder.stat()
     if not folder.is_dir() and len(paths) == 1:
         return [folder]
@@ -48,7 +51,8 @@ def partners(paths: list[Path], folder: Path, suffixes: set[str] = IMAGE_SUFFIXE
             raise CrabmapError(
                 Code.DATASET_INVALID, f"both {ranked[0][1]} and {ranked[1][1]} could go with {path}; keep one"
             )
-        if (rival := found.setdefault(ranked[0][1], path)) != path:
+        rival = found.setdefault(ranked[0][1], path)
+        if rival != path:
             raise CrabmapError(
                 Code.DATASET_INVALID, f"{ranked[0][1]} could go with both {rival} and {path}; rename one"
             )
@@ -66,9 +70,9 @@ def read_shrunk(path: Path, most_side_px: int | None) -> np.ndarray:
 
 
 def read_partner(path: Path, of: np.ndarray, most_side_px: int | None = None) -> np.ndarray:
-    if (bgr := read_shrunk(path, most_side_px)).shape != of.shape:
-        sizes = ("{}x{}".format(*size_of(each)) for each in (bgr, of))
-        raise CrabmapError(
-            Code.DATASET_INVALID, "{} is {}, and the picture that it goes with is {}".format(path, *sizes)
-        )
+    bgr = read_shrunk(path, most_side_px)
+    if bgr.shape != of.shape:
+        size = "{}x{}".format(*size_of(bgr))
+        wanted = "{}x{}".format(*size_of(of))
+        raise CrabmapError(Code.DATASET_INVALID, f"{path} is {size}, and the picture that it goes with is {wanted}")
     return bgr

@@ -20,6 +20,8 @@ _LEAST_SIDE_PX = 24
 
 @dataclass(frozen=True)
 class MaskedCutout:
+    """An animal that is cut out of a labelled picture by its mask."""
+
     path: Path
     label: Label
 
@@ -33,7 +35,7 @@ class MaskedCutout:
 
 @dataclass(frozen=True)
 class FileCutout:
-    """A PNG with transparency."""
+    """A cut-out that is kept as a PNG with transparency."""
 
     path: Path
     class_id: int
@@ -44,6 +46,8 @@ class FileCutout:
 
 @dataclass(frozen=True)
 class Cutouts:
+    """A group of cut-outs, with the settings for pasting them."""
+
     name: str
     items: Sequence[MaskedCutout | FileCutout]
     weight: float = 1.0
@@ -90,8 +94,8 @@ def decoy_patches(samples: list[Sample], count: int, rng: np.random.Generator) -
     return patches
 
 
-def posed(bgra: np.ndarray, side_px: float, linear: np.ndarray) -> np.ndarray:
-    """Scaled, turned by `linear` and trimmed, as float32 with premultiplied alpha from 0 to 1."""
+def pose_cutout(bgra: np.ndarray, side_px: float, linear: np.ndarray) -> np.ndarray:
+    """Scale a cut-out, transform it by `linear` and trim it. It is float32, with premultiplied alpha from 0 to 1."""
     solid = cv2.cvtColor(np.ascontiguousarray(bgra), cv2.COLOR_RGBA2mRGBA)  # else a soft edge would be a bright rim
     scale = max(side_px, _LEAST_SIDE_PX) / max(bgra.shape[:2])
     while scale < 0.55 and min(solid.shape[:2]) > 4:
@@ -104,14 +108,14 @@ def posed(bgra: np.ndarray, side_px: float, linear: np.ndarray) -> np.ndarray:
     return warped[top : top + max(height, 1), left : left + max(width, 1)] * np.float32(1 / 255)
 
 
-def lay(
+def blend_cutout(
     tile: np.ndarray,
     sprite: np.ndarray,
     corner_px: np.ndarray,
     rng: np.random.Generator,
     reliefs: tuple[float, float] = Cutouts.reliefs,
 ) -> bool:
-    """Blend a posed cut-out into the tile, unless nobody could see it there."""
+    """Blend a posed cut-out into the tile, unless nobody could see it there. Returns whether it did."""
     margin_px = 3 + max(sprite.shape) // 14
     sprite = cv2.copyMakeBorder(sprite, *(margin_px,) * 4, cv2.BORDER_CONSTANT, value=[0] * 4)
     origin = corner_px - margin_px

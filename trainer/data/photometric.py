@@ -13,7 +13,10 @@ def tint(bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def degrade(bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Comes after pasting, so that what was pasted shares the faults of the rest."""
+    """Add uneven light, blur, noise and compression at random.
+
+    It comes after pasting, so that what was pasted shares the faults of the rest.
+    """
     if rng.random() < 0.25:
         lamp = cv2.resize(rng.uniform(0.55, 1.25, (2, 2)).astype(np.float32), bgr.shape[1::-1])
         bgr = cv2.multiply(bgr, cv2.merge([lamp] * 3), dtype=cv2.CV_8U)

@@ -19,14 +19,17 @@ _MOST_RANGE_M = 1000.0
 
 
 def estimated_range_m(bgr: np.ndarray, limits_m: tuple[float, float] = RANGES_M) -> np.ndarray:
-    """A guess: as in WaterPairs it comes from the illumination, with the dimmest part furthest."""
+    """Guess each pixel's range from the illumination, as WaterPairs does: the dimmest part is furthest."""
     coarse = cv2.resize(most(to_float(bgr)), (32, 32), interpolation=cv2.INTER_AREA)
     nearness = cv2.resize(stretched(cv2.GaussianBlur(coarse, (0, 0), 2)), bgr.shape[1::-1])
     return np.asarray(limits_m[1] - (limits_m[1] - limits_m[0]) * nearness)
 
 
 def read_range_m(path: Path, size_px: tuple[int, int]) -> np.ndarray:
-    """Metres in a .npy file, or millimetres in a 16-bit picture. Holes, which sensors write as 0, take the furthest."""
+    """Read a depth map: metres in a .npy file, or millimetres in a 16-bit picture.
+
+    Holes, which sensors write as 0, take the furthest range.
+    """
     if path.suffix.lower() == ".npy":
         try:
             range_m = np.load(path, mmap_mode="r").squeeze().astype(np.float32)
@@ -52,7 +55,7 @@ def read_range_m(path: Path, size_px: tuple[int, int]) -> np.ndarray:
 
 
 def in_random_water(bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """For training. The water is shallow, since the picture has its own too."""
+    """Put a training picture under a random Jerlov water. It is shallow, since the picture has water of its own."""
     water = str(rng.choice(list(LEFT_PER_M_BGR)))
     range_m = estimated_range_m(bgr, (0.2, rng.uniform(0.5, 1.5)))
     return to_bytes(under_water(to_float(bgr), range_m, water, rng.uniform(0.5, 3), rng.uniform(0.6, 1)))

@@ -17,6 +17,8 @@ from trainer.data.physical_water import in_random_water
 
 @dataclass(frozen=True)
 class PreparedCache:
+    """A folder of pictures that have been fitted and enhanced for one network."""
+
     enhancement: Enhancement
     size_px: tuple[int, int]
     cache: Path
@@ -24,7 +26,7 @@ class PreparedCache:
     """Whether every second other water is one of Jerlov's, in place of the simulator's."""
 
     def file(self, path: Path, water: int = 0) -> Path:
-        """Where `picture` keeps it."""
+        """Return the path at which `picture` keeps its result."""
         stat = path.stat()
         jerlov = self._is_jerlov(water)
         source = str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns  # a copy can keep the first time
@@ -32,7 +34,10 @@ class PreparedCache:
         return self.cache / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.jpg"
 
     def picture(self, path: Path, water: int = 0) -> np.ndarray:
-        """Water 0 is the picture's own. Each other number adds one random water and lamp before enhancement."""
+        """Return a picture fitted and enhanced.
+
+        Water 0 is the picture's own. Each other number adds one random water and lamp before enhancement.
+        """
         kept = self.file(path, water)
         # A file that a power cut left short does not decode, and is made again.
         if kept.exists() and (picture := cv2.imread(str(kept))) is not None:
@@ -53,7 +58,7 @@ class PreparedCache:
 
 
 def as_reflectance(bgr: np.ndarray) -> np.ndarray:
-    """In linear light, and as bright on average as mud."""
+    """Convert a picture to linear light, as bright on average as mud."""
     reflectance = cv2.pow(bgr.astype(np.float32) / 255, 2.2)
     reflectance *= 0.2 / max(float(reflectance.mean()), 1e-3)
     return reflectance

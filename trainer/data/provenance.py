@@ -11,11 +11,13 @@ from trainer.data.samples import Sample
 
 
 class TrainingProvenance(BaseModel):
+    """The videos and pictures that a model was trained and validated on."""
+
     videos: list[str] = []
     pictures: list[str] = []
     """Digests of the files that it was trained on."""
     set_aside: list[str] = []
-    """Digests of those that chose its checkpoint and threshold."""
+    """Digests of the validation pictures, which chose its checkpoint and threshold."""
 
     @classmethod
     def by(cls, model: ModelFile) -> "TrainingProvenance":
@@ -23,15 +25,15 @@ class TrainingProvenance(BaseModel):
             return cls.model_validate(model.info.trained_on.get("seen", {}))
         except ValidationError as error:
             raise CrabmapError(
-                Code.DATASET_INVALID, f"{model.path} has damaged crabmap metadata: trained_on.seen"
+                Code.MODEL_INVALID, f"{model.path} has damaged crabmap metadata: trained_on.seen"
             ) from error
 
     @classmethod
-    def of(cls, trained: list[Sample], set_aside: list[Sample]) -> "TrainingProvenance":
+    def of(cls, trained: list[Sample], validation: list[Sample]) -> "TrainingProvenance":
         return cls(
             videos=sorted({sample.domain for sample in trained} - {UNKNOWN}),
             pictures=sorted({digest(sample.path) for sample in trained}),
-            set_aside=sorted({digest(sample.path) for sample in set_aside}),
+            set_aside=sorted({digest(sample.path) for sample in validation}),
         )
 
     def __or__(self, other: "TrainingProvenance") -> "TrainingProvenance":

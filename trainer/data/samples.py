@@ -11,6 +11,8 @@ Outline = list[np.ndarray]
 
 @dataclass(frozen=True)
 class Label:
+    """One labelled animal: its class, its box and perhaps its outline."""
+
     class_id: int
     xyxy: tuple[float, float, float, float]
     """As shares of the width and height of the upright picture."""
@@ -21,6 +23,8 @@ class Label:
 
 @dataclass(frozen=True)
 class Sample:
+    """A picture on disk, with its labels and its domain."""
+
     path: Path
     labels: list[Label]
     domain: str

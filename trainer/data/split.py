@@ -1,4 +1,4 @@
-"""Setting pictures aside by video. Neighbouring frames are so alike that a random split rewards learning by heart."""
+"""Validation splits by video. Neighbouring frames are so alike that a random split rewards learning by heart."""
 
 import hashlib
 from collections import Counter
@@ -10,22 +10,25 @@ from trainer.data.samples import Sample
 
 
 def labelled_domains(samples: list[Sample]) -> Counter[str]:
-    """How many pictures with a box each has."""
+    """Count the pictures with a box in each domain."""
     return Counter(sample.domain for sample in samples if sample.labels)
 
 
 def split_validation(samples: list[Sample], share: float) -> tuple[list[Sample], list[Sample]]:
-    """The pictures that are kept, and whole videos with about this share of them. The same data splits the same way."""
+    """Split into training pictures, and whole validation videos with about `share` of the pictures.
+
+    The same data splits the same way.
+    """
     labelled = labelled_domains(samples)
     if len(labelled) < 2:
-        return _set_end_aside(samples, share)
+        return _split_off_end(samples, share)
     empty = Counter(sample.domain for sample in samples if sample.domain not in labelled)
     classes = {domain: set[int]() for domain in labelled}
     for sample in samples:
         classes.get(sample.domain, set()).update(label.class_id for label in sample.labels)
-    chosen = _choose(labelled, share, classes) or {
-        min(labelled, key=lambda domain: (len(classes[domain]), labelled[domain], domain))
-    }
+    chosen = _choose(labelled, share, classes)
+    if not chosen:
+        chosen = {min(labelled, key=lambda domain: (len(classes[domain]), labelled[domain], domain))}
     chosen |= _choose(empty, share, {})
     return [s for s in samples if s.domain not in chosen], [s for s in samples if s.domain in chosen]
 
@@ -45,8 +48,8 @@ def _choose(sizes: Counter[str], share: float, classes: dict[str, set[int]]) -> 
     return chosen
 
 
-def _set_end_aside(samples: list[Sample], share: float) -> tuple[list[Sample], list[Sample]]:
-    """With one video, its last stretch is the least like the rest."""
+def _split_off_end(samples: list[Sample], share: float) -> tuple[list[Sample], list[Sample]]:
+    """With one video, its end is the least like the rest."""
     domains = labelled_domains(samples)
     video = sorted((s for s in samples if s.domain in domains), key=lambda s: (frame_number(s.path), s.path))
     places = [index for index, sample in enumerate(video) if sample.labels]
@@ -58,11 +61,15 @@ def _set_end_aside(samples: list[Sample], share: float) -> tuple[list[Sample], l
     return video[:cut] + [sample for sample in samples if sample.domain not in domains], video[cut:]
 
 
-def thinned(samples: list[Sample], most: int) -> list[Sample]:
-    """An even spread, with pictures that have boxes in at least half the places where there are enough."""
+def subsample(samples: list[Sample], most: int) -> list[Sample]:
+    """Take at most `most` pictures, evenly spread. At least half have boxes, where there are enough."""
     if len(samples) <= most:
         return samples
     boxed = [s for s in samples if s.labels]
     empty = [s for s in samples if not s.labels]
     count = min(len(boxed), max(most // 2, round(most * len(boxed) / len(samples))))
-    return [part[i * len(part) // n] for part, n in ((boxed, count), (empty, most - count)) for i in range(n)]
+    return _evenly_spaced(boxed, count) + _evenly_spaced(empty, most - count)
+
+
+def _evenly_spaced(samples: list[Sample], count: int) -> list[Sample]:
+    return [samples[index * len(samples) // count] for index in range(count)]

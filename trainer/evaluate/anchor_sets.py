@@ -20,6 +20,8 @@ _MOST_BOXES = 20_000
 
 @dataclass(frozen=True)
 class AnchorSet:
+    """A set of anchors, and how well it fits a data set's boxes."""
+
     name: str
     anchors_px: np.ndarray
     """From the best start."""
@@ -30,13 +32,14 @@ class AnchorSet:
 
 
 def box_sizes_px(datasets: Sequence[Path]) -> np.ndarray:
-    """Of the training boxes, at the size that the network sees them."""
+    """Return the width and height of the training boxes, at the size that the network sees them."""
     sizes = [np.empty((0, 2))]
-    for sample in (sample for path in datasets for sample in read_dataset(path).for_training() if sample.labels):
+    samples = [sample for path in datasets for sample in read_dataset(path).for_training() if sample.labels]
+    for sample in samples:
         size_px = np.array(read_header(sample.path)[0])
         sizes.append((sample.xyxy[:, 2:] - sample.xyxy[:, :2]) * size_px * (INPUT_SIZE_PX / size_px).min())
-    every = np.vstack(sizes)
-    return every[:: len(every) // _MOST_BOXES + 1]
+    all_sizes = np.vstack(sizes)
+    return all_sizes[:: len(all_sizes) // _MOST_BOXES + 1]
 
 
 def anchor_sets(sizes_px: np.ndarray) -> list[AnchorSet]:

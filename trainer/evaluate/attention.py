@@ -21,6 +21,8 @@ _STAGES = ("Backbone, stride 32", "Neck, stride 8", "Neck, stride 16", "Neck, st
 
 @dataclass(frozen=True)
 class Attention:
+    """A picture's detections, with its Grad-CAM heat map and its feature maps."""
+
     bgr: np.ndarray
     """Fitted and enhanced. All else is in its pixels."""
     found: Detections
@@ -47,23 +49,23 @@ def attend(model: ModelFile, raw: np.ndarray, enhancement: Enhancement | None = 
     explained = logits[scores >= scores.max().clamp(max=threshold), 4].sum()
     gradients = torch.autograd.grad(explained, from_neck)
 
-    def placed(plane: torch.Tensor) -> np.ndarray:
+    def in_picture(plane: torch.Tensor) -> np.ndarray:
         left, top = letterbox.corner_of(size_px, info.input_size_px)
         return cv2.resize(plane.detach().numpy(), info.input_size_px)[top : top + size_px[1], left : left + size_px[0]]
 
-    heat = np.sum([placed(_weighed(*pair)) for pair in zip(from_neck, gradients, strict=True)], axis=0)
-    features = {name: placed(x[0].mean(0)) for name, x in zip(_STAGES, (from_backbone[2], *from_neck), strict=True)}
+    heat = np.sum([in_picture(_grad_cam(*pair)) for pair in zip(from_neck, gradients, strict=True)], axis=0)
+    features = {name: in_picture(x[0].mean(0)) for name, x in zip(_STAGES, (from_backbone[2], *from_neck), strict=True)}
     found = decode_boxes(rows, size_px, info.input_size_px, info.nms_iou)
     return Attention(bgr, found, heat / max(heat.max(), 1e-9), features)
 
 
-def _weighed(features: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor:
+def _grad_cam(features: torch.Tensor, gradient: torch.Tensor) -> torch.Tensor:
     """The gradient is summed and not averaged, so that the three scales weigh alike."""
     return (gradient.sum((2, 3), keepdim=True) * features).sum(1)[0].relu()
 
 
 def as_png(rows: dict[str, Attention]) -> bytes:
-    """For each: the picture with its boxes, Grad-CAM, and the feature maps."""
+    """Draw a row for each: the picture with its boxes, Grad-CAM, and the feature maps."""
     height, width = next(iter(rows.values())).heat.shape
     figure, panels = grid(len(rows), 2 + len(_STAGES), (2.2, 2.2 * min(height / width, 1.5) + 0.3))
     for (name, each), (picture, cam, *maps) in zip(rows.items(), panels, strict=True):

@@ -22,6 +22,8 @@ _MOST_PER_CLASS = 100
 
 @dataclass(frozen=True)
 class MatchedPicture:
+    """One picture's detections, matched to its labels at each IoU threshold."""
+
     sample: Sample
     found: Detections
     """Best first, with boxes as shares of the picture's sides."""
@@ -30,7 +32,10 @@ class MatchedPicture:
 
 
 def match(sample: Sample, found: Detections) -> MatchedPicture:
-    """`found` is in shares of the picture's sides, which leaves IoU as it is."""
+    """Match detections to labels, best first.
+
+    `found` is in shares of the picture's sides, which leaves IoU as it is.
+    """
     found = found[np.argsort(-found.scores, kind="stable")]
     ranks = np.triu(found.class_ids[:, None] == found.class_ids).sum(axis=0)
     found = found[ranks <= _MOST_PER_CLASS]
@@ -59,7 +64,7 @@ def match_all(
 
 
 def as_on_the_boat(detector: Detector) -> Callable[[Sample], Detections]:
-    """From the raw picture, through the model's own enhancement."""
+    """Return a function that detects in a sample's raw picture, through the model's own enhancement."""
 
     def find(sample: Sample) -> Detections:
         picture = read_image(sample.path)

@@ -17,7 +17,7 @@ from trainer.data.samples import Sample
 def select(
     datasets: Sequence[Path], models: Sequence[ModelFile], split: str | None, keep_seen: bool
 ) -> tuple[list[str], list[Sample], list[str]]:
-    """The classes, the pictures numbered by them, and what a reader of the figures must be told."""
+    """Return the classes, the pictures numbered by them, and what a reader of the figures must be told."""
     read = [read_dataset(path) for path in datasets]
     chosen = [(dataset, _split_of(dataset, split)) for dataset in read]
     notes = [line for dataset, name in chosen for line in dataset.warnings(name)][:8]
@@ -33,7 +33,8 @@ def select(
 
 
 def _split_of(dataset: Dataset, wanted: str | None) -> str:
-    names = [name for name in ([wanted] if wanted else ["val", "test", ""]) if name in dataset.splits]
+    choices = [wanted] if wanted else ["val", "test", ""]
+    names = [name for name in choices if name in dataset.splits]
     if not names:
         dataset.samples("train", "val", "test")  # a fault may be why it has no pictures
         raise CrabmapError(
@@ -60,7 +61,9 @@ def _shared_classes(chosen: list[tuple[Dataset, str]], models: Sequence[ModelFil
                 f"{model.path} finds {', '.join(model.info.classes)}, "
                 f"but the boxes are of {', '.join(labelled.values())}",
             )
-        if unknown := [labelled.pop(key) for key in list(labelled) if key not in known]:
+        unknown = [name for key, name in labelled.items() if key not in known]
+        labelled = {key: name for key, name in labelled.items() if key in known}
+        if unknown:
             notes.append(f"Not scored, since {model.path} has no such class: {', '.join(unknown)}.")
     return list(labelled.values())
 
@@ -69,12 +72,12 @@ def _unseen(samples: list[Sample], seen: TrainingProvenance, notes: list[str]) -
     """The strictest choice that leaves any box."""
     videos = set(seen.videos)
     trained = set(seen.pictures)
-    set_aside = set(seen.set_aside)
+    validation = set(seen.set_aside)
     digests = {sample.path: digest(sample.path) for sample in samples}
     other_pictures = [sample for sample in samples if digests[sample.path] not in trained]
     other_videos = [sample for sample in other_pictures if sample.domain not in videos]
     for kept, caveat in (
-        ([sample for sample in other_videos if digests[sample.path] not in set_aside], None),
+        ([sample for sample in other_videos if digests[sample.path] not in validation], None),
         (other_videos, "These pictures chose a model's checkpoint and threshold, so its figures are a little high."),
         (other_pictures, "A model was trained on other frames of these videos. Expect less from it on new footage."),
     ):
@@ -83,7 +86,8 @@ def _unseen(samples: list[Sample], seen: TrainingProvenance, notes: list[str]) -
                 notes.append(
                     f"Left out, since training used them or their videos: {len(samples) - len(kept)} pictures."
                 )
-            notes.extend([caveat] if caveat else [])
+            if caveat:
+                notes.append(caveat)
             return kept
     raise CrabmapError(
         Code.DATASET_INVALID,

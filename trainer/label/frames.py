@@ -60,7 +60,8 @@ def pick_frames(sources: Sequence[Path], out: Path, count: int, progress: Progre
             for index, (time_s, bgr) in enumerate(islice(video.frames(), max(wanted, default=-1) + 1)):
                 if index in wanted:
                     # The name carries the domain through labelling tools, which drop domains.csv.
-                    domains[name := f"{domain}_frame{first + index:06d}.jpg"] = domain
+                    name = f"{domain}_frame{first + index:06d}.jpg"
+                    domains[name] = domain
                     write_image(scratch / "images" / name, bgr)
                 progress(f"Writing from video {number + 1}", time_s / video.duration_s)
         write_domains(scratch, domains)
@@ -103,7 +104,8 @@ def _candidates(number: int, video: _Footage, progress: Progress) -> list[_Candi
 
     frames = (measure(index, *frame) for index, frame in enumerate(video.frames()))
     windows = groupby(frames, lambda each: each.time_s // _WINDOW_S)
-    best = [each for _, window in windows if (each := max(window, key=lambda each: each.sharpness)).sharpness]
+    sharpest = [max(window, key=lambda each: each.sharpness) for _, window in windows]
+    best = [each for each in sharpest if each.sharpness]
     least = _LEAST_SHARPNESS * np.percentile([each.sharpness for each in best] or [0], 75)
     return [each for each in best if each.sharpness >= least]
 

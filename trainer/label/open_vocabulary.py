@@ -18,7 +18,10 @@ _NMS_IOU = 0.3
 
 
 class OpenVocabulary:
-    """From a raw BGR picture to its boxes. Class i is `classes[i]`, which must be English."""
+    """An OWL-ViT detector for classes that are given by name.
+
+    It takes a raw BGR picture and returns its boxes. Class i is `classes[i]`, which must be English.
+    """
 
     def __init__(self, name_or_folder: str, classes: list[str], confidence: float, side_px: int | None = None) -> None:
         """A `side_px` below the network's own is faster, and enough for things that fill the picture."""
@@ -31,10 +34,10 @@ class OpenVocabulary:
             tokenizer = AutoTokenizer.from_pretrained(name_or_folder)
         except (OSError, ValueError) as error:
             raise CrabmapError(
-                Code.OPTION_INVALID, f"could not load {name_or_folder}: {str(error).splitlines()[0]}"
+                Code.MODEL_INVALID, f"could not load {name_or_folder}: {str(error).splitlines()[0]}"
             ) from error
         if loading["missing_keys"]:  # else random weights would propose the boxes
-            raise CrabmapError(Code.OPTION_INVALID, f"{name_or_folder} is not an OWL-ViT detector")
+            raise CrabmapError(Code.MODEL_INVALID, f"{name_or_folder} is not an OWL-ViT detector")
         self._net = net.to(self._device).eval()
         self._side_px = side_px or net.config.vision_config.image_size
         prompts = [f"a photo of a {name}" for name in classes]

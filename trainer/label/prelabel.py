@@ -30,6 +30,8 @@ _BROWSER_SUFFIXES = (".jpg", ".jpeg", ".png")
 
 @dataclass(frozen=True)
 class Proposer:
+    """A model that proposes boxes for a person to correct."""
+
     name: str
     classes: list[str]
     threshold: float
@@ -38,7 +40,7 @@ class Proposer:
 
 
 def open_proposer(model: str | None, classes: list[str]) -> Proposer:
-    """From a crabmap model file, by default the starter, or from an OWL-ViT's name or folder."""
+    """Open a crabmap model file, by default the starter, or an OWL-ViT by its name or folder."""
     if model is None or not (Path(model).is_dir() or ("owlvit" in model.lower() and not model.endswith(".onnx"))):
         if classes:
             raise CrabmapError(Code.OPTION_INVALID, "a model file has its own classes; --class is for OWL-ViT")
@@ -64,29 +66,35 @@ def uncertainty(scores: np.ndarray, threshold: float) -> float:
 def prelabel(
     source: Path, out: Path, proposer: Proposer, confidence: float | None = None, progress: Progress = silent
 ) -> list[Proposal]:
-    """By default boxes are proposed from half the threshold, since deleting one is quicker than drawing one."""
+    """Write the pictures with proposed boxes, for CVAT and Label Studio.
+
+    By default boxes are proposed from half the threshold, since deleting one is quicker than drawing one.
+    """
     refuse_filled(out)
     paths = pictures_in(source) if source.is_dir() else []
     if not paths:
         raise CrabmapError(
-            Code.OPTION_INVALID, f"{source} is not a folder with pictures; `crabmap frames` makes one from videos"
+            Code.DATASET_INVALID, f"{source} is not a folder with pictures; `crabmap frames` makes one from videos"
         )
     confidence = proposer.threshold / 2 if confidence is None else confidence
     rows = []
     for path, domain in zip(paths, find_domains(source.absolute(), [p.absolute() for p in paths]), strict=True):
-        found = proposer.find(picture := read_image(path))
+        picture = read_image(path)
+        found = proposer.find(picture)
         doubt = uncertainty(found.scores, proposer.threshold)
         rows.append((doubt, path, domain, size_of(picture), found[found.scores >= confidence]))
         progress("Proposing", len(rows) / len(paths))
 
     proposals = []
     domains = {}
+    digits = max(4, len(str(len(rows))))
     with staged_folder(out) as scratch:
         (scratch / "images").mkdir()
         for rank, (doubt, path, domain, size_px, found) in enumerate(sorted(rows, key=lambda row: -row[0]), 1):
             # Labelling tools go through pictures by name, and differ over EXIF rotation.
             as_it_is = path.suffix.lower() in _BROWSER_SUFFIXES and read_header(path)[1] == 1
-            name = f"rank{rank:0{max(4, len(str(len(rows))))}d}_{own_stem(path)}{path.suffix if as_it_is else '.jpg'}"
+            suffix = path.suffix if as_it_is else ".jpg"
+            name = f"rank{rank:0{digits}d}_{own_stem(path)}{suffix}"
             if as_it_is:
                 shutil.copyfile(path, scratch / "images" / name)
             else:

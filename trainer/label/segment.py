@@ -15,7 +15,10 @@ _MEAN, _DEVIATION = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
 
 
 class Segmenter:
-    """SAM 2 on the box's surroundings alone, which need far fewer pixels than its own 1,024."""
+    """A SAM 2 network that finds the mask of what is in a box.
+
+    It is shown the box's surroundings alone, which need far fewer pixels than its own 1,024.
+    """
 
     def __init__(self, side_px: int = 384) -> None:
         logging.set_verbosity_error()

@@ -12,6 +12,8 @@ from trainer.data.formats.coco import MODEL_LABELLED
 
 @dataclass(frozen=True)
 class Proposal:
+    """One picture's proposed boxes, and how uncertain they are."""
+
     name: str
     size_px: tuple[int, int]
     found: Detections
@@ -26,7 +28,7 @@ class Proposal:
 
 
 def coco(proposals: list[Proposal], classes: list[str], model: str) -> dict[str, Any]:
-    """CVAT's "COCO 1.0". Ids start at 1, since it reads category 0 as no label."""
+    """Return the proposals as CVAT's "COCO 1.0". Ids start at 1, since it reads category 0 as no label."""
     boxes = [(image_id, *box) for image_id, each in enumerate(proposals, 1) for box in each.boxes()]
     return {
         "info": {"description": f"{MODEL_LABELLED} by {model}"},
@@ -45,7 +47,10 @@ def coco(proposals: list[Proposal], classes: list[str], model: str) -> dict[str,
 
 
 def label_studio_tasks(proposals: list[Proposal], classes: list[str], model: str, folder: str) -> list[dict[str, Any]]:
-    """As predictions and not annotations, so that it knows nobody has checked them. It counts in percent."""
+    """Return the proposals as Label Studio's tasks, which count in percent.
+
+    They are predictions and not annotations, so that it knows nobody has checked them.
+    """
 
     def regions(each: Proposal) -> Iterator[dict[str, Any]]:
         for number, (xywh, score, class_id) in enumerate(each.boxes()):

@@ -17,6 +17,8 @@ _YOLOV5S = (128, 256, 512)
 
 @dataclass(frozen=True)
 class Architecture:
+    """A network's backbone, neck and widths."""
+
     backbone: type[ShuffleNetV2 | Darknet53 | CspDarknet | MobileNetV3Small | LcNet]
     neck: type[PanNeck | FpnNeck]
     channels: Channels
@@ -46,6 +48,6 @@ def architecture_named(name: str) -> str:
         if name.strip().lower() in (each, short_name(each)):
             return each
     raise CrabmapError(
-        Code.MODEL_INVALID,
+        Code.OPTION_INVALID,
         f"there is no network named {name!r}; choose from {', '.join(map(short_name, ARCHITECTURES))}",
     )

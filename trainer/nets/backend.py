@@ -8,6 +8,8 @@ from trainer.nets.yolo import DecodedYolo, Yolo
 
 
 class TorchBackend:
+    """A back end that runs a PyTorch network."""
+
     name = "pytorch"
 
     def __init__(self, net: Yolo) -> None:

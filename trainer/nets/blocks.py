@@ -15,6 +15,8 @@ def conv(
 
 
 class Residual(nn.Sequential):
+    """A bottleneck of two convolutions, with a skip connection round it."""
+
     def __init__(self, channels: int, narrow: int) -> None:
         super().__init__(conv(channels, narrow), conv(narrow, channels, 3))
 
@@ -40,7 +42,7 @@ class C3(nn.Module):
 
 
 class SPPF(nn.Module):
-    """Spatial pyramid pooling: three 5×5 pools in a row see 5, 9 and 13 cells."""
+    """A spatial pyramid pooling block: three 5×5 pools in a row see 5, 9 and 13 cells."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -56,6 +58,8 @@ class SPPF(nn.Module):
 
 
 class SqueezeExcite(nn.Module):
+    """A squeeze-and-excitation block, which weighs each channel by the whole picture's features."""
+
     def __init__(self, channels: int, squeezed: int) -> None:
         super().__init__()
         self.conv_reduce = nn.Conv2d(channels, squeezed, 1)
@@ -77,5 +81,6 @@ class StagedBackbone(nn.Module):
     def forward(self, x: Tensor) -> Scales:
         features = []
         for stage in self.stages:
-            features.append(x := stage(x))
+            x = stage(x)
+            features.append(x)
         return features[-3], features[-2], features[-1]

@@ -6,6 +6,8 @@ from trainer.nets.blocks import C3, Residual, StagedBackbone, conv
 
 
 class Darknet53(StagedBackbone):
+    """YOLOv3's backbone."""
+
     channels = (256, 512, 1024)
 
     def __init__(self) -> None:
@@ -17,6 +19,8 @@ class Darknet53(StagedBackbone):
 
 
 class CspDarknet(StagedBackbone):
+    """YOLOv5s's backbone."""
+
     channels = (128, 256, 512)
 
     def __init__(self) -> None:

@@ -13,7 +13,6 @@ from torch import nn
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.files import write_bytes
 from edge.detect.model_file import FORMAT_VERSION, ModelFile, ModelInfo, with_info
 from trainer.nets.architectures import ARCHITECTURES
 from trainer.nets.yolo import DecodedYolo, Yolo
@@ -22,12 +21,8 @@ OPSET = 17  # old enough for the TensorRT versions that Jetsons ship with
 _LEAST_INT8_WEIGHTS = 100_000
 
 
-def export_model(net: Yolo, info: ModelInfo, path: Path) -> None:
-    write_bytes(path, as_model_file(net, info).content)
-
-
 def as_model_file(net: Yolo, info: ModelInfo) -> ModelFile:
-    """The detector alone, in memory, to be scored before it is written."""
+    """Export the detector alone, in memory, so that it can be scored before it is written."""
     info = info.model_copy(update={"format_version": FORMAT_VERSION, "verifier": None})
     model = _traced(DecodedYolo(copy.deepcopy(net).cpu()).eval(), info.input_size_px, "boxes")
     store_as_fp16(model.graph)
@@ -36,7 +31,10 @@ def as_model_file(net: Yolo, info: ModelInfo) -> ModelFile:
 
 
 def verifier_graph(net: nn.Module, crop_px: int) -> bytes:
-    """For `ModelFile.revised`. It is never trained further, so its weights need neither their names nor 16 bits."""
+    """Export a verifier's network for `ModelFile.revised`.
+
+    It is never trained further, so its weights need neither their names nor 16 bits.
+    """
     model = _traced(copy.deepcopy(net).cpu().eval(), (crop_px, crop_px), "features", fold=True)
     _store_matrices_as_int8(model.graph)
     store_as_fp16(model.graph)
@@ -100,7 +98,7 @@ def store_as_fp16(graph: onnx.GraphProto) -> None:
         narrow = numpy_helper.to_array(weight).astype(np.float16)
         if not np.isfinite(narrow).all():
             raise CrabmapError(
-                Code.MODEL_INVALID, f"the weights {weight.name} do not fit in FP16; training has diverged"
+                Code.TRAINING_FAILED, f"the weights {weight.name} do not fit in FP16; training has diverged"
             )
         weight.CopyFrom(numpy_helper.from_array(narrow, weight.name))
         widened[weight.name] = f"{weight.name}:fp32"

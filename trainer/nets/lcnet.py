@@ -9,14 +9,16 @@ _STAGES = ((32, (3,)), (64, (3, 3)), (128, (3, 3)), (256, (3, 5, 5, 5, 5, 5)), (
 
 
 def _separable(inputs: int, outputs: int, kernel: int, stride: int, excites: bool) -> nn.Sequential:
-    return nn.Sequential(
-        conv(inputs, inputs, kernel, stride, inputs, nn.Hardswish),
-        *([SqueezeExcite(inputs, inputs // 4)] if excites else []),
-        conv(inputs, outputs, activation=nn.Hardswish),
-    )
+    layers: list[nn.Module] = [conv(inputs, inputs, kernel, stride, inputs, nn.Hardswish)]
+    if excites:
+        layers.append(SqueezeExcite(inputs, inputs // 4))
+    layers.append(conv(inputs, outputs, activation=nn.Hardswish))
+    return nn.Sequential(*layers)
 
 
 class LcNet(StagedBackbone):
+    """The PP-LCNet ×1.0 backbone."""
+
     channels = (128, 256, 512)
 
     def __init__(self) -> None:

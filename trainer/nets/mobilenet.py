@@ -20,9 +20,9 @@ class _Block(nn.Sequential):
         super().__init__()
         wide, outputs, kernel, stride, squeezed = shape
         self._adds_input = stride == 1 and inputs == outputs
-        convolutions: dict[str, nn.Module] = (
-            {"conv_pw": nn.Conv2d(inputs, wide, 1, bias=False)} if wide > inputs else {}
-        )
+        convolutions: dict[str, nn.Module] = {}
+        if wide > inputs:
+            convolutions["conv_pw"] = nn.Conv2d(inputs, wide, 1, bias=False)
         convolutions["conv_dw"] = nn.Conv2d(wide, wide, kernel, stride, kernel // 2, groups=wide, bias=False)
         for number, (name, convolution) in enumerate(convolutions.items(), 1):
             self.add_module(name, convolution)
@@ -38,6 +38,8 @@ class _Block(nn.Sequential):
 
 
 class MobileNetV3Small(nn.Module):
+    """The MobileNetV3-small backbone."""
+
     channels = (24, 48, 96)
 
     def __init__(self) -> None:
@@ -47,7 +49,8 @@ class MobileNetV3Small(nn.Module):
         self.blocks = nn.ModuleList()
         width = 16
         for index, shapes in enumerate(_STAGES):
-            self.blocks.append(stage := nn.Sequential())
+            stage = nn.Sequential()
+            self.blocks.append(stage)
             for shape in shapes:
                 stage.append(_Block(width, shape, nn.ReLU() if index < 2 else nn.Hardswish()))
                 width = shape[1]
@@ -57,12 +60,13 @@ class MobileNetV3Small(nn.Module):
         x = nn.functional.hardswish(self.bn1(self.conv_stem(x)))
         features = []
         for stage in self.blocks:
-            features.append(x := stage(x))
+            x = stage(x)
+            features.append(x)
         return features[1], features[3], features[4]
 
 
 def pretrained_mobilenet() -> MobileNetV3Small:
-    """It downloads timm's ImageNet weights."""
+    """Download timm's ImageNet weights, and return the backbone with them."""
     from huggingface_hub import hf_hub_download
     from safetensors.torch import load_file
 

@@ -9,11 +9,12 @@ Channels = tuple[int, int, int]
 
 
 class PanNeck(nn.Module):
-    """YOLOv5's. It carries context down to the fine scale, and then detail back up to the coarse one."""
+    """YOLOv5's neck. It carries context down to the fine scale, and then detail back up to the coarse one."""
 
     def __init__(self, inputs: Channels, channels: Channels) -> None:
         super().__init__()
-        fine, middle, coarse = self.channels = channels
+        self.channels = channels
+        fine, middle, coarse = channels
         self.enlarge = nn.Upsample(scale_factor=2.0)
         self.top = nn.Sequential(SPPF(inputs[2], coarse), conv(coarse, middle))
         self.lateral = nn.Sequential(C3(middle + inputs[1], middle), conv(middle, fine))
@@ -31,7 +32,7 @@ class PanNeck(nn.Module):
         return fine, middle, self.coarse(torch.cat([self.shrink_middle(middle), top], 1))
 
 
-def _five(inputs: int, wide: int) -> nn.Sequential:
+def _five_convs(inputs: int, wide: int) -> nn.Sequential:
     half = wide // 2
     return nn.Sequential(
         conv(inputs, half), conv(half, wide, 3), conv(wide, half), conv(half, wide, 3), conv(wide, half)
@@ -39,16 +40,17 @@ def _five(inputs: int, wide: int) -> nn.Sequential:
 
 
 class FpnNeck(nn.Module):
-    """YOLOv3's. It only carries context down."""
+    """YOLOv3's neck. It only carries context down."""
 
     def __init__(self, inputs: Channels, channels: Channels) -> None:
         super().__init__()
-        fine, middle, coarse = self.channels = channels
-        self.top = _five(inputs[2], coarse)
+        self.channels = channels
+        fine, middle, coarse = channels
+        self.top = _five_convs(inputs[2], coarse)
         self.down_top = nn.Sequential(conv(coarse // 2, coarse // 4), nn.Upsample(scale_factor=2.0))
-        self.middle = _five(coarse // 4 + inputs[1], middle)
+        self.middle = _five_convs(coarse // 4 + inputs[1], middle)
         self.down_middle = nn.Sequential(conv(middle // 2, middle // 4), nn.Upsample(scale_factor=2.0))
-        self.fine = _five(middle // 4 + inputs[0], fine)
+        self.fine = _five_convs(middle // 4 + inputs[0], fine)
         self.widen = nn.ModuleList(conv(width // 2, width, 3) for width in channels)
 
     def forward(self, fine: Tensor, middle: Tensor, coarse: Tensor) -> Scales:

@@ -6,14 +6,17 @@ import torch
 
 
 def best_device() -> torch.device:
-    """Under torchrun, each process of a machine takes its own GPU."""
+    """Return a GPU if there is one, and else the CPU. Under torchrun, each process of a machine takes its own GPU."""
     if torch.cuda.is_available():
         return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
     return torch.device("cpu")
 
 
 def fast_type(device: torch.device) -> torch.dtype:
-    """bfloat16 only where the hardware has it: emulated, it is far slower than FP32."""
+    """Return the fastest type to train in.
+
+    It is bfloat16 only where the hardware has it: emulated, that is far slower than FP32.
+    """
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32

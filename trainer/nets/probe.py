@@ -25,7 +25,10 @@ class _Mixer(nn.Module):
 
 
 class AttentiveProbe(nn.Module):
-    """It finds the patches of the animal that a crop is centred on, and describes those apart from the rest."""
+    """A small trained network that reads a vision transformer's tokens of one crop.
+
+    It finds the patches of the animal that the crop is centred on, and describes those apart from the rest.
+    """
 
     fixed_count = 4 * TOKENS_SHAPE[1]
     """The first features owe nothing to training: the class token, and the mean patch of three fixed regions."""

@@ -26,7 +26,10 @@ def _depthwise(channels: int, stride: int) -> list[nn.Module]:
 
 
 class ShuffleUnit(nn.Module):
-    """With stride 1, half the channels pass untouched. With stride 2, both branches see them all."""
+    """A ShuffleNetV2 block.
+
+    With stride 1, half the channels pass untouched. With stride 2, both branches see them all.
+    """
 
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__()
@@ -70,6 +73,8 @@ def _edge_filters() -> Tensor:
 
 
 class ShuffleNetV2(nn.Module):
+    """The ShuffleNetV2 ×0.5 backbone, with fixed edge filters as its first convolution."""
+
     channels = (48, 96, 192)
 
     def __init__(self) -> None:

@@ -16,7 +16,10 @@ TOKENS_SHAPE = (1 + GRID_SIDE * GRID_SIDE, _WIDTH)
 
 
 def standardised(crops: Tensor) -> Tensor:
-    """Each by its own mean colour and contrast, which takes out a veil, a cast and the lamp's strength."""
+    """Standardise each crop by its own mean colour and contrast.
+
+    That takes out a veil, a cast and the lamp's strength.
+    """
     centred = crops - crops.mean((2, 3), keepdim=True)
     return centred / ((centred * centred).mean((1, 2, 3), keepdim=True).sqrt() + 0.01)
 
@@ -42,7 +45,7 @@ class _Block(nn.Module):
 
 
 class CropViT(nn.Module):
-    """From RGB crops to their class token and patch tokens, each normalised."""
+    """A vision transformer that turns RGB crops into their class token and patch tokens, each normalised."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -57,7 +60,10 @@ class CropViT(nn.Module):
 
 
 def pretrained_vit() -> CropViT:
-    """It downloads the weights. Each block's layer scale is folded into the layer before it."""
+    """Download DINOv2's weights, and return the network with them.
+
+    Each block's layer scale is folded into the layer before it.
+    """
     from huggingface_hub import hf_hub_download
     from safetensors.torch import load_file
 

@@ -11,6 +11,8 @@ ANCHORS_PER_CELL = 3
 
 
 class Yolo(nn.Module):
+    """A one-stage anchor-based detector, as it is trained."""
+
     anchors_px: Tensor
 
     def __init__(self, anchors_px: Tensor, class_count: int, architecture: str = FULL) -> None:
@@ -41,7 +43,10 @@ class Yolo(nn.Module):
 
 
 def decode_xyxy(logits: Tensor, cells_xy: Tensor, anchors_px: Tensor, stride_px: int) -> Tensor:
-    """A centre may lie half a cell outside its own, and a side may be up to four times its anchor's."""
+    """Turn logits into boxes.
+
+    A centre may lie half a cell outside its own, and a side may be up to four times its anchor's.
+    """
     unit = logits[..., :4].sigmoid() * 2
     centres = (unit[..., :2] - 0.5 + cells_xy) * stride_px
     halves = unit[..., 2:] * unit[..., 2:] * anchors_px / 2

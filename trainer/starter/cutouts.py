@@ -35,7 +35,7 @@ def drawn_cutouts(
 
 
 def segmented_cutouts(samples: list[Sample], folder: Path, progress: Progress) -> list[FileCutout]:
-    """What is in each box, cut out by SAM 2, where the result looks like the whole of it."""
+    """Cut out what is in each box with SAM 2, and keep the results that look whole."""
     from trainer.label.segment import Segmenter
 
     segmenter = cache(Segmenter)
@@ -47,15 +47,21 @@ def segmented_cutouts(samples: list[Sample], folder: Path, progress: Progress) -
             if not path.exists() and not refusal.exists():
                 bgr = read_image(sample.path)
                 xyxy = np.multiply(label.xyxy, size_of(bgr) * 2)
-                bgra = _whole(bgr, xyxy, *segmenter()(bgr, xyxy), label.class_id != DECOY)
-                write_bytes(refusal if bgra is None else path, b"" if bgra is None else encode(bgra, ".png"))
+                alpha, quality = segmenter()(bgr, xyxy)
+                bgra = _cutout_if_whole(bgr, xyxy, alpha, quality, has_legs=label.class_id != DECOY)
+                if bgra is None:
+                    write_bytes(refusal, b"")
+                else:
+                    write_bytes(path, encode(bgra, ".png"))
             if path.exists():
                 cutouts.append(FileCutout(path, label.class_id))
         progress("Cutting out", count / len(samples))
     return cutouts
 
 
-def _whole(bgr: np.ndarray, xyxy: np.ndarray, alpha: np.ndarray, quality: float, has_legs: bool) -> np.ndarray | None:
+def _cutout_if_whole(
+    bgr: np.ndarray, xyxy: np.ndarray, alpha: np.ndarray, quality: float, has_legs: bool
+) -> np.ndarray | None:
     count, parts, stats, _ = cv2.connectedComponentsWithStats((alpha > 127).astype(np.uint8))
     if count < 2 or quality < _LEAST_QUALITY:
         return None

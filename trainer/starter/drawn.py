@@ -52,7 +52,7 @@ _Part = _Limb | _Lump
 
 
 def drawn_crab(rng: np.random.Generator) -> np.ndarray:
-    """BGRA."""
+    """Draw a random crab, as BGRA."""
     squat = rng.random() < 0.15
     length = rng.uniform(1.2, 1.7) if squat else rng.uniform(0.68, 1.15)
     reach = float(np.exp(rng.uniform(np.log(0.9), np.log(2.7))))
@@ -62,7 +62,7 @@ def drawn_crab(rng: np.random.Generator) -> np.ndarray:
 
 
 def drawn_other(rng: np.random.Generator) -> np.ndarray:
-    """A starfish, brittle star, urchin, fish, shrimp, branch or stone, as BGRA."""
+    """Draw a random starfish, brittle star, urchin, fish, shrimp, branch or stone, as BGRA."""
     kind = rng.choice(["star", "brittle", "urchin", "fish", "shrimp", "branch", "stone"])
     origin = np.zeros(3)
     parts = list[_Part]()

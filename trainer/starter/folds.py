@@ -13,6 +13,6 @@ def folds_of(samples: list[Sample]) -> dict[str, int]:
 
 
 def held_out(samples: list[Sample]) -> tuple[list[Sample], list[Sample]]:
-    """Those that a detector learns from, and the first fold, which shows how it does on scenes that are new to it."""
+    """Split into the pictures that a detector learns from and the first fold, whose scenes are then new to it."""
     folds = folds_of(samples)
     return [s for s in samples if folds[s.domain]], [s for s in samples if not folds[s.domain]]

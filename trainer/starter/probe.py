@@ -1,4 +1,4 @@
-"""Teaching the verifier's probe and its last layer together, on DINOv2's tokens."""
+"""Training the verifier's probe and its last layer together, on DINOv2's tokens."""
 
 from dataclasses import dataclass
 
@@ -25,7 +25,7 @@ _LEAST_IOU_TO_BOX = 0.2
 
 @dataclass(frozen=True)
 class ProbeCrops:
-    """Examined boxes, a row for each."""
+    """The probe's training examples, with a row for each proposed box."""
 
     tokens: list[Tensor]
     on_a_crab: Tensor
@@ -36,23 +36,23 @@ class ProbeCrops:
     weights: Tensor
 
     @classmethod
-    def of(cls, taught: list[VerifierPicture]) -> "ProbeCrops":
-        examined = [each.examined for each in taught]
-        true_xyxy, overlaps = map(np.concatenate, zip(*(each.nearest() for each in examined), strict=True))
-        xyxy = np.concatenate([each.boxes.xyxy for each in examined])
+    def of(cls, pictures: list[VerifierPicture]) -> "ProbeCrops":
+        proposals = [each.proposals for each in pictures]
+        true_xyxy, overlaps = map(np.concatenate, zip(*(each.nearest() for each in proposals), strict=True))
+        xyxy = np.concatenate([each.boxes.xyxy for each in proposals])
         middles_px = np.tile(xyxy[:, :2] + xyxy[:, 2:], 2) / 2
         spans_px = CONTEXT * (xyxy[:, 2:] - xyxy[:, :2]).max(axis=1, keepdims=True)
         return cls(
-            [row for each in examined for row in torch.from_numpy(each.features)],
+            [row for each in proposals for row in torch.from_numpy(each.features)],
             torch.tensor(on_an_animal(overlaps), dtype=torch.float32),
             torch.tensor((true_xyxy - middles_px) / spans_px, dtype=torch.float32),
             torch.tensor(overlaps >= _LEAST_IOU_TO_BOX),
-            torch.cat([torch.full((len(each.examined.boxes),), each.lesson.weights[0]) for each in taught]),
+            torch.cat([torch.full((len(each.proposals.boxes),), each.source.weights[0]) for each in pictures]),
         )
 
 
 def train_probe(crops: ProbeCrops, steps: int, progress: Progress = silent) -> tuple[AttentiveProbe, LastLayer]:
-    """The layer has no box weights yet, and is not calibrated."""
+    """Train the probe with a last layer, which has no box weights yet and is not calibrated."""
     torch.manual_seed(0)
     probe = AttentiveProbe()
     last = nn.Linear(AttentiveProbe.feature_count, 1)
@@ -61,7 +61,8 @@ def train_probe(crops: ProbeCrops, steps: int, progress: Progress = silent) -> t
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, [_RATE, _RATE / 4], total_steps=steps, pct_start=0.1)
     for step in range(steps):
         rows = torch.multinomial(crops.weights, _BATCH, replacement=True)
-        tokens, true_xyxy = turned(torch.stack([crops.tokens[row] for row in rows.tolist()]), crops.true_xyxy[rows])
+        tokens = torch.stack([crops.tokens[row] for row in rows.tolist()])
+        tokens, true_xyxy = random_flip(tokens, crops.true_xyxy[rows])
         features, in_box, box = probe.read(tokens.float())
         on_a_crab = crops.on_a_crab[rows]
         boxed = crops.boxed[rows, None]
@@ -73,18 +74,18 @@ def train_probe(crops: ProbeCrops, steps: int, progress: Progress = silent) -> t
         loss.backward()
         optimizer.step()
         schedule.step()
-        progress("Teaching the probe", (step + 1) / steps)
+        progress("Training the probe", (step + 1) / steps)
     return probe.eval(), LastLayer(weights=last.weight[0].tolist(), bias=last.bias.item())
 
 
-def turned(tokens: Tensor, xyxy: Tensor) -> tuple[Tensor, Tensor]:
-    """The grid of patches is mirrored and transposed at random, which is far cheaper than turning the crop."""
+def random_flip(tokens: Tensor, xyxy: Tensor) -> tuple[Tensor, Tensor]:
+    """Mirror and transpose the grid of patches at random, which is far cheaper than turning the crop."""
     order = torch.arange(GRID_SIDE * GRID_SIDE).reshape(GRID_SIDE, GRID_SIDE)
-    mirrored, upended, transposed = (torch.rand(3) < 0.5).tolist()
-    if mirrored:
+    flip_x, flip_y, transposed = (torch.rand(3) < 0.5).tolist()
+    if flip_x:
         order = order.flip(1)
         xyxy = xyxy[:, [2, 1, 0, 3]] * torch.tensor([-1, 1, -1, 1])
-    if upended:
+    if flip_y:
         order = order.flip(0)
         xyxy = xyxy[:, [0, 3, 2, 1]] * torch.tensor([1, -1, 1, -1])
     if transposed:

@@ -16,13 +16,14 @@ from trainer.data.provenance import TrainingProvenance
 from trainer.data.samples import Sample
 from trainer.evaluate.matching import LEAST_CONFIDENCE
 from trainer.evaluate.scores import DetectionMetrics
+from trainer.fingerprint import stable_repr
 from trainer.nets.architectures import FULL, SLIM
 from trainer.nets.export import as_model_file, load_network
 from trainer.nets.yolo import Yolo
 from trainer.starter.folds import held_out
 from trainer.starter.simulated import simulated_samples
 from trainer.starter.sources import FIRST_THRESHOLD_SEED, FRAMES_PER_POND, StarterData, StarterDataSettings, gather
-from trainer.starter.verifier import gather_taught, with_fitted_verifier
+from trainer.starter.verifier import gather_pictures, with_fitted_verifier
 from trainer.train.checkpoint import Checkpoint
 from trainer.train.distributed import ProcessGroup
 from trainer.train.imitate import student_of
@@ -38,6 +39,8 @@ _LEAST_PRECISION = 0.98
 
 @dataclass(frozen=True)
 class TrainingStage:
+    """One stage of a starter's training."""
+
     name: str
     recipe: Recipe
     imitates: bool = False
@@ -48,6 +51,8 @@ class TrainingStage:
 
 @dataclass(frozen=True)
 class StarterPlan:
+    """The stages, data and architecture that one starter is built from."""
+
     name: str
     stages: tuple[TrainingStage, ...]
     ingredients: StarterDataSettings = StarterDataSettings()  # noqa: RUF009
@@ -90,38 +95,44 @@ def build_starter(
     """Train and write a model into `work`. Run it again after an interruption."""
     path = work / f"{plan.name}.onnx"
     used = held_out(underwater)[0]
-    materials = group.leader_first(lambda: gather(used, public, plan.ingredients, work, progress))
-    net = unaware = load_network(init) if init else None
+    data = group.leader_first(lambda: gather(used, public, plan.ingredients, work, progress))
+    net = load_network(init) if init else None
+    holdout_net = net
+    run = stable_repr((plan, init and init.sha256))
     for stage in plan.stages:
         frames = underwater if stage.every_scene else used
-        own = group.leader_first(partial(gather, frames, public, plan.ingredients, work, progress))
-        mix = own.mix(plan.ingredients.enhancement, work)
-        net = _run_stage(stage, net, plan.architecture, mix, repr((plan, init and init.sha256)), work, group, progress)
-        unaware = unaware if stage.every_scene else copy.deepcopy(net)
-    if group.leads:
-        assert net and unaware
-        model = finished(plan, init, net, unaware, materials, mix, underwater, work, progress)
+        stage_data = group.leader_first(partial(gather, frames, public, plan.ingredients, work, progress))
+        mix = stage_data.mix(plan.ingredients.enhancement, work)
+        net = _run_stage(stage, net, plan.architecture, mix, run, work, group, progress)
+        if not stage.every_scene:
+            holdout_net = copy.deepcopy(net)
+    if group.is_leader:
+        assert net and holdout_net
+        model = _export(plan, init, net, holdout_net, data, mix, underwater, work, progress)
         write_bytes(path, model.content)
     return path
 
 
-def finished(
+def _export(
     plan: StarterPlan,
     init: ModelFile | None,
     net: Yolo,
-    unaware: Yolo,
-    materials: StarterData,
+    holdout_net: Yolo,
+    data: StarterData,
     mix: TileMix,
     underwater: list[Sample],
     work: Path,
     progress: Progress,
 ) -> ModelFile:
-    """`unaware` is `net` as it was before it saw the scenes that were held out, as `materials` are without them."""
+    """Give the trained network its threshold, its INT8 ranges and its verifier.
+
+    `holdout_net` is `net` as it was before it saw the scenes that were held out. `data` is without them too.
+    """
     seeds = range(FIRST_THRESHOLD_SEED, FIRST_THRESHOLD_SEED + max(1, plan.ingredients.ponds // 8))
     ponds = simulated_samples(seeds, FRAMES_PER_POND, work / "frames", False, progress)
-    info = _described(plan, net, mix)
+    info = _model_info(plan, net, mix)
     info.threshold = _threshold(DetectionMetrics(match_network(net, ponds, mix.prepared)))
-    seen = TrainingProvenance.of([*underwater, *materials.bottoms, *materials.photographs], [])
+    seen = TrainingProvenance.of([*underwater, *data.bottoms, *data.photographs], [])
     # The other data sets' scenes have names such as scene_001, which a user's own could have too.
     seen.videos = sorted({sample.domain for sample in underwater if not sample.domain.startswith("scene_")})
     info.trained_on["seen"] = (seen | TrainingProvenance.by(init) if init else seen).model_dump()
@@ -130,8 +141,8 @@ def finished(
     model = as_model_file(net, info)
     if not plan.verified:
         return model
-    taught = gather_taught(as_model_file(unaware, info), materials, underwater, work, progress)
-    return with_fitted_verifier(model, taught, progress)
+    pictures = gather_pictures(as_model_file(holdout_net, info), data, underwater, work, progress)
+    return with_fitted_verifier(model, pictures, progress)
 
 
 def _run_stage(
@@ -144,7 +155,7 @@ def _run_stage(
     group: ProcessGroup,
     progress: Progress,
 ) -> Yolo:
-    """A finished stage is read back from its checkpoint. The team's processes share the stage's batch."""
+    """A finished stage is read back from its checkpoint. The group's processes share the stage's batch."""
     teacher = net if stage.imitates else None
     net = student_of(teacher, 1, stage.recipe.seed) if teacher else net
     tiles = min(500, 10 * (stage.recipe.steps or 0))
@@ -154,11 +165,11 @@ def _run_stage(
     recipe = replace(stage.recipe, small_tiles=max(1, stage.recipe.small_tiles // group.size), checkpoint_s=60)
     sizes = [(source.name, len(source.samples)) for source in mix.sources]
     checkpoint = Checkpoint(work / "stages" / f"{stage.name}.pt", repr((run, sizes)))
-    shown = (lambda _, done: progress(f"Training {stage.name}", done)) if group.leads else silent
+    shown = (lambda _, done: progress(f"Training {stage.name}", done)) if group.is_leader else silent
     return fit(net.train(), mix, recipe, None, checkpoint, group, time.monotonic(), progress=shown, imitated=teacher)[0]
 
 
-def _described(plan: StarterPlan, net: Yolo, mix: TileMix) -> ModelInfo:
+def _model_info(plan: StarterPlan, net: Yolo, mix: TileMix) -> ModelInfo:
     return ModelInfo(
         architecture=net.architecture,
         classes=["crab"],

@@ -12,8 +12,8 @@ from edge.detect.detections import box_areas, box_overlaps
 from edge.media.images import encode, read_image
 from edge.media.letterbox import size_of
 from pondsim.water import Water, photograph
-from trainer.data.augment import random_turn, weighted_choice
-from trainer.data.paste import DECOY, Cutouts, lay, posed
+from trainer.data.augment import random_rotation, weighted_choice
+from trainer.data.paste import DECOY, Cutouts, blend_cutout, pose_cutout
 from trainer.data.prepare import PreparedCache, as_reflectance
 from trainer.data.samples import Label, Sample
 
@@ -34,7 +34,10 @@ def composed_samples(
     progress: Progress,
     seed: int = 11,
 ) -> list[Sample]:
-    """Each list of `bottoms` is drawn from as often. A scene belongs to its bottom's domain. `folder` keeps them."""
+    """Compose labelled scenes, and keep them in `folder`.
+
+    Each list of `bottoms` is drawn from equally often. A scene belongs to its bottom's domain.
+    """
     samples = []
     for index in range(count):
         rng = np.random.default_rng([seed, index])
@@ -55,7 +58,7 @@ def composed_samples(
 def compose(
     bottom: np.ndarray, cutouts: list[Cutouts], raw: PreparedCache, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A frame, and its crabs' boxes in pixels."""
+    """Return a frame with cut-outs pasted on this bottom, and its crabs' boxes in pixels."""
     frame = _framed(bottom, rng)
     taken = np.empty((0, 4))
     crabs = []
@@ -64,7 +67,9 @@ def compose(
     for _ in range(int(np.clip(800 / usual_px, 3, 10))):
         kind = weighted_choice(cutouts, rng)
         item = kind.items[int(rng.integers(len(kind.items)))]
-        sprite = posed(item.bgra(raw), min(usual_px * rng.lognormal(0, 0.3), _SIDES_PX[1]), random_turn(True, rng))
+        sprite = pose_cutout(
+            item.bgra(raw), min(usual_px * rng.lognormal(0, 0.3), _SIDES_PX[1]), random_rotation(True, rng)
+        )
         sprite[..., :3] *= np.exp(rng.normal(0, 0.12, 3))
         corner_px = (rng.uniform(0.03, 0.97, 2) * SIZE_PX - np.divide(size_of(sprite), 2)).astype(int)
         whole = np.array([[*corner_px, *(corner_px + size_of(sprite))]], float)
@@ -74,20 +79,24 @@ def compose(
             continue
         if rng.random() < _BURIED_SHARE:
             sprite *= _unburied(size_of(sprite), rng)[..., None]
-        if lay(frame, sprite, corner_px, rng, (0.45, 1.3)):
+        if blend_cutout(frame, sprite, corner_px, rng, (0.45, 1.3)):
             taken = np.vstack([taken, box])
             crabs.append(item.class_id != DECOY)
     if rng.random() < _WEEDY_SHARE:
         _grow_weed(frame, usual_px, rng)
-    return in_pond_water(frame, rng) if rng.random() < _MURKY_SHARE else frame, taken[np.array(crabs, bool)]
+    if rng.random() < _MURKY_SHARE:
+        frame = in_pond_water(frame, rng)
+    return frame, taken[np.array(crabs, bool)]
 
 
 def pond_water(height_m: float, rng: np.random.Generator) -> Water:
-    """From clear to so murky that a seventh of the bottom's light gets through."""
+    """Return a random water, from clear to so murky that a seventh of the bottom's light gets through."""
     water = replace(Water.random(rng), scattering_per_m=rng.uniform(0.4, 1.4) ** 2 / height_m)
     if rng.random() < 0.35:
         water = replace(water, lamps=2, ambient=rng.uniform(0.04, 0.3))
-    return replace(water, particles=int(rng.integers(10, 120))) if rng.random() < 0.35 else water
+    if rng.random() < 0.35:
+        water = replace(water, particles=int(rng.integers(10, 120)))
+    return water
 
 
 def in_pond_water(bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:

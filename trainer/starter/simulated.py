@@ -27,7 +27,7 @@ _FILMED_FRAMES = 30
 def simulated_samples(
     seeds: Sequence[int], frames_per_pond: int, folder: Path, crowded: bool = True, progress: Progress = silent
 ) -> list[Sample]:
-    """One pond per seed, with new water in every frame. Frames already in `folder` are kept.
+    """Render labelled frames of one pond per seed, with new water in every frame. Frames already in `folder` are kept.
 
     A third are filmed from close up. Crowded ponds suit training, since a tile teaches by its crabs and
     look-alikes. A threshold needs ordinary ones.
@@ -86,7 +86,8 @@ def filmed_samples(seeds: Sequence[int], folder: Path, crabs: bool = True, progr
                     write(renderer.frame(camera, time_s))
         for index, (time_s, (_, bgr)) in enumerate(zip(times_s, Video(video).frames(), strict=True)):
             if index % 2:
-                write_bytes(path := folder / f"pond{seed}_{index:03d}.png", encode(bgr, ".png"))
+                path = folder / f"pond{seed}_{index:03d}.png"
+                write_bytes(path, encode(bgr, ".png"))
                 samples.append(_labelled(path, trip, camera, time_s))
         progress("Filming", count / len(seeds))
     return samples

@@ -34,6 +34,8 @@ _PASTED_SIDES_PX = (32, 560)
 
 @dataclass(frozen=True)
 class StarterDataSettings:
+    """The settings of a starter's training data."""
+
     enhancement: str = "two-step"
     ponds: int = 100
     """How many are simulated. The drawings and the composed scenes grow with it."""
@@ -43,7 +45,7 @@ class StarterDataSettings:
 
 @dataclass(frozen=True)
 class StarterData:
-    """Labelled frames by kind, and the cut-outs to paste on them."""
+    """A starter's labelled frames by kind, and the cut-outs to paste on them."""
 
     underwater: list[Sample]
     bottoms: list[Sample]
@@ -53,7 +55,8 @@ class StarterData:
     cutouts: list[Cutouts]
 
     def mix(self, enhancement: str, work: Path) -> TileMix:
-        crabs, empty = ([s for s in self.underwater if bool(s.labels) == has] for has in (True, False))
+        crabs = [sample for sample in self.underwater if sample.labels]
+        empty = [sample for sample in self.underwater if not sample.labels]
         sources = [
             TileSource("real frames with crabs", crabs, 0.17, scales=(0.45, 1.9), waters=4, pastes=0.4),
             TileSource("real frames without crabs", empty, 0.21, scales=(0.6, 1.6), waters=1, pastes=1.8),
@@ -80,12 +83,15 @@ def real_frames(paths: list[Path]) -> list[Sample]:
 def gather(
     underwater: list[Sample],
     public: Path | None,
-    ingredients: StarterDataSettings,
+    settings: StarterDataSettings,
     work: Path,
     progress: Progress = silent,
 ) -> StarterData:
-    """`underwater` are real frames, with and without crabs. `public` holds the other public data sets."""
-    ponds = ingredients.ponds
+    """Read, render and compose a starter's training data.
+
+    `underwater` are real frames, with and without crabs. `public` holds the other public data sets.
+    """
+    ponds = settings.ponds
     empty = [sample for sample in underwater if not sample.labels]
     seeds = range(FIRST_TRAINING_SEED, FIRST_TRAINING_SEED + ponds)
     simulated = simulated_samples(seeds, FRAMES_PER_POND, work / "frames", progress=progress)
@@ -99,7 +105,7 @@ def gather(
     photographs: list[Sample] = []
     if public:
         bottoms = [_train(public / "bottom-silt"), _train(public / "weed")]
-        if ingredients.other_animals:
+        if settings.other_animals:
             names = ("prawn-ponds", "urchins-voc", "green-water")
             bottoms.append([each.as_background() for name in names for each in _train(public / name)[::3]])
         photographs, photographed = _photographs(public, work, progress)
@@ -116,12 +122,16 @@ def gather(
     cutouts += underwater_cutouts(underwater, bool(public), work, progress)
     pasted = [replace(each, sides_px=_PASTED_SIDES_PX, cast=0.1, reliefs=(0.6, 1.7)) for each in cutouts if each.items]
     # The silt and the weed are few, and are what a pond looks like.
-    balanced = [each for kind in bottoms if kind for each in kind * max(1, max(map(len, bottoms)) // len(kind) // 2)]
+    largest = max(map(len, bottoms))
+    balanced = []
+    for kind in bottoms:
+        if kind:
+            balanced += kind * max(1, largest // len(kind) // 2)
     return StarterData(underwater, balanced, photographs, scenes, simulated, pasted)
 
 
 def underwater_cutouts(frames: list[Sample], segment: bool, work: Path, progress: Progress) -> list[Cutouts]:
-    """With `segment`, SAM 2 is downloaded to cut out the crabs that have only a box."""
+    """Cut out the crabs of real frames. With `segment`, SAM 2 is downloaded for those that have only a box."""
     cutouts = [Cutouts("underwater crabs, by their masks", masked_cutouts(frames), 0.07)]
     if segment:
         boxed = [sample for sample in frames if sample.labels and not sample.labels[0].outline]

@@ -37,7 +37,8 @@ def best_boxes(
     for count, sample in enumerate(samples, 1):
         kept = folder / f"{sample.path.name}.json"
         if not kept.exists():
-            found = finder()(picture := read_image(sample.path))
+            picture = read_image(sample.path)
+            found = finder()(picture)
             write_text(kept, json.dumps(np.column_stack([found.xyxy / (size_of(picture) * 2), found.scores]).tolist()))
         for left, top, right, bottom, _ in json.loads(kept.read_text())[:1]:
             boxed.append(replace(sample, labels=[Label(class_id, (left, top, right, bottom))], model_labelled=True))

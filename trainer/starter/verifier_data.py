@@ -38,7 +38,7 @@ _FIRST_FILMED_SEED = 3_000_000
 
 @dataclass(frozen=True)
 class VerifierSource:
-    """Pictures of one kind, which of their proposals are looked at, and what each counts for."""
+    """A source of the verifier's training pictures, with the rule for choosing their proposals and their weights."""
 
     name: str
     samples: list[Sample]
@@ -57,7 +57,7 @@ class VerifierSource:
     """How many times as many crabs it has, for its clutter, as a usual pond."""
 
     def chosen(self, boxes: Detections, true_xyxy: np.ndarray, rng: np.random.Generator) -> Detections:
-        """Each crab's strongest box, now and then another, and the strays."""
+        """Choose the boxes to train on: each crab's strongest, now and then another, and the strays."""
         if self.most_strays is None:
             return boxes
         overlaps = box_iou(true_xyxy, boxes.xyxy)
@@ -77,87 +77,97 @@ class VerifierSource:
 
 @dataclass(frozen=True)
 class VerifierPicture:
-    """One picture of a lesson."""
+    """One training picture's proposals, with the source that it came from."""
 
-    examined: ScoredProposals
-    lesson: VerifierSource
+    proposals: ScoredProposals
+    source: VerifierSource
 
     @property
     def fold(self) -> int | None:
         """A composed scene goes with its bottom, and a varied picture with its original. Others have none."""
-        return self.lesson.folds.get(self.examined.sample.domain)
+        return self.source.folds.get(self.proposals.sample.domain)
 
 
-def lessons_of(
-    materials: StarterData, underwater: list[Sample], work: Path, progress: Progress
+def verifier_sources(
+    data: StarterData, underwater: list[Sample], work: Path, progress: Progress
 ) -> list[VerifierSource]:
-    """The first is the real pictures, whole, so that it can be scored."""
-    crabs, empty = ([s for s in underwater if bool(s.labels) == has] for has in (True, False))
-    bottoms = list({each.path: each for each in materials.bottoms}.values())
-    seeds = range(_FIRST_FILMED_SEED, _FIRST_FILMED_SEED + max(1, len(materials.simulated) // 60))
-    photographs = [*materials.photographs, *varied(materials.photographs, 1, work / "varied")]
+    """Return every source of training pictures. The first is the real pictures, whole, so that it can be scored."""
+    crabs = [sample for sample in underwater if sample.labels]
+    empty = [sample for sample in underwater if not sample.labels]
+    bottoms = list({each.path: each for each in data.bottoms}.values())
+    seeds = range(_FIRST_FILMED_SEED, _FIRST_FILMED_SEED + max(1, len(data.simulated) // 60))
+    photographs = [*data.photographs, *augmented_variants(data.photographs, 1, work / "varied")]
     filmed = filmed_samples(seeds, work / "filmed", progress=progress)
     littered = filmed_samples(range(seeds.stop, seeds.stop + len(seeds)), work / "filmed", False, progress)
-    elsewhere = moved(materials, underwater, bottoms, work, progress)
-    lesson = partial(VerifierSource, folds=folds_of(underwater) | {f"pond{seed}": seed % FOLDS for seed in seeds})
+    elsewhere = _crabs_on_other_bottoms(data, underwater, bottoms, work, progress)
+    source = partial(VerifierSource, folds=folds_of(underwater) | {f"pond{seed}": seed % FOLDS for seed in seeds})
     return [
-        lesson("underwater", underwater, most_crops=6000, most_strays=None, calibrates=True),
-        lesson("crabs, moved", elsewhere, most_crops=3000, weights=(0.5, 0.3), calibrates=True, crowding=3),
-        lesson("filmed", filmed, most_crops=3300, weights=(0.35, 0.2), most_strays=3, calibrates=True, crowding=3),
-        lesson(
+        source("underwater", underwater, most_crops=6000, most_strays=None, calibrates=True),
+        source("crabs, moved", elsewhere, most_crops=3000, weights=(0.5, 0.3), calibrates=True, crowding=3),
+        source("filmed", filmed, most_crops=3300, weights=(0.35, 0.2), most_strays=3, calibrates=True, crowding=3),
+        source(
             "crabs, varied",
-            list(varied(crabs, _VARIANTS, work / "varied")),
+            list(augmented_variants(crabs, _VARIANTS, work / "varied")),
             most_crops=4500,
             weights=(0.7, 0.5),
             least_stray_score=0.3,
             every_crab=True,
         ),
-        lesson("litter", littered, most_crops=1500, most_strays=3, least_stray_score=0.3),
-        lesson("scenes", materials.scenes, most_crops=5500, weights=(0.3, 0.15), most_strays=2),
-        lesson("bottoms", [*bottoms, *varied(bottoms, 1, work / "varied")], most_crops=2000, most_strays=2),
-        lesson("no crabs, varied", list(varied(empty, 3, work / "varied")), most_crops=2200, least_stray_score=0.15),
-        lesson("photographs", photographs, most_crops=1100, every_crab=True),
-        lesson("pondsim", materials.simulated, most_crops=1800, weights=(0.2, 0.1), most_strays=2),
+        source("litter", littered, most_crops=1500, most_strays=3, least_stray_score=0.3),
+        source("scenes", data.scenes, most_crops=5500, weights=(0.3, 0.15), most_strays=2),
+        source("bottoms", [*bottoms, *augmented_variants(bottoms, 1, work / "varied")], most_crops=2000, most_strays=2),
+        source(
+            "no crabs, varied",
+            list(augmented_variants(empty, 3, work / "varied")),
+            most_crops=2200,
+            least_stray_score=0.15,
+        ),
+        source("photographs", photographs, most_crops=1100, every_crab=True),
+        source("pondsim", data.simulated, most_crops=1800, weights=(0.2, 0.1), most_strays=2),
     ]
 
 
 def with_tokens(
-    detector: Detector, vit: Backend, lesson: VerifierSource, work: Path, progress: Progress
+    detector: Detector, vit: Backend, source: VerifierSource, work: Path, progress: Progress
 ) -> list[VerifierPicture]:
-    """Each box's features are DINOv2's tokens. They take a tenth of a second and 110 kB, and are kept in `work`."""
-    path = work / "lessons" / f"{lesson.name}.pickle"
+    """Propose boxes in a source's pictures, with DINOv2's tokens as each box's features.
+
+    A box's tokens take a tenth of a second and 110 kB, and are kept in `work`.
+    """
+    path = work / "tokens" / f"{source.name}.pickle"
     if path.exists():
         return list(pickle.loads(path.read_bytes()))
     rng = np.random.default_rng(0)
-    examined = []
+    proposals = []
     crops = 0
-    for index in rng.permutation(len(lesson.samples)):
-        sample = lesson.samples[index]
+    for index in rng.permutation(len(source.samples)):
+        sample = source.samples[index]
         bgr = read_image(sample.path)
         boxes = shortlisted(detector.stream()(bgr), _LIKELY_SCORE)
-        boxes = lesson.chosen(boxes, sample.xyxy * (size_of(bgr) * 2), rng)
+        boxes = source.chosen(boxes, sample.xyxy * (size_of(bgr) * 2), rng)
         tokens = [vit.infer(square_crop(bgr, xyxy, CROP_PX, CONTEXT)[None]) for xyxy in boxes.xyxy]
-        examined.append(
+        proposals.append(
             ScoredProposals(sample, size_of(bgr), boxes, np.array(tokens, np.float16).reshape(-1, *TOKENS_SHAPE))
         )
         crops += len(boxes)
         progress(
-            f"Looking at {lesson.name}", min(1, max(len(examined) / len(lesson.samples), crops / lesson.most_crops))
+            f"Looking at {source.name}", min(1, max(len(proposals) / len(source.samples), crops / source.most_crops))
         )
-        if crops >= lesson.most_crops:
+        if crops >= source.most_crops:
             break
-    write_bytes(path, pickle.dumps(taught := [VerifierPicture(each, lesson) for each in examined]))
-    return taught
+    pictures = [VerifierPicture(each, source) for each in proposals]
+    write_bytes(path, pickle.dumps(pictures))
+    return pictures
 
 
-def moved(
-    materials: StarterData, underwater: list[Sample], bottoms: list[Sample], work: Path, progress: Progress
+def _crabs_on_other_bottoms(
+    data: StarterData, underwater: list[Sample], bottoms: list[Sample], work: Path, progress: Progress
 ) -> list[Sample]:
-    """Underwater crabs on other bottoms. A scene holds one fold's crabs, and is given a domain of that fold."""
+    """Paste underwater crabs on other bottoms. A scene holds one fold's crabs, and is given a domain of that fold."""
     folds = folds_of(underwater)
     samples = []
     raw = PreparedCache(Enhancement.named("none"), INPUT_SIZE_PX, work / "prepared")
-    decoys = [each for each in materials.cutouts if each.items[0].class_id == DECOY]
+    decoys = [each for each in data.cutouts if each.items[0].class_id == DECOY]
     for fold in range(FOLDS):
         own = [sample for sample in underwater if folds[sample.domain] == fold and sample.labels]
         crabs = [item for kind in underwater_cutouts(own, True, work, progress) for item in kind.items]
@@ -170,20 +180,27 @@ def moved(
     return samples
 
 
-def varied(samples: list[Sample], variants: int, folder: Path) -> Iterator[Sample]:
-    """Mirrored, turned by right angles, shrunk and seen through a pond's water."""
+def augmented_variants(samples: list[Sample], variants: int, folder: Path) -> Iterator[Sample]:
+    """Yield variants of each picture: mirrored, turned by right angles, shrunk and seen through a pond's water."""
     for index, sample in enumerate(samples):
         for variant in range(1, variants + 1):
             rng = np.random.default_rng([index, variant])
             path = folder / f"{sample.path.stem}_{variant}.jpg"
-            mirrored, upended, transposed = rng.random(3) < (0.5, 0.35, 0.3)
+            flip_x, flip_y, transposed = rng.random(3) < (0.5, 0.35, 0.3)
             if not path.exists():
-                bgr = fit(read_image(sample.path), INPUT_SIZE_PX)[:: -1 if upended else 1, :: -1 if mirrored else 1]
-                bgr = np.ascontiguousarray(bgr.transpose(1, 0, 2) if transposed else bgr)
-                bgr = in_pond_water(bgr, rng) if rng.random() < 0.4 else bgr
+                bgr = fit(read_image(sample.path), INPUT_SIZE_PX)
+                if flip_y:
+                    bgr = bgr[::-1]
+                if flip_x:
+                    bgr = bgr[:, ::-1]
+                if transposed:
+                    bgr = bgr.transpose(1, 0, 2)
+                bgr = np.ascontiguousarray(bgr)
+                if rng.random() < 0.4:
+                    bgr = in_pond_water(bgr, rng)
                 scale = rng.uniform(0.6, 1)
                 small = cv2.resize(bgr, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
                 write_bytes(path, encode(small, ".jpg", int(rng.integers(55, 95))))
-            corners = np.abs(np.array([mirrored, upended]) - sample.xyxy.reshape(-1, 2, 2))
+            corners = np.abs(np.array([flip_x, flip_y]) - sample.xyxy.reshape(-1, 2, 2))
             boxes = np.sort(corners[..., ::-1] if transposed else corners, axis=1).reshape(-1, 4)
             yield replace(sample, path=path, labels=[Label(0, tuple(box)) for box in boxes.tolist()])

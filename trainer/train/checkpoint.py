@@ -16,6 +16,8 @@ from trainer.train.distributed import ProcessGroup
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """The file that keeps one run's network, optimisers and history."""
+
     path: Path
     run: str
     """A fingerprint of the data and the settings."""
@@ -26,10 +28,10 @@ class Checkpoint:
         try:
             saved: dict[str, Any] = torch.load(self.path, "cpu")
         except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
-            raise CrabmapError(Code.TRAINING_FAILED, f"{self.path} is damaged; delete it to start again") from error
+            raise CrabmapError(Code.FILE_UNREADABLE, f"{self.path} is damaged; delete it to start again") from error
         if saved.get("run") != self.run:
             raise CrabmapError(
-                Code.TRAINING_FAILED,
+                Code.OUTPUT_REFUSED,
                 f"{self.path.parent} holds a run with other data or settings; "
                 "repeat its command, or choose another folder",
             )
@@ -37,7 +39,7 @@ class Checkpoint:
 
     def restore(self, parts: Sequence[Any], group: ProcessGroup) -> dict[str, Any]:
         """Load each part's state, and return the history that was saved with them. Empty for a new run."""
-        saved = group.leaders(self.read() if group.leads else None)
+        saved = group.broadcast(self.read() if group.is_leader else None)
         if saved is None:
             return {}
         for part, state in zip(parts, saved["parts"], strict=True):

@@ -12,7 +12,8 @@ from trainer.train.history import TrainingHistory
 def write_curves(history: TrainingHistory, out: Path) -> None:
     parts = [name for name in history.losses[0] if name != "step"]
     rows = [[int(row["step"]), *(round(row[part], 4) for part in parts), ""] for row in history.losses]
-    rows += [[step, *[""] * len(parts), round(ap50, 4)] for step, ap50 in history.checks]
+    blanks = [""] * len(parts)
+    rows += [[step, *blanks, round(ap50, 4)] for step, ap50 in history.checks]
     header = ["step", *(f"{part}_loss" for part in parts), "set_aside_ap50"]
     write_csv(out / "curves.csv", header, sorted(rows, key=lambda row: int(str(row[0]))))
 
@@ -24,6 +25,6 @@ def write_curves(history: TrainingHistory, out: Path) -> None:
     losses.legend()
     scores.plot(*zip(*history.checks, strict=True), marker="o")
     scores.plot(*history.best_check, "*", markersize=14, label="kept")
-    scores.set(title="AP50 on the pictures set aside", xlabel="Step", xlim=(0, None), ylim=(0, 1.03))
+    scores.set(title="AP50 on the validation pictures", xlabel="Step", xlim=(0, None), ylim=(0, 1.03))
     scores.legend(loc="lower right")
     write_bytes(out / "curves.png", png(figure))

@@ -19,34 +19,39 @@ from trainer.data.prepare import PreparedCache
 from trainer.data.samples import Sample
 from trainer.data.split import labelled_domains, split_validation
 
-_SET_ASIDE_SHARE = 0.15
-_VAL_SHARE = 0.2
-_LEAST_VIDEOS_FOR_VAL = 5
+_VALIDATION_SHARE = 0.15
+_EVALUATION_SHARE = 0.2
+_LEAST_VIDEOS_FOR_EVALUATION = 5
 _MOST_EMPTY_SHARE = 0.35
 
 
 @dataclass(frozen=True)
 class TrainingData:
+    """A run's training and validation pictures."""
+
     names: list[str]
     classes: list[str]
-    fit: list[Sample]
-    aside: list[Sample]
+    train: list[Sample]
+    validation: list[Sample]
     """They choose the checkpoint and the threshold."""
     notes: list[str]
 
     def mix(self, prepared: PreparedCache) -> TileMix:
-        boxed = [s for s in self.fit if s.labels]
-        empty = [s for s in self.fit if not s.labels]
-        empty_share = min(len(empty) / len(self.fit), _MOST_EMPTY_SHARE)
+        boxed = [s for s in self.train if s.labels]
+        empty = [s for s in self.train if not s.labels]
+        empty_share = min(len(empty) / len(self.train), _MOST_EMPTY_SHARE)
         sources = [TileSource("boxed", boxed, 1 - empty_share), TileSource("empty", empty, empty_share)]
-        masked = masked_cutouts(self.fit)
-        decoys = decoy_patches(self.fit, 500, np.random.default_rng(0)) if masked else []
+        masked = masked_cutouts(self.train)
+        decoys = decoy_patches(self.train, 500, np.random.default_rng(0)) if masked else []
         cutouts = [Cutouts("masked", masked, 0.75), Cutouts("decoys", decoys, 0.25)]
         return TileMix(prepared, [each for each in sources if each.samples], [each for each in cutouts if each.items])
 
 
 def training_data(paths: Sequence[Path], progress: Progress) -> TrainingData:
-    """Val and test pictures are not opened."""
+    """Read the data sets, and split their train pictures for training and validation.
+
+    The pictures of their own val and test splits are not opened.
+    """
     datasets = [read_dataset(path) for path in paths]
     used = [name for dataset in datasets for name in dataset.classes_in(dataset.for_training())]
     classes = list({name.casefold(): name for name in used}.values())
@@ -55,13 +60,13 @@ def training_data(paths: Sequence[Path], progress: Progress) -> TrainingData:
     for dataset in datasets:
         own = renumbered(dataset.for_training(), dataset.classes, classes)
         if not any(sample.labels for sample in own):
-            if not dataset.has_label_files:  # else unlabelled crabs would be taught as bare bottom
+            if not dataset.has_label_files:  # else unlabelled crabs would be learned as bare bottom
                 raise CrabmapError(
                     Code.DATASET_INVALID, f"{dataset.path} has no labels in YOLO, COCO or Pascal VOC form"
                 )
-        elif list(dataset.splits) == [""] and len(labelled_domains(own)) >= _LEAST_VIDEOS_FOR_VAL:
-            own, val = split_validation(own, _VAL_SHARE)
-            notes.append(f"{dataset.path} has no split, so these videos are left for evaluate: {_videos(val)}")
+        elif list(dataset.splits) == [""] and len(labelled_domains(own)) >= _LEAST_VIDEOS_FOR_EVALUATION:
+            own, evaluation = split_validation(own, _EVALUATION_SHARE)
+            notes.append(f"{dataset.path} has no split, so these videos are left for evaluate: {_videos(evaluation)}")
         if leaks := shared_videos(dataset):
             notes.append(f"{leaks[0].message}; `crabmap check` lists every leak")
         # Pictures of unknown origin from two data sets are not one video.
@@ -70,17 +75,17 @@ def training_data(paths: Sequence[Path], progress: Progress) -> TrainingData:
 
     if crowded := sum(bool(sample.crowds) for sample in samples):
         notes.append(f"pictures left out for their crowd regions: {crowded}")
-    fit, aside = split_validation([sample for sample in samples if not sample.crowds], _SET_ASIDE_SHARE)
-    if len(labelled_domains(fit + aside)) < 2:
+    train, validation = split_validation([sample for sample in samples if not sample.crowds], _VALIDATION_SHARE)
+    if len(labelled_domains(train + validation)) < 2:
         notes.append(
-            "the boxes come from one video, or names do not tell videos apart, so the last frames are set aside"
+            "the boxes come from one video, or names do not tell videos apart, so the last frames are for validation"
         )
-    fit, twins = _without_twins(fit, aside, progress)
-    if twins:
-        notes.append(f"pictures left out for looking the same as one set aside: {twins}")
-    if any(sample.model_labelled for sample in fit):
+    train, duplicates = _without_duplicates(train, validation, progress)
+    if duplicates:
+        notes.append(f"pictures left out for looking the same as a validation picture: {duplicates}")
+    if any(sample.model_labelled for sample in train):
         notes.append("some boxes are model-labelled, and nobody has checked them")
-    return TrainingData([dataset.path.resolve().name for dataset in datasets], classes, fit, aside, notes)
+    return TrainingData([dataset.path.resolve().name for dataset in datasets], classes, train, validation, notes)
 
 
 def _videos(samples: list[Sample]) -> str:
@@ -88,17 +93,17 @@ def _videos(samples: list[Sample]) -> str:
     return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
 
 
-def _without_twins(fit: list[Sample], aside: list[Sample], progress: Progress) -> tuple[list[Sample], int]:
+def _without_duplicates(train: list[Sample], validation: list[Sample], progress: Progress) -> tuple[list[Sample], int]:
     """Opening every picture here also finds a damaged one before the training, and not an hour into it."""
     signatures = []
-    for sample in fit + aside:
+    for sample in train + validation:
         signatures.append(file_signature(sample.path))
-        progress("Reading", len(signatures) / (len(fit) + len(aside)))
-    twins = dict(near_duplicates(np.array(signatures[: len(fit)]), np.array(signatures[len(fit) :])))
-    kept = [sample for index, sample in enumerate(fit) if index not in twins]
+        progress("Reading", len(signatures) / (len(train) + len(validation)))
+    duplicates = dict(near_duplicates(np.array(signatures[: len(train)]), np.array(signatures[len(train) :])))
+    kept = [sample for index, sample in enumerate(train) if index not in duplicates]
     if not any(sample.labels for sample in kept):
         raise CrabmapError(
             Code.DATASET_INVALID,
             "all the pictures with boxes show the same view, which leaves none to check the training on",
         )
-    return kept, len(twins)
+    return kept, len(duplicates)

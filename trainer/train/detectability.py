@@ -17,7 +17,10 @@ from trainer.data.samples import Sample
 def detectability_on(
     model: ModelFile, samples: Sequence[Sample], most_crabs: int, progress: Progress = silent
 ) -> Detectability | None:
-    """From pictures that it has not learned from. None if they show too little, or it has no class to count."""
+    """Calibrate a model's chance of detection on pictures that it has not learned from.
+
+    Returns None if they show too little, or it has no class to count.
+    """
     detector = Detector(model)
     try:
         crab_id = detector.model.crab_class_id()

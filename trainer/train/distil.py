@@ -16,9 +16,11 @@ _DINO_PIXELS = 2 * 192 * 192
 
 
 class Distillation(nn.Module):
+    """A loss on the distance between the backbone's features and a pre-trained teacher's."""
+
     def __init__(self, teacher: str, device: torch.device) -> None:
         super().__init__()
-        self._teach, widths = (_mobilenet if teacher == "mobilenet" else _dinov2)(device)
+        self._teacher, widths = (_mobilenet if teacher == "mobilenet" else _dinov2)(device)
         self.projections = nn.ModuleList(
             nn.Conv2d(own, theirs, 1) for own, theirs in zip(ShuffleNetV2.channels[1:], widths, strict=True)
         )
@@ -27,7 +29,7 @@ class Distillation(nn.Module):
         """The mean cosine distance at strides 16 and 32."""
         mean, deviation = batch.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
         with torch.no_grad():
-            targets = self._teach((batch - mean) / deviation)
+            targets = self._teacher((batch - mean) / deviation)
         distances = [
             1 - cosine_similarity(project(own[: len(target)]).float(), target - target.mean((0, 2, 3), keepdim=True))
             for project, own, target in zip(self.projections, features[1:], targets, strict=True)
@@ -50,10 +52,10 @@ def _dinov2(device: torch.device) -> _Teacher:
     logging.disable_progress_bar()
     net = AutoModel.from_pretrained(TEACHERS["dinov2"]).to(device).eval()
 
-    def teach(batch: Tensor) -> list[Tensor]:
+    def features(batch: Tensor) -> list[Tensor]:
         batch = batch[: max(1, _DINO_PIXELS // batch[0, 0].numel())]
         tokens = net(interpolate(batch, scale_factor=14 / 16, mode="bilinear")).last_hidden_state[:, 1:].float()
         grid = tokens.unflatten(1, (batch.shape[2] // 16, -1)).permute(0, 3, 1, 2)
         return [grid, nn.functional.avg_pool2d(grid, 2)]
 
-    return teach, (net.config.hidden_size,) * 2
+    return features, (net.config.hidden_size,) * 2

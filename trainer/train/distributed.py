@@ -1,4 +1,4 @@
-"""The processes of one run. Without torchrun, the team is this process alone."""
+"""The processes of one run. Without torchrun, the group is this process alone."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -17,29 +17,34 @@ _Value = TypeVar("_Value")
 
 @dataclass(frozen=True)
 class ProcessGroup:
+    """The processes that train one network together, as one of them sees it."""
+
     device: torch.device
     rank: int = 0
     size: int = 1
 
     @property
-    def leads(self) -> bool:
-        """The leader alone keeps time, scores and writes, so other machines need no shared disk."""
+    def is_leader(self) -> bool:
+        """Whether this is the process that keeps time, scores and writes. Other machines need no shared disk."""
         return self.rank == 0
 
-    def leaders(self, value: _Value) -> _Value:
-        """The leader's value, in every process."""
+    def broadcast(self, value: _Value) -> _Value:
+        """Return the leader's value, in every process."""
         values = [value]
         if self.size > 1:
             distributed.broadcast_object_list(values)
         return values[0]
 
     def leader_first(self, work: Callable[[], _Value]) -> _Value:
-        """For work that fills a cache, which the others then find full."""
-        done = [work()] if self.leads else []
-        self.leaders(None)
-        return done[0] if done else work()
+        """Run `work` in the leader, and then in the others. It is for work that fills a cache."""
+        if self.is_leader:
+            result = work()
+            self.broadcast(None)
+            return result
+        self.broadcast(None)  # waits for the leader
+        return work()
 
-    def sharing_gradients(self, model: nn.Module) -> nn.Module:
+    def data_parallel(self, model: nn.Module) -> nn.Module:
         return nn.parallel.DistributedDataParallel(model) if self.size > 1 else model
 
 

@@ -15,9 +15,10 @@ _LEAST_VARIANCE = 1e-4
 
 
 def in_each_others_water(batch: Tensor) -> Tensor:
-    """Each tile under the linear map of colours that gives it the mean and covariance of the tile before it."""
+    """Give each tile the mean and covariance of colours of the tile before it, by a linear map."""
     pixels = batch.flatten(2)
-    centred = pixels - (means := pixels.mean(2, keepdim=True))
+    means = pixels.mean(2, keepdim=True)
+    centred = pixels - means
     values, vectors = torch.linalg.eigh(centred @ centred.mT / centred.shape[2])
     deviations = values.clamp(min=_LEAST_VARIANCE).sqrt()[:, None]
     colouring = (vectors * deviations) @ vectors.mT
@@ -26,7 +27,7 @@ def in_each_others_water(batch: Tensor) -> Tensor:
 
 
 def contrast(own: Tensor, other: Tensor) -> Tensor:
-    """From two views' features of the same tiles."""
+    """Return the contrastive loss between two views' features of the same tiles."""
     distances = (normalize(own.float(), dim=1) - normalize(other.float(), dim=1)).square().sum(1).flatten(1)
     widest = distances.topk(max(1, round(_SELECTED_SHARE * distances.shape[1]))).values
     return (widest.mean(1) - _MARGIN).relu().mean()

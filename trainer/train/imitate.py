@@ -17,7 +17,10 @@ _LEAST_OBJECTNESS = 0.03
 
 
 def student_of(teacher: Yolo, class_count: int, seed: int) -> Yolo:
-    """Its backbone stays as it is, so that one pass through that serves both, and none goes back."""
+    """Return a slim network on the teacher's backbone.
+
+    The backbone is frozen, so that one forward pass through it serves both, and no backward pass is needed.
+    """
     torch.manual_seed(seed)
     student = Yolo(teacher.anchors_px, class_count, SLIM)
     student.backbone = copy.deepcopy(teacher.backbone).requires_grad_(False)
@@ -25,6 +28,8 @@ def student_of(teacher: Yolo, class_count: int, seed: int) -> Yolo:
 
 
 class Imitation(nn.Module):
+    """A loss on the distance between a student detector and its teacher."""
+
     def __init__(self, teacher: Yolo, student: Yolo, device: torch.device) -> None:
         super().__init__()
         frozen = _without_batch_norms(teacher).to(device).requires_grad_(False)
@@ -45,12 +50,12 @@ class Imitation(nn.Module):
             1 - cosine_similarity(project(own), target - target.mean((0, 2, 3), keepdim=True)).float().mean()
             for project, own, target in zip(self.projections, from_neck, targets, strict=True)
         ]
-        answers = map(_answer_loss, outputs, teacher.logits(targets), teacher.anchors_px, STRIDES_PX)
-        loss, weight = torch.stack(list(answers)).sum(0)
+        output_losses = map(_output_loss, outputs, teacher.logits(targets), teacher.anchors_px, STRIDES_PX)
+        loss, weight = torch.stack(list(output_losses)).sum(0)
         return torch.stack(distances).mean() + loss / weight.clamp(min=24)
 
 
-def _answer_loss(own: Tensor, theirs: Tensor, anchors_px: Tensor, stride_px: int) -> Tensor:
+def _output_loss(own: Tensor, theirs: Tensor, anchors_px: Tensor, stride_px: int) -> Tensor:
     """The summed loss at one scale, and the teacher's summed objectness."""
     own = own.float()
     theirs = theirs.float()
@@ -76,6 +81,9 @@ def _without_batch_norms(net: Yolo) -> Yolo:
     net = copy.deepcopy(net).eval()
     for layers in [module for module in net.modules() if isinstance(module, nn.Sequential)]:
         for index in range(1, len(layers)):
-            if isinstance(norm := layers[index], nn.BatchNorm2d) and isinstance(conv := layers[index - 1], nn.Conv2d):
-                layers[index - 1], layers[index] = fuse_conv_bn_eval(conv, norm), nn.Identity()
+            conv = layers[index - 1]
+            norm = layers[index]
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                layers[index - 1] = fuse_conv_bn_eval(conv, norm)
+                layers[index] = nn.Identity()
     return net

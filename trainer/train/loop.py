@@ -27,7 +27,7 @@ from trainer.train.recipe import Recipe, TrainingClock
 
 
 class _Learner(nn.Module):
-    """From a batch to the parts of its loss."""
+    """A network with its losses. It turns a batch into the parts of its loss."""
 
     def __init__(self, net: Yolo, recipe: Recipe, imitated: Yolo | None, device: torch.device) -> None:
         super().__init__()
@@ -37,17 +37,22 @@ class _Learner(nn.Module):
         self.imitation = Imitation(imitated, net, device) if imitated else None
 
     def forward(self, batch: Tensor, labels: Tensor, step: int) -> dict[str, Tensor]:
-        taught = {}
+        extra_losses = {}
         with autocast(batch.device):
             if self._recipe.dmcl:
                 rng = np.random.default_rng([self._recipe.seed, step])  # so that a resumed run draws the same
-                features, taught["contrast"] = mixed_features(self.net.backbone, batch, rng)
+                features, extra_losses["contrast"] = mixed_features(self.net.backbone, batch, rng)
+            elif self.imitation:
+                features = self.imitation.features(batch)
             else:
-                features = self.imitation.features(batch) if self.imitation else self.net.backbone(batch)
-            outputs = self.net.logits(from_neck := self.net.neck(*features))
-            taught |= {"distillation": self.distillation(batch, features)} if self.distillation else {}
-            taught |= {"imitation": self.imitation(features, from_neck, outputs)} if self.imitation else {}
-        return detection_loss(outputs, labels, self.net.anchors_px, self._recipe.box_loss) | taught
+                features = self.net.backbone(batch)
+            from_neck = self.net.neck(*features)
+            outputs = self.net.logits(from_neck)
+            if self.distillation:
+                extra_losses["distillation"] = self.distillation(batch, features)
+            if self.imitation:
+                extra_losses["imitation"] = self.imitation(features, from_neck, outputs)
+        return detection_loss(outputs, labels, self.net.anchors_px, self._recipe.box_loss) | extra_losses
 
 
 def fit(
@@ -70,36 +75,37 @@ def fit(
     torch.manual_seed(recipe.seed)
     learner = _Learner(net, recipe, imitated, group.device).to(group.device).train()
     learner.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    average = copy.deepcopy(net).eval()
+    ema = copy.deepcopy(net).eval()
     best = copy.deepcopy(net).eval()
     optimizers = optimizers_for(learner, recipe.weight_decay)
     scaler = torch.amp.GradScaler(group.device.type, enabled=fast_type(group.device) == torch.float16)
-    parts = [learner, average, best, scaler, *optimizers]
+    parts = [learner, ema, best, scaler, *optimizers]
     history = TrainingHistory(**checkpoint.restore(parts, group))
 
-    model = group.sharing_gradients(learner)
+    model = group.data_parallel(learner)
     clock = TrainingClock(recipe, started_s, history.spent_s, history.done, closing_s)
     batches = Batches(mix, recipe.small_tiles, recipe.seed, group.rank).starting_at(history.steps, group.device)
     while history.done < 1:
-        losses = model(*next(batches), history.steps)
+        tiles, labels = next(batches)
+        losses = model(tiles, labels, history.steps)
         scaler.scale(torch.stack(list(losses.values())).sum()).backward()
         _step(learner, optimizers, scaler, recipe.learning_rate_at(history.steps, history.done))
         history.add_step({name: loss.item() for name, loss in losses.items()})
-        update_ema(average, net, 1 / (1 + history.steps / 20))  # over about the last twentieth of the steps so far
+        update_ema(ema, net, 1 / (1 + history.steps / 20))  # over about the last twentieth of the steps so far
 
         before = history.done
         history.done = clock.done_after(history.steps)
-        if group.leads and score and int(history.done * recipe.checks) > int(before * recipe.checks):
-            history.add_check(score(average), recipe.patience)
+        if group.is_leader and score and int(history.done * recipe.checks) > int(before * recipe.checks):
+            history.add_check(score(ema), recipe.patience)
             if history.best_check[0] == history.steps:
-                best.load_state_dict(average.state_dict())
+                best.load_state_dict(ema.state_dict())
             report(history)
-        history.done = group.leaders(history.done)
-        if group.leads and (history.done == 1 or clock.spent_s - history.spent_s >= recipe.checkpoint_s):
+        history.done = group.broadcast(history.done)
+        if group.is_leader and (history.done == 1 or clock.spent_s - history.spent_s >= recipe.checkpoint_s):
             history.spent_s = clock.spent_s
             checkpoint.save(parts, asdict(history))
         progress("Training", history.done)
-    return best if score else average, history
+    return best if score else ema, history
 
 
 def _step(
@@ -119,8 +125,8 @@ def _step(
 
 
 @torch.no_grad()
-def update_ema(average: nn.Module, net: nn.Module, share: float) -> None:
+def update_ema(ema: nn.Module, net: nn.Module, share: float) -> None:
     """One step of an exponential moving average."""
-    for mean, value in zip(average.state_dict().values(), net.state_dict().values(), strict=True):
+    for mean, value in zip(ema.state_dict().values(), net.state_dict().values(), strict=True):
         if mean.is_floating_point():
             mean.lerp_(value, max(share, 1e-3))

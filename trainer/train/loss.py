@@ -13,7 +13,8 @@ _WEIGHTS = {"box": 2.0, "objectness": 1.0, "class": 0.5}
 
 def iou_and_diou(a_xyxy: Tensor, b_xyxy: Tensor) -> tuple[Tensor, Tensor]:
     """DIoU is IoU less the squared distance between the centres over the enclosing box's squared diagonal."""
-    a_low, a_high, b_low, b_high = *a_xyxy.chunk(2, -1), *b_xyxy.chunk(2, -1)
+    a_low, a_high = a_xyxy.chunk(2, -1)
+    b_low, b_high = b_xyxy.chunk(2, -1)
     shared = (a_high.minimum(b_high) - a_low.maximum(b_low)).clamp(min=0).prod(-1)
     iou = shared / ((a_high - a_low).prod(-1) + (b_high - b_low).prod(-1) - shared + 1e-7)
     distance2 = ((a_low + a_high - b_low - b_high) / 2).square().sum(-1)
@@ -24,7 +25,8 @@ def iou_and_diou(a_xyxy: Tensor, b_xyxy: Tensor) -> tuple[Tensor, Tensor]:
 def iou_and_giou(a_xyxy: Tensor, b_xyxy: Tensor) -> tuple[Tensor, Tensor]:
     """GIoU is IoU less the share of the enclosing box that neither covers."""
     iou = iou_and_diou(a_xyxy, b_xyxy)[0]
-    a_low, a_high, b_low, b_high = (*a_xyxy.chunk(2, -1), *b_xyxy.chunk(2, -1))
+    a_low, a_high = a_xyxy.chunk(2, -1)
+    b_low, b_high = b_xyxy.chunk(2, -1)
     union = ((a_high - a_low).prod(-1) + (b_high - b_low).prod(-1)) / (1 + iou)
     return iou, iou - 1 + union / ((a_high.maximum(b_high) - a_low.minimum(b_low)).prod(-1) + 1e-7)
 
@@ -33,7 +35,7 @@ _OVERLAPS = {"diou": iou_and_diou, "giou": iou_and_giou}
 
 
 def assign(xyxy: Tensor, anchors_px: Tensor, stride_px: int, grid_xy: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Which label, anchor and cell answer for each other at one scale.
+    """Assign labels to anchors and cells at one scale, and return the three for each match.
 
     A box goes to every anchor of about its size, in its own cell and the nearer neighbour along each axis.
     """
@@ -52,7 +54,10 @@ def detection_loss(
 ) -> dict[str, Tensor]:
     """The weighted parts of the loss. `labels` has rows of picture, class, certainty and xyxy in pixels."""
     grids_xy = [torch.tensor([logits.shape[3], logits.shape[2]], device=logits.device) for logits in outputs]
-    assigned = list(map(assign, [labels[:, 3:]] * len(outputs), anchors_px, STRIDES_PX, grids_xy))
+    assigned = [
+        assign(labels[:, 3:], scale_anchors_px, stride_px, grid_xy)
+        for scale_anchors_px, stride_px, grid_xy in zip(anchors_px, STRIDES_PX, grids_xy, strict=True)
+    ]
     # A box of a common size fits many anchors and a very large one fits few. Each should count about the same.
     counts = torch.bincount(torch.cat([rows for rows, _, _ in assigned]), minlength=len(labels)).clamp(min=1).float()
     emphasis = (counts.mean() / counts).clamp(max=_MOST_EMPHASIS)
@@ -67,12 +72,16 @@ def detection_loss(
         xyxy = decode_xyxy(chosen, cells_xy, scale_anchors_px[anchors], stride_px)
         iou, fit = _OVERLAPS[box_loss](xyxy, labels[rows, 3:])
         # Objectness learns how well its box fits, so that the best-fitting box survives suppression.
-        every = logits[..., 4].flatten()
-        places = torch.arange(len(every), device=every.device).view(logits.shape[:4])[where]
-        objectness = torch.zeros_like(every).scatter_reduce(0, places, iou.detach() * labels[rows, 2], "amax")
-        weights = torch.ones_like(every).scatter_reduce(0, places, emphasis[rows], "amax", include_self=False)
+        objectness_logits = logits[..., 4].flatten()
+        places = torch.arange(len(objectness_logits), device=objectness_logits.device).view(logits.shape[:4])[where]
+        objectness = torch.zeros_like(objectness_logits).scatter_reduce(
+            0, places, iou.detach() * labels[rows, 2], "amax"
+        )
+        weights = torch.ones_like(objectness_logits).scatter_reduce(
+            0, places, emphasis[rows], "amax", include_self=False
+        )
         classes = one_hot(labels[rows, 1].long(), logits.shape[-1] - 5).float()
         sums["box"] += (1 - fit) @ emphasis[rows]
-        sums["objectness"] += binary_cross_entropy_with_logits(every, objectness, weights, reduction="sum")
+        sums["objectness"] += binary_cross_entropy_with_logits(objectness_logits, objectness, weights, reduction="sum")
         sums["class"] += binary_cross_entropy_with_logits(chosen[:, 5:], classes, reduction="sum")
     return {name: weight * sums[name] / counts.sum().clamp(min=48) for name, weight in _WEIGHTS.items()}

@@ -16,7 +16,10 @@ _ADAM_SHARE = 0.3
 
 
 class Muon(torch.optim.Optimizer):
-    """Jordan et al., 2024: momentum with all its singular values set near 1. Torch's own takes no convolutions."""
+    """The Muon optimiser (Jordan et al., 2024), for convolutions, which torch's own does not take.
+
+    It steps by the momentum with all its singular values set near 1.
+    """
 
     def __init__(self, weights: Iterable[Tensor], weight_decay: float) -> None:
         super().__init__(weights, {"lr": 0.0, "share": 1.0, "weight_decay": weight_decay})
@@ -26,9 +29,10 @@ class Muon(torch.optim.Optimizer):
         for group in self.param_groups:
             for weight in group["params"]:
                 momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-                ahead = weight.grad.lerp(momentum.lerp_(weight.grad, 1 - _MOMENTUM), _MOMENTUM).permute(0, 2, 3, 1)
-                rows = ahead.flatten(1)
-                update = _orthogonal(rows).reshape(ahead.shape).permute(0, 3, 1, 2)
+                momentum.lerp_(weight.grad, 1 - _MOMENTUM)
+                nesterov = weight.grad.lerp(momentum, _MOMENTUM).permute(0, 2, 3, 1)
+                rows = nesterov.flatten(1)
+                update = _orthogonal(rows).reshape(nesterov.shape).permute(0, 3, 1, 2)
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
                 weight.add_(update, alpha=-group["lr"] * max(1, rows.shape[0] / rows.shape[1]) ** 0.5)
 
@@ -46,7 +50,7 @@ def _orthogonal(matrix: Tensor) -> Tensor:
 
 
 def optimizers_for(model: nn.Module, weight_decay: float) -> list[torch.optim.Optimizer]:
-    """Each group's `share` scales the schedule's learning rate."""
+    """Return Muon and AdamW for a model's weights. Each group's `share` scales the schedule's learning rate."""
     convolutions = [
         module for module in model.modules() if isinstance(module, nn.Conv2d) and module.weight.requires_grad
     ]

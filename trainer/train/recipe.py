@@ -15,7 +15,7 @@ _SIDES_PX = range(64, 2049, 32)
 
 
 def input_size(text: str) -> tuple[int, int]:
-    """From `640x384`."""
+    """Parse a size such as `640x384`."""
     sides = re.fullmatch(r"\s*(\d{1,5})\s*[x×*]\s*(\d{1,5})\s*", text, re.IGNORECASE)
     if not sides or not all(int(side) in _SIDES_PX for side in sides.groups()):
         raise CrabmapError(
@@ -27,6 +27,8 @@ def input_size(text: str) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class Recipe:
+    """The length and the hyperparameters of a training run."""
+
     steps: int | None = None
     """A run of so many steps can be repeated exactly."""
     minutes: float | None = None
@@ -37,7 +39,7 @@ class Recipe:
     small_tiles: int = 16
     """The size of one process's batch."""
     checks: int = 10
-    """How many times the network is scored on the videos set aside. With none, the last is kept."""
+    """How many times the network is scored on the validation videos. With none, the last is kept."""
     patience: int = 4
     """Stop after this many checks in a row that fall short of the best."""
     teacher: str | None = None
@@ -65,7 +67,7 @@ class Recipe:
 
 
 class TrainingClock:
-    """Says what share of the run is done. Time before a kill counts up to the last checkpoint."""
+    """A clock that says what share of a run is done. Time before a kill counts up to the last checkpoint."""
 
     def __init__(self, recipe: Recipe, started_s: float, spent_s: float, done: float, closing_s: float) -> None:
         """`started_s` is on the monotonic clock. `closing_s` is kept back for the work after the last step."""

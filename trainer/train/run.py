@@ -16,12 +16,15 @@ from crabcore.progress import Progress, silent
 from edge.count.detectability import CROPS_PER_CRAB, LEAST_CRABS
 from edge.detect.model_file import INPUT_SIZE_PX, NMS_IOU, ModelFile, ModelInfo, load_model
 from edge.enhance import Enhancement
+from trainer.data.augment import TileMix
 from trainer.data.formats.reading import CHECKPOINT_NAME
 from trainer.data.prepare import PreparedCache
 from trainer.data.provenance import TrainingProvenance
-from trainer.data.split import thinned
+from trainer.data.samples import Sample
+from trainer.data.split import subsample
 from trainer.evaluate.matching import LEAST_CONFIDENCE
 from trainer.evaluate.scores import DetectionMetrics
+from trainer.fingerprint import stable_repr
 from trainer.nets.architectures import ARCHITECTURES, SLIM
 from trainer.nets.export import as_model_file, load_network
 from trainer.nets.yolo import Yolo
@@ -43,7 +46,8 @@ DEFAULT_ENHANCEMENT = "two-step"
 _EXPORT_S = 3.0
 _STEPS_PER_MINUTE = 200
 """Roughly, on two cores. It only sizes the checks, so that they take a small part of a run."""
-_CROPS_PER_MINUTE, _CROPS = 80, (120, 20_000)
+_CROPS_RANGE = (120, 20_000)
+_CROPS_PER_MINUTE = 80
 """What the verifier looks at, which takes a fifteenth of a run on two cores."""
 _CALIBRATED_CRABS_PER_MINUTE = 10
 _MOST_CALIBRATED_CRABS = 300
@@ -51,6 +55,8 @@ _MOST_CALIBRATED_CRABS = 300
 
 @dataclass(frozen=True)
 class TrainingJob:
+    """The data, the recipe and the starting network of one run."""
+
     data: TrainingData
     prepared: PreparedCache
     recipe: Recipe
@@ -66,6 +72,8 @@ class TrainingJob:
 
 @dataclass(frozen=True)
 class TrainingResult:
+    """A finished run's model file and history."""
+
     path: Path
     info: ModelInfo
     history: TrainingHistory
@@ -96,14 +104,14 @@ def train(
     started_s = time.monotonic() if started_s is None else started_s
     scratch_place(out)
     if (out / "model.onnx").exists() and not (out / CHECKPOINT_NAME).exists():
-        raise CrabmapError(Code.TRAINING_FAILED, f"{out} already holds a model; choose another folder")
+        raise CrabmapError(Code.OUTPUT_REFUSED, f"{out} already holds a model; choose another folder")
     if distil and recipe.dmcl:
-        raise CrabmapError(Code.TRAINING_FAILED, "--dmcl trains the backbone and --distil freezes it; choose one")
+        raise CrabmapError(Code.OPTION_INVALID, "--dmcl trains the backbone and --distil freezes it; choose one")
     enhancement = enhancement or (init.info.enhancement if init else Enhancement.named(DEFAULT_ENHANCEMENT))
     size_px = size_px or (init.info.input_size_px if init else INPUT_SIZE_PX)
     prepared = PreparedCache(enhancement, size_px, out / ".prepared", jerlov)
     with join_process_group() as group:
-        data = training_data(datasets, progress if group.leads else silent)
+        data = training_data(datasets, progress if group.is_leader else silent)
         job = TrainingJob(
             data, prepared, recipe, init, architecture, distil, nms_iou, verifier_from=_donor(init, verifier)
         )
@@ -121,20 +129,20 @@ def train_on(
     progress: Progress = silent,
     tell: Callable[[str], None] = lambda line: None,
 ) -> TrainingResult | None:
-    """`train`, for a caller who has split the pictures."""
+    """Do what `train` does, for a caller who has split the pictures."""
     data = job.data
     prepared = job.prepared
     init = job.init
     minutes = job.recipe.minutes or (job.recipe.steps or 0) / _STEPS_PER_MINUTE
     recipe = replace(job.recipe, checks=min(max(int(2 * minutes), 2), job.recipe.checks))
-    aside = thinned(data.aside or data.fit, int(np.clip(30 * minutes, 12, 300)))
-    seen = TrainingProvenance.of(data.fit, data.aside)
+    validation = subsample(data.validation or data.train, int(np.clip(30 * minutes, 12, 300)))
+    seen = TrainingProvenance.of(data.train, data.validation)
     start = init.sha256 if init else job.architecture
     settings = (recipe, prepared.enhancement, prepared.size_px, prepared.jerlov, start, job.distil, group.size)
     checkpoint = Checkpoint(out / CHECKPOINT_NAME, _fingerprint((settings, data.classes, seen), data))
-    if group.leads:
+    if group.is_leader:
         resumes = checkpoint.read() is not None
-        for line in [*_few(data.notes), _opening(data, resumes, str(group.device), group.size)]:
+        for line in [*_last_notes(data.notes), _opening_line(data, resumes, str(group.device), group.size)]:
             tell(line)
     mix = data.mix(prepared)
     teacher = _teacher(init, data.classes, prepared.enhancement) if job.distil else None
@@ -145,44 +153,67 @@ def train_on(
         net = starting_network(init, data.classes, mix, recipe.seed, tiles, job.architecture, recipe.anchors)
 
     def score(candidate: Yolo) -> float:
-        return DetectionMetrics(match_network(candidate, aside, prepared)).ap()
+        return DetectionMetrics(match_network(candidate, validation, prepared)).ap()
 
     def report(history: TrainingHistory) -> None:
         write_curves(history, out)
-        tell("Step {}: AP50 {:.3f} on the pictures set aside".format(*history.checks[-1]))
+        step, ap50 = history.checks[-1]
+        tell(f"Step {step}: AP50 {ap50:.3f} on the validation pictures")
 
-    pictures = 3 * len(aside) + CALIBRATION_PICTURES
-    closing_s = _EXPORT_S + pictures * _seconds_per_picture(net, data, prepared) if recipe.minutes else 0
-    most_crops = int(np.clip(_CROPS_PER_MINUTE * minutes, *_CROPS))
+    most_crops = int(np.clip(_CROPS_PER_MINUTE * minutes, *_CROPS_RANGE))
     most_crabs = min(int(_CALIBRATED_CRABS_PER_MINUTE * minutes), _MOST_CALIBRATED_CRABS)
-    if recipe.minutes and job.verifier_from:
-        closing_s += (most_crops + CROPS_PER_CRAB * most_crabs) * seconds_per_crop(job.verifier_from)
-    shown = progress if group.leads else silent
+    closing_s = _closing_s(job, net, len(validation), most_crops, most_crabs) if recipe.minutes else 0
+    shown = progress if group.is_leader else silent
     scorer = score if recipe.checks else None
     net, history = fit(net, mix, recipe, scorer, checkpoint, group, started_s, closing_s, shown, report, teacher)
-    if not group.leads:
+    if not group.is_leader:
         return None
 
-    info = _described(job, net, recipe, history, seen)
-    if job.int8:
-        info, pool = calibrated(as_model_file(net, info), mix, aside, progress)
-    else:
-        pool = DetectionMetrics(match_network(net, aside, prepared, job.nms_iou))
-    info.threshold = pool.curve().threshold()
-    model = as_model_file(net, info)
-    if job.verifier_from:
-        verified = with_verifier(model, job.verifier_from, data.fit, aside, most_crops, progress)
-        if not verified:
-            tell("The verifier is left out, as it does not help on the pictures set aside")
-        model, pool = verified or (model, pool)
-    threshold = pool.curve().threshold()
-    figures = pool.figures(threshold) if data.aside else {}
-    scores = {f"set_aside_{name}": round(value, 3) for name, value in figures.items() if np.isfinite(value)}
-    model = model.revised(threshold=threshold, scores=scores)
+    info = _model_info(job, net, recipe, history, seen)
+    model = _export(job, net, info, mix, validation, most_crops, progress, tell)
     if most_crabs >= LEAST_CRABS:
-        model = model.revised(detectability=detectability_on(model, data.aside, most_crabs, progress))
+        model = model.revised(detectability=detectability_on(model, data.validation, most_crabs, progress))
     write_bytes(out / "model.onnx", model.content)
     return TrainingResult(out / "model.onnx", model.info, history)
+
+
+def _closing_s(job: TrainingJob, net: Yolo, validation_count: int, most_crops: int, most_crabs: int) -> float:
+    """Estimate the time that the work after the last step will take."""
+    pictures = 3 * validation_count + CALIBRATION_PICTURES
+    seconds = _EXPORT_S + pictures * _seconds_per_picture(net, job.data, job.prepared)
+    if job.verifier_from:
+        seconds += (most_crops + CROPS_PER_CRAB * most_crabs) * seconds_per_crop(job.verifier_from)
+    return seconds
+
+
+def _export(
+    job: TrainingJob,
+    net: Yolo,
+    info: ModelInfo,
+    mix: TileMix,
+    validation: list[Sample],
+    most_crops: int,
+    progress: Progress,
+    tell: Callable[[str], None],
+) -> ModelFile:
+    """Make the model file, with its INT8 ranges, its verifier, its threshold and its scores."""
+    data = job.data
+    if job.int8:
+        info, metrics = calibrated(as_model_file(net, info), mix, validation, progress)
+    else:
+        metrics = DetectionMetrics(match_network(net, validation, job.prepared, job.nms_iou))
+    info.threshold = metrics.curve().threshold()
+    model = as_model_file(net, info)
+    if job.verifier_from:
+        verified = with_verifier(model, job.verifier_from, data.train, validation, most_crops, progress)
+        if verified:
+            model, metrics = verified
+        else:
+            tell("The verifier is left out, as it does not help on the validation pictures")
+    threshold = metrics.curve().threshold()
+    figures = metrics.figures(threshold) if data.validation else {}
+    scores = {f"set_aside_{name}": round(value, 3) for name, value in figures.items() if np.isfinite(value)}
+    return model.revised(threshold=threshold, scores=scores)
 
 
 def _donor(init: ModelFile | None, wanted: bool | None) -> ModelFile | None:
@@ -191,7 +222,7 @@ def _donor(init: ModelFile | None, wanted: bool | None) -> ModelFile | None:
     return load_model() if wanted else None
 
 
-def _described(
+def _model_info(
     job: TrainingJob, net: Yolo, recipe: Recipe, history: TrainingHistory, seen: TrainingProvenance
 ) -> ModelInfo:
     data = job.data
@@ -207,7 +238,7 @@ def _described(
         enhancement=prepared.enhancement,
         trained_on={
             "data": data.names,
-            "pictures": {"trained": len(data.fit), "model-labelled": sum(s.model_labelled for s in data.fit)},
+            "pictures": {"trained": len(data.train), "model-labelled": sum(s.model_labelled for s in data.train)},
             "recipe": asdict(recipe) | ran | {"distilled": job.distil, "jerlov": prepared.jerlov},
             "started_from": init and {"sha256": init.sha256, "data": init.info.trained_on.get("data", [])},
             "seen": (seen | TrainingProvenance.by(init) if init else seen).model_dump(),
@@ -217,46 +248,48 @@ def _described(
 
 def _teacher(init: ModelFile | None, classes: list[str], enhancement: Enhancement) -> Yolo:
     if init is None:
-        raise CrabmapError(Code.TRAINING_FAILED, "distilling needs a trained model to imitate; give it as --init")
+        raise CrabmapError(Code.OPTION_INVALID, "distilling needs a trained model to imitate; give it as --init")
     if [name.casefold() for name in init.info.classes] != [name.casefold() for name in classes]:
         known = ", ".join(init.info.classes)
         wanted = ", ".join(classes)
         raise CrabmapError(
-            Code.TRAINING_FAILED, f"{init.path} finds {known}, so it cannot teach {wanted}; train it on this data first"
+            Code.OPTION_INVALID, f"{init.path} finds {known}, so it cannot teach {wanted}; train it on this data first"
         )
     if ARCHITECTURES.get(init.info.architecture, ARCHITECTURES[SLIM]).backbone is not ARCHITECTURES[SLIM].backbone:
         raise CrabmapError(
-            Code.TRAINING_FAILED,
+            Code.OPTION_INVALID,
             f"{init.path} is a {init.info.architecture}; only a ShuffleNetV2 network can teach a slim one",
         )
     if enhancement != init.info.enhancement:
         raise CrabmapError(
-            Code.TRAINING_FAILED, f"{init.path} can teach only after its own enhancement; leave out --enhancement"
+            Code.OPTION_INVALID, f"{init.path} can teach only after its own enhancement; leave out --enhancement"
         )
     return load_network(init)
 
 
 def _fingerprint(settings: object, data: TrainingData) -> str:
-    digest = hashlib.sha256(repr(settings).encode())
-    for sample in data.fit + data.aside:
+    digest = hashlib.sha256(stable_repr(settings).encode())
+    for sample in data.train + data.validation:
         digest.update(sample.xyxy.tobytes() + sample.class_ids.tobytes())
     return digest.hexdigest()
 
 
-def _few(notes: list[str]) -> list[str]:
+def _last_notes(notes: list[str]) -> list[str]:
     """The last ones are about the whole run."""
     return notes if len(notes) <= 8 else [f"`crabmap check` lists {len(notes) - 8} more remarks", *notes[-8:]]
 
 
-def _opening(data: TrainingData, resumes: bool, device: str, processes: int) -> str:
+def _opening_line(data: TrainingData, resumes: bool, device: str, processes: int) -> str:
+    verb = "Resuming" if resumes else "Training"
+    place = f"{device} in {processes} processes" if processes > 1 else device
+    classes = ", ".join(data.classes)
     return (
-        f"{'Resuming' if resumes else 'Training'} on {device}{f' in {processes} processes' if processes > 1 else ''}: "
-        f"{len(data.fit)} pictures of {', '.join(data.classes)}, with {len(data.aside)} more set aside"
+        f"{verb} on {place}: {len(data.train)} pictures of {classes}, with {len(data.validation)} more for validation"
     )
 
 
 def _seconds_per_picture(net: Yolo, data: TrainingData, prepared: PreparedCache) -> float:
-    match_network(net, data.aside[:1], prepared)  # the first is slow
+    match_network(net, data.validation[:1], prepared)  # the first is slow
     start_s = time.monotonic()
-    count = len(match_network(net, data.aside[-3:], prepared))
+    count = len(match_network(net, data.validation[-3:], prepared))
     return (time.monotonic() - start_s) / count

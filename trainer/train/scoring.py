@@ -1,4 +1,4 @@
-"""Scoring a network on the videos set aside, before it is a model file."""
+"""Scoring a network on the validation videos, before it is a model file."""
 
 from edge.detect.detections import Detections
 from edge.detect.inference import filter_by_score

@@ -25,11 +25,15 @@ def starting_network(
     architecture: str = FULL,
     anchors: str = "auto",
 ) -> Yolo:
-    """All that `init` knows is kept, for each class that it has by name, and its anchors too unless they fit badly."""
+    """Build the network that a run starts from.
+
+    It keeps all that `init` knows of each class that it has by name, and its anchors too unless they fit badly.
+    """
     rng = np.random.default_rng(seed)
     xyxy = np.empty((0, 4))
     for index in range(40 * tiles):  # boxes as the network will meet them, after augmentation
-        xyxy = np.vstack([xyxy, draw_tile(mix, TILE_SIZES_PX[index % len(TILE_SIZES_PX)], rng)[1][:, 2:]])
+        _, labels = draw_tile(mix, TILE_SIZES_PX[index % len(TILE_SIZES_PX)], rng)
+        xyxy = np.vstack([xyxy, labels[:, 2:]])
         if len(xyxy) >= 2 * tiles:
             break
     sizes_px = xyxy[:, 2:] - xyxy[:, :2]

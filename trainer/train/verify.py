@@ -48,25 +48,25 @@ class ScoredProposals:
         return true_xyxy[np.where(best > 0, overlaps.argmax(axis=1), -1)], best
 
     def matched(self, layers: Sequence[LastLayer] | None) -> MatchedPicture:
-        """As `Verifier.verify_picture` would find, or with no layers the detector alone."""
+        """Match what `Verifier.judge_picture` would find, or with no layers what the detector alone finds."""
         found = drop_contained_boxes(judged(self.boxes, self.features, layers, self.size_px)) if layers else self.boxes
         return match(self.sample, found.rescaled(self.size_px, (1, 1)))
 
 
-def examine(
+def score_proposals(
     detector: Detector,
     samples: list[Sample],
     most_crops: float,
     progress: Progress = silent,
     most_strays: int | None = None,
 ) -> list[ScoredProposals]:
-    """Pictures are taken in a shuffled order until `most_crops` have been looked at.
+    """Compute the verifier's features of the proposals in shuffled pictures, until it has had `most_crops`.
 
     For learning, `most_strays` keeps only a picture's strongest boxes that touch no label. The rest teach little.
     """
     verifier = detector.verifier
     assert verifier
-    examined = []
+    proposals = []
     crops = 0
     for index in np.random.default_rng(0).permutation(len(samples)):
         picture = read_image(samples[index].path)
@@ -75,12 +75,12 @@ def examine(
             stray = box_iou(boxes.xyxy, samples[index].xyxy * (size_of(picture) * 2)).max(axis=1, initial=0) < 0.1
             boxes = boxes[~stray | (np.cumsum(stray) <= most_strays)]
         features = verifier.features(verifier.candidates(picture, boxes))
-        examined.append(ScoredProposals(samples[index], size_of(picture), boxes, features))
+        proposals.append(ScoredProposals(samples[index], size_of(picture), boxes, features))
         crops += len(boxes)
-        progress("Fitting the verifier", min(1, max(len(examined) / len(samples), crops / most_crops)))
+        progress("Fitting the verifier", min(1, max(len(proposals) / len(samples), crops / most_crops)))
         if crops >= most_crops:
             break
-    return examined
+    return proposals
 
 
 class VerifierExamples(NamedTuple):
@@ -93,9 +93,9 @@ class VerifierExamples(NamedTuple):
     overlaps: np.ndarray
 
     @classmethod
-    def of(cls, examined: Sequence[ScoredProposals], class_id: int = 0) -> "VerifierExamples":
-        own = np.concatenate([each.boxes.class_ids for each in examined]) == class_id
-        rows = ((each.features, each.boxes.scores, each.boxes.xyxy, *each.nearest()) for each in examined)
+    def of(cls, proposals: Sequence[ScoredProposals], class_id: int = 0) -> "VerifierExamples":
+        own = np.concatenate([each.boxes.class_ids for each in proposals]) == class_id
+        rows = ((each.features, each.boxes.scores, each.boxes.xyxy, *each.nearest()) for each in proposals)
         return cls(*(np.concatenate(column)[own] for column in zip(*rows, strict=True)))
 
     @property
@@ -104,22 +104,25 @@ class VerifierExamples(NamedTuple):
 
 
 def on_an_animal(overlaps: np.ndarray) -> np.ndarray:
-    """From 0 to 1, by a box's IoU with the nearest label. A loose box is on its animal, and one round a claw is not."""
+    """Return the verifier's target from 0 to 1, by a box's IoU with the nearest label.
+
+    A loose box is on its animal, and one round a claw is not.
+    """
     return np.interp(overlaps, _ON_AN_ANIMAL_IOU, (0, 1))
 
 
-def with_boxes_taught(layer: LastLayer, examples: VerifierExamples, stiffness: float) -> LastLayer:
+def with_fitted_boxes(layer: LastLayer, examples: VerifierExamples, stiffness: float) -> LastLayer:
     near = examples.overlaps >= _LEAST_OVERLAP_TO_REFINE
     return layer.refitted_boxes(examples.features[near], examples.xyxy[near], examples.true_xyxy[near], stiffness)
 
 
-def calibrated_layers(layers: Sequence[LastLayer], checked: Sequence[ScoredProposals]) -> list[LastLayer]:
-    by_class = (VerifierExamples.of(checked, class_id) for class_id in range(len(layers)))
+def calibrated_layers(layers: Sequence[LastLayer], val_proposals: Sequence[ScoredProposals]) -> list[LastLayer]:
+    by_class = (VerifierExamples.of(val_proposals, class_id) for class_id in range(len(layers)))
     return [layer.calibrated(own.features, own.scores, own.right) for layer, own in zip(layers, by_class, strict=True)]
 
 
-def beyond_doubt(scores: np.ndarray, right: np.ndarray) -> dict[str, float]:
-    """`sure_score` and `sure_probability`, from boxes that the detector has not learned from."""
+def sure_thresholds(scores: np.ndarray, right: np.ndarray) -> dict[str, float]:
+    """Return `sure_score` and `sure_probability`, from boxes that the detector has not learned from."""
     order = np.argsort(-scores)
     counts = np.arange(1, len(scores) + 1)
     hits = np.cumsum(right[order])
@@ -131,35 +134,45 @@ def beyond_doubt(scores: np.ndarray, right: np.ndarray) -> dict[str, float]:
 
 
 def with_verifier(
-    model: ModelFile, donor: ModelFile, fit: list[Sample], aside: list[Sample], most_crops: int, progress: Progress
+    model: ModelFile,
+    donor: ModelFile,
+    train: list[Sample],
+    validation: list[Sample],
+    most_crops: int,
+    progress: Progress,
 ) -> tuple[ModelFile, DetectionMetrics] | None:
-    """`model` with `donor`'s verifier, and what it finds in pictures set aside. None if it is no better for it."""
+    """Return `model` with `donor`'s verifier, and what it finds in the validation pictures.
+
+    Returns None if the verifier makes it no better.
+    """
     assert donor.verifier and donor.info.verifier
     info = _starting_info(model, donor.info.verifier, donor.info.classes)
     detector = Detector(model.revised(donor.verifier.content, verifier=info))
-    taught = examine(detector, fit, most_crops / 2, progress, most_strays=2)
-    checked = examine(detector, aside, most_crops / 2, progress)
+    train_proposals = score_proposals(detector, train, most_crops / 2, progress, most_strays=2)
+    val_proposals = score_proposals(detector, validation, most_crops / 2, progress)
     layers = []
     for index, layer in enumerate(info.layers):
-        own = VerifierExamples.of(taught, index)
-        layers.append(with_boxes_taught(layer, own, _BOX_STIFFNESS).refitted(own.features, own.right, _STIFFNESS))
-    layers = calibrated_layers(layers, checked)
-    pool = DetectionMetrics([each.matched(layers) for each in checked])
+        own = VerifierExamples.of(train_proposals, index)
+        layers.append(with_fitted_boxes(layer, own, _BOX_STIFFNESS).refitted(own.features, own.right, _STIFFNESS))
+    layers = calibrated_layers(layers, val_proposals)
+    metrics = DetectionMetrics([each.matched(layers) for each in val_proposals])
     # One that already knows the classes has seen more clutter than these pictures show, so a near tie goes its way.
     knows = all(any(layer.weights) for layer in info.layers)
-    alone = match_all([each.sample for each in checked], as_on_the_boat(Detector(model, LEAST_CONFIDENCE)))
-    if not pool.ap() + knows * _NEAR_TIE_AP50 > DetectionMetrics(alone).ap():
+    margin = _NEAR_TIE_AP50 if knows else 0
+    alone = match_all([each.sample for each in val_proposals], as_on_the_boat(Detector(model, LEAST_CONFIDENCE)))
+    if not metrics.ap() + margin > DetectionMetrics(alone).ap():
         return None
-    scores = np.concatenate([each.boxes.scores for each in checked])
-    right = np.concatenate([on_an_animal(each.nearest()[1]) > 0.5 for each in checked])
-    info = info.model_copy(update={"layers": layers, **beyond_doubt(scores, right)})
-    return detector.model.revised(verifier=info), pool
+    scores = np.concatenate([each.boxes.scores for each in val_proposals])
+    right = np.concatenate([on_an_animal(each.nearest()[1]) > 0.5 for each in val_proposals])
+    info = info.model_copy(update={"layers": layers, **sure_thresholds(scores, right)})
+    return detector.model.revised(verifier=info), metrics
 
 
 def seconds_per_crop(model: ModelFile) -> float:
     backend = cpu_verifier_backend(model)
     assert model.verifier and backend
-    backend.infer(crops := probe_crops(model.verifier))  # the first is slow
+    crops = probe_crops(model.verifier)
+    backend.infer(crops)  # the first is slow
     start_s = time.monotonic()
     backend.infer(crops)
     return (time.monotonic() - start_s) / len(crops)

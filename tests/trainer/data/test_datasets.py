@@ -217,11 +217,11 @@ def test_a_split_keeps_videos_whole_and_boxes_on_both_sides(videos):
         for video, (frames, boxed) in enumerate([(3, True), (9, True), *videos])
         for frame in range(frames)
     ]
-    kept, aside = split_validation(samples, 0.2)
-    assert len(kept) + len(aside) == len(samples)
-    assert not {sample.domain for sample in kept} & {sample.domain for sample in aside}
-    assert all(any(sample.labels for sample in part) for part in (kept, aside))
-    assert split_validation(samples[::-1], 0.2)[1][::-1] == aside
+    kept, validation = split_validation(samples, 0.2)
+    assert len(kept) + len(validation) == len(samples)
+    assert not {sample.domain for sample in kept} & {sample.domain for sample in validation}
+    assert all(any(sample.labels for sample in part) for part in (kept, validation))
+    assert split_validation(samples[::-1], 0.2)[1][::-1] == validation
 
 
 def test_one_video_is_cut_in_time():

@@ -17,7 +17,7 @@ from edge.detect.detections import Detections
 from edge.detect.detector import Detector
 from edge.detect.model_file import load_model
 from tests.support.cli import refused, run
-from tests.support.datasets import as_yolo, shots, write
+from tests.support.datasets import as_yolo, export_model, shots, write
 from trainer.data.dataset import read_dataset
 from trainer.data.samples import Label, Sample
 from trainer.evaluate.evaluation import evaluate
@@ -25,7 +25,7 @@ from trainer.evaluate.intervals import bootstrap_weights, percentile_interval, v
 from trainer.evaluate.matching import FALSE, LEAST_CONFIDENCE, MatchedPicture, as_on_the_boat, match, match_all
 from trainer.evaluate.scores import DetectionMetrics
 from trainer.nets.backend import TorchBackend
-from trainer.nets.export import export_model, load_network
+from trainer.nets.export import load_network
 
 
 def pycocotools_aps(pairs):

@@ -14,12 +14,12 @@ from edge.detect.graph.half import to_fp16
 from edge.detect.model_file import ModelInfo, load_model
 from edge.enhance import Enhancement
 from edge.media.letterbox import to_batch
-from tests.support.datasets import CLASSES, shots
+from tests.support.datasets import CLASSES, export_model, shots
 from trainer.nets.architectures import ARCHITECTURES, FULL, SLIM, architecture_named
 from trainer.nets.backend import TorchBackend
 from trainer.nets.blocks import Residual
 from trainer.nets.darknet import Darknet53
-from trainer.nets.export import as_model_file, export_model, load_network
+from trainer.nets.export import as_model_file, load_network
 from trainer.nets.shufflenet import ShuffleUnit
 from trainer.nets.size import size_of_network
 from trainer.nets.yolo import Yolo

@@ -62,8 +62,8 @@ def test_the_networks_have_about_their_published_sizes():
 )
 def test_each_beats_its_input_on_real_pairs_that_it_has_not_seen(network, steps, data, tmp_path, full, figure):
     sides = [data / "pairs" / side for side in ("raw", "reference")][:: -1 if network in SYNTHESISERS else 1]
-    course = LearningSettings(600, 32, 64) if full else LearningSettings(steps, 8, 64)
-    info = learn(network, *sides, tmp_path / "net.onnx", course)
+    settings = LearningSettings(600, 32, 64) if full else LearningSettings(steps, 8, 64)
+    info = learn(network, *sides, tmp_path / "net.onnx", settings)
     figure("{psnr_db:.1f} dB on {pairs:g} pairs, from {input_psnr_db:.1f}".format(**info.scores))
     assert info.scores["psnr_db"] > info.scores["input_psnr_db"] + 0.2
     assert len(info.seen) == 2 * (23 - info.scores["pairs"])

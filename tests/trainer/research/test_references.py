@@ -103,7 +103,7 @@ class Observer:
         page.keyboard.press("Enter")
         expect(page.locator("#join")).to_be_hidden()
 
-    def looks(self):
+    def seen(self):
         pixels = [self.page.evaluate(SEEN, side) for side in ("left", "right")]
         names = [next((name for name, bgr in TINTS.items() if list(bgr) == each[2::-1]), None) for each in pixels]
         return names, next(each[4] for name, each in zip(names, pixels, strict=True) if name)
@@ -115,7 +115,7 @@ class Observer:
 
     def choose(self, count):
         for _ in range(count):
-            names, picture = self.looks()
+            names, picture = self.seen()
             self.pictures += [picture] * (picture not in self.pictures)
             wanted = self.favourite[picture]
             self.press("p" if wanted not in names else "ArrowLeft" if names[0] == wanted else "ArrowRight")
@@ -127,22 +127,21 @@ class Observer:
         expect(self.page.locator("#done")).to_be_visible()
 
 
-@pytest.mark.long
 def test_three_observers_in_a_browser(tinted, tmp_path, browser):
-    out, page, heard, trouble = tmp_path / "pairs", browser.new_page(), [], []
+    out, page, requested, trouble = tmp_path / "pairs", browser.new_page(), [], []
     arguments, tastes = [*tinted, "--out", out], {"Ann": "red", "李明": "green", "<b>": "blue"}
     favourites = {name: ["red", "blue" if name == "Ann" else "green", own, "red"] for name, own in tastes.items()}
     page.on("console", lambda message: trouble.append(message.text))
     page.on("pageerror", lambda error: trouble.append(error))
-    page.on("request", lambda request: heard.append(request.url))
+    page.on("request", lambda request: requested.append(request.url))
 
     with serving(arguments) as (url, _):
         ann = Observer(page, url, "Ann", favourites["Ann"])
         ann.choose(4)
-        shown = ann.looks()
+        shown = ann.seen()
         ann.press("ArrowLeft")
         ann.press("u")
-        assert ann.looks() == shown
+        assert ann.seen() == shown
         page.keyboard.press("z")
         assert page.locator("#right").evaluate("image => getComputedStyle(image).transform").startswith("matrix(3,")
         page.keyboard.press("r")
@@ -151,7 +150,7 @@ def test_three_observers_in_a_browser(tinted, tmp_path, browser):
 
     with serving(arguments) as (url, server):  # after a kill
         pictures, ann = ann.pictures, Observer(page, url, " ANN ", favourites["Ann"])
-        assert (page.locator("#where").inner_text(), ann.looks()) == ("Picture 2 of 4, pair 2 of 3", shown)
+        assert (page.locator("#where").inner_text(), ann.seen()) == ("Picture 2 of 4, pair 2 of 3", shown)
         ann.pictures, orders = pictures, [pictures]
         ann.choose(8)
         ann.finish(removes=[3])
@@ -165,7 +164,7 @@ def test_three_observers_in_a_browser(tinted, tmp_path, browser):
         assert server.wait(60) == 0
     assert trouble == []
     assert len(set(map(tuple, orders))) > 1
-    assert all(each.startswith(("http://127.0.0.1:", "data:")) and "green" not in each for each in heard)
+    assert all(each.startswith(("http://127.0.0.1:", "data:")) and "green" not in each for each in requested)
 
     said = run(*arguments, "--finish")
     assert "2 of 4 pictures, chosen by the majority of 3 observers" in said

@@ -1,4 +1,4 @@
-"""The starter's probe and its lessons, on made-up tokens."""
+"""The starter's probe and its training pictures, on made-up tokens."""
 
 import numpy as np
 import onnxruntime
@@ -11,12 +11,12 @@ from trainer.data.samples import Label, Sample
 from trainer.nets.export import verifier_graph
 from trainer.nets.probe import AttentiveProbe, covered
 from trainer.nets.vit import CONTEXT, TOKENS_SHAPE
-from trainer.starter.probe import turned
-from trainer.starter.verifier import probed, train_head
+from trainer.starter.probe import random_flip
+from trainer.starter.verifier import apply_probe, train_head
 from trainer.starter.verifier_data import VerifierPicture, VerifierSource
 from trainer.train.verify import ScoredProposals, VerifierExamples
 
-LESSON = VerifierSource("made up", [], {}, 0)
+SOURCE = VerifierSource("made up", [], {}, 0)
 PROPOSED_PX = np.array([[100.0, 100, 200, 200]])
 
 
@@ -32,8 +32,8 @@ def picture(rng, has_crab):
 def test_a_head_learns_to_know_a_crab_and_to_fit_its_box():
     rng = np.random.default_rng(0)
     pictures = [picture(rng, index % 2) for index in range(500)]
-    head = train_head([VerifierPicture(each, LESSON) for each in pictures[:440]], steps=60)
-    new = VerifierExamples.of(probed(head.probe, pictures[440:]))
+    head = train_head([VerifierPicture(each, SOURCE) for each in pictures[:440]], steps=60)
+    new = VerifierExamples.of(apply_probe(head.probe, pictures[440:]))
     crabs = new.overlaps > 0
     assert ((head.layer.logits(new.features, np.full(60, 0.5)) > 0) == crabs).all()
     refined = box_iou(head.layer.boxes(new.features, new.xyxy), new.true_xyxy).diagonal()
@@ -46,7 +46,7 @@ def test_a_box_is_turned_with_its_patches():
     torch.manual_seed(0)
     seen = set()
     for _ in range(40):
-        own, box = turned(tokens, xyxy)
+        own, box = random_flip(tokens, xyxy)
         torch.testing.assert_close(own[..., 0], torch.cat([torch.full((1, 1), 7.0), covered(box)], 1))
         seen.add(tuple(box[0].tolist()))
     assert len(seen) == 8
@@ -62,10 +62,10 @@ def test_the_probe_gives_the_same_in_onnx():
     assert features == pytest.approx(net.eval()(crop).detach().numpy(), abs=0.01)
 
 
-def test_a_lesson_takes_each_crabs_best_box_and_only_the_strong_strays():
+def test_a_source_takes_each_crabs_best_box_and_only_the_strong_strays():
     xyxy = np.array([[300, 0, 340, 40], [100, 100, 200, 200], [400, 0, 440, 40], [500, 0, 540, 40]], float)
     boxes = Detections(xyxy, np.array([0.9, 0.6, 0.5, 0.05]), np.zeros(4, int))
     true_xyxy, rng = np.array([[105, 100, 200, 200], [0, 300, 50, 350]], float), np.random.default_rng(0)
-    assert LESSON.chosen(boxes, true_xyxy, rng).scores.tolist() == [0.9, 0.6]
+    assert SOURCE.chosen(boxes, true_xyxy, rng).scores.tolist() == [0.9, 0.6]
     chosen = VerifierSource("real", [], {}, 0, most_strays=3, every_crab=True).chosen(boxes, true_xyxy, rng)
     assert chosen.scores.tolist() == [0.9, 0.6, 0.5, 0] and box_iou(chosen.xyxy[-1:], true_xyxy)[0, 1] > 0.35

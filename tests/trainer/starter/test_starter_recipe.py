@@ -16,9 +16,10 @@ from trainer.data.paste import Cutouts, FileCutout
 from trainer.data.provenance import TrainingProvenance
 from trainer.data.samples import Label, Sample
 from trainer.nets.export import load_network
+from trainer.nets.mobilenet import MobileNetV3Small
 from trainer.nets.vit import DINOV2, pretrained_vit, standardised
 from trainer.starter.scenes import compose
-from trainer.starter.verifier_data import varied
+from trainer.starter.verifier_data import augmented_variants
 from trainer.train.distil import TEACHERS, Distillation
 
 SCRIPT = ROOT / "scripts" / "rebuild_starter.py"
@@ -65,7 +66,7 @@ def test_a_varied_pictures_box_moves_with_it(tmp_path):
     bgr = np.full((360, 640, 3), 40, np.uint8)
     bgr[36:108, 128:320] = 230
     cv2.imwrite(str(tmp_path / "a.png"), bgr)
-    for sample in varied([Sample(tmp_path / "a.png", [Label(0, (0.2, 0.1, 0.5, 0.3))], "a")], 10, tmp_path):
+    for sample in augmented_variants([Sample(tmp_path / "a.png", [Label(0, (0.2, 0.1, 0.5, 0.3))], "a")], 10, tmp_path):
         luma = cv2.imread(str(sample.path), cv2.IMREAD_GRAYSCALE)
         left, top, right, bottom = (sample.xyxy[0] * (luma.shape[::-1] * 2)).astype(int)
         assert luma[top:bottom, left:right].mean() > 1.3 * np.median(luma)
@@ -96,8 +97,11 @@ def test_sam_finds_the_masks_that_people_drew(data):
 
 
 @pytest.mark.parametrize("teacher", TEACHERS)
-def test_a_backbone_moves_towards_its_teacher(teacher, full):
-    if not full:
+def test_a_backbone_moves_towards_its_teacher(teacher, full, monkeypatch):
+    torch.manual_seed(0)
+    if teacher == "mobilenet" and not full:
+        monkeypatch.setattr("trainer.train.distil.pretrained_mobilenet", MobileNetV3Small)  # random, with no download
+    elif not full:
         pytest.skip("only in scripts/verify, since it downloads the teacher")
     backbone, distillation = load_network(load_model()).backbone, Distillation(teacher, torch.device("cpu"))
     optimizer, batch, losses = torch.optim.Adam(distillation.parameters(), 0.01), torch.rand(2, 3, 96, 96), []

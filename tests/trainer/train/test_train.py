@@ -78,13 +78,18 @@ def test_fine_tuning_learns_new_classes_and_says_how(trained, shapes):
     }
 
 
-@pytest.mark.long
-def test_a_slim_network_learns_from_a_trained_one(trained, shapes, tmp_path, figure):
+def test_a_slim_network_learns_from_a_trained_one(trained, shapes, tmp_path, full, figure):
     teacher = load_model(trained.path)
-    recipe = Recipe(steps=100, small_tiles=4, checks=2)
-    student = load_model(train([shapes], tmp_path, recipe, teacher, distil=True).path)
-    figure(f"AP50 {(score := ap50(shapes, student.path)):.2f}")
-    assert score > 0.8
+    recipe = Recipe(steps=100 if full else 28, small_tiles=4, checks=2)
+    result = train([shapes], tmp_path, recipe, teacher, distil=True)
+    student = load_model(result.path)
+    first, *_, last = (row["imitation"] for row in result.history.losses)
+    figure(f"the distance to the teacher falls from {first:.2f} to {last:.2f}")
+    assert last < 0.7 * first
+    if full:
+        score = ap50(shapes, student.path)
+        figure(f"AP50 {score:.2f}")
+        assert score > 0.8
     torch.testing.assert_close(*(load_network(m).backbone.state_dict() for m in (student, teacher)), rtol=0, atol=0)
     with pytest.raises(CrabmapError, match="finds crab, so it cannot teach box, disc"):
         train([shapes], tmp_path / "other", recipe, load_model("full"), distil=True)
@@ -98,7 +103,7 @@ def test_int8_is_kept_only_where_it_costs_next_to_nothing(trained, shapes, tmp_p
     monkeypatch.setattr("edge.detect.backends.cpu.check_agreement", lambda *_: None)
     for most_lost, kept in ((0.2, True), (-0.2, False)):
         monkeypatch.setattr(int8, "MOST_AP50_LOST", most_lost)
-        assert bool(int8.calibrated(model, mix, data.aside, silent)[0].int8_ranges) == kept
+        assert bool(int8.calibrated(model, mix, data.validation, silent)[0].int8_ranges) == kept
 
 
 def test_training_from_nothing(shapes, tmp_path, full, figure):
@@ -119,8 +124,8 @@ def test_val_pictures_are_never_opened(shapes, init, tmp_path):
 
 def test_with_no_split_whole_videos_are_left_for_evaluate(tmp_path):
     data = training_data([as_yolo(tmp_path, shots(videos=10), split=False)], lambda *_: None)
-    fit, aside = ({sample.domain for sample in part} for part in (data.fit, data.aside))
-    assert (len(fit), len(aside), fit & aside) == (7, 1, set())
+    fit, validation = ({sample.domain for sample in part} for part in (data.train, data.validation))
+    assert (len(fit), len(validation), fit & validation) == (7, 1, set())
     assert "left for evaluate" in data.notes[0]
 
 
@@ -148,8 +153,7 @@ def test_a_killed_run_resumes_to_the_same_model(shapes, init, tmp_path, full):
         train([shapes], tmp_path / "cut", Recipe(steps=steps, small_tiles=2, seed=1), load_model(init))
 
 
-@pytest.mark.long
-def test_two_processes_under_torchrun_stay_in_step_and_learn(shapes, init, tmp_path):
+def test_two_processes_under_torchrun_stay_in_step(shapes, init, tmp_path, full):
     launcher = (
         "-m",
         "torch.distributed.run",
@@ -159,13 +163,18 @@ def test_two_processes_under_torchrun_stay_in_step_and_learn(shapes, init, tmp_p
         "--rdzv-endpoint=127.0.0.1:0",
         "--local-addr=127.0.0.1",
     )
+    steps = 120 if full else 7
     subprocess.run(
-        python("train_run", shapes, init, tmp_path, 120, 30, launcher=launcher), cwd=ROOT, check=True, timeout=600
+        python("train_run", shapes, init, tmp_path, steps, 30, launcher=launcher), cwd=ROOT, check=True, timeout=600
     )
     first, second = (torch.load(tmp_path / f"rank{rank}.pt") for rank in range(2))
     torch.testing.assert_close(first["weights"], second["weights"], rtol=0, atol=0)
     assert first["losses"] != second["losses"]  # so they saw different batches
-    assert ap50(shapes, tmp_path / "model.onnx") > 0.9
+    name, untrained = next(load_network(load_model(init)).neck.named_parameters("neck"))
+    assert not torch.equal(first["weights"][name], untrained)
+    assert load_model(tmp_path / "model.onnx").info.trained_on["recipe"]["steps"] == steps
+    if full:
+        assert ap50(shapes, tmp_path / "model.onnx") > 0.9
 
 
 def test_the_schedule_ends_with_the_time_that_a_resumed_run_has_left(monkeypatch):

@@ -14,7 +14,7 @@ from trainer.data.samples import Label, Sample
 from trainer.evaluate.evaluation import evaluate
 from trainer.nets.export import load_network
 from trainer.train import verify
-from trainer.train.verify import beyond_doubt, with_verifier
+from trainer.train.verify import sure_thresholds, with_verifier
 
 BLANK = LastLayer(weights=[0, 0, 0])
 
@@ -42,9 +42,9 @@ def test_a_verifier_is_kept_only_if_it_helps(tmp_path, monkeypatch, wrong_bgr, h
 
 def test_nothing_is_beyond_doubt_without_the_evidence():
     scores = np.linspace(1, 0, 300)
-    assert beyond_doubt(scores[:40], np.ones(40, bool))["sure_probability"] == 0
-    assert beyond_doubt(scores, np.arange(300) % 10 > 0)["sure_probability"] == 0
-    assert beyond_doubt(scores, scores > 0.7) == pytest.approx({"sure_score": 0.702, "sure_probability": 0.989})
+    assert sure_thresholds(scores[:40], np.ones(40, bool))["sure_probability"] == 0
+    assert sure_thresholds(scores, np.arange(300) % 10 > 0)["sure_probability"] == 0
+    assert sure_thresholds(scores, scores > 0.7) == pytest.approx({"sure_score": 0.702, "sure_probability": 0.989})
 
 
 def test_train_refits_the_verifier_of_its_init_and_evaluate_uses_both_stages(shapes, trained, tmp_path):

@@ -54,7 +54,7 @@ class _File(BaseModel):
 
 
 def is_coco(path: Path) -> bool:
-    """A file cut short still is one, so that it gets its own message."""
+    """Whether a JSON file holds COCO labels. One that is cut short still does, so that it gets its own message."""
     text = label_bytes(path).replace(b"\0", b"")
     return b'"images"' in text and (b'"file_name"' in text or b'"categories"' in text)
 

@@ -28,6 +28,8 @@ _UPRIGHT = {5: ((0, 1), (1, 0)), 6: ((0, -1), (1, 0)), 7: ((0, -1), (-1, 0)), 8:
 
 @dataclass(frozen=True)
 class LabelProblem:
+    """A fault or a warning about a data set's labels."""
+
     message: str
     fatal: bool
     """Else it was mended, or is only worth a look."""
@@ -36,7 +38,10 @@ class LabelProblem:
 
 @dataclass
 class LabelEntry:
-    """One picture. Its split is train, val, test, or empty where the data set names none."""
+    """One picture with the labels read for it so far.
+
+    Its split is train, val, test, or empty where the data set names none.
+    """
 
     path: Path
     split: str
@@ -47,13 +52,15 @@ class LabelEntry:
 
 @dataclass
 class DatasetReading:
+    """The classes, pictures and problems that a reader has found in a data set."""
+
     classes: list[str] = field(default_factory=list)
     entries: list[LabelEntry] = field(default_factory=list)
     problems: list[LabelProblem] = field(default_factory=list)
     unlabelled: int = 0
 
     def class_id(self, name: str) -> int:
-        """Letter case and spaces round a name do not make a new class."""
+        """Return a class's number, adding the class if it is new. Letter case and spaces round a name do not count."""
         names = [known.casefold() for known in self.classes]
         if name.strip().casefold() not in names:
             self.classes.append(name.strip())
@@ -65,7 +72,7 @@ class DatasetReading:
 
     @contextmanager
     def noting_faults(self, split: str) -> Iterator[None]:
-        """So that one pass finds every fault."""
+        """Record an error as a fault and carry on, so that one pass finds every fault."""
         try:
             yield
         except CrabmapError as error:
@@ -116,7 +123,7 @@ def label_lines(path: Path) -> list[str]:
 
 
 def split_named_in(path: PurePath) -> str:
-    """From the nearest part that names one, such as `valid`, `train2017` or `obj_train_data`."""
+    """Return the split named by the nearest part of a path, such as `valid`, `train2017` or `obj_train_data`."""
     words = re.findall("[a-z]+", path.as_posix().lower())
     return next((_SPLIT_WORDS[word] for word in reversed(words) if word in _SPLIT_WORDS), "")
 
@@ -131,7 +138,7 @@ def pictures_in(folder: Path) -> list[Path]:
 
 
 class PictureFinder:
-    """Finds the file that a label file means, though it names it by a path on another computer."""
+    """An index of pictures that finds the one a label file means, even by a path on another computer."""
 
     def __init__(self, paths: list[Path]) -> None:
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
@@ -163,10 +170,10 @@ def _shared_start(a: tuple[str, ...], b: tuple[str, ...]) -> int:
 
 @dataclass(frozen=True)
 class PixelFrame:
-    """Turns a label file's pixels into shares of the upright picture."""
+    """The pixel coordinates of a label file, which it turns into shares of the upright picture."""
 
     size_px: tuple[float, float]
-    turn: tuple[tuple[int, int], tuple[int, int]] = ((1, 0), (0, 1))
+    rotation: tuple[tuple[int, int], tuple[int, int]] = ((1, 0), (0, 1))
 
     @classmethod
     def of(cls, picture: Path, stated_px: tuple[float, float], named_in: Path) -> "PixelFrame":
@@ -186,6 +193,6 @@ class PixelFrame:
 
     def shares(self, points_px: object) -> np.ndarray:
         points = np.array(points_px, float).reshape(-1, 2) / self.size_px
-        turn = np.array(self.turn)
+        rotation = np.array(self.rotation)
         with np.errstate(invalid="ignore"):  # `DatasetReading.add` names a box that is not numbers
-            return points @ turn.T + (turn.sum(axis=1) < 0)
+            return points @ rotation.T + (rotation.sum(axis=1) < 0)

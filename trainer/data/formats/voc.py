@@ -80,11 +80,11 @@ def _read_objects(reading: DatasetReading, entry: LabelEntry, path: Path, docume
         except ValueError as error:
             raise CrabmapError(Code.DATASET_INVALID, f"{path} has a box or a size with a number missing") from error
 
-    width, height = (
-        numbers([e])[0] if (e := document.find(f"size/{side}")) is not None and e.text else 0
-        for side in ("width", "height")
-    )
-    frame = PixelFrame.of(entry.path, (width, height), path)
+    def side_px(name: str) -> float:
+        element = document.find(f"size/{name}")
+        return numbers([element])[0] if element is not None and element.text else 0
+
+    frame = PixelFrame.of(entry.path, (side_px("width"), side_px("height")), path)
     for thing in document.findall("object"):
         if not (name := thing.findtext("name", "").strip()):
             raise CrabmapError(Code.DATASET_INVALID, f"{path} has an object with no name")

@@ -40,7 +40,8 @@ def read(root: Path, settings_file: Path | None = None) -> DatasetReading:
     unlabelled = []
     used = set()
     for path, split in splits.items():
-        reading.entries.append(entry := LabelEntry(path, split))
+        entry = LabelEntry(path, split)
+        reading.entries.append(entry)
         places = [str(folder / f"{path.stem}.txt").casefold() for folder in (_label_folder(path.parent), path.parent)]
         label_file = next((texts[place] for place in places if place in texts), None)
         if label_file is None:
@@ -127,17 +128,16 @@ def _listed_splits(root: Path, settings: dict[str, Any]) -> dict[Path, str]:
 def _read_labels(reading: DatasetReading, entry: LabelEntry, path: Path, class_ids: dict[int, int]) -> None:
     for number, line in enumerate(label_text(path).splitlines(), 1):
         where = f"{path} line {number}"
-        words = line.replace(";", " ").split()
-        if not words or words[0].startswith("#"):
+        fields = line.replace(";", " ").split()
+        if not fields or fields[0].startswith("#"):
             continue
         # Between spaces a comma is a decimal mark, and without them a separator.
-        words = (
-            [word.rstrip(",").replace(",", ".") for word in words]
-            if len(words) > 4
-            else re.split(r"[,\s]+", line.strip())
-        )
+        if len(fields) > 4:
+            fields = [field.rstrip(",").replace(",", ".") for field in fields]
+        else:
+            fields = re.split(r"[,\s]+", line.strip())
         try:
-            class_number, *values = map(float, words)
+            class_number, *values = map(float, fields)
         except ValueError:
             values = []
         if len(values) < 4 or (len(values) > 5 and len(values) % 2):
@@ -147,7 +147,7 @@ def _read_labels(reading: DatasetReading, entry: LabelEntry, path: Path, class_i
         if class_number not in class_ids:
             raise CrabmapError(
                 Code.DATASET_INVALID,
-                f"{where} has class {words[0]}, which has no name; list it in data.yaml or classes.txt",
+                f"{where} has class {fields[0]}, which has no name; list it in data.yaml or classes.txt",
             )
         if max(values) > 2:
             raise CrabmapError(

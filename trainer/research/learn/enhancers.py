@@ -5,13 +5,13 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d, pad, relu
 
 
-def zeroed(layer: nn.Conv2d) -> nn.Conv2d:
+def zero_init(layer: nn.Conv2d) -> nn.Conv2d:
     for weight in layer.parameters():
         nn.init.zeros_(weight)
     return layer
 
 
-def normed(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:
+def conv_norm(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:
     conv = nn.Conv2d(inputs, outputs, 3, stride, dilation, dilation, bias=False)
     return nn.Sequential(conv, nn.InstanceNorm2d(outputs, affine=True))
 
@@ -30,13 +30,20 @@ class _Smoothing(nn.Module):
             return conv2d(x.float(), self.weight.repeat(self.width, 1, 1, 1), None, 1, self.reach, groups=self.width)
 
 
+def _smoothed_conv(width: int, dilation: int) -> nn.Sequential:
+    layers = nn.Sequential()
+    if dilation > 1:
+        layers.append(_Smoothing(dilation, width))
+    return layers.append(conv_norm(width, width, 1, dilation))
+
+
 class DilatedResidual(nn.Module):
+    """A residual block of two dilated convolutions, each behind a smoothing filter."""
+
     def __init__(self, width: int, dilation: int = 1) -> None:
         super().__init__()
-        self.first, self.second = (
-            nn.Sequential(*([_Smoothing(dilation, width)] if dilation > 1 else []), normed(width, width, 1, dilation))
-            for _ in range(2)
-        )
+        self.first = _smoothed_conv(width, dilation)
+        self.second = _smoothed_conv(width, dilation)
 
     def forward(self, x: Tensor) -> Tensor:
         return relu(x + self.second(relu(self.first(x))))
@@ -51,16 +58,19 @@ class Gcanet(nn.Module):
     def __init__(self, width: int = 64) -> None:
         super().__init__()
         self.encode = nn.Sequential(
-            *(normed(4, width), nn.ReLU(), normed(width, width), nn.ReLU(), normed(width, width, 2), nn.ReLU())
+            conv_norm(4, width), nn.ReLU(), conv_norm(width, width), nn.ReLU(), conv_norm(width, width, 2), nn.ReLU()
         )
         self.shallow = nn.Sequential(*(DilatedResidual(width, dilation) for dilation in (2, 2, 2, 4)))
         self.deep = nn.Sequential(*(DilatedResidual(width, dilation) for dilation in (4, 4, 1)))
         self.gate = nn.Conv2d(3 * width, 3, 3, padding=1)
         self.decode = nn.Sequential(
-            *(nn.ConvTranspose2d(width, width, 4, 2, 1), nn.InstanceNorm2d(width, affine=True), nn.ReLU()),
-            *(normed(width, width), nn.ReLU()),
+            nn.ConvTranspose2d(width, width, 4, 2, 1),
+            nn.InstanceNorm2d(width, affine=True),
+            nn.ReLU(),
+            conv_norm(width, width),
+            nn.ReLU(),
         )
-        self.last = zeroed(nn.Conv2d(width + 6, 3, 1))
+        self.last = zero_init(nn.Conv2d(width + 6, 3, 1))
 
     def forward(self, x: Tensor) -> Tensor:
         across, down = (
@@ -99,13 +109,13 @@ class FunieGenerator(nn.Module):
         )
         self.ups = nn.ModuleList(
             nn.Sequential(
-                nn.ConvTranspose2d(widths[n + 1] * (1 + (n < 4)), widths[n], 4, 2, 1, bias=False),
+                nn.ConvTranspose2d(widths[n + 1] * (2 if n < 4 else 1), widths[n], 4, 2, 1, bias=False),
                 nn.BatchNorm2d(widths[n]),
                 nn.ReLU(),
             )
             for n in range(4, 0, -1)
         )
-        last = zeroed(nn.Conv2d(2 * widths[1], 3, 4))
+        last = zero_init(nn.Conv2d(2 * widths[1], 3, 4))
         self.last = nn.Sequential(nn.Upsample(scale_factor=2.0), nn.ZeroPad2d((2, 1, 2, 1)), last, nn.Tanh())
 
     def forward(self, x: Tensor) -> Tensor:

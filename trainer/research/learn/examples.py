@@ -1,5 +1,6 @@
-"""The pictures that a network learns from, and those on which it is checked."""
+"""The pictures that a network learns from, and those on which it is validated."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -21,8 +22,8 @@ from trainer.data.samples import Sample
 from trainer.research.synthesis.run import with_range
 
 _KEPT_SIDE_PX = 640
-_CHECK_SHARE = 0.25
-_MOST_CHECKED = 100
+_VALIDATION_SHARE = 0.25
+_MOST_VALIDATION_PAIRS = 100
 _LEAST_PAIRS = 4
 _LEAST_LIKENESS = 0.3
 _LEAST_CROP_SHARE = 0.6
@@ -31,10 +32,12 @@ _LEAST_CROP_SHARE = 0.6
 
 @dataclass(frozen=True)
 class LearningData:
+    """The source and target pictures that a network is trained on, and its validation pairs."""
+
     sources: list[Path]
     targets: list[Path]
     """In the same order, if they are paired."""
-    checks: list[tuple[Path, Path]]
+    validation: list[tuple[Path, Path]]
     paired: bool
     ranges: dict[Path, Path] | None
     """For a synthesiser: each source's depth map, where they are given."""
@@ -43,15 +46,17 @@ class LearningData:
         bgr = _read(path)
         if self.ranges is None:
             return to_float(bgr)
-        given = self.ranges.get(path)
-        range_m = physical_water.read_range_m(given, size_of(bgr)) if given else physical_water.estimated_range_m(bgr)
+        depth_map = self.ranges.get(path)
+        range_m = (
+            physical_water.read_range_m(depth_map, size_of(bgr)) if depth_map else physical_water.estimated_range_m(bgr)
+        )
         return with_range(to_float(bgr), range_m)
 
     def target(self, path: Path) -> np.ndarray:
         return to_float(_read(path))
 
     def batch(self, count: int, side_px: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """As (picture, row, column, channel)."""
+        """Return random crops of sources and of targets, as (picture, row, column, channel)."""
         sources = []
         targets = []
         for index in rng.integers(len(self.sources), size=count):
@@ -81,21 +86,28 @@ def _cropped(picture: np.ndarray, view: np.ndarray, side_px: int) -> np.ndarray:
     crop = cv2.resize(
         picture[top : top + size[0], left : left + size[1]], (side_px, side_px), interpolation=cv2.INTER_AREA
     )
-    return crop[:: -1 if view[3] < 0.25 else 1, :: -1 if view[4] < 0.5 else 1]
+    if view[3] < 0.25:
+        crop = crop[::-1]
+    if view[4] < 0.5:
+        crop = crop[:, ::-1]
+    return crop
 
 
 def open_examples(source: Path, target: Path, paired: bool, ranges: Path | None, progress: Progress) -> LearningData:
-    """Val and test pictures are not opened. A synthesiser's sets need not pair, but it is checked only if they do."""
+    """Read two sets of pictures. Those of their val and test splits are not opened.
+
+    A synthesiser's sets need not pair, but it is validated only if they do.
+    """
     _read.cache_clear()
     samples = read_dataset(source).for_training()
     paths = [sample.path for sample in samples]
-    given = (
-        None
-        if paired
-        else dict(zip(paths, partners(paths, ranges, physical_water.RANGE_SUFFIXES), strict=True))
-        if ranges
-        else {}
-    )
+    depth_maps: dict[Path, Path] | None
+    if paired:
+        depth_maps = None
+    elif ranges:
+        depth_maps = dict(zip(paths, partners(paths, ranges, physical_water.RANGE_SUFFIXES), strict=True))
+    else:
+        depth_maps = {}
     try:
         pairs = dict(zip(paths, partners(paths, target), strict=True))
         likenesses = []
@@ -113,16 +125,19 @@ def open_examples(source: Path, target: Path, paired: bool, ranges: Path | None,
     except CrabmapError:
         if paired:
             raise
-        return LearningData(paths, [sample.path for sample in read_dataset(target).for_training()], [], False, given)
-    checked = _set_aside(samples)
-    kept = [path for path in paths if path not in checked]
-    checks = [(path, pairs[path]) for path in sorted(checked)[:: -(-len(checked) // _MOST_CHECKED)]]
-    return LearningData(kept, [pairs[path] for path in kept], checks, paired, given)
+        return LearningData(
+            paths, [sample.path for sample in read_dataset(target).for_training()], [], False, depth_maps
+        )
+    val_paths = _validation_paths(samples)
+    kept = [path for path in paths if path not in val_paths]
+    stride = math.ceil(len(val_paths) / _MOST_VALIDATION_PAIRS)
+    validation = [(path, pairs[path]) for path in sorted(val_paths)[::stride]]
+    return LearningData(kept, [pairs[path] for path in kept], validation, paired, depth_maps)
 
 
-def _set_aside(samples: list[Sample]) -> set[Path]:
+def _validation_paths(samples: list[Sample]) -> set[Path]:
     """Whole videos if names tell them apart, and else the last pictures."""
     domains = sorted({sample.domain for sample in samples} - {UNKNOWN})
-    wanted = _CHECK_SHARE * len(samples)
+    wanted = _VALIDATION_SHARE * len(samples)
     chosen = {sample.path for sample in samples if sample.domain in domains[1::4]}
     return chosen if 0 < len(chosen) <= 2 * wanted else {sample.path for sample in samples[-max(1, round(wanted)) :]}

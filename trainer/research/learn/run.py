@@ -22,10 +22,11 @@ from crabcore.progress import Progress, silent
 from edge.enhance.methods.pixels import to_bytes
 from edge.enhance.network import METADATA_KEY, SIDE_STEP_PX, LearnedMethodInfo, run_network
 from trainer.data.duplicates import digest
+from trainer.fingerprint import stable_repr
 from trainer.nets.export import OPSET, store_as_fp16
 from trainer.nets.precision import autocast, best_device, fast_type
 from trainer.research.learn.examples import LearningData, open_examples
-from trainer.research.learn.tasks import LESSONS, LearningTask
+from trainer.research.learn.tasks import TASKS, LearningTask
 from trainer.train.checkpoint import Checkpoint
 from trainer.train.distributed import ProcessGroup
 from trainer.train.loop import update_ema
@@ -35,6 +36,8 @@ _CHECKPOINT_S = 30.0
 
 @dataclass(frozen=True)
 class LearningSettings:
+    """The length and the sizes of a run of `crabmap learn`."""
+
     steps: int = 1000
     width: int = 64
     """Of the published networks."""
@@ -48,37 +51,41 @@ def learn(
     source: Path,
     target: Path,
     out: Path,
-    course: LearningSettings,
+    settings: LearningSettings,
     ranges: Path | None = None,
     progress: Progress = silent,
 ) -> LearnedMethodInfo:
-    """The same call carries on after a kill. A network that is no better than its own input is not written."""
-    if architecture not in LESSONS:
+    """Train a network and write it to `out`. The same call carries on after a kill.
+
+    A network that is no better than its own input is not written.
+    """
+    if architecture not in TASKS:
         raise CrabmapError(
-            Code.TRAINING_FAILED, f"there is no network named {architecture!r}; choose from {', '.join(LESSONS)}"
+            Code.OPTION_INVALID, f"there is no network named {architecture!r}; choose from {', '.join(TASKS)}"
         )
     if out.exists():
-        raise CrabmapError(Code.TRAINING_FAILED, f"{out} already exists; choose another name")
-    if course.side_px % SIDE_STEP_PX or course.width % 8:
-        raise CrabmapError(Code.TRAINING_FAILED, f"the size must be a multiple of {SIDE_STEP_PX}, and the width of 8")
+        raise CrabmapError(Code.OUTPUT_REFUSED, f"{out} already exists; choose another name")
+    if settings.side_px % SIDE_STEP_PX or settings.width % 8:
+        raise CrabmapError(Code.OPTION_INVALID, f"the size must be a multiple of {SIDE_STEP_PX}, and the width of 8")
     if ranges and architecture != "watergan":
-        raise CrabmapError(Code.TRAINING_FAILED, "only watergan takes depth maps")
-    torch.manual_seed(course.seed)
-    lesson = LESSONS[architecture](course.width)
-    examples = open_examples(source, target, lesson.paired, ranges, progress)
+        raise CrabmapError(Code.OPTION_INVALID, "only watergan takes depth maps")
+    torch.manual_seed(settings.seed)
+    task = TASKS[architecture](settings.width)
+    examples = open_examples(source, target, task.paired, ranges, progress)
     seen = sorted({digest(path) for path in examples.sources + examples.targets})
-    run = hashlib.sha256(repr((architecture, course, seen, examples.ranges)).encode()).hexdigest()
+    run = hashlib.sha256(stable_repr((architecture, settings, seen, examples.ranges)).encode()).hexdigest()
     checkpoint = Checkpoint(out.with_name(f".{out.name}.{run[:12]}.pt"), run)
-    graph = _as_graph(_fit(lesson, examples, course, checkpoint, progress), 3 if lesson.paired else 4)
+    generator = _fit(task, examples, settings, checkpoint, progress)
+    graph = _as_graph(generator, channels=3 if task.paired else 4)
 
-    info = LearnedMethodInfo(architecture=architecture, steps=course.steps, seen=seen)
+    info = LearnedMethodInfo(architecture=architecture, steps=settings.steps, seen=seen)
     info.scores = _scores(graph.SerializeToString(), examples, progress)
     if info.scores and not info.scores["psnr_db"] > info.scores["input_psnr_db"]:
         checkpoint.path.unlink(missing_ok=True)
         raise CrabmapError(
             Code.TRAINING_FAILED,
-            "on the {pairs:g} pairs set aside it scores {psnr_db:.2f} dB, and its input {input_psnr_db:.2f}, so it was "
-            "not written; give it more pairs or more steps".format(**info.scores),
+            "on the {pairs:g} validation pairs it scores {psnr_db:.2f} dB, and its input {input_psnr_db:.2f}, "
+            "so it was not written; give it more pairs or more steps".format(**info.scores),
         )
     onnx.helper.set_model_props(graph, {METADATA_KEY: info.model_dump_json()})
     write_bytes(out, graph.SerializeToString())
@@ -87,37 +94,38 @@ def learn(
 
 
 def _fit(
-    lesson: LearningTask, examples: LearningData, course: LearningSettings, checkpoint: Checkpoint, progress: Progress
+    task: LearningTask, examples: LearningData, settings: LearningSettings, checkpoint: Checkpoint, progress: Progress
 ) -> nn.Module:
     """Returns the generator's average over the later steps, which is steadier than a GAN's last."""
     device = best_device()
-    lesson.to(device).train()
-    average = copy.deepcopy(lesson.generator).eval()
-    sides = [side for side in lesson.sides() if side]
+    task.to(device).train()
+    ema = copy.deepcopy(task.generator).eval()
+    groups = [group for group in task.parameter_groups() if group]
     optimizers = [
-        torch.optim.Adam(side, lesson.rate, (0.5 if len(sides) > 1 else 0.9, 0.99), fused=True) for side in sides
+        torch.optim.Adam(group, task.rate, (0.5 if len(groups) > 1 else 0.9, 0.99), fused=True) for group in groups
     ]
-    parts = [lesson, average, *optimizers]
+    parts = [task, ema, *optimizers]
     saved_s = time.monotonic()
-    for step in range(checkpoint.restore(parts, ProcessGroup(device)).get("steps", 0), course.steps):
-        batches = examples.batch(course.batch, course.side_px, np.random.default_rng([course.seed, step]))
+    first_step = checkpoint.restore(parts, ProcessGroup(device)).get("steps", 0)
+    for step in range(first_step, settings.steps):
+        batches = examples.batch(settings.batch, settings.side_px, np.random.default_rng([settings.seed, step]))
         # FP16 would need its losses scaled.
         with autocast(device) if fast_type(device) == torch.bfloat16 else nullcontext():
-            losses = lesson(*(torch.from_numpy(each).to(device).permute(0, 3, 1, 2) for each in batches))
+            losses = task(*(torch.from_numpy(each).to(device).permute(0, 3, 1, 2) for each in batches))
         if not losses[0].isfinite():
             raise CrabmapError(Code.TRAINING_FAILED, "the training has diverged; try another seed")
-        for loss, side in zip(losses, sides, strict=False):
-            loss.backward(inputs=side, retain_graph=side is not sides[-1])
+        for loss, group in zip(losses, groups, strict=False):
+            loss.backward(inputs=group, retain_graph=group is not groups[-1])
         for optimizer in optimizers:
-            optimizer.param_groups[0]["lr"] = lesson.rate * min(1, (step + 1) / 20, 2 - 2 * step / course.steps)
+            optimizer.param_groups[0]["lr"] = task.rate * min(1, (step + 1) / 20, 2 - 2 * step / settings.steps)
             optimizer.step()
-        lesson.zero_grad()
-        update_ema(average, lesson.generator, 1 / (1 + step / 5))
+        task.zero_grad()
+        update_ema(ema, task.generator, 1 / (1 + step / 5))
         if time.monotonic() - saved_s > _CHECKPOINT_S:
             checkpoint.save(parts, {"steps": step + 1})
             saved_s = time.monotonic()
-        progress("Training", (step + 1) / course.steps)
-    return average.cpu()
+        progress("Training", (step + 1) / settings.steps)
+    return ema.cpu()
 
 
 def _as_graph(generator: nn.Module, channels: int) -> onnx.ModelProto:
@@ -143,11 +151,11 @@ def _as_graph(generator: nn.Module, channels: int) -> onnx.ModelProto:
 def _scores(content: bytes, examples: LearningData, progress: Progress) -> dict[str, float]:
     """Through the file, on pictures of up to 640 px."""
     rows = []
-    for path, other in examples.checks:
+    for path, other in examples.validation:
         source = examples.source(path)
         target = to_bytes(examples.target(other))
         rows.append([cv2.PSNR(to_bytes(each), target) for each in (run_network(content, source), source[..., :3])])
-        progress("Checking", len(rows) / len(examples.checks))
+        progress("Checking", len(rows) / len(examples.validation))
     if not rows:
         return {}
     own_db, input_db = np.mean(rows, axis=0).round(2).tolist()

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from trainer.research.learn.enhancers import DilatedResidual, normed, with_mean, zeroed
+from trainer.research.learn.enhancers import DilatedResidual, conv_norm, with_mean, zero_init
 
 
 class CycleGenerator(nn.Module):
@@ -16,11 +16,11 @@ class CycleGenerator(nn.Module):
     def __init__(self, width: int = 64) -> None:
         super().__init__()
         widths = [width // 2, width, 2 * width]
-        layers = [normed(3, widths[0]), normed(widths[0], widths[1], 2), normed(widths[1], widths[2], 2)]
+        layers = [conv_norm(3, widths[0]), conv_norm(widths[0], widths[1], 2), conv_norm(widths[1], widths[2], 2)]
         layers.append(nn.Sequential(*(DilatedResidual(widths[2]) for _ in range(3))))
-        layers += [nn.Sequential(nn.Upsample(scale_factor=2.0), normed(widths[n + 1], widths[n])) for n in (1, 0)]
+        layers += [nn.Sequential(nn.Upsample(scale_factor=2.0), conv_norm(widths[n + 1], widths[n])) for n in (1, 0)]
         self.body = nn.Sequential(*(part for layer in layers for part in (layer, nn.ReLU())))
-        self.last = zeroed(nn.Conv2d(widths[0] + 6, 3, 1))
+        self.last = zero_init(nn.Conv2d(widths[0] + 6, 3, 1))
 
     def forward(self, x: Tensor) -> Tensor:
         x = x[:, :3]
@@ -41,7 +41,7 @@ class WaterGenerator(nn.Module):
         self.scatter = nn.Sequential(
             nn.Conv2d(1, width // 8, 5, padding=2, padding_mode="replicate"),
             nn.LeakyReLU(0.2),
-            zeroed(nn.Conv2d(width // 8, 3, 1)),
+            zero_init(nn.Conv2d(width // 8, 3, 1)),
         )
         self.vignette = nn.Parameter(torch.full((3,), -0.5))
         self.gain = nn.Parameter(torch.zeros(1))

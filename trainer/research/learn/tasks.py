@@ -1,4 +1,4 @@
-"""Each network with its losses. A lesson takes a batch to turn, and a batch of what it should become."""
+"""Each network with its losses. A task takes a batch of source pictures, and a batch of what they should become."""
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,7 @@ from trainer.research.learn.synthesisers import CycleGenerator, WaterGenerator
 
 
 class PatchDiscriminator(nn.Sequential):
-    """A PatchGAN, with least-squares losses."""
+    """A PatchGAN discriminator, with least-squares losses."""
 
     def __init__(self, inputs: int, width: int) -> None:
         widths = [inputs, width // 2, width, 2 * width]
@@ -21,20 +21,22 @@ class PatchDiscriminator(nn.Sequential):
             ]
         super().__init__(*layers, nn.Conv2d(widths[-1], 1, 3, padding=1))
 
-    def off(self, pictures: Tensor, verdict: float) -> Tensor:
-        return (self(4 * pictures - 2).float() - verdict).square().mean()
+    def loss_towards(self, pictures: Tensor, label: float) -> Tensor:
+        return (self(4 * pictures - 2).float() - label).square().mean()
 
-    def own_loss(self, real: Tensor, made: Tensor) -> Tensor:
-        return (self.off(real, 1) + self.off(made.detach(), 0)) / 2
+    def discriminator_loss(self, real: Tensor, made: Tensor) -> Tensor:
+        return (self.loss_towards(real, 1) + self.loss_towards(made.detach(), 0)) / 2
 
 
 class LearningTask(nn.Module):
+    """A generator with the other networks and the losses that train it."""
+
     paired: bool
     rate: float
     generator: nn.Module
     """What is kept."""
 
-    def sides(self) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
+    def parameter_groups(self) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
         """The generators' weights and the critics'. `forward` gives a loss for each."""
         critics = [
             weight for part in self.children() if isinstance(part, PatchDiscriminator) for weight in part.parameters()
@@ -43,6 +45,8 @@ class LearningTask(nn.Module):
 
 
 class GcanetTask(LearningTask):
+    """GCANet, trained on pairs by mean squared error."""
+
     paired = True
     rate = 1e-3
 
@@ -55,7 +59,10 @@ class GcanetTask(LearningTask):
 
 
 class FunieTask(LearningTask):
-    """Departure: there is no content loss, which would need VGG-19's weights."""
+    """FUnIE-GAN, trained on pairs.
+
+    Departure: there is no content loss, which would need VGG-19's weights.
+    """
 
     paired = True
     rate = 3e-4
@@ -70,10 +77,14 @@ class FunieTask(LearningTask):
         critic = self.critic
         real = torch.cat([source, target], 1)
         fake = torch.cat([source, made], 1)
-        return critic.off(fake, 1) + 14 * l1_loss(made, target), critic.own_loss(real, fake)  # 7, from −1 to 1
+        return critic.loss_towards(fake, 1) + 14 * l1_loss(made, target), critic.discriminator_loss(
+            real, fake
+        )  # 7, from −1 to 1
 
 
 class CycleGanTask(LearningTask):
+    """CycleGAN, trained on unpaired sets: a generator and a discriminator for each direction."""
+
     paired = False
     rate = 3e-4
 
@@ -91,11 +102,13 @@ class CycleGanTask(LearningTask):
         wet = self.generator(clear).float()
         dry = self.back(target).float()
         cycle = l1_loss(self.back(wet).float(), clear) + l1_loss(self.generator(dry).float(), target)
-        loss = of_wet.off(wet, 1) + of_dry.off(dry, 1) + 10 * cycle
-        return loss, of_wet.own_loss(target, wet) + of_dry.own_loss(clear, dry)
+        loss = of_wet.loss_towards(wet, 1) + of_dry.loss_towards(dry, 1) + 10 * cycle
+        return loss, of_wet.discriminator_loss(target, wet) + of_dry.discriminator_loss(clear, dry)
 
 
 class WaterGanTask(LearningTask):
+    """WaterGAN, trained on unpaired sets."""
+
     paired = False
     rate = 1e-3
 
@@ -107,10 +120,10 @@ class WaterGanTask(LearningTask):
     def forward(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         made = self.generator(source).float()
         critic = self.critic
-        return critic.off(made, 1), critic.own_loss(target, made)
+        return critic.loss_towards(made, 1), critic.discriminator_loss(target, made)
 
 
-LESSONS: dict[str, type[GcanetTask | FunieTask | CycleGanTask | WaterGanTask]] = {
+TASKS: dict[str, type[GcanetTask | FunieTask | CycleGanTask | WaterGanTask]] = {
     "gcanet": GcanetTask,
     "funie-gan": FunieTask,
     "cyclegan": CycleGanTask,

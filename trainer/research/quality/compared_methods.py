@@ -27,6 +27,8 @@ GROUPS = {
 
 @dataclass(frozen=True)
 class ComparedMethod:
+    """An enhancement method, or a folder of another tool's results, under its name in a comparison."""
+
     name: str
     enhancement: Enhancement | None = None
     ready: tuple[Path, ...] = ()
@@ -41,10 +43,11 @@ class ComparedMethod:
 
 
 def open_compared_methods(methods: Sequence[str], folders: Sequence[Path], paths: list[Path]) -> list[ComparedMethod]:
-    """A method that is named twice counts once."""
+    """Open methods by name, and folders of ready results. A method that is named twice counts once."""
     found = []
     for text in (name for each in methods for name in GROUPS.get(each.lower(), [each])):
-        if (enhancement := Enhancement.named(text)).network_base64:
+        enhancement = Enhancement.named(text)
+        if enhancement.network_base64:
             seen = frozenset(load_network_file(Path(text), ENHANCERS).info.seen)
             found.append(ComparedMethod(Path(text).name, enhancement, seen=seen))
         else:
@@ -54,6 +57,6 @@ def open_compared_methods(methods: Sequence[str], folders: Sequence[Path], paths
     for each in found:
         if by_name.setdefault(each.name, each) != each:
             raise CrabmapError(
-                Code.DATASET_INVALID, f"two different things to compare are both named {each.name}; rename one"
+                Code.OPTION_INVALID, f"two different things to compare are both named {each.name}; rename one"
             )
     return list(by_name.values())

@@ -20,11 +20,12 @@ def mse(bgr: np.ndarray, reference: np.ndarray) -> float:
 
 
 def psnr_db(bgr: np.ndarray, reference: np.ndarray) -> float:
-    return 10 * math.log10(255**2 / error) if (error := mse(bgr, reference)) else math.inf
+    error = mse(bgr, reference)
+    return 10 * math.log10(255**2 / error) if error else math.inf
 
 
 def ssim(bgr: np.ndarray, reference: np.ndarray) -> float:
-    """Wang, Bovik, Sheikh and Simoncelli, 2004. NaN for a picture smaller than its window."""
+    """Structural similarity (Wang, Bovik, Sheikh and Simoncelli, 2004). NaN for a picture smaller than its window."""
     if min(bgr.shape[:2]) < _WINDOW_PX:
         return math.nan
     conventions = {"data_range": 255, "gaussian_weights": True, "sigma": _SIGMA_PX, "use_sample_covariance": False}
@@ -32,7 +33,10 @@ def ssim(bgr: np.ndarray, reference: np.ndarray) -> float:
 
 
 def pcqi(bgr: np.ndarray, reference: np.ndarray) -> float:
-    """Wang, Ma, Yeganeh, Wang and Lin, 2015. It is 1 for the same picture, and higher for one of more contrast."""
+    """The patch-based contrast quality index (Wang, Ma, Yeganeh, Wang and Lin, 2015).
+
+    It is 1 for the same picture, and higher for one of more contrast.
+    """
     if min(bgr.shape[:2]) < _WINDOW_PX:
         return math.nan
 

@@ -16,13 +16,13 @@ from trainer.research.quality import full_reference, no_reference
 from trainer.research.quality.compared_methods import ComparedMethod
 from trainer.research.quality.niqe import NiqeModel, niqe
 
-FIDELITY = {
+FULL_REFERENCE = {
     "mse": full_reference.mse,
     "psnr": full_reference.psnr_db,
     "ssim": full_reference.ssim,
     "pcqi": full_reference.pcqi,
 }
-METRICS = (*FIDELITY, "entropy", "uciqe", "uiqm", "uicm", "uism", "uiconm", "niqe")
+METRICS = (*FULL_REFERENCE, "entropy", "uciqe", "uiqm", "uicm", "uism", "uiconm", "niqe")
 LOWER_IS_BETTER = ("mse", "niqe", "time_ms")
 RAW = "raw"
 REFERENCE = "reference"
@@ -33,6 +33,8 @@ _THUMBNAIL_PX = (320, 320)
 
 @dataclass(frozen=True)
 class PicturePreview:
+    """A picture's thumbnail and colour histograms, for the report."""
+
     jpeg: bytes
     histograms: np.ndarray
     """Blue's, green's and red's, in 64 bins."""
@@ -45,6 +47,8 @@ class PicturePreview:
 
 @dataclass(frozen=True)
 class QualityRow:
+    """The metrics of one picture after one method."""
+
     file: str
     method: str
     values: dict[str, float]
@@ -53,28 +57,34 @@ class QualityRow:
 
 
 def metrics_of(bgr: np.ndarray, reference: np.ndarray | None, pristine: NiqeModel) -> dict[str, float]:
-    against = {name: math.nan if reference is None else metric(bgr, reference) for name, metric in FIDELITY.items()}
+    against = {
+        name: math.nan if reference is None else metric(bgr, reference) for name, metric in FULL_REFERENCE.items()
+    }
     alone = {"entropy": no_reference.entropy_bits(bgr), "uciqe": no_reference.uciqe(bgr), **no_reference.uiqm(bgr)}
     return against | alone | {"niqe": niqe(bgr, pristine)}
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """The pictures and the methods that `crabmap quality` measures."""
+
     pictures: tuple[tuple[str, Path], ...]
     references: tuple[Path, ...]
     """One for each picture, or none."""
-    contestants: tuple[ComparedMethod, ...]
+    methods: tuple[ComparedMethod, ...]
     pristine: NiqeModel
     most_side_px: int | None = None
 
     @property
     def against(self) -> str:
         """What MSE, PSNR, SSIM and PCQI compare with."""
-        return REFERENCE if self.references else "raw input" if self.contestants else ""
+        if self.references:
+            return REFERENCE
+        return "raw input" if self.methods else ""
 
     def run(self, progress: Progress = silent) -> list[QualityRow]:
-        """For each picture, the raw one and then each contestant's result."""
-        tasks = [(picture, n) for picture in range(len(self.pictures)) for n in range(-1, len(self.contestants))]
+        """Measure each picture raw, and then each method's result."""
+        tasks = [(picture, n) for picture in range(len(self.pictures)) for n in range(-1, len(self.methods))]
         rows = []
         for row in in_parallel(_Measurer(self), tasks):
             rows.append(row)
@@ -98,15 +108,17 @@ class _Measurer:
         index, number = task
         comparison = self._comparison
         time_ms = math.nan
-        bgr, reference = raw, _ = comparison.read(index)
-        if contestant := comparison.contestants[number] if number >= 0 else None:
-            if contestant.enhancement and number not in self._warm:  # its first call loads libraries
+        raw, reference = comparison.read(index)
+        bgr = raw
+        method = comparison.methods[number] if number >= 0 else None
+        if method:
+            if method.enhancement and number not in self._warm:  # its first call loads libraries
                 self._warm.add(number)
-                contestant.result(index, raw[:32, :32].copy())
+                method.result(index, raw[:32, :32].copy())
             started_s = time.process_time()
-            bgr = contestant.result(index, raw, comparison.most_side_px)
-            time_ms = 1000 * (time.process_time() - started_s) if contestant.enhancement else math.nan
+            bgr = method.result(index, raw, comparison.most_side_px)
+            time_ms = 1000 * (time.process_time() - started_s) if method.enhancement else math.nan
             reference = raw if reference is None else reference
         values = metrics_of(bgr, reference, comparison.pristine) | {"time_ms": time_ms}
         shown = PicturePreview.of(bgr) if comparison.shows(index) else None
-        return QualityRow(comparison.pictures[index][0], contestant.name if contestant else RAW, values, shown)
+        return QualityRow(comparison.pictures[index][0], method.name if method else RAW, values, shown)

@@ -32,41 +32,47 @@ _SAMPLES = ("astronaut", "brick", "camera", "chelsea", "coffee", "coins", "grass
 
 @dataclass(frozen=True)
 class NiqeModel:
+    """The mean and covariance of the features of clean pictures, which NIQE measures against."""
+
     mean: np.ndarray
     covariance: np.ndarray
     origin: str
 
 
 def open_pristine(source: Path | None, progress: Progress = silent) -> NiqeModel:
-    """From the standard parameter file, or fitted to a folder of clean pictures, or else to scikit-image's."""
+    """Load NIQE's model from the standard parameter file, or fit it to a folder of clean pictures.
+
+    With no source, it is fitted to scikit-image's photographs.
+    """
     if source is None:
         photographs = (getattr(skimage.data, name)() for name in _SAMPLES)
         greys = (grey_levels(each[..., ::-1]) if each.ndim == 3 else each.astype(float) for each in photographs)
-        return _fitted(greys, "scikit-image's sample photographs")
+        return _fit(greys, "scikit-image's sample photographs")
     if not source.is_dir():
-        return _loaded(source)
+        return _load(source)
     paths = find_files(source, IMAGE_SUFFIXES)
 
     def read(index: int) -> np.ndarray:
         progress("Fitting NIQE", (index + 1) / len(paths))
         return grey_levels(read_image(paths[index]))
 
-    return _fitted(map(read, range(len(paths))), f"the {len(paths)} pictures of {source}")
+    return _fit(map(read, range(len(paths))), f"the {len(paths)} pictures of {source}")
 
 
 def niqe(bgr: np.ndarray, pristine: NiqeModel) -> float:
-    """NaN for a picture with fewer than two patches that have texture."""
+    """Return a picture's NIQE, or NaN if fewer than two of its patches have texture."""
     rows, _ = _patches(grey_levels(bgr))
-    if len(whole := rows[np.isfinite(rows).all(axis=1)]) < 2:
+    whole = rows[np.isfinite(rows).all(axis=1)]
+    if len(whole) < 2:
         return math.nan
-    off = pristine.mean - np.nanmean(rows, axis=0)
-    return math.sqrt(max(off @ np.linalg.pinv((pristine.covariance + np.cov(whole.T)) / 2) @ off, 0))
+    offset = pristine.mean - np.nanmean(rows, axis=0)
+    return math.sqrt(max(offset @ np.linalg.pinv((pristine.covariance + np.cov(whole.T)) / 2) @ offset, 0))
 
 
-def _loaded(path: Path) -> NiqeModel:
+def _load(path: Path) -> NiqeModel:
     """The authors' `modelparameters.mat`, or BasicSR's `niqe_pris_params.npz`."""
     refusal = CrabmapError(
-        Code.DATASET_INVALID, f"{path} is not NIQE's parameter file, as .mat or .npz, nor a folder of clean pictures"
+        Code.FILE_UNREADABLE, f"{path} is not NIQE's parameter file, as .mat or .npz, nor a folder of clean pictures"
     )
     if path.stat().st_size > _MOST_FILE_BYTES:
         raise refusal
@@ -81,11 +87,12 @@ def _loaded(path: Path) -> NiqeModel:
     return NiqeModel(mean, covariance, f"the parameters in {path.name}")
 
 
-def _fitted(greys: Iterable[np.ndarray], what: str) -> NiqeModel:
+def _fit(greys: Iterable[np.ndarray], what: str) -> NiqeModel:
     kept = [np.empty((0, _FEATURES))]
     for rows, sharpness in map(_patches, greys):
         kept.append(rows[(sharpness > _SHARP_SHARE * sharpness.max(initial=0)) & np.isfinite(rows).all(axis=1)])
-    if len(rows := np.vstack(kept)) <= _FEATURES:
+    rows = np.vstack(kept)
+    if len(rows) <= _FEATURES:
         raise CrabmapError(
             Code.DATASET_INVALID,
             f"NIQE needs over {_FEATURES} sharp patches of {_PATCH_PX} px, and {what} have {len(rows)}",

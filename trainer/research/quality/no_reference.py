@@ -21,7 +21,10 @@ def entropy_bits(bgr: np.ndarray) -> float:
 
 
 def uciqe(bgr: np.ndarray) -> float:
-    """Yang and Sowmya, 2015, as the MATLAB code behind most published figures has it, and not as their paper."""
+    """Underwater colour image quality evaluation (Yang and Sowmya, 2015).
+
+    It follows the MATLAB code behind most published figures, and not their paper.
+    """
     lightness, a, b = (each / 255 for each in _lab_bytes(bgr))
     chroma = np.hypot(a, b)  # a and b keep their offset of 128
     spread = np.sqrt(np.mean(np.abs(1 - (chroma.mean() / chroma) ** 2)))
@@ -40,7 +43,10 @@ def _lab_bytes(bgr: np.ndarray) -> list[np.ndarray]:
 
 
 def uiqm(bgr: np.ndarray) -> dict[str, float]:
-    """Panetta, Gao and Agaian, 2016, with its parts for colour, sharpness and contrast. NaN below one block."""
+    """The underwater image quality measure (Panetta, Gao and Agaian, 2016).
+
+    It comes with its parts for colour, sharpness and contrast, and is NaN for a picture smaller than one block.
+    """
     parts = {"uicm": _colourfulness(bgr), "uism": math.nan, "uiconm": math.nan}
     if min(bgr.shape[:2]) >= _BLOCK_PX:
         parts |= {"uism": _sharpness(bgr), "uiconm": _contrast(bgr)}

@@ -12,7 +12,7 @@ from crabcore.files import write_csv
 from crabcore.page import render_page
 from crabcore.text import spreadsheet_text
 from trainer.research.quality.measure import (
-    FIDELITY,
+    FULL_REFERENCE,
     LOWER_IS_BETTER,
     METRICS,
     REFERENCE,
@@ -32,7 +32,10 @@ def number(metric: str, value: float) -> str:
 
 
 def means(rows: Iterable[QualityRow]) -> Table:
-    """By method. A picture for which some method has no value is left out for all, so that the means compare."""
+    """Average the rows by method.
+
+    A picture for which some method has no value is left out for all, so that the means compare.
+    """
     by_method = defaultdict(list)
     for row in rows:
         by_method[row.method].append(list(row.values.values()))
@@ -56,12 +59,12 @@ def notes(comparison: Comparison, rows: list[QualityRow]) -> list[str]:
     lines = []
     if comparison.references:
         lines.append("MSE, PSNR, SSIM and PCQI are against the reference pictures.")
-    elif comparison.contestants:
+    elif comparison.methods:
         lines.append("MSE, PSNR, SSIM and PCQI are against the raw input, so they show the change and not its worth.")
     lines.append(f"NIQE uses {comparison.pristine.origin}.")
     if lacking := {row.file for row in rows if math.isnan(row.values["niqe"])}:
         lines.append(f"Pictures too small or too flat for NIQE, and left out of its means: {len(lacking)}.")
-    for each in comparison.contestants:
+    for each in comparison.methods:
         if count := each.trained_on(paths):
             lines.append(f"{each.name} was trained on {count} of these pictures, which flatters it.")
     return lines
@@ -76,7 +79,7 @@ def as_text(table: Table) -> str:
 
 
 def write_rows(path: Path, rows: Sequence[QualityRow], **same: str) -> None:
-    """`same` are further columns, with one value for all rows."""
+    """Write the rows as CSV. `same` are further columns, with one value for all rows."""
 
     def cells(row: QualityRow) -> list[object]:
         values = ("" if math.isnan(value) else f"{value:.6g}" for value in row.values.values())
@@ -100,7 +103,7 @@ def as_html(comparison: Comparison, rows: list[QualityRow]) -> str:
     table = means(rows)
     titles = dict(TITLES)
     if comparison.against == "raw input":
-        titles |= {name: f"{TITLES[name]} to raw" for name in FIDELITY}
+        titles |= {name: f"{TITLES[name]} to raw" for name in FULL_REFERENCE}
     return render_page(
         __package__,
         "report.html",
@@ -122,7 +125,9 @@ def as_html(comparison: Comparison, rows: list[QualityRow]) -> str:
 
 def _best(table: Table, metric: str) -> float:
     values = [own[metric] for own in table.values() if not math.isnan(own[metric])]
-    return (min if metric in LOWER_IS_BETTER else max)(values, default=math.nan)
+    if metric in LOWER_IS_BETTER:
+        return min(values, default=math.nan)
+    return max(values, default=math.nan)
 
 
 def _drawn(shown: PicturePreview) -> dict[str, object]:

@@ -20,23 +20,30 @@ CREATE TABLE IF NOT EXISTS removal (observer TEXT, picture INTEGER, PRIMARY KEY 
 
 
 def shuffled(count: int, *key: object) -> list[int]:
-    """The same on every machine and in every release, which a random generator does not promise."""
+    """Shuffle the numbers below `count` by a key.
+
+    The order is the same on every machine and in every release, which a random generator does not promise.
+    """
     return sorted(range(count), key=lambda each: hashlib.sha256(":".join(map(str, (*key, each))).encode()).digest())
 
 
 @dataclass(frozen=True)
 class CandidatePair:
+    """Two methods' results for one picture, for an observer to choose between."""
+
     turn: int
     picture: int
     sides: tuple[int, int]
-    """The contestants on the left and on the right."""
+    """The methods on the left and on the right."""
 
 
 class ObserverChoices:
-    def __init__(self, path: Path, pictures: int, contestants: int) -> None:
+    """The database of the observers' choices."""
+
+    def __init__(self, path: Path, pictures: int, methods: int) -> None:
         self._path = path
         self.pictures = pictures
-        self.rounds = contestants - 1
+        self.rounds = methods - 1
         self.turns = pictures * self.rounds
         with self._open() as db:
             db.executescript(_TABLES)
@@ -50,7 +57,7 @@ class ObserverChoices:
             raise CrabmapError(Code.SELECTION_INVALID, f"cannot use {self._path}: {error}") from error
 
     def observers(self) -> dict[str, bool]:
-        """With whether each has finished."""
+        """Return each observer's name, with whether they have finished."""
         with self._open() as db:
             return {name: bool(done) for name, done in db.execute("SELECT name, finished FROM observer ORDER BY name")}
 
@@ -62,7 +69,7 @@ class ObserverChoices:
         return shuffled(self.pictures, observer)
 
     def next_pair(self, observer: str) -> CandidatePair | None:
-        """The winner stays on its side, and the next contestant takes the loser's place."""
+        """Return the pair to show next. The winner stays on its side, and the next method takes the loser's place."""
         with self._open() as db:
             (turn,) = db.execute("SELECT count(*) FROM choice WHERE observer = ?", [observer]).fetchone()
             query = "SELECT winner FROM choice WHERE observer = ? AND turn >= ? ORDER BY turn"
@@ -76,7 +83,7 @@ class ObserverChoices:
         return CandidatePair(turn, picture, (left, right))
 
     def choose(self, observer: str, pair: CandidatePair, winner: int, by_score: bool) -> None:
-        """A second answer to the same pair is ignored."""
+        """Record a choice. A second answer to the same pair is ignored."""
         row = [observer, pair.turn, pair.picture, winner, sum(pair.sides) - winner, by_score]
         with self._open() as db:
             db.execute("INSERT OR IGNORE INTO choice VALUES (?, ?, ?, ?, ?, ?)", row)
@@ -91,7 +98,7 @@ class ObserverChoices:
             )
 
     def winners(self, observer: str) -> dict[int, int]:
-        """By picture, where every contestant has had its turn."""
+        """Return the winning method of each picture whose methods have all been compared."""
         with self._open() as db:
             query = "SELECT picture, winner FROM choice WHERE observer = ? AND (turn + 1) % ? = 0"
             return dict(db.execute(query, [observer, self.rounds]).fetchall())
@@ -111,7 +118,7 @@ class ObserverChoices:
             db.execute("UPDATE observer SET finished = ? WHERE name = ?", [finished, observer])
 
     def share_by_score(self) -> float:
-        """Of the choices of those who have finished."""
+        """Return the share of choices that were left to P_Score, among the observers who have finished."""
         query = "SELECT avg(by_score) FROM choice JOIN observer ON observer = name WHERE finished"
         with self._open() as db:
             return float(db.execute(query).fetchone()[0] or 0)

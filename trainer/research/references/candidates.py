@@ -1,4 +1,4 @@
-"""Every contestant's result for every picture, made once and kept."""
+"""Every method's result for every picture, made once and kept."""
 
 import hashlib
 from dataclasses import dataclass
@@ -18,22 +18,29 @@ from trainer.research.quality import no_reference
 from trainer.research.quality.compared_methods import ComparedMethod
 
 FORMAT_VERSION = 1
-_MOST_CONTESTANTS = 40
+_MOST_METHODS = 40
 
 
 class SelectionManifest(BaseModel):
+    """The file that says which pictures and methods a selection's folder is for."""
+
     format_version: int = FORMAT_VERSION
     fingerprint: str
-    """Of the pictures and the contestants."""
+    """Of the pictures and the methods."""
     names: list[str]
 
 
 class CandidateScores(BaseModel):
+    """Each method's UCIQE and UIQM for one picture."""
+
     uciqe: list[float]
     uiqm: list[float]
 
     def p_scores(self, first: int, second: int) -> tuple[float, float]:
-        """Equations 1 to 4. UIQM can be negative, so the scale is taken from its size."""
+        """Return two methods' P_Scores, by equations 1 to 4.
+
+        UIQM can be negative, so the scale is taken from its size.
+        """
         scale = (self.uciqe[first] + self.uciqe[second]) / max(abs(self.uiqm[first]) + abs(self.uiqm[second]), 1e-9)
         return self.uciqe[first] + scale * self.uiqm[first], self.uciqe[second] + scale * self.uiqm[second]
 
@@ -44,26 +51,28 @@ class CandidateScores(BaseModel):
 
 @dataclass(frozen=True)
 class Candidates:
+    """A folder of every method's result for every picture, from which references are chosen."""
+
     folder: Path
     paths: list[Path]
-    contestants: list[ComparedMethod]
+    methods: list[ComparedMethod]
 
     @property
     def names(self) -> list[str]:
-        return [each.name for each in self.contestants]
+        return [each.name for each in self.methods]
 
-    def path(self, picture: int, contestant: int) -> Path:
-        return self.folder / ".candidates" / f"{picture}-{contestant}.png"
+    def path(self, picture: int, method: int) -> Path:
+        return self.folder / ".candidates" / f"{picture}-{method}.png"
 
     def scores(self, picture: int) -> CandidateScores:
         return CandidateScores.model_validate_json(self._scores_path(picture).read_bytes())
 
     def prepare(self, progress: Progress) -> None:
-        """It carries on from an earlier run, and refuses a folder that holds another selection."""
-        if not 2 <= len(self.contestants) <= _MOST_CONTESTANTS:
+        """Make the results that are missing. It refuses a folder that holds another selection."""
+        if not 2 <= len(self.methods) <= _MOST_METHODS:
             raise CrabmapError(
-                Code.SELECTION_INVALID,
-                f"give from 2 to {_MOST_CONTESTANTS} methods to choose among, not {len(self.contestants)}",
+                Code.OPTION_INVALID,
+                f"give from 2 to {_MOST_METHODS} methods to choose among, not {len(self.methods)}",
             )
         self._claim()
         lacking = [picture for picture in range(len(self.paths)) if not self._scores_path(picture).exists()]
@@ -74,21 +83,21 @@ class Candidates:
         return self.folder / ".candidates" / f"{picture}.json"
 
     def _claim(self) -> None:
-        ways = [(each.name, list(map(digest, each.ready)), _identity(each)) for each in self.contestants]
-        fingerprint = hashlib.sha256(repr((list(map(digest, self.paths)), ways)).encode()).hexdigest()
-        plan = SelectionManifest(fingerprint=fingerprint, names=self.names)
+        identities = [(each.name, list(map(digest, each.ready)), _identity(each)) for each in self.methods]
+        fingerprint = hashlib.sha256(repr((list(map(digest, self.paths)), identities)).encode()).hexdigest()
+        manifest = SelectionManifest(fingerprint=fingerprint, names=self.names)
         path = self.folder / "selection.json"
         if not path.exists():
             refuse_filled(self.folder)
-            return write_text(path, plan.model_dump_json(indent=1))
+            return write_text(path, manifest.model_dump_json(indent=1))
         try:
             refuse_newer(path.read_bytes(), FORMAT_VERSION, f"{path} is a selection")
             stored = SelectionManifest.model_validate_json(path.read_bytes())
         except ValidationError as error:
             raise CrabmapError(Code.SELECTION_INVALID, f"{path} is damaged") from error
-        if stored != plan:
+        if stored != manifest:
             raise CrabmapError(
-                Code.SELECTION_INVALID,
+                Code.OUTPUT_REFUSED,
                 f"{self.folder} holds a selection from other pictures or methods ({', '.join(stored.names)}); "
                 "repeat its command, or choose another folder",
             )
@@ -98,16 +107,17 @@ class Candidates:
         scores = CandidateScores(uciqe=[], uiqm=[])
         if min(raw.shape[:2]) < 10:
             raise CrabmapError(
-                Code.SELECTION_INVALID,
+                Code.DATASET_INVALID,
                 f"{self.paths[picture]} is under 10 pixels on a side, which is too small to score",
             )
-        for number, contestant in enumerate(self.contestants):
-            write_bytes(self.path(picture, number), encode(result := contestant.result(picture, raw), ".png"))
+        for number, method in enumerate(self.methods):
+            result = method.result(picture, raw)
+            write_bytes(self.path(picture, number), encode(result, ".png"))
             scores.uciqe.append(no_reference.uciqe(result))
             scores.uiqm.append(no_reference.uiqm(result)["uiqm"])
         write_text(self._scores_path(picture), scores.model_dump_json())  # last, since it marks the picture as done
 
 
-def _identity(contestant: ComparedMethod) -> object:
+def _identity(method: ComparedMethod) -> object:
     """What a later release will also say of it."""
-    return contestant.enhancement and (contestant.enhancement.revision, contestant.enhancement.network_sha256)
+    return method.enhancement and (method.enhancement.revision, method.enhancement.network_sha256)

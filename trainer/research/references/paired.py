@@ -30,12 +30,12 @@ def write_pairs(
     verdict: ReferenceVerdict,
     progress: Progress,
 ) -> int:
-    """`samples` come with their splits. Returns how many have a reference."""
+    """Write the two data sets, and return how many pictures have a reference. `samples` come with their splits."""
     out = candidates.folder
     stems = _stems([sample.path for _, sample in samples])
     if taken := [out / side for side in SIDES if (out / side).exists()]:
         raise CrabmapError(
-            Code.SELECTION_INVALID,
+            Code.OUTPUT_REFUSED,
             f"{taken[0]} is from an earlier selection; move or delete {' and '.join(SIDES)} first",
         )
     kept = {index: each for index, each in enumerate(verdict.outcomes) if isinstance(each, int)}
@@ -48,20 +48,21 @@ def write_pairs(
         for side in SIDES:
             by_split = defaultdict[str, dict[str, Sample]](dict)
             domains = dict[str, str]()
-            for done, (index, contestant) in enumerate(kept.items(), 1):
+            for done, (index, method) in enumerate(kept.items(), 1):
                 split, sample = samples[index]
-                source = sample.path if side == "raw" else candidates.path(index, contestant)
+                source = sample.path if side == "raw" else candidates.path(index, method)
                 name = Path("images", split, stems[index] + source.suffix)
                 (scratch / side / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source, scratch / side / name)
                 by_split[split][name.as_posix()] = sample
-                domains |= {} if sample.domain == UNKNOWN else {name.name: sample.domain}
+                if sample.domain != UNKNOWN:
+                    domains[name.name] = sample.domain
                 progress(f"Writing {side}", done / len(kept))
-            for split, own in by_split.items() if classes else ():
-                path = scratch / side / "annotations" / f"instances_{split or 'default'}.json"
-                write_text(
-                    path, json.dumps(_coco(own, classes, f"References chosen {verdict.how}"), ensure_ascii=False)
-                )
+            if classes:
+                for split, own in by_split.items():
+                    path = scratch / side / "annotations" / f"instances_{split or 'default'}.json"
+                    coco = _coco(own, classes, f"References chosen {verdict.how}")
+                    write_text(path, json.dumps(coco, ensure_ascii=False))
             if domains:
                 write_domains(scratch / side, domains)
         chosen = [candidates.names[each] if isinstance(each, int) else f"({each})" for each in verdict.outcomes]
@@ -85,7 +86,8 @@ def _coco(samples: dict[str, Sample], classes: list[str], description: str) -> d
     images = []
     boxes = []
     for number, (name, sample) in enumerate(samples.items(), 1):
-        width, height = size_px = read_header(sample.path)[0]
+        size_px, _ = read_header(sample.path)
+        width, height = size_px
         images.append({"id": number, "file_name": name, "width": width, "height": height})
         for crowd, labels in enumerate((sample.labels, sample.crowds)):
             boxes += [{"image_id": number, "iscrowd": crowd, **_box(label, size_px)} for label in labels]

@@ -44,20 +44,24 @@ def make_app(candidates: Candidates, answers: ObserverChoices) -> Flask:
     @app.post("/act")
     def act() -> dict[str, Any]:
         action = _Action.model_validate(request.get_json())
-        _apply(action, observer := _name(action.observer), candidates, answers)
+        observer = _name(action.observer)
+        _apply(action, observer, candidates, answers)
         return _state(observer, answers)
 
     @app.get("/picture/<int:place>/<any(raw, left, right, chosen):which>")
     def picture(place: int, which: str) -> Response:
         observer = _name(request.args.get("observer", ""))
-        index = answers.order(observer)[place] if place < answers.pictures else abort(404)
+        if place >= answers.pictures:
+            abort(404)
+        index = answers.order(observer)[place]
         if which == "raw":
             return Response(encode(read_image(candidates.paths[index]), ".png"), mimetype="image/png")
         pair = answers.next_pair(observer)
         sides = dict(zip(("left", "right"), pair.sides, strict=True)) if pair and pair.picture == index else {}
-        contestant = answers.winners(observer).get(index) if which == "chosen" else sides.get(which)
-        path = abort(404) if contestant is None else candidates.path(index, contestant)
-        return Response(path.read_bytes(), mimetype="image/png")
+        method = answers.winners(observer).get(index) if which == "chosen" else sides.get(which)
+        if method is None:
+            abort(404)
+        return Response(candidates.path(index, method).read_bytes(), mimetype="image/png")
 
     @app.after_request
     def private(response: Response) -> Response:
@@ -80,7 +84,11 @@ def _apply(action: _Action, observer: str, candidates: Candidates, answers: Obse
         answers.undo(observer, action.turn)
     elif pair and pair.turn == action.turn and action.do in ("left", "right", "score"):
         by_score = action.do == "score"
-        winner = candidates.scores(pair.picture).better(*pair.sides) if by_score else pair.sides[action.do == "right"]
+        left, right = pair.sides
+        if by_score:
+            winner = candidates.scores(pair.picture).better(left, right)
+        else:
+            winner = left if action.do == "left" else right
         answers.choose(observer, pair, winner, by_score)
     elif not pair and action.do in ("remove", "keep") and action.place < answers.pictures:
         answers.set_removed(observer, answers.order(observer)[action.place], action.do == "remove")
@@ -91,8 +99,14 @@ def _apply(action: _Action, observer: str, candidates: Candidates, answers: Obse
 def _state(observer: str, answers: ObserverChoices) -> dict[str, Any]:
     pair = answers.next_pair(observer)
     removed = answers.removed(observer)
+    if pair:
+        stage = "choose"
+    elif answers.observers()[observer]:
+        stage = "done"
+    else:
+        stage = "review"
     return {
-        "stage": "choose" if pair else "done" if answers.observers()[observer] else "review",
+        "stage": stage,
         "turn": pair.turn if pair else answers.turns,
         "rounds": answers.rounds,
         "pictures": answers.pictures,
@@ -106,7 +120,7 @@ def open_server(app: Flask, port: int) -> BaseWSGIServer:
         listener = socket.create_server((_HOST, port))
     except OSError as error:
         raise CrabmapError(
-            Code.SELECTION_INVALID, f"cannot listen on port {port}; choose another with --port"
+            Code.ADDRESS_UNUSABLE, f"cannot listen on port {port}; choose another with --port"
         ) from error
     with listener:
         return make_server(_HOST, port, app, threaded=True, fd=listener.fileno())

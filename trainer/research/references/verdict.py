@@ -15,19 +15,24 @@ NO_MAJORITY = "no majority"
 
 @dataclass(frozen=True)
 class ReferenceVerdict:
+    """The reference that was chosen for each picture, and how."""
+
     how: str
     outcomes: list[int | str]
-    """For each picture, the contestant that is its reference, or why it has none."""
+    """For each picture, the method that is its reference, or why it has none."""
 
     def shares(self, names: list[str]) -> dict[str, float]:
-        """Of the references, the largest first."""
+        """Return each method's share of the references, the largest first."""
         counts = Counter(each for each in self.outcomes if isinstance(each, int))
         ranked = sorted(range(len(names)), key=lambda number: -counts[number])
         return {names[number]: counts[number] / max(counts.total(), 1) for number in ranked}
 
 
 def majority(choices: list[int | None]) -> int | str:
-    """One choice from each observer, or None where they removed it in the review."""
+    """Return the method that most observers chose, or why there is none.
+
+    There is one choice from each observer, which is None where they removed it in the review.
+    """
     choice, count = Counter(choices).most_common(1)[0]
     if 2 * count <= len(choices):
         return NO_MAJORITY
@@ -49,9 +54,9 @@ def by_observers(answers: ObserverChoices) -> ReferenceVerdict:
 
 
 def by_score(candidates: Candidates) -> ReferenceVerdict:
-    """The same contest, with the button pressed every time."""
+    """Choose by the same pairwise comparisons as an observer, but each by P_Score."""
     outcomes: list[int | str] = [
-        reduce(candidates.scores(picture).better, shuffled(len(candidates.contestants), "", picture))
+        reduce(candidates.scores(picture).better, shuffled(len(candidates.methods), "", picture))
         for picture in range(len(candidates.paths))
     ]
     return ReferenceVerdict("automatically, by P_Score alone: nobody has looked at them", outcomes)

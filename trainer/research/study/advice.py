@@ -22,31 +22,45 @@ Choice = tuple[StudyDetector, Treatment]
 
 @dataclass(frozen=True)
 class Advice:
+    """A study's recommendation, with its reasons and the command that trains it."""
+
     headline: str
     reasons: list[str]
     command: str | None = None
 
 
 def default_of(study: Study) -> Choice:
-    """The first of crabmap's own networks, after `two-step` if the study has that, and else raw."""
+    """Return the default choice.
+
+    It is the first of crabmap's own networks, with `two-step` if the study has that, and else raw.
+    """
     own = [each for each in study.detectors if isinstance(each.trainer, BuiltinDetector)]
     usual = [each for each in study.treatments if each.name == DEFAULT_ENHANCEMENT]
     return (own or study.detectors)[0], (usual or [RAW])[0]
 
 
 def advise(study: Study, results: Results) -> Advice:
-    """The default stays unless another beats it on every data set, each time with an interval that excludes zero."""
+    """Recommend a detector and an enhancement.
+
+    The default stays unless another beats it on every data set, each time with an interval that excludes zero.
+    """
     default = default_of(study)
     subsets = [_largest(study, number) for number in range(len(study.data))]
 
     def gaps(choice: Choice) -> dict[Subset, SeedMean]:
-        pairs = {each: [results.get(Arm(each, BY_DOMAIN, *own)) for own in (choice, default)] for each in subsets}
-        return {each: gap for each, (own, other) in pairs.items() if own and (gap := own.less(other))}
+        found = {}
+        for subset in subsets:
+            result = results.get(Arm(subset, BY_DOMAIN, *choice))
+            gap = result.less(results.get(Arm(subset, BY_DOMAIN, *default))) if result else None
+            if gap:
+                found[subset] = gap
+        return found
 
     if missing := [each.name for each in subsets if Arm(each, BY_DOMAIN, *default) not in results]:
         return Advice("No recommendation", [f"The cells of {_name(default)} on {missing[0]} have not finished."])
     choices = [each for each in product(study.detectors, study.treatments) if each != default]
-    rivals = {each: own for each in choices if len(own := gaps(each)) == len(subsets)}
+    all_gaps = {choice: gaps(choice) for choice in choices}
+    rivals = {choice: own for choice, own in all_gaps.items() if len(own) == len(subsets)}
 
     def lead(choice: Choice) -> float:
         return float(np.mean([g.interval.estimate for s, g in rivals[choice].items() if s.data.role == DISCOVERY]))
@@ -64,15 +78,17 @@ def advise(study: Study, results: Results) -> Advice:
         headline = f"Train {_name(chosen)}"
         reasons = [f"It beats {_name(default)} on every data set. Its mAP50 less that one's is {record(chosen)}."]
     else:
-        behind = order and all(gap.verdict == WORSE for each in order for gap in rivals[each].values())
-        headline = f"{'' if behind or winners or not order else 'No difference shown: '}keep {_name(default)}"
+        verdicts = {gap.verdict for each in order for gap in rivals[each].values()}
+        if winners or verdicts <= {WORSE}:
+            headline = f"Keep {_name(default)}"
+        elif BETTER in verdicts:
+            headline = f"No gain holds on every data set: keep {_name(default)}"
+        else:
+            headline = f"No difference shown: keep {_name(default)}"
         reasons = [f"Nothing that the boat can run beats it on every data set. Choices compared: {len(order)}."]
         if order:
             reasons.append(f"The strongest on discovery is {_name(order[0])}: {record(order[0])}.")
-        if any(gap.verdict == BETTER for each in order for gap in rivals[each].values()):
-            headline = f"No gain holds on every data set: keep {_name(default)}"
     if winners and not _runs_on_the_boat(winners[0]):
-        headline = headline if chosen != default else f"Keep {_name(default)}"
         reasons.append(f"{_name(winners[0])} wins on every data set, but is not a model that the boat can run.")
     if len(rivals) < len(choices):
         reasons.append(f"Choices left out, as their cells have not finished: {len(choices) - len(rivals)}.")
@@ -82,7 +98,7 @@ def advise(study: Study, results: Results) -> Advice:
     if unused := sorted(first.settings.model_fields_set & {"classes", "domain_pattern", "scene_gap"}):
         reasons.append(f"`train` reads {first.name} as it is, without the study's {' and '.join(unused)}.")
     command = _command(first, chosen) if _runs_on_the_boat(chosen) else None
-    return Advice(headline[0].upper() + headline[1:], reasons, command)
+    return Advice(headline, reasons, command)
 
 
 def _name(choice: Choice) -> str:
@@ -101,16 +117,16 @@ def _runs_on_the_boat(choice: Choice) -> bool:
 def _command(data: StudyDataset, choice: Choice) -> str:
     """For as long as `train` usually takes. It names only what is not usual."""
     detector, treatment = choice
-    network = choice[0].trainer
+    network = detector.trainer
     usual = Recipe(1)
     assert isinstance(network, BuiltinDetector)
     recipe = network.recipe
     init = network.init
-    words = ["crabmap", "train", str(data.path), "--out", "model", "--enhancement", treatment.train.option]
+    argv = ["crabmap", "train", str(data.path), "--out", "model", "--enhancement", treatment.train.option]
     if not init:
-        words += ["--init", "none", "--network", short_name(network.architecture)]
+        argv += ["--init", "none", "--network", short_name(network.architecture)]
     elif init.path != STARTER_PATH:
-        words += ["--init", init.starter_name or str(init.path)]
+        argv += ["--init", init.starter_name or str(init.path)]
     options = {
         "--box-loss": (recipe.box_loss, usual.box_loss),
         "--anchors": (recipe.anchors, usual.anchors),
@@ -118,7 +134,11 @@ def _command(data: StudyDataset, choice: Choice) -> str:
         "--learning-rate": (recipe.learning_rate, FINE_TUNING_RATE if init else FROM_SCRATCH_RATE),
         "--nms-iou": (detector.nms_iou, NMS_IOU),
     }
-    words += [part for name, (own, other) in options.items() if own != other for part in (name, str(own))]
+    for name, (value, usual_value) in options.items():
+        if value != usual_value:
+            argv += [name, str(value)]
     if detector.size_px != (init.info.input_size_px if init else INPUT_SIZE_PX):
-        words += ["--size", "{}x{}".format(*detector.size_px)]
-    return shlex.join(words + ["--dmcl"] * recipe.dmcl)
+        argv += ["--size", "{}x{}".format(*detector.size_px)]
+    if recipe.dmcl:
+        argv.append("--dmcl")
+    return shlex.join(argv)

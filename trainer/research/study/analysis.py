@@ -11,8 +11,8 @@ from crabcore.progress import Progress
 from trainer.evaluate.intervals import ENOUGH_VIDEOS, bootstrap_weights, percentile_interval
 from trainer.evaluate.matching import IOU_THRESHOLDS, MatchedPicture
 from trainer.evaluate.scores import DetectionMetrics, interpolate_precision, mean_ap
+from trainer.research.study.cell_results import CellResult, is_finished, read_result
 from trainer.research.study.cells import Arm, StudyCell
-from trainer.research.study.outcome import CellOutcome, is_finished, read_outcome
 
 BETTER = "better"
 WORSE = "worse"
@@ -23,7 +23,7 @@ DRAWS = 2000
 
 @dataclass(frozen=True)
 class SeedScores:
-    """Of one seed."""
+    """The scores of one arm with one seed, pooled over its folds."""
 
     aps: np.ndarray
     """AP50 by class and draw. Draw 0 is the data as it is."""
@@ -39,17 +39,17 @@ class SeedScores:
 
 @dataclass(frozen=True)
 class SeedMean:
-    """A mean over seeds."""
+    """A mean over seeds, with its interval."""
 
     interval: Interval
     deviation: float
     """Between seeds. NaN with one."""
     domains: int
-    """That have a box, and are tested."""
+    """How many tested domains have a box."""
 
     @property
     def verdict(self) -> str:
-        """For a difference."""
+        """What the interval shows, where this is the mean of a difference."""
         if self.domains < ENOUGH_VIDEOS:
             return TOO_FEW
         if self.interval.low > 0:
@@ -61,6 +61,8 @@ class SeedMean:
 
 @dataclass(frozen=True)
 class ArmResult:
+    """The scores of one arm, by seed."""
+
     arm: Arm
     seeds: dict[int, SeedScores]
     """Those with every fold. A part of the folds would be other pictures than the other arms'."""
@@ -72,7 +74,7 @@ class ArmResult:
         return self._mean_over_seeds([scores.draws(class_id) for scores in self.seeds.values()], class_id)
 
     def less(self, other: "ArmResult | None", class_id: int | None = None) -> SeedMean | None:
-        """Over the seeds that both have."""
+        """Return this arm's AP50 less the other's, over the seeds that both have."""
         if other is None or other is self:
             return None
         shared = [seed for seed in self.seeds if seed in other.seeds]
@@ -103,7 +105,7 @@ Results = dict[Arm, ArmResult]
 
 
 def analyse(cells: list[StudyCell], out: Path, progress: Progress) -> Results:
-    """An arm with no whole seed is left out."""
+    """Score every arm from its finished cells. An arm with no whole seed is left out."""
     by_arm: dict[Arm, dict[int, list[StudyCell]]] = defaultdict(lambda: defaultdict(list))
     for cell in cells:
         by_arm[cell.arm][cell.seed].append(cell)
@@ -115,28 +117,28 @@ def analyse(cells: list[StudyCell], out: Path, progress: Progress) -> Results:
             classes = range(len(arm.subset.data.classes))
             tested = [sample for cell in folds for sample in cell.samples(cell.split.test)]
             domains = [len({s.domain for s in tested if class_id in s.class_ids}) for class_id in classes]
-            seeds = {seed: _pooled([read_outcome(c, out) for c in own], len(classes)) for seed, own in whole.items()}
+            seeds = {seed: _pool_folds([read_result(c, out) for c in own], len(classes)) for seed, own in whole.items()}
             results[arm] = ArmResult(arm, seeds, [*domains, len({s.domain for s in tested if s.labels})], folds[0])
         progress("Analysing", done / len(by_arm))
     return results
 
 
-def _pooled(outcomes: list[CellOutcome], class_count: int) -> SeedScores:
-    matched = [each for outcome in outcomes for each in outcome.matched]
+def _pool_folds(fold_results: list[CellResult], class_count: int) -> SeedScores:
+    matched = [each for result in fold_results for each in result.matched]
     metrics = DetectionMetrics(matched)
     # Each fold's network has a threshold of its own.
-    kept = [_above(each, outcome.threshold) for outcome in outcomes for each in outcome.matched]
+    kept = [_above(each, result.threshold) for result in fold_results for each in result.matched]
     figures = DetectionMetrics(kept).figures(0) | {"ap50_95": metrics.ap(range(len(IOU_THRESHOLDS)))}
     figures["detections"] = sum(len(each.found) for each in kept)
     figures["boxes"] = sum(len(each.sample.labels) for each in kept)
     curve = metrics.curve()
     weights = bootstrap_weights(len(metrics.domains), DRAWS)
-    rows = min(len(outcome.losses) for outcome in outcomes)
+    rows = min(len(result.losses) for result in fold_results)
     return SeedScores(
         np.array([metrics.resampled_class_ap(weights, class_id) for class_id in range(class_count)]),
         figures,
         interpolate_precision(curve.precision, curve.recall),
-        np.mean([np.reshape(outcome.losses[:rows], (-1, 2)) for outcome in outcomes], axis=0).T,
+        np.mean([np.reshape(result.losses[:rows], (-1, 2)) for result in fold_results], axis=0).T,
     )
 
 

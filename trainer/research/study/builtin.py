@@ -8,13 +8,13 @@ from crabcore.files import write_text
 from edge.detect.model_file import load_model
 from trainer.data.formats.reading import CHECKPOINT_NAME
 from trainer.data.prepare import PreparedCache
-from trainer.data.split import thinned
+from trainer.data.split import subsample
 from trainer.evaluate.scores import DetectionMetrics
 from trainer.nets.export import load_network
 from trainer.nets.precision import best_device
+from trainer.research.study.cell_results import CellResult
 from trainer.research.study.cells import StudyCell
 from trainer.research.study.detectors import BuiltinDetector
-from trainer.research.study.outcome import CellOutcome
 from trainer.train.data import TrainingData
 from trainer.train.distributed import ProcessGroup
 from trainer.train.run import TrainingJob, train_on
@@ -25,15 +25,15 @@ THRESHOLD_PICTURES = 300
 
 
 def job_of(cell: StudyCell, network: BuiltinDetector, prepared: PreparedCache) -> TrainingJob:
-    fit = [sample for sample in cell.samples(cell.split.train) if not sample.crowds]
-    data = TrainingData([cell.data.name], cell.data.classes, fit, cell.samples(cell.split.val), [])
-    recipe = network.recipe_for(len(fit), prepared.size_px, cell.seed)
+    train = [sample for sample in cell.samples(cell.split.train) if not sample.crowds]
+    data = TrainingData([cell.data.name], cell.data.classes, train, cell.samples(cell.split.val), [])
+    recipe = network.recipe_for(len(train), prepared.size_px, cell.seed)
     return TrainingJob(data, prepared, recipe, network.init, network.architecture, int8=False)
 
 
 def run_network(
     cell: StudyCell, network: BuiltinDetector, training: PreparedCache, testing: PreparedCache, folder: Path
-) -> CellOutcome:
+) -> CellResult:
     record = folder / "training.json"
     job = job_of(cell, network, training)
     if not (record.exists() and (folder / MODEL_NAME).exists()):
@@ -44,7 +44,7 @@ def run_network(
     (folder / CHECKPOINT_NAME).unlink(missing_ok=True)
     net = load_network(load_model(folder / MODEL_NAME)).to(best_device())
     nms_iou = cell.arm.detector.nms_iou
-    aside = thinned(job.data.aside or job.data.fit, THRESHOLD_PICTURES)
-    threshold = DetectionMetrics(match_network(net, aside, testing, nms_iou)).curve().threshold()
+    validation = subsample(job.data.validation or job.data.train, THRESHOLD_PICTURES)
+    threshold = DetectionMetrics(match_network(net, validation, testing, nms_iou)).curve().threshold()
     matched = match_network(net, cell.samples(cell.split.test), testing, nms_iou)
-    return CellOutcome(matched, threshold, **json.loads(record.read_text(encoding="utf-8")))
+    return CellResult(matched, threshold, **json.loads(record.read_text(encoding="utf-8")))

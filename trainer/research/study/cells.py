@@ -12,8 +12,9 @@ from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress
 from trainer.data.samples import Sample
+from trainer.fingerprint import stable_repr
 from trainer.research.study.data import DISCOVERY, StudyDataset, read_data
-from trainer.research.study.detectors import BuiltinDetector, StudyDetector, contenders
+from trainer.research.study.detectors import BuiltinDetector, StudyDetector, open_detectors
 from trainer.research.study.settings import StudySettings, load_study
 from trainer.research.study.splits import Split
 from trainer.research.study.treatments import StudyMethod, Treatment, methods_named, treatments
@@ -24,8 +25,8 @@ AT_RANDOM = "random"
 
 
 def key_of(*parts: object) -> str:
-    """Another version of crabmap may train or enhance otherwise."""
-    return hashlib.sha256(repr((VERSION, *parts)).encode()).hexdigest()[:20]
+    """Hash the parts with crabmap's version, since another version may train or enhance otherwise."""
+    return hashlib.sha256(stable_repr((VERSION, *parts)).encode()).hexdigest()[:20]
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Subset:
 
 @dataclass(frozen=True)
 class Arm:
-    """One row of the results."""
+    """One row of a study's results: a data set, a way to split it, a detector and a treatment."""
 
     subset: Subset
     splitting: str
@@ -53,11 +54,15 @@ class Arm:
 
     def __str__(self) -> str:
         parts = [self.subset.name, self.detector.name, self.treatment.name]
-        return " / ".join(parts + ["random split"] * (self.splitting == AT_RANDOM))
+        if self.splitting == AT_RANDOM:
+            parts.append("random split")
+        return " / ".join(parts)
 
 
 @dataclass(frozen=True)
 class StudyCell:
+    """One arm with one seed on one fold, which is trained and tested as a unit."""
+
     arm: Arm
     seed: int
     fold: int
@@ -72,7 +77,7 @@ class StudyCell:
 
     @cached_property
     def training_key(self) -> str:
-        """Cells that differ only in how they are tested share their training."""
+        """A hash of all that decides the training. Cells that differ only in how they are tested share it."""
         detector = self.arm.detector
         split = self.split
         enhancement = self.arm.treatment.train.enhancement
@@ -95,6 +100,8 @@ class StudyCell:
 
 @dataclass(frozen=True)
 class Study:
+    """A study file, with its data sets, detectors and enhancements opened."""
+
     path: Path
     settings: StudySettings
     data: list[StudyDataset]
@@ -113,14 +120,14 @@ class Study:
 
     @property
     def methods(self) -> list[StudyMethod]:
-        """Those that some cell uses."""
+        """The methods that some cell uses."""
         return list(dict.fromkeys(method for each in self.treatments for method in (each.train, each.test)))
 
     def with_methods(self, methods: list[StudyMethod]) -> "Study":
         return replace(self, treatments=[*self.treatments, *(Treatment(each, each) for each in methods)])
 
     def cells(self) -> list[StudyCell]:
-        """Seed by seed, so that a study that is stopped early has whole rows."""
+        """List the cells seed by seed, so that a study that is stopped early has whole rows."""
         settings = self.settings
         arms = list(self._arms())
         count = settings.seeds * sum(1 if arm.subset.data.settings.test_domains else settings.folds for arm in arms)
@@ -134,7 +141,8 @@ class Study:
         for seed, arm in product(range(settings.seeds), arms):
             subset = arm.subset
             data = arm.subset.data
-            if (which := (data, seed, arm.splitting)) not in splits:
+            which = (data, seed, arm.splitting)
+            if which not in splits:
                 splits[which] = data.splits(settings.folds, seed, arm.splitting == AT_RANDOM)
             for fold, split in enumerate(splits[which]):
                 if not arm.detector.validates:
@@ -151,15 +159,17 @@ class Study:
         for subset, detector in product(self.subsets, self.detectors):
             yield from (Arm(subset, BY_DOMAIN, detector, treatment) for treatment in self.treatments)
             if subset.data.settings.random_split and not subset.data.settings.test_domains:
-                own = [each for each in self.treatments if every or each.train == each.test in at_random]
+                own = [
+                    each for each in self.treatments if every or (each.train == each.test and each.test in at_random)
+                ]
                 yield from (Arm(subset, AT_RANDOM, detector, treatment) for treatment in own)
 
 
 def open_study(path: Path, progress: Progress) -> Study:
-    """All that can be wrong with it is found here, before any training."""
+    """Open a study file. All that can be wrong with it is found here, before any training."""
     settings = load_study(path)
     folder = path.parent
-    detectors = contenders(settings.detector, folder)
+    detectors = open_detectors(settings.detector, folder)
     compared = treatments(settings.enhancements, folder)
     candidates = methods_named(settings.screen, folder)
     trained = [each.train for each in compared]

@@ -19,7 +19,7 @@ from trainer.research.study.advice import default_of
 from trainer.research.study.analysis import BETTER, WORSE, ArmResult, Results
 from trainer.research.study.builtin import MODEL_NAME
 from trainer.research.study.cells import AT_RANDOM, BY_DOMAIN, Arm, Study
-from trainer.research.study.networks import after_the_default
+from trainer.research.study.networks import with_default_treatment
 from trainer.research.study.screening import Screening, ranked
 from trainer.research.study.tables import gains
 from trainer.research.study.treatments import RAW, RAW_METHOD
@@ -35,7 +35,7 @@ def _wrapped(text: str, width: int = 30) -> str:
 
 
 def _panels(count: int, size_in: tuple[float, float] = (5, 3.8)) -> tuple[Figure, list[Axes]]:
-    figure, rows = grid(-(-count // 2), min(count, 2), size_in)
+    figure, rows = grid((count + 1) // 2, min(count, 2), size_in)
     panels = [axes for row in rows for axes in row]
     for spare in panels[count:]:
         spare.remove()
@@ -45,13 +45,13 @@ def _panels(count: int, size_in: tuple[float, float] = (5, 3.8)) -> tuple[Figure
 def heat_map(study: Study, results: Results) -> bytes | None:
     """ΔmAP50 by method, over data sets and detectors."""
     columns = [(subset, detector) for subset in study.subsets for detector in study.detectors]
-    gaps = {
-        (treatment, column): gap
-        for treatment in study.treatments[1:]
-        for column, (subset, detector) in enumerate(columns)
-        if (own := results.get(Arm(subset, BY_DOMAIN, detector, treatment)))
-        and (gap := own.less(results.get(Arm(subset, BY_DOMAIN, detector, RAW))))
-    }
+    gaps = {}
+    for treatment in study.treatments[1:]:
+        for column, (subset, detector) in enumerate(columns):
+            result = results.get(Arm(subset, BY_DOMAIN, detector, treatment))
+            gap = result.less(results.get(Arm(subset, BY_DOMAIN, detector, RAW))) if result else None
+            if gap:
+                gaps[treatment, column] = gap
     if not gaps:
         return None
     means = {each: np.mean([g.interval.estimate for (t, _), g in gaps.items() if t == each]) for each, _ in gaps}
@@ -60,11 +60,12 @@ def heat_map(study: Study, results: Results) -> bytes | None:
     figure, ((axes,),) = grid(1, 1, (4.2 + 1.3 * len(columns), 1.6 + 0.45 * len(order)))
     reach = max(5.0, *(100 * abs(gap.interval.estimate) for gap in gaps.values()))
     for (treatment, column), gap in gaps.items():
-        points[row := order.index(treatment), column] = value = 100 * gap.interval.estimate
+        row = order.index(treatment)
+        value = 100 * gap.interval.estimate
+        points[row, column] = value
         colour = "white" if abs(value) > 0.6 * reach else "black"
-        axes.text(
-            column, row, f"{value:+.1f}{'*' * (gap.verdict in (BETTER, WORSE))}", ha="center", va="center", c=colour
-        )
+        star = "*" if gap.verdict in (BETTER, WORSE) else ""
+        axes.text(column, row, f"{value:+.1f}{star}", ha="center", va="center", c=colour)
     shown = axes.imshow(points, cmap="RdBu", vmin=-reach, vmax=reach, aspect="auto")
     figure.colorbar(shown, label="ΔmAP50 in points")
     axes.set_yticks(range(len(order)), [_wrapped(each.name) for each in order])
@@ -99,7 +100,8 @@ def nmss_against_gain(study: Study, screening: Screening, results: Results) -> b
     figure, panels = _panels(len(study.data))
     for data, axes in zip(study.data, panels, strict=True):
         for method, gain in gains(data, results).items():
-            axes.plot(*(place := (screening[data, method].nmss, gain)), "o", color="#0072b2")
+            place = (screening[data, method].nmss, gain)
+            axes.plot(*place, "o", color="#0072b2")
             axes.annotate(_wrapped(method.name), place, (0, 5), textcoords="offset points", fontsize=8, ha="center")
         axes.set(title=_wrapped(data.name, 45), xlabel="NMSS", ylabel="ΔmAP50")
         axes.margins(0.25)
@@ -107,7 +109,7 @@ def nmss_against_gain(study: Study, screening: Screening, results: Results) -> b
 
 
 def precision_and_recall(study: Study, results: Results) -> bytes:
-    """Of the default detector."""
+    """Draw the default detector's precision-recall curves."""
     figure, panels = _panels(len(study.subsets))
     detector = default_of(study)[0]
     for subset, axes in zip(study.subsets, panels, strict=True):
@@ -116,7 +118,8 @@ def precision_and_recall(study: Study, results: Results) -> bytes:
             random = result.arm.splitting == AT_RANDOM
             number = study.treatments.index(result.arm.treatment)
             precisions = np.mean([scores.precisions for scores in result.seeds.values()], axis=0)
-            label = _wrapped(result.arm.treatment.name + ", random split" * random, 50)
+            name = result.arm.treatment.name
+            label = _wrapped(f"{name}, random split" if random else name, 50)
             axes.plot(RECALLS, precisions, "--" if random else "-", c=_colour(number), label=label)
         axes.set(title=_wrapped(subset.name, 45), xlabel="Recall", ylabel="Precision", xlim=(0, 1), ylim=(0, 1.03))
         if own:
@@ -125,7 +128,7 @@ def precision_and_recall(study: Study, results: Results) -> bytes:
 
 
 def losses(study: Study, results: Results) -> bytes | None:
-    shown = [each for each in after_the_default(study, results) if next(iter(each.seeds.values())).losses.size]
+    shown = [each for each in with_default_treatment(study, results) if next(iter(each.seeds.values())).losses.size]
     if not (subsets := list(dict.fromkeys(each.arm.subset for each in shown))):
         return None
     figure, panels = _panels(len(subsets))
@@ -153,7 +156,8 @@ def attention(study: Study, results: Results, out: Path) -> bytes | None:
         )
         return wanted and result.first.seed == 0 and (result.first.folder(out) / MODEL_NAME).exists()
 
-    if not (shown := list(filter(is_shown, results.values()))[:_MOST_ATTENTION_ROWS]):
+    shown = list(filter(is_shown, results.values()))[:_MOST_ATTENTION_ROWS]
+    if not shown:
         return None
     boxed = sorted(shown[0].first.samples(shown[0].first.split.test), key=lambda sample: len(sample.labels))
     raw = read_image(boxed[-1 - sum(bool(each.labels) for each in boxed) // 5].path)

@@ -17,18 +17,20 @@ _TICK_S = 5.0
 
 
 class DaskRunner:
+    """A runner that hands tasks to the workers of a Dask cluster."""
+
     def __init__(self, address: str) -> None:
         self._address = address
         with self._connect() as client:
             self.workers = len(client.nthreads())
         if not self.workers:
             raise CrabmapError(
-                Code.STUDY_INVALID,
+                Code.WORKER_FAILED,
                 f"the Dask scheduler at {address} has no workers; start one with: dask worker {address}",
             )
 
     def run(self, tasks: list[StudyTask]) -> Iterator[tuple[StudyTask, Failures] | None]:
-        """Each task as it ends, and None now and then meanwhile. Dask gives a lost worker's task to another."""
+        """Yield each task as it ends, and None now and then meanwhile. Dask gives a lost worker's task to another."""
         with self._connect() as client:
             waiting = deque(tasks)
             running = dict[Future, StudyTask]()
@@ -40,7 +42,7 @@ class DaskRunner:
                         running[client.submit(run_task, task, key=f"cell-{uuid.uuid4().hex}")] = task
                 except Exception as error:  # Dask's errors for a closed connection share no narrower base
                     raise CrabmapError(
-                        Code.STUDY_INVALID, f"the Dask scheduler at {self._address} was lost; run it again"
+                        Code.WORKER_FAILED, f"the Dask scheduler at {self._address} was lost; run it again"
                     ) from error
                 with suppress(TimeoutError):
                     wait(list(running), _TICK_S, "FIRST_COMPLETED")
@@ -61,4 +63,4 @@ class DaskRunner:
         try:
             return Client(self._address, timeout=_CONNECT_S)
         except (OSError, ValueError, TypeError) as error:
-            raise CrabmapError(Code.STUDY_INVALID, f"no Dask scheduler answers at {self._address}") from error
+            raise CrabmapError(Code.ADDRESS_UNUSABLE, f"no Dask scheduler answers at {self._address}") from error

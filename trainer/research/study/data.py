@@ -1,6 +1,7 @@
 """A study's data sets: their pictures, domains and splits, and a fingerprint of their content."""
 
 import hashlib
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,6 +26,8 @@ REPLICATION = "replication"
 
 @dataclass(frozen=True, eq=False)
 class StudyDataset:
+    """One of a study's data sets, with its pictures read and given their domains."""
+
     name: str
     role: str
     path: Path
@@ -48,12 +51,12 @@ class StudyDataset:
             if at_random:
                 return replace(groups, domains=range(len(self.samples))).cross_validation(folds, seed)
             if not settings.test_domains:
-                return list(map(self._without_twins, groups.cross_validation(folds, seed)))
+                return list(map(self._without_duplicates, groups.cross_validation(folds, seed)))
             test = self._named(settings.test_domains)
             train = self._named(settings.train_domains) or set(groups.domains) - test
             if not any(sample.labels for sample in self.samples if sample.domain in test):
                 raise CrabmapError(Code.STUDY_INVALID, "its test_domains have no boxes")
-            return [self._without_twins(groups.fixed(train, test, seed))]
+            return [self._without_duplicates(groups.fixed(train, test, seed))]
         except CrabmapError as error:
             raise CrabmapError(Code.STUDY_INVALID, f"{self.name} cannot be split: {error}") from error
 
@@ -80,12 +83,12 @@ class StudyDataset:
             )
         return {known[name.casefold()] for name in names}
 
-    def _without_twins(self, split: Split) -> Split:
+    def _without_duplicates(self, split: Split) -> Split:
         """The same view under two domains' names would leak."""
 
         def unlike(own: tuple[int, ...], others: tuple[int, ...]) -> tuple[int, ...]:
-            twins = dict(near_duplicates(self.signatures[list(own)], self.signatures[list(others)]))
-            kept = tuple(index for place, index in enumerate(own) if place not in twins)
+            duplicates = dict(near_duplicates(self.signatures[list(own)], self.signatures[list(others)]))
+            kept = tuple(index for place, index in enumerate(own) if place not in duplicates)
             if not any(self.samples[index].labels for index in kept):
                 raise CrabmapError(Code.STUDY_INVALID, "its domains show the same views")
             return kept
@@ -94,12 +97,13 @@ class StudyDataset:
 
 
 def read_data(settings: DataSettings, folder: Path, first: bool, progress: Progress) -> StudyDataset:
-    dataset = read_dataset(path := located(settings.path, folder))
+    path = located(settings.path, folder)
+    dataset = read_dataset(path)
     name = settings.name or (path.name if path.is_dir() else path.parent.name)
     samples = dataset.samples(*dataset.splits) if settings.pool_splits else dataset.for_training()
     used = {each.casefold(): each for each in dataset.classes_in(samples)}
     if not used:
-        raise CrabmapError(Code.STUDY_INVALID, f"{path} has no boxes in YOLO, COCO or Pascal VOC form")
+        raise CrabmapError(Code.DATASET_INVALID, f"{path} has no boxes in YOLO, COCO or Pascal VOC form")
     if unknown := [each for each in settings.classes if each.casefold() not in used]:
         raise CrabmapError(
             Code.STUDY_INVALID, f"{path} has no boxes of {unknown[0]}, only of {', '.join(used.values())}"
@@ -125,19 +129,27 @@ def read_data(settings: DataSettings, folder: Path, first: bool, progress: Progr
         ]
         fingerprint.update(repr((digests[-1], sample.domain, boxes)).encode())
         progress(f"Reading {name}", len(digests) / len(samples))
-    notes = [f"{name}: some boxes are model-labelled."] * any(sample.model_labelled for sample in samples)
+    notes = []
+    if any(sample.model_labelled for sample in samples):
+        notes.append(f"{name}: some boxes are model-labelled.")
     role = settings.role or (DISCOVERY if first else REPLICATION)
     return StudyDataset(
         name, role, path, settings, classes, samples, digests, np.array(signatures), fingerprint.hexdigest(), notes
     )
 
 
+def _domain_by_pattern(pattern: re.Pattern[str], name: Path) -> str:
+    found = pattern.search(name.as_posix())
+    if not found:
+        return UNKNOWN
+    return "-".join(filter(None, found.groups())) or found[0]
+
+
 def _with_domains(samples: list[Sample], settings: DataSettings, path: Path) -> list[Sample]:
     if pattern := settings.domain_pattern:
         root = path if path.is_dir() else path.parent
         names = [s.path.relative_to(root) if s.path.is_relative_to(root) else s.path for s in samples]
-        found = [pattern.search(name.as_posix()) for name in names]
-        domains = ["-".join(filter(None, each.groups())) or each[0] if each else UNKNOWN for each in found]
+        domains = [_domain_by_pattern(pattern, name) for name in names]
         samples = [replace(sample, domain=domain) for sample, domain in zip(samples, domains, strict=True)]
     if not settings.scene_gap:
         return samples

@@ -20,7 +20,7 @@ _DEFAULT_STEPS = 2000
 
 @dataclass(frozen=True)
 class BuiltinDetector:
-    """One of crabmap's own."""
+    """One of crabmap's own networks, with the recipe that trains it."""
 
     architecture: str
     init: ModelFile | None = field(repr=False)
@@ -29,7 +29,10 @@ class BuiltinDetector:
     epochs: float | None = None
 
     def recipe_for(self, pictures: int, size_px: tuple[int, int], seed: int) -> Recipe:
-        """An epoch is as many pixels as the pictures hold, since the network is shown crops."""
+        """Return the recipe for one cell.
+
+        An epoch is as many pixels as the pictures hold, since the network is shown crops.
+        """
         per_epoch = pictures * size_px[0] * size_px[1] / (self.recipe.small_tiles * PIXELS_PER_TILE)
         steps = max(1, round(self.epochs * per_epoch)) if self.epochs else self.recipe.steps
         return replace(self.recipe, steps=steps, seed=seed)
@@ -37,7 +40,9 @@ class BuiltinDetector:
 
 @dataclass(frozen=True)
 class ExternalDetector:
-    words: tuple[str, ...]
+    """A command that trains and runs somebody else's detector."""
+
+    argv: tuple[str, ...]
     folder: Path = field(repr=False)
     files_sha256: str
     """Of the files that it names, so that an edited script trains again."""
@@ -45,6 +50,8 @@ class ExternalDetector:
 
 @dataclass(frozen=True)
 class StudyDetector:
+    """A detector that a study compares, under its name in the report."""
+
     name: str
     trainer: BuiltinDetector | ExternalDetector
     size_px: tuple[int, int]
@@ -56,16 +63,22 @@ class StudyDetector:
         return isinstance(self.trainer, ExternalDetector) or self.trainer.recipe.checks > 0
 
 
-def contenders(tables: list[StudyDetectorSettings], folder: Path) -> list[StudyDetector]:
-    found = [each for table in tables for each in (_outside if table.command else _own)(table, folder)]
+def open_detectors(tables: list[StudyDetectorSettings], folder: Path) -> list[StudyDetector]:
+    found = []
+    for table in tables:
+        found += _external(table, folder) if table.command else _builtin(table, folder)
     names = [each.name for each in found]
     if twice := [name for name in names if names.count(name) > 1]:
         raise CrabmapError(Code.STUDY_INVALID, f"two detectors are both called {twice[0]}; give one a name")
     return found
 
 
-def _own(table: StudyDetectorSettings, folder: Path) -> list[StudyDetector]:
-    found, starts = [], [_start(name, table.init, folder) for name in table.network or [None]]  # type: ignore[list-item]
+def _builtin(table: StudyDetectorSettings, folder: Path) -> list[StudyDetector]:
+    if table.network:
+        starts = [_start(name, table.init, folder) for name in table.network]
+    else:
+        starts = [_start(None, table.init, folder)]
+    found = []
     for (architecture, init), box_loss, anchors, dmcl, nms_iou in product(
         starts, table.box_loss, table.anchors, table.dmcl, table.nms_iou
     ):
@@ -78,17 +91,22 @@ def _own(table: StudyDetectorSettings, folder: Path) -> list[StudyDetector]:
             anchors=anchors,
             dmcl=dmcl,
         )
-        name = [
-            table.name,
-            short_name(architecture) * (len(starts) > 1 or not table.name),
-            box_loss * (table.box_loss != ["diou"]),
-            f"{anchors} anchors" * (table.anchors != ["auto"]),
-            "DMCL" * dmcl,
-            f"NMS {nms_iou:g}" * (len(table.nms_iou) > 1),
-        ]
-        size_px = input_size(table.size) if table.size else init.info.input_size_px if init else INPUT_SIZE_PX
+        name = [table.name] if table.name else []
+        if len(starts) > 1 or not table.name:
+            name.append(short_name(architecture))
+        if table.box_loss != ["diou"]:
+            name.append(box_loss)
+        if table.anchors != ["auto"]:
+            name.append(f"{anchors} anchors")
+        if dmcl:
+            name.append("DMCL")
+        if len(table.nms_iou) > 1:
+            name.append(f"NMS {nms_iou:g}")
+        size_px = init.info.input_size_px if init else INPUT_SIZE_PX
+        if table.size:
+            size_px = input_size(table.size)
         network = BuiltinDetector(architecture, init, init.sha256 if init else "", recipe, table.epochs)
-        found.append(StudyDetector(", ".join(filter(None, name)), network, size_px, nms_iou))
+        found.append(StudyDetector(", ".join(name), network, size_px, nms_iou))
     return found
 
 
@@ -107,20 +125,20 @@ def _start(network: str | None, init: str | None, folder: Path) -> tuple[str, Mo
     return architecture_named(model.info.architecture), model
 
 
-def _outside(table: StudyDetectorSettings, folder: Path) -> list[StudyDetector]:
-    words = tuple(os.path.expanduser(os.path.expandvars(word)) for word in table.command)  # noqa: PTH111
-    if not shutil.which(folder / words[0]) and not shutil.which(words[0]):
+def _external(table: StudyDetectorSettings, folder: Path) -> list[StudyDetector]:
+    argv = tuple(os.path.expanduser(os.path.expandvars(argument)) for argument in table.command)  # noqa: PTH111
+    if not shutil.which(folder / argv[0]) and not shutil.which(argv[0]):
         raise CrabmapError(
-            Code.STUDY_INVALID, f"the detector {table.name} runs {words[0]}, and there is no such program"
+            Code.STUDY_INVALID, f"the detector {table.name} runs {argv[0]}, and there is no such program"
         )
-    files = [folder / part for word in words for part in word.split("=") if os.path.isfile(folder / part)]  # noqa: PTH113
+    files = [folder / part for argument in argv for part in argument.split("=") if os.path.isfile(folder / part)]  # noqa: PTH113
     digest = hashlib.sha256(b"".join(hashlib.sha256(path.read_bytes()).digest() for path in files)).hexdigest()
     size_px = input_size(table.size) if table.size else INPUT_SIZE_PX
     several = len(table.nms_iou) > 1
     return [
         StudyDetector(
-            table.name + f", NMS {nms_iou:g}" * several,
-            ExternalDetector(words, folder.absolute(), digest),
+            f"{table.name}, NMS {nms_iou:g}" if several else table.name,
+            ExternalDetector(argv, folder.absolute(), digest),
             size_px,
             nms_iou,
         )

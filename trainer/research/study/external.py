@@ -19,14 +19,14 @@ from trainer.data.prepare import PreparedCache
 from trainer.data.samples import Sample
 from trainer.evaluate.matching import match
 from trainer.evaluate.scores import DetectionMetrics
+from trainer.research.study.cell_results import CellResult
 from trainer.research.study.cells import StudyCell
 from trainer.research.study.detectors import ExternalDetector
-from trainer.research.study.outcome import CellOutcome
 
 _Side = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-class _Found(BaseModel):
+class _CocoDetection(BaseModel):
     image_id: int
     category_id: int
     bbox: tuple[FiniteFloat, FiniteFloat, _Side, _Side]
@@ -35,7 +35,7 @@ class _Found(BaseModel):
 
 def run_command(
     cell: StudyCell, command: ExternalDetector, training: PreparedCache, testing: PreparedCache, folder: Path
-) -> CellOutcome:
+) -> CellResult:
     split = cell.split
     classes = cell.data.classes
     started_s = time.monotonic()
@@ -47,9 +47,11 @@ def run_command(
     }
     for name, content in files.items():
         write_text(folder / f"{name}.json", json.dumps(content))
-    (answer := folder / "detections.json").unlink(missing_ok=True)
-    (work := folder / "work").mkdir(exist_ok=True)
-    job = {name: str(folder / f"{name}.json") for name in files} | {"work": str(work), "out": str(answer)}
+    detections_path = folder / "detections.json"
+    detections_path.unlink(missing_ok=True)
+    work = folder / "work"
+    work.mkdir(exist_ok=True)
+    job = {name: str(folder / f"{name}.json") for name in files} | {"work": str(work), "out": str(detections_path)}
     settings = {
         "format_version": 1,
         "seed": cell.seed,
@@ -58,23 +60,26 @@ def run_command(
     }
     write_text(folder / "job.json", json.dumps(settings | job, indent=2))
 
-    with (log := folder / "log.txt").open("wb") as said:
-        words = [*command.words, str(folder / "job.json")]
-        ended = subprocess.run(words, cwd=command.folder, stdin=subprocess.DEVNULL, stdout=said, stderr=said)
-    if ended.returncode or not answer.exists():
-        last = ["", *log.read_text(encoding="utf-8", errors="replace").strip().splitlines()][-1][:200]
+    log = folder / "log.txt"
+    with log.open("wb") as log_file:
+        argv = [*command.argv, str(folder / "job.json")]
+        ended = subprocess.run(argv, cwd=command.folder, stdin=subprocess.DEVNULL, stdout=log_file, stderr=log_file)
+    if ended.returncode or not detections_path.exists():
+        lines = log.read_text(encoding="utf-8", errors="replace").strip().splitlines()
+        last = lines[-1][:200] if lines else ""
         how = f"ended with status {ended.returncode}" if ended.returncode else "wrote no detections"
-        raise CrabmapError(Code.STUDY_INVALID, f"its command {how}: {last} (see {log})")
-    matched = list(map(match, asked, _read(answer, files["detect"]["images"], len(classes))))
+        raise CrabmapError(Code.TRAINING_FAILED, f"its command {how}: {last} (see {log})")
+    matched = list(map(match, asked, _read(detections_path, files["detect"]["images"], len(classes))))
     threshold = DetectionMetrics(matched[: len(split.val)]).curve().threshold()
-    return CellOutcome(matched[len(split.val) :], threshold, [], time.monotonic() - started_s)
+    return CellResult(matched[len(split.val) :], threshold, [], time.monotonic() - started_s)
 
 
 def _coco(samples: list[Sample], prepared: PreparedCache, classes: list[str]) -> dict[str, Any]:
     images = []
     annotations = list[dict[str, Any]]()
     for number, sample in enumerate(samples, 1):
-        width, height = size_px = size_of(prepared.picture(sample.path))
+        size_px = size_of(prepared.picture(sample.path))
+        width, height = size_px
         images.append({"id": number, "file_name": str(prepared.file(sample.path)), "width": width, "height": height})
         for class_id, (left, top, right, bottom) in zip(sample.class_ids, sample.xyxy * (size_px * 2), strict=True):
             box = {"bbox": [left, top, right - left, bottom - top], "area": (right - left) * (bottom - top)}
@@ -87,18 +92,18 @@ def _coco(samples: list[Sample], prepared: PreparedCache, classes: list[str]) ->
 def _read(path: Path, images: list[dict[str, Any]], class_count: int) -> list[Detections]:
     """In shares of each picture's sides."""
     try:
-        found = TypeAdapter(list[_Found]).validate_json(path.read_bytes())
+        found = TypeAdapter(list[_CocoDetection]).validate_json(path.read_bytes())
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
         raise CrabmapError(
-            Code.STUDY_INVALID, f"{path} is not a list of COCO detections: {where} {first['msg']}"
+            Code.TRAINING_FAILED, f"{path} is not a list of COCO detections: {where} {first['msg']}"
         ) from error
     rows = defaultdict(list)
     for each in found:
         if not (1 <= each.image_id <= len(images) and 1 <= each.category_id <= class_count):
             raise CrabmapError(
-                Code.STUDY_INVALID,
+                Code.TRAINING_FAILED,
                 f"{path} has image_id {each.image_id} with category_id {each.category_id}; "
                 f"they run from 1 to {len(images)} and from 1 to {class_count}",
             )

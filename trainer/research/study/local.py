@@ -20,12 +20,14 @@ _TICK_S = 5.0
 
 
 class LocalRunner:
+    """A runner that gives tasks to worker processes on this machine."""
+
     def __init__(self, jobs: int | None = None) -> None:
         self._gpus = torch.cuda.device_count()
         self.workers = jobs or self._gpus or usable_cores()
 
     def run(self, tasks: list[StudyTask]) -> Iterator[tuple[StudyTask, Failures] | None]:
-        """Each task as it ends, and None now and then meanwhile."""
+        """Yield each task as it ends, and None now and then meanwhile."""
         waiting = deque(tasks)
         busy = dict[Connection, tuple[int, StudyTask]]()
 
@@ -40,7 +42,8 @@ class LocalRunner:
 
         try:
             # All are started first, since each takes seconds to be ready for its task.
-            for number, started in enumerate(list(map(self._start, range(min(self.workers, len(tasks)))))):
+            links = [self._start(number) for number in range(min(self.workers, len(tasks)))]
+            for number, started in enumerate(links):
                 hand_on(number, started)
             while busy:
                 ready = wait(list(busy), _TICK_S)

@@ -36,7 +36,7 @@ _TITLES = {
 }
 
 
-def after_the_default(study: Study, results: Results) -> list[ArmResult]:
+def with_default_treatment(study: Study, results: Results) -> list[ArmResult]:
     treatment = default_of(study)[1]
     return [own for arm, own in results.items() if arm.splitting == BY_DOMAIN and arm.treatment == treatment]
 
@@ -44,18 +44,20 @@ def after_the_default(study: Study, results: Results) -> list[ArmResult]:
 def networks(study: Study, results: Results, out: Path, progress: Progress) -> ResultTable:
     rows = list[list[Value]]()
     speeds = {}
-    shown = after_the_default(study, results)
+    shown = with_default_treatment(study, results)
     for result in shown:
         detector = result.arm.detector
         sizes = [math.nan] * 4
         speed = (math.nan, "")
         start = ""
-        if isinstance(network := detector.trainer, BuiltinDetector):
+        network = detector.trainer
+        if isinstance(network, BuiltinDetector):
             own = size_of_network(network.architecture, len(result.arm.subset.data.classes))
             published = ARCHITECTURES[network.architecture].published or (math.nan, math.nan)
             sizes = [own[0], published[0], own[1], published[1]]
             start = network.init.path.name if network.init else "nothing"
-            if (kind := (network.architecture, detector.size_px)) not in speeds:
+            kind = (network.architecture, detector.size_px)
+            if kind not in speeds:
                 speeds[kind] = _speed(result.first.folder(out) / MODEL_NAME)
             speed = speeds[kind]
         scores = [result.figure("precision"), result.figure("recall"), result.ap().interval.estimate]
@@ -68,7 +70,8 @@ def _speed(path: Path) -> tuple[float, str]:
     """Of the network alone, on the back end that the boat's code picks for this CPU."""
     if not path.exists():  # large ones may have been deleted to make room
         return math.nan, ""
-    backend = cpu_backend(model := load_model(path))
+    model = load_model(path)
+    backend = cpu_backend(model)
     times_s = []
     picture = np.zeros((1, *model.info.input_size_px[::-1], 3), np.uint8)
     for _ in range(_TIMED_FRAMES):

@@ -24,5 +24,8 @@ def principal_components(rows: np.ndarray, count: int) -> np.ndarray:
 
 
 def nmss(places: np.ndarray, domains: list[str]) -> float:
-    """From -1, where each domain stands apart, to about 0 or above, where they cannot be told apart."""
+    """Return the NMSS.
+
+    It runs from -1, where each domain stands apart, to about 0 or above, where they cannot be told apart.
+    """
     return -float(silhouette_score(places, domains)) if 1 < len(set(domains)) < len(domains) else np.nan

@@ -23,14 +23,17 @@ _UNLEARNT_AP = 0.1
 
 @dataclass(frozen=True)
 class StudyReport:
+    """The part of a study's report that the command prints."""
+
     results: ResultTable
     notes: list[str]
     advice: Advice
 
 
 def write_screening(study: Study, screening: Screening, out: Path) -> ResultTable:
+    table = tables.screening_table(study, screening)
     with staged_folder(out) as scratch:
-        (table := tables.screening_table(study, screening)).write(scratch)
+        table.write(scratch)
         (scratch / "screening.png").write_bytes(charts.principal_planes(study, screening))
     return table
 
@@ -51,7 +54,7 @@ def write_report(
         tables.against_default(study, results),
         ResultTable(
             "failures",
-            {"cell": "StudyCell", "why": "Why"},
+            {"cell": "Cell", "why": "Why"},
             [[str(c), failures[c.key]] for c in cells if c.key in failures],
         ),
     ]

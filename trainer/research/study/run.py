@@ -11,9 +11,9 @@ from crabcore.errors import CrabmapError
 from crabcore.files import refuse_filled
 from crabcore.parallel import usable_cores
 from crabcore.progress import Progress
+from trainer.research.study.cell_results import is_finished
 from trainer.research.study.cells import Study, StudyCell
-from trainer.research.study.estimate import as_words, costs
-from trainer.research.study.outcome import is_finished
+from trainer.research.study.estimate import costs, format_duration
 from trainer.research.study.screening import Screening, ranked, samplings, screen
 from trainer.research.study.task import Failures, StudyTask, use_one_thread
 from trainer.research.study.treatments import StudyMethod
@@ -23,6 +23,8 @@ _MARKER = ".crabmap-study"
 
 
 class Runner(Protocol):
+    """The interface of what runs a study's tasks, on this machine or on a cluster."""
+
     workers: int
 
     def run(self, tasks: list[StudyTask]) -> Iterator[tuple[StudyTask, Failures] | None]: ...
@@ -32,7 +34,7 @@ def check_folder(study: Study, out: Path) -> None:
     for data in study.data:
         if out.resolve().is_relative_to((data.path if data.path.is_dir() else data.path.parent).resolve()):
             raise CrabmapError(
-                Code.STUDY_INVALID, f"{out} is inside the data set {data.name}; give --out a folder elsewhere"
+                Code.OUTPUT_REFUSED, f"{out} is inside the data set {data.name}; give --out a folder elsewhere"
             )
     if not (out / _MARKER).exists():  # the report's files would replace any others of their names
         refuse_filled(out)
@@ -48,7 +50,7 @@ def estimated(study: Study, out: Path, workers: int, tell: Tell, screening_only:
     """Say how long it will take. Returns the seconds for each training that is left, by its key."""
     use_one_thread()
     if screening_only:
-        tell(f"Screening takes about {as_words(costs(study, [], [], out).screening_s / usable_cores())}.")
+        tell(f"Screening takes about {format_duration(costs(study, [], [], out).screening_s / usable_cores())}.")
         return {}
     if all(each.path(out).exists() for each in samplings(study)):
         study = screened(study, out, lambda *_: None)[0]
@@ -62,7 +64,7 @@ def estimated(study: Study, out: Path, workers: int, tell: Tell, screening_only:
     total_s = cost.screening_s / usable_cores() + max([sum(known_s) / workers, *known_s])
     line = f"Cells: {len({cell.key for cell in cells})}, with {left} still to run."
     if total_s:
-        line += f" That takes about {as_words(total_s)}, with {workers} at a time at this machine's pace."
+        line += f" That takes about {format_duration(total_s)}, with {workers} at a time at this machine's pace."
     if unknown := len(tasks) - len(known_s):
         line += f" The time of {unknown} trainings by outside detectors is not known until one has finished."
     tell(line)
@@ -70,7 +72,7 @@ def estimated(study: Study, out: Path, workers: int, tell: Tell, screening_only:
 
 
 def screened(study: Study, out: Path, progress: Progress) -> tuple[Study, Screening]:
-    """The study with the methods that NMSS adds to it."""
+    """Screen the methods, and return the study with those that NMSS adds to it."""
     out.mkdir(parents=True, exist_ok=True)
     (out / _MARKER).touch()
     screening = screen(study, out, progress)
@@ -82,18 +84,20 @@ def run_cells(
 ) -> Failures:
     tasks = _tasks_left(cells, out)
     failures = Failures()
+    if not tasks:
+        return failures
     usual_s = sum(seconds.values()) / len(seconds) if seconds else 1
     weights = {id(task): seconds.get(task.cells[0].training_key, usual_s) for task in tasks}
     total = sum(weights.values())
     done = 0.0
     count = 0
     last_s = time.monotonic()
-    for ended in runner.run(tasks) if tasks else ():
+    for ended in runner.run(tasks):
         if ended:
             task, failed = ended
-            count = count + 1
-            done = done + weights[id(task)]
-            failures = failures | failed
+            count += 1
+            done += weights[id(task)]
+            failures |= failed
             last_s = time.monotonic()
             why = f"failed: {next(iter(failed.values()))}" if failed else "done"
             tell(f"{count} of {len(tasks)}: {task.cells[0]}: {why}")
@@ -105,7 +109,7 @@ def run_cells(
 def refuse_failures(cells: list[StudyCell], failures: Failures) -> None:
     if failed := [cell for cell in cells if cell.key in failures]:
         raise CrabmapError(
-            Code.STUDY_INVALID,
+            Code.TRAINING_FAILED,
             f"{len(failed)} of {len(cells)} cells failed, and the same command tries them again; "
             f"the first is {failed[0]}: {failures[failed[0].key]}",
         )

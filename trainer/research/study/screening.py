@@ -27,6 +27,8 @@ QUALITY_PICTURES = 16
 
 @dataclass(frozen=True)
 class ScreeningResult:
+    """One method's NMSS, picture quality and speed on one data set."""
+
     nmss: float
     domains: list[str]
     places: list[list[float]]
@@ -40,7 +42,7 @@ Screening = dict[tuple[StudyDataset, StudyMethod], ScreeningResult]
 
 @dataclass(frozen=True)
 class Sampling:
-    """One method on one data set's sample."""
+    """One method with the sample of a data set that it is screened on."""
 
     data: StudyDataset
     method: StudyMethod
@@ -75,7 +77,7 @@ def screen(study: Study, out: Path, progress: Progress) -> Screening:
 
 
 def ranked(study: Study, screening: Screening) -> list[StudyMethod]:
-    """Best first. Replication data sets have no say, or they would not be a fresh test."""
+    """Rank the methods by NMSS, best first. Replication data sets have no say, or they would not be a fresh test."""
 
     def mean_nmss(method: StudyMethod) -> float:
         scores = [screening[data, method].nmss for data in study.data if data.role == DISCOVERY]

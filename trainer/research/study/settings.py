@@ -28,6 +28,8 @@ class _Table(BaseModel):
 
 
 class DataSettings(_Table):
+    """A `[[data]]` table of the study file."""
+
     path: str
     name: str = ""
     role: Annotated[Literal["discovery", "replication"], _ANY_CASE] | None = None
@@ -52,6 +54,8 @@ class DataSettings(_Table):
 
 
 class StudyDetectorSettings(_Table):
+    """A `[[detector]]` table of the study file."""
+
     name: str = ""
     command: Some[str] = []
     size: str | None = None
@@ -79,11 +83,15 @@ class StudyDetectorSettings(_Table):
 
 
 class EnhancementSettings(_Table):
+    """An entry of `enhancements`: the method to train with, and the one to test with."""
+
     train: str
     test: str
 
 
 class StudySettings(_Table):
+    """The whole study file."""
+
     folds: int = Field(default=3, ge=2, le=20)
     seeds: int = Field(default=3, ge=1, le=100)
     enhancements: Some[Annotated[EnhancementSettings, _Pair]] = Field(default=["two-step"], validate_default=True)
@@ -99,7 +107,9 @@ class StudySettings(_Table):
     @classmethod
     def _random_split_may_be_off(cls, table: dict[str, Any]) -> dict[str, Any]:
         chosen = table.get("random_split")
-        return table | {"random_split": ["raw"] * chosen} if isinstance(chosen, bool) else table
+        if not isinstance(chosen, bool):
+            return table
+        return table | {"random_split": ["raw"] if chosen else []}
 
     @model_validator(mode="after")
     def _agrees(self) -> "StudySettings":

@@ -15,7 +15,7 @@ _VAL_SHARE = 0.2
 
 @dataclass(frozen=True)
 class Split:
-    """Indices of pictures."""
+    """The indices of the training, validation and test pictures."""
 
     train: tuple[int, ...]
     val: tuple[int, ...]
@@ -24,7 +24,10 @@ class Split:
 
 @dataclass(frozen=True)
 class Groups:
-    """For each picture, its domain and whether it has a box. For a random split, each is a domain of its own."""
+    """Each picture's domain and whether it has a box, from which splits are made.
+
+    For a random split, each picture is a domain of its own.
+    """
 
     domains: Sequence[Hashable]
     boxed: Sequence[bool]
@@ -50,7 +53,7 @@ class Groups:
         return [self.fixed(set(sizes) - set(test), set(test), seed) for test in dealt]
 
     def fixed(self, train: set[Hashable], test: set[Hashable], seed: int) -> Split:
-        """Validation domains are taken from `train`."""
+        """Split by the given domains. Validation domains are taken from `train`."""
         sizes = Counter(domain for domain in self.domains if domain in train)
         labelled = self._labelled() & train
         if len(labelled) < 2:
@@ -66,14 +69,20 @@ class Groups:
         left = len(labelled) - 1
         for domain in shuffled:
             # It is taken if that brings the share nearer, and leaves boxes to train on.
-            if domain != first and size + sizes[domain] / 2 <= wanted and left > (domain in labelled):
+            is_labelled = domain in labelled
+            is_nearer = size + sizes[domain] / 2 <= wanted
+            if domain != first and is_nearer and (left > 1 or not is_labelled):
                 val.add(domain)
-                size = size + sizes[domain]
-                left = left - (domain in labelled)
+                size += sizes[domain]
+                if is_labelled:
+                    left -= 1
         return Split(self._pictures(train - val), self._pictures(val), self._pictures(test))
 
     def subsampled(self, split: Split, most_pictures: int, most_domains: int, seed: int) -> Split:
-        """Only the training side shrinks, so that every size is scored on the same pictures. 0 is no limit."""
+        """Limit the training pictures and domains, where 0 is no limit.
+
+        Only the training side shrinks, so that every size is scored on the same pictures.
+        """
         rng = np.random.default_rng([seed, 2])
         train = list(split.train)
         if most_domains:
@@ -83,14 +92,15 @@ class Groups:
         return replace(split, train=self.spread(train, most_pictures or len(train), rng))
 
     def spread(self, pictures: Sequence[int], most: int, rng: np.random.Generator) -> tuple[int, ...]:
-        """At random: one from each domain first, with a box where it has one, and then by their sizes."""
+        """Choose pictures at random: one from each domain first, with a box if it can, and then by domain size."""
         sizes = Counter(self.domains[index] for index in pictures)
         taken = Counter[Hashable]()
         places = {}
         shuffled = [pictures[index] for index in rng.permutation(len(pictures))]
         openers = {self.domains[index]: index for index in sorted(shuffled, key=self.boxed.__getitem__)}
         for index in shuffled:
-            if index == openers[domain := self.domains[index]]:
+            domain = self.domains[index]
+            if index == openers[domain]:
                 places[index] = -float(self.boxed[index])
             else:
                 taken[domain] += 1

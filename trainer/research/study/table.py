@@ -23,6 +23,8 @@ Value = str | int | float | Interval | SeedMean | Difference
 
 @dataclass(frozen=True)
 class ResultTable:
+    """One table of a study's report."""
+
     name: str
     titles: dict[str, str]
     """By the column's name in the CSV."""

@@ -15,7 +15,8 @@ from trainer.research.study.screening import Screening, ranked
 from trainer.research.study.table import Difference, ResultTable, Value
 from trainer.research.study.treatments import RAW, StudyMethod
 
-QUALIFYING, GOOD = (0.60, 0.5), (0.85, 0.7)
+QUALIFYING = (0.60, 0.5)
+GOOD = (0.85, 0.7)
 """The crab paper's least detection rate and mean confidence for each grade."""
 LEAST_METHODS = 4
 """With fewer, a correlation has no interval."""

@@ -16,14 +16,14 @@ from crabcore.files import write_text
 from edge.enhance import Enhancement
 from trainer.data.prepare import PreparedCache
 from trainer.research.study.builtin import run_network
+from trainer.research.study.cell_results import is_finished, write_result
 from trainer.research.study.cells import StudyCell
 from trainer.research.study.detectors import BuiltinDetector
 from trainer.research.study.external import run_command
-from trainer.research.study.outcome import is_finished, write_outcome
 
 Failures = dict[str, str]
 """Why, by the cell's key."""
-_ALONE = threading.Lock()
+_PROCESS_LOCK = threading.Lock()
 """torch's seed belongs to the process, and a Dask worker may have several threads."""
 
 
@@ -32,7 +32,7 @@ def prepared_in(out: Path, enhancement: Enhancement, size_px: tuple[int, int]) -
 
 
 def use_one_thread() -> None:
-    """Sums then come in one order, whatever the number of cores."""
+    """Keep to one thread, so that sums come in one order whatever the number of cores."""
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     threadpool_limits(1)
@@ -40,6 +40,8 @@ def use_one_thread() -> None:
 
 @dataclass(frozen=True)
 class StudyTask:
+    """The cells that share one training, which one worker runs together."""
+
     cells: list[StudyCell]
     out: Path
     version: str = VERSION
@@ -56,7 +58,7 @@ def run_task(task: StudyTask) -> Failures:
     failures = {}
     folder = task.cells[0].folder(task.out)
     folder.mkdir(parents=True, exist_ok=True)
-    with _ALONE, FileLock(folder / ".lock"):  # a worker may still be at it for a study that was killed
+    with _PROCESS_LOCK, FileLock(folder / ".lock"):  # a worker may still be at it for a study that was killed
         use_one_thread()
         for cell in task.cells:
             try:
@@ -77,7 +79,7 @@ def _run(cell: StudyCell, out: Path) -> None:
         prepared_in(out, each.enhancement, detector.size_px) for each in (treatment.train, treatment.test)
     )
     if isinstance(detector.trainer, BuiltinDetector):
-        outcome = run_network(cell, detector.trainer, training, testing, cell.folder(out))
+        result = run_network(cell, detector.trainer, training, testing, cell.folder(out))
     else:
-        outcome = run_command(cell, detector.trainer, training, testing, cell.folder(out))
-    write_outcome(cell, out, outcome)
+        result = run_command(cell, detector.trainer, training, testing, cell.folder(out))
+    write_result(cell, out, result)

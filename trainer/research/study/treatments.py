@@ -13,6 +13,8 @@ from trainer.research.study.settings import EnhancementSettings, located
 
 @dataclass(frozen=True)
 class StudyMethod:
+    """An enhancement method, under its name in a study."""
+
     name: str
     enhancement: Enhancement
     option: str
@@ -24,6 +26,8 @@ class StudyMethod:
 
 @dataclass(frozen=True)
 class Treatment:
+    """The pair of methods that a detector is trained with and tested with."""
+
     train: StudyMethod
     test: StudyMethod
 
@@ -37,13 +41,13 @@ RAW = Treatment(RAW_METHOD, RAW_METHOD)
 
 
 def methods_named(texts: Iterable[str], folder: Path) -> list[StudyMethod]:
-    """A group's name stands for its methods."""
+    """Open methods by name. A group's name stands for its methods."""
     names = [name for text in texts for name in GROUPS.get(text.strip().lower(), [text])]
     return list(dict.fromkeys(_method(name, folder) for name in names))
 
 
 def treatments(tables: list[EnhancementSettings], folder: Path) -> list[Treatment]:
-    """Raw comes first, whether or not it is named."""
+    """List the treatments to compare. Raw comes first, whether or not it is named."""
     found = [RAW]
     for table in tables:
         trains = methods_named([table.train], folder)

@@ -30,7 +30,7 @@ _CODECS = ("mpeg4 -q:v 3", "libx264 -preset veryfast -crf 18", "libx264 -preset 
 
 @dataclass(frozen=True)
 class TruthClip:
-    """A video and its truth."""
+    """A short video, with the true places of its crabs."""
 
     video: Path
     camera: CameraSettings
@@ -67,7 +67,7 @@ def simulated_clip(seed: int, video: Path, most_optical_depth: float) -> TruthCl
     camera = trip.scenario.cameras[0]
     renderer = Renderer(trip)
     times_s = trip.frame_times_s
-    _film(_spoiled((renderer.frame(camera, time_s) for time_s in times_s), rng), video, trip.scenario.fps, rng)
+    _encode_video(_degrade((renderer.frame(camera, time_s) for time_s in times_s), rng), video, trip.scenario.fps, rng)
 
     views = [trip.view(camera, time_s) for time_s in times_s]
     pond = trip.pond
@@ -120,13 +120,16 @@ def _scenario(seed: int, most_optical_depth: float, rng: np.random.Generator) ->
 def real_clip(
     seed: int, video: Path, scenes: list[list[np.ndarray]], bottoms: list[list[Path]], least_passed: float
 ) -> TruthClip:
-    """Each list of `bottoms` is one kind. The veil lets `least_passed` of the contrast through, or more."""
+    """Film real crabs on a strip of real bottoms.
+
+    Each list of `bottoms` is one kind. The veil lets `least_passed` of the contrast through, or more.
+    """
     rng = np.random.default_rng([seed, 17])
     width_share = _log_uniform(0.045, 0.45, rng)
     strip = strips.laid_strip(scenes, bottoms[seed % len(bottoms)], width_share, 24, seed)
     strip = replace(strip, step_px=int(rng.uniform(32, 90)))
     frames = strip.frames(rng, min(_log_uniform(least_passed, 1.3, rng), 1), rng.uniform(0.3, 2.8))
-    _film(_spoiled(frames, rng), video, strips.FPS, rng)
+    _encode_video(_degrade(frames, rng), video, strips.FPS, rng)
     middles_px = (strip.crabs_xyxy[:, :2] + strip.crabs_xyxy[:, 2:]) / 2
     return TruthClip(
         video,
@@ -140,19 +143,19 @@ def real_clip(
     ).save()
 
 
-def _spoiled(frames: Iterable[np.ndarray], rng: np.random.Generator) -> Iterator[np.ndarray]:
+def _degrade(frames: Iterable[np.ndarray], rng: np.random.Generator) -> Iterator[np.ndarray]:
     """Some clips are dark, burnt out or out of focus."""
     gain = rng.choice([1, _log_uniform(0.02, 0.5, rng), rng.uniform(1.8, 4)], p=[0.85, 0.11, 0.04])
     blur_px = _log_uniform(1.5, 10, rng) if rng.random() < 0.1 else 0
     noise_levels = rng.choice([0, 1.5]) if blur_px or gain < 1 else 0
     for bgr in frames:
-        spoiled = np.float32(gain) * (cv2.GaussianBlur(bgr, (0, 0), blur_px) if blur_px else bgr)
+        degraded = np.float32(gain) * (cv2.GaussianBlur(bgr, (0, 0), blur_px) if blur_px else bgr)
         if noise_levels:
-            spoiled += noise_levels * rng.standard_normal((*bgr.shape[:2], 1), np.float32)
-        yield spoiled.clip(0, 255).astype(np.uint8)
+            degraded += noise_levels * rng.standard_normal((*bgr.shape[:2], 1), np.float32)
+        yield degraded.clip(0, 255).astype(np.uint8)
 
 
-def _film(frames: Iterable[np.ndarray], video: Path, fps: float, rng: np.random.Generator) -> None:
+def _encode_video(frames: Iterable[np.ndarray], video: Path, fps: float, rng: np.random.Generator) -> None:
     """A codec takes faint detail away with the noise, so it is part of what hides a crab."""
     command = f"ffmpeg -loglevel error -y -f rawvideo -pix_fmt bgr24 -s 640x360 -r {fps} -i - -threads 1 -c:v"
     codec = _CODECS[rng.integers(len(_CODECS))]

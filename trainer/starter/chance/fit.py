@@ -40,7 +40,9 @@ Loss = Callable[[torch.Tensor], torch.Tensor]
 
 def fit_weed(blocks: Mapping[str, np.ndarray], weed: np.ndarray) -> Perceptron:
     target = torch.tensor(weed, dtype=torch.float32)
-    return _fitted(blocks, list(blocks), 16, 2e-5, lambda output: binary_cross_entropy_with_logits(output, target), 400)
+    return _fit_perceptron(
+        blocks, list(blocks), 16, 2e-5, lambda output: binary_cross_entropy_with_logits(output, target), 400
+    )
 
 
 def fit_optical_depth(outcomes: Sequence[ClipOutcome]) -> Perceptron:
@@ -51,13 +53,13 @@ def fit_optical_depth(outcomes: Sequence[ClipOutcome]) -> Perceptron:
     def loss(output: torch.Tensor) -> torch.Tensor:
         return smooth_l1_loss(output, target, reduction="none", beta=0.3) @ weights / weights.sum()
 
-    return _fitted(_joined(known), _WATER_INPUTS, 2, 2e-3, loss)
+    return _fit_perceptron(_joined(known), _WATER_INPUTS, 2, 2e-3, loss)
 
 
 def fit_exposure(outcomes: Sequence[ClipOutcome]) -> Perceptron:
-    """Through `exposure_of`, to whether each crab was found.
+    """Fit the exposure network, through `exposure_of`, to whether each crab was found.
 
-    Each clip teaches a second time, as if none of its crabs had been found yet. That is all that a trip has at
+    Each clip is used a second time, as if none of its crabs had been found yet. That is all that a trip has at
     its start, or over a pond with few crabs. Such guesses weigh by the clip's `prior`.
     """
     weights = _weights(outcomes)
@@ -77,17 +79,17 @@ def fit_exposure(outcomes: Sequence[ClipOutcome]) -> Perceptron:
         odds = torch.zeros(len(found)).index_add(0, crabs, looks * output.clamp(max=15).exp())
         return binary_cross_entropy_with_logits((odds + 1e-9).log(), found, crab_weights)
 
-    return _fitted(_joined(outcomes), _EXPOSURE_INPUTS, 12, 3e-4, loss, 250)
+    return _fit_perceptron(_joined(outcomes), _EXPOSURE_INPUTS, 12, 3e-4, loss, 250)
 
 
 def log_exposures(exposure: Perceptron, outcome: ClipOutcome) -> np.ndarray:
-    """For each crab."""
+    """Return the logarithm of each crab's exposure."""
     summed = np.bincount(outcome.crabs, outcome.looks * np.exp(exposure(outcome.inputs).clip(-20, 20)))
     return np.log(exposure_of(summed, np.bincount(outcome.crabs, outcome.looks)) + 1e-9)
 
 
 def chances(model: Detectability, log_exposure: np.ndarray, outcome: ClipOutcome) -> np.ndarray:
-    """For each crab, as a count would have had it: from only the sightings that came before."""
+    """Return each crab's chance of detection as a count would have had it: from only the sightings that came before."""
     log_odds = log_exposure + model.offset
     if line := model.strength:
         surprise = RecentMean(0.0, STRENGTH_DOUBT_CRABS)
@@ -100,7 +102,10 @@ def chances(model: Detectability, log_exposure: np.ndarray, outcome: ClipOutcome
 
 
 def ceiling_in(model: Detectability, outcome: ClipOutcome) -> float:
-    """A strip of real crabs has none outside it."""
+    """Return the highest chance in a clip.
+
+    It includes crabs that spill in from outside, which a strip of real crabs lacks.
+    """
     return model.ceiling * (1 if outcome.real else 1 + model.spill * _span_share(outcome))
 
 
@@ -117,7 +122,10 @@ def _spill(outcomes: Sequence[ClipOutcome]) -> float:
 
 
 def fit_detectability(by_clip: Sequence[np.ndarray], outcomes: Sequence[ClipOutcome], error: float) -> Detectability:
-    """`by_clip` are the `log_exposures` of each outcome. It fits the mean sightings of a crab, doubles too."""
+    """Fit a model's calibration to the mean sightings of a crab, doubles too.
+
+    `by_clip` are the `log_exposures` of each outcome.
+    """
     sightings = np.concatenate([each.sightings for each in outcomes])
     weights = _weights(outcomes)
     of_sightings = np.concatenate([logs[each.owners] for logs, each in zip(by_clip, outcomes, strict=True)])
@@ -127,7 +135,8 @@ def fit_detectability(by_clip: Sequence[np.ndarray], outcomes: Sequence[ClipOutc
 
     def model_of(guess: np.ndarray) -> Detectability:
         ceiling, offset, gain = guess.tolist()
-        line = strength_line(chances_found := expit(of_sightings + offset), strengths)
+        chances_found = expit(of_sightings + offset)
+        line = strength_line(chances_found, strengths)
         large = excess @ (strengths - usual_strength(line, chances_found, 0)) / (excess @ excess + 1e-6)
         line = line.model_copy(update={"gain": gain, "large": float(large)})
         return Detectability(ceiling=ceiling, spill=spill, offset=offset, error=error, strength=line)
@@ -158,7 +167,7 @@ def _joined(outcomes: Sequence[ClipOutcome]) -> dict[str, np.ndarray]:
     return {name: np.concatenate([each.inputs[name] for each in outcomes]) for name in outcomes[0].inputs}
 
 
-def _fitted(
+def _fit_perceptron(
     values: Mapping[str, np.ndarray], inputs: list[str], hidden: int, decay: float, loss: Loss, steps: int = 100
 ) -> Perceptron:
     table = np.column_stack([values[name] for name in inputs])

@@ -21,7 +21,10 @@ _HOPELESS_SHARE = 0.1
 
 @dataclass(frozen=True)
 class ClipOutcome:
-    """One clip's looks at its crabs, and what became of each crab."""
+    """The result of counting one clip: each look at a crab, and whether that crab was found.
+
+    A look is one frame's view of a crab.
+    """
 
     inputs: dict[str, np.ndarray]
     """This and the next two have a row for each look."""
@@ -42,7 +45,7 @@ class ClipOutcome:
 
 
 @dataclass(frozen=True)
-class _Seen:
+class _FrameRecord:
     inputs: Mapping[str, np.ndarray | float]
     visibility: Visibility
     zone_xyxy: np.ndarray
@@ -50,19 +53,19 @@ class _Seen:
     sightings_before: int
 
 
-class _Witness(ChanceEstimator):
-    """It credits all bottom that shows, and keeps what it is told."""
+class _RecordingEstimator(ChanceEstimator):
+    """An estimator that credits all bottom that shows, and records its inputs."""
 
     def __init__(self, input_size_px: tuple[int, int], span_m: float) -> None:
         super().__init__(Detectability(offset=30), input_size_px, span_m)
-        self.seen: dict[float, _Seen] = {}
+        self.seen: dict[float, _FrameRecord] = {}
         self.strengths: list[float] = []
 
     def exposures(
         self, time_s: float, visibility: Visibility, geometry: CameraGeometry, height_m: float, looks: float
     ) -> np.ndarray:
         inputs = self.inputs(visibility, geometry, height_m)
-        self.seen[time_s] = _Seen(inputs, visibility, geometry.zone_xyxy, looks, len(self.strengths))
+        self.seen[time_s] = _FrameRecord(inputs, visibility, geometry.zone_xyxy, looks, len(self.strengths))
         return super().exposures(time_s, visibility, geometry, height_m, looks)
 
     def glimpse(self, span_m: float, contrast: float) -> None:
@@ -74,19 +77,19 @@ class _Witness(ChanceEstimator):
 
 
 def outcome_of(clip: TruthClip, detector: Detector, every: int = 1) -> ClipOutcome | None:
-    """From one frame in `every`, as a slow boat's computer would take them. None if no crab was looked at."""
-    witness = _Witness(detector.input_size_px, clip.span_m)
+    """Count a clip from one frame in `every`, as a slow boat's computer would. Returns None if no crab was in view."""
+    estimator = _RecordingEstimator(detector.input_size_px, clip.span_m)
     video = Video(clip.video)
-    pipeline = Pipeline([clip.camera], detector.crab_stream(), lambda: witness, True)
+    pipeline = Pipeline([clip.camera], detector.crab_stream(), lambda: estimator, True)
     records = []
-    heard = 0
+    readings_sent = 0
     for index, (time_s, bgr) in enumerate(video.frames()):
         if index % every == 0:
-            due = [each for each in clip.readings[heard:] if each.time_s < clip.start_s + time_s + 2]
-            heard += len(due)
+            due = [each for each in clip.readings[readings_sent:] if each.time_s < clip.start_s + time_s + 2]
+            readings_sent += len(due)
             records += pipeline.step([Frame(clip.camera.name, clip.start_s + time_s, bgr)], due)
     records += pipeline.finish()
-    seen = {round((time_s - clip.start_s) * video.fps): each for time_s, each in witness.seen.items()}
+    seen = {round((time_s - clip.start_s) * video.fps): each for time_s, each in estimator.seen.items()}
     if not seen:
         return None
 
@@ -107,14 +110,14 @@ def outcome_of(clip: TruthClip, detector: Detector, every: int = 1) -> ClipOutco
         np.bincount(owners, minlength=len(looked_at)),
         order,
         owners,
-        np.array(witness.strengths),
+        np.array(estimator.strengths),
         clip.optical_depth if abs(clip.camera.tilt_deg) < 30 else None,
         real=clip.optical_depth is None,
     )
 
 
 def _looks_at_crabs(
-    clip: TruthClip, seen: dict[int, _Seen]
+    clip: TruthClip, seen: dict[int, _FrameRecord]
 ) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray, np.ndarray]:
     """The bottom's appearance is taken from the same block of another frame, where the crab itself does not show."""
     frames = np.array(list(seen))

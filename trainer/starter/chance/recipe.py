@@ -25,8 +25,9 @@ from trainer.starter.sources import UNDERWATER_SETS, real_frames
 _CLIPS = {"sim": 440, "real": 270}
 _ANY_WATER_CLIPS = {"sim": 100, "real": 150}
 """The rest are in water that a farmer would survey in."""
-_REAL_PRIORS = (3.0, 0.15)
-"""In that water, and in any. Half of the latter are behind veils that few people would survey through."""
+_USUAL_WATER_PRIOR = 3.0
+_ANY_WATER_PRIOR = 0.15
+"""For real clips. Half of those in any water are behind veils that few people would survey through."""
 _FRAMES_TAKEN = (1, 1, 1, 1, 1, 1, 2, 3)
 _FOLDS = 4
 _NEW_POND_ERRORS = {"slim": 0.1, "full": 0.25}
@@ -35,7 +36,10 @@ _NEW_POND_ERRORS = {"slim": 0.1, "full": 0.25}
 
 @dataclass(frozen=True)
 class ChanceRecipe:
-    """Where the public data is, where work is kept, and what share of the usual amount is made."""
+    """The settings of a fit.
+
+    They say where the public data is, where work is kept, and what share of the usual amount is made.
+    """
 
     public: Path
     work: Path
@@ -43,7 +47,7 @@ class ChanceRecipe:
 
 
 def fitted(recipe: ChanceRecipe, progress: Progress) -> tuple[FittedNetworks, list[str]]:
-    """With lines on how well clips that were left out of the fit are foretold."""
+    """Fit all the networks. Also returns lines on how well they predict clips that were left out of the fit."""
     outcomes = {name: _outcomes(recipe, name, progress) for name in STARTERS}
     progress("Fitting", 0)
     exposure = fit.fit_exposure(outcomes["slim"])
@@ -51,7 +55,8 @@ def fitted(recipe: ChanceRecipe, progress: Progress) -> tuple[FittedNetworks, li
     lines = []
     for name, own in outcomes.items():
         by_clip = _left_out(own) if name == "slim" else [fit.log_exposures(exposure, each) for each in own]
-        model = starters[load_model(name).sha256[:16]] = fit.fit_detectability(by_clip, own, _NEW_POND_ERRORS[name])
+        model = fit.fit_detectability(by_clip, own, _NEW_POND_ERRORS[name])
+        starters[load_model(name).sha256[:16]] = model
         lines += [f"{name}, after {crabs} sightings: {scatter(model, by_clip, own, crabs)}" for crabs in (0, 10)]
     result = FittedNetworks(
         weed=fit.fit_weed(*_weed_blocks(recipe, progress)),
@@ -63,7 +68,7 @@ def fitted(recipe: ChanceRecipe, progress: Progress) -> tuple[FittedNetworks, li
 
 
 def scatter(model: Detectability, by_clip: Sequence[np.ndarray], outcomes: Sequence[ClipOutcome], after: int) -> str:
-    """Of the clips' densities about the truth, beyond counting noise, where a tenth or more is credited."""
+    """Describe the clips' densities about the truth, beyond counting noise, where a tenth or more is credited."""
     rows = []
     for logs, outcome in zip(by_clip, outcomes, strict=True):
         chances = fit.chances(model, logs, outcome)
@@ -90,10 +95,11 @@ def _outcomes(recipe: ChanceRecipe, starter: str, progress: Progress) -> list[Cl
     """`full` has only a few numbers to fit, so a third of the clips is enough for it."""
     step = 1 if starter == "slim" else 3
     names = [(kind, index) for kind, count in _CLIPS.items() for index in range(0, round(count * recipe.share), step)]
-    _materials(recipe)  # before the workers, so that each cut-out is made once
+    _crabs_and_bottoms(recipe)  # before the workers, so that each cut-out is made once
     outcomes = []
     for count, outcome in enumerate(in_parallel(partial(_outcome, recipe, starter), names), 1):
-        outcomes += [outcome] if outcome else []
+        if outcome:
+            outcomes.append(outcome)
         progress(f"Counting clips with {starter}", count / len(names))
     return outcomes
 
@@ -106,7 +112,8 @@ def _outcome(recipe: ChanceRecipe, starter: str, name: tuple[str, int]) -> ClipO
         write_bytes(path, pickle.dumps(outcome_of(_clip(recipe, kind, index), _detector(starter), every)))
     outcome: ClipOutcome | None = pickle.loads(path.read_bytes())
     if outcome and kind == "real":
-        return replace(outcome, prior=_REAL_PRIORS[index < _ANY_WATER_CLIPS[kind]])
+        any_water = index < _ANY_WATER_CLIPS[kind]
+        return replace(outcome, prior=_ANY_WATER_PRIOR if any_water else _USUAL_WATER_PRIOR)
     return outcome
 
 
@@ -116,7 +123,7 @@ def _clip(recipe: ChanceRecipe, kind: str, index: int) -> TruthClip:
         return clip
     any_water = index < _ANY_WATER_CLIPS[kind]
     if kind == "real":
-        return real_clip(FIRST_SEED + index, video, *_materials(recipe), 0.06 if any_water else 0.6)
+        return real_clip(FIRST_SEED + index, video, *_crabs_and_bottoms(recipe), 0.06 if any_water else 0.6)
     return simulated_clip(FIRST_SEED + index, video, 5 if any_water else 1.9)
 
 
@@ -126,7 +133,7 @@ def _detector(starter: str) -> Detector:
 
 
 @cache
-def _materials(recipe: ChanceRecipe) -> tuple[list[list[np.ndarray]], list[list[Path]]]:
+def _crabs_and_bottoms(recipe: ChanceRecipe) -> tuple[list[list[np.ndarray]], list[list[Path]]]:
     """Real crabs by scene, and real bottoms by kind. Silt is most like a pond's, so it is half of them."""
     sets = [real_frames([recipe.public / name]) for name in UNDERWATER_SETS]
     seabed, rov = ([sample.path for sample in frames if not sample.labels] for frames in sets)
@@ -141,4 +148,5 @@ def _weed_blocks(recipe: ChanceRecipe, progress: Progress) -> tuple[dict[str, np
         blocks, covered = weed.labelled_blocks(recipe.public, recipe.share, progress)
         np.savez(path, allow_pickle=False, covered=covered, **blocks)
     saved = dict(np.load(path))
-    return saved, saved.pop("covered")
+    covered = saved.pop("covered")
+    return saved, covered

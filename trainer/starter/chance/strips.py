@@ -13,7 +13,7 @@ from edge.count.detectability import veiled
 from edge.media.images import read_image
 from firmware_bridge.readings import Fix
 from maps.geo import LocalPlane
-from trainer.data.paste import cut_out, posed
+from trainer.data.paste import cut_out, pose_cutout
 from trainer.data.samples import Label, Sample
 
 WIDTH_PX = 640
@@ -60,13 +60,13 @@ class BottomStrip:
         ]
 
     def frames(self, rng: np.random.Generator, passed: float = 1.0, noise_levels: float = 1.5) -> Iterator[np.ndarray]:
-        """Behind a veil of each frame's own mean colour, through which the share `passed` of the contrast gets."""
+        """Yield the frames, each behind a veil of its own mean colour that lets `passed` of the contrast through."""
         for top_px in self.tops_px:
             yield veiled(self.bgr[top_px : top_px + HEIGHT_PX], passed, noise_levels, rng)
 
 
 def sprites_by_scene(samples: Sequence[Sample], folder: Path | None = None) -> list[list[np.ndarray]]:
-    """Crabs that are whole in their picture. With a `folder`, SAM 2 cuts out those that have no mask."""
+    """Cut out the crabs that are whole in their picture. With a `folder`, SAM 2 cuts out those that have no mask."""
     scenes: dict[str, list[np.ndarray]] = {}
 
     def add(sample: Sample, label: Label, bgra: np.ndarray | None) -> None:
@@ -113,7 +113,7 @@ def bottom_strip(paths: Sequence[Path], length_px: int, rng: np.random.Generator
 def laid_strip(
     scenes: list[list[np.ndarray]], bottoms: Sequence[Path], width_share: float, count: int, seed: int
 ) -> BottomStrip:
-    """`width_share` is a crab's length over the frame's width.
+    """Lay `count` crabs on a strip of bottoms. `width_share` is a crab's length over the frame's width.
 
     The scenes take turns, so that one much-filmed crab is not most of them.
     """
@@ -127,8 +127,8 @@ def laid_strip(
     for index in range(count):
         scene = scenes[(seed + index) % len(scenes)]
         angle = rng.uniform(0, 2 * np.pi)
-        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        sprite = cv2.GaussianBlur(posed(scene[rng.integers(len(scene))], side_px, turn), (0, 0), 0.6)
+        rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        sprite = cv2.GaussianBlur(pose_cutout(scene[rng.integers(len(scene))], side_px, rotation), (0, 0), 0.6)
         height, width = sprite.shape[:2]
         left = int(rng.uniform(15, WIDTH_PX - width - 15))
         top = int(HEIGHT_PX + (index + 1) * spacing_px - height / 2)

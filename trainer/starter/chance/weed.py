@@ -20,7 +20,7 @@ from pondsim.trip import Scenario, Trip
 from pondsim.truth import true_boxes
 from pondsim.water import streak
 from pondsim.world import PondSettings
-from trainer.data.augment import random_turn
+from trainer.data.augment import random_rotation
 from trainer.data.dataset import read_dataset
 from trainer.starter.chance.clips import FIRST_SEED
 from trainer.starter.scenes import SIZE_PX, in_pond_water, pond_water
@@ -55,18 +55,26 @@ def labelled_blocks(public: Path, share: float, progress: Progress) -> tuple[dic
 
 
 def weed_pictures(public: Path) -> tuple[list[Path], list[Path]]:
-    """Those of `weed` that are covered, and those that are bare. The eelgrass video's are model-labelled."""
+    """Return the pictures of `weed` that are covered, and those that are bare.
+
+    The eelgrass video's are model-labelled.
+    """
     covered = list[Path]()
     bare = list[Path]()
     for sample in read_dataset(public / "weed").for_training():
         number = int(sample.path.stem.partition("_")[2]) if sample.domain == "GH020013" else None
-        if number not in _MIXED:
-            (bare if number in _BARE else covered).append(sample.path)
+        if number in _BARE:
+            bare.append(sample.path)
+        elif number not in _MIXED:
+            covered.append(sample.path)
     return covered, bare
 
 
 def real_frames(public: Path, count: int, rng: np.random.Generator) -> Iterator[Labelled]:
-    """A quarter are all weed, and a quarter partly. Silt and the eelgrass video's bare bottom count double."""
+    """Yield labelled frames, of which a quarter are all weed and a quarter partly.
+
+    Silt and the eelgrass video's bare bottom count double.
+    """
     covered, bare = weed_pictures(public)
     eelgrass = [path for path in covered if path.stem.startswith(("GH", "5_"))]
     kinds = [[sample.path for sample in read_dataset(public / name).for_training()] for name in _BOTTOM_SETS]
@@ -76,7 +84,12 @@ def real_frames(public: Path, count: int, rng: np.random.Generator) -> Iterator[
         weed = pool[rng.integers(len(pool))]
         kind = kinds[rng.integers(len(kinds))]
         bottom = kind[rng.integers(len(kind))]
-        yield _real_frame(*[(weed, None), (None, bottom), (None, bottom), (weed, bottom)][index % 4], rng)
+        if index % 4 == 0:
+            yield _real_frame(weed, None, rng)
+        elif index % 4 == 3:
+            yield _real_frame(weed, bottom, rng)
+        else:
+            yield _real_frame(None, bottom, rng)
 
 
 def _real_frame(weed: Path | None, bottom: Path | None, rng: np.random.Generator) -> Labelled:
@@ -113,7 +126,7 @@ def simulated_frames(seed: int, count: int) -> Iterator[Labelled]:
 
 def _window(bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Turned and zoomed. What falls outside the picture is mirrored."""
-    linear = random_turn(True, rng) if rng.random() < 0.7 else np.eye(2)
+    linear = random_rotation(True, rng) if rng.random() < 0.7 else np.eye(2)
     linear = linear * SIZE_PX[0] / bgr.shape[1] * rng.uniform(0.7, 1.8)
     centre = np.multiply(size_of(bgr), rng.uniform(0.4, 0.6, 2))
     matrix = np.column_stack([linear, np.divide(SIZE_PX, 2) - linear @ centre])

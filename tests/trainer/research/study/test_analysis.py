@@ -18,7 +18,7 @@ from trainer.evaluate.scores import DetectionMetrics
 from trainer.research.study import tables
 from trainer.research.study.advice import advise
 from trainer.research.study.analysis import NO_DIFFERENCE, TOO_FEW, ArmResult, SeedScores, analyse
-from trainer.research.study.outcome import CellOutcome, write_outcome
+from trainer.research.study.cell_results import CellResult, write_result
 
 BOX, ELSEWHERE = (0.1, 0.1, 0.4, 0.4), (0.6, 0.6, 0.9, 0.9)
 
@@ -99,7 +99,7 @@ def results_of(study, out, better=lambda arm: False, cells=None):
     for cell in cells:
         rng, recall = np.random.default_rng(cell.fold), 1 if better(cell.arm) else 0.5
         matched = [guessed(sample, recall, rng) for sample in cell.samples(cell.split.test)]
-        write_outcome(cell, out, CellOutcome(matched, 0.3, [], 1))
+        write_result(cell, out, CellResult(matched, 0.3, [], 1))
     return analyse(cells, out, silent)
 
 
@@ -151,7 +151,7 @@ def test_folds_are_pooled_and_a_seed_that_lacks_one_is_left_out(study, tmp_path)
     cells, rng = study.cells(), np.random.default_rng(0)
     by_cell = {cell: [guessed(s, 0.3 * (cell.fold + 1), rng) for s in cell.samples(cell.split.test)] for cell in cells}
     for cell in cells[:-1]:
-        write_outcome(cell, tmp_path, CellOutcome(by_cell[cell], 0.3, [], 1))
+        write_result(cell, tmp_path, CellResult(by_cell[cell], 0.3, [], 1))
     raw, other = analyse(cells, tmp_path, silent).values()
 
     def pooled(result, seed):

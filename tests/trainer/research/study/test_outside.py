@@ -86,4 +86,6 @@ def test_the_examples(tmp_path, words, figure):
     assert run_cells(study, tmp_path / "out") == {}
     (result,) = analyse(study.cells(), tmp_path / "out", silent).values()
     figure(f"mAP50 {result.ap().interval.estimate:.2f} on drawn shapes")
-    assert result.ap().interval.estimate > 0.5 or "fasterrcnn" in words  # from scratch, that takes too long to learn
+    if "fasterrcnn" in words:
+        pytest.skip("it ran to the end, but from scratch it takes too long to learn for its score to be checked")
+    assert result.ap().interval.estimate > 0.5

@@ -131,7 +131,6 @@ def test_dask_gives_the_same_tables_though_a_worker_is_killed(folder, tmp_path, 
     assert_the_same_tables(folder, out)
 
 
-@pytest.mark.long
 def test_a_dead_worker_fails_only_its_own_cell_and_the_report_says_so(folder, tmp_path):
     arguments = fresh(folder, out := tmp_path / "out")
     shutil.copytree(folder / "study-results" / "cells", out / "cells")
@@ -143,6 +142,7 @@ def test_a_dead_worker_fails_only_its_own_cell_and_the_report_says_so(folder, tm
         assert study.wait(300) == 1
         assert "1 of 6 cells failed" in study.stderr.read().splitlines()[-1]
     assert len(finished(out)) == 5
+    assert "<th>Cell</th>" in (out / "report.html").read_text(encoding="utf-8")
     assert "worker was killed" in rows_of(out / "failures.csv")[0]["why"]
     assert rows_of(out / "results.csv") == rows_of(folder / "study-results" / "results.csv")[:2]
 
@@ -154,7 +154,9 @@ def test_the_report_in_a_browser(folder, browser):
     page.goto((out / "report.html").as_uri())
     assert page.locator("#results td").first.inner_text() == "=<b>池塘</b> $x^$"
     assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 6
-    assert all((out / link.get_attribute("href")).exists() for link in page.locator("a[href$=csv]").all())
+    links = page.locator("a[href$=csv]").all()
+    assert links
+    assert all((out / link.get_attribute("href")).exists() for link in links)
     assert page.locator("body > :last-child").inner_text() in (folder / "said.txt").read_text(encoding="utf-8")
     assert problems == []
 

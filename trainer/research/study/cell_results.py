@@ -14,7 +14,9 @@ from trainer.research.study.cells import StudyCell
 
 
 @dataclass(frozen=True)
-class CellOutcome:
+class CellResult:
+    """A finished cell's matched detections, threshold and training record."""
+
     matched: list[MatchedPicture]
     threshold: float
     """From the validation domains."""
@@ -27,9 +29,9 @@ def _path(cell: StudyCell, out: Path) -> Path:
     return cell.folder(out) / f"{cell.key}.npz"
 
 
-def write_outcome(cell: StudyCell, out: Path, outcome: CellOutcome) -> None:
-    found = [each.found for each in outcome.matched]
-    about = {"cell": str(cell), "threshold": outcome.threshold, "losses": outcome.losses, "s": outcome.training_s}
+def write_result(cell: StudyCell, out: Path, result: CellResult) -> None:
+    found = [each.found for each in result.matched]
+    about = {"cell": str(cell), "threshold": result.threshold, "losses": result.losses, "s": result.training_s}
     with atomic_path(_path(cell, out)) as scratch:
         np.savez_compressed(
             scratch,
@@ -38,16 +40,16 @@ def write_outcome(cell: StudyCell, out: Path, outcome: CellOutcome) -> None:
             xyxy=np.concatenate([each.xyxy for each in found]).astype(np.float32),
             scores=np.concatenate([each.scores for each in found]),
             class_ids=np.concatenate([each.class_ids for each in found]).astype(np.int32),
-            claims=np.hstack([each.claims for each in outcome.matched]).astype(np.int32),
+            claims=np.hstack([each.claims for each in result.matched]).astype(np.int32),
         )
 
 
 def is_finished(cell: StudyCell, out: Path) -> bool:
-    """A file that a copy left short is not."""
+    """Whether a cell's result is on disk. A file that a copy left short does not count."""
     return zipfile.is_zipfile(_path(cell, out))
 
 
-def read_outcome(cell: StudyCell, out: Path) -> CellOutcome:
+def read_result(cell: StudyCell, out: Path) -> CellResult:
     with np.load(_path(cell, out)) as kept:
         about = json.loads(str(kept["about"]))
         cuts = np.cumsum(kept["counts"])[:-1]
@@ -55,4 +57,4 @@ def read_outcome(cell: StudyCell, out: Path) -> CellOutcome:
         matched = list(
             map(MatchedPicture, cell.samples(cell.split.test), found, np.split(kept["claims"], cuts, axis=1))
         )
-    return CellOutcome(matched, about["threshold"], about["losses"], about["s"])
+    return CellResult(matched, about["threshold"], about["losses"], about["s"])
