@@ -15,13 +15,14 @@ from firmware_bridge.readings import ReceivedReading
 if TYPE_CHECKING:
     from firmware_bridge.mavlink.protocol import MavlinkReader
 
-MAVLINK_HINT = "for an autopilot, run in crabmap's folder: pip install '.[mavlink]'"
-_LOYAL_FOR_S = 5.0
+MAVLINK_HINT = tr("for an autopilot, run in crabmap's folder: pip install '.[mavlink]'")
+_PROTOCOL_TIMEOUT_S = 5.0
+"""How long the protocol in use must give no valid message before the other is tried."""
 
 
 @dataclass(frozen=True)
 class LinkChunk:
-    """One read from the link. An empty one says that nothing came."""
+    """One read from the link, with what was decoded from it. An empty one says that nothing came."""
 
     arrival_s: float
     data: bytes = b""
@@ -32,9 +33,9 @@ class LinkChunk:
     """All that this boat's autopilot sent, as pymavlink gives them."""
 
     def shifted(self, by_s: float) -> "LinkChunk":
-        """With its arrival times on another clock."""
-        heard = tuple(replace(each, arrival_s=each.arrival_s + by_s) for each in self.heard)
-        return replace(self, arrival_s=self.arrival_s + by_s, heard=heard)
+        """Return a copy whose arrival times are on another clock."""
+        readings = tuple(replace(each, arrival_s=each.arrival_s + by_s) for each in self.heard)
+        return replace(self, arrival_s=self.arrival_s + by_s, heard=readings)
 
 
 def has_mavlink() -> bool:
@@ -42,12 +43,15 @@ def has_mavlink() -> bool:
 
 
 class LinkDecoder:
-    """It depends on the bytes and their arrival times alone, so a recording decodes as the boat did."""
+    """A decoder that detects whether a link speaks NMEA or MAVLink, and turns its bytes into readings.
+
+    It depends on the bytes and their arrival times alone, so a recording decodes as the boat did.
+    """
 
     def __init__(self, system_id: int | None = None) -> None:
         self.protocol: str | None = None
         self._nmea = LiveNmeaReader()
-        self._understood_s = -math.inf
+        self._last_message_s = -math.inf
         self._mavlink: MavlinkReader | None = None
         if has_mavlink():
             from firmware_bridge.mavlink import protocol
@@ -56,35 +60,49 @@ class LinkDecoder:
 
     @property
     def problem(self) -> Problem | None:
-        return self._mavlink.problem if self._mavlink and self.protocol == "MAVLink" else None
+        return self._autopilot_reader.problem if self._autopilot_reader else None
 
     def feed(self, data: bytes, arrival_s: float) -> LinkChunk:
+        if not data:
+            return LinkChunk(arrival_s)
+        may_switch = arrival_s - self._last_message_s > _PROTOCOL_TIMEOUT_S
         for protocol, reader in (("NMEA", self._nmea), ("MAVLink", self._mavlink)):
-            if reader and data and (protocol == self.protocol or arrival_s - self._understood_s > _LOYAL_FOR_S):
-                before = reader.message_count
-                heard = reader.feed(data, arrival_s)
-                if reader.message_count > before:
-                    self.protocol = protocol
-                    self._understood_s = arrival_s
-                    messages = tuple(self._mavlink.messages) if self._mavlink and reader is self._mavlink else ()
-                    return LinkChunk(arrival_s, data, tuple(heard), understood=True, messages=messages)
+            if reader is None or (protocol != self.protocol and not may_switch):
+                continue
+            count_before = reader.message_count
+            readings = reader.feed(data, arrival_s)
+            if reader.message_count > count_before:
+                self.protocol = protocol
+                self._last_message_s = arrival_s
+                messages = tuple(self._autopilot_reader.messages) if self._autopilot_reader else ()
+                return LinkChunk(arrival_s, data, tuple(readings), understood=True, messages=messages)
         return LinkChunk(arrival_s, data)
 
     def outgoing(self, now_s: float) -> bytes:
-        """What to send now. Nothing is ever sent to a receiver that speaks NMEA."""
-        return self._mavlink.outgoing(now_s) if self._mavlink and self.protocol == "MAVLink" else b""
+        """Return the bytes to send now. Nothing is ever sent to a receiver that speaks NMEA."""
+        return self._autopilot_reader.outgoing(now_s) if self._autopilot_reader else b""
 
     def pack(self, messages: Iterable[Any]) -> bytes:
-        return self._mavlink.pack(messages) if self._mavlink and self.protocol == "MAVLink" else b""
+        return self._autopilot_reader.pack(messages) if self._autopilot_reader else b""
 
     def flush(self) -> list[ReceivedReading]:
         return self._nmea.flush()
 
-    def why_silent(self, source: str, baud: int, noisy: bool) -> Problem:
-        if not noisy:
-            return Problem(
-                Code.LINK_SILENT, tr("nothing comes from {source}; check its power and wiring", source=source)
-            )
-        hint = "" if self._mavlink else f"; {MAVLINK_HINT}"
-        text = f"{source} sends neither NMEA nor MAVLink at {baud} baud; the baud rate is probably wrong{hint}"
-        return Problem(Code.LINK_BAUD, text)
+    def silence_problem(self, source: str, baud: int, garbled: bool) -> Problem:
+        """Explain why no valid message comes. `garbled` says that bytes do come."""
+        if not garbled:
+            message = tr("nothing comes from {source}; check its power and wiring", source=source)
+            return Problem(Code.LINK_SILENT, message)
+        message = tr(
+            "{source} sends neither NMEA nor MAVLink at {baud} baud; the baud rate is probably wrong",
+            source=source,
+            baud=baud,
+        )
+        if not self._mavlink:
+            message = tr("{cause}; {remedy}", cause=message, remedy=MAVLINK_HINT)
+        return Problem(Code.LINK_BAUD, message)
+
+    @property
+    def _autopilot_reader(self) -> "MavlinkReader | None":
+        """The MAVLink reader, while that is the protocol in use."""
+        return self._mavlink if self.protocol == "MAVLink" else None

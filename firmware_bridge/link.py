@@ -13,7 +13,7 @@ from crabcore.errors import CrabmapError, Problem
 from crabcore.text import without_passwords
 from crabcore.translation import tr
 from firmware_bridge.decoder import LinkChunk, LinkDecoder
-from firmware_bridge.port import READ_WAIT_S, open_port, read_some
+from firmware_bridge.port import READ_WAIT_S, lost_port_problem, open_port, read_some
 from firmware_bridge.settings import GpsSettings
 
 SILENT_AFTER_S = 2.5
@@ -21,15 +21,15 @@ NOISY_BYTES = 20
 """More than a message cut short."""
 _REOPEN_AFTER_S = 4.0
 """A wedged adapter or a dead TCP connection stays open, and silent."""
-_MOST_WAITING = 20_000
-_ALONE = nullcontext()
+_MAX_QUEUED_CHUNKS = 20_000
+_NO_LOCK = nullcontext()
 
 
-def exchange(port: serial.SerialBase, decoder: LinkDecoder, turn: AbstractContextManager[Any] = _ALONE) -> LinkChunk:
-    """Read what has come, and send what is due. `turn` is the lock of a port that other threads write to."""
+def exchange(port: serial.SerialBase, decoder: LinkDecoder, lock: AbstractContextManager[Any] = _NO_LOCK) -> LinkChunk:
+    """Read what has come, and send what is due. `lock` guards a port that other threads write to."""
     data = read_some(port)
     arrival_s = time.monotonic()
-    with turn:
+    with lock:
         chunk = decoder.feed(data, arrival_s)
         if outgoing := decoder.outgoing(arrival_s):
             with suppress(serial.SerialTimeoutException):  # a link that only listens is still of use
@@ -38,21 +38,21 @@ def exchange(port: serial.SerialBase, decoder: LinkDecoder, turn: AbstractContex
 
 
 class LinkSubscription:
-    """One listener's own copy of what a link hears."""
+    """One subscriber's own queue of the chunks that a link reads."""
 
     def __init__(self) -> None:
         self.is_open = True
-        self._chunks: deque[LinkChunk] = deque(maxlen=_MOST_WAITING)
-        self._filled = threading.Event()
+        self._chunks: deque[LinkChunk] = deque(maxlen=_MAX_QUEUED_CHUNKS)
+        self._has_chunks = threading.Event()
 
     def put(self, chunk: LinkChunk) -> None:
         self._chunks.append(chunk)
-        self._filled.set()
+        self._has_chunks.set()
 
     def take(self, wait_s: float = 0.0) -> list[LinkChunk]:
-        """All since the last call. There is a chunk, perhaps empty, several times a second."""
-        self._filled.wait(wait_s)
-        self._filled.clear()
+        """Return all chunks since the last call. There is one, perhaps empty, several times a second."""
+        self._has_chunks.wait(wait_s)
+        self._has_chunks.clear()
         return [self._chunks.popleft() for _ in range(len(self._chunks))]
 
     def close(self) -> None:
@@ -60,13 +60,15 @@ class LinkSubscription:
 
 
 class Link:
-    """Arrival times are on the monotonic clock."""
+    """A connection to a receiver or autopilot, which is read on its own thread and reopened after any fault.
+
+    Arrival times are on the monotonic clock.
+    """
 
     def __init__(self, settings: GpsSettings) -> None:
         if not settings.source:
-            raise CrabmapError(
-                Code.PORT_UNSET, tr("the settings have no source under [gps]; give the receiver's or autopilot's port")
-            )
+            message = tr("the settings have no source under [gps]; give the receiver's or autopilot's port")
+            raise CrabmapError(Code.PORT_UNSET, message)
         self.problem: Problem | None = None
         self.garbled = False
         """Whether bytes come that mean nothing."""
@@ -75,26 +77,29 @@ class Link:
         self._baud = settings.baud
         self._name = without_passwords(settings.source)
         self.mission_turn = threading.Lock()
-        """An autopilot holds one talk about its mission at a time."""
+        """Held during a mission transfer, since an autopilot handles one at a time."""
         self._port: serial.SerialBase | None = None
-        self._own = LinkSubscription()
-        self._taps = [self._own]
-        self._turn = threading.Lock()
+        self._own_subscription = LinkSubscription()
+        self._subscriptions = [self._own_subscription]
+        self._lock = threading.Lock()
         self._closing = threading.Event()
         self.thread = threading.Thread(target=self._run, name="link", daemon=True)
         self.thread.start()
 
     def take(self) -> list[LinkChunk]:
-        return self._own.take()
+        return self._own_subscription.take()
 
     def tap(self) -> LinkSubscription:
-        with self._turn:
-            self._taps = [*(each for each in self._taps if each.is_open), tap := LinkSubscription()]
-        return tap
+        """Subscribe to every chunk from now on. Close the subscription when it is no longer read."""
+        subscription = LinkSubscription()
+        with self._lock:
+            still_open = [each for each in self._subscriptions if each.is_open]
+            self._subscriptions = [*still_open, subscription]
+        return subscription
 
     def send(self, *messages: Any) -> None:
-        """To the autopilot, now or never: a command that waited in a queue could start a feeder late."""
-        with self._turn, suppress(OSError):
+        """Send to the autopilot, now or never: a command that waited in a queue could start a feeder late."""
+        with self._lock, suppress(OSError):
             if self._port and (data := self.decoder.pack(messages)):
                 self._port.write(data)
 
@@ -110,35 +115,35 @@ class Link:
                         self._port = port
                         self._read(port)
                     finally:
-                        with self._turn:
+                        with self._lock:
                             self._port = None
             except CrabmapError as error:
                 self.problem = error.problem
             except OSError:
-                self.problem = Problem(Code.PORT_LOST, tr("{name} was disconnected; check its cable", name=self._name))
-            self._pass_on(LinkChunk(time.monotonic()))
+                self.problem = lost_port_problem(self._source)
+            self._publish(LinkChunk(time.monotonic()))
             self._closing.wait(READ_WAIT_S)
 
-    def _pass_on(self, chunk: LinkChunk) -> None:
-        for tap in self._taps:
-            if tap.is_open:
-                tap.put(chunk)
+    def _publish(self, chunk: LinkChunk) -> None:
+        for subscription in self._subscriptions:
+            if subscription.is_open:
+                subscription.put(chunk)
 
     def _read(self, port: serial.SerialBase) -> None:
-        understood_s = any_s = time.monotonic()
-        noise = 0
-        while not self._closing.is_set() and time.monotonic() - any_s < _REOPEN_AFTER_S:
-            chunk = exchange(port, self.decoder, self._turn)
+        last_message_s = last_data_s = time.monotonic()
+        noise_bytes = 0
+        while not self._closing.is_set() and time.monotonic() - last_data_s < _REOPEN_AFTER_S:
+            chunk = exchange(port, self.decoder, self._lock)
             now_s = chunk.arrival_s
-            self._pass_on(chunk)
+            self._publish(chunk)
             if chunk.data:
-                any_s = now_s
-                noise = noise + len(chunk.data)
+                last_data_s = now_s
+                noise_bytes += len(chunk.data)
             if chunk.understood:
-                understood_s = now_s
-                noise = 0
+                last_message_s = now_s
+                noise_bytes = 0
                 self.problem = self.decoder.problem
                 self.garbled = False
-            elif now_s - understood_s > SILENT_AFTER_S:
-                self.garbled = noise > NOISY_BYTES
-                self.problem = self.decoder.why_silent(self._name, self._baud, self.garbled)
+            elif now_s - last_message_s > SILENT_AFTER_S:
+                self.garbled = noise_bytes > NOISY_BYTES
+                self.problem = self.decoder.silence_problem(self._name, self._baud, self.garbled)

@@ -6,7 +6,7 @@ from enum import Enum
 
 
 class FixQuality(str, Enum):
-    """From worst to best."""
+    """The kind of a fix, from worst to best."""
 
     ESTIMATED = "estimated"
     """Dead-reckoned, typed in or simulated by the receiver: not a measurement."""
@@ -22,6 +22,8 @@ def worst_quality(qualities: Iterable[FixQuality]) -> FixQuality:
 
 @dataclass(frozen=True)
 class Fix:
+    """A position from the receiver, with what else it said of that moment."""
+
     time_s: float
     lat: float
     lon: float
@@ -34,14 +36,14 @@ class Fix:
 
 @dataclass(frozen=True)
 class NoFix:
-    """The receiver says that it does not know where it is."""
+    """A receiver's report that it does not know where it is."""
 
     time_s: float
 
 
 @dataclass(frozen=True)
 class Heading:
-    """Where the bow points, clockwise from north."""
+    """The direction in which the bow points, clockwise from north."""
 
     time_s: float
     heading_deg: float
@@ -49,12 +51,16 @@ class Heading:
 
 @dataclass(frozen=True)
 class Depth:
+    """A depth from the echo sounder."""
+
     time_s: float
     below_transducer_m: float
 
 
 @dataclass(frozen=True)
 class Attitude:
+    """The boat's roll and pitch, from an autopilot."""
+
     time_s: float
     roll_deg: float
     """Positive with starboard down."""
@@ -67,6 +73,8 @@ Reading = Fix | NoFix | Heading | Depth | Attitude
 
 @dataclass(frozen=True)
 class ReceivedReading:
+    """A reading with the time at which it arrived."""
+
     reading: Reading
     arrival_s: float
     """When the instrument began to send it, on the listener's clock."""

@@ -4,6 +4,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 
 class GpsSettings(BaseModel):
+    """The `[gps]` table of the settings file: the receiver's or autopilot's port."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     source: str | None = Field(default=None, exclude=True, repr=False)

@@ -20,16 +20,20 @@ _EDGE_MARGIN = 0.015
 
 @dataclass(frozen=True)
 class GroundMotion:
-    """Where a camera is now, on the ground that it had earlier. `turn_rad` is anticlockwise."""
+    """A camera's rigid motion over the bottom: where it is now, on the ground that it had earlier.
+
+    `turn_rad` is anticlockwise.
+    """
 
     shift: complex = 0j
     turn_rad: float = 0.0
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        """From the camera's ground now to its earlier ground."""
+        """Map points from the camera's ground now to its earlier ground."""
         return self.shift + cmath.exp(1j * self.turn_rad) * points
 
     def then(self, later: "GroundMotion") -> "GroundMotion":
+        """Compose this motion with the one that follows it."""
         return GroundMotion(self.shift + cmath.exp(1j * self.turn_rad) * later.shift, self.turn_rad + later.turn_rad)
 
     def matrix(self) -> np.ndarray:
@@ -39,7 +43,7 @@ class GroundMotion:
 
     @classmethod
     def fit(cls, before: np.ndarray, after: np.ndarray, weights: np.ndarray | None = None) -> "GroundMotion":
-        """By least squares, from the same points of the bottom on the earlier ground and the later."""
+        """Fit a motion by least squares, to the same points of the bottom on the earlier ground and the later."""
         shares = np.full(len(before), 1 / len(before)) if weights is None else weights / weights.sum()
         centre_before = complex(shares @ before)
         centre_after = complex(shares @ after)
@@ -48,7 +52,10 @@ class GroundMotion:
 
 
 class CameraGeometry:
-    """A pinhole camera over flat ground, whose points are right + i ahead, in camera heights from straight below it."""
+    """The projection of a pinhole camera over flat ground.
+
+    Ground points are right + i ahead, in camera heights from straight below the camera.
+    """
 
     def __init__(self, hfov_deg: float, tilt_deg: float, size_px: tuple[int, int]) -> None:
         self.tilt_deg = tilt_deg
@@ -69,7 +76,8 @@ class CameraGeometry:
         bottom = min(1.0, row_at(-furthest_deg))
         self.view_xyxy = np.array([0, top, 1, bottom])
         self.zone_xyxy = self.view_xyxy + _EDGE_MARGIN * np.array([1, aspect, -1, -aspect]) * min(1, 4 / aspect)
-        self.corners = self.to_ground(self.zone_xyxy[[[0, 1], [2, 1], [2, 3], [0, 3]]])
+        x1, y1, x2, y2 = self.zone_xyxy
+        self.corners = self.to_ground(np.array([[x1, y1], [x2, y1], [x2, y2], [x1, y2]]))
         self.centre = complex(self.corners.mean())
         self.short_side = min(self.extent(1), self.extent(1j))
 

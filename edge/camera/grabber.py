@@ -16,8 +16,9 @@ from typing import Any, BinaryIO
 
 HEADER = struct.Struct("dII")
 """The moment of capture on the monotonic clock, a width and a height. BGR bytes follow."""
-CANNOT_OPEN, NO_GSTREAMER = 1, 2
-"""In place of the height, after a width of zero."""
+CANNOT_OPEN = 1
+NO_GSTREAMER = 2
+"""Error codes, sent in place of the height after a width of zero. The parent turns them into messages."""
 _OPEN_WAIT_MS = 3000
 _READ_WAIT_MS = 4000
 _RETRY_S = 0.5
@@ -31,7 +32,10 @@ _ending = threading.Event()
 
 
 class TimestampMapper:
-    """From a camera's own stamps to ours. The frame that came soonest after its stamp ties the two together."""
+    """A map from a camera's own timestamps to the monotonic clock.
+
+    The frame that came soonest after its stamp ties the two together.
+    """
 
     def __init__(self) -> None:
         self._offset_s = math.inf
@@ -53,22 +57,27 @@ def _open(cv2: Any, kind: str, source: str | int, capture_px: list[int] | None) 
     if kind == "usb":
         capture = cv2.VideoCapture(source, cv2.CAP_V4L2)
         capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))  # two raw streams do not fit on one bus
-        for name, side_px in zip((cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT), capture_px or (), strict=False):
-            capture.set(name, side_px)
+        if capture_px:
+            capture.set(cv2.CAP_PROP_FRAME_WIDTH, capture_px[0])
+            capture.set(cv2.CAP_PROP_FRAME_HEIGHT, capture_px[1])
         return capture
-    waits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, _OPEN_WAIT_MS, cv2.CAP_PROP_READ_TIMEOUT_MSEC, _READ_WAIT_MS]
-    return cv2.VideoCapture(source, cv2.CAP_FFMPEG, [*waits, cv2.CAP_PROP_N_THREADS, 1])  # each thread holds a frame
+    options = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, _OPEN_WAIT_MS, cv2.CAP_PROP_READ_TIMEOUT_MSEC, _READ_WAIT_MS]
+    options += [cv2.CAP_PROP_N_THREADS, 1]  # each thread holds a frame
+    return cv2.VideoCapture(source, cv2.CAP_FFMPEG, options)
 
 
 def _grab(out: BinaryIO, kind: str, source: str | int, capture_px: list[int] | None, fps: float, width_px: int) -> None:
     import cv2
 
     cv2.setNumThreads(1)
-    while not (capture := _open(cv2, kind, source, capture_px)).isOpened():
+    while True:
+        capture = _open(cv2, kind, source, capture_px)
+        if capture.isOpened():
+            break
         if _ending.is_set():
             return
-        lacking = kind == "gstreamer" and not cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER)
-        out.write(HEADER.pack(0, 0, NO_GSTREAMER if lacking else CANNOT_OPEN))
+        no_gstreamer = kind == "gstreamer" and not cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER)
+        out.write(HEADER.pack(0, 0, NO_GSTREAMER if no_gstreamer else CANNOT_OPEN))
         out.flush()
         time.sleep(_RETRY_S)
     try:
@@ -78,21 +87,23 @@ def _grab(out: BinaryIO, kind: str, source: str | int, capture_px: list[int] | N
 
 
 def _send_frames(cv2: Any, capture: Any, out: BinaryIO, kind: str, fps: float, width_px: int) -> None:
-    stamper = TimestampMapper()
+    timestamps = TimestampMapper()
     due_s = None
     while not _ending.is_set() and capture.grab():
         capture_s = arrival_s = time.monotonic()
         if kind in ("rtsp", "usb"):  # other sources' stamps may be made up from a nominal rate
-            capture_s = stamper.capture_s(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000, arrival_s)
+            capture_s = timestamps.capture_s(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000, arrival_s)
         due_s = due_s or arrival_s + _SETTLING_S
         if capture_s < due_s or arrival_s - capture_s > _STALE_AFTER_S:
             continue
         due_s = max(due_s + 1 / fps, capture_s + 0.5 / fps)
-        if (bgr := capture.retrieve()[1]) is None:
+        _, bgr = capture.retrieve()
+        if bgr is None:
             continue
         if bgr.ndim == 2:
             bgr = cv2.cvtColor(bgr, cv2.COLOR_GRAY2BGR)
-        if (scale := width_px / bgr.shape[1]) < 1:
+        scale = width_px / bgr.shape[1]
+        if scale < 1:
             bgr = cv2.resize(bgr, (width_px, round(bgr.shape[0] * scale)), interpolation=cv2.INTER_AREA)
         out.write(HEADER.pack(capture_s, bgr.shape[1], bgr.shape[0]) + bgr[..., :3].tobytes())
         out.flush()

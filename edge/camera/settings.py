@@ -6,8 +6,12 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationInfo, field_validator
 
+from crabcore.translation import tr
+
 
 class CameraSettings(BaseModel):
+    """One `[[camera]]` table of the settings file: a camera's source, lens and mounting."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     name: str = Field(min_length=1, max_length=64)
@@ -29,12 +33,13 @@ class CameraSettings(BaseModel):
     @field_validator("distortion")
     @classmethod
     def _is_a_lens(cls, distortion: tuple[float, float], info: ValidationInfo) -> tuple[float, float]:
-        radii = np.linspace(0, math.tan(math.radians(info.data.get("hfov_deg", 10)) / 2), 50)
+        half_width = math.tan(math.radians(info.data.get("hfov_deg", 10)) / 2)
+        radii = np.linspace(0, half_width, 50)
         if max(map(abs, distortion)) > 2 or (np.diff(distort(radii, distortion)) <= 0).any():
-            raise ValueError("no lens with this field of view bends so far; measure it with `crabmap calibrate`")
+            raise ValueError(tr("no lens with this field of view bends so far; measure it with `crabmap calibrate`"))
         return distortion
 
 
 def distort(radius: Any, distortion: tuple[float, float]) -> Any:
-    """Where the lens puts a ray, or each of an array's."""
+    """Return the radius to which the lens moves a ray, or each of an array's."""
     return radius * (1 + distortion[0] * radius**2 + distortion[1] * radius**4)

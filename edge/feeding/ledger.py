@@ -18,21 +18,27 @@ from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import sync_folder, write_text
 from crabcore.translation import tr
+from crabcore.versions import refuse_newer
 from maps.records import Feeding
 
+FORMAT_VERSION = 1
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
 class CurrentPlan(BaseModel):
+    """The plan that the boat is to feed by, as `current.json` holds it."""
+
     model_config = _STRICT
 
     format_version: Literal[1] = 1
     turn: str = Field(default_factory=lambda: str(uuid.uuid4()))
-    """New each time that a plan is made current, also to carry on with it."""
+    """An ID that is new each time that a plan is made current, also to carry on with it."""
     feeding: Feeding
 
 
 class FeedAccount(BaseModel):
+    """The record of how much of a ration has gone, and where on the route."""
+
     model_config = _STRICT
 
     drawn_kg: float = Field(default=0, ge=0)
@@ -40,10 +46,14 @@ class FeedAccount(BaseModel):
     fed_m: list[tuple[float, float]] = []
     """The stretches of the route that have had their feed."""
     along_m: float = Field(default=0, ge=0)
+    """How far along the route the boat was at the last draw."""
     rested_in_turn: str | None = None
+    """The `CurrentPlan.turn` during which the boat was last seen at rest."""
 
 
 class Ledger(BaseModel):
+    """One feeding's accounts, for real and for dry runs, as its `ledger-ID.json` holds them."""
+
     model_config = _STRICT
 
     format_version: Literal[1] = 1
@@ -60,7 +70,10 @@ _Model = TypeVar("_Model", CurrentPlan, Ledger)
 
 
 class FeedingFolder:
-    """Commands write the current plan and begin its ledger. Only the loop writes to that afterwards."""
+    """The folder beside a store that holds the current plan and its ledger.
+
+    Commands write the current plan and begin its ledger. Only the loop writes to that afterwards.
+    """
 
     def __init__(self, store: Path) -> None:
         store = store.resolve()
@@ -69,7 +82,7 @@ class FeedingFolder:
         self._dropped = self.path / "dropped.json"
 
     def stamp(self) -> tuple[int, int] | None:
-        """It changes with the current plan, and is cheap. None if there is none."""
+        """Return a cheap value that changes with the current plan, or None if there is no plan."""
         try:
             stat = self._current.stat()
         except OSError:
@@ -80,21 +93,25 @@ class FeedingFolder:
         return _read(CurrentPlan, self._current) if self.stamp() else None
 
     def latest(self) -> CurrentPlan | None:
-        """Even if it has been dropped."""
-        return self.current() or (_read(CurrentPlan, self._dropped) if self._dropped.exists() else None)
+        """Read the plan that was last current, even if it has been dropped."""
+        if current := self.current():
+            return current
+        return _read(CurrentPlan, self._dropped) if self._dropped.exists() else None
 
     def ledger(self, feeding: Feeding) -> Ledger:
-        """One that is missing is refused as a damaged one is, and never taken for a whole ration."""
+        """Read a feeding's ledger. A missing one is refused as a damaged one is, and never taken for a whole ration."""
         return _read(Ledger, self._ledger_path(feeding))
 
     def keep(self, feeding: Feeding, ledger: Ledger) -> None:
+        """Write a feeding's ledger."""
         write_text(self._ledger_path(feeding), ledger.model_dump_json())
 
     @contextmanager
     def pending(self) -> Iterator["ActivationToken"]:
-        """For as long as a plan is on its way to being current. A stop meanwhile takes its file, and so holds."""
+        """Hold a token while a plan is on its way to being current. A stop meanwhile removes its file, and so holds."""
         self.path.mkdir(parents=True, exist_ok=True)
-        (path := self.path / f"{uuid.uuid4()}.pending").touch()
+        path = self.path / f"{uuid.uuid4()}.pending"
+        path.touch()
         try:
             yield ActivationToken(path, self._current, self._ledger_path)
         finally:
@@ -103,7 +120,10 @@ class FeedingFolder:
                 self.path.rmdir()
 
     def drop(self) -> bool:
-        """Whether a plan was current, or on its way. It only removes and renames, which also works on a full disk."""
+        """Drop the current plan, and any that is on its way. Return whether there was one.
+
+        It only removes and renames, which also works on a full disk.
+        """
         pending = list(self.path.glob("*.pending"))
         for path in pending:
             path.unlink(missing_ok=True)
@@ -115,8 +135,10 @@ class FeedingFolder:
         return True
 
     def save_fence(self, text: str) -> Path:
-        """One that crabmap is about to replace. The same fence gets the same name."""
-        write_text(path := self.path / f"fence-{sha256(text.encode()).hexdigest()[:8]}.waypoints", text)
+        """Save a fence that crabmap is about to replace, and return its path. The same fence gets the same name."""
+        digest = sha256(text.encode()).hexdigest()[:8]
+        path = self.path / f"fence-{digest}.waypoints"
+        write_text(path, text)
         return path
 
     def _ledger_path(self, feeding: Feeding) -> Path:
@@ -132,8 +154,9 @@ class ActivationToken:
     _ledger_path: Callable[[Feeding], Path]
 
     def check(self) -> None:
+        """Raise if feeding has been stopped since the token was given."""
         if not self._path.exists():
-            raise _stopped()
+            raise _stopped_error()
 
     def make_current(self, feeding: Feeding) -> None:
         try:
@@ -143,21 +166,25 @@ class ActivationToken:
                 os.fsync(file.fileno())
             self._path.replace(self._current)
         except FileNotFoundError:
-            raise _stopped() from None
+            raise _stopped_error() from None
         sync_folder(self._path.parent)
         for path in set(self._path.parent.glob("ledger-*.json")) - {self._ledger_path(feeding)}:
             path.unlink()
 
 
-def _stopped() -> CrabmapError:
+def _stopped_error() -> CrabmapError:
     return CrabmapError(Code.PLAN_DROPPED, tr("feeding was stopped meanwhile, so do not start the boat"))
 
 
-def _read(kind: type[_Model], path: Path) -> _Model:
+def _read(model: type[_Model], path: Path) -> _Model:
     try:
-        return kind.model_validate_json(path.read_bytes())
+        content = path.read_bytes()
+        refuse_newer(content, FORMAT_VERSION, tr("{path} is a feeding file", path=path))
+        return model.model_validate_json(content)
+    except CrabmapError as error:
+        message = tr("nothing is fed, as {error}", error=error)
     except (OSError, ValidationError):
-        why = f"{path} is missing, damaged or from a newer crabmap, so nothing is fed"
-        raise CrabmapError(
-            Code.PLAN_UNUSABLE, tr("{why}; make a plan current with `crabmap use-plan`", why=why)
-        ) from None
+        message = tr(
+            "{path} is missing or damaged, so nothing is fed; make a plan current with `crabmap use-plan`", path=path
+        )
+    raise CrabmapError(Code.PLAN_UNUSABLE, message)

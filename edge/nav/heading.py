@@ -9,7 +9,7 @@ from edge.nav.pose import Pose
 _COURSE_MEMORY_M = 0.7
 _BEARING_MEMORY_M = 1.5
 """Long enough that pitching does not look like a reversal."""
-_LEAST_SEEN_M = 0.15
+_MIN_SEEN_M = 0.15
 _BOW_FIRST_AFTER_M = 2.0
 """Of travel with no sight of the bottom, before which the boat may have spun round unseen."""
 OPPOSITE_DEG = 120.0
@@ -36,43 +36,45 @@ class HeadingFilter:
         return (pose.velocity_m_s / self.bow).imag < 0
 
     def follow(self, pose: Pose, run_m: complex, motion: GroundMotion, yaw_deg: float) -> None:
-        """A step whose motion the picture has measured."""
+        """Update with a step whose motion the picture has measured."""
         self._unseen_m = 0.0
         if self.known:
             self.bow *= cmath.exp(1j * motion.turn_rad)
-        self._lean(pose, -math.expm1(-abs(run_m) / _COURSE_MEMORY_M))
+        gain = -math.expm1(-abs(run_m) / _COURSE_MEMORY_M)
+        self._correct(pose, gain)
         if pose.heading_rad is not None or not pose.under_way or not run_m:
             return
         self._seen_m += abs(run_m)
         self._bearing *= math.exp(-abs(run_m) / _BEARING_MEMORY_M)
         self._bearing += motion.shift * self.bow * abs(run_m) / run_m
         off_deg = math.remainder(math.degrees(cmath.phase(self._bearing)) - yaw_deg, 360)
-        if self._seen_m >= _LEAST_SEEN_M and abs(off_deg) > OPPOSITE_DEG:
+        if self._seen_m >= _MIN_SEEN_M and abs(off_deg) > OPPOSITE_DEG:
             self.bow = -self.bow
             self._bearing = -self._bearing
 
     def reckon(self, pose: Pose, run_m: complex) -> complex:
-        """A step for which there is only the receiver. It returns the turn, as a rotation."""
+        """Update with a step for which there is only the receiver. Return the turn, as a rotation."""
         before = self.bow if self.known else None
-        self._lean(pose, 1.0)
+        self._correct(pose, 1.0)
         turn = self.bow / before if before else 1
         self._unseen_m += abs(run_m)
         if pose.heading_rad is None and self._unseen_m > _BOW_FIRST_AFTER_M:
-            self._start(pose)
+            self._assume_bow_first(pose)
         return turn
 
-    def _lean(self, pose: Pose, gain: float) -> None:
+    def _correct(self, pose: Pose, gain: float) -> None:
+        """Take the compass, or else move by `gain` towards the line of the course."""
         if pose.heading_rad is not None:
             self.bow = cmath.exp(-1j * pose.heading_rad)
             self.known = True
         elif not self.known:
-            self._start(pose)
+            self._assume_bow_first(pose)
         elif pose.under_way:
             error_rad = math.remainder(cmath.phase(pose.velocity_m_s / (1j * self.bow)), math.pi)
             self.bow *= cmath.exp(1j * gain * error_rad)
 
-    def _start(self, pose: Pose) -> None:
-        """Bow first, until the picture says otherwise."""
+    def _assume_bow_first(self, pose: Pose) -> None:
+        """Take the course for the heading, until the picture says otherwise."""
         if pose.under_way:
             self.bow = pose.velocity_m_s / abs(pose.velocity_m_s) / 1j
             self.known = True

@@ -27,6 +27,11 @@ _TIME = attrgetter("time_s")
 
 @dataclass(frozen=True)
 class Pose:
+    """The boat's place, velocity and attitude at one moment.
+
+    Places and velocities are east + i north, on `plane`.
+    """
+
     plane: LocalPlane
     antenna_m: complex
     run_m: complex
@@ -51,14 +56,16 @@ class Pose:
 
 @dataclass(frozen=True)
 class _Node:
+    """An accepted fix, on the track's plane."""
+
     time_s: float
     antenna_m: complex
     run_m: complex
     velocity_m_s: complex
     doppler: bool
     quality: FixQuality
-    follows: bool
-    """Whether the boat's way from the node before is known."""
+    is_continuous: bool
+    """Whether the boat's path from the node before is known."""
 
 
 def is_usable(fix: Fix) -> bool:
@@ -66,6 +73,8 @@ def is_usable(fix: Fix) -> bool:
 
 
 class PoseTrack:
+    """A buffer of the recent readings, from which the pose at any moment among them is interpolated."""
+
     def __init__(self) -> None:
         self.known_until_s = -math.inf
         self._plane: LocalPlane | None = None
@@ -73,9 +82,9 @@ class PoseTrack:
         self._headings: list[Heading] = []
         self._depths: list[Depth] = []
         self._attitudes: list[Attitude] = []
-        self._lost = False
-        self._astray: tuple[float, complex] | None = None
-        self._moved: Fix | None = None
+        self._fix_lost = False
+        self._last_outlier: tuple[float, complex] | None = None
+        self._last_moved: Fix | None = None
         """The last fix whose place differed from the one before."""
 
     def add(self, reading: Reading) -> None:
@@ -89,19 +98,19 @@ class PoseTrack:
             self.known_until_s = reading.time_s
             node = None
             if isinstance(reading, Fix) and is_usable(reading) and not self._is_stale(reading):
-                node = self._node(reading)
-            self._lost = node is None
+                node = self._make_node(reading)
+            self._fix_lost = node is None
             if node:
                 _append(self._nodes, node)
 
     def _is_stale(self, fix: Fix) -> bool:
         """Some receivers and bridges repeat their last place and speed under a new time."""
-        if self._moved is None or (fix.lat, fix.lon) != (self._moved.lat, self._moved.lon):
-            self._moved = fix
+        if self._last_moved is None or (fix.lat, fix.lon) != (self._last_moved.lat, self._last_moved.lon):
+            self._last_moved = fix
         speed_m_s = fix.speed_m_s or 0
-        return speed_m_s >= MIN_SPEED_M_S and speed_m_s * (fix.time_s - self._moved.time_s) > _STALE_AFTER_M
+        return speed_m_s >= MIN_SPEED_M_S and speed_m_s * (fix.time_s - self._last_moved.time_s) > _STALE_AFTER_M
 
-    def _node(self, fix: Fix) -> _Node | None:
+    def _make_node(self, fix: Fix) -> _Node | None:
         last = self._nodes[-1] if self._nodes else None
         if self._plane is None or last is None or fix.time_s - last.time_s > _LONGEST_JUMP_S:
             self._plane = LocalPlane(fix.lat, fix.lon)
@@ -111,54 +120,58 @@ class PoseTrack:
         velocity_m_s = _doppler_m_s(fix)
         doppler = velocity_m_s is not None
         if last is None:
-            self._astray = None
-            return _Node(fix.time_s, antenna_m, 0j, velocity_m_s or 0j, doppler, fix.quality, follows=False)
+            self._last_outlier = None
+            return _Node(fix.time_s, antenna_m, 0j, velocity_m_s or 0j, doppler, fix.quality, is_continuous=False)
 
         span_s = fix.time_s - last.time_s
         step_m = antenna_m - last.antenna_m
         if self._has_jumped(fix.time_s, antenna_m, last):
             return None
-        follows = span_s <= MAX_READING_GAP_S and not self._lost
+        is_continuous = span_s <= MAX_READING_GAP_S and not self._fix_lost
         if velocity_m_s is None:
             # Over about a second, since between quick fixes the jitter is larger than the step.
-            earlier = self._nodes[max(0, bisect_right(self._nodes, fix.time_s - 0.9, key=_TIME) - 1)]
+            index = bisect_right(self._nodes, fix.time_s - 0.9, key=_TIME) - 1
+            earlier = self._nodes[max(0, index)]
             velocity_m_s = (antenna_m - earlier.antenna_m) / (fix.time_s - earlier.time_s)
-        elif follows and last.doppler and not (fix.quality is last.quality is FixQuality.RTK_FIXED):
+        elif is_continuous and last.doppler and not (fix.quality is last.quality is FixQuality.RTK_FIXED):
             step_m = _arc_m(last.velocity_m_s, velocity_m_s, span_s)
-        return _Node(fix.time_s, antenna_m, last.run_m + step_m, velocity_m_s, doppler, fix.quality, follows)
+        return _Node(fix.time_s, antenna_m, last.run_m + step_m, velocity_m_s, doppler, fix.quality, is_continuous)
 
     def _has_jumped(self, time_s: float, antenna_m: complex, last: _Node) -> bool:
         """Fixes that carry on from a long jump are as wrong as it, even once the boat could have got there."""
 
-        def reached(from_s: float, from_m: complex) -> bool:
+        def reachable(from_s: float, from_m: complex) -> bool:
             return abs(antenna_m - from_m) <= _MAX_JITTER_M + _MAX_SPEED_M_S * (time_s - from_s)
 
-        astray = self._astray
-        self._astray = None
-        still = astray is not None and time_s - astray[0] <= MAX_READING_GAP_S and reached(*astray)
-        jumped = still or not reached(last.time_s, last.antenna_m)
-        if still or (jumped and abs(antenna_m - last.antenna_m) > _LONG_JUMP_M):
-            self._astray = time_s, antenna_m
+        outlier = self._last_outlier
+        self._last_outlier = None
+        continues_outlier = outlier is not None and time_s - outlier[0] <= MAX_READING_GAP_S and reachable(*outlier)
+        jumped = continues_outlier or not reachable(last.time_s, last.antenna_m)
+        if continues_outlier or (jumped and abs(antenna_m - last.antenna_m) > _LONG_JUMP_M):
+            self._last_outlier = time_s, antenna_m
         return jumped
 
     def at(self, time_s: float) -> Pose | None:
-        """None unless there are usable fixes close before and after."""
-        pair = _around(self._nodes, time_s)
-        if pair is None or not pair[1].follows or self._plane is None:
+        """Interpolate the pose at a moment. Return None unless there are usable fixes close before and after."""
+        pair = _bracket(self._nodes, time_s)
+        if pair is None or self._plane is None:
             return None
         a, b, share = pair
+        if not b.is_continuous:
+            return None
         span_s = b.time_s - a.time_s
         doppler = a.doppler and b.doppler
-        # With velocities at both ends, the way between is a curve and not a chord.
-        bow_m = (a.velocity_m_s - b.velocity_m_s) * span_s * share * (1 - share) / 2 if doppler else 0j
+        # With velocities at both ends, the path between is a curve and not a chord.
+        bulge_m = (a.velocity_m_s - b.velocity_m_s) * span_s * share * (1 - share) / 2 if doppler else 0j
+        velocity_m_s = _lerp(a.velocity_m_s, b.velocity_m_s, share) if doppler else b.velocity_m_s
         quality = worst_quality((a.quality, b.quality))
         roll_deg, pitch_deg = self._roll_pitch_deg(time_s)
         return Pose(
             plane=self._plane,
-            antenna_m=a.antenna_m + (b.antenna_m - a.antenna_m) * share + bow_m,
-            run_m=a.run_m + (b.run_m - a.run_m) * share + bow_m,
+            antenna_m=_lerp(a.antenna_m, b.antenna_m, share) + bulge_m,
+            run_m=_lerp(a.run_m, b.run_m, share) + bulge_m,
             run_is_precise=doppler or quality is FixQuality.RTK_FIXED,
-            velocity_m_s=a.velocity_m_s + (b.velocity_m_s - a.velocity_m_s) * share if doppler else b.velocity_m_s,
+            velocity_m_s=velocity_m_s,
             heading_rad=self._heading_rad(time_s),
             depth_m=self._depth_m(time_s),
             quality=quality,
@@ -168,10 +181,11 @@ class PoseTrack:
         )
 
     def _roll_pitch_deg(self, time_s: float) -> tuple[float, float]:
-        if (pair := _around(self._attitudes, time_s)) is None:
+        pair = _bracket(self._attitudes, time_s)
+        if pair is None:
             return 0.0, 0.0
         a, b, share = pair
-        return a.roll_deg + (b.roll_deg - a.roll_deg) * share, a.pitch_deg + (b.pitch_deg - a.pitch_deg) * share
+        return _lerp(a.roll_deg, b.roll_deg, share), _lerp(a.pitch_deg, b.pitch_deg, share)
 
     def _heel_deg(self, time_s: float) -> float:
         index = bisect_right(self._attitudes, time_s, key=_TIME)
@@ -179,16 +193,18 @@ class PoseTrack:
         return max((math.hypot(each.roll_deg, each.pitch_deg) for each in near), default=0.0)
 
     def _heading_rad(self, time_s: float) -> float | None:
-        if (pair := _around(self._headings, time_s)) is None:
+        pair = _bracket(self._headings, time_s)
+        if pair is None:
             return None
         a, b, share = pair
         return math.radians(a.heading_deg + math.remainder(b.heading_deg - a.heading_deg, 360) * share)
 
     def _depth_m(self, time_s: float) -> float | None:
-        if (pair := _around(self._depths, time_s)) is None:
+        pair = _bracket(self._depths, time_s)
+        if pair is None:
             return None
         a, b, share = pair
-        return a.below_transducer_m + (b.below_transducer_m - a.below_transducer_m) * share
+        return _lerp(a.below_transducer_m, b.below_transducer_m, share)
 
 
 def _doppler_m_s(fix: Fix) -> complex | None:
@@ -202,11 +218,16 @@ def _doppler_m_s(fix: Fix) -> complex | None:
 def _arc_m(start_m_s: complex, end_m_s: complex, span_s: float) -> complex:
     """The step along a steady turn. The mean of the two velocities alone would cut it short."""
     half_turn = abs(cmath.phase(end_m_s * start_m_s.conjugate())) / 2
-    stretch = math.tan(half_turn) / half_turn if 0 < half_turn < 0.8 else 1.0
-    return (start_m_s + end_m_s) / 2 * span_s * stretch
+    arc_factor = math.tan(half_turn) / half_turn if 0 < half_turn < 0.8 else 1.0
+    return (start_m_s + end_m_s) / 2 * span_s * arc_factor
 
 
 _Timed = TypeVar("_Timed", _Node, Heading, Depth, Attitude)
+_Number = TypeVar("_Number", float, complex)
+
+
+def _lerp(start: _Number, end: _Number, share: float) -> _Number:
+    return start + (end - start) * share
 
 
 def _append(series: list[_Timed], item: _Timed) -> None:
@@ -215,7 +236,7 @@ def _append(series: list[_Timed], item: _Timed) -> None:
         del series[: bisect_right(series, item.time_s - _KEEP_S, key=_TIME)]
 
 
-def _around(series: list[_Timed], time_s: float) -> tuple[_Timed, _Timed, float] | None:
+def _bracket(series: list[_Timed], time_s: float) -> tuple[_Timed, _Timed, float] | None:
     """The items before and after a moment, and how far it lies from the one to the other."""
     index = min(bisect_right(series, time_s, key=_TIME), len(series) - 1)
     if index < 1:

@@ -11,17 +11,22 @@ ANSWER_WITHIN_S = 0.7
 
 
 class Feeder(Protocol):
+    """The interface of a feeder: a level to hold, and the problem that stops it."""
+
     problem: Problem | None
 
     def hold(self, level: float) -> None:
-        """From 0, which stops it, to 1. Call it every `RENEW_S`, at rest too. While there is a problem, it stops."""
+        """Run at a level from 0, which stops it, to 1.
+
+        Call it every `RENEW_S`, at rest too. While there is a problem, the feeder stops.
+        """
 
     def close(self) -> None:
-        """It stops first."""
+        """Stop the feeder, and then let go of its port."""
 
 
 class DryFeeder:
-    """It opens nothing and sends nothing."""
+    """A feeder for dry runs, which opens nothing and sends nothing."""
 
     problem: Problem | None = None
 

@@ -15,19 +15,18 @@ from firmware_bridge.feeder.settings import FeederSettings
 from firmware_bridge.link import Link
 from firmware_bridge.settings import GpsSettings
 
-_PATIENCE_S = 40.0
+_CHECK_TIMEOUT_S = 40.0
 """For a long mission on a slow link."""
 _SETTLING_S = 1.5
+_FELL_BEHIND = Problem(Code.FEEDER_SILENT, tr("this computer fell behind"))
 
 
 def open_feeder(settings: FeederSettings, link: Link | None) -> Feeder:
-    """A servo needs the autopilot's link."""
+    """Open the feeder that the settings name. A servo needs the autopilot's link."""
     if settings.kind == "serial":
         return BoardFeeder(settings)
     if not has_mavlink():
-        raise CrabmapError(
-            Code.FEEDER_SILENT, tr("a servo feeder needs pymavlink; {mavlink_hint}", mavlink_hint=MAVLINK_HINT)
-        )
+        raise CrabmapError(Code.FEEDER_SILENT, tr("a servo feeder needs pymavlink; {remedy}", remedy=MAVLINK_HINT))
     from firmware_bridge.feeder.servo import ServoFeeder
 
     assert link
@@ -36,43 +35,45 @@ def open_feeder(settings: FeederSettings, link: Link | None) -> Feeder:
 
 @contextmanager
 def feeder_alone(settings: FeederSettings, gps: GpsSettings) -> Iterator[Feeder]:
-    """For when no loop holds the ports."""
+    """Open the feeder, and any link that it needs, when no running loop holds the ports."""
     with ExitStack() as stack:
         link = stack.enter_context(closing(Link(gps))) if settings.kind == "servo" else None
         yield stack.enter_context(closing(open_feeder(settings, link)))
 
 
 def examine(feeder: Feeder, progress: Progress = silent) -> Problem | None:
-    """It is sent only stops."""
-    began_s = time.monotonic()
+    """Wait for the feeder's checks, and return its problem if it has one. It is sent only stops."""
+    start_s = time.monotonic()
     while True:
         feeder.hold(0)
-        spent_s = time.monotonic() - began_s
+        elapsed_s = time.monotonic() - start_s
         problem = feeder.problem
-        if not problem or spent_s > (_PATIENCE_S if problem.code is Code.FEEDER_CHECKING else _SETTLING_S):
+        if not problem:
+            return None
+        timeout_s = _CHECK_TIMEOUT_S if problem.code is Code.FEEDER_CHECKING else _SETTLING_S
+        if elapsed_s > timeout_s:
             return problem
-        progress(tr("Checking the feeder"), spent_s / _PATIENCE_S)
+        progress(tr("Checking the feeder"), elapsed_s / _CHECK_TIMEOUT_S)
         time.sleep(RENEW_S)
 
 
 def run_for(feeder: Feeder, level: float, seconds: float, progress: Progress = silent) -> float:
-    """Returns how long it was in fact run. A run with any break in it is refused."""
+    """Run the feeder at one level, and return how long it in fact ran. A run with any break in it is refused."""
     if problem := examine(feeder, progress):
         raise CrabmapError(problem.code, tr("the feeder is not ready: {problem}", problem=problem))
-    began_s = last_s = time.monotonic()
+    start_s = last_s = time.monotonic()
     try:
-        while (now_s := time.monotonic()) - began_s < seconds:
+        while (now_s := time.monotonic()) - start_s < seconds:
             feeder.hold(level)
-            late = (
-                Problem(Code.FEEDER_SILENT, tr("this computer fell behind")) if now_s - last_s > 5 * RENEW_S else None
-            )
-            if problem := feeder.problem or late:
-                raise CrabmapError(
-                    problem.code, tr("the run was cut short, so do not weigh it: {problem}", problem=problem)
-                )
+            problem = feeder.problem
+            if not problem and now_s - last_s > 5 * RENEW_S:
+                problem = _FELL_BEHIND
+            if problem:
+                message = tr("the run was cut short, so do not weigh it: {problem}", problem=problem)
+                raise CrabmapError(problem.code, message)
             last_s = now_s
-            progress(tr("Running at level {level:g}", level=level), (now_s - began_s) / seconds)
+            progress(tr("Running at level {level:g}", level=level), (now_s - start_s) / seconds)
             time.sleep(RENEW_S / 2)
     finally:
         feeder.hold(0)
-    return now_s - began_s
+    return now_s - start_s

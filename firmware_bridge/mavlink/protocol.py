@@ -9,7 +9,7 @@ from pymavlink.dialects.v20 import ardupilotmega as dialect
 
 from crabcore.codes import Code
 from crabcore.errors import Problem
-from crabcore.translation import tr
+from crabcore.translation import join_messages, tr
 from firmware_bridge.nmea.calendar import EARLIEST_LIVE_DATE, midnight_s
 from firmware_bridge.readings import Attitude, Depth, Fix, FixQuality, Heading, NoFix, Reading, ReceivedReading
 
@@ -31,19 +31,25 @@ _WANTED_HZ = {
 }
 _UNKNOWN = 65535
 _RAW_GOOD_FOR_S = 1.5
-_MOST_APART_M = 8.0
+_MAX_DIVERGENCE_M = 8.0
 """Further than this from the receiver, the autopilot's filter has stopped believing it and is dead-reckoning."""
-_RIVAL_FOR_S = 10.0
+_AUTOPILOT_TIMEOUT_S = 10.0
 _ASK_EVERY_S = 5.0
+_UNIT_OF_LATITUDE_M = 0.0111
+"""MAVLink gives places in units of 1e-7 degrees."""
 
 
 def command_long(command: int, *values: float) -> Any:
-    """Its target is filled in when it is packed."""
-    return dialect.MAVLink_command_long_message(0, 0, command, 0, *values, *[0] * (7 - len(values)))
+    """Make a COMMAND_LONG message. Its target is filled in when it is packed."""
+    unused = [0] * (7 - len(values))
+    return dialect.MAVLink_command_long_message(0, 0, command, 0, *values, *unused)
 
 
 def is_for_us(message: Any, mission_type: int = dialect.MAV_MISSION_TYPE_MISSION) -> bool:
-    """Not an answer to a ground station that shares the link, nor about another of mission, fence and rally points."""
+    """Whether a message is meant for this computer.
+
+    An answer to a ground station that shares the link is not, nor is one about another `mission_type`.
+    """
     return (
         getattr(message, "target_system", 0) in (0, message.get_srcSystem())
         and getattr(message, "target_component", 0) in (0, dialect.MAV_COMP_ID_ONBOARD_COMPUTER)
@@ -52,32 +58,35 @@ def is_for_us(message: Any, mission_type: int = dialect.MAV_MISSION_TYPE_MISSION
 
 
 class MavlinkReader:
+    """A MAVLink codec that turns the messages of this boat's autopilot into readings, and packs messages for it."""
+
     def __init__(self, system_id: int | None = None) -> None:
         self.message_count = 0
         self.messages: list[Any] = []
-        """The autopilot's, from the last `feed`."""
+        """The autopilot's messages from the last `feed`."""
         self._wanted_id = system_id
         self._codec = dialect.MAVLink(None)
         self._codec.robust_parsing = True
         self._autopilots: dict[tuple[int, int], float] = {}
-        """When each was last heard, by system and component."""
+        """When each one's last heartbeat came, by system and component."""
         self._boot_utc_s: float | None = None
         self._boot_s = 0.0
-        self._raw: Any = None
-        self._raw_s = self._beat_s = self._asked_s = -math.inf
+        self._raw_fix: Any = None
+        self._raw_fix_s = self._heartbeat_sent_s = self._asked_s = -math.inf
 
     @property
     def problem(self) -> Problem | None:
         if len(self._autopilots) > 1:
-            ids = " and ".join(str(system) for system, _ in sorted(self._autopilots))
-            return Problem(
-                Code.AUTOPILOT_RIVALS,
-                tr("autopilots {ids} share the link; set this boat's as system_id under [gps]", ids=ids),
-            )
-        if not self._autopilots:
-            text = f"MAVLink arrives, but no heartbeat from autopilot {self._wanted_id or ''}"
-            return Problem(Code.AUTOPILOT_SILENT, text.strip())
-        return None
+            ids = join_messages(tr(" and "), [str(system) for system, _ in sorted(self._autopilots)])
+            message = tr("autopilots {ids} share the link; set this boat's as system_id under [gps]", ids=ids)
+            return Problem(Code.AUTOPILOT_RIVALS, message)
+        if self._autopilots:
+            return None
+        if self._wanted_id:
+            message = tr("MAVLink arrives, but no heartbeat from autopilot {system_id}", system_id=self._wanted_id)
+        else:
+            message = tr("MAVLink arrives, but no heartbeat from autopilot")
+        return Problem(Code.AUTOPILOT_SILENT, message)
 
     def feed(self, data: bytes, arrival_s: float) -> list[ReceivedReading]:
         readings: list[Reading] = []
@@ -88,19 +97,21 @@ class MavlinkReader:
             self.message_count += 1
             sender = message.get_srcSystem(), message.get_srcComponent()
             if message.get_type() == "HEARTBEAT":
-                self._greet(message, sender, arrival_s)
+                self._handle_heartbeat(message, sender, arrival_s)
             if list(self._autopilots) == [sender]:
                 self.messages.append(message)
-                readings += self._read(message, arrival_s)
+                readings += self._to_readings(message, arrival_s)
         return [ReceivedReading(reading, arrival_s) for reading in readings]
 
     def outgoing(self, now_s: float) -> bytes:
-        """A heartbeat and requests for messages, when due. Requests repeat, since a restart forgets them."""
-        if len(self._autopilots) != 1 or now_s - self._beat_s < 1:
+        """Return a heartbeat and requests for messages, when due. Requests repeat, since a restart forgets them."""
+        if len(self._autopilots) != 1 or now_s - self._heartbeat_sent_s < 1:
             return b""
-        self._beat_s = now_s
-        kind = (dialect.MAV_TYPE_ONBOARD_CONTROLLER, dialect.MAV_AUTOPILOT_INVALID)
-        messages = [self._codec.heartbeat_encode(*kind, 0, 0, dialect.MAV_STATE_ACTIVE)]
+        self._heartbeat_sent_s = now_s
+        heartbeat = self._codec.heartbeat_encode(
+            dialect.MAV_TYPE_ONBOARD_CONTROLLER, dialect.MAV_AUTOPILOT_INVALID, 0, 0, dialect.MAV_STATE_ACTIVE
+        )
+        messages = [heartbeat]
         if now_s - self._asked_s >= _ASK_EVERY_S:
             self._asked_s = now_s
             for name, rate_hz in _WANTED_HZ.items():
@@ -109,7 +120,7 @@ class MavlinkReader:
         return self.pack(messages)
 
     def pack(self, messages: Iterable[Any]) -> bytes:
-        """For the autopilot. Nothing, unless there is just one."""
+        """Pack messages for the autopilot. Return nothing, unless there is just one autopilot."""
         if len(self._autopilots) != 1:
             return b""
         system, component = next(iter(self._autopilots))
@@ -126,22 +137,22 @@ class MavlinkReader:
             codec.seq = (codec.seq + 1) % 256
         return packed
 
-    def _greet(self, heartbeat: Any, sender: tuple[int, int], arrival_s: float) -> None:
+    def _handle_heartbeat(self, heartbeat: Any, sender: tuple[int, int], arrival_s: float) -> None:
         if heartbeat.autopilot == dialect.MAV_AUTOPILOT_INVALID or heartbeat.type == dialect.MAV_TYPE_GCS:
             return
         if self._wanted_id in (None, sender[0]):
-            recent = {each: at_s for each, at_s in self._autopilots.items() if arrival_s - at_s < _RIVAL_FOR_S}
+            recent = {each: at_s for each, at_s in self._autopilots.items() if arrival_s - at_s < _AUTOPILOT_TIMEOUT_S}
             if sender not in recent:
-                self._boot_utc_s = self._raw = None
+                self._boot_utc_s = self._raw_fix = None
             self._autopilots = recent | {sender: arrival_s}
 
-    def _read(self, message: Any, arrival_s: float) -> list[Reading]:
+    def _to_readings(self, message: Any, arrival_s: float) -> list[Reading]:
         kind = message.get_type()
         if kind == "GPS_RAW_INT":
             # It is sent again while the receiver is silent, with the time of the last fix.
-            if self._raw is None or message.time_usec != self._raw.time_usec:
-                self._raw_s = arrival_s
-            self._raw = message
+            if self._raw_fix is None or message.time_usec != self._raw_fix.time_usec:
+                self._raw_fix_s = arrival_s
+            self._raw_fix = message
         if kind not in ("SYSTEM_TIME", "GLOBAL_POSITION_INT", "ATTITUDE", "DISTANCE_SENSOR", "WATER_DEPTH"):
             return []
         before_s = self._boot_s
@@ -156,19 +167,22 @@ class MavlinkReader:
         time_s = self._boot_utc_s + self._boot_s
         match kind:
             case "GLOBAL_POSITION_INT":
-                heading = [] if message.hdg == _UNKNOWN else [Heading(time_s, message.hdg / 100 % 360)]
-                return [self._fix(message, time_s, arrival_s), *heading]
+                fix = self._to_fix(message, time_s, arrival_s)
+                if message.hdg == _UNKNOWN:
+                    return [fix]
+                return [fix, Heading(time_s, message.hdg / 100 % 360)]
             case "ATTITUDE" if math.isfinite(message.roll + message.pitch):
                 return [Attitude(time_s, math.degrees(message.roll), math.degrees(message.pitch))]
             case "DISTANCE_SENSOR" if message.orientation == dialect.MAV_SENSOR_ROTATION_PITCH_270:
-                sound = message.min_distance < message.current_distance < message.max_distance
-                return [Depth(time_s, message.current_distance / 100)] if sound and message.signal_quality != 1 else []
+                in_range = message.min_distance < message.current_distance < message.max_distance
+                if in_range and message.signal_quality != 1:  # 1 is an invalid signal
+                    return [Depth(time_s, message.current_distance / 100)]
             case "WATER_DEPTH" if message.healthy and 0 < message.distance < math.inf:
                 return [Depth(time_s, message.distance)]
         return []
 
-    def _fix(self, fused: Any, time_s: float, arrival_s: float) -> Fix | NoFix:
-        raw = self._raw
+    def _to_fix(self, fused: Any, time_s: float, arrival_s: float) -> Fix | NoFix:
+        raw = self._raw_fix
         lat = fused.lat / 1e7
         lon = fused.lon / 1e7
         if raw is None or raw.fix_type not in _QUALITIES or not (lat or lon) or abs(lat) > 90 or abs(lon) > 180:
@@ -185,6 +199,8 @@ class MavlinkReader:
             satellites=None if raw.satellites_visible == 255 else raw.satellites_visible,
             hdop=None if raw.eph == _UNKNOWN else raw.eph / 100,
         )
-        apart_m = 0.0111 * math.hypot(fused.lat - raw.lat, (fused.lon - raw.lon) * math.cos(math.radians(lat)))
-        reckoned = arrival_s - self._raw_s > _RAW_GOOD_FOR_S or apart_m > _MOST_APART_M
-        return replace(fix, quality=FixQuality.ESTIMATED) if reckoned else fix
+        north_units = fused.lat - raw.lat
+        east_units = (fused.lon - raw.lon) * math.cos(math.radians(lat))
+        divergence_m = _UNIT_OF_LATITUDE_M * math.hypot(north_units, east_units)
+        dead_reckoned = arrival_s - self._raw_fix_s > _RAW_GOOD_FOR_S or divergence_m > _MAX_DIVERGENCE_M
+        return replace(fix, quality=FixQuality.ESTIMATED) if dead_reckoned else fix

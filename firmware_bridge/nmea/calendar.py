@@ -15,29 +15,34 @@ def midnight_s(date: datetime.date) -> float:
 
 
 def is_dated(time_s: float) -> bool:
-    """Until a date is known, times count from 1970."""
+    """Whether a time has a real date. Until a date is known, times count from 1970."""
     return time_s >= midnight_s(EARLIEST_LOG_DATE) - DAY_S
 
 
 class DateResolver:
+    """A resolver that turns NMEA's times of day into UTC moments, across midnight and GPS week rollovers."""
+
     def __init__(self, earliest: datetime.date, near_s: float | None) -> None:
         self._earliest = earliest
         self._last_s = near_s
 
-    def nearest(self, clock_s: float) -> float:
-        """The moment with this time of day that is nearest to the last fix, which carries over midnight."""
+    def nearest(self, time_of_day_s: float) -> float:
+        """Return the moment with this time of day that is nearest to the last fix, which carries over midnight."""
         if self._last_s is None:
-            return clock_s
-        return clock_s + DAY_S * round((self._last_s - clock_s) / DAY_S)
+            return time_of_day_s
+        return time_of_day_s + DAY_S * round((self._last_s - time_of_day_s) / DAY_S)
 
-    def on(self, date: datetime.date, clock_s: float) -> float:
+    def on_date(self, date: datetime.date, time_of_day_s: float) -> float:
+        """Return the moment with this time of day on the date that the receiver states."""
         while date < self._earliest:  # old receivers' week numbers have wrapped
             date += _ROLLOVER
-        stated_s = midnight_s(date) + clock_s
-        carried_s = self.nearest(clock_s)
+        stated_s = midnight_s(date) + time_of_day_s
+        carried_s = self.nearest(time_of_day_s)
         # Some receivers turn the date a moment before or after the clock.
-        at_midnight = min(clock_s, DAY_S - clock_s) < 2 and abs(carried_s - (self._last_s or -DAY_S)) < 5
-        return carried_s if at_midnight and round(abs(stated_s - carried_s)) == DAY_S else stated_s
+        at_midnight = min(time_of_day_s, DAY_S - time_of_day_s) < 2
+        follows_last_fix = abs(carried_s - (self._last_s or -DAY_S)) < 5
+        is_a_day_out = round(abs(stated_s - carried_s)) == DAY_S
+        return carried_s if at_midnight and follows_last_fix and is_a_day_out else stated_s
 
     def advance(self, time_s: float) -> None:
         self._last_s = time_s

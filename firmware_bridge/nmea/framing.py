@@ -8,13 +8,17 @@ _SENTENCE = re.compile(rb"\$[A-OQ-Z][A-Z0-9][A-Z]{3},[ -#%-)+-~]{0,150}\*[0-9A-F
 
 
 class SentenceFramer:
-    """Line ends play no part, since a binary message can run straight into a sentence."""
+    """A splitter that finds whole NMEA sentences in a stream of bytes.
+
+    Line ends play no part, since a binary message can run straight into a sentence.
+    """
 
     def __init__(self) -> None:
-        self._rest = b""
+        self._unparsed = b""
 
     def feed(self, data: bytes) -> list[bytes]:
-        data = self._rest + data
+        data = self._unparsed + data
         matches = list(_SENTENCE.finditer(data))
-        self._rest = data[matches[-1].end() if matches else 0 :][-_MAX_BYTES:]
+        parsed_bytes = matches[-1].end() if matches else 0
+        self._unparsed = data[parsed_bytes:][-_MAX_BYTES:]
         return [match[0] for match in matches]

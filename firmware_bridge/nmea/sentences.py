@@ -16,31 +16,32 @@ DEPTH_KINDS = ("DPT", "DBT")
 _KINDS = {*POSITION_KINDS, *HEADING_KINDS, *DEPTH_KINDS, "VTG", "ZDA"}
 
 _KNOT_M_S = 1852 / 3600
-_QUALITIES = {
-    code: quality
-    for quality, codes in {  # GGA's numbers, and the other sentences' mode letters
-        FixQuality.STANDALONE: (1, 3, "A", "P"),
-        FixQuality.DIFFERENTIAL: (2, 9, "D"),
-        FixQuality.RTK_FIXED: (4, "R"),
-        FixQuality.RTK_FLOAT: (5, "F"),
-        FixQuality.ESTIMATED: (6, 7, 8, "E", "M", "S"),
-    }.items()
-    for code in codes
+_QUALITY_CODES: dict[FixQuality, tuple[int | str, ...]] = {
+    FixQuality.STANDALONE: (1, 3, "A", "P"),
+    FixQuality.DIFFERENTIAL: (2, 9, "D"),
+    FixQuality.RTK_FIXED: (4, "R"),
+    FixQuality.RTK_FLOAT: (5, "F"),
+    FixQuality.ESTIMATED: (6, 7, 8, "E", "M", "S"),
 }
+"""GGA's numbers, and the other sentences' mode letters."""
+_QUALITIES = {code: quality for quality, codes in _QUALITY_CODES.items() for code in codes}
 
 
 @dataclass
 class Sentence:
+    """One parsed NMEA sentence."""
+
     kind: str
-    clock_s: float | None = None
+    time_of_day_s: float | None = None
     """Since UTC midnight."""
     values: dict[str, Any] = field(default_factory=dict)
-    """Only the fields that were present and sound."""
+    """Only the fields that were present and valid."""
     void: bool = False
+    """Whether it is a position sentence that says that there is no fix."""
 
 
 def parse(raw: bytes) -> Sentence | None:
-    """None for a wrong checksum, a malformed sentence or a kind that is of no use here."""
+    """Parse a sentence. Return None for a wrong checksum, a malformed one or a kind that is of no use here."""
     kind = raw[3:6].decode()
     if kind not in _KINDS:
         return None
@@ -54,13 +55,13 @@ def parse(raw: bytes) -> Sentence | None:
     sentence = Sentence(kind)
     clock = getattr(message, "time", None)
     if isinstance(clock, datetime.time):
-        sentence.clock_s = clock.hour * 3600 + clock.minute * 60 + clock.second + clock.microsecond / 1e6
+        sentence.time_of_day_s = clock.hour * 3600 + clock.minute * 60 + clock.second + clock.microsecond / 1e6
     if kind in POSITION_KINDS:
         quality = _quality(kind, message)
         sentence.void = quality is None
-        values = {} if sentence.void else {"quality": quality, **_position(message)}
+        values = {} if sentence.void else {"quality": quality, **_position_values(message)}
     else:
-        values = _other(kind, message)
+        values = _other_values(kind, message)
     sentence.values = {name: value for name, value in values.items() if value is not None}
     return sentence
 
@@ -90,12 +91,13 @@ def _quality(kind: str, message: NMEAMessage) -> FixQuality | None:
     return quality if getattr(message, "status", "") == "A" or quality is FixQuality.ESTIMATED else None
 
 
-def _position(message: NMEAMessage) -> dict[str, Any]:
+def _position_values(message: NMEAMessage) -> dict[str, Any]:
     lat = _number(message, "lat", -90, 90)
     lon = _number(message, "lon", -180, 180)
     signed = getattr(message, "NS", "") in ("N", "S") and getattr(message, "EW", "") in ("E", "W")
+    has_place = signed and lat is not None and lon is not None and (lat, lon) != (0, 0)
     return {
-        "place": (lat, lon) if signed and lat is not None and lon is not None and (lat or lon) else None,
+        "place": (lat, lon) if has_place else None,
         "satellites": _number(message, "numSV", 0, 200),
         "hdop": _number(message, "HDOP", 0, 1000),
         "speed_m_s": _speed_m_s(message, "spd"),
@@ -105,7 +107,7 @@ def _position(message: NMEAMessage) -> dict[str, Any]:
     }
 
 
-def _other(kind: str, message: NMEAMessage) -> dict[str, Any]:
+def _other_values(kind: str, message: NMEAMessage) -> dict[str, Any]:
     match kind:
         case "ZDA":
             with suppress(AttributeError, OverflowError, TypeError, ValueError):

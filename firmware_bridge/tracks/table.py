@@ -9,10 +9,15 @@ from firmware_bridge.readings import Depth, Fix, Heading, NoFix, Reading
 COLUMNS = (
     "time_utc", "lat", "lon", "quality", "satellites", "hdop", "speed_m_s", "course_deg", "heading_deg", "depth_m"
 )  # fmt: skip
+_HEADING = COLUMNS.index("heading_deg")
+_DEPTH = COLUMNS.index("depth_m")
 
 
 class FixTable:
-    """Each fix with the first heading and depth of its epoch. With no date known, the time stands alone."""
+    """A table of `COLUMNS` with a row for each fix.
+
+    A row has the first heading and depth of its epoch. With no date known, the time stands alone.
+    """
 
     def __init__(self, readings: Iterable[Reading]) -> None:
         self._readings = readings
@@ -30,18 +35,29 @@ class FixTable:
                 self.count += 1
                 self.undated |= not is_dated(reading.time_s)
             elif isinstance(reading, Heading) and row:
-                row[-2] = row[-2] or _decimal(reading.heading_deg, 2)
+                row[_HEADING] = row[_HEADING] or _decimal(reading.heading_deg, 2)
             elif isinstance(reading, Depth) and row:
-                row[-1] = row[-1] or _decimal(reading.below_transducer_m, 2)
+                row[_DEPTH] = row[_DEPTH] or _decimal(reading.below_transducer_m, 2)
         if row:
             yield row
 
 
 def _row(fix: Fix) -> list[str]:
-    moment = iso_utc(fix.time_s) if is_dated(fix.time_s) else iso_utc(fix.time_s).partition("T")[2]
-    numbers = [(fix.satellites, 0), (fix.hdop, 2), (fix.speed_m_s, 3), (fix.course_deg, 2)]
-    place = [_decimal(fix.lat, 9), _decimal(fix.lon, 9)]
-    return [moment, *place, fix.quality.value, *(_decimal(*number) for number in numbers), "", ""]
+    time_utc = iso_utc(fix.time_s)
+    if not is_dated(fix.time_s):
+        time_utc = time_utc.partition("T")[2]
+    return [
+        time_utc,
+        _decimal(fix.lat, 9),
+        _decimal(fix.lon, 9),
+        fix.quality.value,
+        _decimal(fix.satellites, 0),
+        _decimal(fix.hdop, 2),
+        _decimal(fix.speed_m_s, 3),
+        _decimal(fix.course_deg, 2),
+        "",  # the heading and the depth come later
+        "",
+    ]
 
 
 def _decimal(value: float | None, places: int) -> str:

@@ -7,12 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pymavlink.dialects.v20 import ardupilotmega as mav
 
+from crabcore.translation import translate
 from firmware_bridge.decoder import LinkDecoder
 from firmware_bridge.nmea.live import LiveNmeaReader
 from firmware_bridge.nmea.reader import NmeaReader
 from firmware_bridge.readings import Attitude, Depth, Fix, FixQuality, Heading, NoFix
 from pondsim.receiver import Receiver
 from pondsim.trip import Scenario, Trip
+from tests.crabmap.chinese import english_in
 from tests.support.autopilot import attitude, boot_ms, bursts, clock, fused, heartbeat, packed, raw
 
 START_S, PLACE = 1_790_000_000, (31.62, 119.74)
@@ -32,14 +34,14 @@ def greeted(**options):
 def test_an_epoch_comes_out_as_it_ends_with_the_time_that_it_began():
     decoder, log = LinkDecoder(), NmeaReader()
     for second, burst in enumerate(TRIP.nmea()):
-        heard = [
+        received = [
             each for at, line in enumerate(burst.splitlines(True)) for each in decoder.feed(line, second + at / 9).heard
         ]
         expected = log.feed(burst) + log.flush()
         if second > 2:
-            assert [each.reading for each in heard] == expected
+            assert [each.reading for each in received] == expected
             assert [type(each) for each in expected] == [Fix, Heading, Depth]
-            assert {each.arrival_s for each in heard} == {second}
+            assert {each.arrival_s for each in received} == {second}
 
 
 def test_real_receivers_give_the_same_places_live(data):
@@ -105,6 +107,7 @@ def test_another_vehicles_place_is_never_taken():
     unsure = greeted()
     assert readings(unsure, other + own) == []
     assert "autopilots 1 and 2 share the link" in unsure.problem
+    assert not english_in(translate(unsure.problem, "zh"))
 
 
 @pytest.mark.parametrize("sent", [list(TRIP.nmea()), [burst for _, burst in bursts(TRIP)]], ids=["NMEA", "MAVLink"])

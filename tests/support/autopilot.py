@@ -33,7 +33,8 @@ def raw(time_s, lat, lon, fix_type=mav.GPS_FIX_TYPE_3D_FIX):
 
 
 def fused(time_s, lat, lon, east_m_s=0, north_m_s=1, heading_deg=0):
-    place, velocity = (round(lat * 1e7), round(lon * 1e7)), (round(north_m_s * 100), round(east_m_s * 100))
+    place = round(lat * 1e7), round(lon * 1e7)
+    velocity = round(north_m_s * 100), round(east_m_s * 100)
     heading = 65535 if heading_deg is None else round(heading_deg * 100) % 36000
     return mav.MAVLink_global_position_int_message(boot_ms(time_s), *place, 0, 0, *velocity, 0, heading)
 
@@ -45,7 +46,8 @@ def attitude(time_s, roll_rad, pitch_rad):
 def bursts(trip, roll_rad=lambda time_s: 0):
     """Five a second, each with its time from the start of the trip."""
     for index in range(int(trip.duration_s * 5) + 1):
-        state = trip.boat.at(time_s := index / 5)
+        time_s = index / 5
+        state = trip.boat.at(time_s)
         lat, lon = trip.pond.lat_lon(state.antenna_m)
         messages = [] if index % 5 else [heartbeat(), clock(time_s, trip.start_utc_s)]
         messages += [raw(time_s, lat, lon), attitude(time_s, state.roll_rad + roll_rad(time_s), state.pitch_rad)]
@@ -53,27 +55,50 @@ def bursts(trip, roll_rad=lambda time_s: 0):
 
 
 class Rover:
-    """It answers as ArduRover 4.6 does, traps and all. It has no clock, port or hull of its own."""
+    """A stand-in that answers as ArduRover 4.6 does, traps and all. It has no clock, port or hull of its own."""
 
-    HOLD, AUTO = 4, 10
+    HOLD = 4
+    AUTO = 10
     DEFAULTS: ClassVar = {
-        **{"FRAME_CLASS": 2, "WP_SPEED": 2, "WP_RADIUS": 2, "LOIT_RADIUS": 2, "MIS_RESTART": 0, "FS_ACTION": 2},
-        **{"FENCE_ENABLE": 0, "FENCE_TYPE": 6, "FENCE_ACTION": 1},
+        "FRAME_CLASS": 2,
+        "WP_SPEED": 2,
+        "WP_RADIUS": 2,
+        "LOIT_RADIUS": 2,
+        "MIS_RESTART": 0,
+        "FS_ACTION": 2,
+        "FENCE_ENABLE": 0,
+        "FENCE_TYPE": 6,
+        "FENCE_ACTION": 1,
     }
 
     def __init__(self, trim=1000, function=0, kind=mav.MAV_AUTOPILOT_ARDUPILOTMEGA, room=650, mavlink_1=False):
         self.parameters = {"SERVO9_TRIM": trim, "SERVO9_FUNCTION": function} | self.DEFAULTS
-        self.kind, self.room, self.mavlink_1 = kind, room, mavlink_1
-        self.armed, self.mode, self.mission, self.fence, self.current_item = False, self.HOLD, [], [], 7
-        self.pwm, self.received, self.loses, self.speed_m_s = {9: 0}, [], lambda message: False, 0
-        self._codec, self._repeat, self._upload = mav.MAVLink(None), None, None
-        self._codec.robust_parsing, self._output_every_s, self._item_every_s = True, math.inf, math.inf
+        self.kind = kind
+        self.room = room
+        self.mavlink_1 = mavlink_1
+        self.armed = False
+        self.mode = self.HOLD
+        self.mission = []
+        self.fence = []
+        self.current_item = 7
         self.state = mav.MISSION_STATE_ACTIVE
+        self.pwm = {9: 0}
+        self.speed_m_s = 0
+        self.received = []
+        self.loses = lambda message: False
+        self._codec = mav.MAVLink(None)
+        self._codec.robust_parsing = True
+        self._repeat = None
+        self._upload = None
+        self._output_every_s = self._item_every_s = math.inf
         self._beat_s = self._output_s = self._item_s = -math.inf
 
     def start(self):
         """Entering Auto forgets the mission's speed, and is told at once."""
-        self.armed, self.mode, self.speed_m_s, self._beat_s = True, self.AUTO, self.parameters["WP_SPEED"], -math.inf
+        self.armed = True
+        self.mode = self.AUTO
+        self.speed_m_s = self.parameters["WP_SPEED"]
+        self._beat_s = -math.inf
 
     def commands(self):
         return [each for each in self.received if each.get_type() == "COMMAND_LONG"]
@@ -81,12 +106,14 @@ class Rover:
     def repeat(self, channel, pwm, count, cycle_s, now_s):
         """There is one timer for all channels."""
         assert count == 1
-        self.pwm[channel], self._repeat = pwm, (channel, now_s + cycle_s / 2)
+        self.pwm[channel] = pwm
+        self._repeat = channel, now_s + cycle_s / 2
 
     def turn(self, data, now_s):
         """What it sends, given what has come."""
         if self._repeat and now_s >= self._repeat[1]:
-            channel, self._repeat = self._repeat[0], None
+            channel = self._repeat[0]
+            self._repeat = None
             self.pwm[channel] = self.parameters.get(f"SERVO{channel}_TRIM", 1500)
         out = []
         for message in self._codec.parse_buffer(data) or ():
@@ -95,13 +122,16 @@ class Rover:
                 self.received.append(message)
                 out += self._answer(message, (message.get_srcSystem(), message.get_srcComponent()), now_s)
         if now_s - self._beat_s >= 1:
-            self._beat_s, base = now_s, 1 | 128 * self.armed
+            self._beat_s = now_s
+            base = mav.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED | (mav.MAV_MODE_FLAG_SAFETY_ARMED if self.armed else 0)
             out.append(mav.MAVLink_heartbeat_message(mav.MAV_TYPE_SURFACE_BOAT, self.kind, base, self.mode, 4, 3))
         if now_s - self._output_s >= self._output_every_s < math.inf:
             self._output_s = now_s
             out.append(mav.MAVLink_servo_output_raw_message(0, 0, *[1500] * 8, 0 if self.mavlink_1 else self.pwm[9]))
         if now_s - self._item_s >= self._item_every_s < math.inf and self.mission:
-            self._item_s, total = now_s, len(self.mission) - (self.kind == mav.MAV_AUTOPILOT_ARDUPILOTMEGA)
+            self._item_s = now_s
+            has_home = self.kind == mav.MAV_AUTOPILOT_ARDUPILOTMEGA
+            total = len(self.mission) - 1 if has_home else len(self.mission)
             out.append(
                 mav.MAVLink_mission_current_message(self.current_item, 0 if self.mavlink_1 else total, self.state)
             )
@@ -176,10 +206,10 @@ def held(items):
     return [[i.frame, i.command, 0, 1, *i.params, round(i.lat * 1e7), round(i.lon * 1e7), 0] for i in items]
 
 
-def captured(path, way="rx"):
+def captured(path, direction="rx"):
     """What the real autopilot sent, or with "tx" what it was sent, with its times."""
     rows = map(json.loads, path.read_text().splitlines())
-    return [(time_s, bytes.fromhex(data)) for time_s, each, data in rows if each == way]
+    return [(time_s, bytes.fromhex(data)) for time_s, each, data in rows if each == direction]
 
 
 def mission_item(command, param1=0, param2=0):

@@ -9,7 +9,7 @@ import shapely
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError, Problem
-from crabcore.translation import tr
+from crabcore.translation import Message, tr
 from edge.nav.estimator import BoatState
 from maps.baiting.missions import Mission
 from maps.baiting.plan import Plan
@@ -40,7 +40,10 @@ class PastFeeding:
 
 @dataclass(frozen=True)
 class PreflightContext:
-    """A plan, and all that bears on it. What is not known is left out, and no rule then objects on its account."""
+    """A plan, and all that bears on whether the boat may run it.
+
+    What is not known is left out, and no rule then objects on its account.
+    """
 
     plan: Plan
     baiting: BaitingSettings | None = None
@@ -55,139 +58,206 @@ class PreflightContext:
 
     @property
     def margin_m(self) -> float:
-        return float(self.own("bank_margin_m") or self.plan.settings.bank_margin_m)
+        return float(self.boat_setting("bank_margin_m") or self.plan.settings.bank_margin_m)
 
-    def own(self, key: str) -> float | None:
-        """A setting of the boat's, if its file gives one."""
+    def boat_setting(self, key: str) -> float | None:
+        """Return a setting of the boat's, if its file gives one."""
         return getattr(self.baiting, key) if self.baiting and key in self.baiting.model_fields_set else None
 
     @cached_property
-    def ponds_now(self) -> list[Pond]:
-        """Those over the plan's water, whatever they are called. A pen inside it, or a farm round it, is not."""
+    def matching_ponds(self) -> list[Pond]:
+        """The ponds over the plan's water, by any name. A pen inside it, or a farm round it, is not one."""
         water = self.plan.water.buffer(0)
         route = shapely.LineString(np.flip(self.plan.places, 1))
         entered = [pond for pond in self.ponds if pond.water.intersects(route)]
-        shares = [water.intersection(own := each.water.buffer(0)).area / water.union(own).area for each in entered]
-        return [pond for pond, share in zip(entered, shares, strict=True) if share >= min(0.5, max(shares))]
+        ious = [_iou(water, pond.water.buffer(0)) for pond in entered]
+        return [pond for pond, iou in zip(entered, ious, strict=True) if iou >= min(0.5, max(ious))]
 
     def open_waters_m(self) -> list[tuple[str, shapely.Geometry]]:
-        """By the plan and by the store, each with its pond's name, on the plan's plane."""
+        """The open water by the store and by the plan, each with its pond's name, on the plan's plane."""
         plane = self.plan.pond.plane
-        return [(each.name, plane.in_metres(each.open_water).buffer(0)) for each in (*self.ponds_now, self.plan.pond)]
+        ponds = [*self.matching_ponds, self.plan.pond]
+        return [(pond.name, plane.in_metres(pond.open_water).buffer(0)) for pond in ponds]
 
 
-def _pond_removed(now: PreflightContext) -> str | None:
-    def is_it(water: shapely.Geometry) -> bool:
-        return same_water(water, now.plan.water)
+def _iou(a: shapely.Geometry, b: shapely.Geometry) -> float:
+    return float(a.intersection(b).area / a.union(b).area)
 
-    if any(map(is_it, now.former_waters)) and not any(is_it(pond.water) for pond in now.ponds_now):
-        return f"{now.plan.pond_name} has been removed, or given other water; add it again, or plan again"
+
+def _pond_removed(context: PreflightContext) -> Message | None:
+    plan = context.plan
+    was_stored = any(same_water(water, plan.water) for water in context.former_waters)
+    if was_stored and not any(same_water(pond.water, plan.water) for pond in context.matching_ponds):
+        return tr("{pond} has been removed, or given other water; add it again, or plan again", pond=plan.pond_name)
     return None
 
 
-def _route_blocked(now: PreflightContext) -> str | None:
-    route_m = shapely.LineString(now.plan.points_m)
-    for name, open_m in now.open_waters_m():
+def _route_blocked(context: PreflightContext) -> Message | None:
+    route_m = shapely.LineString(context.plan.points_m)
+    for name, open_m in context.open_waters_m():
         if not open_m.covers(route_m):
-            return f"the route leaves the open water of {name} as the store now has it; plan again"
-        if (near_m := open_m.boundary.distance(route_m)) < now.margin_m - _SLACK_M:
-            why = f"the route comes within {near_m:.1f} m of a bank or no-go zone of {name}"
-            return f"{why}, and bank_margin_m is {now.margin_m:g}; plan again with this boat's settings"
+            return tr("the route leaves the open water of {pond} as the store now has it; plan again", pond=name)
+        clearance_m = open_m.boundary.distance(route_m)
+        if clearance_m < context.margin_m - _SLACK_M:
+            return tr(
+                "the route comes within {clearance_m:.1f} m of a bank or no-go zone of {pond}, "
+                "and bank_margin_m is {margin_m:g}; plan again with this boat's settings",
+                clearance_m=clearance_m,
+                pond=name,
+                margin_m=context.margin_m,
+            )
     return None
 
 
-def _feeder_too_slow(now: PreflightContext) -> str | None:
-    needed_kg_per_min = float((now.plan.bait_kg / now.plan.durations_s).max()) * 60
-    if now.baiting and needed_kg_per_min > (most := now.baiting.max_kg_per_min) * _ROUNDING:
-        why = f"the plan needs {needed_kg_per_min:.2f} kg a minute, and this feeder gives at most {most:g}"
-        return f"{why}; plan again with this boat's settings"
+def _feeder_too_slow(context: PreflightContext) -> Message | None:
+    needed_kg_per_min = float((context.plan.bait_kg / context.plan.durations_s).max()) * 60
+    if context.baiting and needed_kg_per_min > context.baiting.max_kg_per_min * _ROUNDING:
+        return tr(
+            "the plan needs {needed:.2f} kg a minute, and this feeder gives at most {limit:g}; "
+            "plan again with this boat's settings",
+            needed=needed_kg_per_min,
+            limit=context.baiting.max_kg_per_min,
+        )
     return None
 
 
-def _plan_unsuited(now: PreflightContext) -> str | None:
+def _plan_unsuited(context: PreflightContext) -> Message | None:
     """The plan may have been made on a laptop, with other settings."""
-    plan = now.plan
-    speeds_m_s = [leg.speed_m_s for leg in now.plan.legs]
-    needs = {  # what the plan takes the boat to have, and whether the boat's may be more
-        "hopper_kg": (max(plan.loads_kg), True),
-        "speed_m_s": (max(speeds_m_s), True),
-        "max_mission_items": (len(Mission(plan).items), True),
-        "min_speed_m_s": (min(speeds_m_s), False),
-        "turn_radius_m": (plan.settings.turn_radius_m, False),
-        "spread_width_m": (plan.settings.spread_width_m, False),
+    plan = context.plan
+    speeds_m_s = [leg.speed_m_s for leg in plan.legs]
+    at_least = {
+        "hopper_kg": max(plan.loads_kg),
+        "speed_m_s": max(speeds_m_s),
+        "max_mission_items": len(Mission(plan).items),
     }
-    for key, (needed, may_be_more) in needs.items():
-        if (own := now.own(key)) is not None and (
-            needed > own * _ROUNDING if may_be_more else own > needed * _ROUNDING
-        ):
-            why = f"the plan is for a boat with {key} = {needed:.4g}, and this one has {own:g}"
-            return f"{why}; plan again with this boat's settings"
+    at_most = {
+        "min_speed_m_s": min(speeds_m_s),
+        "turn_radius_m": plan.settings.turn_radius_m,
+        "spread_width_m": plan.settings.spread_width_m,
+    }
+    for key, needed in (at_least | at_most).items():
+        actual = context.boat_setting(key)
+        if actual is None:
+            continue
+        too_small = key in at_least and needed > actual * _ROUNDING
+        too_large = key in at_most and actual > needed * _ROUNDING
+        if too_small or too_large:
+            return tr(
+                "the plan is for a boat with {key} = {needed:.4g}, and this one has {actual:g}; "
+                "plan again with this boat's settings",
+                key=key,
+                needed=needed,
+                actual=actual,
+            )
     return None
 
 
-def _wait_cramped(now: PreflightContext) -> str | None:
-    waits_m = shapely.multipoints(now.plan.points_m[list(now.plan.refills)])
-    room_m = now.plan.settings.wait_room_m + now.margin_m - now.plan.settings.bank_margin_m
-    for name, open_m in now.open_waters_m() if now.plan.refills else ():
-        if (near_m := open_m.boundary.distance(waits_m)) < room_m - _SLACK_M:
-            why = f"the boat would wait {near_m:.1f} m from a bank or no-go zone of {name}"
-            return f"{why}, and needs {room_m:.3g} m; plan again"
-    return None
-
-
-def _plan_stale(now: PreflightContext) -> str | None:
-    """A stale map that was accepted for this plan stays accepted for a day."""
-    plan = now.plan
-    if now.now_s and plan.map_days and not (plan.map_stale and now.now_s - plan.created_s < _DAY_S):
-        age_days = (survey_day(now.now_s, plan.water.bounds[0]) - plan.map_days[1]).days
-        if age_days > plan.settings.max_map_age_days:
-            return f"the plan follows a map that is now {age_days} days old; plan again, or add --accept-stale"
-    return None
-
-
-def _boat_moving(now: PreflightContext) -> str | None:
-    return f"the boat is moving, at {now.boat.moving_m_s:.1f} m/s; stop it first" if now.boat.moving_m_s else None
-
-
-def _boat_in_auto(now: PreflightContext) -> str | None:
-    return "the boat is in Auto; put it in Hold or Manual first, even if it is disarmed" if now.boat.in_auto else None
-
-
-def boat_elsewhere(now: PreflightContext) -> str | None:
-    """An autopilot goes to its first waypoint in a straight line, whatever lies between."""
-    if now.steers_to_m is None:
+def _wait_cramped(context: PreflightContext) -> Message | None:
+    plan = context.plan
+    if not plan.refills:
         return None
-    if not now.boat.place:
-        return "the boat has no fix, so its way to the start cannot be checked; wait for one, or add --no-upload"
-    boat_m = shapely.Point(now.plan.pond.plane.east_north_m(*now.boat.place))
-    goal_m = shapely.Point(now.plan.points_at_m(np.array([now.steers_to_m]))[0])
-    lat, lon = now.plan.pond.plane.lat_lon(goal_m.x, goal_m.y)
-    remedy = f"bring it by hand to within sight of the start, at {lat:.5f}, {lon:.5f}"
-    if (away_m := now.plan.pond.water_m.distance(boat_m)) > _MOORED_M:
-        return f"the boat is {away_m:,.0f} m outside {now.plan.pond_name}; {remedy}"
-    way_m = shapely.LineString([boat_m, goal_m])
-    for name, open_m in now.open_waters_m():
-        afloat_m = way_m if open_m.covers(boat_m) else way_m.difference(boat_m.buffer(1.5 * _MOORED_M))
-        room_m = min(_APPROACH_ROOM_M, now.margin_m / 2)
-        grazes = open_m.boundary.dwithin(way_m.difference(boat_m.buffer(_CASTING_OFF_M)), room_m)
+    waits_m = shapely.multipoints(plan.points_m[list(plan.refills)])
+    needed_m = plan.settings.wait_room_m + context.margin_m - plan.settings.bank_margin_m
+    for name, open_m in context.open_waters_m():
+        clearance_m = open_m.boundary.distance(waits_m)
+        if clearance_m < needed_m - _SLACK_M:
+            return tr(
+                "the boat would wait {clearance_m:.1f} m from a bank or no-go zone of {pond}, "
+                "and needs {needed_m:.3g} m; plan again",
+                clearance_m=clearance_m,
+                pond=name,
+                needed_m=needed_m,
+            )
+    return None
+
+
+def _plan_stale(context: PreflightContext) -> Message | None:
+    """A stale map that was accepted for this plan stays accepted for a day."""
+    plan = context.plan
+    if not context.now_s or not plan.map_days:
+        return None
+    if plan.map_stale and context.now_s - plan.created_s < _DAY_S:
+        return None
+    today = survey_day(context.now_s, plan.water.bounds[0])
+    age_days = (today - plan.map_days[1]).days
+    if age_days > plan.settings.max_map_age_days:
+        return tr(
+            "the plan follows a map that is now {days} days old; plan again, or add --accept-stale", days=age_days
+        )
+    return None
+
+
+def _boat_moving(context: PreflightContext) -> Message | None:
+    if context.boat.moving_m_s:
+        return tr("the boat is moving, at {speed_m_s:.1f} m/s; stop it first", speed_m_s=context.boat.moving_m_s)
+    return None
+
+
+def _boat_in_auto(context: PreflightContext) -> Message | None:
+    if context.boat.in_auto:
+        return tr("the boat is in Auto; put it in Hold or Manual first, even if it is disarmed")
+    return None
+
+
+def boat_elsewhere(context: PreflightContext) -> Message | None:
+    """Say why the boat has no clear path to the start, if it has none.
+
+    An autopilot goes to its first waypoint in a straight line, whatever lies between.
+    """
+    if context.steers_to_m is None:
+        return None
+    if not context.boat.place:
+        return tr("the boat has no fix, so its way to the start cannot be checked; wait for one, or add --no-upload")
+    plan = context.plan
+    boat_m = shapely.Point(plan.pond.plane.east_north_m(*context.boat.place))
+    start_m = shapely.Point(plan.points_at_m(np.array([context.steers_to_m]))[0])
+    lat, lon = plan.pond.plane.lat_lon(start_m.x, start_m.y)
+    remedy = tr("bring it by hand to within sight of the start, at {lat:.5f}, {lon:.5f}", lat=lat, lon=lon)
+    away_m = plan.pond.water_m.distance(boat_m)
+    if away_m > _MOORED_M:
+        return tr(
+            "the boat is {away_m:,.0f} m outside {pond}; {remedy}", away_m=away_m, pond=plan.pond_name, remedy=remedy
+        )
+    approach_m = shapely.LineString([boat_m, start_m])
+    room_m = min(_APPROACH_ROOM_M, context.margin_m / 2)
+    for name, open_m in context.open_waters_m():
+        afloat_m = approach_m if open_m.covers(boat_m) else approach_m.difference(boat_m.buffer(1.5 * _MOORED_M))
+        grazes = open_m.boundary.dwithin(approach_m.difference(boat_m.buffer(_CASTING_OFF_M)), room_m)
         if grazes or not (afloat_m.is_empty or open_m.covers(afloat_m)):
-            return f"a bank, an island or a no-go zone of {name} lies between the boat and the start; {remedy}"
+            return tr(
+                "a bank, an island or a no-go zone of {pond} lies between the boat and the start; {remedy}",
+                pond=name,
+                remedy=remedy,
+            )
     return None
 
 
-def _fed_already(now: PreflightContext) -> str | None:
-    if fed_kg := sum(each.fed_kg for each in now.feedings if same_water(each.plan.water, now.plan.water)):
-        remedy = f"add --rest to give only what that missed, or --again to give {now.plan.ration_kg:g} kg more"
-        return f"{now.plan.pond_name} has had {fed_kg:.1f} kg in the last few hours; {remedy}"
+def _fed_already(context: PreflightContext) -> Message | None:
+    plan = context.plan
+    fed_kg = sum(feeding.fed_kg for feeding in context.feedings if same_water(feeding.plan.water, plan.water))
+    if fed_kg:
+        return tr(
+            "{pond} has had {fed_kg:.1f} kg in the last few hours; "
+            "add --rest to give only what that missed, or --again to give {ration_kg:g} kg more",
+            pond=plan.pond_name,
+            fed_kg=fed_kg,
+            ration_kg=plan.ration_kg,
+        )
     return None
 
 
-def _plan_unfinished(now: PreflightContext) -> str | None:
-    for each in now.feedings:
-        left_kg = each.plan.ration_kg - each.run_kg
-        if each.is_current and each.plan.id != now.plan.id and left_kg > _UNFINISHED_SHARE * each.plan.ration_kg:
-            why = f"a plan for {each.plan.pond_name} is current, with {left_kg:.1f} of {each.plan.ration_kg:g} kg to go"
-            return f"{why}; add --replace to give it up"
+def _plan_unfinished(context: PreflightContext) -> Message | None:
+    for feeding in context.feedings:
+        other = feeding.plan
+        left_kg = other.ration_kg - feeding.run_kg
+        if feeding.is_current and other.id != context.plan.id and left_kg > _UNFINISHED_SHARE * other.ration_kg:
+            return tr(
+                "a plan for {pond} is current, with {left_kg:.1f} of {ration_kg:g} kg to go; "
+                "add --replace to give it up",
+                pond=other.pond_name,
+                left_kg=left_kg,
+                ration_kg=other.ration_kg,
+            )
     return None
 
 
@@ -196,10 +266,10 @@ class PreflightRule:
     """One reason not to run a plan."""
 
     code: Code
-    why_not: Callable[[PreflightContext], str | None]
+    why_not: Callable[[PreflightContext], Message | None]
     """The cause and its remedy, for the command line."""
-    plain_message: str
-    """For a farmer, in English and in Chinese."""
+    plain_message: Message
+    """The same for a farmer, with no command or option."""
     standing: bool = False
     """Whether it also stops a plan that is under way."""
     overruled_by: tuple[str, ...] = ()
@@ -238,11 +308,7 @@ RULES = (
         standing=True,
     ),
     PreflightRule(Code.BOAT_MOVING, _boat_moving, tr("The boat is moving. Stop it first.")),
-    PreflightRule(
-        Code.BOAT_IN_AUTO,
-        _boat_in_auto,
-        tr("The boat is in Auto. Switch it to Hold or Manual first."),
-    ),
+    PreflightRule(Code.BOAT_IN_AUTO, _boat_in_auto, tr("The boat is in Auto. Switch it to Hold or Manual first.")),
     PreflightRule(
         Code.BOAT_ELSEWHERE,
         boat_elsewhere,
@@ -269,15 +335,16 @@ RULES = (
 )
 
 
-def objection(situation: PreflightContext, choices: Collection[str] = (), under_way: bool = False) -> Problem | None:
-    """The first rule that is broken, and that none of these `choices` sets aside."""
+def objection(context: PreflightContext, choices: Collection[str] = (), under_way: bool = False) -> Problem | None:
+    """Return the problem of the first rule that is broken, and that none of these `choices` overrules."""
     for rule in RULES:
-        applies = rule.standing if under_way else not set(rule.overruled_by) & set(choices)
-        if applies and (why := rule.why_not(situation)):
-            return Problem(rule.code, why)
+        applies = rule.standing if under_way else set(rule.overruled_by).isdisjoint(choices)
+        if applies and (message := rule.why_not(context)):
+            return Problem(rule.code, message)
     return None
 
 
-def require_clearance(situation: PreflightContext, choices: Collection[str] = ()) -> None:
-    if problem := objection(situation, choices):
-        raise CrabmapError(problem.code, str(problem))
+def require_clearance(context: PreflightContext, choices: Collection[str] = ()) -> None:
+    """Raise the problem of the first rule that is broken, if one is."""
+    if problem := objection(context, choices):
+        raise CrabmapError(problem.code, problem)

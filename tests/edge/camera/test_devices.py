@@ -12,8 +12,10 @@ import numpy as np
 import pytest
 from pymavlink.dialects.v20 import ardupilotmega as mav
 
+from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.text import without_passwords
+from crabcore.translation import translate
 from edge.camera.capture import LiveCamera
 from edge.camera.grabber import TimestampMapper
 from edge.camera.settings import CameraSettings
@@ -42,8 +44,8 @@ def numbered():
         yield index / FPS, np.broadcast_to(bars.repeat(20)[None, :, None], (180, 320, 3))
 
 
-def shown_s(shot):
-    return sum(1 << bit for bit in range(16) if shot.bgr[40, 5 + 10 * bit, 1] > 127) / FPS
+def shown_s(frame):
+    return sum(1 << bit for bit in range(16) if frame.bgr[40, 5 + 10 * bit, 1] > 127) / FPS
 
 
 def test_rtsp_frames_are_stamped_at_capture_through_faults(tmp_path, full, figure):
@@ -52,17 +54,18 @@ def test_rtsp_frames_are_stamped_at_capture_through_faults(tmp_path, full, figur
 
     def watch(frames):
         camera.take()
-        started_s, shots = time.monotonic(), wait_for(camera.take)
+        started_s, captured = time.monotonic(), wait_for(camera.take)
         resumed_s.append(time.monotonic() - started_s)
-        while len(shots) < frames:
-            shots += wait_for(camera.take)
-        assert shots[0].bgr.shape == (90, 160, 3)
-        errors_s.extend(shot.capture_s - server.zero_s - shown_s(shot) for shot in shots)
+        while len(captured) < frames:
+            captured += wait_for(camera.take)
+        assert captured[0].bgr.shape == (90, 160, 3)
+        errors_s.extend(frame.capture_s - server.zero_s - shown_s(frame) for frame in captured)
 
     with closing(server), camera_on(server.url) as camera:
         watch(10)
         open_files = len(list(Path("/proc/self/fd").iterdir()))
-        assert not any(PASSWORD.encode() in each for each in commands_of_children(b"grabber"))
+        (command,) = commands_of_children(b"grabber")
+        assert PASSWORD.encode() not in command
         server.unplug()
         assert wait_for(lambda: camera.fault).cause is GapCause.NO_CAMERA
         wait_for(lambda: "refuses the connection" in camera.fault.text)
@@ -90,12 +93,12 @@ def commands_of_children(containing):
 
 
 def test_a_burst_keeps_its_frames_times():
-    stamper = TimestampMapper()
+    timestamps = TimestampMapper()
     arrivals_s = [50.1, 50.2, 50.9, 50.9, 50.9, 50.9]
-    assert [stamper.capture_s(7 + index / 10, each) for index, each in enumerate(arrivals_s)] == pytest.approx(
+    assert [timestamps.capture_s(7 + index / 10, each) for index, each in enumerate(arrivals_s)] == pytest.approx(
         50.1 + np.arange(6) / 10, abs=0.002
     )
-    assert stamper.capture_s(0, 51) == 51  # its stamps began again
+    assert timestamps.capture_s(0, 51) == 51  # its stamps began again
 
 
 def test_gstreamer(monkeypatch):
@@ -109,20 +112,22 @@ def test_gstreamer(monkeypatch):
     monkeypatch.setattr(sys, "executable", python)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     with camera_on(pipeline, max_fps=5) as camera:
-        shots = []
-        while len(shots) < 6:
-            shots += wait_for(camera.take)
-    assert shots[0].bgr[45, 80] == pytest.approx([0, 0, 255], abs=8)
-    assert shots[5].capture_s - shots[0].capture_s > 0.85
+        captured = []
+        while len(captured) < 6:
+            captured += wait_for(camera.take)
+    assert captured[0].bgr[45, 80] == pytest.approx([0, 0, 255], abs=8)
+    assert captured[5].capture_s - captured[0].capture_s > 0.85
 
 
 def test_a_camera_that_is_not_there_is_named():
     with camera_on("/dev/v4l/by-id/no-such-camera") as camera:
         wait_for(lambda: "does not exist" in camera.fault.text)
+        assert translate(camera.fault.text, "zh").startswith("设备不存在")
     for source in (None, "trip.mp4", f"rtps://admin:{PASSWORD}@camera"):
         with pytest.raises(CrabmapError, match="camera port needs a source") as refusal:
-            CameraSource.of(CameraSettings(name="port", hfov_deg=70, source=source))
-        assert PASSWORD not in str(refusal.value)
+            CameraSource.from_settings(CameraSettings(name="port", hfov_deg=70, source=source))
+        assert refusal.value.code is Code.CAMERA_UNSET
+        assert PASSWORD not in str(refusal.value) + translate(refusal.value.problem, "zh")
 
 
 @pytest.mark.parametrize(
@@ -179,7 +184,7 @@ def test_a_missing_permission_is_named():
     os.fchmod(ends[1], 0)
     code = "import os, sys; from firmware_bridge.port import open_port\n"
     code += "os.geteuid() or os.setuid(65534); open_port(sys.argv[1], 9600)"
-    said = subprocess.run([sys.executable, "-c", code, os.ttyname(ends[1])], capture_output=True, text=True).stderr
+    stderr = subprocess.run([sys.executable, "-c", code, os.ttyname(ends[1])], capture_output=True, text=True).stderr
     for end in ends:
         os.close(end)
-    assert "is not open to this user; run `sudo usermod -aG dialout" in said
+    assert "is not open to this user; run `sudo usermod -aG dialout" in stderr

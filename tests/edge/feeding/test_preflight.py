@@ -11,13 +11,14 @@ from crabcore.errors import CrabmapError
 from crabcore.translation import translate
 from crabmap.wiring.feeding import current, drop_current, make_current
 from edge.feeding.preflight.parameters import wrong_parameters
-from edge.feeding.preflight.rules import RULES, PreflightContext, objection
+from edge.feeding.preflight.rules import RULES, PreflightContext, objection, require_clearance
 from edge.nav.estimator import BoatState
 from maps.baiting.plan import read_plan
 from maps.baiting.planner import make_plan
 from maps.baiting.settings import DEFAULTS, BaitingSettings
 from maps.store import ponds
 from maps.store.database import reading, writing
+from tests.crabmap.chinese import english_in
 from tests.support.autopilot import Rover
 from tests.support.baiting import metres, pond_of
 from tests.support.stores import PLANE
@@ -127,7 +128,11 @@ def test_a_second_plan_does_not_replace_the_first_unasked(farm, tmp_path):
 def test_the_boat_needs_a_clear_way_to_the_start(boat_m, why):
     plan = make_plan(pond_of(WATER - box(16, 16, 26, 26), ZONE), 6)
     problem = objection(PreflightContext(plan, boat=BoatState(place=PLANE.lat_lon(*boat_m)), steers_to_m=0))
-    assert (problem.code is Code.BOAT_ELSEWHERE and why in problem) if why else problem is None
+    if why is None:
+        assert problem is None
+    else:
+        assert problem.code is Code.BOAT_ELSEWHERE and why in problem
+        assert not english_in(translate(problem, "zh"))
 
 
 def test_a_released_plan_that_waits_by_the_bank_is_refused(data):
@@ -146,6 +151,13 @@ def test_each_wrong_parameter_is_named_with_its_value():
     advised = {each.split()[0]: float(each.split()[-1]) for each in wrong_parameters(values, DEFAULTS)}
     assert advised == {"WP_SPEED": 1, "MIS_RESTART": 0, "FENCE_ENABLE": 1, "FENCE_TYPE": 6, "FENCE_ACTION": 2}
     assert wrong_parameters(values | advised, DEFAULTS) == []
+    assert not any(english_in(translate(each, "zh")) for each in wrong_parameters(values, DEFAULTS))
+
+
+def test_a_refusal_can_still_be_translated_once_it_is_raised(farm):
+    with pytest.raises(CrabmapError, match="the boat is moving") as caught:
+        require_clearance(PreflightContext(farm[1], boat=BoatState(moving_m_s=0.5)))
+    assert not english_in(translate(caught.value.problem, "zh"))
 
 
 def test_every_rule_has_its_own_code_and_both_languages():

@@ -14,6 +14,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mav
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.translation import translate
 from crabmap.wiring.feeding import current, drop_current, make_current
 from edge.feeding import ledger
 from maps.baiting.plan import Plan
@@ -23,6 +24,7 @@ from maps.store.database import reading
 from maps.store.feeding import list_feedings, read_feed
 from maps.store.merge import merge
 from pondsim import spreader
+from tests.crabmap.chinese import english_in
 from tests.edge.feeding.conftest import LANE, stops_after_s, under_way
 from tests.support import baiting
 from tests.support.autopilot import Rover, mission_item
@@ -146,7 +148,7 @@ def test_a_plan_that_arrives_under_way_waits_for_rest(boat_with, monkeypatch):
     made = make_current(LANE, boat.db)
     assert made.resumed and made.left_kg == pytest.approx(3 - before_kg, abs=0.01)
     assert (boat.go(1j, 5).state, boat.delivered_kg) == ("awaiting-rest", before_kg)
-    assert under_way(boat.go(0, 3)).control.status()["fed_kg"] == pytest.approx(boat.delivered_kg, rel=0.05)
+    assert under_way(boat.go(0, 3)).control.status().fed_kg == pytest.approx(boat.delivered_kg, rel=0.05)
 
 
 def test_a_plan_lapses_even_across_a_restart(boat_with):
@@ -170,7 +172,7 @@ def test_a_dry_run_sends_nothing_and_spends_nothing(boat_with, tmp_path):
     boat.place_m = 0j
     boat.boot()
     boat.go(0, 6).go(1j, 20)
-    assert boat.control.status()["fed_kg"] == pytest.approx(0.6, abs=0.05)
+    assert boat.control.status().fed_kg == pytest.approx(0.6, abs=0.05)
 
 
 def test_what_was_commanded_is_stored_even_while_the_store_is_locked(boat_with):
@@ -221,6 +223,19 @@ def test_a_lost_ledger_is_never_a_fresh_ration(boat_with, spoil):
     assert (stops_after_s(boat) < 0, boat.problem("feeding").code) == (True, Code.PLAN_UNUSABLE)
 
 
+@pytest.mark.parametrize("name", ["current.json", "ledger-*.json"])
+def test_a_newer_crabmaps_files_feed_nothing_and_ask_for_an_upgrade(boat_with, name):
+    boat = under_way(boat_with())
+    boat.kill()
+    (path,) = boat.db.parent.glob(f"*.feeding/{name}")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2, "new_key": 1}))
+    boat.go(1j, 2).boot()
+    assert stops_after_s(boat) < 0
+    problem = boat.problem("feeding")
+    assert problem.code is Code.PLAN_UNUSABLE
+    assert problem.endswith("of format 2, from a newer crabmap; upgrade crabmap")
+
+
 def test_an_uncalibrated_or_outrun_feeder_is_reported(boat_with):
     boat = boat_with(calibration=[]).go(1j, 5)
     assert (boat.problem().code, boat.landed) == (Code.FEEDER_UNCALIBRATED, [])
@@ -248,6 +263,7 @@ def test_a_servo_that_could_latch_on_is_never_run(boat_with, rover, mission, cau
     boat = boat_with(kind="servo", rover=rover).go(1j, 4)
     assert (boat.problem().code, boat.landed) == (Code.FEEDER_UNSAFE, [])
     assert cause in boat.problem()
+    assert not english_in(translate(boat.problem(), "zh"), "ArduPilot")
     sent = {each.command for each in rover.commands()}
     assert sent <= {mav.MAV_CMD_SET_MESSAGE_INTERVAL, *[mav.MAV_CMD_DO_SET_SERVO] * len(mission)}
     if mission:

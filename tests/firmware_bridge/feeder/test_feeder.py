@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from firmware_bridge.feeder.protocol import Ack, AckReader, command, line
+from firmware_bridge.feeder.protocol import Ack, AckReader, encode_command, frame_line
 from tests.support.feeder import FIRMWARE, Board
 
 CLOCKS_MS = st.sampled_from([0, 2**31 - 500, 2**32 - 500]) | st.integers(0, 2**32 - 1)
@@ -31,13 +31,13 @@ def test_the_manuals_example():
     )
     board, _ = board_at(52_004)
     board.write(sent)
-    assert (sent, board.read(99), board.level) == (command(7, 600, 53_000), answered, 600)
-    assert line(b"123456789") == b"$123456789*29B1\n"  # the published check value of this CRC
+    assert (sent, board.read(99), board.level) == (encode_command(7, 600, 53_000), answered, 600)
+    assert frame_line(b"123456789") == b"$123456789*29B1\n"  # the published check value of this CRC
 
 
 @given(CLOCKS_MS, st.integers(0, 65_535), st.integers(1, 1000), st.integers(1, 1500))
 def test_a_command_expires_and_cannot_be_played_again(clock_ms, sequence, level, hold_ms):
-    (board, clock), sent = board_at(clock_ms), command(sequence, level, clock_ms + hold_ms)
+    (board, clock), sent = board_at(clock_ms), encode_command(sequence, level, clock_ms + hold_ms)
     assert acks(board, sent) == [Ack(sequence, 0, level, clock_ms)]
     clock.ms += hold_ms - 1
     assert board.level == level
@@ -51,33 +51,33 @@ def test_a_command_expires_and_cannot_be_played_again(clock_ms, sequence, level,
 @pytest.mark.parametrize(("level", "hold_ms", "result"), [(0, 0, 0), (5, -1, 1), (5, 1501, 2), (2**16 + 5, 500, 3)])
 def test_a_stop_or_a_refusal_stops_it(level, hold_ms, result):
     board, _ = board_at(9000)
-    answers = acks(board, command(1, 1000, 9900) + command(2, level, 9000 + hold_ms))
+    answers = acks(board, encode_command(1, 1000, 9900) + encode_command(2, level, 9000 + hold_ms))
     assert (answers[-1], board.level) == (Ack(2, result, 0, 9000), 0)
 
 
 def test_a_clock_that_jumps_back_does_not_prolong_a_command():
     board, clock = board_at(60_000)
-    acks(board, command(1, 1000, 61_000))
+    acks(board, encode_command(1, 1000, 61_000))
     clock.ms = 0
     assert board.level == 0
 
 
 def test_no_flipped_bit_and_no_malformed_line_is_obeyed():
-    board, sound = board_at(0)[0], command(65_535, 1000, 900)
+    board, valid = board_at(0)[0], encode_command(65_535, 1000, 900)
     flipped = [
-        sound[:at] + bytes([sound[at] ^ 1 << bit]) + sound[at + 1 :] for at in range(len(sound) - 1) for bit in range(8)
+        valid[:at] + bytes([valid[at] ^ 1 << bit]) + valid[at + 1 :] for at in range(len(valid) - 1) for bit in range(8)
     ]
     bodies = b"F1,1,5", b"F1,1,5,900,1", b"F1,1,-5,900", b"F1,,5,900", b"F2,1,5,900", b"F1,65536,5,900", b"F1", b""
     overflowing = b"F1,1,4294967301,900", b"F1,1,5," + b"0" * 40 + b"900"
-    assert (acks(board, b"".join([*flipped, *map(line, bodies + overflowing)])), board.level) == ([], 0)
-    assert acks(board, sound.replace(b"\n", b"\r\n")) == [Ack(65_535, 0, 1000, 0)]
+    assert (acks(board, b"".join([*flipped, *map(frame_line, bodies + overflowing)])), board.level) == ([], 0)
+    assert acks(board, valid.replace(b"\n", b"\r\n")) == [Ack(65_535, 0, 1000, 0)]
 
 
 @given(st.binary(max_size=200) | st.text("$F1A,*09\n", max_size=200).map(str.encode), st.integers(1, 40))
 def test_both_ends_find_a_line_after_any_noise(noise, size):
     board, reader = board_at(5)[0], AckReader()
     assert (acks(board, noise), board.level) == ([], 0)
-    board.write(command(3, 250, 900))
+    board.write(encode_command(3, 250, 900))
     answer = board.read(99)
     data = noise + answer.replace(b"250", b"251") + answer
     assert [each for at in range(0, len(data), size) for each in reader.feed(data[at : at + size])] == [
@@ -95,10 +95,11 @@ def test_the_whole_firmware_on_a_simulated_atmega328p(tmp_path, full, figure):
 
     def events(stop_clock_ms):
         """The command is sent at 100 ms."""
-        running = [tmp_path / "chip", tmp_path / "feeder.elf", command(1, 500, 1100), str(stop_clock_ms)]
-        said = [each.split() for each in subprocess.run(running, capture_output=True, check=True).stdout.splitlines()]
+        running = [tmp_path / "chip", tmp_path / "feeder.elf", encode_command(1, 500, 1100), str(stop_clock_ms)]
+        lines = [each.split() for each in subprocess.run(running, capture_output=True, check=True).stdout.splitlines()]
         return {
-            name: [(float(each[1]), int(each[2])) for each in said if each[0] == name] for name in (b"D8", b"D9", b"TX")
+            name: [(float(each[1]), int(each[2])) for each in lines if each[0] == name]
+            for name in (b"D8", b"D9", b"TX")
         }
 
     seen = events(9999)
