@@ -12,6 +12,7 @@ from crabcore.translation import tr
 
 
 def open_session(content: bytes, name: str, threads: int) -> Any:
+    """Load an ONNX model on the CPU. `name` is for the error message."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.intra_op_num_threads = threads
@@ -20,10 +21,15 @@ def open_session(content: bytes, name: str, threads: int) -> Any:
     try:
         session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
     except Exception as error:  # its errors share no narrower base
-        raise CrabmapError(
-            Code.MODEL_INVALID, tr("ONNX Runtime cannot load {name}: {error}", name=name, error=error)
-        ) from error
-    # Unpacking a verifier's weights frees over 100 MB, which glibc would keep.
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+        message = tr("ONNX Runtime cannot load {name}: {error}", name=name, error=error)
+        raise CrabmapError(Code.MODEL_INVALID, message) from error
+    _release_freed_memory()
     return session
+
+
+def _release_freed_memory() -> None:
+    """Unpacking a verifier's weights frees over 100 MB, which glibc would keep."""
+    if sys.platform == "linux":
+        malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+        if malloc_trim:
+            malloc_trim(0)

@@ -18,7 +18,7 @@ _PANELS_PER_ROW = 3
 
 
 def enhance_files(source: Path, out: Path, method: str, sheets: bool = False, progress: Progress = silent) -> int:
-    """Returns how many inputs there were. If one cannot be read, nothing is written."""
+    """Enhance every input into `out`, and return how many there were. If one cannot be read, nothing is written."""
     enhancement = Enhancement.named(method)
     inputs = find_inputs(source, out)
     with staged_folder(out) as scratch:
@@ -41,5 +41,6 @@ def sheet(pictures: dict[str, np.ndarray]) -> np.ndarray:
         panel = cv2.copyMakeBorder(fit(picture, _PANEL_PX), 34, 4, 4, 4, cv2.BORDER_CONSTANT, value=[255] * 3)
         panels.append(cv2.putText(panel, name, (6, 24), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (0, 0, 0), 1, cv2.LINE_AA))
     columns = min(_PANELS_PER_ROW, len(panels))
-    panels += [np.full_like(panels[0], 255)] * (-len(panels) % columns)
+    while len(panels) % columns:
+        panels.append(np.full_like(panels[0], 255))
     return np.vstack([np.hstack(panels[start : start + columns]) for start in range(0, len(panels), columns)])

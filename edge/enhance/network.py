@@ -14,7 +14,7 @@ from pydantic import BaseModel, PositiveInt, ValidationError
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.translation import tr
+from crabcore.translation import join_messages, tr
 from crabcore.versions import refuse_newer
 from edge.onnx_session import open_session
 
@@ -24,11 +24,13 @@ MAX_BYTES = 100_000_000
 ENHANCERS = ("gcanet", "funie-gan")
 SYNTHESISERS = ("cyclegan", "watergan")
 SIDE_STEP_PX = 32
-_MOST_PIXELS = 1920 * 1088
+_MAX_PIXELS = 1920 * 1088
 """A network's memory grows with the picture."""
 
 
 class LearnedMethodInfo(BaseModel):
+    """The metadata in a learned method's ONNX file."""
+
     format_version: int = FORMAT_VERSION
     architecture: str
     steps: PositiveInt
@@ -39,6 +41,8 @@ class LearnedMethodInfo(BaseModel):
 
 @dataclass(frozen=True)
 class LearnedMethodFile:
+    """A learned method's ONNX file, with its metadata."""
+
     content: bytes
     info: LearnedMethodInfo
 
@@ -48,56 +52,53 @@ class LearnedMethodFile:
 
 
 def load_network_file(path: Path, architectures: tuple[str, ...]) -> LearnedMethodFile:
+    """Read a file that `crabmap learn` wrote, and refuse it unless it holds one of these architectures."""
     if path.stat().st_size > MAX_BYTES:
-        raise CrabmapError(
-            Code.BOUNDARY_TOO_LARGE,
-            tr(
-                "{path} is larger than the limit of {max_bytes} MB for such a network",
-                path=path,
-                max_bytes=MAX_BYTES // 10**6,
-            ),
+        limit_mb = MAX_BYTES // 10**6
+        message = tr(
+            "{path} is larger than the limit of {limit_mb} MB for such a network", path=path, limit_mb=limit_mb
         )
+        raise CrabmapError(Code.METHOD_INVALID, message)
     content = path.read_bytes()
     try:
         metadata = {entry.key: entry.value for entry in onnx.load_model_from_string(content).metadata_props}
-        refuse_newer(metadata[METADATA_KEY], FORMAT_VERSION, f"{path} is a network")
+        refuse_newer(metadata[METADATA_KEY], FORMAT_VERSION, tr("{path} is a network", path=path))
         info = LearnedMethodInfo.model_validate_json(metadata[METADATA_KEY])
     except (DecodeError, KeyError, ValidationError) as error:
-        raise CrabmapError(
-            Code.METHOD_INVALID,
-            tr("{path} is not a network that `crabmap learn` has trained, or is damaged", path=path),
-        ) from error
+        message = tr("{path} is not a network that `crabmap learn` has trained, or is damaged", path=path)
+        raise CrabmapError(Code.METHOD_INVALID, message) from error
     if info.architecture not in architectures:
-        raise CrabmapError(
-            Code.METHOD_INVALID,
-            tr(
-                "{path} holds a {architecture}, where a {architectures} is needed",
-                path=path,
-                architecture=info.architecture,
-                architectures=" or ".join(architectures),
-            ),
+        message = tr(
+            "{path} holds a {found}, where a {wanted} is needed",
+            path=path,
+            found=info.architecture,
+            wanted=join_messages(tr(" or "), architectures),
         )
+        raise CrabmapError(Code.METHOD_INVALID, message)
     return LearnedMethodFile(content, info)
 
 
 @lru_cache(maxsize=4)
 def _session(content: bytes) -> Any:
-    return open_session(content, "the network", max(1, cv2.getNumThreads()))
+    return open_session(content, tr("the network"), max(1, cv2.getNumThreads()))
 
 
 def run_network(content: bytes, planes: np.ndarray) -> np.ndarray:
     """From float32 BGR, and any planes that the network takes after those, to float32 BGR of the same size."""
     height, width = planes.shape[:2]
-    if height * width > _MOST_PIXELS:
-        raise CrabmapError(
-            Code.METHOD_INVALID,
-            tr(
-                "a learned method takes pictures of up to 1920x1080, not {width}x{height}; shrink them",
-                width=width,
-                height=height,
-            ),
+    if height * width > _MAX_PIXELS:
+        message = tr(
+            "a learned method takes pictures of up to 1920x1080, not {width}x{height}; shrink them",
+            width=width,
+            height=height,
         )
-    spare = [(0, max(-side % SIDE_STEP_PX, 2 * SIDE_STEP_PX - side)) for side in (height, width)]
-    batch = np.pad(planes, [*spare, (0, 0)], "symmetric").transpose(2, 0, 1)[None]
+        raise CrabmapError(Code.METHOD_INVALID, message)
+    padded = np.pad(planes, [(0, _padding_px(height)), (0, _padding_px(width)), (0, 0)], "symmetric")
+    batch = padded.transpose(2, 0, 1)[None]
     result = _session(content).run(None, {"pictures": np.ascontiguousarray(batch)})[0]
     return np.ascontiguousarray(result[0, :, :height, :width].transpose(1, 2, 0))
+
+
+def _padding_px(side_px: int) -> int:
+    """What makes a side a whole number of steps, and at least two."""
+    return max(-side_px % SIDE_STEP_PX, 2 * SIDE_STEP_PX - side_px)

@@ -31,7 +31,10 @@ Enhance = Callable[[np.ndarray], np.ndarray]
 
 
 class Enhancer(Protocol):
-    """BGR uint8 in and out. It may remember earlier frames, so make one per camera, video or still."""
+    """The interface of a built enhancement, from BGR uint8 to BGR uint8.
+
+    It may remember earlier frames, so make one per camera, video or still.
+    """
 
     def __call__(self, bgr: np.ndarray) -> np.ndarray: ...
 
@@ -40,7 +43,7 @@ class Enhancer(Protocol):
 
 
 class IdentityEnhancer:
-    """The picture as it is."""
+    """An enhancer that leaves the picture as it is."""
 
     def __call__(self, bgr: np.ndarray) -> np.ndarray:
         return bgr
@@ -50,16 +53,16 @@ class IdentityEnhancer:
 
 
 class StillEnhancer:
-    """A method that takes each picture on its own."""
+    """An enhancer that takes each picture on its own, by a function of a float32 picture."""
 
     def __init__(self, function: Callable[..., np.ndarray], **parameters: float) -> None:
         self._function = partial(function, **parameters)
 
     def __call__(self, bgr: np.ndarray) -> np.ndarray:
-        if not np.isfinite(result := self._function(to_float(bgr))).all():  # else it would pass for a black picture
-            raise CrabmapError(
-                Code.METHOD_INVALID, tr("the enhancement gave numbers that are not finite; check its parameters")
-            )
+        result = self._function(to_float(bgr))
+        if not np.isfinite(result).all():  # else it would pass for a black picture
+            message = tr("the enhancement gave numbers that are not finite; check its parameters")
+            raise CrabmapError(Code.METHOD_INVALID, message)
         return to_bytes(result)
 
     def stages(self, bgr: np.ndarray) -> dict[str, np.ndarray]:
@@ -68,11 +71,13 @@ class StillEnhancer:
 
 @dataclass(frozen=True)
 class EnhancementMethod:
+    """A registry entry: how to build one method, its description, and each revision's defaults."""
+
     build: Callable[..., Enhancer]
     about: str
     defaults: Mapping[str, float] = field(default_factory=dict)
     earlier: tuple[Mapping[str, float], ...] = ()
-    """Where the defaults of revision 1 and on differ. Models are trained on one look, so each must keep working."""
+    """Where the defaults of revision 1 and on differ. Models are trained on one revision, so each must keep working."""
     build_fast: Callable[..., Enhance] | None = None
 
     @property
@@ -80,22 +85,42 @@ class EnhancementMethod:
         return len(self.earlier) + 1
 
     def defaults_at(self, revision: int) -> dict[str, float]:
-        return {**self.defaults, **(*self.earlier, {})[revision - 1]}
+        differences = self.earlier[revision - 1] if revision < self.revision else {}
+        return {**self.defaults, **differences}
 
 
-def _still(function: Callable[..., np.ndarray]) -> EnhancementMethod:
+def _from_function(function: Callable[..., np.ndarray]) -> EnhancementMethod:
     _, *parameters = inspect.signature(function).parameters.values()
     defaults = {each.name: float(each.default) for each in parameters}
     return EnhancementMethod(partial(StillEnhancer, function), inspect.getdoc(function) or "", defaults)
 
 
 _FUNCTIONS: list[Callable[..., np.ndarray]] = [
-    *(tone.gamma_up, tone.gamma_down, tone.log, tone.sigmoid, tone.auto_contrast),
-    *(tone.ahe, tone.clahe, tone.unsharp_mask, tone.grey_world, ace.ace),
-    *(retinex.msrcr, retinex.msrcr_exact, retinex.msrcp, variational.variational_retinex),
-    *(priors.dcp, priors.udcp, priors.gdcp, priors.cap, priors.arcr),
-    *(blurriness.blurriness, regression.regression, histogram.histogram_prior),
-    *(mlle.mlle, fusion.fusion, fu.fu_2017),
+    tone.gamma_up,
+    tone.gamma_down,
+    tone.log,
+    tone.sigmoid,
+    tone.auto_contrast,
+    tone.ahe,
+    tone.clahe,
+    tone.unsharp_mask,
+    tone.grey_world,
+    ace.ace,
+    retinex.msrcr,
+    retinex.msrcr_exact,
+    retinex.msrcp,
+    variational.variational_retinex,
+    priors.dcp,
+    priors.udcp,
+    priors.gdcp,
+    priors.cap,
+    priors.arcr,
+    blurriness.blurriness,
+    regression.regression,
+    histogram.histogram_prior,
+    mlle.mlle,
+    fusion.fusion,
+    fu.fu_2017,
 ]
 METHODS = {
     "two-step": EnhancementMethod(
@@ -105,6 +130,6 @@ METHODS = {
         earlier=(reference.REVISION_1, reference.REVISION_2),
         build_fast=fast.fastest,
     ),
-    "none": EnhancementMethod(IdentityEnhancer, inspect.getdoc(IdentityEnhancer) or ""),
-    **{function.__name__.replace("_", "-"): _still(function) for function in _FUNCTIONS},
+    "none": EnhancementMethod(IdentityEnhancer, "The picture as it is."),
+    **{function.__name__.replace("_", "-"): _from_function(function) for function in _FUNCTIONS},
 }

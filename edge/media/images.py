@@ -15,6 +15,7 @@ from crabcore.translation import tr
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 MAX_PIXELS = 64_000_000
+_SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
 
 
 def is_image(path: Path) -> bool:
@@ -37,7 +38,7 @@ def read_image(path: Path, least_px: tuple[int, int] | None = None) -> np.ndarra
 
     With `least_px`, a JPEG may come back smaller, down to that size, which is faster.
     """
-    with _opened(path) as image:
+    with _open_image(path) as image:
         image.draft(None, least_px)
         upright = ImageOps.exif_transpose(image)
         if upright.mode.startswith("I"):  # Pillow clips 16-bit grey where it should scale it
@@ -47,30 +48,33 @@ def read_image(path: Path, least_px: tuple[int, int] | None = None) -> np.ndarra
 
 def read_header(path: Path) -> tuple[tuple[int, int], int]:
     """The upright picture's width and height, and its EXIF orientation."""
-    with _opened(path) as image:
+    with _open_image(path) as image:
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-        return (image.size[::-1] if orientation in (5, 6, 7, 8) else image.size), orientation
+        width, height = image.size
+        if orientation in _SIDEWAYS_ORIENTATIONS:
+            return (height, width), orientation
+        return (width, height), orientation
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    too_large = CrabmapError(
-        Code.MEDIA_UNREADABLE,
-        tr("{path} has more than the limit of {max_pixels} megapixels", path=path, max_pixels=MAX_PIXELS // 10**6),
-    )
+def _open_image(path: Path) -> Iterator[Image.Image]:
     with path.open("rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
             image = Image.open(file)
             if image.width * image.height > MAX_PIXELS:
-                raise too_large
+                raise _too_large(path)
             yield image
         except Image.DecompressionBombError:
-            raise too_large from None
+            raise _too_large(path) from None
         except (OSError, SyntaxError, ValueError) as error:
-            raise CrabmapError(
-                Code.MEDIA_UNREADABLE, tr("{path} is not a picture, or is damaged", path=path)
-            ) from error
+            message = tr("{path} is not a picture, or is damaged", path=path)
+            raise CrabmapError(Code.MEDIA_UNREADABLE, message) from error
+
+
+def _too_large(path: Path) -> CrabmapError:
+    message = tr("{path} has more than the limit of {limit} megapixels", path=path, limit=MAX_PIXELS // 10**6)
+    return CrabmapError(Code.MEDIA_UNREADABLE, message)
 
 
 def encode(bgr: np.ndarray, suffix: str, jpeg_quality: int = 95) -> bytes:

@@ -18,9 +18,11 @@ from edge.media.video import VIDEO_SUFFIXES, Video, video_writer
 
 @dataclass(frozen=True)
 class MediaInput:
+    """One picture or video that a command is to read."""
+
     path: Path
     name: Path
-    """Within the folder that was given."""
+    """Its path within the folder that was given."""
 
     @property
     def output_name(self) -> Path:
@@ -28,31 +30,34 @@ class MediaInput:
 
 
 def find_inputs(source: Path, out: Path | None) -> list[MediaInput]:
-    """A file, or all in and below a folder. Refuses outputs that would overwrite an input or each other."""
+    """List one file, or all in and below a folder. Refuse outputs that would overwrite an input or each other."""
     if source.is_dir():
         paths = find_files(source, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
         if out and source.resolve() in out.resolve().parents:  # earlier results are not input
             paths = [path for path in paths if out.resolve() not in path.resolve().parents]
         if not paths:
-            raise CrabmapError(Code.MEDIA_UNREADABLE, tr("there are no pictures or videos in {source}", source=source))
+            raise CrabmapError(Code.MEDIA_UNREADABLE, tr("there are no pictures or videos in {folder}", folder=source))
         inputs = [MediaInput(path, path.relative_to(source)) for path in paths]
     else:
         inputs = [MediaInput(source, Path(source.name))]
     if out:
-        taken: dict[Path, MediaInput] = {}
-        for item in inputs:
-            refuse_overwrite(out / item.output_name, item.path)
-            if (other := taken.setdefault(item.output_name, item)) is not item:
-                raise CrabmapError(
-                    Code.MEDIA_UNREADABLE,
-                    tr(
-                        "{name} and {name2} would both become {output_name}; rename one",
-                        name=other.name,
-                        name2=item.name,
-                        output_name=item.output_name,
-                    ),
-                )
+        _refuse_clashes(inputs, out)
     return inputs
+
+
+def _refuse_clashes(inputs: list[MediaInput], out: Path) -> None:
+    by_output: dict[Path, MediaInput] = {}
+    for item in inputs:
+        refuse_overwrite(out / item.output_name, item.path)
+        if item.output_name in by_output:
+            message = tr(
+                "{first} and {second} would both become {output}; rename one",
+                first=by_output[item.output_name].name,
+                second=item.name,
+                output=item.output_name,
+            )
+            raise CrabmapError(Code.OUTPUT_REFUSED, message)
+        by_output[item.output_name] = item
 
 
 class MediaClip:
@@ -82,9 +87,11 @@ class MediaClip:
 
 
 def sampled_frames(source: Path, every_s: float, progress: Progress) -> Iterator[np.ndarray]:
-    """Every picture, and from each video a frame now and then."""
+    """Yield every picture, and from each video one frame in every `every_s` seconds."""
     inputs = find_inputs(source, None)
     for done, item in enumerate(inputs):
         progress(tr("Reading"), done / len(inputs))
-        for _, frames in groupby(MediaClip(item).frames(progress), lambda frame: frame[0] // every_s):
-            yield next(frames)[1]
+        frames = MediaClip(item).frames(progress)
+        for _, period in groupby(frames, key=lambda frame: frame[0] // every_s):
+            _, bgr = next(period)
+            yield bgr

@@ -9,7 +9,7 @@ PAD_LEVEL = 114
 
 
 def size_of(picture: np.ndarray) -> tuple[int, int]:
-    """Width and height."""
+    """A picture's width and height."""
     return picture.shape[1], picture.shape[0]
 
 
@@ -20,11 +20,13 @@ def fitted_size(size_px: tuple[int, int], within_px: tuple[int, int]) -> tuple[i
 
 def fit(bgr: np.ndarray, size_px: tuple[int, int]) -> np.ndarray:
     """Scale to the largest size that fits within this width and height."""
-    width, height = fitted_px = fitted_size(size_of(bgr), size_px)
+    fitted_px = fitted_size(size_of(bgr), size_px)
+    width, height = fitted_px
     if fitted_px == size_of(bgr):
         return bgr
     if kernels and bgr.shape == (3 * height, 3 * width, 3) and bgr.dtype == np.uint8:
-        kernels.shrink_to_third(np.ascontiguousarray(bgr), out := np.empty((height, width, 3), np.uint8), *fitted_px)
+        out = np.empty((height, width, 3), np.uint8)
+        kernels.shrink_to_third(np.ascontiguousarray(bgr), out, width, height)
         return out
     shrinks = width * height < bgr.shape[0] * bgr.shape[1]
     return cv2.resize(bgr, fitted_px, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
@@ -44,5 +46,5 @@ def pad(bgr: np.ndarray, size_px: tuple[int, int], out: np.ndarray | None = None
 
 
 def to_batch(pictures: np.ndarray) -> np.ndarray:
-    """From padded BGR pictures to what a model file takes: RGB float32 from 0 to 1, with channels before rows."""
+    """Convert padded BGR pictures to what a model file takes: RGB float32 from 0 to 1, channels before rows."""
     return np.multiply(pictures[..., ::-1].transpose(0, 3, 1, 2), np.float32(1 / 255), order="C")

@@ -10,14 +10,16 @@ _LEVELS = 21
 _COARSE_PX = 96
 
 
-def ace(i: np.ndarray, slope: float = 5.0) -> np.ndarray:
+def ace(picture: np.ndarray, slope: float = 5.0) -> np.ndarray:
     """Rizzi, Gatta and Marini, 2003: each pixel against every other, weighted by 1 / distance.
 
     As in Getreuer, 2012, the sum is found at fixed levels by convolution and interpolated between them.
     Departure: the other pixels are pooled into at most 96 cells a side.
     """
-    height, width = i.shape[:2]
-    rows, columns = (max(1, round(side * min(1, _COARSE_PX / max(height, width)))) for side in (height, width))
+    height, width = picture.shape[:2]
+    scale = min(1, _COARSE_PX / max(height, width))
+    rows = max(1, round(height * scale))
+    columns = max(1, round(width * scale))
     down, across = (np.abs(fft.fftfreq(2 * side, 1 / (2 * side))).astype(np.float32) for side in (rows, columns))
     distances = np.hypot(down[:, None], across)
     # A cell holds the pixel's own neighbours too, unless it is that pixel alone.
@@ -27,16 +29,16 @@ def ace(i: np.ndarray, slope: float = 5.0) -> np.ndarray:
     def weighted_sum(cells: np.ndarray) -> np.ndarray:
         return np.asarray(fft.irfft2(fft.rfft2(cells, distances.shape) * weights)[:rows, :columns])
 
-    whole = np.maximum(weighted_sum(np.ones((rows, columns), np.float32)), TINY)
+    total_weight = np.maximum(weighted_sum(np.ones((rows, columns), np.float32)), TINY)
     channels = []
-    for channel in cv2.split(i):
+    for channel in cv2.split(picture):
         low = float(channel.min())
         span = float(np.ptp(channel))
-        place = (channel - low) * ((_LEVELS - 1) / max(span, TINY))
+        level_index = (channel - low) * ((_LEVELS - 1) / max(span, TINY))
         relative = np.zeros_like(channel)
         for index, level in enumerate(np.linspace(low, low + span, _LEVELS).tolist()):
             cells = cv2.resize(np.clip(slope * (level - channel), -1, 1), (columns, rows), interpolation=cv2.INTER_AREA)
-            at_level = cv2.resize(weighted_sum(cells) / whole, (width, height))
-            relative += np.maximum(1 - np.abs(place - index), 0) * at_level
+            at_level = cv2.resize(weighted_sum(cells) / total_weight, (width, height))
+            relative += np.maximum(1 - np.abs(level_index - index), 0) * at_level
         channels.append(0.5 + 0.5 * relative / max(float(relative.max()), 0.01))  # grey world, and white patch
     return cv2.merge(channels)

@@ -20,52 +20,55 @@ def grey(picture: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
 
 
-def means(picture: np.ndarray) -> np.ndarray:
+def channel_means(picture: np.ndarray) -> np.ndarray:
     return np.array(cv2.mean(picture)[:3], np.float32)
 
 
-def least(picture: np.ndarray) -> np.ndarray:
-    """Over the channels."""
+def channel_min(picture: np.ndarray) -> np.ndarray:
+    """Each pixel's lowest channel."""
     return reduce(np.minimum, cv2.split(picture))
 
 
 def most(picture: np.ndarray) -> np.ndarray:
+    """Each pixel's highest channel."""
     return reduce(np.maximum, cv2.split(picture))
 
 
-def square(window_px: float) -> tuple[int, int]:
-    return (2 * int(window_px / 2) + 1,) * 2
+def kernel_size(window_px: float) -> tuple[int, int]:
+    """A square window's width and height, made odd."""
+    side_px = 2 * int(window_px / 2) + 1
+    return side_px, side_px
 
 
 def local_min(plane: np.ndarray, window_px: float) -> np.ndarray:
-    return cv2.erode(plane, np.ones(square(window_px), np.uint8))
+    return cv2.erode(plane, np.ones(kernel_size(window_px), np.uint8))
 
 
 def local_max(plane: np.ndarray, window_px: float) -> np.ndarray:
-    return cv2.dilate(plane, np.ones(square(window_px), np.uint8))
+    return cv2.dilate(plane, np.ones(kernel_size(window_px), np.uint8))
 
 
 def local_moments(plane: np.ndarray, window_px: float) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and the variance."""
-    mean = cv2.blur(plane, square(window_px))
-    return mean, np.maximum(cv2.blur(plane * plane, square(window_px)) - mean * mean, 0)
+    """The mean and the variance in a window round each pixel."""
+    mean = cv2.blur(plane, kernel_size(window_px))
+    return mean, np.maximum(cv2.blur(plane * plane, kernel_size(window_px)) - mean * mean, 0)
 
 
 def stretched(values: np.ndarray, clipped_share: float = 0.0) -> np.ndarray:
-    """To fill 0 to 1, with this share cut off at each end. What is flat becomes 0.5."""
+    """Stretch values to fill 0 to 1, with this share cut off at each end. What is flat becomes 0.5."""
     step = 1 + int(values.size**0.5) // 400 if clipped_share else 1  # a large picture's quantiles need only a sample
     low, high = np.quantile(values[::step, ::step], [clipped_share, 1 - clipped_share]).tolist()
     return np.clip((values - low) / (high - low), 0, 1) if high - low > TINY else np.full_like(values, 0.5)
 
 
-def by_deviations(picture: np.ndarray, deviations: float) -> np.ndarray:
-    """Each channel stretched so that so many standard deviations either side of its mean fill the range."""
+def stretch_by_std(picture: np.ndarray, deviations: float) -> np.ndarray:
+    """Stretch each channel so that this many standard deviations either side of its mean fill the range."""
     mean, deviation = (each.ravel().astype(np.float32) for each in cv2.meanStdDev(picture))
     return np.clip(0.5 + (picture - mean) / (2 * deviations * np.maximum(deviation, 1 / 255)), 0, 1)
 
 
-def equalised(plane: np.ndarray, clip_limit: float, tiles: float = 8) -> np.ndarray:
-    """OpenCV's adaptive histogram equalisation. A limit of 0 is none."""
+def equalise(plane: np.ndarray, clip_limit: float, tiles: float = 8) -> np.ndarray:
+    """Apply OpenCV's adaptive histogram equalisation. A limit of 0 is none."""
     return to_float(cv2.createCLAHE(clip_limit, (int(tiles), int(tiles))).apply(to_bytes(plane)))
 
 

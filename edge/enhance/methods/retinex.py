@@ -3,6 +3,9 @@
 import cv2
 import numpy as np
 
+from crabcore.codes import Code
+from crabcore.errors import CrabmapError
+from crabcore.translation import tr
 from edge.enhance.methods.pixels import most, stretched
 
 _ALPHA = 125.0
@@ -22,7 +25,7 @@ def _surround(levels: np.ndarray, sigma_px: float, most_kernel_px: float) -> np.
 
 def _retinex(levels: np.ndarray, sigmas_px: list[float], most_kernel_px: float) -> np.ndarray:
     if not sigmas_px:
-        raise ValueError("at least one scale must be above 0")
+        raise CrabmapError(Code.METHOD_INVALID, tr("at least one scale must be above 0"))
     surrounds = np.ones_like(levels)
     for sigma_px in sigmas_px:
         surrounds *= _surround(levels, sigma_px, most_kernel_px)
@@ -30,7 +33,7 @@ def _retinex(levels: np.ndarray, sigmas_px: list[float], most_kernel_px: float) 
 
 
 def msrcr(
-    i: np.ndarray,
+    picture: np.ndarray,
     small_px: float = 15,
     middle_px: float = 80,
     large_px: float = 250,
@@ -43,7 +46,7 @@ def msrcr(
     no colour restoration. Departure: each channel is then stretched, with 1% clipped at each end, which cancels the
     published gain, offset and β. With those alone the result is far outside 0 to 255.
     """
-    levels = 255 * i + 1
+    levels = 255 * picture + 1
     sigmas_px = [each for each in (small_px, middle_px, large_px) if each]
     channels = cv2.split(levels)
     restored = []
@@ -55,14 +58,14 @@ def msrcr(
 
 
 def msrcr_exact(
-    i: np.ndarray, small_px: float = 15, middle_px: float = 80, large_px: float = 250, clipped_share: float = 0.01
+    picture: np.ndarray, small_px: float = 15, middle_px: float = 80, large_px: float = 250, clipped_share: float = 0.01
 ) -> np.ndarray:
     """`msrcr` with every blur at full size, on kernels of 8σ + 1."""
-    return msrcr(i, small_px, middle_px, large_px, clipped_share, most_kernel_px=0)
+    return msrcr(picture, small_px, middle_px, large_px, clipped_share, most_kernel_px=0)
 
 
 def msrcp(
-    i: np.ndarray,
+    picture: np.ndarray,
     small_px: float = 15,
     middle_px: float = 80,
     large_px: float = 250,
@@ -73,8 +76,9 @@ def msrcp(
 
     Departure: the limited kernel of `msrcr`.
     """
-    levels = 255 * i + 1
+    levels = 255 * picture + 1
     sigmas_px = [each for each in (small_px, middle_px, large_px) if each]
     intensity = levels.mean(axis=2)
     wanted = 255 * stretched(_retinex(intensity, sigmas_px, most_kernel_px), clipped_share) + 1
-    return (levels * np.minimum(256 / most(levels), wanted / intensity)[..., None] - 1) / 255
+    gain = np.minimum(256 / most(levels), wanted / intensity)
+    return (levels * gain[..., None] - 1) / 255

@@ -17,7 +17,7 @@
 
 enum { LAMP_CELLS = 32, LAMP_RADIUS = 12, SAMPLE_STEP = 4, EXPOSURE_ROUNDS = 4 };
 
-/* In the order of reference.Parameters. */
+/* In the order of reference.TwoStepParameters. */
 typedef struct {
     float omega, t0, k1, k2, dark_window, guide_window, guide_epsilon, base_window, lamp_share, max_dark, max_red_gain,
         dark_luma, max_exposure_gain, shoulder, light_memory, colour_memory, lamp_rise, clear_dark, headroom;

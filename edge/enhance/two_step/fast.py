@@ -13,16 +13,19 @@ MEMORY_FLOATS = 8
 
 
 def sizes_of(width_px: int, height_px: int, p: TwoStepParameters) -> tuple[int, ...]:
-    """`Sizes` in equations.h."""
+    """The picture's and the windows' sizes in pixels, as `Sizes` in equations.h."""
     windows = (p.dark_window, p.guide_window, p.base_window)
     return width_px, height_px, *(window_px(share, (height_px, width_px)) for share in windows)
 
 
 class FastTwoStep:
-    """It allocates only when the frames' size changes, so each result is overwritten by the next."""
+    """`two-step` on the compiled kernel.
+
+    It allocates only when the frames' size changes, so each result is overwritten by the next.
+    """
 
     def __init__(self, **parameters: float) -> None:
-        self._parameters = parameters_of(parameters)[0]
+        self._parameters, _ = parameters_of(parameters)
         self._packed = np.array(astuple(self._parameters), np.float32)
         self._memory = np.zeros(MEMORY_FLOATS, np.float32)
         self._out: np.ndarray = np.empty(0, np.uint8)
@@ -37,5 +40,8 @@ class FastTwoStep:
 
 
 def fastest(**parameters: float) -> Callable[[np.ndarray], np.ndarray]:
-    """The kernel runs every stage."""
-    return FastTwoStep(**parameters) if kernels and not parameters_of(parameters)[1] else TwoStep(**parameters)
+    """Build `two-step` on the kernel, unless there is none or a stage is off, since the kernel runs every stage."""
+    _, stages_off = parameters_of(parameters)
+    if kernels and not stages_off:
+        return FastTwoStep(**parameters)
+    return TwoStep(**parameters)

@@ -14,7 +14,7 @@ import numpy as np
 from edge.enhance.methods.pixels import TINY, grey
 
 LUMA_BGR = np.array([0.114, 0.587, 0.299], np.float32)
-_LEAST_FADE = 0.02
+_MIN_FADE = 0.02
 _BRIGHTEST_LIGHT = 0.97
 SWITCHES = ("dehazing", "first_colour", "second_colour", "exposure")
 """Parameters beside those below. Each leaves its stage out if it is 0."""
@@ -22,9 +22,9 @@ SWITCHES = ("dehazing", "first_colour", "second_colour", "exposure")
 
 @dataclass(frozen=True)
 class TwoStepParameters:
-    """Windows are shares of the picture's longer side, so that the result does not depend on its size.
+    """The parameters of `two-step`, with revision 3's defaults. The earlier revisions have the same equations.
 
-    These are revision 3's. The earlier ones have the same equations.
+    Windows are shares of the picture's longer side, so that the result does not depend on its size.
     """
 
     omega: float = 0.928
@@ -58,7 +58,7 @@ REVISION_1 = REVISION_2 | {"omega": 0.95, "k1": 0.85, "k2": 0.55, "max_red_gain"
 
 
 def parameters_of(named: Mapping[str, float]) -> tuple[TwoStepParameters, set[str]]:
-    """With the switches that are off."""
+    """Split named values into the parameters and the switches that are off."""
     off = {name for name in SWITCHES if not named.get(name, 1)}
     return TwoStepParameters(**{name: value for name, value in named.items() if name not in SWITCHES}), off
 
@@ -93,7 +93,7 @@ def lamp_field(i: np.ndarray, a: np.ndarray, p: TwoStepParameters) -> np.ndarray
     coarse = cv2.GaussianBlur(cv2.resize(grey(i), (32, 32), interpolation=cv2.INTER_AREA), (0, 0), 3)
     lit = coarse / float(a @ LUMA_BGR) - 1
     fade = 1 + p.lamp_share * np.minimum(lit, 0) + p.lamp_rise * np.maximum(lit, 0)
-    fade = np.clip(fade, _LEAST_FADE, max(_BRIGHTEST_LIGHT / float(a.max()), 1))
+    fade = np.clip(fade, _MIN_FADE, max(_BRIGHTEST_LIGHT / float(a.max()), 1))
     fade = cv2.resize(fade, i.shape[1::-1])
     return cv2.merge([fade * float(light) for light in a])
 
@@ -113,7 +113,8 @@ def guided_filter(guide: np.ndarray, source: np.ndarray, size_px: int, epsilon: 
 
 def transmission(i: np.ndarray, a: np.ndarray, p: TwoStepParameters) -> np.ndarray:
     """Equation 2, t = 1 − ω min_Ω min_c (I / A), refined by the guided filter."""
-    window = np.ones((window_px(p.dark_window, i.shape),) * 2, np.uint8)
+    size_px = window_px(p.dark_window, i.shape)
+    window = np.ones((size_px, size_px), np.uint8)
     dark = cv2.erode(reduce(np.minimum, cv2.split(i / a)), window)
     t = 1 - p.omega * np.clip((dark - p.clear_dark) / (1 - p.clear_dark), 0, p.max_dark)
     # Where the bottom is brighter than A, any lower t would take equation 3 past white.
@@ -186,7 +187,8 @@ def exposure_gain(i: np.ndarray, j: np.ndarray, p: TwoStepParameters) -> float:
     sample = np.ascontiguousarray(j[::4, ::4])
     gain = 1.0
     for _ in range(4):
-        gain = min(gain * (wanted + TINY) / (float(grey(expose(sample, gain, p)).mean()) + TINY), p.max_exposure_gain)
+        luma = float(grey(expose(sample, gain, p)).mean())
+        gain = min(gain * (wanted + TINY) / (luma + TINY), p.max_exposure_gain)
     return gain
 
 
@@ -194,11 +196,12 @@ class TwoStep:
     """The crab paper's dehazing and two colour steps. In video it smooths its estimates from frame to frame."""
 
     def __init__(self, **parameters: float) -> None:
-        self.parameters, self._off = parameters_of(parameters)
-        self._past: dict[str, np.ndarray] = {}
+        self.parameters, self._stages_off = parameters_of(parameters)
+        self._averages: dict[str, np.ndarray] = {}
 
     def __call__(self, bgr: np.ndarray) -> np.ndarray:
-        return _to_uint8(self._run(bgr).popitem()[1])
+        *_, result = self._run(bgr).values()
+        return _to_uint8(result)
 
     def stages(self, bgr: np.ndarray) -> dict[str, np.ndarray]:
         return {name: _to_uint8(picture) for name, picture in self._run(bgr).items()}
@@ -208,25 +211,29 @@ class TwoStep:
         i = bgr.astype(np.float32) / 255
         stages = {"raw": i}
         j = i
-        if "dehazing" not in self._off:
-            a = lamp_field(i, np.maximum(self._steady("light", background_light(i), p.light_memory), 0.02), p)
+        if "dehazing" not in self._stages_off:
+            light = self._smooth("light", background_light(i), p.light_memory)
+            a = lamp_field(i, np.maximum(light, 0.02), p)
             t = transmission(i, a, p)
             stages["transmission"] = cv2.merge([t, t, t])
-            j = stages["dehazed"] = dehaze(i, a, t, p)
-        if "first_colour" not in self._off:
-            mu, nu = self._steady("red", red_curve(j, p), p.colour_memory).tolist()
-            j = stages["first colour step"] = correct_red(j, mu, nu)
-        if "second_colour" not in self._off:
-            red_shortfall, blue_shortfall = self._steady("shortfalls", shortfalls(j), p.colour_memory).tolist()
-            j = stages["second colour step"] = compensate(j, red_shortfall, blue_shortfall, p)
-        if "exposure" not in self._off:
+            j = dehaze(i, a, t, p)
+            stages["dehazed"] = j
+        if "first_colour" not in self._stages_off:
+            mu, nu = self._smooth("red", red_curve(j, p), p.colour_memory).tolist()
+            j = correct_red(j, mu, nu)
+            stages["first colour step"] = j
+        if "second_colour" not in self._stages_off:
+            red_shortfall, blue_shortfall = self._smooth("shortfalls", shortfalls(j), p.colour_memory).tolist()
+            j = compensate(j, red_shortfall, blue_shortfall, p)
+            stages["second colour step"] = j
+        if "exposure" not in self._stages_off:
             # Not smoothed: tied to the input's, the brightness is as steady as it is.
             stages["exposure"] = expose(j, exposure_gain(i, j, p), p)
         return stages
 
-    def _steady(self, name: str, estimate: np.ndarray, memory: float) -> np.ndarray:
-        self._past[name] = memory * self._past.get(name, estimate) + (1 - memory) * estimate
-        return self._past[name]
+    def _smooth(self, name: str, estimate: np.ndarray, memory: float) -> np.ndarray:
+        self._averages[name] = memory * self._averages.get(name, estimate) + (1 - memory) * estimate
+        return self._averages[name]
 
 
 def _to_uint8(picture: np.ndarray) -> np.ndarray:

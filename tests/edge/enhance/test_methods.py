@@ -10,6 +10,7 @@ import skimage
 from PIL import Image, ImageOps
 
 from crabcore.errors import CrabmapError
+from crabcore.translation import translate
 from edge.enhance import Enhancement
 from edge.enhance.methods import fusion, haze, histogram, regression, variational
 from edge.enhance.methods.pixels import to_bytes, to_float
@@ -162,13 +163,13 @@ def test_variational_retinex_parts_texture_from_light():
 
 def test_the_image_model_is_inverted_exactly():
     light, t = np.float32([0.6, 0.7, 0.2]), np.float32([0.6, 0.7, 0.3])
-    assert haze.recovered(to_float(CLEAR) * t + light * (1 - t), light, t[None, None], 0.1) == pytest.approx(
+    assert haze.recover_scene(to_float(CLEAR) * t + light * (1 - t), light, t[None, None], 0.1) == pytest.approx(
         to_float(CLEAR), abs=1e-5
     )
 
 
 FOG, WATER = (0.8, 0.8, 0.8), (0.7, 0.65, 0.3)
-BY_COLOUR = haze.per_channel(np.float32([[0.35]]), np.float32(WATER))
+BY_COLOUR = haze.channel_transmissions(np.float32([[0.35]]), np.float32(WATER))
 
 
 @pytest.mark.parametrize(
@@ -281,6 +282,7 @@ def test_names_are_taken_as_people_type_them():
         ("dcp@2", "no revision 2"),
         ("dcp:size=3", "it has window_px, omega, t0"),
         ("dcp:omega=0,95", "no parameter '95'"),
+        ("none:size=3", "it has none"),
         ("dcp:omega=nan", "must be a number"),
         ("ahe:tiles=900", "from 1 to 64"),
         ("ahe:tiles=0", "from 1 to 64"),
@@ -289,8 +291,9 @@ def test_names_are_taken_as_people_type_them():
     ],
 )
 def test_a_bad_name_or_value_is_refused(text, cause):
-    with pytest.raises(CrabmapError, match=cause):
+    with pytest.raises(CrabmapError, match=cause) as caught:
         Enhancement.named(text)
+    assert cause not in translate(caught.value.problem, "zh")
 
 
 def test_the_commands(tmp_path):

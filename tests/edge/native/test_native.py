@@ -22,8 +22,8 @@ from edge.media.video import Video
 from edge.native import kernels
 from tests.support.paths import ROOT
 
-LOOKS = pytest.mark.parametrize(
-    "look", [Enhancement.named("two-step"), load_model().info.enhancement], ids=["usual", "starter"]
+ENHANCEMENTS = pytest.mark.parametrize(
+    "enhancement", [Enhancement.named("two-step"), load_model().info.enhancement], ids=["usual", "starter"]
 )
 
 
@@ -38,20 +38,20 @@ def test_a_third_is_exactly_opencvs(width, height):
     assert np.array_equal(fit(bgr, (width, height)), cv2.resize(bgr, (width, height), interpolation=cv2.INTER_AREA))
 
 
-@LOOKS
-def test_real_stills_are_close_to_the_reference(look, data, full, figure):
+@ENHANCEMENTS
+def test_real_stills_are_close_to_the_reference(enhancement, data, full, figure):
     folders = ("crabs-seabed/images/train", "prawn-ponds/images/train", "urchins-voc", "green-water")
     paths = [path for folder in folders for path in find_files(data / folder, IMAGE_SUFFIXES)[:: 1 if full else 60]]
     frames = (fit(read_image(path), (640, 384)) for path in paths)
-    scores_db = [cv2.PSNR(look.build_fast()(bgr), look.build()(bgr)) for bgr in frames]
+    scores_db = [cv2.PSNR(enhancement.build_fast()(bgr), enhancement.build()(bgr)) for bgr in frames]
     figure(f"{len(paths)} frames: a median of {np.median(scores_db):.1f} dB, and {min(scores_db):.1f} at worst")
     assert min(scores_db) >= 35
 
 
-@LOOKS
+@ENHANCEMENTS
 @pytest.mark.parametrize("size_px", [(640, 360), (1920, 1080)])
-def test_real_video_stays_close_to_the_reference(look, size_px, data, full, figure):
-    fast, reference = look.build_fast(), look.build()
+def test_real_video_stays_close_to_the_reference(enhancement, size_px, data, full, figure):
+    fast, reference = enhancement.build_fast(), enhancement.build()
     video = Video(data / "brackish" / "clip.avi").frames(most=None if full else 10_000 // size_px[0] - 3)
     worst_db = min(cv2.PSNR(fast(bgr), reference(bgr)) for bgr in (fit(bgr, size_px) for _, bgr in video))
     figure(f"{worst_db:.1f} dB at worst")
