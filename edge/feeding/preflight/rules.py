@@ -270,7 +270,7 @@ class PreflightRule:
     """The cause and its remedy, for the command line."""
     plain_message: Message
     """The same for a farmer, with no command or option."""
-    standing: bool = False
+    also_under_way: bool = False
     """Whether it also stops a plan that is under way."""
     overruled_by: tuple[str, ...] = ()
     """The choices, of which any one sets it aside."""
@@ -281,31 +281,31 @@ RULES = (
         Code.POND_REMOVED,
         _pond_removed,
         tr("The plan's pond has been removed or moved."),
-        standing=True,
+        also_under_way=True,
     ),
     PreflightRule(
         Code.ROUTE_BLOCKED,
         _route_blocked,
         tr("The route comes too near a bank or a no-go zone. Make the plan again."),
-        standing=True,
+        also_under_way=True,
     ),
     PreflightRule(
         Code.FEEDER_TOO_SLOW,
         _feeder_too_slow,
         tr("This feeder is too slow for the plan. Make the plan again."),
-        standing=True,
+        also_under_way=True,
     ),
     PreflightRule(
         Code.PLAN_UNSUITED,
         _plan_unsuited,
         tr("The plan was made for another boat. Make it again."),
-        standing=True,
+        also_under_way=True,
     ),
     PreflightRule(
         Code.WAIT_CRAMPED,
         _wait_cramped,
         tr("The boat would wait too near the bank at a refill. Make the plan again."),
-        standing=True,
+        also_under_way=True,
     ),
     PreflightRule(Code.BOAT_MOVING, _boat_moving, tr("The boat is moving. Stop it first.")),
     PreflightRule(Code.BOAT_IN_AUTO, _boat_in_auto, tr("The boat is in Auto. Switch it to Hold or Manual first.")),
@@ -338,7 +338,7 @@ RULES = (
 def objection(context: PreflightContext, choices: Collection[str] = (), under_way: bool = False) -> Problem | None:
     """Return the problem of the first rule that is broken, and that none of these `choices` overrules."""
     for rule in RULES:
-        applies = rule.standing if under_way else set(rule.overruled_by).isdisjoint(choices)
+        applies = rule.also_under_way if under_way else set(rule.overruled_by).isdisjoint(choices)
         if applies and (message := rule.why_not(context)):
             return Problem(rule.code, message)
     return None
