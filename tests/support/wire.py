@@ -10,17 +10,18 @@ from contextlib import suppress
 
 from typer.testing import CliRunner
 
-from crabcore.errors import CrabmapError
 from crabmap.cli import app
-from edge.ipc.instance_lock import ask_status
 from tests.support.feeder import built, mavlink, nmea
+from tests.support.rig import loop_status
 
 
 class Wire:
     """A pseudo-terminal with something behind it, which `turn` serves a hundred times a second."""
 
     def __init__(self, path):
-        self.path, self.is_whole, self._ending = path, True, threading.Event()
+        self.path = path
+        self.is_whole = True
+        self._ending = threading.Event()
         self._ends = os.openpty()
         tty.setraw(self._ends[1])
         os.set_blocking(self._ends[0], False)
@@ -74,23 +75,36 @@ class Navigator(Wire):
     """A receiver that gives a fix a second, or an autopilot, on a boat that goes north."""
 
     def __init__(self, path, rover=None):
-        self.rover, self.speed_m_s, self.has_fix, self.levels = rover, 0.0, True, [(0, 0)]
-        self.place_m, self._zero_s = 0j, time.monotonic()
+        self.rover = rover
+        self.speed_m_s = 0.0
+        self.has_fix = True
+        self.levels = [(0, 0)]
+        self.place_m = 0j
+        self._zero_s = time.monotonic()
         self._last_s = time.monotonic()
         self._fixed_s = self._measured_s = 0.0
         super().__init__(path)
 
     def turn(self, data):
         now_s = time.monotonic()
-        self.place_m, self._last_s = self.place_m + 1j * self.speed_m_s * (now_s - self._last_s), now_s
-        time_s, out, motion = now_s - self._zero_s, b"", (self.place_m, self.speed_m_s * 1j)
+        self.place_m += 1j * self.speed_m_s * (now_s - self._last_s)
+        self._last_s = now_s
+        time_s = now_s - self._zero_s
+        velocity_m_s = self.speed_m_s * 1j
+        out = b""
         if self.rover:
             out = self.rover.turn(data, now_s)
-            if (level := max(self.rover.pwm[9] - 1000, 0)) != self.levels[-1][1]:
+            level = max(self.rover.pwm[9] - 1000, 0)
+            if level != self.levels[-1][1]:
                 self.levels.append((now_s, level))
         if time_s - self._fixed_s >= (0.2 if self.rover else 1):
-            self._fixed_s, self._measured_s = time_s, time_s if self.has_fix else self._measured_s
-            out += mavlink(time_s, *motion, self._measured_s) if self.rover else nmea(time_s, *motion) * self.has_fix
+            self._fixed_s = time_s
+            if self.has_fix:
+                self._measured_s = time_s
+            if self.rover:
+                out += mavlink(time_s, self.place_m, velocity_m_s, self._measured_s)
+            elif self.has_fix:
+                out += nmea(time_s, self.place_m, velocity_m_s)
         return out
 
 
@@ -102,8 +116,8 @@ def said(*arguments, **options):
 
 
 def state_of(db):
-    with suppress(CrabmapError):  # on a busy computer, it may not answer while it loads its libraries
-        return ask_status(db).get("feeding", {}).get("state")
+    status = loop_status(db)
+    return status.feeding.state if status and status.feeding else None
 
 
 def settings_file(folder, gps=None, **feeder):
