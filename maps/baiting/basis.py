@@ -7,12 +7,14 @@ import shapely
 
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress
+from crabcore.translation import Message, tr
 from maps.baiting.legs import RouteLine
 from maps.baiting.plan import UnmappedDay
 from maps.baiting.settings import BaitingSettings
 from maps.baiting.strips import swaths_m
 from maps.density.days import survey_day
 from maps.density.density_map import DensityMap
+from maps.density.gap_messages import CAUSE_MESSAGES
 from maps.density.read import MapRequest, read_map
 from maps.ponds.placement import missed
 from maps.ponds.pond import Pond
@@ -36,10 +38,11 @@ def latest_map(
         if _is_unvisited(db, pond):
             return None, None
         raise
-    return _pooled(db, pond, latest, settings, now_s, progress), unmapped_day(latest)
+    return _pooled_map(db, pond, latest, settings, now_s, progress), unmapped_day(latest)
 
 
 def unmapped_day(density_map: DensityMap) -> UnmappedDay | None:
+    """The map's last day and its main cause of lost time, if it gave too little for a map."""
     cause = density_map.unmapped_cause
     return UnmappedDay(day=density_map.days[1], cause=cause) if cause and density_map.days else None
 
@@ -59,38 +62,64 @@ def seen_along(line: RouteLine, density_map: DensityMap | None, settings: Baitin
     return shares
 
 
-def _pooled(
+def _pooled_map(
     db: Db, pond: Pond, best: DensityMap, settings: BaitingSettings, now_s: float, progress: Progress
 ) -> DensityMap | None:
     """A short trip must not displace a whole survey, so a map of part of the pond takes in the days before it."""
-    if not (last := best.last_effort_day):
+    last = best.last_effort_day
+    if not last:
         return None
     today = _today(pond, now_s)
     good_for = timedelta(settings.max_map_age_days)
-    oldest = (today if today - last <= good_for else last) - good_for  # stale days never join a fresh one
-    firsts = {max(last - timedelta(1), oldest), oldest} - {last} | (set() if best.area_viewed_m2 else {last})
+    is_fresh = today - last <= good_for
+    oldest = (today if is_fresh else last) - good_for  # stale days never join a fresh one
+    firsts = {max(last - timedelta(1), oldest), oldest} - {last}
+    if not best.area_viewed_m2:
+        firsts.add(last)
     for first in sorted(firsts, reverse=True):
         if best.surveyed_share < _WHOLE_SHARE:
             pooled = read_map(db, MapRequest(pond.name, first, last, trend=False), progress)
-            best = pooled if pooled.surveyed_share > _WORTH_POOLING * best.surveyed_share else best
+            if pooled.surveyed_share > _WORTH_POOLING * best.surveyed_share:
+                best = pooled
     return best if best.surveyed_share else None
 
 
-def staleness(density_map: DensityMap, pond: Pond, settings: BaitingSettings, now_s: float) -> str | None:
-    """Why it is stale, if it is."""
+def staleness(density_map: DensityMap, pond: Pond, settings: BaitingSettings, now_s: float) -> Message | None:
+    """Why the map is too old to follow, or None if it is not."""
     assert density_map.days
     day = density_map.days[1]
     today = _today(pond, now_s)
-    if (age := (today - day).days) < -1:  # a Jetson can start in 1970
-        return f"the map of {pond.name} is from {day} and this computer's clock says {today}, so its age is unknown"
-    if age > settings.max_map_age_days:
-        limit = f"the limit is {settings.max_map_age_days:g}"
-        return f"the map of {pond.name} is stale: it is from {day}, {age} days ago, and {limit}"
+    age_days = (today - day).days
+    if age_days < -1:  # a Jetson can start in 1970
+        return tr(
+            "the map of {pond} is from {day} and this computer's clock says {today}, so its age is unknown",
+            pond=pond.name,
+            day=day,
+            today=today,
+        )
+    if age_days > settings.max_map_age_days:
+        return tr(
+            "the map of {pond} is stale: it is from {day}, {age} days ago, and the limit is {limit:g}",
+            pond=pond.name,
+            day=day,
+            age=age_days,
+            limit=settings.max_map_age_days,
+        )
     return None
 
 
+def with_unmapped_cause(refusal: Message, unmapped: UnmappedDay | None) -> Message:
+    """A refusal, followed by why the latest survey day gave no map, if it gave none."""
+    if not unmapped:
+        return refusal
+    message = tr("{refusal}. Too little bottom was seen on {day} for a map.", refusal=refusal, day=unmapped.day)
+    if cause := CAUSE_MESSAGES.get(unmapped.cause):
+        return tr("{text} Main cause: {cause}. {remedy}", text=message, cause=cause.phrase, remedy=cause.remedy)
+    return message
+
+
 def _is_unvisited(db: Db, pond: Pond) -> bool:
-    """The boat has only been elsewhere. A boundary in the wrong datum is no such pond: its route would be on land."""
+    """Whether the boat has only been elsewhere. A wrong datum does not count, since its route would be on land."""
     with reading(db) as connection:
         track = sample_track(connection, [reel for reel in reels(connection) if reel.counts])[:, :2]
         miss = missed(pond, track, [other for other in list_ponds(connection) if other.name != pond.name])

@@ -1,4 +1,4 @@
-"""Choosing the stretches to feed along, so that they cover all the water that the boat can reach and leave again."""
+"""Choosing the segments to feed along, so that they cover all the water that the boat can reach and leave again."""
 
 import numpy as np
 import shapely
@@ -15,9 +15,9 @@ from maps.baiting.strips import fed_water_m
 from maps.geo import MU_M2
 from maps.ponds.pond import Pond
 
-MAX_STRETCHES = 8000
+MAX_SEGMENTS = 8000
 LEAST_SHARE = 0.8
-"""Of the water within a throw of where the boat may be. With less, the ration would be heaped on part of the pond."""
+"""Of the water that the spread could reach. With less, the ration would be heaped on part of the pond."""
 _SHAVED_SHARE = 0.01
 _LOOP_RAD = np.radians(200)
 _LEAST_RADIUS_M = 0.3
@@ -27,39 +27,40 @@ _SLACK_M = 0.03
 
 
 def cover(pond: Pond, settings: BaitingSettings, waits: np.ndarray) -> tuple[Roadmap, list[RouteSegment]]:
-    """The stretches of each lane and lap are in order. The roadmap also has the poses `waits`."""
+    """A roadmap of the pond, and the segments to feed along.
+
+    The segments of each lane and lap are in order. The roadmap also has the poses `waits`.
+    """
     width_m = settings.spread_width_m
     step_m = float(np.clip(settings.spread_width_m / 2, 3, 5))
-    if pond.area_m2 > (most_m2 := MAX_STRETCHES * width_m * step_m):
-        raise CrabmapError(
-            Code.PLAN_IMPOSSIBLE,
-            tr(
-                "{name} has {area_m2:,.0f} mu, and the limit with a spread of {width_m:g} m is {most_m2:,.0f} mu;"
-                " add it as several ponds",
-                name=pond.name,
-                area_m2=pond.area_m2 / MU_M2,
-                width_m=width_m,
-                most_m2=most_m2 / MU_M2,
-            ),
+    most_m2 = MAX_SEGMENTS * width_m * step_m
+    if pond.area_m2 > most_m2:
+        message = tr(
+            "{pond} has {mu:,.0f} mu, and the limit with a spread of {width_m:g} m is {limit_mu:,.0f} mu; "
+            "add it as several ponds",
+            pond=pond.name,
+            mu=pond.area_m2 / MU_M2,
+            width_m=width_m,
+            limit_mu=most_m2 / MU_M2,
         )
+        raise CrabmapError(Code.PLAN_IMPOSSIBLE, message)
     open_m = pond.open_water_m
     margin_m = 1.015 * settings.bank_margin_m + _SLACK_M  # GEOS's buffers are right to about 1%
     free_m = open_m.buffer(-margin_m)
-    if (edge_m := free_m.buffer(-5 * _SLACK_M).simplify(3 * _SLACK_M)).is_empty:
-        raise CrabmapError(
-            Code.POND_IMPASSABLE,
-            tr(
-                "no water in {name} is more than {bank_margin_m:g} m from every bank and no-go zone; check the "
-                "pond's outline, or lower bank_margin_m",
-                name=pond.name,
-                bank_margin_m=settings.bank_margin_m,
-            ),
+    edge_m = free_m.buffer(-5 * _SLACK_M).simplify(3 * _SLACK_M)
+    if edge_m.is_empty:
+        message = tr(
+            "no water in {pond} is more than {margin_m:g} m from every bank and no-go zone; "
+            "check the pond's outline, or lower bank_margin_m",
+            pond=pond.name,
+            margin_m=settings.bank_margin_m,
         )
+        raise CrabmapError(Code.POND_IMPASSABLE, message)
     dubins = DubinsPlanner(free_m, max(settings.turn_radius_m, _LEAST_RADIUS_M) + _SLACK_M)
     lap_m, *nearer_m = _lap_shapes(open_m, margin_m, width_m, float(swing_m(settings.turn_radius_m, np.pi / 2)))
     inner_m = lap_m.buffer(-width_m / 2, join_style="mitre", mitre_limit=1.05)
     # Laps nearer to the bank lead through narrows, and feed what the others miss.
-    roadmap, main, spare = _mapped(
+    roadmap, main, spare = _build_roadmap(
         dubins,
         lap_poses(lap_m, step_m, dubins.radius_m),
         lane_poses(inner_m, width_m, step_m),
@@ -68,16 +69,16 @@ def cover(pond: Pond, settings: BaitingSettings, waits: np.ndarray) -> tuple[Roa
     )
 
     unfed_m = pond.water_m.difference(fed_water_m([each.path for each in main], width_m, pond.water_m))
-    stretches = main + fillers.along_banks(spare, unfed_m, width_m)
+    segments = main + fillers.along_banks(spare, unfed_m, width_m)
     centres_m = max(shapely.get_parts(free_m.buffer(-dubins.radius_m)), key=shapely.area, default=shapely.Polygon())
     reachable_m = centres_m.buffer(dubins.radius_m + width_m / 2).intersection(pond.water_m)
-    stretches += fillers.anywhere(roadmap, stretches, reachable_m, width_m)
-    _refuse_patchy(pond, settings, free_m, stretches)
-    return roadmap, stretches
+    segments += fillers.anywhere(roadmap, segments, reachable_m, width_m)
+    _refuse_patchy(pond, settings, free_m, segments)
+    return roadmap, segments
 
 
 def _lap_shapes(open_m: shapely.Geometry, margin_m: float, width_m: float, room_m: float) -> list[shapely.Geometry]:
-    """The main lap throws just to the bank, if that leaves `room_m` to turn. The rest lie nearer to the margin."""
+    """The main lap feeds just to the bank, if that leaves `room_m` to turn. The rest lie nearer to the margin."""
     # A bank that was traced by boat has hundreds of corners, and each would be a waypoint.
     least_m = 1.01 * margin_m + 2 * _SLACK_M
     plain_m = open_m.simplify(
@@ -92,7 +93,7 @@ def _lap_shapes(open_m: shapely.Geometry, margin_m: float, width_m: float, room_
     return [plain_m.buffer(-each_m, join_style="mitre", mitre_limit=1.5).simplify(_SLACK_M) for each_m in insets_m]
 
 
-def _mapped(
+def _build_roadmap(
     dubins: DubinsPlanner,
     laps: list[np.ndarray],
     lanes: list[np.ndarray],
@@ -104,12 +105,13 @@ def _mapped(
     main = len(laps) + len(lanes)
     poses = np.vstack(lines)
     numbers = np.split(np.arange(len(poses)), np.cumsum([len(line) for line in lines])[:-1])
-    chains = [_chain(dubins, poses, line, not len(laps) <= index < main) for index, line in enumerate(numbers)]
+    lane_indices = range(len(laps), main)
+    chains = [_chain(dubins, poses, line, closed=index not in lane_indices) for index, line in enumerate(numbers)]
     steps = np.array([(each.start // 2, each.end // 2) for chain in chains for each in chain], int).reshape(-1, 2)
     ends = np.array([line[[0, -1]] for line in numbers[len(laps) : main]], int).ravel()
     near = np.argsort(np.abs(poses[:, 0] - waits[:, :1]))[:, :_NEAR_A_WAIT]
-    ways_out = np.column_stack([(len(poses) + np.arange(len(waits))).repeat(near.shape[1]), near.ravel()])
-    roadmap = Roadmap(dubins, np.vstack([poses, waits]), np.vstack([steps, ways_out]), ends)
+    exits = np.column_stack([(len(poses) + np.arange(len(waits))).repeat(near.shape[1]), near.ravel()])
+    roadmap = Roadmap(dubins, np.vstack([poses, waits]), np.vstack([steps, exits]), ends)
     fit = [[each for each in chain if roadmap.can_drive(each)] for chain in chains]
     # A spare lap that is broken at its corners would send the boat round again for them.
     whole_first = sorted(fit[main:], key=lambda chain: not _is_unbroken(chain))
@@ -121,49 +123,49 @@ def _is_unbroken(lap: list[RouteSegment]) -> bool:
 
 
 def _chain(dubins: DubinsPlanner, poses: np.ndarray, line: np.ndarray, closed: bool) -> list[RouteSegment]:
-    """Stretches from each pose to the next that the boat can reach without a loop."""
+    """Segments from each pose to the next that the boat can reach without a loop."""
     line = np.append(line, line[0]) if closed else line
     costs_m = [dubins.costs_m(poses[line[:-skip]], poses[line[skip:]], _LOOP_RAD) for skip in (1, 2, 3)]
     at = 0
     steps = []
     while at < len(line) - 1:
         skips = [skip for skip, each in enumerate(costs_m, 1) if at < len(each) and 0 < each[at] < np.inf]
-        steps += [(line[at], line[at + skips[0]])] if skips else []
-        at += skips[0] if skips else 1
+        if skips:
+            steps.append((line[at], line[at + skips[0]]))
+            at += skips[0]
+        else:
+            at += 1
     a, b = np.array(steps, int).reshape(-1, 2).T
     paths = dubins.paths(poses[a], poses[b], _LOOP_RAD)
     return [RouteSegment(*each) for each in zip((2 * a).tolist(), (2 * b).tolist(), paths, strict=True)]
 
 
 def _refuse_patchy(
-    pond: Pond, settings: BaitingSettings, free_m: shapely.Geometry, stretches: list[RouteSegment]
+    pond: Pond, settings: BaitingSettings, free_m: shapely.Geometry, segments: list[RouteSegment]
 ) -> None:
-    limits = f"with a turning radius of {settings.turn_radius_m:g} m and a margin of {settings.bank_margin_m:g} m"
-    advice = "see turn_radius_m and bank_margin_m"
-    if not stretches:
-        raise CrabmapError(
-            Code.POND_IMPASSABLE,
-            tr(
-                "{name} has no room for the boat to turn, {limits}; {advice}",
-                name=pond.name,
-                limits=limits,
-                advice=advice,
-            ),
+    limits = {"radius_m": settings.turn_radius_m, "margin_m": settings.bank_margin_m}
+    if not segments:
+        message = tr(
+            "{pond} has no room for the boat to turn, with a turning radius of {radius_m:g} m and a margin of "
+            "{margin_m:g} m; see turn_radius_m and bank_margin_m",
+            pond=pond.name,
+            **limits,
         )
+        raise CrabmapError(Code.POND_IMPASSABLE, message)
     near_m = free_m.buffer(settings.spread_width_m / 2).intersection(pond.water_m)
-    unfed_m = near_m.difference(fed_water_m([each.path for each in stretches], settings.spread_width_m, pond.water_m))
-    if (share := 1 - unfed_m.area / near_m.area) < LEAST_SHARE:
-        lon, lat = pond.plane.in_degrees(max(shapely.get_parts(unfed_m), key=shapely.area).point_on_surface()).coords[0]
-        raise CrabmapError(
-            Code.POND_IMPASSABLE,
-            tr(
-                "one route can feed only {share:.0%} of {name}: {limits}, the boat cannot get to {lat:.5f}, "
-                "{lon:.5f} and back; {advice}, or add the parts as separate ponds",
-                share=share,
-                name=pond.name,
-                limits=limits,
-                lat=lat,
-                lon=lon,
-                advice=advice,
-            ),
+    unfed_m = near_m.difference(fed_water_m([each.path for each in segments], settings.spread_width_m, pond.water_m))
+    share = 1 - unfed_m.area / near_m.area
+    if share < LEAST_SHARE:
+        largest_m = max(shapely.get_parts(unfed_m), key=shapely.area)
+        lon, lat = pond.plane.in_degrees(largest_m.point_on_surface()).coords[0]
+        message = tr(
+            "one route can feed only {share:.0%} of {pond}: with a turning radius of {radius_m:g} m and a margin of "
+            "{margin_m:g} m, the boat cannot get to {lat:.5f}, {lon:.5f} and back; see turn_radius_m and "
+            "bank_margin_m, or add the parts as separate ponds",
+            share=share,
+            pond=pond.name,
+            lat=lat,
+            lon=lon,
+            **limits,
         )
+        raise CrabmapError(Code.POND_IMPASSABLE, message)

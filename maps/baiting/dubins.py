@@ -1,4 +1,4 @@
-"""The shortest way from one place and heading to another, for a boat that turns no tighter than a radius.
+"""The shortest path from one place and heading to another, for a boat that turns no tighter than a radius.
 
 These are Dubins's paths, with each arc given as the corners that it is inscribed in. There must also be room where
 a real boat swings out at a turn's end. Places are complex metres, east plus i times north. Headings have length 1.
@@ -21,15 +21,20 @@ def swing_m(radius_m: float, turn_rad: np.ndarray | float) -> np.ndarray:
 
 
 def rows(places: np.ndarray) -> np.ndarray:
+    """Complex places as rows of east and north."""
     return np.stack([places.real, places.imag], axis=-1)
 
 
 def places_of(shape: shapely.Geometry) -> np.ndarray:
+    """A shape's coordinates as complex places."""
     return np.asarray(shapely.get_coordinates(shape) @ [1, 1j])
 
 
 class DubinsPlanner:
-    """A pose is a place and a heading, and arrays of them have those two columns."""
+    """A planner of the shortest paths between poses that stay in the free water.
+
+    A pose is a place and a heading, and arrays of them have those two columns.
+    """
 
     def __init__(self, free_m: shapely.Geometry, radius_m: float) -> None:
         self._free_m = free_m
@@ -37,7 +42,7 @@ class DubinsPlanner:
         shapely.prepare(free_m)
 
     def costs_m(self, starts: np.ndarray, ends: np.ndarray, most_turn_rad: float = np.inf) -> np.ndarray:
-        """Infinite where no path stays in the free water."""
+        """The cost from each start to its end, which is infinite where no path stays in the free water."""
         parts = [slice(first, first + _AT_ONCE) for first in range(0, len(starts), _AT_ONCE)]
         return np.concatenate([[], *(self._best(starts[part], ends[part], most_turn_rad)[0] for part in parts)])
 
@@ -51,13 +56,17 @@ class DubinsPlanner:
         ]
 
     def _best(self, starts: np.ndarray, ends: np.ndarray, most_turn_rad: float) -> tuple[np.ndarray, ...]:
-        straights_m, turns_rad, last_m = _shapes(starts, ends, self.radius_m)
+        straights_m, turns_rad, last_m = _candidates(starts, ends, self.radius_m)
         turned_rad = np.abs(turns_rad).sum(axis=2)
         costs_m = straights_m.sum(axis=2) + last_m + self.radius_m * turned_rad
         costs_m += _CORNER_COST_M * np.ceil(np.abs(turns_rad) / SHARPEST_RAD).sum(axis=2)
         costs_m[~np.isfinite(costs_m) | (turned_rad > most_turn_rad)] = np.inf
-        every = pending = np.arange(len(starts))
-        while (pending := pending[np.isfinite(costs_m[pending].min(axis=1))]).size:
+        every = np.arange(len(starts))
+        pending = every
+        while True:
+            pending = pending[np.isfinite(costs_m[pending].min(axis=1))]
+            if not pending.size:
+                break
             tried = costs_m[pending].argmin(axis=1)
             corners, inside, _ = self._outline(starts[pending], straights_m[pending, tried], turns_rad[pending, tried])
             # The curve lies between the corners and the chords, so the test goes out by one and back by the other.
@@ -89,7 +98,7 @@ class DubinsPlanner:
         return corners, driven.reshape(len(starts), 21 * len(slots)), turns != 0
 
 
-def _shapes(starts: np.ndarray, ends: np.ndarray, radius_m: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _candidates(starts: np.ndarray, ends: np.ndarray, radius_m: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each pair, seven candidates: three straights, the left turn after each, and a last straight. NaN if none."""
     start, out = starts.T
     end, into = ends.T

@@ -15,7 +15,7 @@ _FINEST_M = 0.1
 
 
 def fence_rings(plan: Plan) -> list[np.ndarray]:
-    """The corners of each, as latitude and longitude. The first is the bank, less any zone that touches it."""
+    """The corners of each fence, as latitude and longitude. The first is the bank, less any zone that touches it."""
     route_m = shapely.LineString(plan.points_m)
     exact_m = min(shapely.get_parts(plan.pond.open_water_m), key=route_m.distance)
     tolerance_m = _FINEST_M

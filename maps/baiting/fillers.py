@@ -1,4 +1,4 @@
-"""Stretches for the water that the main lap and the lanes miss: narrows, sharp corners and the ends of lanes."""
+"""Segments for the water that the main lap and the lanes miss: narrows, sharp corners and the ends of lanes."""
 
 import numpy as np
 import shapely
@@ -8,7 +8,7 @@ from maps.baiting.roadmap import Roadmap, RouteSegment
 from maps.baiting.strips import fed_water_m, lines_of, swaths_m
 
 _WORTH_A_PASS = (0.4, 0.2)
-"""Shares of a stretch's strip that are still unfed."""
+"""Shares of a segment's strip that are still unfed."""
 _ENOUGH_SHARE = 0.965
 _LEAST_GAIN_SHARE = 0.0005
 _POINTS = 1500
@@ -17,7 +17,7 @@ _DETOUR_M = 20.0
 
 
 def along_banks(spare: list[RouteSegment], unfed_m: shapely.Geometry, width_m: float) -> list[RouteSegment]:
-    """Those of the spare laps' stretches that feed much that is new, in their order."""
+    """Those of the spare laps' segments that feed much that is new, in their order."""
     swaths = swaths_m([each.path for each in spare], width_m)
     taken = []
     for fresh_share in _WORTH_A_PASS:
@@ -33,7 +33,8 @@ def anywhere(
 ) -> list[RouteSegment]:
     """Any short steps of the roadmap, the most useful first, until nearly all of the reachable water is fed."""
     fed_m = fed_water_m([each.path for each in chosen], width_m, reachable_m)
-    if (short_m2 := _ENOUGH_SHARE * reachable_m.area - fed_m.area) <= 0:
+    short_m2 = _ENOUGH_SHARE * reachable_m.area - fed_m.area
+    if short_m2 <= 0:
         return []
     unfed_m = reachable_m.difference(fed_m)
     side_m = max(np.sqrt(unfed_m.area / _POINTS), np.sqrt(reachable_m.envelope.area) / 1000)
@@ -46,8 +47,12 @@ def anywhere(
     costs_m = np.array([each.length_m + _DETOUR_M for each in tried])
     waiting = np.ones(len(points))
     taken = []
-    while short_m2 > 0 and (gains_m2 := feeds_m2 @ waiting).max() > _LEAST_GAIN_SHARE * reachable_m.area:
-        taken.append(tried[best := int((gains_m2 / costs_m).argmax())])
+    while short_m2 > 0:
+        gains_m2 = feeds_m2 @ waiting
+        if gains_m2.max() <= _LEAST_GAIN_SHARE * reachable_m.area:
+            break
+        best = int((gains_m2 / costs_m).argmax())
+        taken.append(tried[best])
         waiting[feeds_m2[best].indices] = 0
         short_m2 -= gains_m2[best]
     return taken

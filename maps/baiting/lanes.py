@@ -13,7 +13,7 @@ _SLIVER_SHARE = 0.02
 
 
 def lap_poses(water_m: shapely.Geometry, step_m: float, radius_m: float) -> list[np.ndarray]:
-    """Round each ring of this shape, about `step_m` apart, and far enough from each corner to take it."""
+    """Poses round each ring of this shape, about `step_m` apart, and far enough from each corner to take it."""
     laps = []
     for ring in shapely.get_rings(shapely.get_parts(water_m)):
         corners = places_of(shapely.remove_repeated_points(ring))
@@ -22,7 +22,8 @@ def lap_poses(water_m: shapely.Geometry, step_m: float, radius_m: float) -> list
         clear_m = np.maximum(1.01 * radius_m * np.tan(turns_rad / 2), step_m / 2)
         poses = []
         for corner, side, first_m, last_m in zip(corners[:-1], sides, clear_m, np.roll(clear_m, -1), strict=True):
-            if (room_m := abs(side) - first_m - last_m) > step_m / 2:
+            room_m = abs(side) - first_m - last_m
+            if room_m > step_m / 2:
                 along_m = np.linspace(first_m, first_m + room_m, round(room_m / step_m) + 1)
             else:
                 along_m = np.array([abs(side) * first_m / (first_m + last_m)])
@@ -45,7 +46,7 @@ def lane_poses(inner_m: shapely.Geometry, width_m: float, step_m: float) -> list
 
 
 def _headings(part: shapely.Polygon) -> np.ndarray:
-    """Those of its longest sides, and of the smallest rectangle round it."""
+    """The headings of its longest sides, and of the smallest rectangle round it."""
     sides = np.diff(places_of(part.exterior))
     boxed = np.diff(places_of(shapely.oriented_envelope(part)))[:2]
     sides = np.concatenate([sides[np.argsort(-np.abs(sides))[:_DIRECTIONS]], boxed])
@@ -56,7 +57,8 @@ def _headings(part: shapely.Polygon) -> np.ndarray:
 def _lanes_along(part: shapely.Polygon, heading: complex, width_m: float) -> list[tuple[complex, complex]]:
     turned = shapely.transform(part, lambda points: rows(points @ [1, 1j] / heading)).buffer(0)
     west_m, south_m, east_m, north_m = turned.bounds
-    edges_m = np.linspace(south_m, north_m, max(math.ceil((north_m - south_m) / width_m - _SLIVER_SHARE), 1) + 1)
+    count = max(math.ceil((north_m - south_m) / width_m - _SLIVER_SHARE), 1)
+    edges_m = np.linspace(south_m, north_m, count + 1)
     strips = shapely.intersection(shapely.box(west_m, edges_m[:-1], east_m, edges_m[1:]), turned)
     lanes = []
     for strip, middle_m in zip(strips, (edges_m[:-1] + edges_m[1:]) / 2, strict=True):
@@ -68,8 +70,9 @@ def _lanes_along(part: shapely.Polygon, heading: complex, width_m: float) -> lis
             else:
                 spans_m.append([low_m, high_m])
         for low_m, high_m in spans_m:
-            # At a slanting bank the last throw reaches the strip's tip, and stopping short leaves room to turn.
-            if (middle := strip.intersection(shapely.LineString([(low_m, middle_m), (high_m, middle_m)]))).length:
+            # At a slanting bank the spread reaches the strip's tip, and stopping short leaves room to turn.
+            middle = strip.intersection(shapely.LineString([(low_m, middle_m), (high_m, middle_m)]))
+            if middle.length:
                 low_m = min(middle.bounds[0], low_m + width_m / 2)
                 high_m = max(middle.bounds[2], high_m - width_m / 2)
             lanes.append(((low_m + 1j * middle_m) * heading, (high_m + 1j * middle_m) * heading))

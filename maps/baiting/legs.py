@@ -20,7 +20,7 @@ _SHORTEST_M = 0.3
 
 @dataclass(frozen=True)
 class RouteLine:
-    """Leg `i` runs from place `i` to the next."""
+    """A route as one unbroken line of complex places. Leg `i` runs from place `i` to the next."""
 
     places: np.ndarray
     bait_kg: np.ndarray
@@ -34,36 +34,45 @@ class RouteLine:
         return tuple(Leg.model_validate(dict(zip(Leg.model_fields, row, strict=True))) for row in rows)
 
 
-def joined(loads: list[list[SegmentRun]], roadmap: Roadmap, docks: np.ndarray) -> RouteLine:
-    """`docks` are one place on several headings. The boat leaves a refill on the heading on which it came."""
+def join_loads(loads: list[list[SegmentRun]], roadmap: Roadmap, docks: np.ndarray) -> RouteLine:
+    """Join the loads into one line, with transits between their runs and to the dock.
+
+    `docks` are one place on several headings. The boat leaves a refill on the heading on which it came.
+    """
     from_dock_m = roadmap.costs_m(docks)
     to_dock_m = roadmap.costs_m(docks ^ 1)
     legs: list[tuple[complex, float, float]] = []
     refills = []
 
     def transit(start: int, end: int) -> None:
-        legs.extend((place, 0, 0) for place in (roadmap.path(start, end)[1:] if start != end else ()))
+        if start != end:
+            legs.extend((place, 0, 0) for place in roadmap.path(start, end)[1:])
 
-    def docking(before: list[SegmentRun], after: list[SegmentRun]) -> int:
-        nodes = [(to_dock_m, run.stretch.end ^ 1) for run in before[-1:]] + [
-            (from_dock_m, run.stretch.start) for run in after[:1]
-        ]
-        return int(docks[np.argmin(sum(costs_m[:, node] for costs_m, node in nodes))])
+    def best_dock(before: list[SegmentRun], after: list[SegmentRun]) -> int:
+        costs_m = np.zeros(len(docks))
+        if before:
+            costs_m += to_dock_m[:, before[-1].segment.end ^ 1]
+        if after:
+            costs_m += from_dock_m[:, after[0].segment.start]
+        return int(docks[costs_m.argmin()])
 
-    at = docking([], loads[0])
+    at = best_dock([], loads[0])
     for load, following in pairwise([*loads, []]):
         for run in load:
-            transit(at, run.stretch.start)
-            shares = np.abs(np.diff(run.stretch.path)) / run.stretch.length_m
-            legs.extend(zip(run.stretch.path[1:], shares * run.bait_kg, shares * run.water_m2, strict=True))
-            at = run.stretch.end
-        transit(at, at := docking(load, following))
+            transit(at, run.segment.start)
+            shares = np.abs(np.diff(run.segment.path)) / run.segment.length_m
+            legs.extend(zip(run.segment.path[1:], shares * run.bait_kg, shares * run.water_m2, strict=True))
+            at = run.segment.end
+        dock = best_dock(load, following)
+        transit(at, dock)
+        at = dock
         refills.append(len(legs))
     ends, bait_kg, water_m2 = map(np.array, zip(*legs, strict=True))
-    return _tidied(RouteLine(np.append(roadmap.poses[docks[0], 0], ends), bait_kg, water_m2, tuple(refills[:-1])))
+    places = np.append(roadmap.poses[docks[0], 0], ends)
+    return _merge_short_legs(RouteLine(places, bait_kg, water_m2, tuple(refills[:-1])))
 
 
-def _tidied(line: RouteLine) -> RouteLine:
+def _merge_short_legs(line: RouteLine) -> RouteLine:
     """A leg of a few centimetres, between a corner and a lane's end, joins the leg that it is in line with."""
     steps = np.diff(line.places)
     short = np.abs(steps) < _SHORTEST_M
@@ -77,7 +86,10 @@ def _tidied(line: RouteLine) -> RouteLine:
 
 
 def speeds_m_s(line: RouteLine, settings: BaitingSettings, hold_m: float) -> np.ndarray:
-    """Slow enough for the feeder, from some way before each heavy leg. No speed is worth holding for under `hold_m`."""
+    """Each leg's speed, which is slow enough for the feeder from some way before each heavy leg.
+
+    No speed is worth holding for less than `hold_m`.
+    """
     lengths_m = np.abs(np.diff(line.places))
     ends_m = np.cumsum(lengths_m)
     with np.errstate(divide="ignore"):
@@ -95,7 +107,8 @@ def speeds_m_s(line: RouteLine, settings: BaitingSettings, hold_m: float) -> np.
         spells_m = np.add.reduceat(lengths_m, firsts)
         beside = np.array([np.append(0, spells[:-1]), np.append(spells[1:], 0)])
         slower = np.where(beside < spells, beside, 0).max(axis=0)
-        if not (needless := np.flatnonzero((slower > 0) & (spells_m < hold_m))).size:
+        needless = np.flatnonzero((slower > 0) & (spells_m < hold_m))
+        if not needless.size:
             return speeds
         spell = needless[spells_m[needless].argmin()]
         speeds[firsts[spell] : np.append(firsts, len(speeds))[spell + 1]] = slower[spell]

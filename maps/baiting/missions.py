@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -58,7 +58,7 @@ class Mission:
         wait_s = plan.settings.refill_wait_s
         steps = [start._replace(frame=FRAME_GLOBAL), start]
         for first, last in pairwise([0, *plan.refills, len(plan.legs)]):
-            steps += _driven(plan, first, last)
+            steps += _steps_along(plan, first, last)
             if last in plan.refills:
                 command = NAV_LOITER_TIME if wait_s else NAV_LOITER_UNLIM
                 steps[-1] = steps[-1]._replace(command=command, params=(wait_s or 0, 0, 0, 0))
@@ -67,18 +67,20 @@ class Mission:
         self.speeds_m_s = [step.speed_m_s for step in steps]
         """For each item, the speed on the way to it."""
         places = np.column_stack(plan.pond.plane.lat_lon(*plan.points_at_m(self.along_m).T)).round(7).tolist()
-        self.items = [
-            MissionItem(step.command, step.frame, step.params, *(() if step.frame == FRAME_MISSION else place))
-            for step, place in zip(steps, places, strict=True)
-        ]
+        self.items: list[MissionItem] = []
+        for step, (lat, lon) in zip(steps, places, strict=True):
+            if step.frame == FRAME_MISSION:
+                self.items.append(MissionItem(step.command, step.frame, step.params))
+            else:
+                self.items.append(MissionItem(step.command, step.frame, step.params, lat, lon))
 
     def span_m(self, seq: int) -> tuple[float, float]:
         """The part of the route on which a boat is that heads for this item."""
         return self.along_m[max(seq - 1, 0)] - _SPAN_SLACK_M, self.along_m[seq] + _SPAN_SLACK_M
 
 
-def _driven(plan: Plan, first: int, last: int) -> Iterator[_Step]:
-    """These legs, which begin at the start or after a wait."""
+def _steps_along(plan: Plan, first: int, last: int) -> Iterator[_Step]:
+    """The steps for these legs, which begin at the start or after a wait."""
     marks_m = plan.along_m[first : last + 1]
     speeds_m_s = np.array([leg.speed_m_s for leg in plan.legs[first:last]])
     corners_m, turns_m = _turns_m(plan, first, last)
@@ -122,17 +124,17 @@ def _turns_m(plan: Plan, first: int, last: int) -> tuple[np.ndarray, np.ndarray]
 
 
 def mission_items(plan: Plan) -> list[MissionItem]:
+    """The plan's mission, unless it is too long for the autopilot."""
     items = Mission(plan).items
-    if len(items) > (limit := plan.settings.max_mission_items):
-        raise CrabmapError(
-            Code.MISSION_TOO_LONG,
-            tr(
-                "the mission needs {count} items, and the autopilot holds {limit}; plan the pond in parts, feed a"
-                " smaller ration at a time, or raise max_mission_items if your autopilot holds more",
-                count=len(items),
-                limit=limit,
-            ),
+    limit = plan.settings.max_mission_items
+    if len(items) > limit:
+        message = tr(
+            "the mission needs {count} items, and the autopilot holds {limit}; plan the pond in parts, feed a"
+            " smaller ration at a time, or raise max_mission_items if your autopilot holds more",
+            count=len(items),
+            limit=limit,
         )
+        raise CrabmapError(Code.MISSION_TOO_LONG, message)
     return items
 
 
@@ -141,20 +143,9 @@ def waypoints_text(plan: Plan) -> str:
 
 
 def qgroundcontrol_text(plan: Plan) -> str:
-    """QGroundControl's `.plan`."""
+    """The mission and the fence as QGroundControl's `.plan`."""
     home, *items = mission_items(plan)
-    listed = [
-        {
-            "type": "SimpleItem",
-            "doJumpId": number,
-            "command": item.command,
-            "frame": item.frame,
-            "params": [*item.params, item.lat, item.lon, 0],
-            "autoContinue": True,
-        }
-        | ({} if item.frame == FRAME_MISSION else {"Altitude": 0, "AltitudeMode": 1, "AMSLAltAboveTerrain": None})
-        for number, item in enumerate(items, 1)
-    ]
+    listed = [_qgroundcontrol_item(item, number) for number, item in enumerate(items, 1)]
     mission = {
         "version": 2,
         "firmwareType": _ARDUPILOT,
@@ -178,3 +169,17 @@ def qgroundcontrol_text(plan: Plan) -> str:
         "crabmap": plan.counting_summary(),  # QGroundControl passes over a key that it does not know
     }
     return json.dumps(whole, indent=2) + "\n"
+
+
+def _qgroundcontrol_item(item: MissionItem, number: int) -> dict[str, Any]:
+    fields: dict[str, Any] = {
+        "type": "SimpleItem",
+        "doJumpId": number,
+        "command": item.command,
+        "frame": item.frame,
+        "params": [*item.params, item.lat, item.lon, 0],
+        "autoContinue": True,
+    }
+    if item.frame != FRAME_MISSION:
+        fields |= {"Altitude": 0, "AltitudeMode": 1, "AMSLAltAboveTerrain": None}
+    return fields

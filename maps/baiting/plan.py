@@ -16,6 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidat
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.translation import tr
+from crabcore.versions import refuse_newer_version
 from maps.baiting.route_matcher import Dose, RouteMatcher
 from maps.baiting.settings import BaitingSettings
 from maps.baiting.strips import fed_water_m
@@ -25,6 +26,7 @@ from maps.store.models import CountingModel
 FORMAT = "crabmap-plan"
 FORMAT_VERSION = 2
 MAX_BYTES = 20_000_000
+_UNNAMED = tr("this")
 _STRICT = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 _SINCE_FORMAT_2: dict[str, Any] = {
     "models": True,
@@ -37,9 +39,9 @@ _SINCE_FORMAT_2: dict[str, Any] = {
 def _shape(value: Any) -> shapely.Geometry:
     shape = value if isinstance(value, shapely.Geometry) else shapely.from_geojson(json.dumps(value), "ignore")
     if shape is None or not (shape.is_empty or shape.geom_type.endswith("Polygon")):
-        raise ValueError("not a GeoJSON polygon")
+        raise ValueError(tr("not a GeoJSON polygon"))
     if not (np.abs(shapely.get_coordinates(shape)) <= [180, 90]).all():
-        raise ValueError("not in degrees")
+        raise ValueError(tr("not in degrees"))
     return shape
 
 
@@ -76,6 +78,8 @@ class UnmappedDay(BaseModel):
 
 
 class Plan(BaseModel):
+    """A baiting plan: a route through one pond, with the feed and the speed along each leg."""
+
     model_config = _STRICT
 
     id: str = Field(default_factory=lambda: str(uuid4()))
@@ -103,16 +107,22 @@ class Plan(BaseModel):
     """The latest survey day, if it gave no map to follow."""
 
     @model_validator(mode="after")
-    def _holds_together(self) -> "Plan":
+    def _check_consistent(self) -> "Plan":
         UUID(self.id)
         if any((a.end_lat, a.end_lon) != (b.start_lat, b.start_lon) for a, b in pairwise(self.legs)):
-            raise ValueError("its legs do not join")
+            raise ValueError(tr("its legs do not join"))
         if any(a >= b for a, b in pairwise((0, *self.refills, len(self.legs)))):
-            raise ValueError("its refills are not between its legs, in order")
-        if not math.isclose(total_kg := sum(leg.bait_kg for leg in self.legs), self.ration_kg, rel_tol=0.005):
-            raise ValueError(f"its legs hold {total_kg:g} kg, and its ration is {self.ration_kg:g} kg")
+            raise ValueError(tr("its refills are not between its legs, in order"))
+        total_kg = sum(leg.bait_kg for leg in self.legs)
+        if not math.isclose(total_kg, self.ration_kg, rel_tol=0.005):
+            message = tr(
+                "its legs hold {total_kg:g} kg, and its ration is {ration_kg:g} kg",
+                total_kg=total_kg,
+                ration_kg=self.ration_kg,
+            )
+            raise ValueError(message)
         if self.water.is_empty or not (self.lengths_m > 0).all():
-            raise ValueError("it has no water, or a leg of no length")
+            raise ValueError(tr("it has no water, or a leg of no length"))
         return self
 
     @cached_property
@@ -121,7 +131,7 @@ class Plan(BaseModel):
 
     @property
     def places(self) -> list[tuple[float, float]]:
-        """Latitude and longitude. Leg `i` runs from place `i` to the next."""
+        """The latitude and longitude of each corner. Leg `i` runs from place `i` to the next."""
         return [(self.legs[0].start_lat, self.legs[0].start_lon), *((leg.end_lat, leg.end_lon) for leg in self.legs)]
 
     @property
@@ -152,18 +162,18 @@ class Plan(BaseModel):
         return [float(load.sum()) for load in np.split(self.bait_kg, self.refills)]
 
     def points_at_m(self, along_m: np.ndarray) -> np.ndarray:
-        """So far along the route, on the pond's plane."""
+        """The points that lie so far along the route, on the pond's plane."""
         return np.column_stack([np.interp(along_m, self.along_m, each) for each in self.points_m.T])
 
     @cached_property
     def fed_m(self) -> shapely.Geometry:
-        """The water within a throw of a leg that feeds, on the pond's plane."""
+        """The water within half the spread of a leg that feeds, on the pond's plane."""
         places = self.points_m @ [1, 1j]
         paths = [places[leg : leg + 2] for leg in np.flatnonzero(self.bait_kg)]
         return fed_water_m(paths, self.settings.spread_width_m, self.pond.water_m)
 
     @cached_property
-    def _course(self) -> RouteMatcher:
+    def _matcher(self) -> RouteMatcher:
         return RouteMatcher(self.points_m, self.bait_kg, self.settings.spread_width_m)
 
     def dose_at(
@@ -179,10 +189,10 @@ class Plan(BaseModel):
         `last` is the answer for the fix before, which tells a lane from a transit that runs along it.
         `likely_m` is a span of the route that is searched before any other.
         """
-        return self._course.dose_at(np.array(self.pond.plane.east_north_m(lat, lon)), course_deg, last, likely_m)
+        return self._matcher.dose_at(np.array(self.pond.plane.east_north_m(lat, lon)), course_deg, last, likely_m)
 
     def to_json(self) -> str:
-        """In format 1 if that holds all of it, so that an older boat can still take it."""
+        """The plan as JSON. It is in format 1 if that holds all of it, so that an older boat can still take it."""
         shares = [self.seen_share, *(leg.seen_share for leg in self.legs)]
         fits_format_1 = not self.models and not self.unmapped and all(share is None for share in shares)
         head = {"format": FORMAT, "version": 1 if fits_format_1 else FORMAT_VERSION}
@@ -194,36 +204,32 @@ class Plan(BaseModel):
         return self.model_dump(mode="json", include={"models", "seen_share", "unmapped"})
 
     @classmethod
-    def from_json(cls, text: str | bytes, name: str = "this") -> "Plan":
-        """`name` is for messages."""
+    def from_json(cls, text: str | bytes, name: str = _UNNAMED) -> "Plan":
+        """Read a stored plan. `name` is what a refusal calls it."""
         try:
             table = json.loads(text)
         except (ValueError, RecursionError):
             table = None
         if not isinstance(table, dict) or table.pop("format", None) != FORMAT:
-            raise CrabmapError(
-                Code.PLAN_INVALID,
-                tr("{name} is not a whole crabmap plan; `crabmap plan --out plan.json` writes one", name=name),
-            )
-        if (version := table.pop("version", None)) not in range(1, FORMAT_VERSION + 1):
-            newer = isinstance(version, int) and version > FORMAT_VERSION
-            why = f"of format {version}, from a newer crabmap; upgrade crabmap" if newer else "with no format version"
-            raise CrabmapError(Code.PLAN_INVALID, tr("{name} is a plan {why}", name=name, why=why))
+            message = tr("{name} is not a whole crabmap plan; `crabmap plan --out plan.json` writes one", name=name)
+            raise CrabmapError(Code.PLAN_INVALID, message)
+        version = table.pop("version", None)
+        if isinstance(version, int):
+            refuse_newer_version(version, FORMAT_VERSION, tr("{name} is a plan", name=name))
+        if version not in range(1, FORMAT_VERSION + 1):
+            raise CrabmapError(Code.PLAN_INVALID, tr("{name} is a plan with no format version", name=name))
         try:
             return cls.model_validate({"id": None} | table)
         except ValidationError as error:
             problem = error.errors()[0]
             where = "".join(f"{part}: " for part in problem["loc"])
-            why = problem["msg"].removeprefix("Value error, ")
-            raise CrabmapError(
-                Code.PLAN_INVALID, tr("{name} is a damaged plan: {where}{why}", name=name, where=where, why=why)
-            ) from error
+            why = problem["ctx"]["error"].args[0] if problem["type"] == "value_error" else problem["msg"]
+            message = tr("{name} is a damaged plan: {where}{why}", name=name, where=where, why=why)
+            raise CrabmapError(Code.PLAN_INVALID, message) from error
 
 
 def read_plan(path: Path) -> Plan:
     if path.stat().st_size > MAX_BYTES:
-        raise CrabmapError(
-            Code.BOUNDARY_TOO_LARGE,
-            tr("{path} is larger than the limit of {max_bytes} MB for a plan", path=path, max_bytes=MAX_BYTES // 10**6),
-        )
+        message = tr("{path} is larger than the limit of {limit} MB for a plan", path=path, limit=MAX_BYTES // 10**6)
+        raise CrabmapError(Code.PLAN_INVALID, message)
     return Plan.from_json(path.read_bytes(), str(path))

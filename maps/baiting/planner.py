@@ -10,18 +10,17 @@ from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
 from crabcore.translation import tr
-from maps.baiting.basis import latest_map, seen_along, staleness, unmapped_day
+from maps.baiting.basis import latest_map, seen_along, staleness, unmapped_day, with_unmapped_cause
 from maps.baiting.coverage import cover
-from maps.baiting.legs import FEEDER_SHARE, joined, speeds_m_s
+from maps.baiting.legs import FEEDER_SHARE, join_loads, speeds_m_s
 from maps.baiting.missions import Mission
 from maps.baiting.plan import Plan, UnmappedDay
 from maps.baiting.prescription import share_out
-from maps.baiting.roadmap import RouteSegment
+from maps.baiting.roadmap import Roadmap, RouteSegment
 from maps.baiting.settings import DEFAULTS, BaitingSettings
-from maps.baiting.tour import SegmentRun, in_loads, in_order, passes_of
+from maps.baiting.tour import SegmentRun, order_passes, passes_of, split_into_loads
 from maps.density.density_map import DensityMap
 from maps.density.read import MapRequest, read_map
-from maps.export.plan.messages import about_unmapped, plan_translator
 from maps.ponds.pond import Pond
 from maps.store.database import reading
 from maps.store.location import Db
@@ -32,11 +31,11 @@ MAX_PASSES = 500
 MAX_LOADS = 100
 _DOCK_REACH_M = 30.0
 _HOLDS_M = (12, 25, 50, 100, 200, 400, np.inf)
-_TASK = "Planning"
+_TASK = tr("Planning")
 
 
 class StaleMapError(CrabmapError):
-    """The crabs may have moved since the survey."""
+    """The refusal of a map that is so old that the crabs may have moved since the survey."""
 
 
 def plan_pond(
@@ -53,27 +52,26 @@ def plan_pond(
     now_s: float | None = None,
     progress: Progress = silent,
 ) -> Plan:
-    """By the latest survey day that gave a map, or the days asked for. With no map the feed is spread evenly."""
+    """Plan the feeding of a pond in the store.
+
+    The plan follows the latest survey day that gave a map, or the days asked for. With no map, the feed is spread
+    evenly.
+    """
     _check_ration(ration_kg, settings)
     if even and (first_day or last_day):
-        raise CrabmapError(Code.PLAN_IMPOSSIBLE, tr("even feeding follows no map, so it takes no survey day"))
+        raise CrabmapError(Code.OPTION_INVALID, tr("even feeding follows no map, so it takes no survey day"))
     with reading(db) as connection:
-        ponds = list_ponds(connection)
-        if pond_name is None and len(ponds) != 1:
-            known = f"name one of {', '.join(pond.name for pond in ponds)} with --pond"
-            raise CrabmapError(
-                Code.PLAN_IMPOSSIBLE,
-                tr("a plan needs a pond; {ponds}", ponds=known if ponds else "`crabmap pond add` makes one"),
-            )
-        pond = ponds[0] if pond_name is None else pond_named(connection, pond_name)
+        pond = _only_pond(list_ponds(connection)) if pond_name is None else pond_named(connection, pond_name)
     now_s = time.time() if now_s is None else now_s
     density_map = None
     unmapped = None
     if first_day or last_day:
         density_map = read_map(db, MapRequest(pond.name, first_day, last_day, trend=False), progress)
         if not density_map.surveyed_share:
-            refusal = f"there is no map of {pond.name} for those days; `crabmap surveys` lists the survey days"
-            raise CrabmapError(Code.PLAN_IMPOSSIBLE, _with_cause(refusal, unmapped_day(density_map)))
+            refusal = tr(
+                "there is no map of {pond} for those days; `crabmap surveys` lists the survey days", pond=pond.name
+            )
+            raise CrabmapError(Code.PLAN_IMPOSSIBLE, with_unmapped_cause(refusal, unmapped_day(density_map)))
     elif not even:
         density_map, unmapped = latest_map(db, pond, settings, now_s, progress)
     return make_plan(
@@ -101,67 +99,47 @@ def make_plan(
     now_s: float | None = None,
     progress: Progress = silent,
 ) -> Plan:
-    """`dock` is a latitude and longitude. By default it is on the bank, by the survey's start or in the south-west."""
+    """Plan a route that spreads the ration by the map, or evenly if there is none.
+
+    `dock` is a latitude and longitude. By default it is on the bank, by the survey's start or in the south-west.
+    """
     _check_ration(ration_kg, settings)
     now_s = time.time() if now_s is None else now_s
-    density_map = density_map if density_map and density_map.surveyed_share else None
+    if density_map and not density_map.surveyed_share:
+        density_map = None
     stale = density_map and staleness(density_map, pond, settings, now_s)
     if stale and not accept_stale:
-        refusal = f"{stale}; add --even to feed evenly and survey again, or --accept-stale to use it"
-        raise StaleMapError(Code.MAP_STALE, _with_cause(refusal, unmapped))
+        refusal = tr("{stale}; add --even to feed evenly and survey again, or --accept-stale to use it", stale=stale)
+        raise StaleMapError(Code.MAP_STALE, with_unmapped_cause(refusal, unmapped))
     dock_m = _dock_m(pond, density_map, dock)
 
     progress(_TASK, 0)
     waits = _waiting_poses(pond, dock_m, settings)
-    roadmap, stretches = cover(pond, settings, waits)
+    roadmap, segments = cover(pond, settings, waits)
     progress(_TASK, 0.5)
-    shares, water_m2 = share_out([each.path for each in stretches], pond.water_m, density_map, settings)
-    docks = roadmap.nodes_at(waits[0, 0]) if len(waits) else np.empty(0, int)
-    if has_room := bool(len(docks)):
-        from_dock_m = roadmap.costs_m(docks).min(axis=0)
-        lap_node = min(stretches, key=lambda each: from_dock_m[[each.start, each.start ^ 1]].min()).start
-    else:
-        lap_node = min(stretches, key=lambda each: abs(each.path[0] - dock_m)).start
-        docks = np.array([lap_node, lap_node ^ 1])
-    if dock and (away_m := abs(roadmap.poses[docks[0], 0] - dock_m)) > 2 * _DOCK_REACH_M:
-        raise CrabmapError(
-            Code.PLAN_IMPOSSIBLE,
-            tr(
-                "the boat can come no nearer to the dock than {away_m:.0f} m; choose another with --dock", away_m=away_m
-            ),
-        )
-    passes = [
-        each for lap in _laps(stretches, ration_kg * shares, water_m2, settings) for each in passes_of(lap, lap_node)
-    ]
-    if len(passes) > MAX_PASSES:
-        raise CrabmapError(
-            Code.RATION_TOO_LARGE,
-            tr(
-                "{ration_kg:g} kg in {name} would take {count} passes, and the limit is {max_passes}; feed a "
-                "smaller ration at a time, or add the pond as several",
-                ration_kg=ration_kg,
-                name=pond.name,
-                count=len(passes),
-                max_passes=MAX_PASSES,
-            ),
-        )
+    shares, water_m2 = share_out([each.path for each in segments], pond.water_m, density_map, settings)
+    docks, lap_node, has_room = _dock_nodes(roadmap, segments, waits, dock_m)
+    if dock:
+        _check_dock_reached(abs(roadmap.poses[docks[0], 0] - dock_m))
+    laps = _laps(segments, ration_kg * shares, water_m2, settings)
+    passes = [each for lap in laps for each in passes_of(lap, lap_node)]
+    _check_pass_count(len(passes), pond, ration_kg)
     progress(_TASK, 0.6)
-    loads = in_loads(in_order(passes, roadmap, docks), roadmap, docks, settings.hopper_kg)
-    if not has_room and len(loads) > 1:
-        raise CrabmapError(
-            Code.POND_IMPASSABLE,
-            tr(
-                "the boat has no room to wait for a refill, {wait_room_m:.3g} m from every bank and near the "
-                "dock; choose another with --dock, or feed at most {hopper_kg:g} kg at a time",
-                wait_room_m=settings.wait_room_m,
-                hopper_kg=settings.hopper_kg,
-            ),
+    runs = order_passes(passes, roadmap, docks)
+    loads = split_into_loads(runs, roadmap, docks, settings.hopper_kg)
+    if len(loads) > 1 and not has_room:
+        message = tr(
+            "the boat has no room to wait for a refill, {room_m:.3g} m from every bank and near the dock; "
+            "choose another with --dock, or feed at most {hopper_kg:g} kg at a time",
+            room_m=settings.wait_room_m,
+            hopper_kg=settings.hopper_kg,
         )
-    line = joined(loads, roadmap, docks)
+        raise CrabmapError(Code.REFILL_IMPOSSIBLE, message)
+    line = join_loads(loads, roadmap, docks)
     seen_shares = seen_along(line, density_map, settings)
     progress(_TASK, 0.9)
 
-    def paced(hold_m: float) -> Plan:
+    def plan_holding(hold_m: float) -> Plan:
         return Plan(
             created_s=now_s,
             pond_name=pond.name,
@@ -180,58 +158,90 @@ def make_plan(
         )
 
     # Each change of speed takes two items of the mission. If no mission can fit, the plan may as well be quick.
-    fitting = (plan for plan in map(paced, _HOLDS_M) if len(Mission(plan).items) <= settings.max_mission_items)
-    return next(fitting, None) or paced(_HOLDS_M[0])
+    fitting = (plan for plan in map(plan_holding, _HOLDS_M) if len(Mission(plan).items) <= settings.max_mission_items)
+    return next(fitting, None) or plan_holding(_HOLDS_M[0])
 
 
-def _with_cause(refusal: str, unmapped: UnmappedDay | None) -> str:
-    return ". ".join([refusal, *about_unmapped(unmapped, plan_translator("en"))])
+def _only_pond(ponds: list[Pond]) -> Pond:
+    if not ponds:
+        raise CrabmapError(Code.PLAN_IMPOSSIBLE, tr("a plan needs a pond; `crabmap pond add` makes one"))
+    if len(ponds) > 1:
+        names = ", ".join(pond.name for pond in ponds)
+        raise CrabmapError(Code.OPTION_INVALID, tr("a plan needs a pond; name one of {names} with --pond", names=names))
+    return ponds[0]
+
+
+def _dock_nodes(
+    roadmap: Roadmap, segments: list[RouteSegment], waits: np.ndarray, dock_m: complex
+) -> tuple[np.ndarray, int, bool]:
+    """The nodes at which the route starts, the nearest node of a lap, and whether the boat has room to wait there."""
+    docks = roadmap.nodes_at(waits[0, 0]) if len(waits) else np.empty(0, int)
+    if len(docks):
+        from_dock_m = roadmap.costs_m(docks).min(axis=0)
+        nearest = min(segments, key=lambda each: from_dock_m[[each.start, each.start ^ 1]].min())
+        return docks, nearest.start, True
+    nearest = min(segments, key=lambda each: abs(each.path[0] - dock_m))
+    return np.array([nearest.start, nearest.start ^ 1]), nearest.start, False
+
+
+def _check_dock_reached(away_m: float) -> None:
+    if away_m > 2 * _DOCK_REACH_M:
+        message = tr(
+            "the boat can come no nearer to the dock than {away_m:.0f} m; choose another with --dock", away_m=away_m
+        )
+        raise CrabmapError(Code.PLAN_IMPOSSIBLE, message)
+
+
+def _check_pass_count(count: int, pond: Pond, ration_kg: float) -> None:
+    if count > MAX_PASSES:
+        message = tr(
+            "{kg:g} kg in {pond} would take {count} passes, and the limit is {limit}; "
+            "feed a smaller ration at a time, or add the pond as several",
+            kg=ration_kg,
+            pond=pond.name,
+            count=count,
+            limit=MAX_PASSES,
+        )
+        raise CrabmapError(Code.RATION_TOO_LARGE, message)
 
 
 def _check_ration(ration_kg: float, settings: BaitingSettings) -> None:
     if not 0 < ration_kg < np.inf:
-        raise CrabmapError(
-            Code.RATION_INVALID, tr("the ration must be more than 0 kg, not {ration_kg:g}", ration_kg=ration_kg)
+        raise CrabmapError(Code.RATION_INVALID, tr("the ration must be more than 0 kg, not {kg:g}", kg=ration_kg))
+    hours = ration_kg / settings.max_kg_per_min / 60
+    if hours > MAX_FEEDING_H:
+        message = tr(
+            "{kg:g} kg would take {hours:,.0f} hours at the feeder's {rate:g} kg a minute, and the limit is {limit}; "
+            "check the ration and max_kg_per_min",
+            kg=ration_kg,
+            hours=hours,
+            rate=settings.max_kg_per_min,
+            limit=MAX_FEEDING_H,
         )
-    if (hours := ration_kg / settings.max_kg_per_min / 60) > MAX_FEEDING_H:
-        raise CrabmapError(
-            Code.RATION_TOO_LARGE,
-            tr(
-                "{ration_kg:g} kg would take {hours:,.0f} hours at the feeder's {max_kg_per_min:g} kg a minute, "
-                "and the limit is {max_feeding_h}; check the ration and max_kg_per_min",
-                ration_kg=ration_kg,
-                hours=hours,
-                max_kg_per_min=settings.max_kg_per_min,
-                max_feeding_h=MAX_FEEDING_H,
-            ),
-        )
+        raise CrabmapError(Code.RATION_TOO_LARGE, message)
     if ration_kg > MAX_LOADS * settings.hopper_kg:
-        raise CrabmapError(
-            Code.RATION_TOO_LARGE,
-            tr(
-                "{ration_kg:g} kg is more than {max_loads} loads of {hopper_kg:g} kg; check it, and hopper_kg",
-                ration_kg=ration_kg,
-                max_loads=MAX_LOADS,
-                hopper_kg=settings.hopper_kg,
-            ),
+        message = tr(
+            "{kg:g} kg is more than {limit} loads of {hopper_kg:g} kg; check it, and hopper_kg",
+            kg=ration_kg,
+            limit=MAX_LOADS,
+            hopper_kg=settings.hopper_kg,
         )
+        raise CrabmapError(Code.RATION_TOO_LARGE, message)
 
 
 def _dock_m(pond: Pond, density_map: DensityMap | None, dock: tuple[float, float] | None) -> complex:
     if dock:
         place_m = pond.plane.east_north_m(*dock)
         if not np.isfinite(place_m).all() or pond.water_m.distance(shapely.Point(place_m)) > _DOCK_REACH_M:
-            raise CrabmapError(
-                Code.PLAN_IMPOSSIBLE,
-                tr(
-                    "the dock at {dock}, {dock2} is more than {dock_reach_m:g} m from {name}; give its latitude and "
-                    "then its longitude, in WGS-84 and not from a Chinese map",
-                    dock=dock[0],
-                    dock2=dock[1],
-                    dock_reach_m=_DOCK_REACH_M,
-                    name=pond.name,
-                ),
+            message = tr(
+                "the dock at {lat}, {lon} is more than {limit_m:g} m from {pond}; "
+                "give its latitude and then its longitude, in WGS-84 and not from a Chinese map",
+                lat=dock[0],
+                lon=dock[1],
+                limit_m=_DOCK_REACH_M,
+                pond=pond.name,
             )
+            raise CrabmapError(Code.PLAN_IMPOSSIBLE, message)
         return complex(*place_m)
     near_m = pond.water_m.bounds[:2]
     if density_map:
@@ -245,7 +255,8 @@ def _dock_m(pond: Pond, density_map: DensityMap | None, dock: tuple[float, float
 def _waiting_poses(pond: Pond, dock_m: complex, settings: BaitingSettings) -> np.ndarray:
     """The nearest place to the dock with room to wait, on several headings. There may be none."""
     roomy_m = pond.open_water_m.buffer(-1.02 * settings.wait_room_m)
-    if roomy_m.is_empty or roomy_m.distance(dock := shapely.Point(dock_m.real, dock_m.imag)) > _DOCK_REACH_M:
+    dock = shapely.Point(dock_m.real, dock_m.imag)
+    if roomy_m.is_empty or roomy_m.distance(dock) > _DOCK_REACH_M:
         return np.empty((0, 2), complex)
     place_m = complex(*shapely.shortest_line(roomy_m, dock).coords[0])
     headings = np.exp(1j * (np.angle(dock_m - place_m) + np.linspace(0, np.pi, 4, endpoint=False)))
@@ -253,25 +264,24 @@ def _waiting_poses(pond: Pond, dock_m: complex, settings: BaitingSettings) -> np
 
 
 def _laps(
-    stretches: list[RouteSegment], bait_kg: np.ndarray, water_m2: np.ndarray, settings: BaitingSettings
+    segments: list[RouteSegment], bait_kg: np.ndarray, water_m2: np.ndarray, settings: BaitingSettings
 ) -> list[list[SegmentRun]]:
-    """The first has every stretch. One that is too heavy for the feeder, even at the lowest speed, is in more."""
-    lengths_m = np.array([each.length_m for each in stretches])
+    """The segments as laps. The first has them all, and one too heavy for the feeder at any speed is in more."""
+    lengths_m = np.array([each.length_m for each in segments])
     pulse_kg = settings.min_kg_per_min / 60 * settings.min_pulse_s
-    if bait_kg.sum() < (least_kg := pulse_kg * lengths_m.sum() / (2 * max(settings.spread_width_m, 5))):
-        raise CrabmapError(
-            Code.RATION_TOO_SMALL,
-            tr(
-                "{bait_kg:g} kg is too little to spread over this pond, as the feeder gives {pulse_kg:.0f} g at "
-                "the least; it needs {least_kg:g} kg, or a lower min_kg_per_min or min_pulse_s",
-                bait_kg=bait_kg.sum(),
-                pulse_kg=1000 * pulse_kg,
-                least_kg=np.ceil(100 * least_kg) / 100,
-            ),
+    least_kg = pulse_kg * lengths_m.sum() / (2 * max(settings.spread_width_m, 5))
+    if bait_kg.sum() < least_kg:
+        message = tr(
+            "{kg:g} kg is too little to spread over this pond, as the feeder gives {pulse_g:.0f} g at the least; "
+            "it needs {least_kg:g} kg, or a lower min_kg_per_min or min_pulse_s",
+            kg=bait_kg.sum(),
+            pulse_g=1000 * pulse_kg,
+            least_kg=np.ceil(100 * least_kg) / 100,
         )
+        raise CrabmapError(Code.RATION_TOO_SMALL, message)
     most_kg = np.minimum(
         FEEDER_SHARE * settings.max_kg_per_min / 60 / settings.min_speed_m_s * lengths_m, settings.hopper_kg
     )
     counts = np.ceil(bait_kg / most_kg).clip(1).astype(int)
-    runs = [SegmentRun(*each) for each in zip(stretches, bait_kg / counts, water_m2 / counts, strict=True)]
+    runs = [SegmentRun(*each) for each in zip(segments, bait_kg / counts, water_m2 / counts, strict=True)]
     return [[run for run, count in zip(runs, counts, strict=True) if count > lap] for lap in range(counts.max())]

@@ -38,9 +38,9 @@ def prescribe(
     cells = density_map.cells_as_counted
     multiples = np.ones(len(points_m))
     under = np.full(len(points_m), -1)
-    inside, owners = shapely.STRtree(shapely.points(points_m)).query(cells.shapes_m, "intersects")[::-1]
+    owners, inside = shapely.STRtree(shapely.points(points_m)).query(cells.shapes_m, "intersects")
     under[inside] = owners
-    known = (under >= 0) & (areas_m2 > 0) & (cells.density_per_m2[under] > 0) & ~_weedy(density_map, points_m)
+    known = (under >= 0) & (areas_m2 > 0) & (cells.density_per_m2[under] > 0) & ~_is_weedy(density_map, points_m)
     if not known.any():
         return multiples
     density, high = (each[under[known]] for each in (cells.density_per_m2, cells.pattern_high_per_m2))
@@ -62,7 +62,7 @@ def prescribe(
     return multiples
 
 
-def _weedy(density_map: DensityMap, points_m: np.ndarray) -> np.ndarray:
+def _is_weedy(density_map: DensityMap, points_m: np.ndarray) -> np.ndarray:
     """Where most of the nearest seconds of the survey met weed. The map fills such places in from the bare bottom."""
     seen = density_map.observations
     weed = seen.gaps[(seen.gaps["cause"] == GapCause.WEED.value) & np.isfinite(seen.gaps["end_lat"])]

@@ -37,13 +37,19 @@ class RouteSegment:
 
 
 class Roadmap:
+    """A graph of the poses in a pond, whose edges are paths that the boat can drive."""
+
     def __init__(self, dubins: DubinsPlanner, poses: np.ndarray, steps: np.ndarray, ends: np.ndarray) -> None:
         """`steps` are pairs of poses that must be tried, and `ends` the poses at which lanes stop."""
         self._dubins = dubins
         self.radius_m = dubins.radius_m
         self.poses = np.stack([poses, poses * [1, -1]], axis=1).reshape(-1, 2)
         pairs = np.vstack(
-            [steps, _near(poses, np.arange(len(poses)), _RANKS), _near(poses, ends, range(1, _NEAR_ENDS))]
+            [
+                steps,
+                _neighbour_pairs(poses, np.arange(len(poses)), _RANKS),
+                _neighbour_pairs(poses, ends, range(1, _NEAR_ENDS)),
+            ]
         )
         pairs = np.unique(np.sort(pairs, axis=1), axis=0)
         a, b = (2 * pairs[:, None] + [[0, 0], [0, 1], [1, 0], [1, 1]]).reshape(-1, 2).T
@@ -60,17 +66,17 @@ class Roadmap:
         safe = np.equal(*circuits[edges])
         self._graph = sparse.csr_array((costs_m[safe], edges[:, safe]), shape)
 
-    def can_drive(self, stretch: RouteSegment) -> bool:
-        """One way or the other."""
-        return any(self._on_circuit[[stretch.start ^ way, stretch.end ^ way]].all() for way in (0, 1))
+    def can_drive(self, segment: RouteSegment) -> bool:
+        """Whether the boat can get to the segment and leave it again, in one direction or the other."""
+        return any(self._on_circuit[[segment.start ^ flip, segment.end ^ flip]].all() for flip in (0, 1))
 
     def nodes_at(self, place: complex) -> np.ndarray:
-        """On every heading there on which the boat can come or go."""
+        """The nodes at a place, on every heading on which the boat can come or go."""
         nodes = np.flatnonzero(self.poses[:, 0] == place)
         return np.asarray(nodes[self._on_circuit[nodes] | self._on_circuit[nodes ^ 1]])
 
     def steps_near(self, shape_m: shapely.Geometry, longest_m: float, most: int) -> list[RouteSegment]:
-        """An even sample of those that can be driven."""
+        """An even sample of the short edges that start in a shape and can be driven."""
         steps = self._graph.tocoo()
         near = shapely.contains_xy(shape_m, rows(self.poses[:, 0]))
         kept = np.flatnonzero((near & self._on_circuit)[steps.row] & (steps.data > 1) & (steps.data < longest_m))
@@ -79,38 +85,41 @@ class Roadmap:
         return [RouteSegment(*each) for each in zip(a.tolist(), b.tolist(), paths, strict=True)]
 
     def costs_m(self, starts: np.ndarray) -> np.ndarray:
-        """From each of these nodes to every node."""
+        """The cost from each of these nodes to every node."""
         return np.asarray(dijkstra(self._graph, indices=starts))
 
     def path(self, start: int, end: int) -> np.ndarray:
-        """Its corners, with both ends."""
+        """The corners of the shortest path between two nodes, with both ends."""
         costs_m, before = dijkstra(self._graph, indices=start, return_predecessors=True)
         nodes = [end]
         while nodes[-1] != start:
             nodes.append(before[nodes[-1]])
-        way = np.array(nodes[::-1])
-        kept = way[self._shortened(way, costs_m[way])]
+        route = np.array(nodes[::-1])
+        kept = route[self._shortcut(route, costs_m[route])]
         # A node lies on the straight line between the corners on either side of it.
         corners = [path[1:-1] for path in self._dubins.paths(self.poses[kept[:-1]], self.poses[kept[1:]])]
         path = np.concatenate([self.poses[[start], 0], *corners, self.poses[[end], 0]])
         return np.asarray(path[[True, *(np.abs(np.diff(path)) > 1e-6)]])  # two lines can share a pose
 
-    def _shortened(self, way: np.ndarray, along_m: np.ndarray) -> list[int]:
+    def _shortcut(self, route: np.ndarray, along_m: np.ndarray) -> list[int]:
         """Which of its nodes to keep, with every shortcut that stays in the water."""
-        tried = np.unique(np.linspace(0, len(way) - 1, _SHORTCUT_TRIES).round().astype(int))
+        tried = np.unique(np.linspace(0, len(route) - 1, _SHORTCUT_TRIES).round().astype(int))
         a, b = (tried[each] for each in np.triu_indices(len(tried), 1))
-        costs_m = np.full((len(way), len(way)), np.inf)
-        costs_m[a, b] = self._dubins.costs_m(self.poses[way[a]], self.poses[way[b]])
-        costs_m[np.arange(len(way) - 1), np.arange(1, len(way))] = np.diff(along_m) + 1e-9  # a zero would be no edge
+        costs_m = np.full((len(route), len(route)), np.inf)
+        costs_m[a, b] = self._dubins.costs_m(self.poses[route[a]], self.poses[route[b]])
+        costs_m[np.arange(len(route) - 1), np.arange(1, len(route))] = (
+            np.diff(along_m) + 1e-9
+        )  # a zero would be no edge
         before = dijkstra(costs_m, indices=0, return_predecessors=True)[1]
-        kept = [len(way) - 1]
+        kept = [len(route) - 1]
         while kept[-1]:
             kept.append(before[kept[-1]])
         return kept[::-1]
 
 
-def _near(poses: np.ndarray, among: np.ndarray, ranks: tuple[int, ...] | range) -> np.ndarray:
-    if not (wanted := [rank for rank in ranks if rank <= len(among)]):
+def _neighbour_pairs(poses: np.ndarray, among: np.ndarray, ranks: tuple[int, ...] | range) -> np.ndarray:
+    wanted = [rank for rank in ranks if rank <= len(among)]
+    if not wanted:
         return np.empty((0, 2), int)
     points_m = rows(poses[among, 0])
     return np.column_stack([among.repeat(len(wanted)), among[KDTree(points_m).query(points_m, wanted)[1].ravel()]])

@@ -13,6 +13,8 @@ _AHEAD_M = 12.0
 
 @dataclass(frozen=True)
 class Dose:
+    """The rate at which to feed at one fix, and where on the route that fix lies."""
+
     kg_per_m: float
     """0 on a transit, and off the route."""
     leg: int | None
@@ -22,6 +24,8 @@ class Dose:
 
 
 class RouteMatcher:
+    """A map matcher, which places a boat on a plan's route by its position and its course."""
+
     def __init__(self, points_m: np.ndarray, bait_kg: np.ndarray, spread_width_m: float) -> None:
         points = points_m @ [1, 1j]
         self._starts = points[:-1]
@@ -34,22 +38,24 @@ class RouteMatcher:
     def dose_at(
         self, place_m: np.ndarray, course_deg: float, last: Dose | None, likely_m: tuple[float, float] | None = None
     ) -> Dose:
-        """Transits are matched just as lanes are, so that one which crosses a lane does not pass for it."""
+        """The dose at a fix. Transits are matched too, so that one which crosses a lane does not pass for it."""
         last_m = last.along_m if last else 0.0
         starts_m = self._ends_along_m - self._lengths_m
-        seen = (place_m @ [1, 1j] - self._starts) / self._directions
+        offsets = (place_m @ [1, 1j] - self._starts) / self._directions
         turned_deg = np.abs(np.angle(np.exp(1j * np.radians(90 - course_deg)) / self._directions, deg=True))
 
-        # The rest of the route is searched only if the boat has left the stretch that it was on.
+        # The rest of the route is searched only if the boat has left the part that it was on.
         spans_m = [(last_m - _BEHIND_M, last_m + _AHEAD_M), (0.0, np.inf)]
         if likely_m:
             spans_m = [(max(likely_m[0], spans_m[0][0]), min(likely_m[1], spans_m[0][1])), likely_m, *spans_m]
         for low_m, high_m in (span_m for span_m in spans_m if span_m[0] < span_m[1]):
-            into_m = seen.real.clip(low_m - starts_m, high_m - starts_m).clip(0, self._lengths_m)
-            away_m = np.abs(seen - into_m)
-            if (near := (away_m <= self._corridor_m) & (starts_m <= high_m) & (self._ends_along_m >= low_m)).any():
+            into_m = offsets.real.clip(low_m - starts_m, high_m - starts_m).clip(0, self._lengths_m)
+            away_m = np.abs(offsets - into_m)
+            near = (away_m <= self._corridor_m) & (starts_m <= high_m) & (self._ends_along_m >= low_m)
+            if near.any():
                 break
-        if not (fits := np.flatnonzero(near & (turned_deg <= OFF_COURSE_DEG))).size:
+        fits = np.flatnonzero(near & (turned_deg <= OFF_COURSE_DEG))
+        if not fits.size:
             return Dose(0.0, None, last_m)
-        on = fits[np.argmin(np.hypot(away_m / self._corridor_m, turned_deg / OFF_COURSE_DEG)[fits])]
-        return Dose(float(self._kg_per_m[on]), int(on), float(starts_m[on] + into_m[on]))
+        leg = fits[np.argmin(np.hypot(away_m / self._corridor_m, turned_deg / OFF_COURSE_DEG)[fits])]
+        return Dose(float(self._kg_per_m[leg]), int(leg), float(starts_m[leg] + into_m[leg]))

@@ -2,12 +2,16 @@
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
+from crabcore.translation import tr
+
 LOITER_RADIUS_M = 2.0
 """Rover's LOIT_RADIUS, as it comes."""
 _NOT_BELOW = {"max_kg_per_min": "min_kg_per_min", "speed_m_s": "min_speed_m_s"}
 
 
 class BaitingSettings(BaseModel):
+    """The planner's settings: the feeder's rates, the boat's handling, and the bounds on a dose."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
     spread_width_m: float = Field(default=8, ge=1, le=30)
@@ -42,13 +46,17 @@ class BaitingSettings(BaseModel):
     @field_validator(*_NOT_BELOW)
     @classmethod
     def _in_order(cls, value: float, info: ValidationInfo) -> float:
-        if value < info.data.get(lower := _NOT_BELOW[str(info.field_name)], 0):
-            raise ValueError(f"{value:g} is below {lower}, which is {info.data[lower]:g}")
+        lower_key = _NOT_BELOW[str(info.field_name)]
+        lower = info.data.get(lower_key, 0)
+        if value < lower:
+            raise ValueError(
+                tr("{value:g} is below {key}, which is {lower:g}", value=value, key=lower_key, lower=lower)
+            )
         return value
 
     @property
     def wait_room_m(self) -> float:
-        """From a place of waiting to any bank. The boat drifts off it, and must turn to come back."""
+        """The room that is needed from a place of waiting to any bank. The boat drifts, and must turn to come back."""
         return self.bank_margin_m + self.turn_radius_m + max(LOITER_RADIUS_M, self.turn_radius_m)
 
 

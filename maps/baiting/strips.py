@@ -16,7 +16,7 @@ def swaths_m(paths: Sequence[np.ndarray], width_m: float, cap: str = "flat") -> 
 
 
 def fed_water_m(paths: Sequence[np.ndarray], width_m: float, water_m: shapely.Geometry) -> shapely.Geometry:
-    """What lies within a throw of these paths."""
+    """The water within half the spread of these paths."""
     return shapely.union_all(swaths_m(paths, width_m, "round")).intersection(water_m).buffer(0)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from maps.baiting.roadmap import Roadmap, RouteSegment
 
-_NO_WAY_M = 1e9
+_NO_PATH_M = 1e9
 _STOP_COST_M = 300.0
 """A refill takes about as long as this far."""
 _LONGEST_MOVED = 3
@@ -14,39 +14,39 @@ _LONGEST_MOVED = 3
 
 @dataclass(frozen=True)
 class SegmentRun:
-    """One drive along a stretch."""
+    """One drive along a segment."""
 
-    stretch: RouteSegment
+    segment: RouteSegment
     bait_kg: float
     water_m2: float
 
     def reversed(self) -> "SegmentRun":
-        return replace(self, stretch=self.stretch.reversed())
+        return replace(self, segment=self.segment.reversed())
 
 
 def passes_of(runs: list[SegmentRun], dock: int) -> list[list[SegmentRun]]:
-    """Runs that follow on from each other. A lap starts at the dock if it goes by there."""
+    """Group the runs that follow on from each other. A lap starts at the dock if it goes by there."""
     passes: list[list[SegmentRun]] = []
     for run in runs:
-        if not passes or passes[-1][-1].stretch.end != run.stretch.start:
+        if not passes or passes[-1][-1].segment.end != run.segment.start:
             passes.append([])
         passes[-1].append(run)
     for index, each in enumerate(passes):
-        starts = [run.stretch.start for run in each]
-        if dock in starts and each[-1].stretch.end == starts[0]:
+        starts = [run.segment.start for run in each]
+        if dock in starts and each[-1].segment.end == starts[0]:
             passes[index] = each[starts.index(dock) :] + each[: starts.index(dock)]
     return passes
 
 
-def in_order(passes: list[list[SegmentRun]], roadmap: Roadmap, docks: np.ndarray) -> list[SegmentRun]:
+def order_passes(passes: list[list[SegmentRun]], roadmap: Roadmap, docks: np.ndarray) -> list[SegmentRun]:
     """A short round trip from the dock: the nearest pass next, and then every change of order that shortens it."""
     # Ports 2 i and 2 i + 1 are the two ends of pass i, and the dock is pass 0. Each has a node that enters it.
     entries = np.array(
-        [*docks[:2], *(node for each in passes for node in (each[0].stretch.start, each[-1].stretch.end ^ 1))]
+        [*docks[:2], *(node for each in passes for node in (each[0].segment.start, each[-1].segment.end ^ 1))]
     )
     exits, owners = np.unique(entries ^ 1, return_inverse=True)
-    costs_m = np.minimum(roadmap.costs_m(exits)[:, entries][owners], _NO_WAY_M)
-    costs_m[:2] = np.minimum(roadmap.costs_m(docks).min(axis=0)[entries], _NO_WAY_M)  # on any of the dock's headings
+    costs_m = np.minimum(roadmap.costs_m(exits)[:, entries][owners], _NO_PATH_M)
+    costs_m[:2] = np.minimum(roadmap.costs_m(docks).min(axis=0)[entries], _NO_PATH_M)  # on any of the dock's headings
     costs_m[:, :2] = costs_m[:2].T
     order = [0]
     waiting = np.arange(len(entries)) >= 2
@@ -54,13 +54,18 @@ def in_order(passes: list[list[SegmentRun]], roadmap: Roadmap, docks: np.ndarray
         order.append(int(np.where(waiting, costs_m[order[-1] ^ 1], np.inf).argmin()))
         waiting[[order[-1], order[-1] ^ 1]] = False
     ports = np.array([*order, 0])
-    while (better := _improved(ports, costs_m)) is not None:
+    while (better := _improve_tour(ports, costs_m)) is not None:
         ports = better
-    ways = [(passes[port // 2 - 1], port % 2) for port in ports[1:-1]]
-    return [run.reversed() if back else run for each, back in ways for run in each[:: -1 if back else 1]]
+    runs = []
+    for port in ports[1:-1]:
+        own = passes[port // 2 - 1]
+        if port % 2:
+            own = [run.reversed() for run in reversed(own)]
+        runs += own
+    return runs
 
 
-def _improved(ports: np.ndarray, costs_m: np.ndarray) -> np.ndarray | None:
+def _improve_tour(ports: np.ndarray, costs_m: np.ndarray) -> np.ndarray | None:
     """The best of reversing a part of the tour, or moving a few passes elsewhere. None if neither helps."""
     outs = ports[:-1] ^ 1
     ins = ports[1:]
@@ -79,17 +84,20 @@ def _improved(ports: np.ndarray, costs_m: np.ndarray) -> np.ndarray | None:
             a, b = np.unravel_index(gains_m.argmax(), gains_m.shape)
             moved = ports[a + 1 : a + 1 + count]
             rest = np.delete(ports, np.s_[a + 1 : a + 1 + count])
-            options.append(
-                (gains_m[a, b], np.insert(rest, b + 1 - count * (b > a), moved[::-1] ^ 1 if back else moved))
-            )
+            if back:
+                moved = moved[::-1] ^ 1
+            at = b + 1 - count if b > a else b + 1
+            options.append((gains_m[a, b], np.insert(rest, at, moved)))
     gain_m, better = max(options, key=lambda option: option[0])
     return better if gain_m > 0.01 else None
 
 
-def in_loads(runs: list[SegmentRun], roadmap: Roadmap, docks: np.ndarray, hopper_kg: float) -> list[list[SegmentRun]]:
-    """Split where the trips to the dock and back are shortest, with no load more than the hopper holds."""
+def split_into_loads(
+    runs: list[SegmentRun], roadmap: Roadmap, docks: np.ndarray, hopper_kg: float
+) -> list[list[SegmentRun]]:
+    """Split the runs where the drives to the dock and back are shortest, with no load more than the hopper holds."""
     from_dock_m = roadmap.costs_m(docks).min(axis=0)
-    starts, ends = np.transpose([(run.stretch.start, run.stretch.end) for run in runs])
+    starts, ends = np.transpose([(run.segment.start, run.segment.end) for run in runs])
     breaks_m = np.concatenate([[0], _STOP_COST_M + from_dock_m[ends[:-1] ^ 1] + from_dock_m[starts[1:]]])
     used_kg = np.cumsum([0, *(run.bait_kg for run in runs)])
     earliest = np.searchsorted(used_kg, used_kg - hopper_kg * (1 + 1e-9))
@@ -97,7 +105,8 @@ def in_loads(runs: list[SegmentRun], roadmap: Roadmap, docks: np.ndarray, hopper
     load_starts = np.zeros(len(used_kg), int)
     for end in range(1, len(used_kg)):
         costs_m = best_m[earliest[end] : end] + breaks_m[earliest[end] : end]
-        best_m[end], load_starts[end] = costs_m.min(), earliest[end] + costs_m.argmin()
+        best_m[end] = costs_m.min()
+        load_starts[end] = earliest[end] + costs_m.argmin()
     loads = []
     end = len(runs)
     while end:

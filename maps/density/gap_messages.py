@@ -1,74 +1,79 @@
-"""Why time gave no effort, and what to do about it, in English and in Chinese."""
+"""Why time gave no effort, and what to do about it."""
 
-from crabcore.translation import tr
+from typing import NamedTuple
+
+from crabcore.translation import Message, tr
 from maps.density.density_map import SHORT_TRIP
 from maps.records import GapCause
 
-_RECEIVER = tr("Check the receiver's cable and power.")
-_CAMERA = tr("Check the camera's cable and power.")
 
-_CAUSES = {
-    GapCause.NO_FIX: (
-        tr("No usable fix"),
-        tr("Give the antenna a clear view of the sky, and wait for a fix."),
+class CauseMessages(NamedTuple):
+    """The text for one cause of lost time."""
+
+    title: Message
+    phrase: Message
+    """The title as it stands inside a sentence. Changing a message's letter case would lose its translation."""
+    remedy: Message
+
+
+_CHECK_CAMERA = tr("Check the camera's cable and power.")
+
+CAUSE_MESSAGES: dict[str, CauseMessages] = {
+    GapCause.NO_FIX.value: CauseMessages(
+        tr("No usable fix"), tr("no usable fix"), tr("Give the antenna a clear view of the sky, and wait for a fix.")
     ),
-    GapCause.NO_FRAMES: (tr("No frames"), _CAMERA),
-    GapCause.NO_LINK: (tr("Receiver unplugged or silent"), _RECEIVER),
-    GapCause.GARBLED_LINK: (
+    GapCause.NO_FRAMES.value: CauseMessages(tr("No frames"), tr("no frames"), _CHECK_CAMERA),
+    GapCause.NO_LINK.value: CauseMessages(
+        tr("Receiver unplugged or silent"),
+        tr("receiver unplugged or silent"),
+        tr("Check the receiver's cable and power."),
+    ),
+    GapCause.GARBLED_LINK.value: CauseMessages(
         tr("Garbage from the receiver"),
+        tr("garbage from the receiver"),
         tr("Check the receiver's cable and baud rate."),
     ),
-    GapCause.NO_CAMERA: (tr("Camera disconnected"), _CAMERA),
-    GapCause.SLOW_DETECTOR: (
-        tr("Detector too slow"),
-        tr("Drive more slowly, or replay the recording."),
+    GapCause.NO_CAMERA.value: CauseMessages(tr("Camera disconnected"), tr("camera disconnected"), _CHECK_CAMERA),
+    GapCause.SLOW_DETECTOR.value: CauseMessages(
+        tr("Detector too slow"), tr("detector too slow"), tr("Drive more slowly, or replay the recording.")
     ),
-    GapCause.FAILED_DETECTOR: (
-        tr("Detector failed"),
-        tr("Switch the boat off and on, or replay the recording."),
+    GapCause.FAILED_DETECTOR.value: CauseMessages(
+        tr("Detector failed"), tr("detector failed"), tr("Switch the boat off and on, or replay the recording.")
     ),
-    GapCause.NO_STORE: (
-        tr("Store full or locked"),
-        tr("Make room on the boat's disk."),
+    GapCause.NO_STORE.value: CauseMessages(
+        tr("Store full or locked"), tr("store full or locked"), tr("Make room on the boat's disk.")
     ),
-    GapCause.HEELED: (
-        tr("Boat heeled or lifted"),
-        tr("Balance the load, and survey in calm water."),
+    GapCause.HEELED.value: CauseMessages(
+        tr("Boat heeled or lifted"), tr("boat heeled or lifted"), tr("Balance the load, and survey in calm water.")
     ),
-    GapCause.STUCK_CAMERA: (tr("Stuck camera"), tr("Switch the boat off and on.")),
-    GapCause.STUCK_RECEIVER: (
+    GapCause.STUCK_CAMERA.value: CauseMessages(
+        tr("Stuck camera"), tr("stuck camera"), tr("Switch the boat off and on.")
+    ),
+    GapCause.STUCK_RECEIVER.value: CauseMessages(
         tr("Stuck receiver or slow drift"),
+        tr("stuck receiver or slow drift"),
         tr("Keep the boat under way, and check the receiver."),
     ),
-    GapCause.NO_BOTTOM: (
+    GapCause.NO_BOTTOM.value: CauseMessages(
         tr("No bottom in view"),
+        tr("no bottom in view"),
         tr("Put the camera under water, facing the bottom and clear of bubbles."),
     ),
-    GapCause.DARK: (
-        tr("Darkness or glare"),
-        tr("Check the lamps and their aim, and clean the lens."),
+    GapCause.DARK.value: CauseMessages(
+        tr("Darkness or glare"), tr("darkness or glare"), tr("Check the lamps and their aim, and clean the lens.")
     ),
-    GapCause.MURKY: (
-        tr("Silt or blur"),
-        tr("Lower the camera, clean its lens, or wait for clearer water."),
+    GapCause.MURKY.value: CauseMessages(
+        tr("Silt or blur"), tr("silt or blur"), tr("Lower the camera, clean its lens, or wait for clearer water.")
     ),
-    GapCause.WEED: (
-        tr("Weed"),
-        tr("Drive over the open bottom between the weed beds."),
-    ),
-    GapCause.TOO_SMALL: (
+    GapCause.WEED.value: CauseMessages(tr("Weed"), tr("weed"), tr("Drive over the open bottom between the weed beds.")),
+    GapCause.TOO_SMALL.value: CauseMessages(
         tr("Crabs too small in the picture"),
+        tr("crabs too small in the picture"),
         tr("Lower the camera, or fit a narrower lens."),
     ),
-    GapCause.CARRIED: (
-        tr("Boat carried"),
-        tr("Only a boat that is afloat is counted."),
+    GapCause.CARRIED.value: CauseMessages(
+        tr("Boat carried"), tr("boat carried"), tr("Only a boat that is afloat is counted.")
     ),
+    SHORT_TRIP: CauseMessages(tr("Trip too short"), tr("trip too short"), tr("Drive lanes across the pond.")),
 }
-_NAMED = {cause.value: texts for cause, texts in _CAUSES.items()} | {
-    SHORT_TRIP: (tr("Trip too short"), tr("Drive lanes across the pond."))
-}
-
-CAUSE_WORDS = {cause: name for cause, (name, _) in _NAMED.items()} | {
-    f"remedy {cause}": remedy for cause, (_, remedy) in _NAMED.items()
-}
+"""By the cause as it is stored."""

@@ -15,13 +15,17 @@ _CHINESE = ("wqy", "msyh", "simhei", "pingfang", "heiti", "sanssc", "cjksc", "sa
 
 
 def families_for(text: str, optional: str = "") -> list[str]:
-    """Characters of the `optional` text that no font has are no reason to refuse."""
+    """The font families that draw this text. A character of the `optional` text may be left undrawn."""
     families = [_BUNDLED]
-    missing = _lacking(font_manager.findfont(_BUNDLED), {letter for letter in text + optional if not letter.isspace()})
+    letters = {letter for letter in text + optional if not letter.isspace()}
+    missing = _lacking(font_manager.findfont(_BUNDLED), letters)
+    if not missing:
+        return families
     # Not from Matplotlib's cache, which would not have the font that our message has just asked for.
-    for path in sorted(font_manager.findSystemFonts(), key=_rank) if missing else []:
+    for path in sorted(font_manager.findSystemFonts(), key=_rank):
         try:
-            if (left := _lacking(path, missing)) != missing:
+            left = _lacking(path, missing)
+            if left != missing:
                 font_manager.fontManager.addfont(path)
                 families.append(FT2Font(path).family_name)
                 missing = left
@@ -29,7 +33,8 @@ def families_for(text: str, optional: str = "") -> list[str]:
             continue
         if not missing:
             break
-    if missing := missing & set(text):
+    missing &= set(text)
+    if missing:
         raise CrabmapError(
             Code.FONT_MISSING,
             tr(

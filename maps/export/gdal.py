@@ -1,4 +1,4 @@
-"""GeoPackage, Shapefile and GeoTIFF, through the `gis` extra.
+"""GeoPackage and Shapefile, through the `gis` extra.
 
 GDAL only logs a full disk and carries on, so it is not trusted with the file itself.
 """
@@ -17,9 +17,15 @@ from crabcore.files import staged_folder, write_bytes
 from crabcore.translation import tr
 from maps.export.tables import FeatureTable
 
-SHAPEFILE_NAMES = {"area_viewed_m2": "viewed_m2", "density_per_m2": "dens_m2", "low_per_m2": "low_m2"}
-SHAPEFILE_NAMES |= {"high_per_m2": "high_m2", "change_per_m2": "change_m2", "searched_m2": "search_m2"}
-"""Its field names have ten letters at most."""
+SHAPEFILE_NAMES = {
+    "area_viewed_m2": "viewed_m2",
+    "density_per_m2": "dens_m2",
+    "low_per_m2": "low_m2",
+    "high_per_m2": "high_m2",
+    "change_per_m2": "change_m2",
+    "searched_m2": "search_m2",
+}
+"""Shorter column names, since a Shapefile's have ten letters at most."""
 
 
 def write_geopackage(table: FeatureTable, path: Path) -> None:
@@ -31,7 +37,7 @@ def write_geopackage(table: FeatureTable, path: Path) -> None:
 
 
 def write_shapefile(table: FeatureTable, path: Path) -> None:
-    """It cannot be made in memory, so it is read back."""
+    """Write a Shapefile. It cannot be made in memory, so it is read back to check that it is whole."""
     from pyogrio import errors, raw
 
     with staged_folder(path.parent) as folder, warnings.catch_warnings(record=True) as complaints:
@@ -40,11 +46,8 @@ def write_shapefile(table: FeatureTable, path: Path) -> None:
         try:
             _write(table, scratch, SHAPEFILE_NAMES, driver="ESRI Shapefile", encoding="UTF-8")
             about, _, shapes, _ = raw.read(scratch)
-            whole = (about["crs"], about["encoding"], sum(map(bool, shapes))) == (
-                "EPSG:4326",
-                "UTF-8",
-                len(table.shapes),
-            )
+            has_every_shape = sum(map(bool, shapes)) == len(table.shapes)
+            whole = has_every_shape and about["crs"] == "EPSG:4326" and about["encoding"] == "UTF-8"
         except (errors.DataSourceError, errors.DataLayerError):
             whole = False
         if not whole or any(each.category is RuntimeWarning for each in complaints):

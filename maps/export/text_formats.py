@@ -1,4 +1,4 @@
-"""JSON, CSV, GeoJSON and KML, which need no GDAL."""
+"""CSV, GeoJSON and KML, which need no GDAL."""
 
 import html
 import json
@@ -20,11 +20,12 @@ def write_table_csv(table: FeatureTable, path: Path) -> None:
         [spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row.values()] for row in table.rows()
     )
     # Excel reads Chinese only after a byte order mark, and many scripts trip over one.
-    write_csv(path, list(table.columns), rows, "utf-8" if all(map(str.isascii, texts)) else "utf-8-sig")
+    encoding = "utf-8" if all(text.isascii() for text in texts) else "utf-8-sig"
+    write_csv(path, list(table.columns), rows, encoding)
 
 
 def write_geojson(table: FeatureTable, path: Path) -> None:
-    """As RFC 7946 has it: WGS-84, longitude first, rings anticlockwise. It is streamed, since a season is large."""
+    """Write RFC 7946 GeoJSON: WGS-84, longitude first, rings anticlockwise. It is streamed, since a season is large."""
     with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.write(f'{{"type": "FeatureCollection", "summary": {json.dumps(table.summary)}, "features": [')
         for index, (shape, row) in enumerate(zip(table.shapes, table.rows(), strict=True)):

@@ -11,8 +11,7 @@ import numpy as np
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.translation import tr
-from maps.export.plan.messages import plan_translator
+from crabcore.translation import Message, tr, translate
 
 MAX_BYTES = 100_000
 MAX_STOCK = 10**8
@@ -22,10 +21,15 @@ MAX_WATER_C = 45
 _LEAST_WEIGHT_G = 0.5
 _LEAST_TOP_PERCENT = 0.3
 _CELL = re.compile(r"'?([-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?)\s*(?:%|g|克|°?c|度)?", re.IGNORECASE)
+_ABOUT_BUILT_IN = tr(
+    "The built-in table is a rough guide. Check what is left uneaten, and correct the table to suit your feed."
+)
 
 
 @dataclass(frozen=True)
 class RationTable:
+    """A table of daily feeding rates, by water temperature and by the weight of a crab."""
+
     waters_c: np.ndarray
     weights_g: np.ndarray
     percents: np.ndarray
@@ -34,6 +38,8 @@ class RationTable:
 
 @dataclass(frozen=True)
 class RationSuggestion:
+    """A suggested daily ration, with the figures that it was worked out from."""
+
     stock: int
     mean_weight_g: float
     water_c: float
@@ -51,57 +57,62 @@ class RationSuggestion:
         return self.biomass_kg * self.percent / 100
 
     def working(self, language: str = "en") -> list[str]:
-        """The arithmetic, a step to a line."""
-        say = plan_translator(language)
+        """The arithmetic in one language, a step to a line."""
+        return [translate(step, language) for step in self._steps()]
+
+    def _steps(self) -> list[Message]:
         percent = f"{self.percent:.3g}"
         biomass = f"{round(self.biomass_kg, 2):,g}"
         weight = f"{self.mean_weight_g:g}"
-        water = f"{self.water_c:g}"
-        return [
-            say("biomass", stock=f"{self.stock:,}", weight=weight, kg=biomass),
-            *(say("table_cell", water=f"{c:g}", weight=f"{g:g}", percent=f"{each:g}") for c, g, each in self.cells),
-            *([say("between", water=water, weight=weight, percent=percent)] if len(self.cells) > 1 else []),
-            say(
-                "ration", biomass=biomass, percent=percent, kg=f"{self.ration_kg:,.{1 if self.ration_kg >= 10 else 2}f}"
-            ),
-            *([say("about_ration")] if self.built_in else []),
+        steps = [
+            tr("{stock} crabs x {weight} g = {kg} kg of crabs", stock=f"{self.stock:,}", weight=weight, kg=biomass)
         ]
+        for water_c, weight_g, cell_percent in self.cells:
+            cell = {"water": f"{water_c:g}", "weight": f"{weight_g:g}", "percent": f"{cell_percent:g}"}
+            steps.append(tr("The table gives {percent}% at {water} C and {weight} g", **cell))
+        if len(self.cells) > 1:
+            own = {"water": f"{self.water_c:g}", "weight": weight, "percent": percent}
+            steps.append(tr("In proportion between those, {percent}% at {water} C and {weight} g", **own))
+        kg = format(self.ration_kg, ",.1f" if self.ration_kg >= 10 else ",.2f")
+        steps.append(tr("{biomass} kg x {percent}% = {kg} kg a day", biomass=biomass, percent=percent, kg=kg))
+        if self.built_in:
+            steps.append(_ABOUT_BUILT_IN)
+        return steps
 
 
 def suggest_ration(
     stock: int, mean_weight_g: float, water_c: float, table: RationTable | None = None
 ) -> RationSuggestion:
-    """A weight beyond the table takes its nearest column. A temperature beyond it is refused: crabs stop eating."""
-    rates = table or parse_table(usual_table_text(), "the built-in table")
+    """Suggest a daily ration, by interpolating in the table.
+
+    A weight beyond the table takes its nearest column. A temperature beyond it is refused: crabs stop eating.
+    """
+    rates = table or parse_table(usual_table_text(), tr("the built-in table"))
     if not 1 <= stock <= MAX_STOCK:
-        raise CrabmapError(
-            Code.STOCK_INVALID,
-            tr(
-                "the stock is the number of crabs in the pond, from 1 to {max_stock:,}, not {stock}",
-                max_stock=MAX_STOCK,
-                stock=stock,
-            ),
+        message = tr(
+            "the stock is the number of crabs in the pond, from 1 to {limit:,}, not {stock}",
+            limit=MAX_STOCK,
+            stock=stock,
         )
+        raise CrabmapError(Code.STOCK_INVALID, message)
     if not _LEAST_WEIGHT_G <= mean_weight_g <= MAX_WEIGHT_G:
-        limits = f"from {_LEAST_WEIGHT_G} to {MAX_WEIGHT_G}"
-        raise CrabmapError(
-            Code.WEIGHT_INVALID,
-            tr(
-                "the mean weight is of one crab in grams, {limits}, not {mean_weight_g:g}",
-                limits=limits,
-                mean_weight_g=mean_weight_g,
-            ),
+        message = tr(
+            "the mean weight is of one crab in grams, from {low} to {high}, not {weight_g:g}",
+            low=_LEAST_WEIGHT_G,
+            high=MAX_WEIGHT_G,
+            weight_g=mean_weight_g,
         )
-    if not (coldest_c := rates.waters_c[0]) <= water_c <= (warmest_c := rates.waters_c[-1]):
-        raise CrabmapError(
-            Code.TEMPERATURE_UNLISTED,
-            tr(
-                "the table is for water from {coldest_c:g} to {warmest_c:g} C, not {water_c:g}",
-                coldest_c=coldest_c,
-                warmest_c=warmest_c,
-                water_c=water_c,
-            ),
+        raise CrabmapError(Code.WEIGHT_INVALID, message)
+    coldest_c = rates.waters_c[0]
+    warmest_c = rates.waters_c[-1]
+    if not coldest_c <= water_c <= warmest_c:
+        message = tr(
+            "the table is for water from {coldest_c:g} to {warmest_c:g} C, not {water_c:g}",
+            coldest_c=coldest_c,
+            warmest_c=warmest_c,
+            water_c=water_c,
         )
+        raise CrabmapError(Code.TEMPERATURE_UNLISTED, message)
     shares = np.outer(_shares(water_c, rates.waters_c), _shares(mean_weight_g, rates.weights_g))
     cells = [
         (rates.waters_c[row], rates.weights_g[column], rates.percents[row, column])
@@ -122,101 +133,112 @@ def usual_table_text() -> str:
 
 def read_table(path: Path) -> RationTable:
     if path.stat().st_size > MAX_BYTES:
-        raise CrabmapError(
-            Code.RATION_TABLE_INVALID,
-            tr(
-                "{path} is larger than the limit of {max_bytes} kB for a table of rations",
-                path=path,
-                max_bytes=MAX_BYTES // 1000,
-            ),
+        message = tr(
+            "{path} is larger than the limit of {limit} kB for a table of rations", path=path, limit=MAX_BYTES // 1000
         )
+        raise CrabmapError(Code.RATION_TABLE_INVALID, message)
     return parse_table(path.read_text(encoding="utf-8-sig", errors="replace"), str(path))
 
 
 def parse_table(text: str, name: str) -> RationTable:
+    """Read a table as a spreadsheet saves it or a person types it. `name` is what a refusal calls it."""
     if "\0" in text:
-        raise CrabmapError(
-            Code.RATION_TABLE_INVALID, tr("{name} is not a table of plain text; save it as CSV UTF-8", name=name)
+        message = tr("{path} is not a table of plain text; save it as CSV UTF-8", path=name)
+        raise CrabmapError(Code.RATION_TABLE_INVALID, message)
+    rows = _numeric_rows(text, name)
+    first = min((_number_columns(row)[0] for _, row in rows), default=0)
+    columns = _number_columns(rows[0][1]) if rows else []
+    if not rows or first in columns:
+        message = tr(
+            "{name} needs a heading such as water_c,10 g,50 g and a row for each temperature under it; "
+            "`crabmap ration --write-table ration.csv` writes one to start from",
+            name=name,
         )
-    lines = unicodedata.normalize("NFKC", text).splitlines()
-    splits = [
-        [next(csv.reader([line], delimiter=each, skipinitialspace=True), []) for line in lines] for each in "\t;|,"
-    ]
-    cells = max(splits, key=lambda split: sum(len(_numbered(row)) for row in split))
-    rows = [(f"{name} line {number}", row) for number, row in enumerate(cells, 1) if _numbered(row)]
-    # A title can hold a number too, but it has no temperatures under its left.
-    while len(rows) > 1 and len(title := _numbered(rows[0][1])) == 1 and title[0] <= _numbered(rows[1][1])[0]:
-        del rows[0]
-    first = min((_numbered(row)[0] for _, row in rows), default=0)
-    if not rows or first in (columns := _numbered(rows[0][1])):
-        raise CrabmapError(
-            Code.RATION_TABLE_INVALID,
-            tr(
-                "{name} needs a heading such as water_c,10 g,50 g and a row for each temperature under it; "
-                "`crabmap ration --write-table ration.csv` writes one to start from",
-                name=name,
-            ),
-        )
+        raise CrabmapError(Code.RATION_TABLE_INVALID, message)
     where, heading = rows[0]
     for cell in heading[first + 1 :]:
         if _number(cell) is None and re.search(r"\d", cell):
-            raise CrabmapError(
-                Code.RATION_TABLE_INVALID,
-                tr(
-                    "{where}: head each column with one weight in grams, such as 50 g, not {cell!r}",
-                    where=where,
-                    cell=cell,
-                ),
+            message = tr(
+                "{where}: head each column with one weight in grams, such as 50 g, not {cell!r}",
+                where=where,
+                cell=cell,
             )
+            raise CrabmapError(Code.RATION_TABLE_INVALID, message)
     weights_g = np.array([_number(heading[column]) for column in columns])
     table = np.array([_numbers(row, [first, *columns], where) for where, row in rows if row != heading])
-    _check(table[:, 0], weights_g, table[:, 1:], name)
+    _check_ranges(table[:, 0], weights_g, table[:, 1:], name)
     table = table[table[:, 0].argsort()]
     return RationTable(table[:, 0], np.sort(weights_g), table[:, 1:][:, weights_g.argsort()])
 
 
+def _numeric_rows(text: str, name: str) -> list[tuple[Message, list[str]]]:
+    """The rows that hold a number, from the heading on, each with what a refusal calls it."""
+    lines = unicodedata.normalize("NFKC", text).splitlines()
+    splits = [
+        [next(csv.reader([line], delimiter=each, skipinitialspace=True), []) for line in lines] for each in "\t;|,"
+    ]
+    cells = max(splits, key=lambda split: sum(len(_number_columns(row)) for row in split))
+    rows = [
+        (tr("{name} line {number}", name=name, number=number), row)
+        for number, row in enumerate(cells, 1)
+        if _number_columns(row)
+    ]
+    while len(rows) > 1 and _is_title(rows[0][1], rows[1][1]):
+        del rows[0]
+    return rows
+
+
+def _is_title(row: list[str], below: list[str]) -> bool:
+    """A title can hold a number too, but it has no temperatures under its left."""
+    columns = _number_columns(row)
+    return len(columns) == 1 and columns[0] <= _number_columns(below)[0]
+
+
 def _number(cell: str) -> float | None:
-    return float(match[1].replace(",", ".")) if (match := _CELL.fullmatch(cell.strip())) else None
+    match = _CELL.fullmatch(cell.strip())
+    return float(match[1].replace(",", ".")) if match else None
 
 
-def _numbered(row: list[str]) -> list[int]:
+def _number_columns(row: list[str]) -> list[int]:
     return [column for column, cell in enumerate(row) if _number(cell) is not None]
 
 
 def _numbers(row: list[str], columns: list[int], where: str) -> list[float]:
-    cells = [row[column] if column < len(row) else "" for column in columns]
-    numbers = [number for cell in cells if (number := _number(cell)) is not None]
-    if len(numbers) < len(cells):
-        raise CrabmapError(
-            Code.RATION_TABLE_INVALID,
-            tr(
-                "{where} needs one number in each column, and has {c!r}",
-                where=where,
-                c=next(c for c in cells if _number(c) is None),
-            ),
-        )
-    if _numbered(row) != columns:
-        raise CrabmapError(
-            Code.RATION_TABLE_INVALID,
-            tr("{where} has more numbers than the heading has weights; write 2.5, not 2,5", where=where),
-        )
+    numbers = []
+    for column in columns:
+        cell = row[column] if column < len(row) else ""
+        number = _number(cell)
+        if number is None:
+            message = tr("{where} needs one number in each column, and has {cell!r}", where=where, cell=cell)
+            raise CrabmapError(Code.RATION_TABLE_INVALID, message)
+        numbers.append(number)
+    if _number_columns(row) != columns:
+        message = tr("{where} has more numbers than the heading has weights; write 2.5, not 2,5", where=where)
+        raise CrabmapError(Code.RATION_TABLE_INVALID, message)
     return numbers
 
 
-def _check(waters_c: np.ndarray, weights_g: np.ndarray, percents: np.ndarray, name: str) -> None:
-    faults = {
-        "has a temperature or a weight twice": any(len(set(each)) < len(each) for each in (waters_c, weights_g)),
-        f"must have a row for each temperature, from 0 to {MAX_WATER_C} C": not _within(waters_c, 0, MAX_WATER_C),
-        f"must have a column for each weight, in grams from {_LEAST_WEIGHT_G} to {MAX_WEIGHT_G}": not _within(
-            weights_g, _LEAST_WEIGHT_G, MAX_WEIGHT_G
-        ),
-        f"must hold percentages of body weight from 0 to {MAX_PERCENT}, such as 4 for 4%": not (
-            _within(percents, 0, MAX_PERCENT) and percents.max() >= _LEAST_TOP_PERCENT
-        ),
-    }
-    for fault, found in faults.items():
-        if found:
-            raise CrabmapError(Code.RATION_TABLE_INVALID, tr("{name} {fault}", name=name, fault=fault))
+def _check_ranges(waters_c: np.ndarray, weights_g: np.ndarray, percents: np.ndarray, name: str) -> None:
+    if any(len(set(each)) < len(each) for each in (waters_c, weights_g)):
+        message = tr("{name} has a temperature or a weight twice", name=name)
+    elif not _within(waters_c, 0, MAX_WATER_C):
+        message = tr("{name} must have a row for each temperature, from 0 to {high} C", name=name, high=MAX_WATER_C)
+    elif not _within(weights_g, _LEAST_WEIGHT_G, MAX_WEIGHT_G):
+        message = tr(
+            "{name} must have a column for each weight, in grams from {low} to {high}",
+            name=name,
+            low=_LEAST_WEIGHT_G,
+            high=MAX_WEIGHT_G,
+        )
+    elif not _within(percents, 0, MAX_PERCENT) or percents.max() < _LEAST_TOP_PERCENT:
+        message = tr(
+            "{name} must hold percentages of body weight from 0 to {high}, such as 4 for 4%",
+            name=name,
+            high=MAX_PERCENT,
+        )
+    else:
+        return
+    raise CrabmapError(Code.RATION_TABLE_INVALID, message)
 
 
 def _within(values: np.ndarray, low: float, high: float) -> bool:

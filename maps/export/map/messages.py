@@ -1,9 +1,9 @@
 """The text of a map, by key."""
 
 from crabcore.translation import Translator, tr
-from maps.density.gap_messages import CAUSE_WORDS
+from maps.export.messages import SHARED_MESSAGES
 
-MAP_MESSAGES = {
+MAP_MESSAGES = SHARED_MESSAGES | {
     "title": tr("Crab map"),
     "range": tr("{estimate} ({low} to {high})"),
     "total": tr("About {total} visible crabs in {where}, {pattern}."),
@@ -14,11 +14,8 @@ MAP_MESSAGES = {
     "plain": tr("{density} visible crabs per m² where the boat looked."),
     "no_survey": tr("There is no survey to map."),
     "no_effort": tr("No clear bottom was seen on {days}, so there is no map."),
-    "too_little": tr("Too little bottom was seen on {days} for a map."),
-    "main_cause": tr("Main cause: {cause}. {remedy}"),
     "not_zero": tr("This does not mean that there are no crabs."),
     "last_effort": tr("The last survey day with clear bottom is {day}."),
-    "days": tr("{first} to {last}"),
     "pond": tr("Pond"),
     "pond_area": tr("{name}, {mu} mu"),
     "survey_day": tr("Survey day, noon to noon"),
@@ -28,15 +25,8 @@ MAP_MESSAGES = {
     "stock": tr("Stock in that water, if {share} are visible"),
     "seen": tr("Counted"),
     "seen_on": tr("{crabs} on {area} m²"),
-    "how_seen": tr("How well the bottom was seen"),
     "seen_of": tr("{share} of the {area} m² passed over"),
     "seen_unknown": tr("Not recorded by the older crabmap"),
-    "counted_by": tr("Counted by"),
-    "is_starter": tr("{model}, the starter model"),
-    "not_starter": tr("{model}, not a starter"),
-    "more_models": tr("{count} more"),
-    "row": tr("{label}: {value}"),
-    "sentence": tr("{text}."),
     "rests_on": tr("Rests on"),
     "shares": tr("{viewed} of the bottom seen; {surveyed} of the pond surveyed"),
     "since": tr("Change since {day}"),
@@ -81,15 +71,9 @@ MAP_MESSAGES = {
     "sightings": tr("Crabs"),
     "not_surveyed": tr("Not surveyed"),
     "hot": tr("Hot spot"),
-    "no_go": tr("No-go zone"),
     "good": tr("Good: within ×1.5"),
     "fair": tr("Fair: within ×2.5"),
     "poor": tr("Poor"),
-    "seen_well": tr("Well: 70% or more"),
-    "seen_partly": tr("Partly: 40 to 70%"),
-    "seen_poorly": tr("Poorly: 10 to 40%"),
-    "seen_hardly": tr("Hardly: under 10%"),
-    "not_passed": tr("Unknown"),
     "more": tr("Clearly more"),
     "fewer": tr("Clearly fewer"),
     "same": tr("Within the noise"),
@@ -97,15 +81,13 @@ MAP_MESSAGES = {
     "without_picture": tr("Crab"),
     "thinned": tr("Only the latest part of the track, gaps and crabs is drawn."),
     "confidence": tr("Confidence"),
-    "north": tr("N"),
-    "metres": tr("{length} m"),
     "trend": tr("Visible crabs per m², by survey day"),
     "about_trend": tr("Lines are 95% ranges. Hollow points cover under 80% of the pond."),
     "shells": tr("Shell width in cm, estimated from leg span"),
     "lost_time": tr("Time that could not be counted"),
     "seconds": tr("{seconds} camera-seconds"),
-} | CAUSE_WORDS
+}
 
 
-def map_translator(language: str) -> Translator:
-    return Translator(language, MAP_MESSAGES)
+def map_translator(language: str | None) -> Translator:
+    return Translator(language or "en", MAP_MESSAGES)

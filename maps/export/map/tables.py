@@ -1,6 +1,4 @@
-"""Cells and sightings as tables with shapes, which every table and vector format then writes alike."""
-
-from collections.abc import Sequence
+"""A map's cells and its sightings as tables."""
 
 import numpy as np
 import shapely
@@ -12,14 +10,10 @@ from maps.density.passes import seen_shares
 from maps.export.map.drawing import MapDrawing
 from maps.export.map.finding import description
 from maps.export.map.messages import map_translator
-from maps.export.tables import FeatureTable
-from maps.store.models import CountingModel
-
-_LONGEST_TEXT_BYTES = 250
-"""A Shapefile's limit."""
+from maps.export.tables import FeatureTable, model_columns
 
 
-def cell_table(density_map: DensityMap, language: str) -> FeatureTable:
+def cell_table(density_map: DensityMap, language: str | None) -> FeatureTable:
     cells = density_map.cells
     plane = density_map.plane
     lon, lat = shapely.get_coordinates(plane.in_degrees(shapely.centroid(cells.shapes_m))).round(8).T
@@ -52,7 +46,7 @@ def cell_table(density_map: DensityMap, language: str) -> FeatureTable:
     return _table(density_map, language, "cells", "Polygon", shapes, columns, MapDrawing(density_map).colours)
 
 
-def sighting_table(density_map: DensityMap, language: str) -> FeatureTable:
+def sighting_table(density_map: DensityMap, language: str | None) -> FeatureTable:
     seen = density_map.sightings
     models = density_map.models_by_survey
     labels = {survey_id: model.label for survey_id, model in models.items()}
@@ -72,14 +66,6 @@ def sighting_table(density_map: DensityMap, language: str) -> FeatureTable:
     return _table(density_map, language, "sightings", "Point", shapely.points(columns["lon"], columns["lat"]), columns)
 
 
-def model_columns(models: Sequence[CountingModel], count: int) -> dict[str, np.ndarray]:
-    labels = " + ".join(model.label for model in models).encode()[:_LONGEST_TEXT_BYTES].decode(errors="ignore")
-    return {
-        "model": np.full(count, labels, object),
-        "starter": np.full(count, any(model.is_starter for model in models), np.int32),
-    }
-
-
 def _map_columns(density_map: DensityMap, count: int) -> dict[str, np.ndarray]:
     columns: dict[str, np.ndarray] = {"checked": np.full(count, density_map.checked, np.int32)}
     if density_map.pond:
@@ -89,7 +75,7 @@ def _map_columns(density_map: DensityMap, count: int) -> dict[str, np.ndarray]:
 
 def _table(
     density_map: DensityMap,
-    language: str,
+    language: str | None,
     name: str,
     kind: str,
     shapes: np.ndarray,

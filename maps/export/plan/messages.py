@@ -1,11 +1,10 @@
-"""The text of a plan or a ration, by key."""
+"""The text of a plan, by key."""
 
 from crabcore.translation import Translator, tr
 from maps.baiting.plan import UnmappedDay
-from maps.export.map.finding import why_unmapped
-from maps.export.map.messages import MAP_MESSAGES
+from maps.export.messages import SHARED_MESSAGES, why_unmapped
 
-PLAN_MESSAGES = {
+PLAN_MESSAGES = SHARED_MESSAGES | {
     "title": tr("Baiting plan"),
     "by_map": tr("{kg} kg for {pond}, shared by the map of {days}."),
     "evenly": tr("{kg} kg for {pond}, spread evenly."),
@@ -48,19 +47,11 @@ PLAN_MESSAGES = {
     "about_commands": tr(
         "This is what the feeder was told. Nothing weighs the feed, so a jam or an empty hopper does not show."
     ),
-    "biomass": tr("{stock} crabs x {weight} g = {kg} kg of crabs"),
-    "table_cell": tr("The table gives {percent}% at {water} C and {weight} g"),
-    "between": tr("In proportion between those, {percent}% at {water} C and {weight} g"),
-    "ration": tr("{biomass} kg x {percent}% = {kg} kg a day"),
-    "about_ration": tr(
-        "The built-in table is a rough guide. Check what is left uneaten, and correct the table to suit your feed."
-    ),
 }
 
 
-def plan_translator(language: str) -> Translator:
-    """It has the map's text too."""
-    return Translator(language, MAP_MESSAGES | PLAN_MESSAGES)
+def plan_translator(language: str | None) -> Translator:
+    return Translator(language or "en", PLAN_MESSAGES)
 
 
 def about_unmapped(unmapped: UnmappedDay | None, say: Translator) -> list[str]:

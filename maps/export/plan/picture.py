@@ -4,85 +4,81 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
-from matplotlib.colors import LinearSegmentedColormap, Normalize
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, PathPatch
 
-from crabcore.files import atomic_path
 from crabcore.translation import Translator
-from maps.export.map.drawing import COLOURS, RAMP
-from maps.export.map.picture import A4_IN, CHAT_IN, LOOKS, PageLayout, draw_frame, draw_seen, outline_of, picture_style
+from maps.export import picture
+from maps.export.palette import COLOURS
+from maps.export.picture import PATCH_STYLES, PageLayout
 from maps.export.plan.drawing import DOCK_COLOUR, TRANSIT_COLOUR, PlanDrawing, PlanPanel
 from maps.export.plan.messages import plan_translator
 from maps.export.plan.report import PlanReport
 
-_LINES: dict[str, dict[str, Any]] = {
+_LINE_STYLES: dict[str, dict[str, Any]] = {
     "feeding": {"color": COLOURS["track"], "linewidth": 0.7},
     "transit": {"color": TRANSIT_COLOUR, "linewidth": 0.7, "linestyle": "--"},
     "dock": {"color": DOCK_COLOUR, "marker": "o", "markeredgecolor": "white", "markersize": 8, "linestyle": ""},
 }
 
 
-def write_picture(report: PlanReport, path: Path, language: str) -> None:
+def write_picture(report: PlanReport, path: Path, language: str | None) -> None:
     say = plan_translator(language)
     drawing = PlanDrawing(report)
-    form = path.suffix[1:].lower()
-    with picture_style(say, report.plan.pond_name, report.plan.models), atomic_path(path) as scratch:
-        sheet = PageLayout(Figure(A4_IN if form == "pdf" else CHAT_IN))
-        sheet.write(report.finding(say), 15)
-        for note in reversed(report.notes(say)):
-            sheet.write(note, 8.5, at_foot=True)
-        for label, value in reversed(report.figures(say)):
-            sheet.write(say("row", label=label, value=value), 10, at_foot=True)
-        _draw_keys(sheet, drawing, say)
-        _draw_panels(sheet, drawing, say)
-        sheet.figure.savefig(scratch, format=form, dpi=170, metadata={"Title": report.description(say)})
+    with picture.picture_file(
+        path,
+        say,
+        headline=report.finding(say),
+        description=report.description(say),
+        pond_name=report.plan.pond_name,
+        models=report.plan.models,
+    ) as layout:
+        layout.write_notes(report.notes(say))
+        layout.write_figures(report.figures(say), 10, say)
+        _draw_keys(layout, drawing, say)
+        _draw_panels(layout, drawing, say)
 
 
-def _draw_keys(sheet: PageLayout, drawing: PlanDrawing, say: Translator) -> None:
-    ramp = ScalarMappable(Normalize(0, drawing.top_g_per_m2), LinearSegmentedColormap.from_list("feed", RAMP))
-    bar = sheet.axes(0.05, sheet.foot_in + 0.4, 0.36 * sheet.width_in, 0.16)
-    sheet.figure.colorbar(ramp, bar, orientation="horizontal", extend="max")
-    bar.set_title(say("g_per_m2"), size=10, loc="left")
-    keys: list[Any] = [Line2D([], [], label=say(word), **look) for word, look in _LINES.items()]
-    keys.append(Patch(label=say("not_fed"), **LOOKS["not_surveyed"]))
-    keys += [] if drawing.no_go_m.is_empty else [Patch(label=say("no_go"), **LOOKS["no_go"])]
-    legend = sheet.axes(0.4 * sheet.width_in, sheet.foot_in + 0.1, 0.6 * sheet.width_in, 0.75)
-    legend.set_axis_off()
-    legend.legend(handles=keys, loc="center left", ncols=2, frameon=False, fontsize=9, columnspacing=1)
-    sheet.foot_in += 0.95
+def _draw_keys(layout: PageLayout, drawing: PlanDrawing, say: Translator) -> None:
+    ramp_axes = layout.axes(0.05, layout.foot_in + 0.4, 0.36 * layout.width_in, 0.16)
+    picture.draw_ramp(ramp_axes, drawing.top_g_per_m2, say("g_per_m2"))
+    keys: list[Any] = [Line2D([], [], label=say(key), **style) for key, style in _LINE_STYLES.items()]
+    keys.append(Patch(label=say("not_fed"), **PATCH_STYLES["not_surveyed"]))
+    if not drawing.no_go_m.is_empty:
+        keys.append(Patch(label=say("no_go"), **PATCH_STYLES["no_go"]))
+    legend_axes = layout.axes(0.4 * layout.width_in, layout.foot_in + 0.1, 0.6 * layout.width_in, 0.75)
+    picture.draw_legend(legend_axes, keys)
+    layout.foot_in += 0.95
 
 
-def _draw_panels(sheet: PageLayout, drawing: PlanDrawing, say: Translator) -> None:
-    """Side by side, unless the pond is much wider than it is long."""
+def _draw_panels(layout: PageLayout, drawing: PlanDrawing, say: Translator) -> None:
+    """They go side by side, unless the pond is much wider than it is long."""
     west_m, south_m, east_m, north_m = drawing.water_m.bounds
     count = len(drawing.panels)
-    stacked = east_m - west_m > 1.3 * (north_m - south_m)
-    width_in = draw_seen(sheet, sheet.foot_in, drawing.water_m, drawing.seen_m, say) / (1 if stacked else count)
-    height_in = (sheet.top_in - sheet.foot_in) / (count if stacked else 1)
+    is_wide = east_m - west_m > 1.3 * (north_m - south_m)
+    rows, columns = (count, 1) if is_wide else (1, count)
+    width_in = picture.draw_seen(layout, layout.foot_in, drawing.water_m, drawing.seen_m, say) / columns
+    height_in = (layout.top_in - layout.foot_in) / rows
+    title_in = 0.25 if count > 1 else 0
     for index, panel in enumerate(drawing.panels):
-        left_in, top_in = (0, sheet.top_in - index * height_in) if stacked else (index * width_in, sheet.top_in)
-        axes = sheet.axes(left_in, top_in - height_in, width_in - 0.1, height_in - 0.25 * (count > 1))
-        axes.set_title(say(panel.word) if count > 1 else "", size=10, loc="left", pad=3)
+        row, column = divmod(index, columns)
+        top_in = layout.top_in - row * height_in
+        axes = layout.axes(column * width_in, top_in - height_in, width_in - 0.1, height_in - title_in)
+        if count > 1:
+            axes.set_title(say(panel.key), size=10, loc="left", pad=3)
         _draw_panel(axes, drawing, panel)
-        draw_frame(axes, drawing.water_m, say)
+        picture.draw_scale_and_north(axes, drawing.water_m, say)
 
 
 def _draw_panel(axes: Axes, drawing: PlanDrawing, panel: PlanPanel) -> None:
     west_m, south_m, east_m, north_m = drawing.water_m.bounds
-    axes.set_axis_off()
-    axes.add_patch(PathPatch(outline_of(drawing.water_m), zorder=0, **LOOKS["not_surveyed"]))
+    picture.draw_pond(axes, drawing.water_m)
     if not panel.fed_m.is_empty:
         image = axes.imshow(drawing.rgb(panel), extent=(west_m, east_m, south_m, north_m), interpolation="bilinear")
-        image.set(zorder=1, clip_path=PathPatch(outline_of(panel.fed_m), transform=axes.transData))
-    axes.add_collection(LineCollection(panel.transits_m, **_LINES["transit"]))
-    axes.add_collection(LineCollection(panel.feeding_m + panel.arrows_m, **_LINES["feeding"]))
-    axes.add_patch(
-        PathPatch(outline_of(drawing.water_m), fill=False, edgecolor=COLOURS["ink"], linewidth=0.8, zorder=3)
-    )
+        image.set(zorder=1, clip_path=PathPatch(picture.outline_of(panel.fed_m), transform=axes.transData))
+    axes.add_collection(LineCollection(panel.transits_m, **_LINE_STYLES["transit"]))
+    axes.add_collection(LineCollection(panel.feeding_m + panel.arrows_m, **_LINE_STYLES["feeding"]))
     if not drawing.no_go_m.is_empty:
-        axes.add_patch(PathPatch(outline_of(drawing.no_go_m), zorder=4, **LOOKS["no_go"]))
-    axes.plot(*drawing.dock_m, zorder=5, **_LINES["dock"])
+        picture.draw_shape(axes, drawing.no_go_m, zorder=4, **PATCH_STYLES["no_go"])
+    axes.plot(*drawing.dock_m, zorder=5, **_LINE_STYLES["dock"])

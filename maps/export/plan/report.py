@@ -12,29 +12,32 @@ from crabcore.times import iso_utc, utc_datetime
 from crabcore.translation import Translator
 from maps.baiting.missions import Mission
 from maps.baiting.plan import Plan
-from maps.export.map.finding import as_sentences, model_figures
-from maps.export.map.tables import FeatureTable, model_columns
+from maps.export.messages import as_sentences, model_figures, span_text
+from maps.export.numbers import format_kg, format_mu
 from maps.export.plan.messages import about_unmapped, plan_translator
-from maps.geo import MU_M2
+from maps.export.tables import FeatureTable, model_columns
 from maps.records import FeedRecord
 
 _WELL_FED_SHARE = 0.9
 
 
 class PlanReport:
+    """A plan and the feed that was commanded by it, as sentences, figures and a table.
+
+    A dry run is shown only where nothing was really fed.
+    """
+
     def __init__(self, plan: Plan, fed: Sequence[FeedRecord] | None = None) -> None:
-        """A dry run is shown only where nothing was really fed."""
         self.plan = plan
         self.dry_run = bool(fed) and all(row.dry_run for row in fed or ())
         self.fed = None if fed is None else [row for row in fed if row.dry_run == self.dry_run]
 
     @cached_property
     def fed_kg(self) -> np.ndarray:
-        """By leg."""
+        """What was commanded on each leg."""
         rows = self.fed or []
-        return (
-            np.bincount(np.array([row.leg for row in rows], int), [row.kg for row in rows], len(self.plan.legs)) * 1.0
-        )
+        legs = np.array([row.leg for row in rows], int)
+        return np.bincount(legs, [row.kg for row in rows], len(self.plan.legs)).astype(float)
 
     @cached_property
     def water_m2(self) -> np.ndarray:
@@ -42,7 +45,7 @@ class PlanReport:
 
     @property
     def g_per_m2(self) -> np.ndarray:
-        """NaN on a transit."""
+        """Each leg's dose, which is NaN on a transit."""
         return np.asarray(1000 * self.plan.bait_kg / np.where(self.water_m2 > 0, self.water_m2, np.nan))
 
     @property
@@ -51,7 +54,7 @@ class PlanReport:
 
     @property
     def seen_shares(self) -> np.ndarray:
-        """By leg, with NaN where it is unknown."""
+        """How well each leg's bottom was seen, with NaN where that is unknown."""
         return np.array([leg.seen_share for leg in self.plan.legs], float)
 
     @property
@@ -59,47 +62,65 @@ class PlanReport:
         return min(float(self.plan.fed_m.area) / self.plan.pond.area_m2, 1)
 
     def finding(self, say: Translator) -> str:
+        """The headline."""
         plan = self.plan
-        named = {"kg": _kg(plan.ration_kg), "pond": plan.pond_name}
+        values = {"kg": format_kg(plan.ration_kg), "pond": plan.pond_name}
         if self.fed is not None:
-            return say("was_dry" if self.dry_run else "was_fed", fed=_kg(self.fed_kg.sum()), **named)
-        return say("by_map", days=_span(say, *plan.map_days), **named) if plan.map_days else say("evenly", **named)
+            return say("was_dry" if self.dry_run else "was_fed", fed=format_kg(self.fed_kg.sum()), **values)
+        if plan.map_days:
+            return say("by_map", days=span_text(*plan.map_days, say), **values)
+        return say("evenly", **values)
 
     def figures(self, say: Translator) -> list[tuple[str, str]]:
+        """The rows of the table under the drawing, each a label and a value."""
+        values = self._planned_figures(say) if self.fed is None else self._fed_figures(self.fed, say)
+        return [(say(key), value) for key, value in values.items()] + self.counting_figures(say)
+
+    def _fed_figures(self, fed: Sequence[FeedRecord], say: Translator) -> dict[str, str]:
+        values = {}
+        if fed:
+            first, last = (f"{utc_datetime(row.start_s):%Y-%m-%d %H:%M}" for row in (fed[0], fed[-1]))
+            values["when"] = span_text(first, last, say)
+        missed_kg = max(self.plan.ration_kg - self.fed_kg.sum(), 0)
+        values["missed"] = say("kg", kg=format_kg(missed_kg))
+        return values
+
+    def _planned_figures(self, say: Translator) -> dict[str, str]:
         plan = self.plan
-        rows = {}
-        lengths_m = plan.lengths_m
-        loads_kg = plan.loads_kg
-        feeding = plan.bait_kg > 0
-        if self.fed is not None:
-            times = [f"{utc_datetime(row.start_s):%Y-%m-%d %H:%M}" for row in self.fed[:1] + self.fed[-1:]]
-            missed = say("missed"), say("kg", kg=_kg(max(plan.ration_kg - self.fed_kg.sum(), 0)))
-            when = [(say("when"), _span(say, *times))] if times else []
-            return [*when, missed, *self.counting_figures(say)]
-        rows["hopper"] = say(
-            "loads" if plan.refills else "one_load",
-            count=len(loads_kg),
-            kg=("，" if say.language == "zh" else ", ").join(map(_kg, loads_kg)),
-        )
+        values = {}
+        loads = [format_kg(load_kg) for load_kg in plan.loads_kg]
+        if plan.refills:
+            values["hopper"] = say("loads", count=len(loads), kg=("，" if say.language == "zh" else ", ").join(loads))
+        else:
+            values["hopper"] = say("one_load", kg=loads[0])
         if self.water_m2.any():
-            doses = 1000 * plan.ration_kg / self.water_m2.sum(), np.nanmin(self.g_per_m2), np.nanmax(self.g_per_m2)
-            mean, low, high = (f"{each:,.{1 if doses[0] >= 1 else 2}f}" for each in doses)
-            rows["g_per_m2"] = mean if low == high else say("doses", mean=mean, low=low, high=high)
-        rows["fed_water"] = say("share_of", share=f"{self.fed_share:.0%}", mu=f"{plan.pond.area_m2 / MU_M2:,.1f}")
+            values["g_per_m2"] = self._doses_text(say)
+        values["fed_water"] = say("share_of", share=f"{self.fed_share:.0%}", mu=format_mu(plan.pond.area_m2))
         if plan.map_days:
-            rows["surveyed"] = f"{plan.surveyed_share:.0%}"
-        rows["route"] = say(
-            "route_is", metres=f"{lengths_m.sum():,.0f}", minutes=math.ceil(plan.durations_s.sum() / 60)
-        )
-        speeds = sorted(leg.speed_m_s for leg in plan.legs)
-        rows["speed"] = say("m_s", speed=_span(say, f"{speeds[0]:g}", f"{speeds[-1]:g}"))
-        pulsed = np.average(self.kg_per_min[feeding] < plan.settings.min_kg_per_min, weights=lengths_m[feeding])
-        rows["feeder"] = say("rates", rate=f"{self.kg_per_min.max():.2f}", share=f"{pulsed:.0%}")
-        rows["dock"] = "{:.6f}, {:.6f}".format(*plan.places[0])
+            values["surveyed"] = f"{plan.surveyed_share:.0%}"
+
+        minutes = math.ceil(plan.durations_s.sum() / 60)
+        values["route"] = say("route_is", metres=f"{plan.lengths_m.sum():,.0f}", minutes=minutes)
+        speeds_m_s = [leg.speed_m_s for leg in plan.legs]
+        values["speed"] = say("m_s", speed=span_text(f"{min(speeds_m_s):g}", f"{max(speeds_m_s):g}", say))
+
+        feeding = plan.bait_kg > 0
+        pulsed = self.kg_per_min[feeding] < plan.settings.min_kg_per_min
+        pulsed_share = np.average(pulsed, weights=plan.lengths_m[feeding])
+        values["feeder"] = say("rates", rate=f"{self.kg_per_min.max():.2f}", share=f"{pulsed_share:.0%}")
+        values["dock"] = "{:.6f}, {:.6f}".format(*plan.places[0])
         count = len(Mission(plan).items)
         limit = plan.settings.max_mission_items
-        rows["mission"] = say("items" if count <= limit else "too_many_items", count=count, limit=limit)
-        return [(say(key), value) for key, value in rows.items()] + self.counting_figures(say)
+        values["mission"] = say("items" if count <= limit else "too_many_items", count=count, limit=limit)
+        return values
+
+    def _doses_text(self, say: Translator) -> str:
+        mean_g_per_m2 = 1000 * self.plan.ration_kg / self.water_m2.sum()
+        form = ",.1f" if mean_g_per_m2 >= 1 else ",.2f"
+        mean = format(mean_g_per_m2, form)
+        low = format(np.nanmin(self.g_per_m2), form)
+        high = format(np.nanmax(self.g_per_m2), form)
+        return mean if low == high else say("doses", mean=mean, low=low, high=high)
 
     def counting_figures(self, say: Translator) -> list[tuple[str, str]]:
         share = self.plan.seen_share
@@ -107,23 +128,26 @@ class PlanReport:
         return seen + model_figures(self.plan.models, say)
 
     def description(self, say: Translator) -> str:
-        """For a format that has room for one text."""
+        """The plan in one paragraph, for a format that has room for only one text."""
         counting = as_sentences(self.counting_figures(say), say)
         return say.joined([self.finding(say), *about_unmapped(self.plan.unmapped, say), *counting])
 
     def notes(self, say: Translator) -> list[str]:
-        plan = self.plan
-        settings = self.plan.settings
+        """What to know before feeding or, for a feeding that is over, how to read its figures."""
         if self.fed is not None:
             return [say("about_commands")]
-        basis = (
-            say("about_map", floor=f"{settings.floor:g}", cap=f"{settings.cap:g}")
-            if plan.map_days
-            else say("about_even")
-        )
-        stale = [say("about_stale")] if plan.map_stale else []
-        unfed = [say("about_unfed", share=f"{1 - self.fed_share:.0%}")] if self.fed_share < _WELL_FED_SHARE else []
-        return [*about_unmapped(plan.unmapped, say), *stale, *unfed, basis, say("about_dock")]
+        plan = self.plan
+        lines = about_unmapped(plan.unmapped, say)
+        if plan.map_stale:
+            lines.append(say("about_stale"))
+        if self.fed_share < _WELL_FED_SHARE:
+            lines.append(say("about_unfed", share=f"{1 - self.fed_share:.0%}"))
+        if plan.map_days:
+            lines.append(say("about_map", floor=f"{plan.settings.floor:g}", cap=f"{plan.settings.cap:g}"))
+        else:
+            lines.append(say("about_even"))
+        lines.append(say("about_dock"))
+        return lines
 
     def summary(self) -> dict[str, Any]:
         plan = self.plan
@@ -143,7 +167,8 @@ class PlanReport:
             **plan.counting_summary(),
         }
 
-    def table(self, language: str) -> FeatureTable:
+    def table(self, language: str | None) -> FeatureTable:
+        """The legs, as a table of lines."""
         plan = self.plan
         count = len(self.plan.legs)
         places = np.round(plan.places, 8)
@@ -166,11 +191,12 @@ class PlanReport:
             "g_per_m2": self.g_per_m2.round(4),
             "load": np.searchsorted(plan.refills, numbers, "right") + 1,
             "fill_kg": filled_kg.round(3),
-            **({} if self.fed is None else {"dry_run_kg" if self.dry_run else "fed_kg": self.fed_kg.round(7)}),
-            "pond": np.full(count, plan.pond_name, object),
-            "seen_share": self.seen_shares,
-            **model_columns(plan.models, count),
         }
+        if self.fed is not None:
+            columns["dry_run_kg" if self.dry_run else "fed_kg"] = self.fed_kg.round(7)
+        columns["pond"] = np.full(count, plan.pond_name, object)
+        columns["seen_share"] = self.seen_shares
+        columns |= model_columns(plan.models, count)
         lines = shapely.linestrings(np.stack([places[:-1], places[1:]], axis=1)[..., ::-1])
         return FeatureTable(
             "legs",
@@ -181,11 +207,3 @@ class PlanReport:
             self.description(plan_translator(language)),
             self.summary(),
         )
-
-
-def _kg(kg: float) -> str:
-    return f"{round(kg, 1 if kg >= 10 else 2):g}"
-
-
-def _span(say: Translator, first: object, last: object) -> str:
-    return str(first) if first == last else say("days", first=first, last=last)

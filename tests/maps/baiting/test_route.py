@@ -27,7 +27,7 @@ def corner_cuts_m(corners_m, radius_m):
 
 
 def basins(water, no_go, settings):
-    """The water within a throw of where the boat can circle, for each part that it can circle its way through."""
+    """The water within half the spread of where the boat can circle, for each part that it can circle through."""
     circle_m, swing_m = settings.turn_radius_m + 0.5, 0.45 * settings.turn_radius_m
     centres = shapely.get_parts((water - no_go).buffer(-settings.bank_margin_m - circle_m - swing_m))
     return [part.buffer(circle_m + settings.spread_width_m / 2) & water for part in centres if part.area]

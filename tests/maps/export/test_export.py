@@ -76,7 +76,7 @@ def test_gdal_reads_the_cells(density_map, written, suffix):
     assert about["crs"] == "EPSG:4326"
     areas_m2 = np.array([Geod(ellps="WGS84").geometry_area_perimeter(shape)[0] for shape in shapes])
     assert np.abs(areas_m2) == pytest.approx(columns["water_m2"], abs=0.01)
-    assert suffix == ".shp" or (areas_m2 > 0).all()  # anticlockwise
+    assert (np.sign(areas_m2) == (-1 if suffix == ".shp" else 1)).all()  # anticlockwise, but a Shapefile's clockwise
     assert np.nansum(columns["crabs"]) == pytest.approx(density_map.total.estimate, abs=0.01)
     assert columns["crabs_seen"].sum() == density_map.crabs_seen
 

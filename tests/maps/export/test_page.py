@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from crabmap import export, read_map
-from maps.export.map.drawing import COLOURS
+from maps.export.palette import COLOURS
 from maps.records import Gap, GapCause
 from tests.support.farm import small_farm
 from tests.support.stores import PLANE, START_S, store

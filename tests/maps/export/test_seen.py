@@ -15,8 +15,8 @@ from crabcore.errors import CrabmapError
 from crabcore.translation import LANGUAGES
 from crabmap import export, export_plan, read_map
 from maps.baiting.plan import read_plan
-from maps.export.map.drawing import COLOURS
 from maps.export.map.messages import map_translator
+from maps.export.palette import COLOURS
 from maps.records import GapCause
 from maps.store.merge import merge
 from tests.maps.export.test_export import VECTORS, layer, pdf_text, table
