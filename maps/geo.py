@@ -11,7 +11,10 @@ _Numbers = TypeVar("_Numbers", float, np.ndarray)
 
 
 class LocalPlane:
-    """Metres east and north of a point. Within 9 km of it, distances are right to one part in a million."""
+    """A flat plane of metres east and north of a point.
+
+    Within 9 km of that point, distances are right to one part in a million.
+    """
 
     def __init__(self, lat: float, lon: float) -> None:
         self._projection = Proj(proj="tmerc", lat_0=lat, lon_0=lon, datum="WGS84")
@@ -28,7 +31,7 @@ class LocalPlane:
         return lat, lon
 
     def in_metres(self, shapes: Any) -> Any:
-        """From Shapely geometries in longitude and latitude."""
+        """Shapely geometries in longitude and latitude, moved onto this plane."""
         return shapely.transform(shapes, lambda points: np.column_stack(self.east_north_m(*points.T[::-1])))
 
     def in_degrees(self, shapes_m: Any) -> Any:

@@ -6,12 +6,16 @@ from typing import Any
 
 
 class HeightSource(str, Enum):
+    """The source of a camera's height above the bottom."""
+
     MOTION = "motion"
     SOUNDER = "sounder"
     SETTING = "setting"
 
 
 class GapCause(str, Enum):
+    """The reason why a camera counted nothing for a time. The values are stored."""
+
     NO_FIX = "no usable fix"
     NO_LINK = "receiver unplugged or silent"
     GARBLED_LINK = "garbage from the receiver"
@@ -33,6 +37,8 @@ class GapCause(str, Enum):
 
 @dataclass(frozen=True)
 class Picture:
+    """A JPEG of one crab or of a whole frame, with its boxes."""
+
     jpeg: bytes
     boxes_xyxy: list[list[float]]
     """In this picture's pixels."""
@@ -42,6 +48,8 @@ class Picture:
 
 @dataclass(frozen=True)
 class Sighting:
+    """One crab that was counted, with its time and place."""
+
     time_s: float
     lat: float
     lon: float
@@ -82,6 +90,8 @@ class Effort:
 
 @dataclass(frozen=True)
 class Gap:
+    """A span of time in which one camera counted nothing, with its cause."""
+
     camera: str
     start_s: float
     end_s: float
@@ -98,7 +108,7 @@ Record = Effort | Gap
 
 @dataclass(frozen=True)
 class Footage:
-    """What one camera contributed to a survey."""
+    """One camera's part of a survey."""
 
     camera: str
     fingerprint: str
@@ -109,12 +119,14 @@ class Footage:
 
 
 def live_fingerprint(survey_id: str, camera: str) -> str:
-    """Shared by a live camera and every replay of its recording."""
+    """The fingerprint that a live camera shares with every replay of its recording."""
     return f"{survey_id}/{camera}"
 
 
 @dataclass(frozen=True)
 class Survey:
+    """One trip of one boat, with the model and the settings that counted it."""
+
     id: str
     boat: str
     start_s: float
@@ -130,7 +142,7 @@ class Survey:
 
 @dataclass(frozen=True)
 class Feeding:
-    """One plan, made current once."""
+    """One use of a plan, from when it was made current."""
 
     id: str
     stored_s: float
@@ -143,7 +155,7 @@ class Feeding:
 
 @dataclass(frozen=True)
 class FeedRecord:
-    """About a second of commands. The places are where the boat would be as that feed left it."""
+    """About a second of the feeder's commands. The places are where the boat would be as that feed left it."""
 
     start_s: float
     end_s: float

@@ -55,7 +55,8 @@ def export(db: Path, label: str, *options: str) -> None:
     page = db.with_name("map.html")
     started_s = time.monotonic()
     command = [sys.executable, "-m", "crabmap", "export", "--db", str(db), "--out", str(page), *options]
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid, 0)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"failed: {' '.join(command)}")
     cost = f"{time.monotonic() - started_s:.1f} s, {usage.ru_maxrss / 1024:.0f} MB of memory"
@@ -66,8 +67,9 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--trips", type=int, nargs="+", default=[1, 50, 100, 200], help="of 10,000 effort rows each")
 sizes = parser.parse_args().trips
 with tempfile.TemporaryDirectory() as folder:
+    store = Path(folder, "season.db")
     for count in range(1, max(sizes) + 1):
-        add_trip(store := Path(folder, "season.db"), count - 1)
+        add_trip(store, count - 1)
         if count in sizes:
             export(store, f"{count} trips, the latest day with the trend")
             if count > 1:

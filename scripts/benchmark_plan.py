@@ -32,17 +32,16 @@ def traced_m() -> shapely.Geometry:
     return water_m - shapely.box(55, 120, 62, 170) - shapely.Point(60, 50).buffer(8)
 
 
-def surveyed(db: Path, water_m: shapely.Geometry, no_go_m: shapely.Geometry) -> None:
+def add_surveyed_pond(db: Path, water_m: shapely.Geometry, no_go_m: shapely.Geometry) -> None:
     pond = world.SimulatedPond(world.PondSettings(*_SIZE_M, crabs_per_m2=0.3, clusters=12, cluster_sigma_m=8), 0)
     seen = strips.survey(pond, route(BoatSettings(lane_spacing_m=8), _SIZE_M), 0)
     rows = []
     for index, crabs in enumerate(seen.crabs):
         time_s = _NIGHT_S + index
         place = [*pond.lat_lon(seen.starts_m[index]), *pond.lat_lon(seen.ends_m[index])]
-        looked = 1, seen.areas_m2[index], 0.8, HeightSource.MOTION, 1, ""
-        rows.append(
-            Effort("port", time_s, time_s + 1, *place, *looked, (Sighting(time_s, *place[:2], 0.8, 0.15),) * crabs)
-        )
+        sightings = (Sighting(time_s, *place[:2], 0.8, 0.15),) * crabs
+        area_m2 = seen.areas_m2[index]
+        rows.append(Effort("port", time_s, time_s + 1, *place, 1, area_m2, 0.8, HeightSource.MOTION, 1, "", sightings))
     shapes = shapely.transform([water_m, no_go_m], lambda points_m: pond.lat_lon(points_m)[:, ::-1])
     footage = [Footage("port", "", rows[0].start_s, rows[-1].end_s)]
     with writing(db) as connection:
@@ -50,8 +49,8 @@ def surveyed(db: Path, water_m: shapely.Geometry, no_go_m: shapely.Geometry) -> 
         add_survey(connection, Survey(str(uuid.uuid4()), "boat", rows[0].start_s, "", 0.5, "", {}, footage), rows)
 
 
-def seconds(*options: object) -> tuple[float, float]:
-    """By the clock, and of the CPU."""
+def time_plan_s(*options: object) -> tuple[float, float]:
+    """The seconds that one run takes by the clock, and of the CPU."""
     started_s = time.monotonic()
     before = os.times()
     subprocess.run(
@@ -68,7 +67,10 @@ PONDS = {
 }
 for label, (water_m, no_go_m, ration_kg) in PONDS.items():
     with tempfile.TemporaryDirectory() as folder:
-        surveyed(store := Path(folder, "crabs.db"), water_m, no_go_m)
+        store = Path(folder, "crabs.db")
+        add_surveyed_pond(store, water_m, no_go_m)
         for name in ("plan.waypoints", "plan.html", "plan.png"):
-            runs = [seconds("--db", store, "--ration-kg", ration_kg, "--out", Path(folder, name)) for _ in range(_RUNS)]
+            runs = [
+                time_plan_s("--db", store, "--ration-kg", ration_kg, "--out", Path(folder, name)) for _ in range(_RUNS)
+            ]
             print("{}, {}: {:.1f} s, and {:.1f} s of CPU".format(label, name, *np.median(runs, axis=0)), flush=True)

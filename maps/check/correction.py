@@ -17,7 +17,10 @@ _LEAST_COVERED = 0.95
 
 @dataclass(frozen=True)
 class Correction:
-    """What a check found on the searched bottom. The first three are None where they would be 0 / 0."""
+    """The precision and recall that a field check found on the searched bottom.
+
+    The first three fields are None where they would be 0 / 0.
+    """
 
     precision: Interval | None
     recall: Interval | None
@@ -32,18 +35,22 @@ class Correction:
         return self.crabs_per_sighting and self.crabs_per_sighting.times(self.stated_chance)
 
     def of_densities(self, estimate: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        """As three rows. The factor's doubt is independent of the count's."""
-        if (factor := self.factor) is None:  # nothing was counted, so there is no pattern for missed crabs to follow
+        """The corrected estimates and limits, as three rows. The factor's error is independent of the count's."""
+        factor = self.factor
+        if factor is None:  # nothing was counted, so there is no pattern for missed crabs to follow
             missed = self.missed_per_m2
             return np.array([estimate + missed.estimate, low + missed.low, high + missed.high])
         return multiplied(np.array([estimate, low, high]), factor.estimate, factor.low, factor.high)
 
     def of_density(self, per_m2: Interval) -> Interval:
-        return Interval(*self.of_densities(*np.array([[per_m2.estimate], [per_m2.low], [per_m2.high]]))[:, 0].tolist())
+        rows = np.array([[per_m2.estimate], [per_m2.low], [per_m2.high]])
+        return Interval(*self.of_densities(*rows)[:, 0].tolist())
 
 
 @dataclass(frozen=True)
 class FieldCheck:
+    """The state of a map's field check: how many answers it has, and the correction that they give."""
+
     sightings: int = 0
     stretches: int = 0
     """How many answers there are of each kind, with the unsure ones."""
@@ -52,39 +59,40 @@ class FieldCheck:
     """None until there are enough answers, from all of the map's trips."""
 
     def against(self, stated_chance: float) -> "FieldCheck":
-        """For a map that has allowed for this chance of detection."""
+        """The same check, for a map that has allowed for this chance of detection."""
         return replace(self, correction=self.correction and replace(self.correction, stated_chance=stated_chance))
 
 
 def check_of(sample: CheckSample) -> FieldCheck:
-    sightings = [verdict["crab"] for part in sample.sightings for verdict, _ in part.answers]
-    stretches = [verdict["missed"] for part in sample.stretches for verdict, _ in part.answers]
+    sightings = [verdict["crab"] for stratum in sample.sightings for verdict, _ in stratum.answers]
+    stretches = [verdict["missed"] for stratum in sample.stretches for verdict, _ in stratum.answers]
     enough = bool(stretches) and _enough(sample.sightings, "crab") and _enough(sample.stretches, "missed")
     unsure = sightings.count(None) + stretches.count(None)
     return FieldCheck(len(sightings), len(stretches), unsure, _correction(sample) if enough else None)
 
 
-def _is_judged(part: SampleStratum, key: str) -> bool:
-    return any(verdict[key] is not None for verdict, _ in part.answers)
+def _is_judged(stratum: SampleStratum, key: str) -> bool:
+    return any(verdict[key] is not None for verdict, _ in stratum.answers)
 
 
-def _enough(parts: Sequence[SampleStratum], key: str) -> bool:
+def _enough(strata: Sequence[SampleStratum], key: str) -> bool:
     """A short trip has few pictures, and then all of them are enough."""
-    sure = sum(verdict[key] is not None for part in parts for verdict, _ in part.answers)
-    covered = sum(part.size for part in parts if _is_judged(part, key))
-    plenty = sure >= LEAST_ANSWERS or not any(part.unasked for part in parts)
-    return plenty and covered >= _LEAST_COVERED * sum(part.size for part in parts)
+    sure = sum(verdict[key] is not None for stratum in strata for verdict, _ in stratum.answers)
+    covered = sum(stratum.size for stratum in strata if _is_judged(stratum, key))
+    plenty = sure >= LEAST_ANSWERS or not any(stratum.unasked for stratum in strata)
+    return plenty and covered >= _LEAST_COVERED * sum(stratum.size for stratum in strata)
 
 
 def _correction(sample: CheckSample) -> Correction:
     """What little of the map no answer stands for is left as it was counted."""
-    missed = _missed([part for part in sample.stretches if _is_judged(part, "missed")])
-    missed_per_m2 = missed.times(1 / sum(part.size for part in sample.stretches))
-    if not (seen := sum(part.size for part in sample.sightings)):
+    missed = _missed([stratum for stratum in sample.stretches if _is_judged(stratum, "missed")])
+    missed_per_m2 = missed.times(1 / sum(stratum.size for stratum in sample.stretches))
+    seen = sum(stratum.size for stratum in sample.sightings)
+    if not seen:
         return Correction(None, Interval(0, 0, 0) if missed.estimate else None, None, missed_per_m2)
-    judged = [part for part in sample.sightings if _is_judged(part, "crab")]
+    judged = [stratum for stratum in sample.sightings if _is_judged(stratum, "crab")]
     precision = _precision(judged)
-    judged_seen = sum(part.size for part in judged)
+    judged_seen = sum(stratum.size for stratum in judged)
     found = precision.times(judged_seen)
     crabs = found.estimate + missed.estimate + seen - judged_seen
     below = math.hypot(found.estimate - found.low, missed.estimate - missed.low)
@@ -93,32 +101,33 @@ def _correction(sample: CheckSample) -> Correction:
     return Correction(precision, _recall(found, missed), per_sighting, missed_per_m2)
 
 
-def _precision(parts: Sequence[SampleStratum]) -> Interval:
+def _precision(strata: Sequence[SampleStratum]) -> Interval:
     """Jeffreys's interval, for as many answers as the weighted ones are worth.
 
     The estimate leaves the unsure ones out. The low limit takes them all for no, and the high one for yes.
     """
-    weights = np.array([part.size / len(part.answers) for part in parts for _ in part.answers])
-    said = [verdict["crab"] for part in parts for verdict, _ in part.answers]
-    worth = weights.sum() ** 2 / (weights @ weights)
-    yes, no = (worth * np.average([each is wanted for each in said], weights=weights) for wanted in (True, False))
-    low = betaincinv(yes + 0.5, worth - yes + 0.5, 0.025) if yes else 0
-    high = betaincinv(worth - no + 0.5, no + 0.5, 0.975) if no else 1
+    weights = np.array([stratum.size / len(stratum.answers) for stratum in strata for _ in stratum.answers])
+    answers = [verdict["crab"] for stratum in strata for verdict, _ in stratum.answers]
+    effective_count = weights.sum() ** 2 / (weights @ weights)
+    yes = effective_count * np.average([each is True for each in answers], weights=weights)
+    no = effective_count * np.average([each is False for each in answers], weights=weights)
+    low = betaincinv(yes + 0.5, effective_count - yes + 0.5, 0.025) if yes else 0
+    high = betaincinv(effective_count - no + 0.5, no + 0.5, 0.975) if no else 1
     estimate = yes / (yes + no)
     return Interval(float(estimate), float(min(low, estimate)), float(max(high, estimate)))
 
 
-def _missed(parts: Sequence[SampleStratum]) -> Interval:
-    """The crabs that the count missed on all of these parts.
+def _missed(strata: Sequence[SampleStratum]) -> Interval:
+    """The crabs that the count missed on all of these strata.
 
     A hundred frames may hold only twenty crabs. So the misses are set against the frames' area, which is known,
     and not against the counted crabs in them, which would add the noise of a second small number.
     """
     rows: list[tuple[float, int]] = []
-    for part in parts:
+    for stratum in strata:
         # One frame is kept a second, and stands for the bottom of that second: more where the boat was faster.
-        sure = [(verdict, row_m2) for verdict, row_m2 in part.answers if verdict["missed"] is not None]
-        scale = part.size / sum(row_m2 for _, row_m2 in sure)
+        sure = [(verdict, row_m2) for verdict, row_m2 in stratum.answers if verdict["missed"] is not None]
+        scale = stratum.size / sum(row_m2 for _, row_m2 in sure)
         rows += [(scale * row_m2 / verdict["area_m2"], verdict["missed"]) for verdict, row_m2 in sure]
     weights, taps = np.array(rows).T
     crabs = float(weights @ taps)
@@ -129,7 +138,7 @@ def _missed(parts: Sequence[SampleStratum]) -> Interval:
     low = _gamma_quantile(crabs, variance, 0.025) if crabs else 0.0
     high = _gamma_quantile(crabs + one_more, variance + float(np.mean(weights**2)), 0.975)
     # A stretch that could not be judged may hold no miss, or twice as many as the rest.
-    unsure = 1 - len(rows) / sum(len(part.answers) for part in parts)
+    unsure = 1 - len(rows) / sum(len(stratum.answers) for stratum in strata)
     return Interval(crabs, low * (1 - unsure), high * (1 + unsure))
 
 

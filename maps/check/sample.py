@@ -1,7 +1,7 @@
 """Which pictures to ask about, and how much of a map each answer stands for.
 
 Every survey keeps the same number of pictures however long it was, and one may cover several ponds or grow after it
-was checked. So a map's effort is cut into parts, each a run of one survey, and an answer stands only for its part.
+was checked. So a map's effort is cut into strata, each a run of one survey, and an answer stands only for its stratum.
 """
 
 import random
@@ -17,13 +17,15 @@ from maps.store.supersede import Reel
 
 WANTED_ANSWERS = 100
 """Of each kind."""
-_PARTS = 10
+_STRATA = 10
 _LEAST_PICTURES = 5
-"""To a part, on average."""
+"""To a stratum, on average."""
 
 
 @dataclass
 class SampleStratum:
+    """A run of one survey, with the pictures that stand for it."""
+
     size: float
     """Its sightings, or its searched bottom in m2."""
     unasked: list[PictureSubject] = field(default_factory=list)
@@ -33,6 +35,8 @@ class SampleStratum:
 
 @dataclass(frozen=True)
 class CheckSample:
+    """The strata of a map's field check, for each of the two kinds of question."""
+
     sightings: list[SampleStratum]
     stretches: list[SampleStratum]
 
@@ -40,7 +44,7 @@ class CheckSample:
 def read_sample(
     connection: Connection, efforts: np.ndarray, reels: Sequence[Reel], to_ask: bool = False
 ) -> CheckSample:
-    """Of a map's effort rows. Unless it is `to_ask` questions, a map with no answer gets an empty one."""
+    """The sample for a map's effort rows. Unless it is `to_ask` questions, a map with no answer gets an empty one."""
     own_reels = defaultdict(list)
     for index in np.unique(efforts["reel"]).tolist():
         own_reels[reels[index].survey_id].append(index)
@@ -55,14 +59,14 @@ def read_sample(
     for survey_id, indices in own_reels.items():
         rows = efforts[np.isin(efforts["reel"], indices)]
         rows = rows[np.argsort(rows["seq"])]
-        for parts, size in ((sample.sightings, "crabs"), (sample.stretches, "searched_m2")):
+        for strata, size in ((sample.sightings, "crabs"), (sample.stretches, "searched_m2")):
             if rows[size].any():
-                most = round(_PARTS * rows[size].sum() / totals[size])
-                parts += _cut(rows, rows[size], most, subjects[survey_id, size == "searched_m2"], answers)
+                most = round(_STRATA * rows[size].sum() / totals[size])
+                strata += _stratify(rows, rows[size], most, subjects[survey_id, size == "searched_m2"], answers)
     return sample
 
 
-def _cut(
+def _stratify(
     rows: np.ndarray,
     sizes: np.ndarray,
     most: int,
@@ -77,24 +81,25 @@ def _cut(
     if pictured := sorted({owners[row_of[subject.effort_seq]] for subject in subjects}):
         # A run that happens to have no picture could never be checked, so it joins the next that has.
         owners = np.take(pictured, np.searchsorted(pictured, owners), mode="clip")
-    parts = [SampleStratum(size) for size in np.bincount(owners, sizes, count).tolist()]
+    strata = [SampleStratum(size) for size in np.bincount(owners, sizes, count).tolist()]
     for subject in subjects:
         row = row_of[subject.effort_seq]
         if subject in answers:
-            parts[owners[row]].answers.append((answers[subject], float(rows["searched_m2"][row])))
+            strata[owners[row]].answers.append((answers[subject], float(rows["searched_m2"][row])))
         else:
-            parts[owners[row]].unasked.append(subject)
-    return [part for part in parts if part.size]
+            strata[owners[row]].unasked.append(subject)
+    return [stratum for stratum in strata if stratum.size]
 
 
-def questions(parts: Sequence[SampleStratum], count: int = WANTED_ANSWERS) -> list[PictureSubject]:
-    """At random within each part. Wherever the person stops, the parts have answers in proportion to their sizes.
+def questions(strata: Sequence[SampleStratum], count: int = WANTED_ANSWERS) -> list[PictureSubject]:
+    """The pictures to ask about next, in order.
 
-    The same store gives the same questions, so that opening the page again does not draw others.
+    They are drawn at random within each stratum. Wherever the person stops, the strata have answers in proportion to
+    their sizes. The same store gives the same questions, so that opening the page again does not draw others.
     """
     queue = []
-    for part in parts:
-        shuffled = sorted(part.unasked, key=lambda subject: random.Random(repr(subject)).random())
-        for had, subject in enumerate(shuffled, len(part.answers)):
-            queue.append((had / part.size, -part.size, subject))
+    for stratum in strata:
+        shuffled = sorted(stratum.unasked, key=lambda subject: random.Random(repr(subject)).random())
+        for had, subject in enumerate(shuffled, len(stratum.answers)):
+            queue.append((had / stratum.size, -stratum.size, subject))
     return [subject for *_, subject in sorted(queue, key=lambda entry: entry[:2])[:count]]

@@ -10,7 +10,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Stretch:
-    """Stored as a picture's `counted`. Places are in that picture's pixels."""
+    """The stretch of bottom in one whole frame, with what the count made of it.
+
+    It is stored as a picture's `counted`. Places are in that picture's pixels.
+    """
 
     crabs_xyxy: list[list[float]]
     """The crabs that became sightings, from whichever frames."""

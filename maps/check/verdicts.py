@@ -19,6 +19,8 @@ _Place = Annotated[float, Field(ge=-1000, le=2000)]
 
 
 class CheckReply(BaseModel):
+    """A person's reply about one picture."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     sure: bool = True
@@ -31,26 +33,26 @@ class CheckReply(BaseModel):
 
 
 class PictureGoneError(CrabmapError):
-    """A live survey has replaced it."""
+    """The error for a picture that a live survey has replaced."""
 
 
 def record_reply(connection: Connection, subject: PictureSubject, reply: CheckReply) -> None:
-    if (picture := picture_of(connection, subject)) is None:
+    picture = picture_of(connection, subject)
+    if picture is None:
         raise PictureGoneError(Code.PICTURE_GONE, tr("that picture is no longer in the survey's sample"))
     if subject.sighting_seq is not None:
         if reply.sure and reply.crab is None:
             raise CrabmapError(Code.ANSWER_INVALID, tr("an answer about a sighting must say whether it is a crab"))
         verdict: Verdict = {"crab": reply.crab if reply.sure else None}
     elif picture.counted is None:
-        raise CrabmapError(
-            Code.ANSWER_INVALID, tr("that picture does not say what was counted on it; replay its footage")
-        )
+        message = tr("that picture does not say what was counted on it; replay its footage")
+        raise CrabmapError(Code.ANSWER_INVALID, message)
     else:
-        verdict = _of_stretch(Stretch(**picture.counted), reply)
+        verdict = _stretch_verdict(Stretch(**picture.counted), reply)
     add_answer(connection, subject, picture.seq, verdict)
 
 
-def _of_stretch(stretch: Stretch, reply: CheckReply) -> Verdict:
+def _stretch_verdict(stretch: Stretch, reply: CheckReply) -> Verdict:
     if not reply.sure:
         return {"missed": None}
     if any(index >= len(stretch.crabs_xyxy) for index in reply.not_crabs):

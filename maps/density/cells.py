@@ -15,7 +15,7 @@ from maps.density.tally import CellTally
 
 @dataclass(frozen=True)
 class MapCells:
-    """Arrays with one value for each cell. Densities are NaN where it is not surveyed."""
+    """The cells of a map, as arrays with one value for each. Densities are NaN where a cell is not surveyed."""
 
     cell_m: float
     corner_m: np.ndarray
@@ -72,13 +72,13 @@ def pond_cells(mesh: Mesh, tally: CellTally, estimate: DensityEstimate | None, p
         squares=mesh.squares,
         shapes_m=mesh.shapes_m,
         hot=estimate.hot if estimate else np.zeros(len(mesh), bool),
-        **_counted(tally, values, estimate.chance_errors if estimate else tally.chance_errors),
-        **_passed(passes, mesh.locate(passes["middle_m"])[0], len(mesh)),
+        **_count_fields(tally, values, estimate.chance_errors if estimate else tally.chance_errors),
+        **_pass_fields(passes, mesh.locate(passes["middle_m"])[0], len(mesh)),
     )
 
 
 def plain_cells(efforts: np.ndarray, passes: np.ndarray, cell_m: float) -> MapCells:
-    """With no boundary, any smoothing might cross a dyke. So each square that was visited stands alone."""
+    """The cells of a map with no pond. Any smoothing might cross a dyke, so each visited square stands alone."""
     # The plane's origin is on the track and mid-square, so that a straight lane does not run along an edge.
     middles_m = np.concatenate([efforts["middle_m"], passes["middle_m"]]).astype(float)
     places, owners = np.unique(np.round(middles_m / cell_m) @ [1, 1j], return_inverse=True)
@@ -93,12 +93,12 @@ def plain_cells(efforts: np.ndarray, passes: np.ndarray, cell_m: float) -> MapCe
         squares=squares,
         shapes_m=shapely.box(*(corner_m + squares * cell_m).T, *(corner_m + (squares + 1) * cell_m).T),
         hot=np.zeros(len(squares), bool),
-        **_counted(tally, values, tally.chance_errors),
-        **_passed(passes, owners[len(efforts) :], len(squares)),
+        **_count_fields(tally, values, tally.chance_errors),
+        **_pass_fields(passes, owners[len(efforts) :], len(squares)),
     )
 
 
-def _counted(tally: CellTally, values: np.ndarray, errors: ChanceErrors) -> dict[str, np.ndarray]:
+def _count_fields(tally: CellTally, values: np.ndarray, errors: ChanceErrors) -> dict[str, np.ndarray]:
     """`values` are the densities, and their limits from the counts alone."""
     density, low, high = widened(values, errors.of_cells())
     shared = errors.mean(np.nan_to_num(density) * tally.searched_m2)
@@ -115,6 +115,6 @@ def _counted(tally: CellTally, values: np.ndarray, errors: ChanceErrors) -> dict
     }
 
 
-def _passed(passes: np.ndarray, cells: np.ndarray, count: int) -> dict[str, np.ndarray]:
+def _pass_fields(passes: np.ndarray, cells: np.ndarray, count: int) -> dict[str, np.ndarray]:
     area_m2, passed_m2 = (np.bincount(cells, passes[name], count).astype(float) for name in ("area_m2", "passed_m2"))
     return {"passed_m2": passed_m2, "seen_share": seen_shares(area_m2, passed_m2)}

@@ -8,14 +8,14 @@ from scipy import sparse
 
 @dataclass(frozen=True)
 class ChanceErrors:
-    """How far each cell's log density moves when one day's chances are off by their standard error."""
+    """The shift in each cell's log density when one day's chances are off by their standard error."""
 
     by_day: sparse.csr_array
     """A row for each cell, and a column for each day that states an error."""
 
     @classmethod
     def of(cls, efforts: np.ndarray, cells: np.ndarray, viewed_m2: np.ndarray) -> "ChanceErrors":
-        """A row of effort weighs as its share of its cell's area."""
+        """The errors of these rows of effort, each of which weighs as its share of its cell's area."""
         stated = np.flatnonzero((efforts["chance_error"] > 0) & (efforts["area_m2"] > 0))
         days, columns = np.unique(efforts["day"][stated], return_inverse=True)
         moves = efforts["chance_error"][stated] * efforts["area_m2"][stated] / viewed_m2[cells[stated]]

@@ -24,6 +24,8 @@ SHORT_TRIP = "trip too short"
 
 @dataclass(frozen=True)
 class DensityMap:
+    """A map of crab density on some survey days, with its totals and the observations that it rests on."""
+
     days: tuple[date, date] | None
     """The first and last survey day that it covers. None if the store has no survey to count."""
     surveys: int
@@ -50,10 +52,14 @@ class DensityMap:
     """Whether it, its trend or its change has surveys both with a chance of detection and from before that."""
 
     def with_check(self, check: FieldCheck) -> "DensityMap":
-        """The check measures the shared error of the chance of detection, so its own doubt takes that one's place."""
+        """This map, corrected by its field check if that has enough answers.
+
+        The check measures the shared error of the chance of detection, so its own error takes that one's place.
+        """
         cells = self.cells
         check = check.against(cells.stated_chance)
-        if not (correction := check.correction):
+        correction = check.correction
+        if not correction:
             return replace(self, check=check)
         mean = self.pattern_total and self.pattern_total.times(1 / self.surveyed_m2)
         density, low, high = correction.of_densities(
@@ -73,7 +79,10 @@ class DensityMap:
 
     @property
     def cells_as_counted(self) -> MapCells:
-        """For comparing places. A correction moves all cells together, so its doubt says nothing of the pattern."""
+        """The cells before any correction, for comparing places.
+
+        A correction moves all cells together, so its error says nothing of the pattern.
+        """
         return (self.uncorrected or self).cells
 
     @property
@@ -95,7 +104,7 @@ class DensityMap:
 
     @property
     def area_passed_m2(self) -> float:
-        """Searched or not. Surveys from before the chance of detection did not record it."""
+        """The bottom passed over, searched or not. Surveys from before the chance of detection did not record it."""
         return float(self.cells.passed_m2.sum())
 
     @property
@@ -117,7 +126,7 @@ class DensityMap:
 
     @property
     def density_per_m2(self) -> float | None:
-        """Where the boat looked. None with no effort: nothing seen is not the same as no crabs."""
+        """The density where the boat looked. None with no effort: nothing seen is not the same as no crabs."""
         return self.crabs_seen / self.area_viewed_m2 if self.area_viewed_m2 else None
 
     @property
@@ -140,7 +149,10 @@ class DensityMap:
 
     @property
     def viewed_share(self) -> float:
-        """Searched bottom, which counts once if seen twice in a day. Over several days, it is the best day's."""
+        """The share of the pond that was searched.
+
+        Bottom counts once if it was seen twice in a day. Over several days, it is the best day's share.
+        """
         efforts = self.observations.efforts
         if not self.pond or not len(efforts):
             return 0.0

@@ -24,7 +24,10 @@ PRIOR_CRABS = 0.5
 
 
 class GaussianField:
-    """Its arrays are in an order of its own, which keeps the bands narrow. `order` gives each one's cell."""
+    """A Gaussian random field on a mesh.
+
+    Its arrays are in an order of its own, which keeps the bands narrow. `order` gives each one's cell.
+    """
 
     def __init__(self, mesh: Mesh) -> None:
         orders = [np.arange(len(mesh)), np.lexsort(mesh.squares.T), reverse_cuthill_mckee(mesh.links, True)]
@@ -56,6 +59,8 @@ class GaussianField:
 
 @dataclass(frozen=True)
 class FieldPrior:
+    """The field's prior precision matrix, as bands, with its log determinant."""
+
     bands: np.ndarray
     log_det: float
 
@@ -65,7 +70,7 @@ class FieldPrior:
 
 @dataclass(frozen=True)
 class FieldCounts:
-    """In the field's order."""
+    """The crabs, effective area and fixed effects of each cell, in the field's order."""
 
     crabs: np.ndarray
     viewed_m2: np.ndarray
@@ -73,13 +78,13 @@ class FieldCounts:
 
     @property
     def even_evidence(self) -> float:
-        """Of one density for the whole pond."""
+        """The log marginal likelihood of one density for the whole pond."""
         count = self.crabs.sum() + PRIOR_CRABS
         return float(count * np.log(count / self.viewed_m2.sum()) - count - np.log(count) / 2)
 
 
 class FieldPosterior:
-    """Of the log density, which is the field's `values` plus the effects times their `weights`."""
+    """The posterior of the log density, which is the field's `values` plus the effects times their `weights`."""
 
     def __init__(self, prior: FieldPrior, counts: FieldCounts, start: "FieldPosterior | None" = None) -> None:
         crabs = counts.crabs

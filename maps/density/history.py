@@ -22,6 +22,8 @@ _MARKED_Z = 3.0
 
 @dataclass(frozen=True)
 class DayFigure:
+    """One survey day's mean density, as a point of the trend."""
+
     day: date
     per_m2: Interval
     surveyed_share: float
@@ -34,7 +36,7 @@ class DayFigure:
 
 @dataclass(frozen=True)
 class DensityChange:
-    """Over the water that both days surveyed."""
+    """The change in density since an earlier day, over the water that both days surveyed."""
 
     since: date
     shared_m2: float
@@ -50,10 +52,11 @@ class DensityChange:
 
 
 def trend_of(efforts: np.ndarray, mesh: Mesh, progress: Progress) -> list[DayFigure]:
-    """Each day is fitted alone. Only its mean is wanted, so the cells can be coarse."""
+    """The mean density of each day, fitted alone. Only the mean is wanted, so the cells can be coarse."""
     if not len(efforts):
         return []
-    mesh = Mesh(mesh.water_m, max(mesh.cell_m, min(math.sqrt(mesh.water_m.area / _TREND_CELLS), 0.8 * REACH_M)))
+    coarse_m = min(math.sqrt(mesh.water_m.area / _TREND_CELLS), 0.8 * REACH_M)
+    mesh = Mesh(mesh.water_m, max(mesh.cell_m, coarse_m))
     field = GaussianField(mesh)
     figures = []
     last = None
@@ -61,13 +64,15 @@ def trend_of(efforts: np.ndarray, mesh: Mesh, progress: Progress) -> list[DayFig
     for done, (day, rows) in enumerate(days.items()):
         progress(tr("Working out the trend"), done / len(days))
         if estimate := estimate_of(mesh, field, CellTally.on(mesh, efforts[rows]), last):
-            figures.append(DayFigure.of(date_of(day), mesh, last := estimate))
+            figures.append(DayFigure.of(date_of(day), mesh, estimate))
+            last = estimate
     return figures
 
 
 def change_between(mesh: Mesh, since: date, before: DensityEstimate, after: DensityEstimate) -> DensityChange | None:
-    """None if they share no water."""
-    if not (shared := before.surveyed & after.surveyed).any():
+    """The change from one estimate to another, or None if they share no water."""
+    shared = before.surveyed & after.surveyed
+    if not shared.any():
         return None
     old = before.total(shared)
     new = after.total(shared)

@@ -20,7 +20,7 @@ BANK_WIDTHS_M = np.array([3.0, 8.0])
 
 
 def usual_cell_m(water_m: shapely.Geometry) -> float:
-    """Fine enough to follow a patch of crabs, and few enough for a phone to draw."""
+    """A cell size that is fine enough to follow a patch of crabs, with few enough cells for a phone to draw."""
     fitting = [side for side, most in ((1, 700), (2.5, _USUAL_CELLS), (5, 10_000)) if _fits(water_m, side, most)]
     return float(fitting[0] if fitting else 10)
 
@@ -31,18 +31,19 @@ def _fits(water_m: shapely.Geometry, cell_m: float, most: int) -> bool:
 
 
 class Mesh:
-    """A cell is one piece of the water in a square. A square that a dyke cuts in two holds two cells."""
+    """A pond's water, cut into cells.
+
+    A cell is one piece of the water in a square. A square that a dyke cuts in two holds two cells.
+    """
 
     def __init__(self, water_m: shapely.Geometry, cell_m: float) -> None:
         if not _fits(water_m, cell_m, MAX_CELLS):
-            raise CrabmapError(
-                Code.OPTION_INVALID,
-                tr(
-                    "cells of {cell_m:g} m are too small for this pond; try {water_m:g}",
-                    cell_m=cell_m,
-                    water_m=usual_cell_m(water_m),
-                ),
+            message = tr(
+                "cells of {cell_m:g} m are too small for this pond; try {usual_m:g}",
+                cell_m=cell_m,
+                usual_m=usual_cell_m(water_m),
             )
+            raise CrabmapError(Code.OPTION_INVALID, message)
         self.water_m = water_m
         self.cell_m = cell_m
         shapely.prepare(water_m)
@@ -54,7 +55,8 @@ class Mesh:
 
         squares = np.indices(self._counts).reshape(2, -1).T
         boxes = shapely.box(*(self.corner_m + squares * cell_m).T, *(self.corner_m + (squares + 1) * cell_m).T)
-        cut = shapely.intersects(water_m, boxes) & ~(whole := shapely.contains_properly(water_m, boxes))
+        whole = shapely.contains_properly(water_m, boxes)
+        cut = shapely.intersects(water_m, boxes) & ~whole
         boxes[cut] = shapely.intersection(boxes[cut], water_m)
         boxes[~cut & ~whole] = None
         pieces, owners = shapely.get_parts(boxes, return_index=True)
@@ -82,7 +84,7 @@ class Mesh:
 
     @cached_property
     def _steps_m(self) -> sparse.csr_array:
-        """Two links at once as well, so that a way may run diagonally."""
+        """Two links at once as well, so that a path may run diagonally."""
         a, b = (self.links @ self.links + self.links).nonzero()
         return sparse.csr_array((np.hypot(*(self.centres_m[a] - self.centres_m[b]).T), (a, b)), (len(self),) * 2)
 
@@ -102,7 +104,7 @@ class Mesh:
 
     @cached_property
     def near_bank(self) -> np.ndarray:
-        """Over each cell's water."""
+        """The bank's terms, averaged over each cell's water."""
         cells, from_bank_m = self._lookup
         return mean_bank_terms(cells[from_bank_m >= 0], from_bank_m[from_bank_m >= 0], None, len(self))
 

@@ -46,7 +46,10 @@ _PICTURE_BYTES = 2_400_000
 
 @dataclass(frozen=True)
 class Observations:
-    """Structured arrays. Sightings are in order of time, and `jpeg` is None for most of them."""
+    """The effort, sightings and gaps behind a map, as structured arrays.
+
+    Sightings are in order of time, and `jpeg` is None for most of them.
+    """
 
     efforts: np.ndarray
     sightings: np.ndarray
@@ -61,14 +64,14 @@ class Observations:
 
     @property
     def main_gap_cause(self) -> str | None:
-        """That which cost the most time. None if the cameras counted for longer than they did not."""
+        """The cause that cost the most time. None if the cameras counted for longer than they did not."""
         gaps_s = self.gaps_s
         counted_s = (self.efforts["end_s"] - self.efforts["start_s"]).sum()
         return max(gaps_s, key=gaps_s.__getitem__) if sum(gaps_s.values()) > counted_s else None
 
 
 class ObservationReader:
-    """Reads the reels that count. With a pond and its mesh, it keeps only what was seen there."""
+    """A reader of the reels that count. With a pond and its mesh, it keeps only what was seen there."""
 
     def __init__(self, connection: Connection, reels: Sequence[Reel], place: tuple[Pond, Mesh] | None = None) -> None:
         self._connection = connection
@@ -76,7 +79,7 @@ class ObservationReader:
         self.place = place
 
     def latest_days(self) -> tuple[int | None, int | None]:
-        """The last on which the boat was out, and the last with effort."""
+        """The last day on which the boat was out, and the last with effort."""
         out: list[int] = []
         seen: list[int] = []
         for index in sorted(range(len(self.reels)), key=lambda index: -self.reels[index].end_s):
@@ -84,7 +87,8 @@ class ObservationReader:
                 break
             seen += np.unique(self._efforts(index)["day"]).tolist()
             gaps, days = self._gaps(self.reels[index])
-            out += [] if _is_moored(gaps) else days.tolist()
+            if not _is_moored(gaps):
+                out += days.tolist()
         return max(out + seen, default=None), max(seen, default=None)
 
     def observe(self, shown: range, also: Callable[[int], bool], progress: Progress) -> tuple[Observations, np.ndarray]:
@@ -112,8 +116,9 @@ class ObservationReader:
             now = (shown.start <= rows["day"]) & (rows["day"] < shown.stop)
             efforts.append(rows[now])
             others.append(rows[~now & np.isin(rows["day"], list(filter(also, _days_of(reel))))])
-            if (kept := kept & now[owners]).any():
-                sightings.append(_described(seen[kept], rows[owners[kept]], reel))
+            kept &= now[owners]
+            if kept.any():
+                sightings.append(_sighting_rows(seen[kept], rows[owners[kept]], reel))
                 if spare_bytes > 0:
                     spare_bytes = self._add_pictures(sightings[-1], seen["seq"][kept], reel, spare_bytes)
         crabs = np.concatenate(sightings)
@@ -124,8 +129,10 @@ class ObservationReader:
 
     def _add_pictures(self, sightings: np.ndarray, seqs: np.ndarray, reel: Reel, spare_bytes: int) -> int:
         for seq, jpeg in read_pictures(self._connection, reel.survey_id).items():
-            if (index := np.searchsorted(seqs, seq)) < len(seqs) and seqs[index] == seq:
-                if (spare_bytes := spare_bytes - len(jpeg)) < 0:
+            index = np.searchsorted(seqs, seq)
+            if index < len(seqs) and seqs[index] == seq:
+                spare_bytes -= len(jpeg)
+                if spare_bytes < 0:
                     break
                 sightings["jpeg"][index] = jpeg
         return spare_bytes
@@ -139,11 +146,13 @@ class ObservationReader:
         rows = np.zeros(len(stored), EFFORT_DTYPE)
         for name in stored.dtype.names or ():
             rows[name] = stored[name]
-        rows["reel"], rows["day"] = index, self._days(rows)
+        rows["reel"] = index
+        rows["day"] = self._days(rows)
         if not self.place:
             return rows
-        rows["middle_m"] = np.column_stack(self.place[0].plane.east_north_m(*middles(rows)))
-        return rows[_in_pond(self.place[1], rows["end_s"], rows["middle_m"])]
+        pond, mesh = self.place
+        rows["middle_m"] = np.column_stack(pond.plane.east_north_m(*middles(rows)))
+        return rows[_in_pond(mesh, rows["end_s"], rows["middle_m"])]
 
     def _shown_gaps(self, index: int, shown: range, has_chance: bool) -> np.ndarray:
         stored, days = self._gaps(self.reels[index])
@@ -156,7 +165,7 @@ class ObservationReader:
         return gaps
 
     def _gaps(self, reel: Reel) -> tuple[np.ndarray, np.ndarray]:
-        """With their days. One that has no place at all could be in any pond."""
+        """The reel's gaps here, and their days. One that has no place at all could be in any pond."""
         gaps = read_gaps(self._connection, reel)
         for axis in ("lat", "lon"):
             for end, other in (("start", "end"), ("end", "start")):
@@ -197,12 +206,12 @@ def _is_moored(gaps: np.ndarray) -> bool:
     """Switching a boat on at the bank records a gap, which must not displace last night's map."""
     placed = gaps[~np.isnan(gaps["end_lat"])]
     ends = ([placed[f"start_{axis}"], placed[f"end_{axis}"]] for axis in ("lat", "lon"))
-    looked = np.isin(gaps["cause"], _ONLY_UNDER_WAY).any()
-    return bool(len(placed)) and not looked and all(np.ptp(axis) < _MOORED_DEG for axis in ends)
+    was_under_way = np.isin(gaps["cause"], _ONLY_UNDER_WAY).any()
+    return bool(len(placed)) and not was_under_way and all(np.ptp(axis) < _MOORED_DEG for axis in ends)
 
 
 def _days_of(reel: Reel) -> range:
-    """Those that it could have, anywhere on Earth."""
+    """The survey days that it could have, anywhere on Earth."""
     first, last = day_numbers(np.array([reel.start_s, reel.end_s]), np.array([-180, 180]))
     return range(first, last + 1)
 
@@ -216,10 +225,12 @@ def _in_pond(mesh: Mesh, times_s: np.ndarray, points_m: np.ndarray) -> np.ndarra
     kept = (from_bank_m >= -_FIX_ERROR_M) & (votes[after] >= votes[before])
     # A trip next door can drift over for a minute, but it never comes far in.
     only_brushed = not (from_bank_m[kept] > _FIX_ERROR_M + 1).any()
-    return np.asarray(kept & (not only_brushed or kept.sum() >= 0.5 * (from_bank_m > -_NEARBY_M).sum()))
+    if only_brushed and kept.sum() < 0.5 * (from_bank_m > -_NEARBY_M).sum():
+        return np.zeros(len(kept), bool)
+    return np.asarray(kept)
 
 
-def _described(seen: np.ndarray, efforts: np.ndarray, reel: Reel) -> np.ndarray:
+def _sighting_rows(seen: np.ndarray, efforts: np.ndarray, reel: Reel) -> np.ndarray:
     sightings = np.empty(len(seen), SIGHTING_DTYPE)
     for name in _SEEN:
         sightings[name] = seen[name]

@@ -44,7 +44,7 @@ def points_along_m(rows: np.ndarray, counts: np.ndarray, plane: LocalPlane) -> n
 
 
 def seen_shares(area_m2: np.ndarray, passed_m2: np.ndarray) -> np.ndarray:
-    """NaN where nothing is known to have been passed."""
+    """Effective area over the bottom passed, or NaN where nothing is known to have been passed."""
     return np.asarray(np.minimum(area_m2 / np.where(passed_m2 > 0, passed_m2, np.nan), 1))
 
 

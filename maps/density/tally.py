@@ -16,6 +16,8 @@ _BIN_M = 1.25
 
 @dataclass(frozen=True)
 class CellTally:
+    """The crabs and the effort in each cell."""
+
     crabs: np.ndarray
     viewed_m2: np.ndarray
     searched_m2: np.ndarray
@@ -27,7 +29,7 @@ class CellTally:
 
     @classmethod
     def of(cls, efforts: np.ndarray, cells: np.ndarray, count: int) -> "CellTally":
-        """A row's crabs go to the cell that gets its area, so that no cell has the one without the other."""
+        """Sum rows by cell. A row's crabs go to the cell that gets its area, so that no cell has only one of them."""
         crabs, viewed_m2, searched_m2 = (
             np.bincount(cells, efforts[name], count) for name in ("crabs", "area_m2", "searched_m2")
         )
@@ -50,7 +52,7 @@ def by_day(efforts: np.ndarray) -> dict[int, np.ndarray]:
 
 
 def mark_repeats(efforts: np.ndarray) -> None:
-    """Crabs roam, so another day's pass is fresh evidence."""
+    """Fill in each row's `repeats`, a day at a time. Crabs roam, so another day's pass is fresh evidence."""
     for rows in by_day(efforts).values():
         own = efforts[rows]
         efforts["repeats"][rows] = repeats(own["middle_m"], lengths_m(own))

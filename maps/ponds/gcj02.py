@@ -20,6 +20,7 @@ def in_china(lon_lat: np.ndarray) -> np.ndarray:
 
 
 def from_wgs84(lon_lat: np.ndarray) -> np.ndarray:
+    """Shift rows of longitude and latitude from WGS-84 to GCJ-02."""
     x, y = (lon_lat - [105, 35]).T
     shared_m = _waves_m(x, _SHARED_WAVES)
     east_m = 300 + x + 2 * y + 0.1 * (x * x + x * y + np.sqrt(abs(x))) + shared_m + _waves_m(x, _EAST_WAVES)
@@ -33,6 +34,7 @@ def from_wgs84(lon_lat: np.ndarray) -> np.ndarray:
 
 
 def to_wgs84(lon_lat: np.ndarray) -> np.ndarray:
+    """The reverse of `from_wgs84`, for points in China."""
     if not in_china(lon_lat).all():
         raise CrabmapError(Code.BOUNDARY_NOT_GCJ02, tr("these points are not in China, so they cannot be GCJ-02"))
     guess = lon_lat

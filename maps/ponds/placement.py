@@ -7,13 +7,27 @@ import numpy as np
 import shapely
 from pyproj import Geod
 
+from crabcore.codes import Code
+from crabcore.errors import Problem
+from crabcore.translation import tr
 from maps.ponds import gcj02
 from maps.ponds.pond import Pond
+
+_MISTAKES = {
+    Code.BOUNDARY_SWAPPED: tr("its latitude and longitude are swapped; swap them back"),
+    Code.BOUNDARY_GCJ02: tr(
+        "its points seem to be GCJ-02, from Amap or Tencent; add it with --datum gcj02, "
+        "or with --datum wgs84 if they are right"
+    ),
+    Code.BOUNDARY_NOT_GCJ02: tr("its points seem not to be GCJ-02; add it with --datum wgs84"),
+}
 
 
 @dataclass(frozen=True)
 class BoundaryMismatch:
-    message: str
+    """The reason why a boundary misses the boat's track."""
+
+    message: Problem
     explained: bool
     """Whether a known mistake puts the pond on the track. If not, the boat may just not have been there."""
 
@@ -21,9 +35,12 @@ class BoundaryMismatch:
 def missed(
     pond: Pond, track: np.ndarray, others: Sequence[Pond] = (), surely_wgs84: bool = False
 ) -> BoundaryMismatch | None:
-    """`track` is rows of longitude and latitude. What lies in the `others` is taken to be theirs."""
+    """Why the pond misses the track, or None if it does not.
 
-    def held(points: np.ndarray) -> int:
+    `track` is rows of longitude and latitude. What lies in the `others` is taken to be theirs.
+    """
+
+    def count_inside(points: np.ndarray) -> int:
         return int(shapely.contains_xy(pond.water, points).sum())
 
     if not len(track):
@@ -31,22 +48,26 @@ def missed(
     free = track
     for other in others:
         free = free[~shapely.contains_xy(other.water, free)]
-    mistakes = {"its latitude and longitude are swapped; swap them back": free[:, ::-1]}
-    if not surely_wgs84 and len(local := free[gcj02.in_china(free)]):
-        remedy = "add it with --datum gcj02, or with --datum wgs84 if they are right"
-        mistakes |= {
-            f"its points seem to be GCJ-02, from Amap or Tencent; {remedy}": gcj02.from_wgs84(local),
-            "its points seem not to be GCJ-02; add it with --datum wgs84": gcj02.to_wgs84(local),
-        }
+    # The track, as it would lie if it had the boundary's mistake.
+    moved = {Code.BOUNDARY_SWAPPED: free[:, ::-1]}
+    local = free[gcj02.in_china(free)]
+    if len(local) and not surely_wgs84:
+        moved[Code.BOUNDARY_GCJ02] = gcj02.from_wgs84(local)
+        moved[Code.BOUNDARY_NOT_GCJ02] = gcj02.to_wgs84(local)
     # A shift of a few hundred metres can leave a large pond partly on the track.
-    cause, moved = max(mistakes.items(), key=lambda mistake: held(mistake[1]))
-    if held(moved) > 2 * held(track):
-        return BoundaryMismatch(f"the boundary of {pond.name} misses the boat's track: {cause}", True)
-    if held(track):
+    code = max(moved, key=lambda mistake: count_inside(moved[mistake]))
+    if count_inside(moved[code]) > 2 * count_inside(track):
+        message = tr("the boundary of {pond} misses the boat's track: {cause}", pond=pond.name, cause=_MISTAKES[code])
+        return BoundaryMismatch(Problem(code, message), explained=True)
+    if count_inside(track):
         return None
     centre = np.broadcast_to(pond.water.centroid.coords[0], track.shape)
     nearest_m = Geod(ellps="WGS84").inv(*centre.T, *track.T)[2].min()
-    away = f"{nearest_m:,.0f} m" if nearest_m < 5000 else f"{nearest_m / 1000:,.0f} km"
-    return BoundaryMismatch(
-        f"no survey has entered {pond.name}: the boat's nearest track is {away} from its middle", False
+    if nearest_m < 5000:
+        away = tr("{length} m", length=f"{nearest_m:,.0f}")
+    else:
+        away = tr("{length} km", length=f"{nearest_m / 1000:,.0f}")
+    message = tr(
+        "no survey has entered {pond}: the boat's nearest track is {away} from its middle", pond=pond.name, away=away
     )
+    return BoundaryMismatch(Problem(Code.POND_UNSURVEYED, message), explained=False)

@@ -10,6 +10,8 @@ from maps.geo import LocalPlane
 
 @dataclass(frozen=True)
 class Pond:
+    """A named pond: its water, and the no-go zones in it."""
+
     name: str
     water: shapely.Geometry
     """Islands are holes in it."""
@@ -50,5 +52,6 @@ def same_water(a: shapely.Geometry, b: shapely.Geometry) -> bool:
 
 
 def plane_at(shape: shapely.Geometry) -> LocalPlane:
+    """A local plane with its origin in the middle of a shape's bounds."""
     west, south, east, north = shape.bounds
     return LocalPlane(round((south + north) / 2, 7), round((west + east) / 2, 7))

@@ -1,5 +1,6 @@
 """From a ring of points to a sound polygon, or a message that says what is wrong with it."""
 
+import math
 import re
 
 import numpy as np
@@ -19,69 +20,64 @@ _LAP_SLACK_M = 4.0
 
 
 def check_points(lon_lat: np.ndarray) -> None:
-    """Quick checks, before any geometry."""
+    """Refuse points that cannot be a pond, by checks that need no geometry."""
     if len(lon_lat) > MAX_POINTS:
-        raise CrabmapError(
-            Code.BOUNDARY_INVALID,
-            tr("it has {count:,} points, and the limit is {max_points:,}", count=len(lon_lat), max_points=MAX_POINTS),
-        )
+        message = tr("it has {count:,} points, and the limit is {limit:,}", count=len(lon_lat), limit=MAX_POINTS)
+        raise CrabmapError(Code.BOUNDARY_INVALID, message)
     if len(np.unique(lon_lat, axis=0)) < 3:
         raise CrabmapError(Code.BOUNDARY_INVALID, tr("it has fewer than three corners"))
     lon, lat = np.abs(lon_lat).max(axis=0)
     if not (lon <= 180 and lat <= 180 and min(lon, lat) <= 90):
-        raise CrabmapError(
-            Code.BOUNDARY_INVALID,
-            tr("its numbers are not degrees; if they are metres, save it in WGS-84, or with its .prj file"),
-        )
+        message = tr("its numbers are not degrees; if they are metres, save it in WGS-84, or with its .prj file")
+        raise CrabmapError(Code.BOUNDARY_INVALID, message)
     if lat > 90:
-        raise CrabmapError(
-            Code.BOUNDARY_SWAPPED, tr("its latitude and longitude are swapped: {lat:.4f} cannot be a latitude", lat=lat)
-        )
+        message = tr("its latitude and longitude are swapped: {lat:.4f} cannot be a latitude", lat=lat)
+        raise CrabmapError(Code.BOUNDARY_SWAPPED, message)
     span_m = (np.ptp(lon_lat, axis=0) * [np.cos(np.radians(lat)), 1]).max() * 111_200
     if span_m > MAX_SPAN_M:
         lon, lat = lon_lat[np.abs(lon_lat - np.median(lon_lat, axis=0)).max(axis=1).argmax()]
-        raise CrabmapError(
-            Code.BOUNDARY_INVALID,
-            tr(
-                "it is {span_m:,.1f} km across, and the limit is {max_span_m} km; is the corner at {lat:.6f}, "
-                "{lon:.6f} mistyped?",
-                span_m=span_m / 1000,
-                max_span_m=MAX_SPAN_M // 1000,
-                lat=lat,
-                lon=lon,
-            ),
+        message = tr(
+            "it is {span_km:,.1f} km across, and the limit is {limit} km; is the corner at {lat:.6f}, {lon:.6f} "
+            "mistyped?",
+            span_km=span_m / 1000,
+            limit=MAX_SPAN_M // 1000,
+            lat=lat,
+            lon=lon,
         )
+        raise CrabmapError(Code.BOUNDARY_INVALID, message)
 
 
 def check_area(area_m2: float) -> None:
     if area_m2 > MAX_AREA_M2:
-        raise CrabmapError(
-            Code.BOUNDARY_INVALID,
-            tr(
-                "it covers {area_m2:,.0f} mu, and the limit is {max_area_m2:,.0f} mu (1 km2)",
-                area_m2=area_m2 / MU_M2,
-                max_area_m2=MAX_AREA_M2 / MU_M2,
-            ),
+        message = tr(
+            "it covers {mu:,.0f} mu, and the limit is {limit:,.0f} mu (1 km2)",
+            mu=area_m2 / MU_M2,
+            limit=MAX_AREA_M2 / MU_M2,
         )
+        raise CrabmapError(Code.BOUNDARY_INVALID, message)
     if area_m2 < 10:
         raise CrabmapError(Code.BOUNDARY_INVALID, tr("it holds only {area_m2:.1f} m2 of water", area_m2=area_m2))
 
 
-def drawn(lon_lat: np.ndarray) -> shapely.Polygon:
+def polygon_from_corners(lon_lat: np.ndarray) -> shapely.Polygon:
     polygon = shapely.Polygon(lon_lat)
-    if not polygon.is_valid:
-        place = re.search(r"\[(\S+) (\S+)]", shapely.is_valid_reason(polygon))
-        near = f" near {float(place[2]):.6f}, {float(place[1]):.6f}" if place else ""
-        raise CrabmapError(
-            Code.BOUNDARY_CROSSED,
-            tr("its outline crosses itself{near}; list the corners in order round the pond", near=near),
+    if polygon.is_valid:
+        return polygon
+    if place := re.search(r"\[(\S+) (\S+)]", shapely.is_valid_reason(polygon)):
+        message = tr(
+            "its outline crosses itself near {lat:.6f}, {lon:.6f}; list the corners in order round the pond",
+            lat=float(place[2]),
+            lon=float(place[1]),
         )
-    return polygon
+    else:
+        message = tr("its outline crosses itself; list the corners in order round the pond")
+    raise CrabmapError(Code.BOUNDARY_CROSSED, message)
 
 
-def lapped(lon_lat: np.ndarray, bank_m: float) -> shapely.Polygon:
-    """The loop that a track closes, without the way to it, its overlap and the receiver's jitter."""
-    plane = plane_at(track := shapely.LineString(lon_lat))
+def polygon_from_lap(lon_lat: np.ndarray, bank_m: float) -> shapely.Polygon:
+    """The loop that a track closes, without the drive to it, its overlap and the receiver's jitter."""
+    track = shapely.LineString(lon_lat)
+    plane = plane_at(track)
     track_m = plane.in_metres(track).simplify(_LAP_DETAIL_M)
     start_m = track_m.coords[0]
     end_m = track_m.coords[-1]
@@ -91,17 +87,11 @@ def lapped(lon_lat: np.ndarray, bank_m: float) -> shapely.Polygon:
         raise CrabmapError(Code.BOUNDARY_NOT_A_LAP, tr("the track is a line, and not a lap"))
     loop_m = shapely.Polygon(max(faces_m, key=lambda face: face.area).exterior)
     if loop_m.area < 0.8 * shapely.area(faces_m).sum() or _share_near(track_m, loop_m.exterior) < 0.7:
-        raise CrabmapError(
-            Code.BOUNDARY_NOT_A_LAP, tr("the track crosses itself or runs in lanes, so it is not one lap of the bank")
-        )
+        message = tr("the track crosses itself or runs in lanes, so it is not one lap of the bank")
+        raise CrabmapError(Code.BOUNDARY_NOT_A_LAP, message)
     if _share_near(loop_m.exterior, track_m) < 0.9:
-        raise CrabmapError(
-            Code.BOUNDARY_NOT_A_LAP,
-            tr(
-                "the track ends {end_m:.0f} m from its start; finish the lap",
-                end_m=np.hypot(*np.subtract(end_m, start_m)),
-            ),
-        )
+        message = tr("the track ends {away_m:.0f} m from its start; finish the lap", away_m=math.dist(end_m, start_m))
+        raise CrabmapError(Code.BOUNDARY_NOT_A_LAP, message)
     # Drawing it in and out again shaves off the spurs that a stop leaves.
     smooth_m = loop_m.buffer(-0.5, join_style="mitre").buffer(0.5 + bank_m, join_style="mitre")
     return plane.in_degrees(max(shapely.get_parts(smooth_m), key=lambda part: part.area, default=loop_m))

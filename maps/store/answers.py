@@ -12,7 +12,10 @@ from maps.store.schema import answer, picture, sighting
 
 @dataclass(frozen=True)
 class PictureSubject:
-    """What a picture shows. Its own number will not do, since a live survey gives that to a later picture."""
+    """The sighting or the stretch of bottom that a picture shows.
+
+    A picture's own number will not do, since a live survey gives that to a later picture.
+    """
 
     survey_id: str
     effort_seq: int
@@ -24,7 +27,10 @@ Verdict = dict[str, Any]
 
 
 def askable(connection: Connection, survey_ids: Collection[str]) -> list[PictureSubject]:
-    """A whole frame from a store of format 1 does not say what was counted on it, and is left out."""
+    """The pictures that can be asked about.
+
+    A whole frame from a store of format 1 does not say what was counted on it, and is left out.
+    """
     query = select(picture.c.survey_id, picture.c.effort_seq, picture.c.sighting_seq).where(
         picture.c.survey_id.in_(survey_ids), or_(picture.c.sighting_seq.is_not(None), picture.c.counted.is_not(None))
     )

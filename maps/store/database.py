@@ -28,6 +28,7 @@ from sqlalchemy.exc import DBAPIError, OperationalError
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.translation import tr
+from crabcore.versions import refuse_newer_version
 from maps.store import schema
 from maps.store.location import Db, StoreLocation
 
@@ -36,12 +37,12 @@ VERSION_TABLE = "crabmap_version"
 _LOCK_WAIT_S = 60
 _CONNECT_WAIT_S = 10
 _WRITERS_LOCK = int.from_bytes(b"crabmap", "big")
-_ALEMBIC_TURN = threading.Lock()
-"""It keeps its context in globals."""
+_ALEMBIC_LOCK = threading.Lock()
+"""Alembic keeps its context in globals."""
 
 
 class StoreUnavailableError(CrabmapError):
-    """Locked, full or out of reach, which may pass."""
+    """The error for a store that is locked, full or out of reach, which may pass."""
 
 
 @contextmanager
@@ -60,11 +61,11 @@ def editing(db: Db) -> Iterator[Connection]:
 
 @contextmanager
 def writing(db: Db, lock_wait_s: float = _LOCK_WAIT_S) -> Iterator[Connection]:
-    """All that is written commits together or not at all. The store is made if need be."""
+    """A transaction in which all that is written commits together or not at all. The store is made if need be."""
     location = StoreLocation.of(db)
     if location.path:
         location.path.parent.mkdir(parents=True, exist_ok=True)
-    with _transaction(location, True, lock_wait_s) as connection:
+    with _transaction(location, writes=True, lock_wait_s=lock_wait_s) as connection:
         _revision(connection, location)
         _upgrade(connection)
         yield connection
@@ -73,16 +74,17 @@ def writing(db: Db, lock_wait_s: float = _LOCK_WAIT_S) -> Iterator[Connection]:
 @contextmanager
 def appending(db: Db, lock_wait_s: float) -> Iterator[Connection]:
     """Like `writing`, but quick, for a store that `writing` has already checked."""
-    with _transaction(StoreLocation.of(db), True, lock_wait_s) as connection:
+    with _transaction(StoreLocation.of(db), writes=True, lock_wait_s=lock_wait_s) as connection:
         yield connection
 
 
 @contextmanager
 def glancing(db: Db, lock_wait_s: float) -> Iterator[Connection]:
     """Like `reading`, but quick, for a store that `writing` has already checked."""
-    if (location := StoreLocation.of(db)).path and not location.path.exists():
+    location = StoreLocation.of(db)
+    if location.path and not location.path.exists():
         raise StoreUnavailableError(Code.STORE_EMPTY, tr("there is no store at {location}", location=location))
-    with _transaction(location, False, lock_wait_s) as connection:
+    with _transaction(location, writes=False, lock_wait_s=lock_wait_s) as connection:
         yield connection
 
 
@@ -92,21 +94,23 @@ def check_writable(db: Db, lock_wait_s: float = _LOCK_WAIT_S) -> None:
     if location.path and not location.path.exists():
         return
     if location.path and not os.access(location.path, os.W_OK):
-        raise CrabmapError(Code.STORE_UNUSABLE, tr("the store {location} is read-only", location=location))
-    with _transaction(location, False, lock_wait_s) as connection:
+        raise CrabmapError(Code.OUTPUT_REFUSED, tr("the store {location} is read-only", location=location))
+    with _transaction(location, writes=False, lock_wait_s=lock_wait_s) as connection:
         _revision(connection, location)
 
 
 @contextmanager
 def _existing(location: StoreLocation, writes: bool) -> Iterator[Connection]:
     if location.path and not location.path.exists():
-        raise CrabmapError(
-            Code.STORE_EMPTY, tr("there is no store at {location}; `crabmap replay` makes one", location=location)
-        )
+        message = tr("there is no store at {location}; `crabmap replay` makes one", location=location)
+        raise CrabmapError(Code.STORE_EMPTY, message)
     with _transaction(location, writes) as connection:
         if _revision(connection, location) is None:
             raise CrabmapError(Code.STORE_EMPTY, tr("{location} holds no survey yet", location=location))
-        (_upgrade if writes else _show_as_current)(connection)
+        if writes:
+            _upgrade(connection)
+        else:
+            _show_as_current(connection)
         yield connection
 
 
@@ -120,22 +124,21 @@ def _transaction(location: StoreLocation, writes: bool, lock_wait_s: float = _LO
         opening = ["PRAGMA foreign_keys = ON", "PRAGMA synchronous = EXTRA", "BEGIN IMMEDIATE" if writes else "BEGIN"]
     else:
         options = {"connect_timeout": _CONNECT_WAIT_S, "client_encoding": "utf8"}
-        opening = [
-            f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"
-            if writes
-            else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-        ]
+        if writes:
+            opening = [f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"]
+        else:
+            opening = ["SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"]
     try:
         with create_engine(location.url, poolclass=NullPool, connect_args=options).begin() as connection:
             for statement in opening:
                 connection.exec_driver_sql(statement)
             yield connection
     except DBAPIError as error:
-        kind = StoreUnavailableError if isinstance(error, OperationalError) else CrabmapError
-        raise kind(
-            Code.STORE_UNUSABLE,
-            tr("cannot use {location} as a store: {orig}", location=location, orig=str(error.orig).splitlines()[0]),
-        ) from error
+        cause = str(error.orig).splitlines()[0]
+        message = tr("cannot use {location} as a store: {cause}", location=location, cause=cause)
+        if isinstance(error, OperationalError):
+            raise StoreUnavailableError(Code.STORE_UNUSABLE, message) from error
+        raise CrabmapError(Code.FILE_UNREADABLE, message) from error
 
 
 def _config(connection: Connection) -> Config:
@@ -149,24 +152,17 @@ def _revision(connection: Connection, location: StoreLocation) -> str | None:
     if not set(inspect(connection).get_table_names()) - {"spatial_ref_sys"}:
         return None
     revision = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE}).get_current_revision()
-    if revision is None:
-        raise CrabmapError(
-            Code.STORE_UNUSABLE, tr("{location} is another program's database, not a crabmap store", location=location)
-        )
-    if revision not in {known.revision for known in ScriptDirectory.from_config(_config(connection)).walk_revisions()}:
-        raise CrabmapError(
-            Code.STORE_UNUSABLE,
-            tr(
-                "{location} is a store of format {revision}, from a newer crabmap; upgrade crabmap",
-                location=location,
-                revision=revision,
-            ),
-        )
+    known = {script.revision for script in ScriptDirectory.from_config(_config(connection)).walk_revisions()}
+    if revision and revision.isdecimal():
+        refuse_newer_version(int(revision), max(map(int, known)), tr("{location} is a store", location=location))
+    if revision not in known:
+        message = tr("{location} is another program's database, not a crabmap store", location=location)
+        raise CrabmapError(Code.FILE_UNREADABLE, message)
     return revision
 
 
 def _upgrade(connection: Connection) -> None:
-    with _ALEMBIC_TURN:
+    with _ALEMBIC_LOCK:
         command.upgrade(_config(connection), "head")
 
 
@@ -181,6 +177,8 @@ def _show_as_current(connection: Connection) -> None:
         if name not in stored:
             columns = (Column(each.name, each.type) for each in current.columns)
             Table(name, MetaData(), *columns, prefixes=["TEMPORARY"]).create(connection)
-        elif added := [cast(null(), each.type).label(each.name) for each in current.c if each.name not in stored[name]]:
+            continue
+        added = [cast(null(), each.type).label(each.name) for each in current.c if each.name not in stored[name]]
+        if added:
             query = select(text("*"), *added).select_from(table(name, schema=inspector.default_schema_name))
             connection.exec_driver_sql(f"CREATE TEMPORARY VIEW {name} AS {query.compile(connection)}")

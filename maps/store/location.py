@@ -19,6 +19,8 @@ Db = str | os.PathLike[str]
 
 @dataclass(frozen=True, repr=False)
 class StoreLocation:
+    """The address of a store. As text, it never shows a password."""
+
     url: URL
     path: Path | None
     """None for a server."""
@@ -34,13 +36,11 @@ class StoreLocation:
         except (ArgumentError, ValueError):
             url = None
         if url is None or url.get_backend_name().lower() not in ("postgresql", "postgres") or "@" in (url.host or ""):
-            raise CrabmapError(
-                Code.STORE_UNUSABLE,
-                tr(
-                    "the store must be a file's path, or a URL such as postgresql://user@host/database (in a "
-                    "password, write @ as %40)"
-                ),
+            message = tr(
+                "the store must be a file's path, or a URL such as postgresql://user@host/database "
+                "(in a password, write @ as %40)"
             )
+            raise CrabmapError(Code.OPTION_INVALID, message)
         return cls(url.set(drivername="postgresql+psycopg"), None)
 
     @property

@@ -21,36 +21,34 @@ _ROWS_AT_ONCE = 5000
 def merge(sources: Sequence[Db], db: Db, progress: Progress = silent) -> list[int]:
     """Add all that `db` lacks, or nothing if a source fails. Returns how many surveys each source added to."""
     for source in sources:
-        if _same(StoreLocation.of(source), StoreLocation.of(db)):
-            raise CrabmapError(
-                Code.STORE_UNUSABLE,
-                tr("{db} cannot be merged into itself; name it only after --db", db=StoreLocation.of(db)),
-            )
+        if _is_same_store(StoreLocation.of(source), StoreLocation.of(db)):
+            message = tr("{db} cannot be merged into itself; name it only after --db", db=StoreLocation.of(db))
+            raise CrabmapError(Code.OPTION_INVALID, message)
     with ExitStack() as stack:
         origins = [stack.enter_context(reading(source)) for source in sources]
         target = stack.enter_context(writing(db))
         return [_merge_one(origin, target, progress) for origin in origins]
 
 
-def _same(a: StoreLocation, b: StoreLocation) -> bool:
+def _is_same_store(a: StoreLocation, b: StoreLocation) -> bool:
     if a.path and b.path and a.path.exists() and b.path.exists():
         return a.path.samefile(b.path)
     return a.url == b.url
 
 
 def _merge_one(origin: Connection, target: Connection, progress: Progress) -> int:
-    surveys = _lacking(origin, target, schema.survey)
+    surveys = _missing_ids(origin, target, schema.survey)
     for done, survey_id in enumerate(surveys):
         progress(tr("Merging"), done / len(surveys))
         _copy(origin, target, schema.survey, schema.survey.c.id == survey_id)
         for table in _OF_A_SURVEY:
             _copy(origin, target, table, table.c.survey_id == survey_id)
         supersede(target, survey_id)  # afresh, since two stores may each have counted the same footage
-    grown = _grown(origin, target)
+    grown = _grown_surveys(origin, target)
     for survey_id in grown:
         _catch_up(origin, target, survey_id)
     for table in (schema.exclusion, schema.pond, schema.feeding, schema.answer):
-        for edit_id in _lacking(origin, target, table):
+        for edit_id in _missing_ids(origin, target, table):
             _copy(origin, target, table, table.c.id == edit_id)
     had = _last_seqs(target, schema.feed.c.run_id)
     feed = schema.feed.c
@@ -65,7 +63,7 @@ def _last_seqs(connection: Connection, owner: Column[str]) -> dict[str, int]:
     return {row[0]: row[1] for row in connection.execute(query)}
 
 
-def _grown(origin: Connection, target: Connection) -> list[str]:
+def _grown_surveys(origin: Connection, target: Connection) -> list[str]:
     """The surveys that were still live when the target last had them."""
     grown = set()
     for owner in (schema.effort.c.survey_id, schema.gap.c.survey_id):
@@ -87,7 +85,7 @@ def _catch_up(origin: Connection, target: Connection, survey_id: str) -> None:
     supersede(target, survey_id)
 
 
-def _lacking(origin: Connection, target: Connection, table: Table) -> list[str]:
+def _missing_ids(origin: Connection, target: Connection, table: Table) -> list[str]:
     return sorted(set(origin.scalars(select(table.c.id))) - set(target.scalars(select(table.c.id))))
 
 

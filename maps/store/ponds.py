@@ -3,6 +3,7 @@
 import unicodedata
 import uuid
 from dataclasses import replace
+from typing import NamedTuple
 
 import shapely
 from sqlalchemy import Connection, func, select
@@ -18,8 +19,14 @@ MAX_NAME_LENGTH = 60
 """A Shapefile's text field holds 254 bytes."""
 
 
+class _StoredPond(NamedTuple):
+    pond: Pond
+    ids: list[str]
+    """Several where merged stores each had it. The first is the latest."""
+
+
 def list_ponds(connection: Connection) -> list[Pond]:
-    return [pond for pond, _ in _ponds(connection).values()]
+    return [stored.pond for stored in _ponds(connection).values()]
 
 
 def former_waters(connection: Connection) -> list[shapely.Geometry]:
@@ -29,37 +36,37 @@ def former_waters(connection: Connection) -> list[shapely.Geometry]:
 
 
 def pond_edit_count(connection: Connection) -> int:
-    """It grows with any change to any pond, and is cheap."""
+    """A cheap count that grows with any change to any pond."""
     return connection.scalar(select(func.count()).select_from(schema.pond)) or 0
 
 
 def find_pond(connection: Connection, name: str) -> Pond | None:
-    return _ponds(connection).get(_key(name), (None, []))[0]
+    stored = _ponds(connection).get(_key(name))
+    return stored.pond if stored else None
 
 
 def pond_named(connection: Connection, name: str) -> Pond:
-    return _named(connection, name)[0]
+    return _stored_pond(connection, name).pond
 
 
 def add_pond(connection: Connection, pond: Pond, replacing: bool = False) -> None:
-    ids = _ponds(connection).get(_key(pond.name), (None, []))[1]
-    if ids and not replacing:
-        raise CrabmapError(
-            Code.POND_NAME_TAKEN,
-            tr("there is already a pond named {name}; add --replace to give it this boundary", name=pond.name),
-        )
-    _store(connection, ids or [str(uuid.uuid4())], pond)
+    stored = _ponds(connection).get(_key(pond.name))
+    if stored and not replacing:
+        message = tr("there is already a pond named {name}; add --replace to give it this boundary", name=pond.name)
+        raise CrabmapError(Code.POND_NAME_TAKEN, message)
+    _store(connection, stored.ids if stored else [str(uuid.uuid4())], pond)
 
 
 def rename_pond(connection: Connection, name: str, new_name: str) -> None:
-    pond, ids = _named(connection, name)
-    if _ponds(connection).get(_key(new_name), (None, ids))[1] != ids:
-        raise CrabmapError(Code.POND_NAME_TAKEN, tr("there is already a pond named {new_name}", new_name=new_name))
+    pond, ids = _stored_pond(connection, name)
+    other = _ponds(connection).get(_key(new_name))
+    if other and other.ids != ids:
+        raise CrabmapError(Code.POND_NAME_TAKEN, tr("there is already a pond named {name}", name=new_name))
     _store(connection, ids, replace(pond, name=checked_name(new_name)))
 
 
 def remove_pond(connection: Connection, name: str) -> None:
-    for pond_id in _named(connection, name)[1]:
+    for pond_id in _stored_pond(connection, name).ids:
         add_edit(connection, schema.pond, pond_id=pond_id)
 
 
@@ -67,13 +74,8 @@ def checked_name(name: str) -> str:
     name = unicodedata.normalize("NFC", name.strip())
     unprintable = any(unicodedata.category(letter) in ("Cc", "Cs", "Cn", "Zl", "Zp") for letter in name)
     if not 0 < len(name) <= MAX_NAME_LENGTH or unprintable:
-        raise CrabmapError(
-            Code.POND_NAME_INVALID,
-            tr(
-                "a pond's name must be one line of 1 to {max_name_length} printable characters",
-                max_name_length=MAX_NAME_LENGTH,
-            ),
-        )
+        message = tr("a pond's name must be one line of 1 to {limit} printable characters", limit=MAX_NAME_LENGTH)
+        raise CrabmapError(Code.POND_NAME_INVALID, message)
     return name
 
 
@@ -89,28 +91,30 @@ def _key(name: str) -> str:
     return unicodedata.normalize("NFKC", name.strip()).casefold()
 
 
-def _named(connection: Connection, name: str) -> tuple[Pond, list[str]]:
+def _stored_pond(connection: Connection, name: str) -> _StoredPond:
     ponds = _ponds(connection)
-    if _key(name) not in ponds:
-        known = ", ".join(pond.name for pond, _ in ponds.values())
-        hint = f"the store has {known}" if known else "`crabmap pond add` makes one"
-        raise CrabmapError(Code.POND_UNKNOWN, tr("there is no pond named {name}; {hint}", name=name, hint=hint))
-    return ponds[_key(name)]
+    if _key(name) in ponds:
+        return ponds[_key(name)]
+    if ponds:
+        names = ", ".join(stored.pond.name for stored in ponds.values())
+        message = tr("there is no pond named {name}; the store has {names}", name=name, names=names)
+    else:
+        message = tr("there is no pond named {name}; `crabmap pond add` makes one", name=name)
+    raise CrabmapError(Code.POND_UNKNOWN, message)
 
 
-def _ponds(connection: Connection) -> dict[str, tuple[Pond, list[str]]]:
+def _ponds(connection: Connection) -> dict[str, _StoredPond]:
     """Merged stores can share a name. Over the same water it is one pond, and elsewhere the later gets a number."""
-    ponds: dict[str, tuple[Pond, list[str]]] = {}
+    ponds: dict[str, _StoredPond] = {}
     edits = [edit for edit in latest_edits(connection, schema.pond, "pond_id") if edit.name is not None]
     for edit in sorted(edits, key=lambda edit: (edit.stored_s, edit.id)):
         water = shapely.from_geojson(edit.water)
         name = edit.name
         number = 1
-        while (other := ponds.get(_key(name))) and not same_water(water, other[0].water):
+        while (other := ponds.get(_key(name))) and not same_water(water, other.pond.water):
             number += 1
             name = f"{edit.name} ({number})"
-        ponds[_key(name)] = (
-            Pond(name, water, shapely.from_geojson(edit.no_go)),
-            [edit.pond_id, *(other[1] if other else [])],
-        )
+        pond = Pond(name, water, shapely.from_geojson(edit.no_go))
+        twin_ids = other.ids if other else []
+        ponds[_key(name)] = _StoredPond(pond, [edit.pond_id, *twin_ids])
     return dict(sorted(ponds.items()))

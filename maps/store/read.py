@@ -11,19 +11,22 @@ from maps.records import HeightSource
 from maps.store.schema import effort, gap, picture, sighting
 from maps.store.supersede import Reel
 
-_STRETCH = ("start_s", "end_s", "start_lat", "start_lon", "end_lat", "end_lon")
-GAP_DTYPE = np.dtype([*((name, float) for name in _STRETCH), ("cause", object)])
+_ENDS = ("start_s", "end_s", "start_lat", "start_lon", "end_lat", "end_lon")
+GAP_DTYPE = np.dtype([*((name, float) for name in _ENDS), ("cause", object)])
 _SAMPLED_SURVEYS = 40
 Bounds = tuple[float, float, float, float]
 """West, south, east and north, in degrees."""
 
 
 def read_efforts(connection: Connection, reel: Reel, within: Bounds | None = None) -> np.ndarray:
-    """Those in force, in order of time. An old row has a chance of 1 with no error, and 0 for the bottom passed."""
+    """A reel's effort rows that are in force, in order of time.
+
+    An old row has a chance of 1 with no error, and 0 for the bottom passed.
+    """
     measured = case((effort.c.height_source == HeightSource.SETTING.value, 0), else_=1).label("height_measured")
     if_old: dict[str, Any] = {"searched_m2": effort.c.area_m2, "passed_m2": 0.0, "chance_error": 0.0}
     chance = (func.coalesce(effort.c[name], value).label(name) for name, value in if_old.items())
-    query = select(*(effort.c[name] for name in ("seq", *_STRETCH, "area_m2")), measured, *chance)
+    query = select(*(effort.c[name] for name in ("seq", *_ENDS, "area_m2")), measured, *chance)
     query = query.where(effort.c.survey_id == reel.survey_id, effort.c.camera == reel.camera)
     if within:
         query = query.where(effort.c.start_lon.between(*within[::2]), effort.c.start_lat.between(*within[1::2]))
@@ -32,15 +35,15 @@ def read_efforts(connection: Connection, reel: Reel, within: Bounds | None = Non
 
 
 def read_sightings(connection: Connection, reel: Reel) -> np.ndarray:
-    """All of them. A sighting is in force if its effort row is."""
+    """All of a reel's sightings. A sighting is in force if its effort row is."""
     columns = [sighting.c[name] for name in ("seq", "effort_seq", "time_s", "lat", "lon", "confidence", "size_m")]
     query = select(*columns).join(effort).where(sighting.c.survey_id == reel.survey_id, effort.c.camera == reel.camera)
     return _numbers(connection, query.order_by(sighting.c.seq))
 
 
 def read_gaps(connection: Connection, reel: Reel) -> np.ndarray:
-    """Those in force. An end whose place is unknown has NaN."""
-    query = select(*(gap.c[name] for name in (*_STRETCH, "cause")))
+    """A reel's gaps that are in force. An end whose place is unknown has NaN."""
+    query = select(*(gap.c[name] for name in (*_ENDS, "cause")))
     query = query.where(gap.c.survey_id == reel.survey_id, gap.c.camera == reel.camera).order_by(gap.c.seq)
     rows = np.array(list(map(tuple, connection.execute(query))), GAP_DTYPE)
     return rows[reel.in_force(rows)]
@@ -67,9 +70,8 @@ def sample_track(connection: Connection, reels: Sequence[Reel]) -> np.ndarray:
     """Rows of longitude, latitude and time, from some of the latest reels' effort."""
     ids = list(dict.fromkeys(reel.survey_id for reel in reversed(reels)))[:_SAMPLED_SURVEYS]
     query = select(effort.c.end_lon, effort.c.end_lat, effort.c.end_s)
-    return (
-        _numbers(connection, query.where(effort.c.survey_id.in_(ids), effort.c.seq % 5 == 0)).view(float).reshape(-1, 3)
-    )
+    rows = _numbers(connection, query.where(effort.c.survey_id.in_(ids), effort.c.seq % 5 == 0))
+    return rows.view(float).reshape(-1, 3)
 
 
 def _numbers(connection: Connection, query: Select[Any]) -> np.ndarray:

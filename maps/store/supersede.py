@@ -17,7 +17,7 @@ _SAME_MOMENT_S = 1.0
 
 @dataclass(frozen=True)
 class Reel:
-    """One camera of one survey."""
+    """One camera's footage in one survey, and how much of it still counts."""
 
     survey_id: str
     camera: str
@@ -47,7 +47,7 @@ def within(spans_s: list[tuple[float, float]], start_s: Any, end_s: Any) -> np.n
 
 
 def reels(connection: Connection) -> list[Reel]:
-    """All of them, oldest first."""
+    """Every reel in the store, oldest first."""
     claims = connection.execute(select(supersession)).all()
     gone = {(claim.old_survey_id, claim.old_camera) for claim in claims if claim.start_s is None}
     rows = connection.execute(select(footage)).all()
@@ -59,10 +59,21 @@ def reels(connection: Connection) -> list[Reel]:
             claimed_s = spans_s[claim.survey_id, claim.camera] or [(claim.start_s, claim.end_s)]
             covered_s.setdefault((claim.old_survey_id, claim.old_camera), []).extend(claimed_s)
     excluded = {edit.survey_id for edit in latest_edits(connection, exclusion, "survey_id") if edit.excluded}
-    return [
-        Reel(id, camera, start_s, end_s, (id, camera) in gone, covered_s.get((id, camera), []), id in excluded)
-        for id, camera, _, start_s, end_s, _ in sorted(rows, key=lambda row: (row.start_s, row.survey_id, row.camera))
-    ]
+    found = []
+    for row in sorted(rows, key=lambda row: (row.start_s, row.survey_id, row.camera)):
+        key = (row.survey_id, row.camera)
+        found.append(
+            Reel(
+                row.survey_id,
+                row.camera,
+                row.start_s,
+                row.end_s,
+                superseded=key in gone,
+                covered_s=covered_s.get(key, []),
+                excluded=row.survey_id in excluded,
+            )
+        )
+    return found
 
 
 def supersede(connection: Connection, survey_id: str) -> list[str]:

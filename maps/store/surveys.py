@@ -8,7 +8,7 @@ from sqlalchemy import Column, ColumnElement, Connection, func, select
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.translation import tr
+from crabcore.translation import Message, tr
 from maps.store import schema
 from maps.store.edits import add_edit
 from maps.store.supersede import Reel, reels
@@ -19,7 +19,7 @@ _LEAST_ID = 4
 
 @dataclass(frozen=True)
 class SurveyListing:
-    """Its figures are of all its rows, whether in force or not."""
+    """One survey's line in the list of surveys. Its figures are of all its rows, whether in force or not."""
 
     id: str
     boat: str
@@ -38,12 +38,12 @@ def list_surveys(connection: Connection) -> list[SurveyListing]:
     gap = schema.gap.c
     by_survey = defaultdict(list)
 
-    def each_surveys(survey_id: Column[str], figure: ColumnElement[Any]) -> dict[str, Any]:
+    def per_survey(survey_id: Column[str], figure: ColumnElement[Any]) -> dict[str, Any]:
         return {row[0]: row[1] for row in connection.execute(select(survey_id, figure).group_by(survey_id))}
 
-    areas_m2 = each_surveys(effort.survey_id, func.sum(effort.area_m2))
-    crabs = each_surveys(sighting.survey_id, func.count())
-    lons = each_surveys(gap.survey_id, func.min(gap.end_lon)) | each_surveys(effort.survey_id, func.min(effort.end_lon))
+    areas_m2 = per_survey(effort.survey_id, func.sum(effort.area_m2))
+    crabs = per_survey(sighting.survey_id, func.count())
+    lons = per_survey(gap.survey_id, func.min(gap.end_lon)) | per_survey(effort.survey_id, func.min(effort.end_lon))
     for reel in reels(connection):
         by_survey[reel.survey_id].append(reel)
     return [
@@ -66,33 +66,32 @@ def survey_named(connection: Connection, start_of_id: str) -> str:
     wanted = start_of_id.strip().lower()
     ids = [each for each in connection.scalars(select(schema.survey.c.id)) if each.startswith(wanted)]
     if len(wanted) < _LEAST_ID or len(ids) > 1:
-        raise CrabmapError(
-            Code.SURVEY_UNKNOWN, tr("give more of the survey's id than {start_of_id!r}", start_of_id=start_of_id)
-        )
+        raise CrabmapError(Code.SURVEY_UNKNOWN, tr("give more of the survey's id than {id!r}", id=start_of_id))
     if not ids:
-        raise CrabmapError(
-            Code.SURVEY_UNKNOWN,
-            tr("no survey's id starts with {start_of_id!r}; `crabmap surveys` lists them", start_of_id=start_of_id),
-        )
+        message = tr("no survey's id starts with {id!r}; `crabmap surveys` lists them", id=start_of_id)
+        raise CrabmapError(Code.SURVEY_UNKNOWN, message)
     return str(ids[0])
 
 
 def set_excluded(connection: Connection, start_of_id: str, excluded: bool) -> str:
-    """What the survey superseded stays superseded, since that is the same footage."""
+    """Leave a survey out of every map, or take it back in. Returns its whole id.
+
+    What the survey superseded stays superseded, since that is the same footage.
+    """
     survey_id = survey_named(connection, start_of_id)
     own = [reel for reel in reels(connection) if reel.survey_id == survey_id]
     if all(reel.superseded for reel in own):
-        raise CrabmapError(
-            Code.SURVEY_UNKNOWN,
-            tr("survey {survey_id} is superseded; name the later count of the same footage", survey_id=survey_id),
-        )
+        message = tr("survey {id} is superseded; name the later count of the same footage", id=survey_id)
+        raise CrabmapError(Code.OPTION_INVALID, message)
     add_edit(connection, schema.exclusion, survey_id=survey_id, excluded=excluded)
     return survey_id
 
 
-def _state(own: list[Reel]) -> str:
+def _state(own: list[Reel]) -> Message:
     if all(reel.superseded for reel in own):
-        return "superseded"
+        return tr("superseded")
     if own[0].excluded:
-        return "excluded"
-    return "partly superseded" if any(reel.superseded or reel.covered_s for reel in own) else "counted"
+        return tr("excluded")
+    if any(reel.superseded or reel.covered_s for reel in own):
+        return tr("partly superseded")
+    return tr("counted")

@@ -41,8 +41,11 @@ def begin_survey(connection: Connection, survey: Survey, stored_s: float) -> Non
 
 
 def add_records(connection: Connection, survey_id: str, records: Iterable[Record], before: Written) -> Written:
-    """`before` is left as it is, for a caller whose transaction fails."""
-    writer = _Writer(connection, survey_id, before.copy())
+    """Add records to a survey, and return its new counts.
+
+    `before` is left as it is, for a caller whose transaction fails.
+    """
+    writer = _RecordWriter(connection, survey_id, before.copy())
     for record in records:
         writer.add(record)
     writer.finish()
@@ -53,7 +56,7 @@ def _columns(record: object, table: Table) -> dict[str, Any]:
     return {name: value for name, value in vars(record).items() if name in table.columns}
 
 
-class _Writer:
+class _RecordWriter:
     def __init__(self, connection: Connection, survey_id: str, written: Written) -> None:
         self._connection = connection
         self._survey_id = survey_id

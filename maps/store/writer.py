@@ -9,7 +9,7 @@ from typing import Any
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.translation import tr
+from crabcore.translation import Message, as_message, tr
 from maps.records import Effort, FeedRecord, Gap, GapCause, Record
 from maps.store.appender import SurveyAppender
 from maps.store.feeding import FeedLog
@@ -22,8 +22,10 @@ _RETRY_S = 0.5
 
 
 class StoreWriter:
+    """A queue of records, and the thread that commits them to the store."""
+
     def __init__(self, most_waiting: int = MOST_WAITING) -> None:
-        self.problem: str | None = None
+        self.problem: Message | None = None
         self._most_waiting = most_waiting
         self._waiting: list[tuple[SurveyAppender | FeedLog, Any]] = []
         self._lost: dict[tuple[SurveyAppender, str], Gap] = {}
@@ -40,14 +42,15 @@ class StoreWriter:
         with self._changed:
             for record in records:
                 if len(self._waiting) < self._most_waiting:
-                    self._waiting.append((survey, record if self.backlog < _MOST_WITH_PICTURES else _bare(record)))
+                    kept = record if self.backlog < _MOST_WITH_PICTURES else _without_pictures(record)
+                    self._waiting.append((survey, kept))
                 else:
                     start_s = self._lost.get((survey, record.camera), record).start_s
                     self._lost[survey, record.camera] = Gap(record.camera, start_s, record.end_s, GapCause.NO_STORE)
                 self._changed.notify()
 
     def add_feed(self, log: FeedLog, feed: FeedRecord) -> None:
-        """None is ever dropped, since a ration bounds them."""
+        """Queue a row of feed. None is ever dropped, since a ration bounds them."""
         with self._changed:
             self._waiting.append((log, feed))
             self._changed.notify()
@@ -57,17 +60,12 @@ class StoreWriter:
             self._closing = True
             self._changed.notify()
         self.thread.join(wait_s)
-        if self._waiting:
-            remedy = "" if isinstance(self._waiting[0][0], FeedLog) else "; replay the recording"
-            raise CrabmapError(
-                Code.STORE_UNUSABLE,
-                tr(
-                    "the last {backlog} rows were not stored: {problem}{remedy}",
-                    backlog=self.backlog,
-                    problem=self.problem,
-                    remedy=remedy,
-                ),
-            )
+        if not self._waiting:
+            return
+        message = tr("the last {count} rows were not stored: {problem}", count=self.backlog, problem=self.problem)
+        if not isinstance(self._waiting[0][0], FeedLog):
+            message = tr("{problem}; replay the recording", problem=message)
+        raise CrabmapError(Code.STORE_UNUSABLE, message)
 
     def _run(self) -> None:
         while True:
@@ -80,17 +78,17 @@ class StoreWriter:
             try:
                 survey.append([record for _, record in batch])
             except (CrabmapError, OSError) as error:
-                self.problem = str(error)
+                self.problem = as_message(error)
                 time.sleep(_RETRY_S)
                 continue
             with self._changed:
-                self._waiting[: len(batch)] = []
+                del self._waiting[: len(batch)]
                 self.problem = None
                 self._waiting += [(survey, gap) for (survey, _), gap in self._lost.items()]
                 self._lost.clear()
 
 
-def _bare(record: Record) -> Record:
+def _without_pictures(record: Record) -> Record:
     if not isinstance(record, Effort):
         return record
     return replace(record, picture=None, sightings=tuple(replace(each, picture=None) for each in record.sightings))

@@ -24,7 +24,9 @@ def metres(lat_lon, plane: LocalPlane = PLANE):
 
 def mission_route(plan):
     """The waypoints as the autopilot gets them, and the speed from each to the next."""
-    places, speeds_m_s, speed_m_s = [], [], None
+    places = []
+    speeds_m_s = []
+    speed_m_s = None
     for item in Mission(plan).items[1:]:
         if item.command == DO_CHANGE_SPEED:
             speed_m_s = item.params[1]
@@ -36,13 +38,18 @@ def mission_route(plan):
 
 def carry_out(plan, seed=0, drift_m=1.2):
     """The voyage, the plan's answer at each step, and the kilograms that the boat's own meter then commands."""
-    settings, dose, doses, kg = plan.settings, None, [], [0.0]
+    settings = plan.settings
+    dose = None
+    doses = []
+    kg = [0.0]
     voyage = spreader.drive(*mission_route(plan), settings.turn_radius_m, seed, drift_m)
     meter = FeedMeter(plan, (settings.min_kg_per_min, settings.max_kg_per_min), settings.min_pulse_s, [])
     fixes = zip(*PLANE.lat_lon(*voyage.reported_m.T), voyage.courses_deg, voyage.speeds_m_s, strict=True)
     for lat, lon, course_deg, speed_m_s in fixes:
-        doses.append(dose := plan.dose_at(lat, lon, course_deg, dose))
-        lead_m, kg_per_s = speed_m_s * (settings.delay_s + meter.smoothing_s), 0.0
+        dose = plan.dose_at(lat, lon, course_deg, dose)
+        doses.append(dose)
+        lead_m = speed_m_s * (settings.delay_s + meter.smoothing_s)
+        kg_per_s = 0.0
         if dose.leg is not None:
             meter.reach(dose.along_m, lead_m)
             kg_per_s = meter.kg_per_s(kg[-1] > 0, lead_m)
@@ -85,7 +92,8 @@ def random_pond(seed):
         return shapely.union_all(made[: rng.integers(most + 1)])
 
     water = max(shapely.get_parts(water - spots(3, (1, 9))), key=shapely.area)
-    no_go, turn_rad = spots(3, (0.5, 7)), rng.uniform(0, np.pi)
+    no_go = spots(3, (0.5, 7))
+    turn_rad = rng.uniform(0, np.pi)
     water, no_go = (shapely.affinity.rotate(each, turn_rad, (0, 0), use_radians=True) for each in (water, no_go))
     settings = {
         "spread_width_m": rng.uniform(3, 12),

@@ -22,18 +22,19 @@ def miscounted(rows, rng, missed=0.3, false=0.15):
     In place of a JPEG, each picture has the reply that it deserves.
     """
     per_m2 = sum(len(row.sightings) for row in rows) / sum(row.area_m2 for row in rows)
-    false_per_m2, spoilt = per_m2 * (1 - missed) * false / (1 - false), []
+    false_per_m2 = per_m2 * (1 - missed) * false / (1 - false)
+    spoilt = []
     for row in rows:
         lost = rng.binomial(len(row.sightings), missed)
         real = [True] * (len(row.sightings) - lost) + [False] * rng.poisson(false_per_m2 * row.area_m2)
-        seen = [Sighting(row.start_s, row.end_lat, row.end_lon, 0.8, 0.15, _worth(crab=each)) for each in real]
+        seen = [Sighting(row.start_s, row.end_lat, row.end_lon, 0.8, 0.15, _picture_with(crab=each)) for each in real]
         stretch = Stretch([], [0, 0, 640, 360], ["1"], FRAME_SHARE * row.area_m2)
-        frame = _worth(missed_xyxy=[TAP_XYXY] * rng.binomial(lost, FRAME_SHARE))
+        frame = _picture_with(missed_xyxy=[TAP_XYXY] * rng.binomial(lost, FRAME_SHARE))
         spoilt.append(replace(row, sightings=tuple(seen), picture=replace(frame, counted=asdict(stretch))))
     return spoilt
 
 
-def _worth(**reply):
+def _picture_with(**reply):
     return Picture(json.dumps(reply).encode(), [])
 
 

@@ -38,7 +38,8 @@ def name_pond(db, pond, name="A"):
 
 def efforts(pond, route_m=LANES_M, trip=0, day=0, camera="port", picture=None, **options):
     """Trips of one day start half an hour apart."""
-    seen, rows = strips.survey(pond, route_m, trip + 100 * day, **options), []
+    seen = strips.survey(pond, route_m, trip + 100 * day, **options)
+    rows = []
     ends = np.hstack([pond.lat_lon(seen.starts_m), pond.lat_lon(seen.ends_m)]).tolist()
     for second, (place, area_m2, crabs) in enumerate(zip(ends, seen.areas_m2.tolist(), seen.crabs, strict=True)):
         time_s = START_S + day * DAY_S + trip * 1800 + second
@@ -86,7 +87,8 @@ def placed_gap(cause, start_s, east_m, from_m, to_m):
 
 def small_farm(folder, names):
     """One water under several names. A patch at (10, 50) is new on its second night, and the east is unseen."""
-    db, picture = folder / "crabs.db", Picture(encode(np.full((40, 40, 3), 90, np.uint8), ".jpg"), [])
+    db = folder / "crabs.db"
+    picture = Picture(encode(np.full((40, 40, 3), 90, np.uint8), ".jpg"), [])
     water = geojson(folder / "water.geojson", shapely.box(0, 0, 60, 70).difference(shapely.box(40, 10, 50, 20)))
     for name in names:
         crabmap.add_pond(name, water, db=db, no_go=[geojson(folder / "zone.geojson", shapely.box(40, 50, 50, 60))])

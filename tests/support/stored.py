@@ -24,7 +24,10 @@ class Stored:
 
     def __init__(self, db, trip, camera="port"):
         assert_whole(db)
-        self.trip, efforts, sightings, gaps = trip, [], [], [np.empty(0, GAP_DTYPE)]
+        self.trip = trip
+        efforts = []
+        sightings = []
+        gaps = [np.empty(0, GAP_DTYPE)]
         counts = []
         with reading(db) as connection:
             self.surveys = connection.execute(select(schema.survey).order_by("stored_s")).all()
@@ -37,7 +40,8 @@ class Stored:
                 gaps.append(read_gaps(connection, reel))
         self.efforts, self.sightings, self.gaps = map(np.concatenate, (efforts, sightings, gaps))
         self._crabs_by_row = np.concatenate(counts)
-        self.crabs, self.area_m2 = len(self.sightings), self.efforts["area_m2"].sum()
+        self.crabs = len(self.sightings)
+        self.area_m2 = self.efforts["area_m2"].sum()
         self.ends_s = np.sort(self.efforts["end_s"]) - trip.start_utc_s
 
     @property
@@ -62,7 +66,8 @@ class Stored:
 
     def worst_place_m(self):
         """The furthest that a row of effort lies from where the antenna then was."""
-        pond, rows = self.trip.pond.settings, self.efforts
+        pond = self.trip.pond.settings
+        rows = self.efforts
         places_m = LocalPlane(pond.corner_lat, pond.corner_lon).east_north_m(rows["end_lat"], rows["end_lon"])
         true_m = [self.trip.boat.at(time_s - self.trip.start_utc_s).antenna_m for time_s in rows["end_s"]]
         return np.hypot(*(np.column_stack(places_m) - true_m).T).max()

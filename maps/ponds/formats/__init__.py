@@ -26,14 +26,13 @@ READERS: dict[str, Callable[[Path], list[Outline]]] = {
 def read_outlines(path: Path) -> list[Outline]:
     check_size(path, path.stat().st_size)
     if path.suffix.lower() not in READERS or not path.is_file():
-        raise CrabmapError(
-            Code.BOUNDARY_FORMAT,
-            tr(
-                "{path} is not a boundary: give a file that ends in {readers}, or an NMEA log",
-                path=path,
-                readers=", ".join(READERS),
-            ),
+        message = tr(
+            "{path} is not a boundary: give a file that ends in {suffixes}, or an NMEA log",
+            path=path,
+            suffixes=", ".join(READERS),
         )
-    if not (outlines := READERS[path.suffix.lower()](path)):
+        raise CrabmapError(Code.BOUNDARY_FORMAT, message)
+    outlines = READERS[path.suffix.lower()](path)
+    if not outlines:
         raise CrabmapError(Code.BOUNDARY_INVALID, tr("{path} holds no polygon, line or corners", path=path))
     return outlines

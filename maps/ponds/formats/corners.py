@@ -30,22 +30,23 @@ def read(path: Path) -> list[Outline]:
     text = unicodedata.normalize("NFKC", path.read_text(encoding="utf-8-sig", errors="replace"))
     lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if not line.lstrip().startswith("#")]
     if "\0" in text or any(len(line) > csv.field_size_limit() for _, line in lines):
-        raise CrabmapError(
-            Code.BOUNDARY_INVALID, tr("{path} is not a table of plain text; save it as CSV UTF-8", path=path)
-        )
-    separator = max("\t;|, ", key=lambda each: sum(len(_places(_cells(line, each))) > 1 for _, line in lines[:100]))
+        message = tr("{path} is not a table of plain text; save it as CSV UTF-8", path=path)
+        raise CrabmapError(Code.BOUNDARY_INVALID, message)
+    separator = max(
+        "\t;|, ", key=lambda each: sum(len(_angle_columns(_cells(line, each))) > 1 for _, line in lines[:100])
+    )
     rows = [(number, _cells(line, separator)) for number, line in lines]
-    first = next((index for index, (_, cells) in enumerate(rows) if len(_places(cells)) > 1), None)
+    first = next((index for index, (_, cells) in enumerate(rows) if len(_angle_columns(cells)) > 1), None)
     if first is None:
-        raise CrabmapError(
-            Code.BOUNDARY_INVALID,
-            tr("{path} has no row with a latitude and a longitude, such as 31.62010,119.74025", path=path),
-        )
+        message = tr("{path} has no row with a latitude and a longitude, such as 31.62010,119.74025", path=path)
+        raise CrabmapError(Code.BOUNDARY_INVALID, message)
 
     header, columns = _header(rows[:first])
-    body = rows[header + 1 :] if columns else rows[first:]
-    points = _points(body, columns or _places(rows[first][1])[:2], path)
-    return [Outline("", [points if columns else _longitude_first(points, path)])]
+    if columns:
+        points = _points(rows[header + 1 :], columns, path)
+    else:
+        points = _longitude_first(_points(rows[first:], _angle_columns(rows[first][1])[:2], path), path)
+    return [Outline("", [points])]
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -57,19 +58,19 @@ def _cells(line: str, separator: str) -> list[str]:
 def _degrees(cell: str) -> float | None:
     if not (match := _ANGLE.fullmatch(cell.replace("−", "-"))):
         return None
-    sign = -1 if set(((match[1] or "") + (match[5] or "")).upper()) & set("-SW西南") else 1
-    return sign * sum(
-        float(part.replace(",", ".")) / 60**power for power, part in enumerate(match.groups()[1:4]) if part
-    )
+    prefix, degrees, minutes, seconds, suffix = match.groups("")
+    sign = -1 if set((prefix + suffix).upper()) & set("-SW西南") else 1
+    parts = (degrees, minutes, seconds)
+    return sign * sum(float(part.replace(",", ".")) / 60**power for power, part in enumerate(parts) if part)
 
 
-def _places(cells: list[str]) -> list[int]:
+def _angle_columns(cells: list[str]) -> list[int]:
     """The columns that could be coordinates. A whole number is more likely to be the corner's own."""
     return [index for index, cell in enumerate(cells) if _degrees(cell) is not None and not cell.isdigit()]
 
 
 def _header(rows: list[_Row]) -> tuple[int, list[int]]:
-    """Its row, and the columns of longitude and latitude, if any row names both."""
+    """The header's row, and the columns of longitude and latitude, if any row names both."""
     for index, (_, cells) in reversed(list(enumerate(rows))):
         found = [[column for column, cell in enumerate(cells) if heading.search(cell)] for heading in _HEADINGS]
         if all(found) and found[0][0] != found[1][0]:
@@ -84,25 +85,21 @@ def _points(rows: list[_Row], columns: list[int], path: Path) -> np.ndarray:
         point = [_degrees(cell) for cell in wanted]
         if None not in point:
             points.append(point)
-        elif any(value is not None for value in point) or _places(cells):  # else a note or an empty row
-            raise CrabmapError(
-                Code.BOUNDARY_INVALID,
-                tr(
-                    "{path} line {number} needs a latitude and a longitude, and has {wanted!r} and {wanted2!r}",
-                    path=path,
-                    number=number,
-                    wanted=wanted[0],
-                    wanted2=wanted[1],
-                ),
+        elif any(value is not None for value in point) or _angle_columns(cells):  # else a note or an empty row
+            message = tr(
+                "{path} line {number} needs a latitude and a longitude, and has {first!r} and {second!r}",
+                path=path,
+                number=number,
+                first=wanted[0],
+                second=wanted[1],
             )
+            raise CrabmapError(Code.BOUNDARY_INVALID, message)
     return np.array(points, float)
 
 
 def _longitude_first(points: np.ndarray, path: Path) -> np.ndarray:
     beyond_a_pole = (np.abs(points) > 90).any(axis=0)
     if not beyond_a_pole.any():
-        raise CrabmapError(
-            Code.BOUNDARY_INVALID,
-            tr("{path} does not say which column is the latitude; add a first row such as lat,lon", path=path),
-        )
+        message = tr("{path} does not say which column is the latitude; add a first row such as lat,lon", path=path)
+        raise CrabmapError(Code.BOUNDARY_INVALID, message)
     return points if beyond_a_pole[0] else points[:, ::-1]

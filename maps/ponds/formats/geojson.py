@@ -22,23 +22,18 @@ def read(path: Path) -> list[Outline]:
     try:
         content = json.loads(path.read_bytes())
     except UnicodeDecodeError as error:
-        raise CrabmapError(
-            Code.BOUNDARY_INVALID, tr("{path} is not UTF-8 text; save it again as UTF-8", path=path)
-        ) from error
+        message = tr("{path} is not UTF-8 text; save it again as UTF-8", path=path)
+        raise CrabmapError(Code.BOUNDARY_INVALID, message) from error
     except (ValueError, RecursionError) as error:
-        raise CrabmapError(
-            Code.BOUNDARY_INVALID, tr("{path} is not valid JSON, or is cut short: {error}", path=path, error=error)
-        ) from error
+        message = tr("{path} is not valid JSON, or is cut short: {error}", path=path, error=error)
+        raise CrabmapError(Code.BOUNDARY_INVALID, message) from error
     try:
         # Before RFC 7946 a file could name another system, and QGIS still writes those.
-        return in_degrees(
-            list(outlines_in(content)), (content.get("crs") or {}).get("properties", {}).get("name"), path
-        )
+        crs = (content.get("crs") or {}).get("properties", {}).get("name")
+        return in_degrees(list(outlines_in(content)), crs, path)
     except (KeyError, IndexError, TypeError, ValueError, AttributeError, RecursionError) as error:
-        raise CrabmapError(
-            Code.BOUNDARY_INVALID,
-            tr("{path} is not GeoJSON: it needs a type, and coordinates that are pairs of numbers", path=path),
-        ) from error
+        message = tr("{path} is not GeoJSON: it needs a type, and coordinates that are pairs of numbers", path=path)
+        raise CrabmapError(Code.BOUNDARY_INVALID, message) from error
 
 
 def outlines_in(item: dict[str, Any], name: str = "") -> Iterator[Outline]:
@@ -46,7 +41,8 @@ def outlines_in(item: dict[str, Any], name: str = "") -> Iterator[Outline]:
     if kind == "Feature":
         properties = {key.lower(): value for key, value in (item.get("properties") or {}).items()}
         name = next((str(properties[key]) for key in _NAME_KEYS if properties.get(key) is not None), "")
-        yield from outlines_in(item["geometry"], name) if item["geometry"] else ()
+        if item["geometry"]:
+            yield from outlines_in(item["geometry"], name)
     elif kind.endswith("Collection"):
         for member in item["features" if kind == "FeatureCollection" else "geometries"]:
             yield from outlines_in(member, name)
@@ -59,13 +55,12 @@ def outlines_in(item: dict[str, Any], name: str = "") -> Iterator[Outline]:
 
 
 def in_degrees(outlines: list[Outline], crs: str | None, path: Path) -> list[Outline]:
+    """The outlines of the best kind, moved from the coordinate system `crs` to WGS-84."""
     if crs:
         try:
             move = Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform
         except ProjError as error:
-            raise CrabmapError(
-                Code.BOUNDARY_INVALID,
-                tr("{path} names a coordinate system that is not known; save it in WGS-84", path=path),
-            ) from error
+            message = tr("{path} names a coordinate system that is not known; save it in WGS-84", path=path)
+            raise CrabmapError(Code.BOUNDARY_INVALID, message) from error
         outlines = [Outline(o.name, [np.column_stack(move(*ring.T)) for ring in o.rings], o.kind) for o in outlines]
     return best_kind(outlines)

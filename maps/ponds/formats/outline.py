@@ -16,6 +16,8 @@ MAX_FILE_BYTES = 10_000_000
 
 @dataclass(frozen=True)
 class Outline:
+    """One shape of a boundary file, as yet unchecked."""
+
     name: str
     rings: list[np.ndarray]
     """Rows of longitude and latitude. The first ring is the outer one."""
@@ -25,18 +27,17 @@ class Outline:
 
 def check_size(path: Path, size_bytes: int) -> None:
     if size_bytes > MAX_FILE_BYTES:
-        raise CrabmapError(
-            Code.BOUNDARY_TOO_LARGE,
-            tr(
-                "{path} is larger than the limit of {max_file_bytes} MB for a boundary",
-                path=path,
-                max_file_bytes=MAX_FILE_BYTES // 10**6,
-            ),
+        message = tr(
+            "{path} is larger than the limit of {limit} MB for a boundary", path=path, limit=MAX_FILE_BYTES // 10**6
         )
+        raise CrabmapError(Code.BOUNDARY_TOO_LARGE, message)
 
 
 def best_kind(outlines: list[Outline]) -> list[Outline]:
-    """Pins and paths are often saved beside a pond. Only where there is nothing else are the pins its corners."""
+    """The polygons or, with none, the lines or, with neither, the pins as corners.
+
+    Pins and paths are often saved beside a pond.
+    """
     for kinds in (["polygon"], ["line", "track"]):
         if chosen := [outline for outline in outlines if outline.kind in kinds]:
             return chosen
@@ -44,15 +45,15 @@ def best_kind(outlines: list[Outline]) -> list[Outline]:
 
 
 def zip_members(path: Path, suffix: str) -> list[zipfile.ZipInfo]:
-    """At least one. macOS adds hidden twins, which are left out."""
+    """The files of an archive that end in `suffix`, without the hidden twins that macOS adds. There must be one."""
     try:
         with zipfile.ZipFile(path) as archive:
             members = [each for each in archive.infolist() if each.filename.lower().endswith(suffix)]
     except zipfile.BadZipFile as error:
-        raise CrabmapError(
-            Code.BOUNDARY_INVALID, tr("{path} is not a zip archive, or is cut short", path=path)
-        ) from error
-    if not (members := [each for each in members if not each.filename.startswith("__MACOSX")]):
+        message = tr("{path} is not a zip archive, or is cut short", path=path)
+        raise CrabmapError(Code.BOUNDARY_INVALID, message) from error
+    members = [each for each in members if not each.filename.startswith("__MACOSX")]
+    if not members:
         raise CrabmapError(Code.BOUNDARY_INVALID, tr("{path} holds no {suffix} file", path=path, suffix=suffix))
     return members
 

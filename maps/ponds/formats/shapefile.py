@@ -18,17 +18,17 @@ def read(path: Path) -> list[Outline]:
     from pyogrio import errors, raw
 
     source = str(path.resolve())
-    unreadable = f"{path} cannot be read as a Shapefile; it needs its .shx and .dbf beside it"
+    unreadable = tr("{path} cannot be read as a Shapefile; it needs its .shx and .dbf beside it", path=path)
     member = None
     if path.suffix.lower() == ".zip":
         member, *others = zip_members(path, ".shp")
         if others:
-            raise CrabmapError(
-                Code.BOUNDARY_INVALID, tr("{path} holds several Shapefiles; unpack it and name one", path=path)
-            )
+            message = tr("{path} holds several Shapefiles; unpack it and name one", path=path)
+            raise CrabmapError(Code.BOUNDARY_INVALID, message)
         source = f"/vsizip/{source}/{member.filename}"
     # GDAL goes by content, and some of its formats can point at any other file or address.
-    if not (read_member(path, member) if member else path.read_bytes()).startswith(_FILE_CODE):
+    content = read_member(path, member) if member else path.read_bytes()
+    if not content.startswith(_FILE_CODE):
         raise CrabmapError(Code.BOUNDARY_INVALID, unreadable)
     try:
         about, _, shapes, columns = raw.read(source, force_2d=True)

@@ -22,7 +22,7 @@ def read_kmz(path: Path) -> list[Outline]:
 
 
 def read_gpx(path: Path) -> list[Outline]:
-    root = _parsed(path.read_bytes(), path)
+    root = _parse_xml(path.read_bytes(), path)
     outlines = []
     for tag, point_tag, kind in (("trk", "trkpt", "track"), ("rte", "rtept", "line"), ("wpt", "wpt", "point")):
         for element in root.iter(tag):
@@ -31,20 +31,19 @@ def read_gpx(path: Path) -> list[Outline]:
     return best_kind(outlines)
 
 
-def _parsed(content: bytes, path: Path) -> Element:
+def _parse_xml(content: bytes, path: Path) -> Element:
     try:
         root = fromstring(content.lstrip())
     except (ParseError, ValueError, LookupError) as error:
-        raise CrabmapError(
-            Code.BOUNDARY_INVALID, tr("{path} is cut short, or is not XML in UTF-8: {error}", path=path, error=error)
-        ) from error
+        message = tr("{path} is cut short, or is not XML in UTF-8: {error}", path=path, error=error)
+        raise CrabmapError(Code.BOUNDARY_INVALID, message) from error
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].lower()
     return root
 
 
 def _kml(content: bytes, path: Path) -> list[Outline]:
-    return best_kind([each for mark in _parsed(content, path).iter("placemark") for each in _placemark(mark, path)])
+    return best_kind([each for mark in _parse_xml(content, path).iter("placemark") for each in _placemark(mark, path)])
 
 
 def _placemark(mark: Element, path: Path) -> Iterator[Outline]:
@@ -54,9 +53,9 @@ def _placemark(mark: Element, path: Path) -> Iterator[Outline]:
 
     name = mark.findtext("name", "").strip()
     for polygon in mark.iter("polygon"):
-        if found := [
-            ring for side in ("outer", "inner") for each in polygon.iter(f"{side}boundaryis") for ring in rings(each)
-        ]:
+        sides = [*polygon.iter("outerboundaryis"), *polygon.iter("innerboundaryis")]
+        found = [ring for side in sides for ring in rings(side)]
+        if found:
             yield Outline(name, found)
     for tag, kind in (("linestring", "line"), ("linearring", "line"), ("point", "point")):
         yield from (Outline(name, [ring], kind) for each in mark.iter(tag) for ring in rings(each))
@@ -68,6 +67,5 @@ def _numbers(points: list[list[str]], path: Path) -> np.ndarray:
     try:
         return np.array([(point[0], point[1]) for point in points], float)
     except (ValueError, IndexError) as error:
-        raise CrabmapError(
-            Code.BOUNDARY_INVALID, tr("{path} has a point that is not a longitude and a latitude", path=path)
-        ) from error
+        message = tr("{path} has a point that is not a longitude and a latitude", path=path)
+        raise CrabmapError(Code.BOUNDARY_INVALID, message) from error
