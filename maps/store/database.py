@@ -83,7 +83,7 @@ def glancing(db: Db, lock_wait_s: float) -> Iterator[Connection]:
     """Like `reading`, but quick, for a store that `writing` has already checked."""
     location = StoreLocation.of(db)
     if location.path and not location.path.exists():
-        raise StoreUnavailableError(Code.STORE_EMPTY, tr("there is no store at {location}", location=location))
+        raise StoreUnavailableError(Code.STORE_MISSING, tr("there is no store at {location}", location=location))
     with _transaction(location, writes=False, lock_wait_s=lock_wait_s) as connection:
         yield connection
 
@@ -103,7 +103,7 @@ def check_writable(db: Db, lock_wait_s: float = _LOCK_WAIT_S) -> None:
 def _existing(location: StoreLocation, writes: bool) -> Iterator[Connection]:
     if location.path and not location.path.exists():
         message = tr("there is no store at {location}; `crabmap replay` makes one", location=location)
-        raise CrabmapError(Code.STORE_EMPTY, message)
+        raise CrabmapError(Code.STORE_MISSING, message)
     with _transaction(location, writes) as connection:
         if _revision(connection, location) is None:
             raise CrabmapError(Code.STORE_EMPTY, tr("{location} holds no survey yet", location=location))
