@@ -14,7 +14,6 @@ PAGE_MESSAGES = {
     "other_language": tr("中文"),
     "working": tr("Working…"),
     "more_options": tr("More"),
-    "details": tr("Details"),
     "go_back": tr("Go back"),
     "save_as": tr("Download"),
     # Logging in, and failures

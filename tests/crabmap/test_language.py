@@ -105,7 +105,7 @@ def test_from_a_plan_to_its_feeding(crabmap):
 
 def test_the_doctor(crabmap):
     assert crabmap("init --hfov-deg 64")[0] == 0
-    assert_chinese(crabmap, "doctor", status=1, names=["source"])
+    assert_chinese(crabmap, "doctor", status=1, names=["source", "GStreamer", "TensorRT", "pycuda"])
 
 
 @pytest.mark.parametrize(
@@ -150,7 +150,7 @@ def test_the_doctor(crabmap):
     ],
 )
 def test_refusals(crabmap, line):
-    assert_chinese(crabmap, line, status=1)
+    assert_chinese(crabmap, line, status=1, names=["trip", "type"])  # a folder, and a key of GeoJSON
 
 
 @pytest.mark.parametrize(

@@ -59,4 +59,5 @@ def test_a_bad_boundary_is_explained_without_the_scratch_folder(db, visit, name,
     response = visit(db, language="zh-CN").post("/ponds", data=form)
     assert response.status_code == 422
     assert "crabmap-" not in alert(response)
-    assert english_in(alert(response), "zip") == []
+    xml_parsers_words = "unclosed token: line 1, column 0"  # which follow the cause
+    assert english_in(alert(response).replace(xml_parsers_words, ""), "zip", "type") == []
