@@ -132,7 +132,7 @@ CROSSED = "31.62,119.742\n31.621,119.743\n31.621,119.742\n31.62,119.743"
         ("/ponds", {"name": "East"}, "请选择"),
         ("/ponds", {"name": "East", "boundary": (SQUARE, "a.jpg")}, "不能用作边界"),
         ("/ponds", {"name": "East", "boundary": (CROSSED, "a.csv")}, "边界有交叉"),
-        ("/ponds", {"name": "East", "boundary": ("{", "a.geojson")}, "无法使用这个边界。 boundary.geojson is not"),
+        ("/ponds", {"name": "East", "boundary": ("{", "a.geojson")}, "无法使用这个边界。 boundary.geojson 不是"),
         ("/ponds", {"name": "East", "source": "lap", "bank_m": "-1"}, "离岸距离"),
         ("/feed", {"pond": POND, "ration_kg": "1,200"}, "请输入数字"),
         ("/feed", {"pond": POND, "ration_kg": "nan"}, "请输入数字"),
