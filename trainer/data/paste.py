@@ -10,7 +10,7 @@ import numpy as np
 from edge.detect.detections import box_overlaps
 from edge.media.letterbox import size_of
 from trainer.data.prepare import PreparedCache
-from trainer.data.samples import Label, Sample
+from trainer.data.samples import Label, Sample, clear_of_edge
 
 DECOY = -1
 """The class of a cut-out that gets no box. Without decoys, a network learns to find whatever was pasted."""
@@ -74,7 +74,7 @@ def masked_cutouts(samples: list[Sample]) -> list[MaskedCutout]:
         MaskedCutout(sample.path, label)
         for sample in samples
         for label in sample.labels
-        if label.outline and min(label.xyxy) > 0.004 and max(label.xyxy) < 0.996
+        if label.outline and clear_of_edge(label.xyxy)
     ]
 
 

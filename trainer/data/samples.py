@@ -4,9 +4,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 Outline = list[np.ndarray]
 """The rings of one animal's mask, as shares of the picture's width and height. Empty where only the box is known."""
+
+
+def clear_of_edge(xyxy: ArrayLike) -> np.ndarray:
+    """Whether each box, in shares of the picture's sides, holds an animal that the picture's edge does not cut."""
+    return np.asarray((np.min(xyxy, axis=-1) > 0.004) & (np.max(xyxy, axis=-1) < 0.996))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from edge.detect.detector import Detector
 from edge.detect.model_file import Detectability, ModelFile
 from edge.media.images import read_image
 from edge.media.letterbox import size_of
-from trainer.data.samples import Sample
+from trainer.data.samples import Sample, clear_of_edge
 
 
 def detectability_on(
@@ -32,7 +32,7 @@ def detectability_on(
         for index in np.random.default_rng(0).permutation(len(samples)):
             xyxy = samples[index].xyxy[samples[index].class_ids == crab_id]
             # A track is judged on a whole view, so a crab that the edge cuts says nothing of a count.
-            xyxy = xyxy[(xyxy.min(axis=1) > 0.004) & (xyxy.max(axis=1) < 0.996)][: most_crabs - crabs]
+            xyxy = xyxy[clear_of_edge(xyxy)][: most_crabs - crabs]
             if len(xyxy):
                 bgr = read_image(samples[index].path)
                 yield bgr, xyxy * (size_of(bgr) * 2)

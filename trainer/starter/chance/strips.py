@@ -14,7 +14,7 @@ from edge.media.images import read_image
 from firmware_bridge.readings import Fix
 from maps.geo import LocalPlane
 from trainer.data.paste import cut_out, pose_cutout
-from trainer.data.samples import Label, Sample
+from trainer.data.samples import Label, Sample, clear_of_edge
 
 WIDTH_PX = 640
 HEIGHT_PX = 360
@@ -70,7 +70,7 @@ def sprites_by_scene(samples: Sequence[Sample], folder: Path | None = None) -> l
     scenes: dict[str, list[np.ndarray]] = {}
 
     def add(sample: Sample, label: Label, bgra: np.ndarray | None) -> None:
-        if min(label.xyxy) > 0.004 and max(label.xyxy) < 0.996:
+        if clear_of_edge(label.xyxy):
             bgr = read_image(sample.path)
             sprite = _over_its_bottom(cut_out(bgr, label) if bgra is None else bgra, bgr, label)
             scenes.setdefault(sample.domain, []).append(sprite)
