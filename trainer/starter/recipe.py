@@ -12,11 +12,11 @@ from crabcore.files import write_bytes
 from crabcore.progress import Progress, silent
 from edge.detect.model_file import INPUT_SIZE_PX, ModelFile, ModelInfo
 from trainer.data.augment import TileMix
+from trainer.data.fingerprint import stable_repr
 from trainer.data.provenance import TrainingProvenance
 from trainer.data.samples import Sample
 from trainer.evaluate.matching import LEAST_CONFIDENCE
 from trainer.evaluate.scores import DetectionMetrics
-from trainer.fingerprint import stable_repr
 from trainer.nets.architectures import FULL, SLIM
 from trainer.nets.export import as_model_file, load_network
 from trainer.nets.yolo import Yolo

@@ -17,6 +17,7 @@ from edge.count.detectability import CROPS_PER_CRAB, LEAST_CRABS
 from edge.detect.model_file import INPUT_SIZE_PX, NMS_IOU, ModelFile, ModelInfo, load_model
 from edge.enhance import Enhancement
 from trainer.data.augment import TileMix
+from trainer.data.fingerprint import stable_repr
 from trainer.data.formats.reading import CHECKPOINT_NAME
 from trainer.data.prepare import PreparedCache
 from trainer.data.provenance import TrainingProvenance
@@ -24,7 +25,6 @@ from trainer.data.samples import Sample
 from trainer.data.split import subsample
 from trainer.evaluate.matching import LEAST_CONFIDENCE
 from trainer.evaluate.scores import DetectionMetrics
-from trainer.fingerprint import stable_repr
 from trainer.nets.architectures import ARCHITECTURES, SLIM
 from trainer.nets.export import as_model_file, load_network
 from trainer.nets.yolo import Yolo

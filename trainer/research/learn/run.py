@@ -22,7 +22,7 @@ from crabcore.progress import Progress, silent
 from edge.enhance.methods.pixels import to_bytes
 from edge.enhance.network import METADATA_KEY, SIDE_STEP_PX, LearnedMethodInfo, run_network
 from trainer.data.duplicates import digest
-from trainer.fingerprint import stable_repr
+from trainer.data.fingerprint import stable_repr
 from trainer.nets.export import OPSET, store_as_fp16
 from trainer.nets.precision import autocast, best_device, fast_type
 from trainer.research.learn.examples import LearningData, open_examples

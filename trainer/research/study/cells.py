@@ -11,8 +11,8 @@ from crabcore import VERSION
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress
+from trainer.data.fingerprint import stable_repr
 from trainer.data.samples import Sample
-from trainer.fingerprint import stable_repr
 from trainer.research.study.data import DISCOVERY, StudyDataset, read_data
 from trainer.research.study.detectors import BuiltinDetector, StudyDetector, open_detectors
 from trainer.research.study.settings import StudySettings, load_study

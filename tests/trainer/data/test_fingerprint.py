@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from trainer.data.fingerprint import stable_repr
 from trainer.data.provenance import TrainingProvenance
-from trainer.fingerprint import stable_repr
 from trainer.research.learn.run import LearningSettings
 from trainer.research.study.detectors import BuiltinDetector, ExternalDetector
 from trainer.starter.recipe import StarterPlan, TrainingStage
