@@ -78,7 +78,9 @@ def test_fine_tuning_learns_new_classes_and_says_how(trained, shapes):
     }
 
 
-def test_a_slim_network_learns_from_a_trained_one(trained, shapes, tmp_path, full, figure):
+def test_a_slim_network_learns_from_a_trained_one(trained, shapes, tmp_path, full, figure, monkeypatch):
+    if not full:  # the labels alone would also bring it nearer to its teacher
+        monkeypatch.setattr("trainer.train.loop.detection_loss", lambda *_: {})
     teacher = load_model(trained.path)
     recipe = Recipe(steps=100 if full else 28, small_tiles=4, checks=2)
     result = train([shapes], tmp_path, recipe, teacher, distil=True)
