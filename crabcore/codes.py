@@ -94,7 +94,6 @@ class Code(str, Enum):
     BOUNDARY_FORMAT = "boundary-format"
     BOUNDARY_GCJ02 = "boundary-gcj02"
     BOUNDARY_INVALID = "boundary-invalid"
-    BOUNDARY_MISPLACED = "boundary-misplaced"
     BOUNDARY_MISSING = "boundary-missing"
     BOUNDARY_NOT_A_LAP = "boundary-not-a-lap"
     BOUNDARY_NOT_GCJ02 = "boundary-not-gcj02"

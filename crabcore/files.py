@@ -55,6 +55,11 @@ def describe_os_error(error: OSError) -> Message:
     return tr("{path}: {error}", path=error.filename, error=cause) if error.filename else cause
 
 
+def describe_error(error: Exception) -> Message:
+    """Any error as a message that can be translated, as far as its text is ours or the system's."""
+    return describe_os_error(error) if isinstance(error, OSError) else as_message(error)
+
+
 def scratch_place(folder: Path) -> Path:
     """Where to stage files for `folder`: in it, or in its nearest existing parent. Refuses if that is unwritable.
 

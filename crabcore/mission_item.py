@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+FRAME_GLOBAL = 0
+
 
 @dataclass(frozen=True)
 class MissionItem:

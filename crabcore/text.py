@@ -5,7 +5,7 @@ import re
 from crabcore.translation import Message, as_message
 
 _IN_URL = re.compile(r"(?<=://)\S*@")
-_AS_PARAMETER = re.compile(r"((?:password|passwd|pwd|pw|token)=)[^\s&]+", re.IGNORECASE)
+_AS_PARAMETER = re.compile(r"((?:password|passwd|pwd|pw|token)=)(?!\*\*\*[;,]?(?:\s|$))[^\s&]+", re.IGNORECASE)
 
 
 def without_passwords(text: str) -> str:

@@ -139,7 +139,7 @@ def _explain(error: ValidationError, model: type[BaseModel]) -> Message:
         return tr("{key} is missing in {section}, and has no default", key=key, section=header)
     if problem["type"] == "missing":
         return tr("{key} is missing, and has no default", key=key)
-    message = _explain_value(problem)
+    message = explain_value(problem)
     return tr("{setting}: {error}", setting=setting, error=message) if key else message
 
 
@@ -171,7 +171,7 @@ def _hint_for(key: str, section: str, model: type[BaseModel]) -> Message | None:
     return tr("did you mean {guess}?", guess=guesses[0]) if guesses else None
 
 
-def _explain_value(problem: Mapping[str, Any]) -> Message:
+def explain_value(problem: Mapping[str, Any]) -> Message:
     context = problem.get("ctx", {})
     if problem["type"] == "value_error":  # from one of our validators, whose message can be translated
         error = context["error"]

@@ -64,11 +64,8 @@ def catalogue(language: str) -> dict[str, str]:
     """The language's gettext catalogue, from English templates to translated ones."""
     from babel.messages.pofile import read_po  # English needs none, and starts sooner without it
 
-    found: dict[str, str] = {}
-    for path in files("crabcore").joinpath(f"locale/{language}").iterdir():
-        with path.open("rb") as file:
-            found |= {str(entry.id): str(entry.string) for entry in read_po(file) if entry.id and entry.string}
-    return found
+    with files("crabcore").joinpath(f"locale/{language}.po").open("rb") as file:
+        return {str(entry.id): str(entry.string) for entry in read_po(file) if entry.id and entry.string}
 
 
 def message_to_json(text: str) -> Any:

@@ -26,16 +26,16 @@ class LinkChunk:
 
     arrival_s: float
     data: bytes = b""
-    heard: tuple[ReceivedReading, ...] = ()
-    understood: bool = False
+    readings: tuple[ReceivedReading, ...] = ()
+    has_valid_message: bool = False
     """Whether it completed a message with a right checksum."""
     messages: tuple[Any, ...] = ()
     """All that this boat's autopilot sent, as pymavlink gives them."""
 
     def shifted(self, by_s: float) -> "LinkChunk":
         """Return a copy whose arrival times are on another clock."""
-        readings = tuple(replace(each, arrival_s=each.arrival_s + by_s) for each in self.heard)
-        return replace(self, arrival_s=self.arrival_s + by_s, heard=readings)
+        readings = tuple(replace(each, arrival_s=each.arrival_s + by_s) for each in self.readings)
+        return replace(self, arrival_s=self.arrival_s + by_s, readings=readings)
 
 
 def has_mavlink() -> bool:
@@ -75,7 +75,7 @@ class LinkDecoder:
                 self.protocol = protocol
                 self._last_message_s = arrival_s
                 messages = tuple(self._autopilot_reader.messages) if self._autopilot_reader else ()
-                return LinkChunk(arrival_s, data, tuple(readings), understood=True, messages=messages)
+                return LinkChunk(arrival_s, data, tuple(readings), has_valid_message=True, messages=messages)
         return LinkChunk(arrival_s, data)
 
     def outgoing(self, now_s: float) -> bytes:

@@ -49,7 +49,7 @@ class LinkSubscription:
         self._chunks.append(chunk)
         self._has_chunks.set()
 
-    def take(self, wait_s: float = 0.0) -> list[LinkChunk]:
+    def drain(self, wait_s: float = 0.0) -> list[LinkChunk]:
         """Return all chunks since the last call. There is one, perhaps empty, several times a second."""
         self._has_chunks.wait(wait_s)
         self._has_chunks.clear()
@@ -76,7 +76,7 @@ class Link:
         self._source = settings.source
         self._baud = settings.baud
         self._name = without_passwords(settings.source)
-        self.mission_turn = threading.Lock()
+        self.mission_lock = threading.Lock()
         """Held during a mission transfer, since an autopilot handles one at a time."""
         self._port: serial.SerialBase | None = None
         self._own_subscription = LinkSubscription()
@@ -86,10 +86,10 @@ class Link:
         self.thread = threading.Thread(target=self._run, name="link", daemon=True)
         self.thread.start()
 
-    def take(self) -> list[LinkChunk]:
-        return self._own_subscription.take()
+    def drain(self) -> list[LinkChunk]:
+        return self._own_subscription.drain()
 
-    def tap(self) -> LinkSubscription:
+    def subscribe(self) -> LinkSubscription:
         """Subscribe to every chunk from now on. Close the subscription when it is no longer read."""
         subscription = LinkSubscription()
         with self._lock:
@@ -139,7 +139,7 @@ class Link:
             if chunk.data:
                 last_data_s = now_s
                 noise_bytes += len(chunk.data)
-            if chunk.understood:
+            if chunk.has_valid_message:
                 last_message_s = now_s
                 noise_bytes = 0
                 self.problem = self.decoder.problem

@@ -53,7 +53,7 @@ class PortListener:
                 progress(tr("Listening until Ctrl-C"), elapsed_s / limit_s)
                 chunk = exchange(self._port, decoder)
                 received_bytes += len(chunk.data)
-                yield from (each.reading for each in chunk.heard)
+                yield from (each.reading for each in chunk.readings)
         except KeyboardInterrupt:
             pass
         except OSError:

@@ -24,7 +24,7 @@ from pondsim.trip import Scenario, Trip
 from pondsim.truth import true_count
 from pondsim.world import PondSettings
 from trainer.data.dataset import read_dataset, renumbered
-from trainer.evaluate.intervals import estimates, resampled
+from trainer.evaluate.intervals import bootstrap_weights, format_interval, percentile_interval
 from trainer.evaluate.matching import LEAST_CONFIDENCE, as_on_the_boat, match_all
 from trainer.evaluate.scores import DetectionMetrics
 from trainer.train.data import training_data
@@ -48,15 +48,15 @@ def ladder(full: ModelFile, slim: ModelFile, confidence: float | None = None) ->
 
 def compare_scores(data: Path, split: str, full: ModelFile, slim: ModelFile, progress: Progress) -> None:
     dataset = read_dataset(data)
-    samples = training_data([data], progress).aside if split == "aside" else dataset.samples(split)
+    samples = training_data([data], progress).validation if split == "aside" else dataset.samples(split)
     samples = samples if split == "aside" else renumbered(samples, dataset.classes, full.info.classes)
     first = None
     for name, each in ladder(full, slim, LEAST_CONFIDENCE).items():
         pool = DetectionMetrics(match_all(samples, as_on_the_boat(each), progress))
-        own = np.array([pool.ap(), *(draw["ap50"] for draw in resampled(pool, 0.5, progress))])
+        own = pool.resampled_ap(bootstrap_weights(len(pool.domains)))
         first = own if first is None else first
-        gap, *draws = ({"ap50": value} for value in own - first)
-        print(f"{name:<24} AP50 {own[0]:.3f}, a change of {estimates(gap, draws)['ap50']}")
+        change = format_interval(percentile_interval(own - first))
+        print(f"{name:<24} AP50 {own[0]:.3f}, a change of {change}")
 
 
 def count(trip: Trip, frames: list[Frame], each: Detector, every_frame: bool) -> tuple[int, float]:

@@ -47,7 +47,7 @@ def ration(
         raise CrabmapError(Code.OPTION_INVALID, tr("give --stock, --weight-g and --water-c, or --write-table"))
     else:
         suggestion = suggest_ration(stock, weight_g, water_c, read_table(table) if table else None)
-        for line in suggestion.working(console_language()):
+        for line in suggestion.steps(console_language()):
             tell(line)
 
 

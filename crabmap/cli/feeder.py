@@ -168,13 +168,13 @@ def calibrate_feeder(
     It runs the feeder into a bucket at each level, and asks you for the weight of the feed.
     """
     from crabmap.wiring.boat import idle_feeder
-    from firmware_bridge.feeder.manual import examine
+    from firmware_bridge.feeder.manual import probe_feeder
 
     chosen_levels = _parse_levels(levels)
     points = []
     with idle_feeder(config) as feeder:
         with progress_bars() as progress:
-            problem = examine(feeder, progress)
+            problem = probe_feeder(feeder, progress)
         if problem:
             raise CrabmapError(problem.code, tr("the feeder is not ready: {problem}", problem=problem))
         for level in chosen_levels:

@@ -1,4 +1,4 @@
-"""The engineer's commands from footage to an evaluated model. See docs/retraining.md."""
+"""The engineer's commands from footage to an evaluated model. See docs/engineer.md."""
 
 import json
 import time
@@ -153,7 +153,7 @@ def train(
         how = "stopped early after" if history.stopped_early else "trained for"
         print(f"Wrote {trained.path}: {how} {history.steps} steps, and kept step {history.best_check[0]}.")
         print(
-            f"On the pictures set aside: AP50 {scores['set_aside_ap50']:.3f}, and at its threshold of "
+            f"On the validation pictures: AP50 {scores['set_aside_ap50']:.3f}, and at its threshold of "
             f"{trained.info.threshold:g} a recall of {scores['set_aside_recall']:.2f}. "
             "These chose the model, so use `crabmap evaluate` for a fair score."
         )

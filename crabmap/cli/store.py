@@ -22,12 +22,6 @@ _HEADINGS = (
     tr("back end"),
     tr("boat"),
 )
-_STATES = {
-    "counted": tr("counted"),
-    "excluded": tr("excluded"),
-    "superseded": tr("superseded"),
-    "partly superseded": tr("partly superseded"),
-}
 
 
 def surveys(
@@ -67,7 +61,7 @@ def _survey_row(survey: "SurveyListing") -> list[str]:
         f"{survey.duration_s / 60:.1f}",
         str(survey.crabs_seen),
         f"{survey.area_viewed_m2:.1f}",
-        _STATES[survey.state],
+        survey.state,
         survey.backend,
         survey.boat,
     ]

@@ -97,7 +97,6 @@ def summary() -> str:
         drawing=drawn,
         still=drawn and still_of(drawn),
         text=finding,
-        looks=drawing,
         suffixes=_suffixes(),
     )
 

@@ -37,7 +37,7 @@ from edge.live.service import LoopService
 from edge.pipeline import Frame
 from edge.recording.settings import RecordingSettings
 from firmware_bridge.feeder import DryFeeder, Feeder
-from firmware_bridge.feeder.manual import feeder_alone, open_feeder
+from firmware_bridge.feeder.manual import open_feeder, standalone_feeder
 from firmware_bridge.link import Link
 from firmware_bridge.usb import usb_serial_problems
 from maps.store.database import StoreUnavailableError, check_writable
@@ -148,7 +148,7 @@ def idle_feeder(config: Path) -> Iterator[Feeder]:
     if client.ask_status(config).running:
         message = tr("crabmap is running; stop it first, with `sudo systemctl stop crabmap`")
         raise CrabmapError(Code.LOOP_RUNNING, message)
-    with _sole_instance(settings, config, None), feeder_alone(settings.feeder, settings.gps) as feeder:
+    with _sole_instance(settings, config, None), standalone_feeder(settings.feeder, settings.gps) as feeder:
         yield feeder
 
 
@@ -211,7 +211,7 @@ def _start_feeding(
         return None, supervisor
     feeder = open_feeder(settings.feeder, link) if settings.feeder.mode == "on" else DryFeeder()
     controller = FeedController(
-        settings.feeder, settings.baiting, feeder, link.tap(), store, lambda: supervisor.objection
+        settings.feeder, settings.baiting, feeder, link.subscribe(), store, lambda: supervisor.objection
     )
     stack.callback(controller.close)
     controller.thread.start()

@@ -15,7 +15,7 @@ from firmware_bridge.tracks.nmea_log import NmeaLog
 from maps.ponds.boundary import BoundaryOptions, BoundarySource, make_pond, with_zones_of
 from maps.ponds.formats import read_outlines
 from maps.ponds.formats.outline import Outline, check_size
-from maps.ponds.placement import missed
+from maps.ponds.placement import find_mismatch
 from maps.ponds.pond import Pond
 from maps.store import ponds
 from maps.store.database import reading, writing
@@ -83,7 +83,7 @@ def add_pond(
             pond = with_zones_of(old, pond)
         track = sample_track(connection, [reel for reel in reels(connection) if reel.counts])[:, :2]
         others = [other for other in ponds.list_ponds(connection) if other.name != name]
-        miss = missed(pond, track, others, surely_wgs84=datum == "wgs84" or bool(survey))
+        miss = find_mismatch(pond, track, others, surely_wgs84=datum == "wgs84" or bool(survey))
         if miss and miss.explained:
             raise CrabmapError(miss.message.code, miss.message)
         ponds.add_pond(connection, pond, replace)

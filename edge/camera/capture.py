@@ -44,7 +44,7 @@ class CameraFault:
     """The reason why a camera gives no frames: the gap's cause for the store, and the problem for people."""
 
     cause: GapCause
-    text: Problem
+    problem: Problem
 
 
 CONNECTING = CameraFault(GapCause.NO_CAMERA, Problem(Code.CAMERA_CONNECTING, tr("it is connecting")))
@@ -66,7 +66,7 @@ class _StreamError(Exception):
     """The end of one connection to the camera."""
 
     def __init__(self, fault: CameraFault) -> None:
-        super().__init__(fault.text)
+        super().__init__(fault.problem)
         self.fault = fault
 
 
@@ -87,7 +87,7 @@ class LiveCamera:
         self.thread = threading.Thread(target=self._run, name=f"camera {settings.name}", daemon=True)
         self.thread.start()
 
-    def take(self) -> list[CapturedFrame]:
+    def drain(self) -> list[CapturedFrame]:
         """Return all frames since the last call, the newest last."""
         return [self._frames.popleft() for _ in range(len(self._frames))]
 
@@ -109,7 +109,7 @@ class LiveCamera:
                 except _StreamError as error:
                     fault = self._diagnose()
                     # A stuck service lets the pipeline open, and then ends it.
-                    self.fault = fault if fault.text.code is Code.CAMERA_DAEMON else error.fault
+                    self.fault = fault if fault.problem.code is Code.CAMERA_DAEMON else error.fault
                 finally:
                     self._stop_grabber(process)
             self._closing.wait(0.1)

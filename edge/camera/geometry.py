@@ -81,7 +81,7 @@ class CameraGeometry:
         self.centre = complex(self.corners.mean())
         self.short_side = min(self.extent(1), self.extent(1j))
 
-    def heeled(self, roll_deg: float, pitch_deg: float, yaw_deg: float) -> "CameraGeometry":
+    def with_attitude(self, roll_deg: float, pitch_deg: float, yaw_deg: float) -> "CameraGeometry":
         """The same camera on a boat that leans: starboard down and bow up are positive, as in MAVLink.
 
         Only the projection changes. The zone and its measures stay those of the level camera.

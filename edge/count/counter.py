@@ -188,7 +188,7 @@ class _Strip:
         self._remember(patch, travelled)
         if weight:
             self._stretches.offer(observation, step.geometry, self._effort.second)
-        self._stretches.follow(counted)
+        self._stretches.update(counted)
 
     def _collect(self, moving: bool) -> list[Track]:
         """A crab teaches the chance only once its own bottom is settled, so it does not get that credited."""
@@ -214,7 +214,7 @@ class _Strip:
         patch = self._coverage.settle(everything=True)
         counted = self._collect(moving=True)
         self._effort.add(self.last, self._clarity, patch, counted)
-        self._stretches.follow(counted, ended=True)
+        self._stretches.update(counted, ended=True)
         return self._close()
 
     def _close(self) -> list[Effort]:

@@ -53,7 +53,7 @@ class EgoMotionEstimator:
 
     def __init__(self, level: CameraGeometry, pose: Pose, yaw_deg: float) -> None:
         self.level = level
-        self.geometry = level.heeled(pose.roll_deg, pose.pitch_deg, yaw_deg)
+        self.geometry = level.with_attitude(pose.roll_deg, pose.pitch_deg, yaw_deg)
         """Of the last frame."""
         self._lean = 0j
         self._covariance = _FIRST_DOUBT_RAD**2 * np.eye(2)
@@ -61,7 +61,7 @@ class EgoMotionEstimator:
     def measure(self, matches: PointMatches | None, pose: Pose, yaw_deg: float) -> EgoMotion | None:
         """None where too few points are on bottom that is near enough to measure by."""
         earlier = self.geometry
-        heeled = self.level.heeled(pose.roll_deg, pose.pitch_deg, yaw_deg)
+        heeled = self.level.with_attitude(pose.roll_deg, pose.pitch_deg, yaw_deg)
         self.geometry = _leaning(heeled, self._lean)
         weights = _weights(matches, earlier, self.geometry, heeled) if matches else None
         if matches is None or weights is None:
@@ -113,7 +113,7 @@ def _leaned(points: np.ndarray, lean: complex) -> np.ndarray:
 
 
 def _leaning(geometry: CameraGeometry, lean: complex) -> CameraGeometry:
-    return geometry.heeled(-math.degrees(lean.real), math.degrees(lean.imag), yaw_deg=0)
+    return geometry.with_attitude(-math.degrees(lean.real), math.degrees(lean.imag), yaw_deg=0)
 
 
 def _weights(

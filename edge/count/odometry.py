@@ -70,7 +70,7 @@ class Odometry:
         geometry = self._ego.geometry
         self.height.sound(pose.depth_m)
         if last is None:
-            self._heading.reckon(pose, 0j)
+            self._heading.update_from_receiver(pose, 0j)
             return self._place(observation, pose, geometry, fault=GapCause.STUCK_CAMERA if self._stuck else None)
 
         span_s = observation.time_s - last.time_s
@@ -96,7 +96,7 @@ class Odometry:
         bow = self._heading.bow
         astern = self._heading.is_astern(pose) if pose.heading_rad is None else None
         step_m = run_m + bow * self._offset_m * (cmath.exp(1j * motion.turn_rad) - 1)
-        self._heading.follow(pose, run_m, motion, self.mount.yaw_deg)
+        self._heading.update_from_picture(pose, run_m, motion, self.mount.yaw_deg)
         if pose.under_way:
             self._stuck = False
             self.height.travel(span_s, step_m, motion, measured=True, precise=pose.run_is_precise)
@@ -117,7 +117,7 @@ class Odometry:
         """The bottom could not be followed, so the receiver says how far it went."""
         run_m = pose.run_m - last.pose.run_m if pose.under_way else 0j
         bow = self._heading.bow
-        turn = self._heading.reckon(pose, run_m)
+        turn = self._heading.update_from_receiver(pose, run_m)
         step_m = run_m + bow * self._offset_m * (turn - 1)
         motion = GroundMotion(step_m / last.rotation / self.height.current()[0], cmath.phase(turn))
         self.height.travel(observation.time_s - last.time_s, step_m, motion, measured=False, precise=False)

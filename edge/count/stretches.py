@@ -72,7 +72,7 @@ class StretchSampler:
             )
         )
 
-    def follow(self, counted: list[Track], ended: bool = False) -> None:
+    def update(self, counted: list[Track], ended: bool = False) -> None:
         """After each step, with the crabs that it counted."""
         self._counted += counted
         for held in self._held:

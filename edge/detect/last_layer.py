@@ -24,6 +24,7 @@ class LastLayer(BaseModel):
     """The verifier's last layer for one class.
 
     It gives the log odds that a box is on an animal, from its crop's features and the detector's score.
+    It also moves the box's sides to where the features put the animal's.
     """
 
     model_config = ConfigDict(frozen=True)

@@ -128,7 +128,7 @@ METHODS = {
         inspect.getdoc(reference.TwoStep) or "",
         asdict(reference.TwoStepParameters()) | dict.fromkeys(reference.SWITCHES, 1.0),
         earlier=(reference.REVISION_1, reference.REVISION_2),
-        build_fast=fast.fastest,
+        build_fast=fast.build_fastest,
     ),
     "none": EnhancementMethod(IdentityEnhancer, "The picture as it is."),
     **{function.__name__.replace("_", "-"): _from_function(function) for function in _FUNCTIONS},

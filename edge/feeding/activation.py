@@ -15,7 +15,7 @@ from crabcore.translation import tr
 from edge.feeding.latest import NEGLIGIBLE_SHARE, LatestFeeding, read_latest
 from edge.feeding.ledger import ActivationToken, FeedAccount, FeedingFolder, Ledger
 from edge.feeding.preflight.rules import PastFeeding, PreflightContext, boat_elsewhere, require_clearance
-from edge.feeding.remainder import carried_over, first_unfed_m
+from edge.feeding.remainder import carry_over_account, first_unfed_m
 from edge.ipc.requests import Ask, BoatStateRequest, UploadRequest, UploadResponse
 from edge.nav.estimator import BoatState
 from maps.baiting.missions import NAV_WAYPOINT, Mission
@@ -162,7 +162,7 @@ def _account_for_rest(latest: LatestFeeding | None, plan: Plan) -> FeedAccount:
             fed_kg=fed_kg,
         )
         raise CrabmapError(Code.NOTHING_LEFT, message)
-    return carried_over(latest.plan, latest.ledger.real, plan)
+    return carry_over_account(latest.plan, latest.ledger.real, plan)
 
 
 def _preflight_context(
@@ -215,7 +215,7 @@ def _begin_feeding(plan: Plan, boat: BoatProfile, ledger: Ledger) -> Feeding:
         stored_s = later_than_all(connection, schema.feeding, ledger.since_s)
         feeding = Feeding(str(uuid.uuid4()), stored_s, boat.name, plan.pond_name, plan.ration_kg, plan.to_json())
         add_feeding(connection, feeding)
-        FeedingFolder(boat.store).keep(feeding, ledger)
+        FeedingFolder(boat.store).save_ledger(feeding, ledger)
     return feeding
 
 

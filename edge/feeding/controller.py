@@ -10,6 +10,7 @@ from pathlib import Path
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError, Problem
+from crabcore.files import os_error_cause
 from crabcore.translation import join_messages, tr
 from edge.feeding.ledger import FeedingFolder
 from edge.feeding.session import FeedingSession
@@ -95,8 +96,8 @@ class FeedController:
         stamp = self._folder.stamp()
         if stamp != self._stamp:
             self._change_plan(stamp)
-        for chunk in self._subscription.take():
-            self._nav.hear(chunk)
+        for chunk in self._subscription.drain():
+            self._nav.update(chunk)
         state, kg_per_s = self._decide()
         if state is not self.state and not {state, self.state} <= _ROUTINE_STATES:
             log.info(tr("feeding: {state}", state=state.value))
@@ -147,7 +148,7 @@ class FeedController:
         try:
             state, kg_per_s = self._session.decide(self._nav, began_s, self._kg_per_s > 0, sound)
         except (CrabmapError, OSError) as error:
-            cause = error.strerror if isinstance(error, OSError) else error
+            cause = os_error_cause(error) if isinstance(error, OSError) else error
             message = tr("what is fed cannot be noted: {cause}; free some space", cause=cause)
             self._fault = Problem(Code.RATION_UNKEPT, message)
             return FeedingState.FAULT, 0.0
@@ -187,7 +188,7 @@ class FeedController:
         """Extend, store or begin the row of feed. A row ends after a second, or with the feed."""
         row = self._row
         session = self._session
-        nav_state = self._nav.way(self._settled_s)
+        nav_state = self._nav.nav_state(self._settled_s)
         place = nav_state.lat_lon(self._baiting.delay_s) if nav_state else None
         if row:
             lat, lon = place or (row.end_lat, row.end_lon)

@@ -102,7 +102,7 @@ class FeedingFolder:
         """Read a feeding's ledger. A missing one is refused as a damaged one is, and never taken for a whole ration."""
         return _read(Ledger, self._ledger_path(feeding))
 
-    def keep(self, feeding: Feeding, ledger: Ledger) -> None:
+    def save_ledger(self, feeding: Feeding, ledger: Ledger) -> None:
         """Write a feeding's ledger."""
         write_text(self._ledger_path(feeding), ledger.model_dump_json())
 

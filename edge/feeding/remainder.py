@@ -12,7 +12,7 @@ _NEGLIGIBLE_SHARE = 0.005
 """Of a ration."""
 
 
-def carried_over(old: Plan, account: FeedAccount, new: Plan) -> FeedAccount:
+def carry_over_account(old: Plan, account: FeedAccount, new: Plan) -> FeedAccount:
     """The account with which another route over the same water starts, so that it feeds only what `old` missed."""
     old_kg = kg_by_step(old)
     new_kg = kg_by_step(new)

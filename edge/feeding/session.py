@@ -66,7 +66,7 @@ class FeedingSession:
 
     def decide(self, nav: NavEstimator, now_s: float, running: bool, feeder_ok: bool) -> tuple[FeedingState, float]:
         """Return the state, and the kilograms a second to command. Raise if the ledger cannot be written."""
-        nav_state = nav.way(now_s)
+        nav_state = nav.nav_state(now_s)
         utc_s = nav.utc_s(now_s)
         if utc_s is not None:
             self._ledger.since_s = min(utc_s, self._ledger.since_s or math.inf)
@@ -106,7 +106,7 @@ class FeedingSession:
     def _match_route(self, nav_state: NavState, autopilot: AutopilotState) -> Dose:
         """A route often passes its own start, so the autopilot's item says which pass this is."""
         likely_m = None if self.meter.has_begun else _START_SPAN_M
-        seq = autopilot.item
+        seq = autopilot.current_item
         if autopilot.is_on_mission and seq is not None:
             if seq <= 1:  # it is still on its way to the start
                 return Dose(0.0, None, 0.0)
@@ -168,5 +168,5 @@ class FeedingSession:
     def _save_ledger(self) -> None:
         """A write that fails is tried again at the next call, and nothing is commanded until it succeeds."""
         if self._ledger != self._saved_ledger:
-            self._folder.keep(self.feeding, self._ledger)
+            self._folder.save_ledger(self.feeding, self._ledger)
             self._saved_ledger = self._ledger.model_copy(deep=True)

@@ -21,7 +21,7 @@ from firmware_bridge.mavlink.autopilot import HEARTBEAT_GOOD_FOR_S
 from maps.baiting.missions import Mission
 from maps.baiting.plan import Plan
 from maps.baiting.settings import BaitingSettings
-from maps.store.database import glancing
+from maps.store.database import reading_unchecked
 from maps.store.ponds import former_waters, list_ponds, pond_edit_count
 
 _TICK_S = 0.1
@@ -56,7 +56,7 @@ class PlanSupervisor:
         self._baiting = baiting
         self._store = store
         self._now = now
-        self._subscription = link.tap()
+        self._subscription = link.subscribe()
         self._nav = NavEstimator()
         self._folder = FeedingFolder(store)
         self._autopilot = self._nav.autopilot
@@ -74,8 +74,8 @@ class PlanSupervisor:
         self.tick()  # a pond may have changed while the boat was off
 
     def tick(self) -> None:
-        for chunk in self._subscription.take():
-            self._nav.hear(chunk)
+        for chunk in self._subscription.drain():
+            self._nav.update(chunk)
         stamp = self._folder.stamp()
         if stamp != self._stamp:
             self._change_plan(stamp)
@@ -128,7 +128,7 @@ class PlanSupervisor:
     def _check_ponds(self, plan: Plan) -> None:
         self._ponds_checked_s = self._now()
         try:
-            with glancing(self._store, _LOCK_WAIT_S) as connection:
+            with reading_unchecked(self._store, _LOCK_WAIT_S) as connection:
                 edits = pond_edit_count(connection)
                 if edits == self._pond_edits:
                     return
@@ -149,7 +149,7 @@ class PlanSupervisor:
                     return
                 withdraw(client)
         except CrabmapError as error:
-            log.info("the mission could not be taken from the autopilot: %s", error)
+            log.info(tr("the mission could not be taken from the autopilot: {error}", error=error))
             return
         self._withdrawn = True
         message = tr("the mission was withdrawn, as {objection}", objection=self.objection)
@@ -160,7 +160,7 @@ class PlanSupervisor:
         from firmware_bridge.mavlink.mission import speed_command
 
         now_s = self._now()
-        seq = self._autopilot.item if self._autopilot.is_on_mission else None
+        seq = self._autopilot.current_item if self._autopilot.is_on_mission else None
         if seq != self._current_item:
             self._current_item = seq
             self._item_changed_s = now_s
@@ -173,7 +173,7 @@ class PlanSupervisor:
         """An autopilot that does not give its mission's length may have another's, unless it is on this route."""
         if self._autopilot.item_count:
             return True
-        nav_state = self._nav.way(self._now())
+        nav_state = self._nav.nav_state(self._now())
         part_m = shapely.LineString(plan.points_at_m(np.arange(*span_m)))
         if nav_state is None:
             return False

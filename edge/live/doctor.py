@@ -14,7 +14,7 @@ import numpy as np
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError, Problem
-from crabcore.files import scratch_place
+from crabcore.files import describe_error, scratch_place
 from crabcore.progress import Progress
 from crabcore.times import iso_utc
 from crabcore.translation import tr
@@ -34,7 +34,7 @@ from edge.nav.clock import Clock
 from edge.pipeline import Frame
 from edge.recording.settings import RecordingSettings
 from edge.survey.build import build_pipeline
-from firmware_bridge.feeder.manual import examine, feeder_alone
+from firmware_bridge.feeder.manual import probe_feeder, standalone_feeder
 from firmware_bridge.feeder.settings import FeederSettings
 from firmware_bridge.link import Link
 from firmware_bridge.listen import find_baud
@@ -91,7 +91,7 @@ class _DeviceSample:
             progress(tr("Watching the cameras and the fix"), spent_s / _PATIENCE_S)
             time.sleep(0.1)
             for camera, frames in self.frames.items():
-                frames += camera.take()
+                frames += camera.drain()
             if self.link:
                 self._read_link(self.link)
             link_is_done = self.clock.offset_s or not self.link
@@ -99,9 +99,9 @@ class _DeviceSample:
                 return
 
     def _read_link(self, link: Link) -> None:
-        for chunk in link.take():
-            for received in chunk.heard:
-                self.clock.hear(received)
+        for chunk in link.drain():
+            for received in chunk.readings:
+                self.clock.update(received)
                 if isinstance(received.reading, Fix | NoFix):
                     self.last_fix = received
 
@@ -179,7 +179,8 @@ def check_model(model: ModelFile) -> DoctorFinding:
 
 def unusable_model(error: Exception) -> DoctorFinding:
     """The finding for a model that cannot be loaded or run."""
-    return DoctorFinding("model", False, tr("{error}; see `crabmap model --help`", error=error), Code.MODEL_UNUSABLE)
+    text = tr("{error}; see `crabmap model --help`", error=describe_error(error))
+    return DoctorFinding("model", False, text, Code.MODEL_UNUSABLE)
 
 
 def check_counting(
@@ -237,8 +238,8 @@ def check_feeder(settings: FeederSettings, gps: GpsSettings, progress: Progress)
     if is_dry_run and settings.kind == "serial" and not settings.source:
         return DoctorFinding("feeder", True, tr("a dry run, with no feeder"))
     try:
-        with feeder_alone(settings, gps) as feeder:
-            problem = examine(feeder, progress)
+        with standalone_feeder(settings, gps) as feeder:
+            problem = probe_feeder(feeder, progress)
     except CrabmapError as error:
         problem = error.problem
     if not problem and not is_dry_run and not settings.calibration:
@@ -268,7 +269,7 @@ def check_disk(db: Path, recordings: Path, recording: RecordingSettings) -> Doct
         elif free_gb < _LEAST_FREE_GB:
             raise CrabmapError(Code.DISK_UNUSABLE, tr("only {free_mb:.0f} MB is free", free_mb=free_gb * 1000))
     except (CrabmapError, OSError) as error:
-        text = tr("{error}; free some space, or choose another place with --db", error=error)
+        text = tr("{error}; free some space, or choose another place with --db", error=describe_error(error))
         return DoctorFinding("disk", False, text, Code.DISK_UNUSABLE)
     return DoctorFinding("disk", True, tr("{free_gb:.1f} GB free beside {store}", free_gb=free_gb, store=db))
 
@@ -290,14 +291,14 @@ def _span_s(frames: list[CapturedFrame]) -> float:
 def _check_camera(camera: LiveCamera, frames: list[CapturedFrame]) -> DoctorFinding:
     part = f"camera {camera.settings.name}"
     if fault := camera.fault:
-        return DoctorFinding.of(part, fault.text)
+        return DoctorFinding.of(part, fault.problem)
     if not _span_s(frames):
         return DoctorFinding.of(part, _FEW_PICTURES)
     if np.mean([frame.bgr.mean() for frame in frames]) < _DARK_LEVEL:
         return DoctorFinding.of(part, _BLACK_PICTURE)
     is_frozen = all(np.array_equal(frame.bgr, frames[0].bgr) for frame in frames)
     fps = (len(frames) - 1) / _span_s(frames)
-    return _check_frame_rate(part, fps, FROZEN.text if is_frozen else None)
+    return _check_frame_rate(part, fps, FROZEN.problem if is_frozen else None)
 
 
 def _check_frame_rate(part: str, fps: float, problem: Problem | None) -> DoctorFinding:

@@ -23,12 +23,12 @@ def film_board(settings: CameraSettings, seconds: float, progress: Progress) -> 
         last_frame_s = started_s
         while (now_s := time.monotonic()) - started_s < seconds:
             progress(tr("Move the board about"), (now_s - started_s) / seconds)
-            frames = camera.take()
+            frames = camera.drain()
             fault = camera.fault
             if frames:
                 yield frames[-1].bgr
                 last_frame_s = time.monotonic()
             elif fault and now_s - last_frame_s > patience_s:
-                message = tr("camera {name}: {problem}", name=settings.name, problem=fault.text)
-                raise CrabmapError(fault.text.code, message)
+                message = tr("camera {name}: {problem}", name=settings.name, problem=fault.problem)
+                raise CrabmapError(fault.problem.code, message)
             time.sleep(0.1)

@@ -68,105 +68,131 @@ class LiveLoop:
 
     def __init__(
         self,
-        parts: LoopComponents,
+        components: LoopComponents,
         settings: dict[str, Any],
         db: Db,
         started_s: float,
         now: Callable[[], float] = time.monotonic,
     ) -> None:
         """`settings` is the settings file as it is to be stored."""
-        self.parts = parts
+        self.components = components
         self.now = now
         self._settings = settings
         self._db = db
         self.clock = Clock()
         self.started_s = started_s
         self.preview = PreviewBuffer()
-        self.trip: LiveSurvey | None = None
+        self.survey: LiveSurvey | None = None
         self.last_fix: ReceivedReading | None = None
-        self.watches = {camera.settings.name: CameraStats() for camera in parts.cameras}
+        self.camera_stats = {camera.settings.name: CameraStats() for camera in components.cameras}
         self._uncounted_since_s = self.started_s
-        self._clock_settings = 0
+        self._clock_times_set = 0
         self._lead_in: deque[LinkChunk] = deque()
 
     def tick(self) -> None:
         """Take whatever has come, and count each camera's newest frame."""
-        parts = self.parts
-        feeding = (parts.feeding, parts.feeding.store_writer) if parts.feeding else ()
-        for part in (parts.link, parts.store_writer, parts.recorder, parts.supervisor, *feeding, *parts.cameras):
-            if part and not part.thread.is_alive():
-                raise CrabmapError(
-                    Code.LOOP_FAILED, tr("the {name} thread has died; see the log", name=part.thread.name)
-                )
-        parts.backends.poll()
-        self._listen()
-        arrivals = {camera: frames for camera in parts.cameras if (frames := self._watch(camera, camera.take()))}
+        self._check_threads()
+        self.components.backends.poll()
+        self._read_link()
+        arrivals = {}
+        for camera in self.components.cameras:
+            if frames := self._take_frames(camera, camera.drain()):
+                arrivals[camera] = frames
         if arrivals:
             self._count(arrivals)
-            self._listen()  # the detector may have taken a while
+            self._read_link()  # the detector may have taken a while
 
     def finish(self) -> None:
-        if self.trip:
-            self.trip.finish()
-            report, self.trip, self._uncounted_since_s = self.trip.report, None, self.now()
-            log.info("survey %s ended: %d crabs on %.1f m2", report.survey_id, report.crabs_seen, report.area_viewed_m2)
+        """End the survey that is being counted."""
+        if not self.survey:
+            return
+        self.survey.finish()
+        report = self.survey.report
+        self.survey = None
+        self._uncounted_since_s = self.now()
+        log.info(
+            tr(
+                "survey {id} ended: {crabs} crabs on {area_m2:.1f} m2",
+                id=report.survey_id,
+                crabs=report.crabs_seen,
+                area_m2=report.area_viewed_m2,
+            )
+        )
 
-    def _listen(self) -> None:
-        for chunk in self.parts.link.take():
-            for heard in chunk.heard:
-                self.clock.hear(heard)
-                if isinstance(heard.reading, Fix | NoFix):
-                    self.last_fix = heard
-                if isinstance(heard.reading, Fix) and is_usable(heard.reading):
-                    self.preview.follow(heard.reading)
+    def _check_threads(self) -> None:
+        components = self.components
+        workers: list[Any] = [components.link, components.store_writer, components.recorder, components.supervisor]
+        if components.feeding:
+            workers += [components.feeding, components.feeding.store_writer]
+        for worker in (*workers, *components.cameras):
+            if worker and not worker.thread.is_alive():
+                message = tr("the {name} thread has died; see the log", name=worker.thread.name)
+                raise CrabmapError(Code.LOOP_FAILED, message)
+
+    def _read_link(self) -> None:
+        for chunk in self.components.link.drain():
+            for received in chunk.readings:
+                self.clock.update(received)
+                if isinstance(received.reading, Fix | NoFix):
+                    self.last_fix = received
+                if isinstance(received.reading, Fix) and is_usable(received.reading):
+                    self.preview.add_fix(received.reading)
             self._lead_in.append(chunk)
             while chunk.arrival_s - self._lead_in[0].arrival_s > _LEAD_IN_S:
                 self._lead_in.popleft()
             if self.clock.offset_s is None:
                 continue
-            trip = self.trip
-            if trip and self.clock.settings == self._clock_settings and trip.detector is self.parts.backends.detector:
+            survey = self.survey
+            if (
+                survey
+                and self.clock.times_set == self._clock_times_set
+                and survey.detector is self.components.backends.detector
+            ):
                 self._pass_on(chunk.shifted(self.clock.offset_s))
             else:
-                self._begin(self.clock.offset_s)
+                self._begin_survey(self.clock.offset_s)
 
-    def _begin(self, offset_s: float) -> None:
+    def _begin_survey(self, offset_s: float) -> None:
         """A survey has one clock and one back end, so a change of either begins another."""
         self.finish()
-        parts = self.parts
+        components = self.components
         start_s = self._uncounted_since_s + offset_s
-        settings = self._settings | ({"fallback": parts.backends.fallback} if parts.backends.fallback else {})
-        cameras = [camera.settings for camera in parts.cameras]
-        self.trip = LiveSurvey(cameras, settings, parts.backends.detector, start_s, self._db, parts.store_writer)
-        self._clock_settings = self.clock.settings
-        log.info(
-            "survey %s began at %s, on %s",
-            self.trip.report.survey_id,
-            iso_utc(start_s),
-            self.trip.detector.backend.name,
+        settings = self._settings | ({"fallback": components.backends.fallback} if components.backends.fallback else {})
+        cameras = [camera.settings for camera in components.cameras]
+        self.survey = LiveSurvey(
+            cameras, settings, components.backends.detector, start_s, self._db, components.store_writer
         )
-        if parts.recorder:
-            parts.recorder.begin(self.trip.manifest)
+        self._clock_times_set = self.clock.times_set
+        log.info(
+            tr(
+                "survey {id} began at {time}, on {backend}",
+                id=self.survey.report.survey_id,
+                time=iso_utc(start_s),
+                backend=self.survey.detector.backend.name,
+            )
+        )
+        if components.recorder:
+            components.recorder.begin(self.survey.manifest)
         for chunk in self._lead_in:
             self._pass_on(chunk.shifted(offset_s))
         for camera in cameras:  # the wait for the first fix is a gap too
             for time_s in (start_s, self.now() + offset_s - camera.latency_s - _MISS_AGE_S):
-                self.trip.add(MissedFrame(camera.name, time_s, GapCause.NO_FIX))
+                self.survey.add(MissedFrame(camera.name, time_s, GapCause.NO_FIX))
 
-    def _watch(self, camera: LiveCamera, captures: list[CapturedFrame]) -> list[Frame]:
+    def _take_frames(self, camera: LiveCamera, captures: list[CapturedFrame]) -> list[Frame]:
         """Returns the frames that can be counted."""
         name = camera.settings.name
         now_s = self.now()
         fault = camera.fault
-        watch = self.watches[name]
+        stats = self.camera_stats[name]
         offset_s = self.clock.offset_s
-        watch.captures_s += [capture.capture_s for capture in captures]
+        stats.captures_s += [capture.capture_s for capture in captures]
         if captures:
-            self.preview.see(name, now_s, captures[-1].bgr)
-        if self.trip is None or offset_s is None:
+            self.preview.add_picture(name, now_s, captures[-1].bgr)
+        if self.survey is None or offset_s is None:
             return []
-        if not captures and fault and now_s - watch.missed_s >= _MISS_EVERY_S:
-            watch.missed_s = now_s
+        if not captures and fault and now_s - stats.missed_s >= _MISS_EVERY_S:
+            stats.missed_s = now_s
             self._pass_on(MissedFrame(name, now_s + offset_s - camera.settings.latency_s - _MISS_AGE_S, fault.cause))
         frames = [Frame(name, capture.capture_s + offset_s, capture.bgr) for capture in captures]
         for frame in frames:
@@ -174,27 +200,27 @@ class LiveLoop:
         return frames
 
     def _count(self, arrivals: dict[LiveCamera, list[Frame]]) -> None:
-        trip = self.trip
-        assert trip
-        for name, observation in trip.count(list(arrivals.values())).items():
+        survey = self.survey
+        assert survey
+        for name, observation in survey.count(list(arrivals.values())).items():
             assert observation.picture is not None
-            self.preview.see(name, self.now(), observation.picture, observation.crabs)
-        if trip.error and trip.finder.consecutive_failures >= _FAILURES_TO_LEAVE_GPU:
-            self.parts.backends.give_up_gpu(trip.error)
+            self.preview.add_picture(name, self.now(), observation.picture, observation.crabs)
+        if survey.error and survey.finder.consecutive_failures >= _FAILURES_TO_LEAVE_GPU:
+            self.components.backends.give_up_gpu(survey.error)
         for camera in arrivals:
-            watch = self.watches[camera.settings.name]
+            stats = self.camera_stats[camera.settings.name]
             now_s = self.now()
-            watch.delay_s = now_s - watch.captures_s[-1]
-            watch.counts_s.append(watch.captures_s[-1])
-            if trip.is_frozen(camera.settings.name) and now_s - watch.unfrozen_s > _UNFREEZE_EVERY_S:
-                watch.unfrozen_s = now_s
+            stats.delay_s = now_s - stats.captures_s[-1]
+            stats.counts_s.append(stats.captures_s[-1])
+            if survey.is_frozen(camera.settings.name) and now_s - stats.unfrozen_s > _UNFREEZE_EVERY_S:
+                stats.unfrozen_s = now_s
                 camera.unfreeze()
 
     def _pass_on(self, event: LinkChunk | MissedFrame) -> None:
-        assert self.trip
+        assert self.survey
         self._record(event)
-        self.trip.add(event)
+        self.survey.add(event)
 
     def _record(self, event: Event) -> None:
-        if self.parts.recorder:
-            self.parts.recorder.add(event)
+        if self.components.recorder:
+            self.components.recorder.add(event)

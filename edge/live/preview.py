@@ -32,14 +32,14 @@ class PreviewBuffer:
         self._spacing_m = 1.0
         self._latest: dict[str, _Picture] = {}
 
-    def see(self, camera: str, now_s: float, bgr: np.ndarray, found: Detections | None = None) -> None:
+    def add_picture(self, camera: str, now_s: float, bgr: np.ndarray, found: Detections | None = None) -> None:
         """Keep a camera's picture. One that was searched is preferred to a slightly newer one that was not."""
         held = self._latest.get(camera)
         has_fresh_boxes = held and held.found is not None and now_s - held.seen_s <= _BOXES_GOOD_FOR_S
         if found is not None or not has_fresh_boxes:
             self._latest[camera] = _Picture(now_s, bgr, found)
 
-    def follow(self, fix: Fix) -> None:
+    def add_fix(self, fix: Fix) -> None:
         """Add a fix to the track, if the boat has moved far enough."""
         if self.track:
             lon, lat = self.track[-1]

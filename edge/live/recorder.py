@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from crabcore.errors import CrabmapError
+from crabcore.files import describe_error
 from crabcore.translation import tr
 from edge.nav.pose import MIN_SPEED_M_S
 from edge.pipeline import Frame
@@ -79,7 +80,7 @@ class Recorder:
     def _write(self, event: Event) -> None:
         if isinstance(event, LinkChunk):
             self._now_s = event.arrival_s
-            speeds_m_s = [each.reading.speed_m_s for each in event.heard if isinstance(each.reading, Fix)]
+            speeds_m_s = [each.reading.speed_m_s for each in event.readings if isinstance(each.reading, Fix)]
             under_way = self._under_way_s < 0 or any(each is None or each >= MIN_SPEED_M_S for each in speeds_m_s)
             just_paused = _LINGER_S < self._now_s - self._under_way_s < _LINGER_S + _RETRY_S
             if under_way and not just_paused:
@@ -91,7 +92,7 @@ class Recorder:
                 self._writer.add(event)
                 self.problem = None
             except (CrabmapError, OSError) as error:
-                self.problem = tr("nothing is being recorded: {error}", error=error)
+                self.problem = tr("nothing is being recorded: {error}", error=describe_error(error))
                 self._failed_s = self._now_s
                 self._pause()
 

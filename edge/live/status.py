@@ -57,8 +57,8 @@ def fix_status(latest: ReceivedReading | None) -> FixStatus | None:
 
 def status_of(loop: LiveLoop, startup_problems: Mapping[str, Problem] | None = None) -> LoopStatus:
     """The loop's status now. Call it on the loop's own thread."""
-    parts = loop.parts
-    survey = loop.trip
+    parts = loop.components
+    survey = loop.survey
     now_s = loop.now()
     offset_s = loop.clock.offset_s
 
@@ -103,12 +103,12 @@ def status_of(loop: LiveLoop, startup_problems: Mapping[str, Problem] | None = N
 
 
 def _counting_problems(loop: LiveLoop) -> dict[str, Problem | None]:
-    parts = loop.parts
+    parts = loop.components
     store_problem = parts.store_writer.problem
     if not store_problem and parts.feeding:
         store_problem = parts.feeding.store_writer.problem
     return {
-        "detector": _with_code(Code.DETECTOR_FAILED, loop.trip.error if loop.trip else None),
+        "detector": _with_code(Code.DETECTOR_FAILED, loop.survey.error if loop.survey else None),
         "store": _with_code(Code.STORE_UNAVAILABLE, store_problem),
         "recording": _with_code(Code.RECORDING_FAILED, parts.recorder.problem if parts.recorder else None),
     }
@@ -121,7 +121,7 @@ def _with_code(code: Code, text: str | None) -> Problem | None:
 def _camera_status(loop: LiveLoop, camera: LiveCamera, conditions: ViewingConditions | None) -> CameraStatus:
     name = camera.settings.name
     now_s = loop.now()
-    stats = loop.watches[name]
+    stats = loop.camera_stats[name]
     gap = _recent_gap(loop, name)
     fault = camera.fault
     if not fault and gap is GapCause.STUCK_CAMERA:
@@ -132,14 +132,14 @@ def _camera_status(loop: LiveLoop, camera: LiveCamera, conditions: ViewingCondit
         counted_fps=_recent_fps(stats.counts_s, now_s),
         delay_s=round(stats.delay_s, 3),
         gap=gap,
-        problem=fault.text if fault else None,
+        problem=fault.problem if fault else None,
         seen_share=round(conditions.seen_share, 2) if conditions else None,
         better_height_m=conditions.better_height_m if conditions else None,
     )
 
 
 def _recent_gap(loop: LiveLoop, camera: str) -> GapCause | None:
-    last_row = loop.trip.last.get(camera) if loop.trip else None
+    last_row = loop.survey.last.get(camera) if loop.survey else None
     utc_s = loop.now() + (loop.clock.offset_s or 0)
     if isinstance(last_row, Gap) and utc_s - last_row.end_s < _RECENT_S:
         return last_row.cause

@@ -36,14 +36,14 @@ class Clock:
     def __init__(self) -> None:
         self.offset_s: float | None = None
         """UTC less the monotonic clock."""
-        self.settings = 0
+        self.times_set = 0
         """How often it has been set. It only creeps in between."""
         self._arrival_s = self._fix_s = -math.inf
         self._went_back = False
         self._candidate: _OffsetSample | None = None
         """The first of a run of fixes that disagree with the clock."""
 
-    def hear(self, received: ReceivedReading) -> None:
+    def update(self, received: ReceivedReading) -> None:
         fix = received.reading
         if not isinstance(fix, Fix) or fix.time_s < midnight_s(EARLIEST_LIVE_DATE):
             return
@@ -60,7 +60,7 @@ class Clock:
         elif received.arrival_s - self._candidate.arrival_s >= _AGREE_FOR_S and not self._is_backlog(offset_s):
             self.offset_s = max(offset_s, self._candidate.offset_s)
             self._arrival_s = received.arrival_s
-            self.settings += 1
+            self.times_set += 1
             self._candidate = None
             self._went_back = False
 

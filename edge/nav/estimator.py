@@ -67,12 +67,12 @@ class NavEstimator:
     def utc_s(self, now_s: float) -> float | None:
         return None if self._clock.offset_s is None else now_s + self._clock.offset_s
 
-    def hear(self, chunk: LinkChunk) -> None:
-        self.autopilot.hear(chunk)
-        for received in chunk.heard:
-            times_set = self._clock.settings
-            self._clock.hear(received)
-            if self._clock.settings != times_set:
+    def update(self, chunk: LinkChunk) -> None:
+        self.autopilot.update(chunk)
+        for received in chunk.readings:
+            times_set = self._clock.times_set
+            self._clock.update(received)
+            if self._clock.times_set != times_set:
                 self._poses = PoseTrack()
                 self._pose = None
             fix = received.reading
@@ -82,7 +82,7 @@ class NavEstimator:
             if isinstance(fix, Fix | NoFix) and utc_s and is_timely(ReceivedReading(fix, utc_s)):
                 self._add_fix(fix, chunk.arrival_s)
 
-    def way(self, now_s: float) -> NavState | None:
+    def nav_state(self, now_s: float) -> NavState | None:
         """Return the boat's place and velocity now, or None without a fix that is usable and fresh."""
         utc_s = self.utc_s(now_s)
         autopilot = self.autopilot
@@ -93,9 +93,9 @@ class NavEstimator:
         age_s = utc_s - self._fix.time_s
         return NavState(self._pose, age_s) if age_s <= _OLD_AFTER_S else None
 
-    def state(self, now_s: float) -> BoatState:
+    def boat_state(self, now_s: float) -> BoatState:
         """Take a snapshot for the preflight rules."""
-        nav_state = self.way(now_s)
+        nav_state = self.nav_state(now_s)
         speed_m_s = nav_state.speed_m_s if nav_state else 0.0
         autopilot = self.autopilot
         return BoatState(

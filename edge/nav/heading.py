@@ -35,7 +35,7 @@ class HeadingFilter:
     def is_astern(self, pose: Pose) -> bool:
         return (pose.velocity_m_s / self.bow).imag < 0
 
-    def follow(self, pose: Pose, run_m: complex, motion: GroundMotion, yaw_deg: float) -> None:
+    def update_from_picture(self, pose: Pose, run_m: complex, motion: GroundMotion, yaw_deg: float) -> None:
         """Update with a step whose motion the picture has measured."""
         self._unseen_m = 0.0
         if self.known:
@@ -52,7 +52,7 @@ class HeadingFilter:
             self.bow = -self.bow
             self._bearing = -self._bearing
 
-    def reckon(self, pose: Pose, run_m: complex) -> complex:
+    def update_from_receiver(self, pose: Pose, run_m: complex) -> complex:
         """Update with a step for which there is only the receiver. Return the turn, as a rotation."""
         before = self.bow if self.known else None
         self._correct(pose, 1.0)

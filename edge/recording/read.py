@@ -79,7 +79,7 @@ class Recording:
             if isinstance(entry, LinkChunk):
                 arrival_s = entry.arrival_s
                 received = received or bool(entry.data)
-                for each in entry.heard:
+                for each in entry.readings:
                     if isinstance(each.reading, Fix) and is_timely(each):
                         linked.add(each.reading.time_s)
             elif isinstance(entry, MissedFrame) or (entry and entry.jpeg):

@@ -33,7 +33,7 @@ class LivePipeline:
             self._note_silence(chunk)
         frames = [event for event in events if not isinstance(event, LinkChunk)]
         frames = [frame for frame in frames if frame.time_s > self._last_s.get(frame.camera, 0)]
-        readings = [each.reading for chunk in chunks for each in chunk.heard if is_timely(each)]
+        readings = [each.reading for chunk in chunks for each in chunk.readings if is_timely(each)]
         records = self.pipeline.step(frames, readings)
         self._last_s |= {frame.camera: frame.time_s for frame in frames}
         return list(map(self._explained, records))
@@ -43,7 +43,7 @@ class LivePipeline:
 
     def _note_silence(self, chunk: LinkChunk) -> None:
         self._heard_until_s = chunk.arrival_s
-        if chunk.understood:
+        if chunk.has_valid_message:
             self._silences += self._open_silence()
             self._understood_s = chunk.arrival_s
             self._noise = 0

@@ -34,14 +34,14 @@ def open_feeder(settings: FeederSettings, link: Link | None) -> Feeder:
 
 
 @contextmanager
-def feeder_alone(settings: FeederSettings, gps: GpsSettings) -> Iterator[Feeder]:
+def standalone_feeder(settings: FeederSettings, gps: GpsSettings) -> Iterator[Feeder]:
     """Open the feeder, and any link that it needs, when no running loop holds the ports."""
     with ExitStack() as stack:
         link = stack.enter_context(closing(Link(gps))) if settings.kind == "servo" else None
         yield stack.enter_context(closing(open_feeder(settings, link)))
 
 
-def examine(feeder: Feeder, progress: Progress = silent) -> Problem | None:
+def probe_feeder(feeder: Feeder, progress: Progress = silent) -> Problem | None:
     """Wait for the feeder's checks, and return its problem if it has one. It is sent only stops."""
     start_s = time.monotonic()
     while True:
@@ -59,7 +59,7 @@ def examine(feeder: Feeder, progress: Progress = silent) -> Problem | None:
 
 def run_for(feeder: Feeder, level: float, seconds: float, progress: Progress = silent) -> float:
     """Run the feeder at one level, and return how long it in fact ran. A run with any break in it is refused."""
-    if problem := examine(feeder, progress):
+    if problem := probe_feeder(feeder, progress):
         raise CrabmapError(problem.code, tr("the feeder is not ready: {problem}", problem=problem))
     start_s = last_s = time.monotonic()
     try:

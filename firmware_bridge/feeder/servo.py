@@ -41,7 +41,7 @@ class ServoFeeder:
         self._off_pwm = settings.off_pwm
         self._full_pwm = settings.full_pwm
         self._link = link
-        self._subscription = link.tap()
+        self._subscription = link.subscribe()
         self._now = now
         self._autopilot = AutopilotState()
         self._function_name = f"SERVO{self._channel}_FUNCTION"
@@ -55,8 +55,8 @@ class ServoFeeder:
         self.problem: Problem | None = self._find_problem()
 
     def hold(self, level: float) -> None:
-        for chunk in self._subscription.take():
-            self._autopilot.hear(chunk)
+        for chunk in self._subscription.drain():
+            self._autopilot.update(chunk)
             for message in filter(is_for_us, chunk.messages):
                 self._handle_message(message, chunk.arrival_s)
         self.problem = self._find_problem()
@@ -99,11 +99,11 @@ class ServoFeeder:
             if self._fresh_value("output") is None or self._ran_s < self._opened_s:
                 output = dialect.MAVLINK_MSG_ID_SERVO_OUTPUT_RAW
                 self._link.send(command_long(dialect.MAV_CMD_SET_MESSAGE_INTERVAL, output, 1e6 / _OUTPUT_HZ))
-        if self._link.mission_turn.acquire(blocking=False):
+        if self._link.mission_lock.acquire(blocking=False):
             try:
                 self._link.send(*self._mission.requests(due))
             finally:
-                self._link.mission_turn.release()
+                self._link.mission_lock.release()
         else:
             self._mission.reset()
 

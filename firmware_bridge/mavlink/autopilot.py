@@ -27,7 +27,7 @@ class AutopilotState:
         self._fix_usec: int | None = None
         self._mission_current: Any = None
 
-    def hear(self, chunk: LinkChunk) -> None:
+    def update(self, chunk: LinkChunk) -> None:
         for message in chunk.messages:
             if message.get_type() == "HEARTBEAT":
                 self._heartbeat = message
@@ -63,7 +63,7 @@ class AutopilotState:
         return self.is_in_auto and bool(self._heartbeat.base_mode & _ARMED)
 
     @property
-    def item(self) -> int | None:
+    def current_item(self) -> int | None:
         """The mission item that it is heading for. Home is item 0, though PX4 has none."""
         if not self._mission_current or not self.is_present:
             return None

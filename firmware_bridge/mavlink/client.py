@@ -27,11 +27,11 @@ class AutopilotClient:
     """A client that sends requests over a link and waits for the answers. Make it with `autopilot_client`."""
 
     def __init__(
-        self, link: Link, subscription: LinkSubscription, autopilot: AutopilotState, ends_at_start: bool
+        self, link: Link, subscription: LinkSubscription, autopilot: AutopilotState, abort_if_started: bool
     ) -> None:
         self.link = link
         self.autopilot = autopilot
-        self.ends_at_start = ends_at_start
+        self.abort_if_started = abort_if_started
         """Whether it gives up if the boat is started."""
         self._subscription = subscription
         self._queue = deque[Any]()
@@ -64,24 +64,26 @@ class AutopilotClient:
             left_s = deadline_s - time.monotonic()
             if left_s <= 0:
                 return
-            for chunk in self._subscription.take(left_s):
+            for chunk in self._subscription.drain(left_s):
                 self._queue += chunk.messages
-                self.autopilot.hear(chunk)
-            if self.ends_at_start and self.autopilot.is_on_mission:
+                self.autopilot.update(chunk)
+            if self.abort_if_started and self.autopilot.is_on_mission:
                 raise CrabmapError(Code.BOAT_MOVING, tr("the boat was started during the upload"))
 
 
 @contextmanager
-def autopilot_client(link: Link, autopilot: AutopilotState, ends_at_start: bool = False) -> Iterator[AutopilotClient]:
+def autopilot_client(
+    link: Link, autopilot: AutopilotState, abort_if_started: bool = False
+) -> Iterator[AutopilotClient]:
     """Open a client for mission transfers, of which an autopilot handles one at a time.
 
     A servo feeder pauses, to read the mission afresh.
     """
-    with link.mission_turn, closing(link.tap()) as subscription:
-        yield AutopilotClient(link, subscription, autopilot, ends_at_start)
+    with link.mission_lock, closing(link.subscribe()) as subscription:
+        yield AutopilotClient(link, subscription, autopilot, abort_if_started)
 
 
 def read_parameters(link: Link, autopilot: AutopilotState, names: Sequence[str]) -> dict[str, float]:
     """Read parameters without the mission lock, so that no feeding is disturbed."""
-    with closing(link.tap()) as subscription:
-        return AutopilotClient(link, subscription, autopilot, ends_at_start=False).parameters(names)
+    with closing(link.subscribe()) as subscription:
+        return AutopilotClient(link, subscription, autopilot, abort_if_started=False).parameters(names)

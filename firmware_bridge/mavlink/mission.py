@@ -53,7 +53,7 @@ def upload(
         # ArduPilot overwrites in place, so it may have the start of one mission and the end of another.
         outcome = tr("it may hold part of a mission, so do not start it")
         with suppress(CrabmapError):
-            client.ends_at_start = False
+            client.abort_if_started = False
             _send_items(client, [], _MISSION, silent)
             outcome = tr("its mission was cleared")
         raise CrabmapError(error.code, tr("{error}; {outcome}", error=error, outcome=outcome)) from None

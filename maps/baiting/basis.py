@@ -16,7 +16,7 @@ from maps.density.days import survey_day
 from maps.density.density_map import DensityMap
 from maps.density.gap_messages import CAUSE_MESSAGES
 from maps.density.read import MapRequest, read_map
-from maps.ponds.placement import missed
+from maps.ponds.placement import find_mismatch
 from maps.ponds.pond import Pond
 from maps.store.database import reading
 from maps.store.location import Db
@@ -122,7 +122,7 @@ def _is_unvisited(db: Db, pond: Pond) -> bool:
     """Whether the boat has only been elsewhere. A wrong datum does not count, since its route would be on land."""
     with reading(db) as connection:
         track = sample_track(connection, [reel for reel in reels(connection) if reel.counts])[:, :2]
-        miss = missed(pond, track, [other for other in list_ponds(connection) if other.name != pond.name])
+        miss = find_mismatch(pond, track, [other for other in list_ponds(connection) if other.name != pond.name])
     return miss is not None and not miss.explained
 
 

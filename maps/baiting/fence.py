@@ -3,14 +3,13 @@
 import numpy as np
 import shapely
 
-from crabcore.mission_item import MissionItem
+from crabcore.mission_item import FRAME_GLOBAL, MissionItem
 from maps.baiting.plan import Plan
 
 MOST_CORNERS = 70
 """What the smallest boards hold."""
 _INCLUSION = 5001
 _EXCLUSION = 5002
-_FRAME_GLOBAL = 0
 _FINEST_M = 0.1
 
 
@@ -31,7 +30,7 @@ def fence_rings(plan: Plan) -> list[np.ndarray]:
 
 def fence_items(plan: Plan) -> list[MissionItem]:
     return [
-        MissionItem(_EXCLUSION if index else _INCLUSION, _FRAME_GLOBAL, (len(ring), 0, 0, 0), lat, lon)
+        MissionItem(_EXCLUSION if index else _INCLUSION, FRAME_GLOBAL, (len(ring), 0, 0, 0), lat, lon)
         for index, ring in enumerate(fence_rings(plan))
         for lat, lon in ring.tolist()
     ]

@@ -10,7 +10,7 @@ import shapely
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.mission_item import MissionItem, as_waypoints_file
+from crabcore.mission_item import FRAME_GLOBAL, MissionItem, as_waypoints_file
 from crabcore.translation import tr
 from maps.baiting.fence import fence_rings
 from maps.baiting.plan import Plan
@@ -20,7 +20,6 @@ NAV_WAYPOINT = 16
 NAV_LOITER_UNLIM = 17
 NAV_LOITER_TIME = 19
 DO_CHANGE_SPEED = 178
-FRAME_GLOBAL = 0
 FRAME_MISSION = 2
 FRAME_GLOBAL_RELATIVE_ALT = 3
 _ARDUPILOT = 3

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidat
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.toml import explain_value
 from crabcore.translation import tr
 from crabcore.versions import refuse_newer_version
 from maps.baiting.route_matcher import Dose, RouteMatcher
@@ -223,7 +224,7 @@ class Plan(BaseModel):
         except ValidationError as error:
             problem = error.errors()[0]
             where = "".join(f"{part}: " for part in problem["loc"])
-            why = problem["ctx"]["error"].args[0] if problem["type"] == "value_error" else problem["msg"]
+            why = explain_value(problem)
             message = tr("{name} is a damaged plan: {where}{why}", name=name, where=where, why=why)
             raise CrabmapError(Code.PLAN_INVALID, message) from error
 

@@ -25,7 +25,7 @@ from maps.density.observations import ObservationReader, Observations, middles
 from maps.density.passes import passes_of, unseen_gaps
 from maps.density.tally import CellTally, mark_repeats
 from maps.geo import LocalPlane
-from maps.ponds.placement import missed
+from maps.ponds.placement import find_mismatch
 from maps.ponds.pond import Pond
 from maps.store.database import reading
 from maps.store.location import Db
@@ -152,7 +152,7 @@ def _obvious_pond(connection: Connection, counted: list[Reel], request: MapReque
 
 def _refuse_missed(connection: Connection, counted: Sequence[Reel], pond: Pond) -> None:
     others = [other for other in list_ponds(connection) if other.name != pond.name]
-    if miss := missed(pond, sample_track(connection, counted)[:, :2], others):
+    if miss := find_mismatch(pond, sample_track(connection, counted)[:, :2], others):
         raise CrabmapError(miss.message.code, miss.message)
 
 

@@ -56,7 +56,7 @@ class RationSuggestion:
     def ration_kg(self) -> float:
         return self.biomass_kg * self.percent / 100
 
-    def working(self, language: str = "en") -> list[str]:
+    def steps(self, language: str = "en") -> list[str]:
         """The arithmetic in one language, a step to a line."""
         return [translate(step, language) for step in self._steps()]
 

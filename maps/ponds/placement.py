@@ -32,7 +32,7 @@ class BoundaryMismatch:
     """Whether a known mistake puts the pond on the track. If not, the boat may just not have been there."""
 
 
-def missed(
+def find_mismatch(
     pond: Pond, track: np.ndarray, others: Sequence[Pond] = (), surely_wgs84: bool = False
 ) -> BoundaryMismatch | None:
     """Why the pond misses the track, or None if it does not.

@@ -39,6 +39,19 @@ _CONNECT_WAIT_S = 10
 _WRITERS_LOCK = int.from_bytes(b"crabmap", "big")
 _ALEMBIC_LOCK = threading.Lock()
 """Alembic keeps its context in globals."""
+_SQLITE_CAUSES: dict[str, str] = {
+    str(cause): cause
+    for cause in (
+        tr("file is not a database"),
+        tr("database disk image is malformed"),
+        tr("database is locked"),
+        tr("database or disk is full"),
+        tr("unable to open database file"),
+        tr("attempt to write a readonly database"),
+        tr("disk I/O error"),
+    )
+}
+"""SQLite's own messages, so that they can be translated."""
 
 
 class StoreUnavailableError(CrabmapError):
@@ -79,7 +92,7 @@ def appending(db: Db, lock_wait_s: float) -> Iterator[Connection]:
 
 
 @contextmanager
-def glancing(db: Db, lock_wait_s: float) -> Iterator[Connection]:
+def reading_unchecked(db: Db, lock_wait_s: float) -> Iterator[Connection]:
     """Like `reading`, but quick, for a store that `writing` has already checked."""
     location = StoreLocation.of(db)
     if location.path and not location.path.exists():
@@ -135,7 +148,9 @@ def _transaction(location: StoreLocation, writes: bool, lock_wait_s: float = _LO
             yield connection
     except DBAPIError as error:
         cause = str(error.orig).splitlines()[0]
-        message = tr("cannot use {location} as a store: {cause}", location=location, cause=cause)
+        message = tr(
+            "cannot use {location} as a store: {cause}", location=location, cause=_SQLITE_CAUSES.get(cause, cause)
+        )
         if isinstance(error, OperationalError):
             raise StoreUnavailableError(Code.STORE_UNUSABLE, message) from error
         raise CrabmapError(Code.FILE_UNREADABLE, message) from error

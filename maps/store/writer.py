@@ -9,7 +9,8 @@ from typing import Any
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.translation import Message, as_message, tr
+from crabcore.files import describe_error
+from crabcore.translation import Message, tr
 from maps.records import Effort, FeedRecord, Gap, GapCause, Record
 from maps.store.appender import SurveyAppender
 from maps.store.feeding import FeedLog
@@ -78,7 +79,7 @@ class StoreWriter:
             try:
                 survey.append([record for _, record in batch])
             except (CrabmapError, OSError) as error:
-                self.problem = as_message(error)
+                self.problem = describe_error(error)
                 time.sleep(_RETRY_S)
                 continue
             with self._changed:

@@ -22,7 +22,7 @@ TRIP = Trip(Scenario(receiver=Receiver(compass=True, sounder=True, dropouts=0), 
 
 
 def readings(decoder, data, arrival_s=0.0):
-    return [each.reading for each in decoder.feed(data, arrival_s).heard]
+    return [each.reading for each in decoder.feed(data, arrival_s).readings]
 
 
 def greeted(**options):
@@ -35,7 +35,9 @@ def test_an_epoch_comes_out_as_it_ends_with_the_time_that_it_began():
     decoder, log = LinkDecoder(), NmeaReader()
     for second, burst in enumerate(TRIP.nmea()):
         received = [
-            each for at, line in enumerate(burst.splitlines(True)) for each in decoder.feed(line, second + at / 9).heard
+            each
+            for at, line in enumerate(burst.splitlines(True))
+            for each in decoder.feed(line, second + at / 9).readings
         ]
         expected = log.feed(burst) + log.flush()
         if second > 2:

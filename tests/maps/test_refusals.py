@@ -24,7 +24,7 @@ from maps.farm.ration import parse_table
 from maps.ponds import gcj02
 from maps.ponds.boundary import BoundaryOptions, BoundarySource, make_pond
 from maps.ponds.formats.outline import Outline
-from maps.ponds.placement import missed
+from maps.ponds.placement import find_mismatch
 from maps.records import Gap, GapCause
 from maps.store.database import VERSION_TABLE, reading
 from tests.support.baiting import pond_of
@@ -73,7 +73,7 @@ def test_a_boundarys_refusal_keeps_its_code_under_the_files_name(code, points, l
     ],
 )
 def test_a_boundary_that_misses_the_track_has_a_code_for_each_cause(code, move):
-    mismatch = missed(pond_of(box(-10, -10, 50, 70)), move(CORNERS))
+    mismatch = find_mismatch(pond_of(box(-10, -10, 50, 70)), move(CORNERS))
     assert mismatch.message.code is code
     assert_chinese(mismatch.message)
 

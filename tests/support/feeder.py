@@ -120,10 +120,10 @@ class WaitlessTap(LinkSubscription):
         super().__init__()
         self._exchange = exchange
 
-    def take(self, wait_s=0.0):
+    def drain(self, wait_s=0.0):
         if wait_s:
             self._exchange()
-        return super().take()
+        return super().drain()
 
 
 class FeedingBoat:
@@ -134,7 +134,7 @@ class FeedingBoat:
         self.place_m = self.velocity_m_s = self.reported_m = 0j
         self.report, self.fix_every = (mavlink, 2) if rover else (nmea, 10)
         """`report` gives the bytes of a fix, every so many ticks."""
-        self.linked, self.mission_turn, self._sent = True, threading.Lock(), b""
+        self.linked, self.mission_lock, self._sent = True, threading.Lock(), b""
         self.landed, self.last_ran_s = [], -math.inf
         """The kilograms of each tick in which the feeder ran, with where the boat was."""
         self.board = Board(lambda: (round(self.time_s * 1000) - 20_000) % 2**32)  # its clock wraps after 20 s
@@ -157,7 +157,9 @@ class FeedingBoat:
             )
         baiting = self.settings.baiting
         self.supervisor = watch = PlanSupervisor(self, baiting, feeder.lapse_h, self.db, self.now)
-        self.control = FeedController(feeder, baiting, device, self.tap(), self.db, lambda: watch.objection, self.now)
+        self.control = FeedController(
+            feeder, baiting, device, self.subscribe(), self.db, lambda: watch.objection, self.now
+        )
 
     def kill(self):
         """It has no chance to stop the feeder or to touch the ledger."""
@@ -175,7 +177,7 @@ class FeedingBoat:
     def now(self):
         return 500 + self.time_s
 
-    def tap(self):
+    def subscribe(self):
         self._taps.append(WaitlessTap(self.exchange))
         return self._taps[-1]
 

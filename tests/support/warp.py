@@ -104,7 +104,7 @@ class StandInCamera(Device):
     def fault(self):
         return self._fault_at(self.boat.time_s)
 
-    def take(self):
+    def drain(self):
         return list(deque((CapturedFrame(BOOTED_S + time_s + LINK_DELAY_S, bgr) for time_s, bgr in self.due(0.15)), 40))
 
     def unfreeze(self):
@@ -118,7 +118,7 @@ class StandInLink(Device):
         super().__init__(boat, bursts)
         self._decoder, self._last_s = LinkDecoder(), 0.0
 
-    def take(self):
+    def drain(self):
         chunks = []
         for time_s, data in [*self.due(LINK_DELAY_S), (self.boat.time_s - LINK_DELAY_S, None)]:
             while time_s - self._last_s > 0.25:

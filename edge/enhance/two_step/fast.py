@@ -39,7 +39,7 @@ class FastTwoStep:
         return self._out
 
 
-def fastest(**parameters: float) -> Callable[[np.ndarray], np.ndarray]:
+def build_fastest(**parameters: float) -> Callable[[np.ndarray], np.ndarray]:
     """Build `two-step` on the kernel, unless there is none or a stage is off, since the kernel runs every stage."""
     _, stages_off = parameters_of(parameters)
     if kernels and not stages_off:

@@ -266,7 +266,7 @@ class PreflightRule:
     """One reason not to run a plan."""
 
     code: Code
-    why_not: Callable[[PreflightContext], Message | None]
+    check: Callable[[PreflightContext], Message | None]
     """The cause and its remedy, for the command line."""
     plain_message: Message
     """The same for a farmer, with no command or option."""
@@ -339,7 +339,7 @@ def objection(context: PreflightContext, choices: Collection[str] = (), under_wa
     """Return the problem of the first rule that is broken, and that none of these `choices` overrules."""
     for rule in RULES:
         applies = rule.also_under_way if under_way else set(rule.overruled_by).isdisjoint(choices)
-        if applies and (message := rule.why_not(context)):
+        if applies and (message := rule.check(context)):
             return Problem(rule.code, message)
     return None
 

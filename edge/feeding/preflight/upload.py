@@ -58,7 +58,7 @@ class Preflight:
         nav = self._listen(self._has_position, progress)
         if request.to_upload:
             self._require_link(nav)
-        return BoatStateResponse(**asdict(nav.state(time.monotonic())))
+        return BoatStateResponse(**asdict(nav.boat_state(time.monotonic())))
 
     def _answer_parameters(self, request: ParametersRequest, progress: Progress) -> ParametersResponse:
         autopilot = self._listen(self._is_identified, progress).autopilot
@@ -80,12 +80,12 @@ class Preflight:
         plan = Plan.from_json(request.plan_json)
         nav = self._listen(self._is_identified, progress)
         self._require_link(nav)
-        boat = BoatState(in_auto=nav.state(time.monotonic()).in_auto)
+        boat = BoatState(in_auto=nav.boat_state(time.monotonic()).in_auto)
         require_clearance(PreflightContext(plan, self._baiting, boat=boat))
         items = mission_items(plan)
         fence = fence_items(plan)
         saved_fence = None
-        with autopilot_client(self._link, nav.autopilot, ends_at_start=True) as client:
+        with autopilot_client(self._link, nav.autopilot, abort_if_started=True) as client:
             values = client.parameters(parameters.NAMES) if nav.autopilot.is_ardupilot else {}
             old_fence = mission.read_fence(client)
             takes_fence = old_fence is not None
@@ -105,11 +105,11 @@ class Preflight:
     def _listen(self, is_enough: Callable[[NavEstimator], bool], progress: Progress) -> NavEstimator:
         nav = NavEstimator()
         began_s = time.monotonic()
-        with closing(self._link.tap()) as subscription:
+        with closing(self._link.subscribe()) as subscription:
             while (spent_s := time.monotonic() - began_s) < _LISTEN_S and not is_enough(nav):
                 progress(tr("Listening to the boat"), spent_s / _LISTEN_S)
-                for chunk in subscription.take(0.2):
-                    nav.hear(chunk)
+                for chunk in subscription.drain(0.2):
+                    nav.update(chunk)
         return nav
 
     def _is_identified(self, nav: NavEstimator) -> bool:
@@ -117,7 +117,7 @@ class Preflight:
         return self._link.decoder.protocol == "NMEA" or nav.autopilot.is_present
 
     def _has_position(self, nav: NavEstimator) -> bool:
-        return nav.way(time.monotonic()) is not None and self._is_identified(nav)
+        return nav.nav_state(time.monotonic()) is not None and self._is_identified(nav)
 
     def _require_link(self, nav: NavEstimator) -> None:
         problem = self._link.problem

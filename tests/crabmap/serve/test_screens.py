@@ -211,7 +211,9 @@ def test_a_second_plan_is_asked_about_and_the_rest_is_offered(db, visit, monkeyp
     assert "is given up" in client.post(second, data={"choice": "replace"}, follow_redirects=True).text
 
     folder, current = FeedingFolder(db), feeding.current(db)
-    folder.keep(current, folder.ledger(current).model_copy(update={"real": FeedAccount(drawn_kg=4, fed_m=[(0, 90)])}))
+    folder.save_ledger(
+        current, folder.ledger(current).model_copy(update={"real": FeedAccount(drawn_kg=4, fed_m=[(0, 90)])})
+    )
     client.post("/feed/stop")
     client = visit(db, db.parent / "boat.toml")  # as after a restart, with no drafts
     assert "Give the rest: 6.0 kg" in said(client.get("/feed"))

@@ -53,11 +53,11 @@ def test_rtsp_frames_are_stamped_at_capture_through_faults(tmp_path, full, figur
     errors_s, resumed_s = [], []
 
     def watch(frames):
-        camera.take()
-        started_s, captured = time.monotonic(), wait_for(camera.take)
+        camera.drain()
+        started_s, captured = time.monotonic(), wait_for(camera.drain)
         resumed_s.append(time.monotonic() - started_s)
         while len(captured) < frames:
-            captured += wait_for(camera.take)
+            captured += wait_for(camera.drain)
         assert captured[0].bgr.shape == (90, 160, 3)
         errors_s.extend(frame.capture_s - server.zero_s - shown_s(frame) for frame in captured)
 
@@ -68,7 +68,7 @@ def test_rtsp_frames_are_stamped_at_capture_through_faults(tmp_path, full, figur
         assert PASSWORD.encode() not in command
         server.unplug()
         assert wait_for(lambda: camera.fault).cause is GapCause.NO_CAMERA
-        wait_for(lambda: "refuses the connection" in camera.fault.text)
+        wait_for(lambda: "refuses the connection" in camera.fault.problem)
         server.plug()
         watch(10)
         server.stall(True)
@@ -77,7 +77,7 @@ def test_rtsp_frames_are_stamped_at_capture_through_faults(tmp_path, full, figur
         watch(10)
         assert len(list(Path("/proc/self/fd").iterdir())) <= open_files
         with camera_on(server.url.replace(PASSWORD, "wrong")) as refused:
-            wait_for(lambda: "password" in refused.fault.text)
+            wait_for(lambda: "password" in refused.fault.problem)
     assert not commands_of_children(b"grabber")
     figure(f"stamps {min(errors_s):.2f} to {max(errors_s):.2f} s late; frames again within {max(resumed_s[1:]):.1f} s")
     assert min(errors_s) > 0
@@ -104,7 +104,7 @@ def test_a_burst_keeps_its_frames_times():
 def test_gstreamer(monkeypatch):
     pipeline = "videotestsrc is-live=true pattern=red ! video/x-raw,width=320,height=180,framerate=30/1"
     with camera_on(pipeline) as camera:  # PyPI's OpenCV has none
-        wait_for(lambda: camera.take() or "no GStreamer" in str(camera.fault))
+        wait_for(lambda: camera.drain() or "no GStreamer" in str(camera.fault))
     python = "/usr/bin/python3"
     probe = "import cv2; assert cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER)"
     if not Path(python).exists() or subprocess.run([python, "-c", probe], capture_output=True).returncode:
@@ -114,15 +114,15 @@ def test_gstreamer(monkeypatch):
     with camera_on(pipeline, max_fps=5) as camera:
         captured = []
         while len(captured) < 6:
-            captured += wait_for(camera.take)
+            captured += wait_for(camera.drain)
     assert captured[0].bgr[45, 80] == pytest.approx([0, 0, 255], abs=8)
     assert captured[5].capture_s - captured[0].capture_s > 0.85
 
 
 def test_a_camera_that_is_not_there_is_named():
     with camera_on("/dev/v4l/by-id/no-such-camera") as camera:
-        wait_for(lambda: "does not exist" in camera.fault.text)
-        assert translate(camera.fault.text, "zh").startswith("设备不存在")
+        wait_for(lambda: "does not exist" in camera.fault.problem)
+        assert translate(camera.fault.problem, "zh").startswith("设备不存在")
     for source in (None, "trip.mp4", f"rtps://admin:{PASSWORD}@camera"):
         with pytest.raises(CrabmapError, match="camera port needs a source") as refusal:
             CameraSource.from_settings(CameraSettings(name="port", hfov_deg=70, source=source))
@@ -145,7 +145,7 @@ def test_passwords_are_taken_out_of_text(text):
 
 
 def fixes_from(link):
-    return [each for chunk in link.take() for each in chunk.heard if isinstance(each.reading, Fix)]
+    return [each for chunk in link.drain() for each in chunk.readings if isinstance(each.reading, Fix)]
 
 
 def test_a_link_comes_back_after_unplugging_and_garbage(tmp_path):
@@ -159,7 +159,7 @@ def test_a_link_comes_back_after_unplugging_and_garbage(tmp_path):
         port.spoil = lambda data: np.random.default_rng(0).bytes(300)
         port.plug()
         wait_for(lambda: "baud rate is probably wrong" in link.problem)
-        link.take()
+        link.drain()
         port.spoil = lambda data: data
         wait_for(lambda: fixes_from(link))
         wait_for(lambda: link.problem is None)

@@ -59,15 +59,15 @@ def test_at_any_tilt_the_counting_zone_is_some_of_the_bottom(hfov_deg, tilt_deg,
 def test_roll_and_pitch_agree_with_the_simulators(roll_deg, pitch_deg, yaw_deg, u, v):
     state = TrueBoatState(np.zeros(2), np.zeros(2), 0, *np.radians([roll_deg, pitch_deg]), 0)
     view = CameraView(Camera(tilt_deg=30, yaw_deg=yaw_deg, forward_m=0, starboard_m=0), state, FLAT)
-    point = CameraGeometry(70, 30, (640, 360)).heeled(roll_deg, pitch_deg, yaw_deg).to_ground(np.array([u, v]))
+    point = CameraGeometry(70, 30, (640, 360)).with_attitude(roll_deg, pitch_deg, yaw_deg).to_ground(np.array([u, v]))
     point *= cmath.exp(-1j * np.radians(yaw_deg))
     assert view.project(np.array([point.real, point.imag])) == pytest.approx([640 * u, 360 * v], abs=1e-6)
 
 
 def test_starboard_down_looks_to_port_and_bow_up_looks_ahead():
     level, middle = CameraGeometry(70, 0, (640, 360)), np.array([0.5, 0.5])
-    assert level.heeled(45, 0, 0).to_ground(middle) == pytest.approx(-1)
-    assert level.heeled(0, 45, 0).to_ground(middle) == pytest.approx(1j)
+    assert level.with_attitude(45, 0, 0).to_ground(middle) == pytest.approx(-1)
+    assert level.with_attitude(0, 45, 0).to_ground(middle) == pytest.approx(1j)
     assert level.to_ground(middle) == 0
 
 

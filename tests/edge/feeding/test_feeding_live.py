@@ -188,7 +188,7 @@ def test_the_rest_of_a_feeding_begins_where_it_stopped(autopilot):
     make_current(plan, db, upload=False)
     folder = FeedingFolder(db)
     ledger = folder.ledger(feeding := current(db))
-    folder.keep(feeding, ledger.model_copy(update={"real": FeedAccount(drawn_kg=2.2, fed_m=[(0, 148)])}))
+    folder.save_ledger(feeding, ledger.model_copy(update={"real": FeedAccount(drawn_kg=2.2, fed_m=[(0, 148)])}))
     drop_current(db)
     assert "Carrying on with 东塘: 0.8 of 3 kg is left" in said("use-plan", "--config", config)
     assert Mission(plan).along_m[rover.current_item] == pytest.approx(138, abs=0.1)

@@ -82,7 +82,7 @@ def test_with_no_loop_there_is_nothing_to_see(tmp_path):
 def test_the_track_is_bounded_and_keeps_its_start():
     preview = PreviewBuffer()
     for metres in range(20_000):
-        preview.follow(Fix(time.time(), 31 + metres / 110_000, 119))
+        preview.add_fix(Fix(time.time(), 31 + metres / 110_000, 119))
     lats = np.array(preview.track)[:, 1]
     assert MOST_TRACK_POINTS / 2 <= len(lats) <= MOST_TRACK_POINTS
     assert (lats[0], lats[-1]) == pytest.approx((31, 31 + 20 / 110), abs=2e-4)

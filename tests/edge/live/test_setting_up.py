@@ -207,7 +207,7 @@ def test_a_csi_camera_is_released_and_not_killed_and_a_stuck_daemon_is_named(tmp
     with closing(
         LiveCamera(CameraSettings(name="a", hfov_deg=70, source="nvarguscamerasrc ! nvvidconv"), 1280)
     ) as camera:
-        wait_for(camera.take)
+        wait_for(camera.drain)
     assert (tmp_path / "released").exists()
     with closing(LiveCamera(CameraSettings(name="a", hfov_deg=70, source="stuck ! nvvidconv"), 1280)) as camera:
-        wait_for(lambda: "restart nvargus-daemon" in camera.fault.text)
+        wait_for(lambda: "restart nvargus-daemon" in camera.fault.problem)

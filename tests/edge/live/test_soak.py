@@ -81,7 +81,7 @@ def test_nothing_grows(tmp_path, full, figure):
         boat.skipped_s += 0.2
 
     def publish(status):
-        if (last := boat.loop.trip and boat.loop.trip.last.get("port")) and 130 < boat.time_s % 300 < 290:
+        if (last := boat.loop.survey and boat.loop.survey.last.get("port")) and 130 < boat.time_s % 300 < 290:
             delays_s.append((TRIP.start_utc_s + boat.time_s - last.end_s, boat.parts.store_writer.backlog))
         if boat.time_s > (len(samples) + 1) * hours * 3600 / 8:
             samples.append(usage())

@@ -12,14 +12,14 @@ USUAL = parse_table(usual_table_text(), "usual")
 def test_the_arithmetic_is_shown():
     suggestion = suggest_ration(20_000, 100, 22)
     assert suggestion.ration_kg == pytest.approx(72)
-    assert suggestion.working()[:-1] == [
+    assert suggestion.steps()[:-1] == [
         "20,000 crabs x 100 g = 2,000 kg of crabs",
         "The table gives 3.2% at 20 C and 100 g",
         "The table gives 4% at 24 C and 100 g",
         "In proportion between those, 3.6% at 22 C and 100 g",
         "2,000 kg x 3.6% = 72.0 kg a day",
     ]
-    assert "每天 72.0 公斤" in suggestion.working("zh")[-2]
+    assert "每天 72.0 公斤" in suggestion.steps("zh")[-2]
     assert suggest_ration(20_000, 100, 4).ration_kg == 0
 
 
