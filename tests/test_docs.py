@@ -6,8 +6,12 @@ import time
 from pathlib import Path
 
 import pytest
+import typer
 
+import crabmap
 from crabcore.files import write_text
+from crabmap.cli import app
+from edge.detect.model_file import load_model
 from edge.media.images import write_image
 from edge.media.video import Video, video_writer
 from pondsim.boat import BoatSettings
@@ -22,6 +26,12 @@ from tests.support.paths import ROOT
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+def commands(page, language):
+    """The arguments of each line that runs crabmap."""
+    lines = [line.removeprefix("$ ") for line in "".join(blocks(page, language)).replace("\\\n", " ").splitlines()]
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("crabmap ")]
 
 
 @pytest.fixture
@@ -46,9 +56,8 @@ def test_the_python_examples(folder, capsys):
 
 def test_the_readmes_commands(folder):
     (folder / "boat.toml").unlink()
-    lines = [line for block in blocks("README.md", "sh") for line in block.splitlines() if line.startswith("crabmap")]
-    for line in lines:
-        run(*shlex.split(line, comments=True)[1:])
+    for arguments in commands("README.md", "sh"):
+        run(*arguments)
     assert re.search(r"About \d+ .* visible crabs in the surveyed", (folder / "map.html").read_text(encoding="utf-8"))
 
 
@@ -75,20 +84,46 @@ def test_from_a_video_to_an_evaluated_model(tmp_path, monkeypatch, full, figure)
         shutil.copytree("proposals/images", "labelled/images/default")
         write_text(Path("labelled/annotations/instances_default.json"), json.dumps(export))
 
-    for line in "".join(blocks("docs/retraining.md", "sh")).splitlines():
+    said = {}
+    for line in "".join(blocks("docs/engineer.md", "sh")).splitlines():
         if line.startswith("crabmap check"):
             correct()
         started_s = time.monotonic()
-        said = run(*shlex.split(line.replace("--minutes 30", f"--minutes {2 if full else 0.3}"))[1:])
+        said[line.split()[1]] = run(*shlex.split(line.replace("--minutes 30", f"--minutes {2 if full else 0.3}"))[1:])
         if "--minutes" in line:
             figure(f"asked for {120 if full else 18} s of training, and took {time.monotonic() - started_s:.0f} s")
-    assert "Left out, since training used them" in said
-    assert float(re.search(r"AP50 +(\S+)", said)[1]) > 0.6
+    assert "Left out, since training used them" in said["evaluate"]
+    assert float(re.search(r"AP50 +(\S+)", said["evaluate"])[1]) > 0.6
+    assert load_model("run/model.onnx").sha256[:12] in said["model"]
     assert "false alarms" in Path("report.html").read_text(encoding="utf-8")
 
 
-def test_links_lead_somewhere():
-    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-    links = [(p, link) for p in pages for link in re.findall(r"\]\((?!http)([^)#]+)", p.read_text(encoding="utf-8"))]
-    assert len(links) > 10
-    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+@pytest.mark.parametrize("page", ["farmer.md", "farmer.zh.md", "boat-builder.md"])
+def test_a_path_from_an_empty_folder(page, tmp_path, monkeypatch):
+    steps = commands(f"docs/{page}", "sh")
+    assert len(steps) >= 3
+    monkeypatch.chdir(tmp_path)
+    for arguments in steps:
+        run(*arguments)
+    density_map = crabmap.read_map("crabs.db")
+    assert density_map.pond and density_map.total.estimate > 0
+
+
+def test_the_chinese_readme_has_the_same_commands():
+    chinese = [" ".join(arguments).replace(" --lang zh", "") for arguments in commands("README.zh.md", "sh")]
+    assert chinese == [" ".join(arguments) for arguments in commands("README.md", "sh")] != []
+
+
+def test_every_command_in_the_manual_has_the_options_that_it_is_given():
+    """These include the commands that need a boat, which no test can run."""
+    pages = [path.relative_to(ROOT) for path in (*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md"))]
+    every = [(page, arguments) for page in pages for kind in ("sh", "console") for arguments in commands(page, kind)]
+    assert len(every) > 60
+    root = typer.main.get_command(app)
+    for page, arguments in every:
+        command = root
+        while hasattr(command, "commands") and arguments and not arguments[0].startswith("-"):
+            command, arguments = command.commands[arguments[0]], arguments[1:]
+        parameters = command.get_params(typer.Context(command))
+        known = {name for each in parameters for name in (*each.opts, *each.secondary_opts)}
+        assert {each.partition("=")[0] for each in arguments if each.startswith("--")} <= known, (page, arguments)

@@ -8,9 +8,7 @@ from tests.support.paths import ROOT
 from tests.support.source import modules
 
 # Such a first word means that the docstring has not yet said what the class is.
-_NOT_A_NOUN_PHRASE = re.compile(
-    r"(It|Its|They|Their|Of|In|For|With|Each|Only|If|When|Where|Close|Use|Share)\b|`"
-)
+_NOT_A_NOUN_PHRASE = re.compile(r"(It|Its|They|Their|Of|In|For|With|Each|Only|If|When|Where|Close|Use|Share)\b|`")
 
 
 def public_classes():

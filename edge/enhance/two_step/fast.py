@@ -19,7 +19,7 @@ def sizes_of(width_px: int, height_px: int, p: TwoStepParameters) -> tuple[int, 
 
 
 class FastTwoStep:
-    """`two-step` on the compiled kernel.
+    """The `two-step` enhancer on the compiled kernel.
 
     It allocates only when the frames' size changes, so each result is overwritten by the next.
     """

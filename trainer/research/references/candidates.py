@@ -31,7 +31,7 @@ class SelectionManifest(BaseModel):
 
 
 class CandidateScores(BaseModel):
-    """Each method's UCIQE and UIQM for one picture."""
+    """The UCIQE and UIQM of each method's result for one picture."""
 
     uciqe: list[float]
     uiqm: list[float]

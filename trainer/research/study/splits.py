@@ -24,7 +24,7 @@ class Split:
 
 @dataclass(frozen=True)
 class Groups:
-    """Each picture's domain and whether it has a box, from which splits are made.
+    """The facts from which splits are made: each picture's domain, and whether it has a box.
 
     For a random split, each picture is a domain of its own.
     """
