@@ -110,8 +110,9 @@ def test_a_path_from_an_empty_folder(page, tmp_path, monkeypatch):
 
 
 def test_the_chinese_readme_has_the_same_commands():
-    chinese = [" ".join(arguments).replace(" --lang zh", "") for arguments in commands("README.zh.md", "sh")]
-    assert chinese == [" ".join(arguments) for arguments in commands("README.md", "sh")] != []
+    chinese = [" ".join(arguments) for arguments in commands("README.zh.md", "sh")]
+    in_english = [line.replace(" --lang zh", "").replace("东塘", "East") for line in chinese]
+    assert in_english == [" ".join(arguments) for arguments in commands("README.md", "sh")] != []
 
 
 def test_every_command_in_the_manual_has_the_options_that_it_is_given():
@@ -124,6 +125,6 @@ def test_every_command_in_the_manual_has_the_options_that_it_is_given():
         command = root
         while hasattr(command, "commands") and arguments and not arguments[0].startswith("-"):
             command, arguments = command.commands[arguments[0]], arguments[1:]
-        parameters = command.get_params(typer.Context(command))
+        parameters = command.get_params(typer.Context(root))
         known = {name for each in parameters for name in (*each.opts, *each.secondary_opts)}
         assert {each.partition("=")[0] for each in arguments if each.startswith("--")} <= known, (page, arguments)

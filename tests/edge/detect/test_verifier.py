@@ -127,10 +127,10 @@ from pathlib import Path
 import numpy as np
 from edge.detect.detector import Detector
 from edge.detect.model_file import load_model
-from edge.detect.verifier import Candidate
+from edge.detect.verifier import VerifierCandidate
 
 model = load_model(sys.argv[1])
-crops = [Candidate(np.full((32, 32, 3), bgr, np.uint8), 0.3, 0) for bgr in ((40, 40, 255), (255, 255, 255))]
+crops = [VerifierCandidate(np.full((32, 32, 3), bgr, np.uint8), 0.3, 0) for bgr in ((40, 40, 255), (255, 255, 255))]
 layer = model.info.verifier.layers[0].refitted(Detector(model).verifier.features(crops), np.array([0, 1]), 1e-4)
 info = model.info.verifier.model_copy(update={"layers": [layer]})
 Path(sys.argv[1]).write_bytes(model.revised(verifier=info).content)
