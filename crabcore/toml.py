@@ -10,6 +10,7 @@ import tomli
 from pydantic import BaseModel, ValidationError
 
 from crabcore.codes import Code
+from crabcore.decoding import decode_text
 from crabcore.errors import CrabmapError
 from crabcore.translation import Message, as_message, tr
 
@@ -72,10 +73,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         message = tr("{path} is larger than the limit of {kb} kB for settings", path=path, kb=MAX_BYTES // 1000)
         raise CrabmapError(Code.SETTINGS_INVALID, message)
     try:
-        table = tomli.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError as error:
-        message = tr("{path} is not UTF-8 text; save it as UTF-8", path=path)
-        raise CrabmapError(Code.SETTINGS_INVALID, message) from error
+        table = tomli.loads(decode_text(path.read_bytes()))
     except tomli.TOMLDecodeError as error:
         message = tr("{path} is not valid TOML: {error}", path=path, error=_explain_syntax(error))
         raise CrabmapError(Code.SETTINGS_INVALID, message) from error

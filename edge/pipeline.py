@@ -17,11 +17,11 @@ from edge.count.counter import CrabCounter
 from edge.count.frame_skipping import FrameSkipper
 from edge.count.observation import FrameAnalyzer, FrameObservation, cut_shortlist
 from edge.detect.detections import Detections
-from edge.nav.pose import MAX_READING_GAP_S, PoseTrack
+from edge.nav.pose import MAX_FIX_GAP_S, PoseTrack
 from firmware_bridge.readings import Reading
 from maps.records import GapCause, Record
 
-_MAX_WAIT_S = 2 * MAX_READING_GAP_S
+_MAX_WAIT_S = 2 * MAX_FIX_GAP_S
 """How long a frame waits for the fix after it, which is only complete once the next one begins."""
 
 

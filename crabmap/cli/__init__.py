@@ -10,7 +10,22 @@ import typer
 
 from crabcore import VERSION
 from crabcore.translation import tr
-from crabmap.cli import baiting, boat, engineer, farmer, feeder, live, page, pictures, ponds, retrain, store, study
+from crabmap.cli import (
+    baiting,
+    boat,
+    engineer,
+    farmer,
+    feeder,
+    gps,
+    live,
+    page,
+    pictures,
+    ponds,
+    replay,
+    retrain,
+    store,
+    study,
+)
 from crabmap.cli.console import one_line_errors
 from crabmap.cli.help_page import summary_of, texts_of
 from crabmap.cli.language import Language
@@ -58,8 +73,8 @@ COMMAND_SETS = (
             "status": live.status,
             "password": page.password,
             "model": live.models,
-            "gps": boat.gps,
-            "replay": boat.replay,
+            "gps": gps.gps,
+            "replay": replay.replay,
         },
         translated=True,
     ),

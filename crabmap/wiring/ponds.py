@@ -11,7 +11,7 @@ from crabcore.errors import CrabmapError
 from crabcore.translation import tr
 from edge.nav.pose import is_usable
 from firmware_bridge.readings import Fix
-from firmware_bridge.tracks.nmea_log import NmeaLog
+from firmware_bridge.tracks import open_track
 from maps.ponds.boundary import BoundaryOptions, BoundarySource, make_pond, with_zones_of
 from maps.ponds.formats import read_outlines
 from maps.ponds.formats.outline import Outline, check_size
@@ -95,7 +95,9 @@ def _source(file: str | PathLike[str]) -> BoundarySource:
     check_size(path, path.stat().st_size)
     # Loggers often call their NMEA .txt, as people do their lists of corners.
     if path.suffix.lower() in _LOG_SUFFIXES or (path.suffix.lower() == ".txt" and b"$G" in path.read_bytes()):
-        fixes = [(each.lon, each.lat) for each in NmeaLog(path).readings() if isinstance(each, Fix) and is_usable(each)]
+        fixes = [
+            (each.lon, each.lat) for each in open_track(path).readings() if isinstance(each, Fix) and is_usable(each)
+        ]
         return BoundarySource(str(path), [Outline("", [np.reshape(fixes, (-1, 2))], "track")])
     return BoundarySource(str(path), read_outlines(path))
 

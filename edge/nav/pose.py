@@ -11,6 +11,7 @@ from firmware_bridge.readings import Attitude, Depth, Fix, FixQuality, Heading, 
 from maps.geo import LocalPlane
 
 MAX_READING_GAP_S = 2.5
+MAX_FIX_GAP_S = MAX_READING_GAP_S
 MIN_SPEED_M_S = 0.15
 """Slower than this is at rest, as far as a receiver can tell."""
 _MAX_SPEED_M_S = 8.0

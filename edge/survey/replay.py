@@ -4,24 +4,20 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
-from crabcore.codes import Code
-from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
-from crabcore.times import iso_utc
 from crabcore.translation import tr
 from edge.camera.settings import CameraSettings
 from edge.detect.detector import Detector
 from edge.media.video import Video
-from edge.nav.pose import MAX_READING_GAP_S, is_usable
+from edge.nav.pose import MAX_FIX_GAP_S
 from edge.pipeline import Frame, Pipeline
 from edge.survey.build import build_pipeline
 from edge.survey.report import SurveyReport, store_survey, survey_by
-from firmware_bridge.nmea.calendar import is_dated
-from firmware_bridge.readings import Fix, Reading
-from firmware_bridge.tracks.nmea_log import NmeaLog
+from firmware_bridge.readings import Reading
+from firmware_bridge.tracks import TrackFile
 from maps.records import Footage, Record
 from maps.store.database import check_writable
 from maps.store.location import Db
@@ -65,28 +61,18 @@ class _FramePrefetcher:
         return None
 
 
-def first_fix_s(log: NmeaLog) -> float:
-    time_s = next(_fix_times_s(log))
-    if not is_dated(time_s):
-        raise CrabmapError(
-            Code.TRACK_UNUSABLE,
-            tr("{path} has no date (no RMC or ZDA sentence); give the start as a date and time", path=log.path),
-        )
-    return time_s
-
-
 def replay(
     sources: Sequence[CameraVideo],
-    log: NmeaLog,
+    log: TrackFile,
     detector: Detector,
     db: Db,
     boat: str,
     settings: dict[str, Any],
     progress: Progress = silent,
+    annotated: Path | None = None,
 ) -> SurveyReport:
     """The survey is stored whole once the last frame is counted. Until then the store is not touched."""
     check_writable(db)
-    _check_shared_time(sources, log, progress)
     pipeline = build_pipeline([source.camera for source in sources], detector)
     footage = [
         Footage(source.camera.name, source.video.fingerprint(), source.start_s, source.end_s) for source in sources
@@ -101,7 +87,7 @@ def counted(
     """The same records as if the pipeline were handed every frame."""
     start_s = min(source.start_s for source in sources)
     end_s = max(source.end_s for source in sources)
-    margin_s = 2 * MAX_READING_GAP_S
+    margin_s = 2 * MAX_FIX_GAP_S
     readings = (reading for reading in readings if start_s - margin_s < reading.time_s < end_s + margin_s)
     reading = next(readings, None)
     with ThreadPoolExecutor(len(sources), "decoder") as pool:
@@ -114,58 +100,9 @@ def counted(
             for prefetcher, frame in batch.items():
                 prefetcher.move_past(frame)
             due = []
-            while reading and reading.time_s <= time_s + _BATCH_SPAN_S + MAX_READING_GAP_S:
+            while reading and reading.time_s <= time_s + _BATCH_SPAN_S + MAX_FIX_GAP_S:
                 due.append(reading)
                 reading = next(readings, None)
             yield from pipeline.step(batch.values(), due)
             progress(tr("Counting"), (time_s - start_s) / (end_s - start_s))
     yield from pipeline.finish()
-
-
-def _fix_times_s(log: NmeaLog, progress: Progress = silent) -> Iterator[float]:
-    found = False
-    for reading in log.readings(progress):
-        if isinstance(reading, Fix) and is_usable(reading):
-            found = True
-            yield reading.time_s
-    if not found:
-        raise CrabmapError(
-            Code.TRACK_UNUSABLE,
-            tr("{path} holds no usable GPS fix: the receiver never found its position", path=log.path),
-        )
-
-
-def _check_shared_time(sources: Sequence[CameraVideo], log: NmeaLog, progress: Progress) -> None:
-    unplaced = list(sources)
-    first_s = math.inf
-    last_s = -math.inf
-    for before_s, after_s in pairwise(_fix_times_s(log, progress)):
-        first_s = min(first_s, before_s, after_s)
-        last_s = max(last_s, before_s, after_s)
-        if 0 < after_s - before_s <= MAX_READING_GAP_S:
-            unplaced = [source for source in unplaced if not (source.start_s < after_s and before_s < source.end_s)]
-            if not unplaced:
-                return
-    source = unplaced[0]
-    filmed = _period(source.start_s, source.end_s)
-    if first_s <= last_s and (source.end_s <= first_s or last_s <= source.start_s):
-        message = tr(
-            "{video} ({filmed}) and {log} ({logged}) share no time; check the start and its time zone",
-            video=source.video.path,
-            filmed=filmed,
-            log=log.path,
-            logged=_period(first_s, last_s),
-        )
-    else:
-        message = tr(
-            "{log} has no usable fixes within {seconds} s of each other while {video} runs ({filmed})",
-            log=log.path,
-            seconds=MAX_READING_GAP_S,
-            video=source.video.path,
-            filmed=filmed,
-        )
-    raise CrabmapError(Code.TRACK_UNUSABLE, message)
-
-
-def _period(start_s: float, end_s: float) -> str:
-    return tr("{start} to {end}", start=iso_utc(start_s), end=iso_utc(end_s))
