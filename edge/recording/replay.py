@@ -1,6 +1,7 @@
 """Counting a recording again. The result replaces the earlier count only where the recording covers it."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from crabcore.progress import Progress, silent
@@ -23,6 +24,7 @@ def replay_recording(
     db: Db,
     settings: dict[str, Any],
     progress: Progress = silent,
+    annotated: Path | None = None,
 ) -> SurveyReport | None:
     """None for a recording that covers no whole second, such as one that was cut off as it began."""
     check_writable(db)
