@@ -1,6 +1,8 @@
 """Replaying the boat's own recordings."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import Any
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.files import refuse_overwrite
 from crabcore.progress import Progress, silent
 from crabcore.translation import tr
 from crabmap.settings import Settings, load_settings
@@ -15,7 +18,7 @@ from crabmap.wiring.models import backends_for_replay, model_of
 from edge.camera.settings import CameraSettings
 from edge.detect.model_file import STARTERS, ModelFile, load_model
 from edge.detect.settings import DetectorSettings
-from edge.recording.format import recordings_in
+from edge.recording.format import recordings_and_remains_in
 from edge.recording.read import Recording
 from edge.recording.replay import replay_recording
 from edge.survey.report import SurveyReport
@@ -34,12 +37,18 @@ class _Job:
     detector: DetectorSettings
 
 
+def _warn(message: str) -> None:
+    warnings.warn(str(message), stacklevel=2)
+
+
 def replay_recordings(
     *folders: AnyPath,
     db: AnyPath,
     config: AnyPath | None = None,
     model: AnyPath | None = None,
     progress: Progress = silent,
+    on_skip: Callable[[str], None] = _warn,
+    annotated: AnyPath | None = None,
 ) -> list[SurveyReport]:
     """Count the boat's own recordings again, and store a survey for each.
 
@@ -50,6 +59,9 @@ def replay_recordings(
         model: A model file, or a starter's name. By default it is the model of `config`, or else the starter that
             each was counted with.
         progress: Called as the work goes on.
+        on_skip: Called with a message that names each recording that is too damaged to count. The rest are still
+            counted. By default it is a warning. Where only one recording is given, its damage is an error.
+        annotated: An MP4 to write, of what was counted. It is refused for more than one recording.
 
     Returns:
         A report for each recording that has a whole second with both pictures and a fix.
@@ -59,7 +71,14 @@ def replay_recordings(
             with a model that is not a starter and no model is given.
         OSError: If a file cannot be read.
     """
+    paths = [path for folder in folders for path in _find_recordings(Path(folder))]
     config_path = None if config is None else Path(config)
+    video_path = None if annotated is None else Path(annotated)
+    if video_path:
+        if len(paths) > 1:
+            message = tr("a video shows one recording, and there are {count}; name one of them", count=len(paths))
+            raise CrabmapError(Code.OPTION_INVALID, message)
+        refuse_overwrite(video_path, *(Path(each) for each in (db, config, model) if each))
     settings = load_settings(config_path) if config_path else None
     chosen_model = None
     if model:
@@ -68,31 +87,54 @@ def replay_recordings(
         chosen_model = model_of(settings, config_path)
     starters = {} if chosen_model else {each.sha256: each for each in map(load_model, STARTERS)}
 
+    @contextmanager
+    def skipped_if_unusable() -> Iterator[None]:
+        try:
+            yield
+        except CrabmapError as error:
+            if error.code != Code.RECORDING_UNUSABLE or len(paths) == 1:
+                raise
+            on_skip(tr("Skipped a recording: {cause}", cause=error))
+
     # Every recording is checked before any is counted.
+    recordings = []
+    for path in paths:
+        with skipped_if_unusable():
+            recordings.append(Recording(path))
     jobs = []
-    for folder in folders:
-        for path in _find_recordings(Path(folder)):
-            recording = Recording(path)
-            job_model = chosen_model or _starter_for(recording, starters)
-            if settings and config_path:
-                jobs.append(_job_by_settings(recording, job_model, settings, config_path))
-            else:
-                jobs.append(_job_as_recorded(recording, job_model))
+    for recording in recordings:
+        job_model = chosen_model or _starter_for(recording, starters)
+        if settings and config_path:
+            jobs.append(_job_by_settings(recording, job_model, settings, config_path))
+        else:
+            jobs.append(_job_as_recorded(recording, job_model))
 
     reports = []
     for job in jobs:
-        with backends_for_replay(job.model, job.detector, config_path) as backends:
-            report = replay_recording(job.recording, job.cameras, backends.detector, db, job.stored_settings, progress)
-        if report:
-            reports.append(report)
+        with skipped_if_unusable():
+            reports.append(_count(job, db, config_path, progress, video_path))
     if not reports:
-        message = tr("{folder} holds no whole second with both pictures and a fix", folder=folders[0])
-        raise CrabmapError(Code.RECORDING_UNUSABLE, message)
+        raise _nothing_to_count(Path(folders[0]))
     return reports
 
 
+def _count(job: _Job, db: AnyPath, config: Path | None, progress: Progress, annotated: Path | None) -> SurveyReport:
+    with backends_for_replay(job.model, job.detector, config) as backends:
+        report = replay_recording(
+            job.recording, job.cameras, backends.detector, db, job.stored_settings, progress, annotated=annotated
+        )
+    if not report:
+        raise _nothing_to_count(job.recording.folder)
+    return report
+
+
+def _nothing_to_count(folder: Path) -> CrabmapError:
+    message = tr("{folder} holds no whole second with both pictures and a fix", folder=folder)
+    return CrabmapError(Code.RECORDING_UNUSABLE, message)
+
+
 def _find_recordings(folder: Path) -> list[Path]:
-    found = recordings_in(folder)
+    found = recordings_and_remains_in(folder)
     if not found:
         message = tr("{folder} is neither a recording nor a folder of them; for videos, name each file", folder=folder)
         raise CrabmapError(Code.RECORDING_UNUSABLE, message)

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, TypeAdapter, 
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.files import describe_os_error
 from crabcore.translation import tr
 from crabcore.versions import refuse_newer
 from edge.camera.settings import CameraSettings
@@ -17,6 +18,7 @@ from maps.records import GapCause
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 _OF_A_SEGMENT = re.compile(r"(\d{6,})\.(jsonl|camera\d\.mjpeg)")
+_FOLDER_NAME = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{8}")
 _MAX_MANIFEST_BYTES = 1_000_000
 
 
@@ -99,8 +101,31 @@ def recordings_in(folder: Path) -> list[Path]:
     return [folder] if is_recording(folder) else sorted(filter(is_recording, folder.iterdir()))
 
 
+def recordings_and_remains_in(folder: Path) -> list[Path]:
+    """Like `recordings_in`, with those whose manifest is damaged or missing."""
+    if is_recording(folder):
+        return [folder]
+    return sorted(filter(_is_or_was_recording, folder.iterdir())) or ([folder] if segments(folder) else [])
+
+
+def _is_or_was_recording(folder: Path) -> bool:
+    try:
+        return folder.is_dir() and (is_recording(folder) or bool(segments(folder)))
+    except OSError:  # its name tells it from a disk's lost+found
+        return bool(_FOLDER_NAME.fullmatch(folder.name))
+
+
+def read_part(path: Path) -> bytes:
+    """One of a recording's files. A failing card spoils that recording, and not those beside it."""
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        error.filename = path
+        raise CrabmapError(Code.RECORDING_UNUSABLE, describe_os_error(error)) from error
+
+
 def read_manifest(folder: Path) -> Manifest:
-    content = (folder / MANIFEST).read_bytes()
+    content = read_part(folder / MANIFEST)
     try:
         refuse_newer(content, FORMAT_VERSION, tr("{path} is a recording", path=folder))
         return Manifest.model_validate_json(content)

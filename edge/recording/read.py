@@ -17,7 +17,17 @@ from crabcore.progress import Progress, silent
 from crabcore.translation import tr
 from edge.nav.clock import is_timely
 from edge.pipeline import Frame, MissedFrame
-from edge.recording.format import LINES, FrameLine, Line, LinkLine, journal_path, read_manifest, segments, video_path
+from edge.recording.format import (
+    LINES,
+    FrameLine,
+    Line,
+    LinkLine,
+    journal_path,
+    read_manifest,
+    read_part,
+    segments,
+    video_path,
+)
 from edge.survey.live_pipeline import Event
 from firmware_bridge.decoder import MAVLINK_HINT, LinkChunk, LinkDecoder, has_mavlink
 from firmware_bridge.readings import Fix
@@ -98,8 +108,8 @@ class Recording:
         decoder = LinkDecoder(self.manifest.system_id)
         for done, segment in enumerate(self._segments):
             videos = [video_path(self.folder, segment, camera) for camera in range(len(self.cameras))]
-            contents = [path.read_bytes() if path.exists() else b"" for path in videos]
-            texts = journal_path(self.folder, segment).read_bytes().splitlines()
+            contents = [read_part(path) if path.exists() else b"" for path in videos]
+            texts = read_part(journal_path(self.folder, segment)).splitlines()
             for index, text in enumerate(texts):
                 progress(task, (done + index / len(texts)) / len(self._segments))
                 try:
