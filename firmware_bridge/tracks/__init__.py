@@ -6,7 +6,10 @@ from typing import Protocol
 
 from crabcore.progress import Progress, silent
 from firmware_bridge.readings import Reading
+from firmware_bridge.tracks.formats import is_track
 from firmware_bridge.tracks.nmea_log import NmeaLog
+
+__all__ = ["TrackFile", "is_track", "open_track"]
 
 
 class TrackFile(Protocol):
