@@ -27,13 +27,13 @@ def detect_files(
     classes = detector.model.info.classes
     entries: list[dict[str, Any]] = []
 
-    def drawn_frames(clip: MediaClip) -> Iterator[np.ndarray]:
+    def drawn_frames(clip: MediaClip) -> Iterator[tuple[float, np.ndarray]]:
         find = detector.stream()
         for number, (time_s, bgr) in enumerate(clip.frames(progress), 1):
             found = find(bgr)
             when = {"frame": number, "time_s": round(time_s, 3)} if clip.video else {}
             entries.extend({"file_name": clip.item.name.as_posix(), **when, **box} for box in _boxes(found, classes))
-            yield draw(bgr, found) if out else bgr
+            yield time_s, draw(bgr, found) if out else bgr
 
     with staged_folder(out) if out else nullcontext() as scratch:
         for count, clip in enumerate(map(MediaClip, inputs), 1):

@@ -25,7 +25,7 @@ def enhance_files(source: Path, out: Path, method: str, sheets: bool = False, pr
         for count, item in enumerate(inputs, 1):
             clip = MediaClip(item)
             enhance = enhancement.build_fast() if clip.video else enhancement.build()
-            clip.write(scratch, (enhance(bgr) for _, bgr in clip.frames(progress)))
+            clip.write(scratch, ((time_s, enhance(bgr)) for time_s, bgr in clip.frames(progress)))
             if sheets:
                 _, first = next(clip.frames(silent))
                 stages = {"raw": first, **enhancement.build().stages(first)}

@@ -13,7 +13,7 @@ from crabcore.files import refuse_overwrite
 from crabcore.progress import Progress
 from crabcore.translation import tr
 from edge.media.images import IMAGE_SUFFIXES, find_files, is_image, read_image, write_image
-from edge.media.video import VIDEO_SUFFIXES, Video, video_writer
+from edge.media.video import VIDEO_SUFFIXES, Video, phone_video_writer
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class MediaClip:
 
     def __init__(self, item: MediaInput) -> None:
         self.item = item
-        self.video = None if is_image(item.path) else Video(item.path)
+        self.video = None if is_image(item.path) else Video(item.path, needs_time=False)
 
     def frames(self, progress: Progress) -> Iterator[tuple[float, np.ndarray]]:
         if self.video is None:
@@ -75,15 +75,16 @@ class MediaClip:
             progress(tr("This video"), time_s / self.video.duration_s)
             yield time_s, bgr
 
-    def write(self, folder: Path, frames: Iterator[np.ndarray]) -> None:
+    def write(self, folder: Path, frames: Iterator[tuple[float, np.ndarray]]) -> None:
+        """Write the frames, each with its time, under the input's name."""
         path = folder / self.item.output_name
         if self.video is None:
-            (picture,) = frames
+            ((_, picture),) = frames
             write_image(path, picture)
             return
-        with video_writer(path, self.video.fps) as write:
-            for bgr in frames:
-                write(bgr)
+        with phone_video_writer(path, self.video.fps) as write:
+            for time_s, bgr in frames:
+                write(bgr, time_s)
 
 
 def sampled_frames(source: Path, every_s: float, progress: Progress) -> Iterator[np.ndarray]:

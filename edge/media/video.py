@@ -1,4 +1,4 @@
-"""Video files."""
+"""One camera's video, from a file or from a folder of chapters, and the two ways to write one."""
 
 import hashlib
 import os
@@ -7,17 +7,23 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.progress import Progress, silent
 from crabcore.translation import tr
-from edge.media.images import MAX_PIXELS
+from edge.media.chapters import VIDEO_SUFFIXES, are_chapters, chapter_paths, place_chapters
+from edge.media.container import reaches, stops_early
+from edge.media.phone_video import cannot_write, phone_video_writer
+from edge.media.video_file import VideoFile
 
-VIDEO_SUFFIXES = {".avi", ".flv", ".h264", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".mts", ".ts", ".webm", ".wmv"}
-_SHORTFALL_S = 0.5
-"""A header's length is an estimate, and may include a longer sound track."""
+__all__ = ["VIDEO_SUFFIXES", "Video", "are_chapters", "phone_video_writer", "video_writer"]
+
+_FPS_RANGE = (0.01, 1000.0)
 
 # FFmpeg and OpenCV would print their own pages about a file that is then refused in one line.
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
@@ -28,91 +34,78 @@ else:
 
 
 class Video:
-    """A video file that has been checked to open and to run to its stated end."""
+    """One camera's footage, which has been checked to open and to run to its stated end.
 
-    def __init__(self, path: Path) -> None:
+    Args:
+        path: A video file, or a folder of one camera's chapters.
+        fps: Frames per real second. It overrides the stamps, as a time-lapse needs.
+        needs_time: If False, a stream that states no rate is taken at 25 frames a second, and is not refused.
+        progress: Called while a file that has no index is read through.
+
+    Attributes:
+        files: The files that are read, in order.
+        duration_s: From the first frame to the end of the last, with any pauses between recordings.
+        size_px: The width and height as a player shows them: upright, and with square pixels.
+        created_s: The first file's own creation time, in seconds since 1970, or None. Many cameras write their local
+            time as if it were UTC, and some phones write the time of the end.
+    """
+
+    def __init__(
+        self, path: Path, fps: float | None = None, *, needs_time: bool = True, progress: Progress = silent
+    ) -> None:
+        least, most = _FPS_RANGE
+        if fps is not None and not least <= fps <= most:
+            message = tr("--fps must be from {least:g} to {most:g}, not {fps:g}", least=least, most=most, fps=fps)
+            raise CrabmapError(Code.OPTION_INVALID, message)
         self.path = path
-        with path.open("rb") as file:
-            if not file.read(1):
-                raise CrabmapError(Code.MEDIA_UNREADABLE, tr("{path} is empty", path=path))
-        with self._capture() as capture:
-            if capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT) > MAX_PIXELS:
-                limit = MAX_PIXELS // 10**6
-                message = tr("{path} has frames above the limit of {limit} megapixels", path=path, limit=limit)
-                raise CrabmapError(Code.MEDIA_UNREADABLE, message)
-            self.fps = capture.get(cv2.CAP_PROP_FPS)
-            frame_count = capture.get(cv2.CAP_PROP_FRAME_COUNT)
-            fourcc = int(capture.get(cv2.CAP_PROP_FOURCC)).to_bytes(8, "little", signed=True)
-            is_text = fourcc.startswith(b"ansi")  # FFmpeg opens text files too, as animations of a terminal
-            if not capture.grab() or not self.fps > 0 or is_text:
-                message = tr("{path} is not a video, or is truncated or damaged", path=path)
-                raise CrabmapError(Code.MEDIA_UNREADABLE, message)
-            self.duration_s = max(frame_count, 0) / self.fps
-            capture.set(cv2.CAP_PROP_POS_FRAMES, max(0, frame_count - 2))
-            seeks_to_end = frame_count > 0 and capture.grab() and self._is_end(_timestamp_s(capture))
-        if not seeks_to_end:  # some whole files cannot seek, so only reading it all can tell
-            self.duration_s = max(time_s for time_s, _ in self._grab_frames()) + 1 / self.fps
+        paths = chapter_paths(path) if path.is_dir() else [path]
+        self._chapters = place_chapters([VideoFile(each, fps, needs_time, progress) for each in paths])
+        first = self._chapters[0].file
+        self.files = [chapter.file.path for chapter in self._chapters]
+        self.fps = first.fps
+        self.size_px = first.size_px
+        self.created_s = first.created_s
+        self.duration_s = self._chapters[-1].end_s
 
     def frames(
         self, wanted: Callable[[float], bool] = lambda time_s: True, most: int | None = None
     ) -> Iterator[tuple[float, np.ndarray]]:
         """Yield each frame with its time from the first. One that is not wanted is decoded, but not converted."""
-        for time_s, capture in islice(self._grab_frames(), most):
-            if not wanted(time_s):
-                continue
-            _, bgr = capture.retrieve()
-            if bgr is not None:
-                yield time_s, bgr
+        reformatter = VideoReformatter()
+        for time_s, file, frame in islice(self._decoded(), most):
+            if wanted(time_s):
+                yield time_s, file.to_bgr(frame, reformatter)
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
-        with self.path.open("rb") as file:
-            while chunk := file.read(1 << 20):
-                digest.update(chunk)
+        for path in self.files:
+            with path.open("rb") as file:
+                while chunk := file.read(1 << 20):
+                    digest.update(chunk)
         return digest.hexdigest()
 
-    def _grab_frames(self) -> Iterator[tuple[float, cv2.VideoCapture]]:
-        time_s = -1 / self.fps
-        first_s = None
-        with self._capture() as capture:
-            while capture.grab():
-                stamp_s = _timestamp_s(capture)
-                if first_s is None:
-                    first_s = stamp_s
-                # Stamps keep time across dropped frames, but some streams have none, or none at the end.
-                if stamp_s - first_s > time_s:
-                    time_s = stamp_s - first_s
-                else:
-                    time_s += 1 / self.fps
-                yield time_s, capture
-        if not self._is_end(time_s + max(first_s or 0, 0)):
-            message = tr(
-                "{path} is truncated or damaged: it stops at {time_s:.1f} s of {duration_s:.1f} s",
-                path=self.path,
-                time_s=time_s + 1 / self.fps,
-                duration_s=self.duration_s,
-            )
-            raise CrabmapError(Code.MEDIA_UNREADABLE, message)
-
-    def _is_end(self, time_s: float) -> bool:
-        return time_s + 2 / self.fps >= self.duration_s - min(_SHORTFALL_S, 0.1 * self.duration_s)
-
-    @contextmanager
-    def _capture(self) -> Iterator[cv2.VideoCapture]:
-        capture = cv2.VideoCapture(str(self.path.absolute()), cv2.CAP_FFMPEG)
-        try:
-            yield capture
-        finally:
-            capture.release()
-
-
-def _timestamp_s(capture: cv2.VideoCapture) -> float:
-    return capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+    def _decoded(self) -> Iterator[tuple[float, VideoFile, av.VideoFrame]]:
+        last_s = -1.0
+        for chapter in self._chapters:
+            file = chapter.file
+            found_s = 0.0
+            for time_s, frame in file.decoded():
+                found_s = time_s + 1 / file.fps
+                if chapter.start_s + time_s > last_s:  # a chapter may repeat the end of the one before
+                    last_s = chapter.start_s + time_s
+                    yield last_s, file, frame
+            stated_s = self.duration_s - chapter.start_s if chapter is self._chapters[-1] else file.duration_s
+            if file.is_stamped and not reaches(found_s, stated_s, file.fps):
+                raise stops_early(file.path, found_s, stated_s)
 
 
 @contextmanager
 def video_writer(path: Path, fps: float) -> Iterator[Callable[[np.ndarray], None]]:
-    """Yield a function that appends a frame to an MP4 file. It is MPEG-4 part 2, which every OpenCV can write."""
+    """Yield a function that appends a frame to an MP4 file, as MPEG-4 part 2 at an even rate.
+
+    The simulator's videos are written so, and fitted figures depend on their bytes. For people, use
+    `phone_video_writer`.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     writer = cv2.VideoWriter()
 
@@ -130,5 +123,4 @@ def video_writer(path: Path, fps: float) -> Iterator[Callable[[np.ndarray], None
     try:
         Video(path)  # OpenCV does not report a full disk
     except CrabmapError as error:
-        message = tr("cannot write the video {name}; is the disk full?", name=path.name)
-        raise CrabmapError(Code.OUTPUT_REFUSED, message) from error
+        raise cannot_write(path) from error

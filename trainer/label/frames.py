@@ -78,7 +78,8 @@ def _by_domain(sources: Sequence[Path]) -> list[tuple[str, _Footage]]:
             raise CrabmapError(
                 Code.MEDIA_UNREADABLE, f"{source} is neither a video nor a folder with a video or a recording"
             )
-        for video in map(Video, paths):
+        for path in paths:
+            video = Video(path, needs_time=False)
             found.setdefault((video.fingerprint(), ""), video)
         for recording in map(Recording, recordings):
             for camera in recording.cameras:  # one domain, as both see the same water and the same crabs
