@@ -17,6 +17,7 @@ from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress
 from crabcore.translation import tr
+from edge.media.frame_clock import CLOCK_RESTART_S, FrameClock
 
 _RAW_FORMATS = {"av1", "h264", "hevc", "jpeg_pipe", "m4v", "mjpeg", "mpegvideo", "obu", "vc1"}
 """Streams with no container. Any stamps that FFmpeg gives them are made up, at 25 frames a second."""
@@ -35,9 +36,9 @@ _COVER_ART = 0x400
 _CREATION_TAGS = ("com.apple.quicktime.creationdate", "creation_time")
 _SHORTFALL_S = 0.5
 """A header's length is an estimate."""
-_CLOCK_RESTART_S = 1.0
 _CLOCK_SAMPLES = 24
 _FAR_FUTURE_S = 10**6
+_KEY_FRAME_WITHIN_S = 5
 
 
 def unreadable(path: Path) -> CrabmapError:
@@ -57,27 +58,6 @@ def stops_early(path: Path, time_s: float, duration_s: float) -> CrabmapError:
 def reaches(end_s: float, duration_s: float, fps: float) -> bool:
     """Whether frames that last until `end_s` are all of a video, as nearly as a header can say."""
     return end_s + 1 / fps >= duration_s - min(_SHORTFALL_S, 0.1 * duration_s)
-
-
-class FrameClock:
-    """A clock that turns frames' stamps into rising times from the first, though some are missing or go back."""
-
-    def __init__(self, fps: float) -> None:
-        self._step_s = 1 / fps
-        self._origin_s = 0.0
-        self._last_stamp_s: float | None = None
-        self.time_s = -self._step_s
-
-    def advance(self, stamp_s: float | None) -> float:
-        next_s = self.time_s + self._step_s
-        if stamp_s is not None:
-            if self._last_stamp_s is None or stamp_s < self._last_stamp_s - _CLOCK_RESTART_S:
-                self._origin_s = stamp_s - next_s
-            elif stamp_s > self._last_stamp_s:
-                next_s = max(stamp_s - self._origin_s, self.time_s + self._step_s / 1000)
-            self._last_stamp_s = stamp_s
-        self.time_s = next_s
-        return next_s
 
 
 @dataclass
@@ -115,6 +95,18 @@ class Demuxer:
         """The picture's packets, and last an empty one, which drains a decoder."""
         return self.container.demux(self.stream)
 
+    def first_frame(self) -> tuple[float | None, av.VideoFrame]:
+        """The first frame that can be decoded, with its stamp."""
+        key_stamp_s = None
+        for packet in self.packets():
+            if key_stamp_s is None and packet.is_keyframe:
+                key_stamp_s = self.stamp_s(packet)
+            with suppress(av.FFmpegError):  # a stream may begin before a key frame
+                for frame in self.stream.decode(packet):
+                    # In decoding order, a frame has the stamp of the later packet that let it out of the decoder.
+                    return (key_stamp_s if self.format in _DECODE_ORDER_FORMATS else self.stamp_s(frame)), frame
+        raise unreadable(self.path)
+
     def stated_fps(self) -> float | None:
         """None if the file does not say. A raw stream says it in its headers, so decode a frame first."""
         if self.is_raw:
@@ -132,16 +124,19 @@ class Demuxer:
                     return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
         return None
 
+    def seek_to_tail(self) -> None:
+        """Go to the last key frame, or to a little before it."""
+        tick_s = _seconds(1, self.stream)
+        length = self.stream.duration or round(_FAR_FUTURE_S / tick_s)
+        margin = round(_KEY_FRAME_WITHIN_S / tick_s) if self.format in _JOINABLE_FORMATS else 0  # they have no index
+        self.container.seek((self.stream.start_time or 0) + max(0, length - margin), stream=self.stream)
+
     def extent_of_tail(self) -> Extent | None:
         """From the last key frame on. None if the file cannot seek, or if its clock starts again on the way."""
         with suppress(av.FFmpegError):
             if self.format in _JOINABLE_FORMATS and not self._clock_runs_on():
                 return None
-            start = self.stream.start_time or 0
-            length = self.stream.duration or round(_FAR_FUTURE_S / _seconds(1, self.stream))
-            # These formats seek to any frame, and the last to be decoded need not be the last to be shown.
-            margin = round(2 / _seconds(1, self.stream)) if self.format in _JOINABLE_FORMATS else 0
-            self.container.seek(start + max(0, length - margin), stream=self.stream)
+            self.seek_to_tail()
             extent = self._extent(self.container.demux())
             return extent if math.isfinite(extent.last_frame_s) else None
         return None
@@ -210,7 +205,7 @@ class Demuxer:
             if ticks is not None:
                 stamps_s.append(_seconds(ticks, self.stream))
         stamps_s.append(_seconds((self.stream.start_time or 0) + (self.stream.duration or 0), self.stream))
-        return all(later > earlier - _CLOCK_RESTART_S for earlier, later in pairwise(stamps_s))
+        return all(later > earlier - CLOCK_RESTART_S for earlier, later in pairwise(stamps_s))
 
 
 def _is_cover_art(stream: VideoStream) -> bool:

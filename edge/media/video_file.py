@@ -14,11 +14,14 @@ from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
 from crabcore.translation import tr
-from edge.media.container import Demuxer, Extent, FrameClock, open_demuxer, reaches, stops_early, unreadable
+from edge.media.container import Demuxer, Extent, open_demuxer, reaches, stops_early, unreadable
+from edge.media.frame_clock import FrameClock, without_strays
 from edge.media.images import MAX_PIXELS
 
 _ASSUMED_FPS = 25.0
 """As players assume."""
+_LAG_FRAMES = 4
+"""How many frames may wait in the decoder, and on their way from it, when a later one fails."""
 
 
 class VideoFile:
@@ -34,13 +37,12 @@ class VideoFile:
         with open_demuxer(path) as demuxer:
             codec = demuxer.stream.codec_context
             self._check_size(codec.width, codec.height)
-            first = _first_frame(demuxer)
+            self.first_stamp_s, first = demuxer.first_frame()
             self._scaled_px = (_square_width_px(first, demuxer), first.height)
             self._check_size(*self._scaled_px)
             self._transposed, self._flip_code = _orientation(first)
             self.size_px = self._scaled_px[::-1] if self._transposed else self._scaled_px
             self.created_s = demuxer.created_s()
-            self.first_stamp_s = demuxer.stamp_s(first)
             stated_fps = demuxer.stated_fps()
             if needs_time and not (fps or stated_fps):
                 message = tr(
@@ -56,7 +58,10 @@ class VideoFile:
         if self._origin_s is None:
             self.duration_s = max(extent.frame_count, 1) / self.fps
         else:
-            self.duration_s = max(extent.last_frame_s - self._origin_s, 0) + 1 / self.fps
+            last_lasts_s = extent.picture_end_s - extent.last_frame_s
+            if not 0 < last_lasts_s < 0.9 / self.fps:  # the mean is too long where frames were dropped
+                last_lasts_s = 1 / self.fps
+            self.duration_s = max(extent.last_frame_s - self._origin_s, 0) + last_lasts_s
 
     @property
     def is_stamped(self) -> bool:
@@ -66,18 +71,33 @@ class VideoFile:
     def decoded(self) -> Iterator[tuple[float, av.VideoFrame]]:
         """Yield each frame with its time from the first, still in the file's own colours and shape."""
         clock = FrameClock(self.fps)
-        with open_demuxer(self.path) as demuxer:
-            demuxer.stream.codec_context.thread_type = "AUTO"
+
+        def stamped(demuxer: Demuxer) -> Iterator[tuple[float | None, av.VideoFrame]]:
             for packet in demuxer.packets():
                 try:
                     frames = demuxer.stream.decode(packet)
                 except av.FFmpegError as error:
                     # A stream that was cut from a longer one begins and ends with broken frames.
-                    if clock.time_s < 0 or reaches(clock.time_s + 3 / self.fps, self.duration_s, self.fps):
+                    if clock.time_s < 0 or reaches(clock.time_s + _LAG_FRAMES / self.fps, self.duration_s, self.fps):
                         continue
                     raise stops_early(self.path, clock.time_s + 1 / self.fps, self.duration_s) from error
                 for frame in frames:
-                    yield clock.advance(demuxer.stamp_s(frame) if self.is_stamped else None), frame
+                    yield demuxer.stamp_s(frame) if self.is_stamped else None, frame
+
+        with open_demuxer(self.path) as demuxer:
+            demuxer.stream.codec_context.thread_type = "AUTO"
+            for stamp_s, frame in without_strays(stamped(demuxer)):
+                yield clock.advance(stamp_s), frame
+
+    def last_frame(self) -> av.VideoFrame | None:
+        """None if only decoding the whole file could find it."""
+        last = None
+        with open_demuxer(self.path) as demuxer, suppress(av.FFmpegError):
+            if not demuxer.is_raw:
+                demuxer.seek_to_tail()
+                for packet in demuxer.packets():
+                    last = (demuxer.stream.decode(packet) or [last])[-1]
+        return last
 
     def to_bgr(self, frame: av.VideoFrame, reformatter: VideoReformatter) -> np.ndarray:
         """The frame as a player shows it. A reformatter keeps its tables between frames, and serves one thread."""
@@ -107,14 +127,6 @@ class VideoFile:
             limit = MAX_PIXELS // 10**6
             message = tr("{path} has frames above the limit of {limit} megapixels", path=self.path, limit=limit)
             raise CrabmapError(Code.MEDIA_UNREADABLE, message)
-
-
-def _first_frame(demuxer: Demuxer) -> av.VideoFrame:
-    for packet in demuxer.packets():
-        with suppress(av.FFmpegError):  # a stream may begin before a key frame
-            for frame in demuxer.stream.decode(packet):
-                return frame
-    raise unreadable(demuxer.path)
 
 
 def _square_width_px(frame: av.VideoFrame, demuxer: Demuxer) -> int:
