@@ -157,20 +157,27 @@ def _camera_line(camera: "CameraStatus") -> str:
 def calibrate(
     source: Annotated[Path | None, Argument(metavar="[INPUT]", help="A video or a folder of pictures.")] = None,
     camera: Annotated[str | None, Option(help="In place of INPUT: film with this camera of the settings.")] = None,
+    latency: Annotated[
+        Path | None, Option(metavar="RECORDING", help="In place of INPUT: measure latency_s from this recording.")
+    ] = None,
     corners: Annotated[str, Option(help="The board's inner corners, across and down.")] = "9x6",
     seconds: Annotated[float, Option(min=1, max=600, help="How long to film.")] = 60,
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Measure a camera's field of view and lens distortion.
+    """Measure a camera's field of view and lens distortion, or its latency.
 
-    It needs pictures of a checkerboard under water.
+    The lens needs pictures of a checkerboard under water. The latency needs a recording with turns and stops.
     """
     from crabmap.wiring import boat
     from edge.camera import calibrate as lens
     from edge.media.inputs import sampled_frames
 
-    if (source is None) == (camera is None):
-        raise CrabmapError(Code.OPTION_INVALID, tr("give either a video or folder, or --camera NAME"))
+    if latency and source is None and camera is None:
+        _tell_latencies(latency)
+        return
+    if latency or (source is None) == (camera is None):
+        message = tr("give either a video or folder, or --camera NAME, or --latency RECORDING")
+        raise CrabmapError(Code.OPTION_INVALID, message)
     match = re.fullmatch(r"\s*(\d{1,2})\s*[xX×*, ]\s*(\d{1,2})\s*", corners)
     if not match or min(map(int, match.groups())) < 3:
         message = tr("--corners must be like 9x6, which is a board of 10 by 7 squares, not {text!r}", text=corners)
@@ -186,6 +193,27 @@ def calibrate(
     tell(comment)
     print(f"hfov_deg = {found.hfov_deg:.1f}")
     print(f"distortion = [{found.distortion[0]:.4f}, {found.distortion[1]:.4f}]")
+
+
+def _tell_latencies(folder: Path) -> None:
+    from edge.live.latency import measure_latencies
+
+    with progress_bars() as progress:
+        latencies = measure_latencies(folder, progress)
+    for name, found in latencies.items():
+        if found is None:
+            tell(
+                tr("# Camera {name} could not be measured: its pictures do not match the track well enough.", name=name)
+            )
+            continue
+        comment = tr(
+            "# For the [[camera]] block of {name}, give or take {error_s:.2f} s. It was recorded with {setting_s:g}.",
+            name=name,
+            error_s=found.error_s,
+            setting_s=found.setting_s,
+        )
+        tell(comment)
+        print(f"latency_s = {found.latency_s:.2f}")
 
 
 @models.command()

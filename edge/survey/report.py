@@ -8,6 +8,7 @@ from typing import Any
 
 from edge.detect.detector import Detector
 from edge.pipeline import Pipeline
+from edge.survey.video_start import VideoStart
 from maps.records import Effort, Footage, Record, Survey
 from maps.store.database import writing
 from maps.store.location import Db
@@ -27,6 +28,8 @@ class SurveyReport:
     """Seconds without effort, by camera and cause."""
     contradictions: list[str] = field(default_factory=list)
     superseded: list[str] = field(default_factory=list)
+    starts: list[VideoStart] = field(default_factory=list)
+    """For a replay of videos: when each was taken to begin, and on what grounds."""
 
     def tally(self, record: Record) -> Record:
         if isinstance(record, Effort):
