@@ -16,16 +16,20 @@ from crabcore.progress import silent
 from crabcore.translation import tr
 from crabmap.wiring.baiting import export_plan as export_plan
 from crabmap.wiring.baiting import plan as plan
+from crabmap.wiring.count import count as count
 from crabmap.wiring.ponds import add_pond as add_pond
 from crabmap.wiring.recordings import AnyPath
 from crabmap.wiring.recordings import replay_recordings as replay_recordings
 from crabmap.wiring.replay import replay as replay
+from edge.count.clip_counter import DistinctCrab as DistinctCrab
 from edge.detect.detections import Detections as Detections
 from edge.detect.detector import Detector as Detector
 from edge.detect.model_file import load_model
 from edge.detect.stream import DetectorStream as DetectorStream
 from edge.enhance import Enhancement
 from edge.media import images
+from edge.survey.clips import CountedClip as CountedClip
+from edge.survey.clips import CountReport as CountReport
 from edge.survey.report import SurveyReport as SurveyReport
 from maps.baiting.plan import Leg as Leg
 from maps.baiting.plan import Plan as Plan

@@ -15,6 +15,7 @@ from edge.count.chance import ChanceEstimator
 from edge.count.conditions import ViewingConditions
 from edge.count.counter import CrabCounter
 from edge.count.frame_skipping import FrameSkipper
+from edge.count.notes import CountNotes
 from edge.count.observation import FrameAnalyzer, FrameObservation, cut_shortlist
 from edge.detect.detections import Detections
 from edge.nav.pose import MAX_FIX_GAP_S, PoseTrack
@@ -57,6 +58,21 @@ class CrabFinder(Protocol):
         """The boxes in one picture of each camera, in that picture's pixels."""
 
 
+def observe(
+    frame: Frame,
+    picture: np.ndarray,
+    found: Detections,
+    settings: CameraSettings,
+    analyzer: FrameAnalyzer,
+    timer: StageTimer = untimed,
+) -> FrameObservation:
+    """All that a counter needs of a frame, given its working picture and what was found in that."""
+    observation = analyzer.analyze(frame.time_s, picture, found, timer)
+    shortlist = cut_shortlist(found, frame.bgr, observation.size_px, settings)
+    timer("boxes")
+    return replace(observation, missed=frame.missed, shortlist=shortlist)
+
+
 @dataclass
 class _CameraState:
     settings: CameraSettings
@@ -80,14 +96,19 @@ class Pipeline:
         new_estimator: Callable[[], ChanceEstimator],
         every_frame: bool = False,
         timer: StageTimer = untimed,
+        notes: Mapping[str, CountNotes] | None = None,
     ) -> None:
-        """Each camera gets an estimator of its own. With `every_frame`, none is skipped."""
+        """Each camera gets an estimator of its own. With `every_frame`, none is skipped. `notes` are for a video."""
         self._finder = finder
         self._every_frame = every_frame
         self._timer = timer
         self._poses = PoseTrack()
         self._cameras = {
-            camera.name: _CameraState(camera, FrameAnalyzer(camera.tilt_deg), CrabCounter(camera, new_estimator()))
+            camera.name: _CameraState(
+                camera,
+                FrameAnalyzer(camera.tilt_deg),
+                CrabCounter(camera, new_estimator(), notes[camera.name] if notes else None),
+            )
             for camera in cameras
         }
 
@@ -156,11 +177,8 @@ class Pipeline:
         self._timer("boxes")
         for frame, crabs in zip(frames, found, strict=True):
             camera = self._cameras[frame.camera]
-            observation = camera.analyzer.analyze(frame.time_s, pictures[frame.camera], crabs, self._timer)
-            camera.skipper.update(observation)
-            shortlist = cut_shortlist(crabs, frame.bgr, observation.size_px, camera.settings)
-            self._timer("boxes")
-            camera.latest = replace(observation, missed=frame.missed, shortlist=shortlist)
+            camera.latest = observe(frame, pictures[frame.camera], crabs, camera.settings, camera.analyzer, self._timer)
+            camera.skipper.update(camera.latest)
             camera.awaiting_fix.append(camera.latest)
 
     def _count(self, until_s: float) -> list[Record]:

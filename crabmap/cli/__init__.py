@@ -13,6 +13,7 @@ from crabcore.translation import tr
 from crabmap.cli import (
     baiting,
     boat,
+    count,
     engineer,
     farmer,
     feeder,
@@ -47,6 +48,7 @@ COMMAND_SETS = (
         tr("For the farmer:"),
         {
             "demo": farmer.demo,
+            "count": count.count,
             "serve": page.serve,
             "pond": ponds.app,
             "surveys": store.surveys,

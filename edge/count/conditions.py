@@ -47,11 +47,8 @@ def conditions_of(
     seen_share = min(float(now.mean()), 1)
     if np.mean(now > 0) >= LEAST_SHARE:
         return ViewingConditions(seen_share, None)
-    level = np.median(visibility.appearance["level"][in_zone])
-    if not _FAIR_LEVELS[0] < level < _FAIR_LEVELS[1]:
-        return ViewingConditions(seen_share, GapCause.DARK)
-    if visibility.weed[in_zone].mean() > 0.5:
-        return ViewingConditions(seen_share, GapCause.WEED)
+    if plain := plain_cause(visibility, in_zone):
+        return ViewingConditions(seen_share, plain)
 
     ample = crab_inputs(AMPLE_SPAN_PX)
     small = np.median(chances(span=ample["span"], smallness=ample["smallness"])) > 0
@@ -61,3 +58,11 @@ def conditions_of(
     better_m = round(share * height_m * 20) / 20
     cause = GapCause.TOO_SMALL if small else GapCause.MURKY
     return ViewingConditions(seen_share, cause, better_m if better_m >= _LOWEST_HEIGHT_M else None)
+
+
+def plain_cause(visibility: Visibility, rows: np.ndarray | slice = slice(None)) -> GapCause | None:
+    """Darkness, glare or weed, where one of them explains why these rows of blocks show no bottom."""
+    level = np.median(visibility.appearance["level"][rows])
+    if not _FAIR_LEVELS[0] < level < _FAIR_LEVELS[1]:
+        return GapCause.DARK
+    return GapCause.WEED if visibility.weed[rows].mean() > 0.5 else None

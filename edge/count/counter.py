@@ -12,10 +12,11 @@ from edge.count.conditions import LEAST_SHARE, ViewingConditions, conditions_of
 from edge.count.coverage import CoverageGrid, SettledPatch
 from edge.count.effort import EffortAccumulator, second_of
 from edge.count.gaps import MAX_FRAME_GAP_S, GapLog
+from edge.count.notes import CountNotes
 from edge.count.observation import FrameObservation
 from edge.count.odometry import Odometry, OdometryStep
 from edge.count.stretches import StretchSampler
-from edge.count.tracker import CrabTracker, Track
+from edge.count.tracker import CrabTracker, GroundTrack
 from edge.count.visibility import Visibility
 from edge.detect.verifier import VerifierFailed
 from edge.nav.pose import Pose
@@ -29,7 +30,8 @@ _MAX_HEEL_DEG = 20.0
 class CrabCounter:
     """One camera's counter, which turns observations and poses into effort rows, sightings and gaps."""
 
-    def __init__(self, settings: CameraSettings, estimator: ChanceEstimator) -> None:
+    def __init__(self, settings: CameraSettings, estimator: ChanceEstimator, notes: CountNotes | None = None) -> None:
+        self._notes = notes
         self._settings = settings
         self._estimator = estimator
         self._recent: deque[Visibility] = deque(maxlen=_RECENT_SECONDS)
@@ -77,7 +79,8 @@ class CrabCounter:
 
         if self._strip and step.time_s - self._strip.last.time_s > MAX_FRAME_GAP_S:
             records += self._end_strip()  # its bottom belongs to the time and place at which it was seen
-        self._strip = self._strip or _Strip(self._settings.name, geometry, self._odometry, self._estimator, step)
+        if self._strip is None:
+            self._strip = _Strip(self._settings.name, geometry, self._odometry, self._estimator, step, self._notes)
         records += self._strip.close_before(step.time_s)
         try:
             self._strip.add(observation, step)
@@ -147,14 +150,23 @@ class _Strip:
     """An unbroken strip of bottom over which the camera's motion is known."""
 
     def __init__(
-        self, camera: str, geometry: CameraGeometry, odometry: Odometry, estimator: ChanceEstimator, first: OdometryStep
+        self,
+        camera: str,
+        geometry: CameraGeometry,
+        odometry: Odometry,
+        estimator: ChanceEstimator,
+        first: OdometryStep,
+        notes: CountNotes | None,
     ) -> None:
+        self._notes = notes
+        if notes:
+            notes.end_strip()
         self._camera = camera
         self._geometry = geometry
         self._height = odometry.height
         self._estimator = estimator
         self._coverage = CoverageGrid(geometry, estimator.chance)
-        self._tracker = CrabTracker(geometry, self._coverage)
+        self._tracker = CrabTracker(geometry, self._coverage, keeps_boxes=notes is not None)
         self._stretches = StretchSampler(geometry, self._coverage)
         self._effort = EffortAccumulator(first, second_of(first.time_s))
         self.last = first
@@ -189,8 +201,10 @@ class _Strip:
         if weight:
             self._stretches.offer(observation, step.geometry, self._effort.second)
         self._stretches.update(counted)
+        if self._notes:
+            self._notes.add(step, self._coverage)
 
-    def _collect(self, moving: bool) -> list[Track]:
+    def _collect(self, moving: bool) -> list[GroundTrack]:
         """A crab teaches the chance only once its own bottom is settled, so it does not get that credited."""
         crabs = self._tracker.collect(moving)
         for crab in crabs:
@@ -215,8 +229,12 @@ class _Strip:
         counted = self._collect(moving=True)
         self._effort.add(self.last, self._clarity, patch, counted)
         self._stretches.update(counted, ended=True)
+        if self._notes:
+            self._notes.credit(self._coverage)
         return self._close()
 
     def _close(self) -> list[Effort]:
         effort = self._effort.close(self._camera, self._geometry, self._estimator, *self._height.current())
+        if self._notes:
+            self._notes.close_row(effort, self._effort.tracks)
         return [replace(effort, picture=self._stretches.take(effort.height_m))] if effort else []

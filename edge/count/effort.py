@@ -10,7 +10,7 @@ from edge.count.conditions import LEAST_SHARE
 from edge.count.coverage import SettledPatch
 from edge.count.odometry import OdometryStep
 from edge.count.pictures import sighting_picture
-from edge.count.tracker import Track
+from edge.count.tracker import GroundTrack
 from firmware_bridge.readings import worst_quality
 from maps.records import Effort, HeightSource, Sighting
 
@@ -33,13 +33,13 @@ class EffortAccumulator:
         self.start = self._end = start
         self.second = second
         self._patches: list[tuple[OdometryStep, SettledPatch]] = []
-        self._tracks: list[Track] = []
+        self.tracks: list[GroundTrack] = []
         self._clarities: list[float] = []
 
-    def add(self, step: OdometryStep, clarity: float, patch: SettledPatch | None, tracks: list[Track]) -> None:
+    def add(self, step: OdometryStep, clarity: float, patch: SettledPatch | None, tracks: list[GroundTrack]) -> None:
         self._end = step
         self._clarities.append(clarity)
-        self._tracks += tracks
+        self.tracks += tracks
         if patch:
             self._patches.append((step, patch))
 
@@ -50,7 +50,7 @@ class EffortAccumulator:
         passed = sum(patch.passed for _, patch in self._patches)
         searched = sum(patch.searched for _, patch in patches)
         # Scraps between what could not be seen are there by luck, and go with their crabs.
-        if not (patches or self._tracks) or searched < LEAST_SHARE * passed:
+        if not (patches or self.tracks) or searched < LEAST_SHARE * passed:
             return None
         if not patches:  # a crab can step onto credited bottom in a second that credits none
             searched = 1e-9
@@ -64,7 +64,7 @@ class EffortAccumulator:
         def lat_lon(point_m: complex) -> tuple[float, float]:
             return plane.lat_lon(point_m.real, point_m.imag)
 
-        def sighting(track: Track) -> Sighting:
+        def sighting(track: GroundTrack) -> Sighting:
             detection = track.best
             place = lat_lon(detection.step.camera_m + detection.step.rotation * detection.point * height_m)
             picture = sighting_picture(detection.crop)
@@ -82,7 +82,7 @@ class EffortAccumulator:
             height_source=source,
             clarity=sum(self._clarities) / len(self._clarities),
             fix_quality=worst_quality(step.pose.quality for step, _ in patches).value,
-            sightings=tuple(map(sighting, self._tracks)),
+            sightings=tuple(map(sighting, self.tracks)),
             searched_m2=searched * height_m**2,
             passed_m2=max(passed, searched) * height_m**2,
             chance_error=estimator.error(effective / searched),

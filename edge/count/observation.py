@@ -19,6 +19,7 @@ from maps.records import GapCause
 
 _GRAZING_TILT_DEG = 72.0
 """Beyond it, bare mud is flattened into streaks that pass for weed. Without them the bottom could not be followed."""
+_AMPLE_CLEAR = 0.25
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,10 @@ class FrameAnalyzer:
     It uses the raw picture, since enhancement makes noise look like texture.
     """
 
-    def __init__(self, tilt_deg: float = 0.0) -> None:
+    def __init__(self, tilt_deg: float | None = 0.0) -> None:
+        """With an unknown tilt, what looks like weed is followed where there is little else."""
         self._motion = FeatureTracker()
-        self._grazing = abs(tilt_deg) > _GRAZING_TILT_DEG
+        self._tilt_deg = tilt_deg
 
     def analyze(
         self, time_s: float, bgr: np.ndarray, crabs: Detections, timer: StageTimer = untimed
@@ -67,11 +69,16 @@ class FrameAnalyzer:
         bands = FrameTexture.of(small)
         visibility = Visibility.of(bands, bare)
         timer("visibility")
-        followed = visibility.clear | visibility.weed if self._grazing else visibility.clear
+        followed = visibility.clear | visibility.weed if self._follows_weed(visibility) else visibility.clear
         clear = cv2.resize(followed.view(np.uint8), size_of(small), interpolation=cv2.INTER_NEAREST)
         matches = self._motion.measure(bands, bare & clear)
         timer("motion")
         return FrameObservation(time_s, size_of(bgr), crabs, visibility, matches, bgr)
+
+    def _follows_weed(self, visibility: Visibility) -> bool:
+        if self._tilt_deg is None:
+            return bool(visibility.clear.mean() < _AMPLE_CLEAR)
+        return abs(self._tilt_deg) > _GRAZING_TILT_DEG
 
 
 def cut_shortlist(

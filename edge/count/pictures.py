@@ -29,8 +29,8 @@ def crop(bgr: np.ndarray, xyxy: np.ndarray) -> Crop:
     return Crop(bgr[top:bottom, left:right].copy(), xyxy - np.array([left, top, left, top]))
 
 
-def sighting_picture(crab: Crop | None) -> Picture | None:
-    return None if crab is None else _picture(crab.bgr, crab.xyxy[None], _CROP_SIZE_PX)
+def sighting_picture(crab: Crop | None, size_px: tuple[int, int] = _CROP_SIZE_PX) -> Picture | None:
+    return None if crab is None else _picture(crab.bgr, crab.xyxy[None], size_px)
 
 
 def frame_picture(observation: FrameObservation) -> Picture | None:

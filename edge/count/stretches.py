@@ -9,7 +9,7 @@ from edge.camera.geometry import CameraGeometry, GroundMotion
 from edge.count.coverage import CoverageGrid
 from edge.count.observation import FrameObservation
 from edge.count.pictures import frame_picture, frame_size_px
-from edge.count.tracker import Track
+from edge.count.tracker import GroundTrack
 from maps.check.stretch import Stretch
 from maps.records import Picture
 
@@ -45,7 +45,7 @@ class StretchSampler:
         self._grid = np.stack(edges, axis=-1)
         self._held: deque[_HeldFrame] = deque(maxlen=_MOST_HELD)
         self._settled: deque[_HeldFrame] = deque(maxlen=2)
-        self._counted: deque[Track] = deque(maxlen=200)
+        self._counted: deque[GroundTrack] = deque(maxlen=200)
         self._second: int | None = None
 
     def offer(self, observation: FrameObservation, geometry: CameraGeometry, second: int) -> None:
@@ -72,7 +72,7 @@ class StretchSampler:
             )
         )
 
-    def update(self, counted: list[Track], ended: bool = False) -> None:
+    def update(self, counted: list[GroundTrack], ended: bool = False) -> None:
         """After each step, with the crabs that it counted."""
         self._counted += counted
         for held in self._held:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from crabcore.progress import Progress, silent
 from crabcore.translation import tr
 from edge.camera.settings import CameraSettings
@@ -14,8 +16,10 @@ from edge.detect.detector import Detector
 from edge.media.video import Video
 from edge.nav.pose import MAX_FIX_GAP_S
 from edge.pipeline import Frame, Pipeline
+from edge.survey.annotated_video import check_video_output
 from edge.survey.build import build_pipeline
 from edge.survey.report import SurveyReport, store_survey, survey_by
+from edge.survey.survey_video import SurveyVideo
 from firmware_bridge.readings import Reading
 from firmware_bridge.tracks import TrackFile
 from maps.records import Footage, Record
@@ -37,6 +41,10 @@ class CameraVideo:
     @property
     def end_s(self) -> float:
         return self.start_s + (self.most_frames / self.video.fps if self.most_frames else self.video.duration_s)
+
+    def frames(self) -> Iterator[tuple[float, np.ndarray]]:
+        """Every frame, with its time in UTC."""
+        return ((self.start_s + time_s, bgr) for time_s, bgr in self.video.frames(most=self.most_frames))
 
 
 class _FramePrefetcher:
@@ -70,15 +78,27 @@ def replay(
     settings: dict[str, Any],
     progress: Progress = silent,
     annotated: Path | None = None,
+    language: str | None = None,
 ) -> SurveyReport:
-    """The survey is stored whole once the last frame is counted. Until then the store is not touched."""
+    """The survey is stored whole once the last frame is counted. Until then the store is not touched.
+
+    The `annotated` video is written after that, in `language`.
+    """
     check_writable(db)
-    pipeline = build_pipeline([source.camera for source in sources], detector)
+    check_video_output(annotated, *(path for source in sources for path in (source.video.path, *source.video.files)))
+    cameras = [source.camera for source in sources]
+    video = SurveyVideo(cameras) if annotated else None
+    pipeline = build_pipeline(cameras, detector, notes=video.notes if video else None)
     footage = [
         Footage(source.camera.name, source.video.fingerprint(), source.start_s, source.end_s) for source in sources
     ]
     survey = survey_by(detector, boat, settings, footage)
-    return store_survey(survey, counted(pipeline, sources, log.readings(), progress), pipeline, detector, db)
+    records = counted(pipeline, sources, log.readings(), progress)
+    report = store_survey(survey, map(video.keep, records) if video else records, pipeline, detector, db)
+    if video and annotated:
+        films = {source.camera.name: (source.frames(), source.video.fps) for source in sources}
+        video.write(annotated, survey, films, language, progress)
+    return report
 
 
 def counted(
