@@ -65,9 +65,10 @@ def test_mistakes_are_named_in_both_languages(tmp_path, text, cause):
     assert english_in(translate(caught.value.problem, "zh"), *keys, "camera", "kind", "true", "false") == []
 
 
-def test_another_encoding_is_named(tmp_path):
-    with pytest.raises(CrabmapError, match="save it as UTF-8"):
-        load(tmp_path, CLEAN, "gbk")
+@pytest.mark.parametrize("encoding", ["gbk", "utf-16", "utf-8-sig"])
+def test_as_windows_saves_it(tmp_path, encoding):
+    (camera,) = load(tmp_path, CLEAN, encoding).camera
+    assert (camera.name, camera.hfov_deg, camera.height_m) == ("左舷", 70, 0.9)
 
 
 def test_sources_never_leave_the_file(tmp_path):
