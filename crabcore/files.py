@@ -1,15 +1,17 @@
-"""Writing files whole or not at all, and saying why a file cannot be used."""
+"""Writing files whole or not at all, never over a file of another kind, and saying why a file cannot be used."""
 
 import csv
 import errno
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from crabcore import file_kinds
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.file_kinds import FileKind
 from crabcore.translation import Message, as_message, tr
 
 _OS_CAUSES = {
@@ -73,16 +75,18 @@ def scratch_place(folder: Path) -> Path:
 
 
 @contextmanager
-def staged_folder(folder: Path) -> Iterator[Path]:
-    """Yield a scratch folder whose files move into `folder` if the block ends without an error."""
+def staged_folder(folder: Path, disposable: Collection[str] = ()) -> Iterator[Path]:
+    """Yield a scratch folder whose files move into `folder` if the block ends without an error.
+
+    None moves if one would replace a store or a file of another kind, unless that one's name is `disposable`.
+    """
     folder = folder.resolve()
     with tempfile.TemporaryDirectory(dir=scratch_place(folder), prefix=".crabmap-") as scratch:
         yield Path(scratch)
         moves = {path: folder / path.relative_to(scratch) for path in Path(scratch).rglob("*") if path.is_file()}
         for path, target in moves.items():
-            if target.exists() and not target.is_file():
-                message = tr("{path} exists and is not a plain file; choose another name", path=target)
-                raise CrabmapError(Code.OUTPUT_REFUSED, message)
+            if target.name not in disposable:
+                refuse_replacement(target, path)
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
         for path, target in moves.items():
@@ -121,6 +125,8 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], encoding: str = "utf-8") -> None:
+    if _has_content(path):  # now too, since the rows may be an hour of listening to a port
+        _refuse_other_kind(path, file_kinds.kind_of_content(",".join(header).encode()))
     with atomic_path(path) as scratch, scratch.open("w", encoding=encoding, newline="") as file:
         writer = csv.writer(file)
         writer.writerow(header)
@@ -130,22 +136,91 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 def refuse_filled(folder: Path) -> None:
     """Refuse an output folder that has files in it, which people may have edited, or which would mix with new ones."""
     scratch_place(folder)
+    _refuse_part_of_store(folder / "any")
     if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
         raise CrabmapError(Code.OUTPUT_REFUSED, tr("{folder} is not empty; choose a new folder", folder=folder))
 
 
-def refuse_overwrite(output: Path, *inputs: Path) -> None:
-    for path in inputs:
-        if output.exists() and path.exists() and output.samefile(path):
+def refuse_overwrite(output: Path, *inputs: Path, kind: FileKind | None = None) -> None:
+    """Refuse an output that would replace an input, a store or a file of another kind, before the work begins.
+
+    Without the output's `kind`, some files of another kind are refused only once the output has been made.
+    """
+    refuse_overwrites([output], inputs)
+    if kind and _has_content(output):
+        _refuse_other_kind(output, kind)
+
+
+def refuse_overwrites(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Like `refuse_overwrite`, for many of each. Links of both kinds are seen through."""
+    taken = set(map(_identity, inputs))
+    for output in outputs:
+        if _identity(output) in taken:
             message = tr("writing {output} would overwrite the input; choose another place", output=output)
             raise CrabmapError(Code.OUTPUT_REFUSED, message)
+        _refuse_part_of_store(output)
+        if _has_content(output):
+            old = file_kinds.kind_of(output)
+            if not file_kinds.may_be_output(old, output.suffix):
+                raise _would_be_lost(output, old)
+
+
+def refuse_replacement(target: Path, finished: Path) -> None:
+    """Refuse to put a finished file in the place of a store, or of a file of another kind."""
+    if target.exists() and not target.is_file():
+        message = tr("{path} exists and is not a plain file; choose another name", path=target)
+        raise CrabmapError(Code.OUTPUT_REFUSED, message)
+    if file_kinds.is_in_feeding_folder(target):
+        is_ledger = file_kinds.kind_of(finished) is file_kinds.LEDGER
+        if is_ledger or target.match("fence-*.waypoints"):  # the two that the boat writes there
+            return
+    _refuse_part_of_store(target)
+    if _has_content(target):
+        _refuse_other_kind(target, file_kinds.kind_of(finished))
+
+
+def _identity(path: Path) -> tuple[int, int] | str:
+    """The same for all names of one file. A store that is still to be made has only its name."""
+    try:
+        stat = path.stat()
+    except OSError:
+        return os.path.realpath(path)
+    return stat.st_dev, stat.st_ino
+
+
+def _has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
+
+def _refuse_part_of_store(path: Path) -> None:
+    real = Path(os.path.realpath(path))
+    if file_kinds.is_store_journal(real):
+        message = tr("{path} is the name of a store's journal; choose another name", path=path)
+        raise CrabmapError(Code.OUTPUT_REFUSED, message)
+    if file_kinds.is_in_feeding_folder(real):
+        message = tr("{folder} holds a store's current plan; choose another place", folder=real.parent)
+        raise CrabmapError(Code.OUTPUT_REFUSED, message)
+
+
+def _refuse_other_kind(path: Path, new: FileKind | None) -> None:
+    old = file_kinds.kind_of(path)
+    if not file_kinds.may_replace(new, old, path.suffix):
+        raise _would_be_lost(path, old)
+
+
+def _would_be_lost(path: Path, kind: FileKind | None) -> CrabmapError:
+    name = kind.name if kind else tr("a file of another kind")
+    return CrabmapError(
+        Code.OUTPUT_REFUSED, tr("{path} is {kind}, which would be lost; choose another name", path=path, kind=name)
+    )
 
 
 def check_output(path: Path | None, suffix: str) -> None:
-    """Refuse an output of the wrong extension, or in an unwritable place, before the work begins. None passes."""
+    """Refuse an output of the wrong extension, in an unwritable place or over a file of another kind. None passes."""
     if not path:
         return
     if path.suffix.lower() != suffix or path.is_dir():
         message = tr("{path} must be a file whose name ends in {suffix}", path=path, suffix=suffix)
         raise CrabmapError(Code.OUTPUT_REFUSED, message)
     scratch_place(path.parent)
+    refuse_overwrite(path)

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Annotated, NoReturn
 
 import rich.progress
@@ -13,9 +13,10 @@ from typer import Option
 
 from crabcore.errors import CrabmapError
 from crabcore.extras import how_to_install
-from crabcore.files import describe_os_error
+from crabcore.files import describe_os_error, os_error_cause
 from crabcore.progress import Progress
 from crabcore.translation import Message, tr, translate
+from crabmap.cli.streams import OutputLostError, guarded_streams
 
 WHERE_SETTINGS = "[default: boat.toml, beside the store or here]"
 Store = Annotated[str, Option("--db", help="The store: a file, or a PostgreSQL URL.")]
@@ -46,8 +47,9 @@ def localised(message: str) -> str:
 
 
 def tell(message: str) -> None:
-    """Print a result in the chosen language."""
-    print(localised(message), flush=True)
+    """Print a result in the chosen language. If nobody reads it, the work still goes on to its end."""
+    with suppress(OutputLostError):
+        print(localised(message), flush=True)
 
 
 def note(message: str) -> None:
@@ -76,6 +78,26 @@ def tell_figures(figures: Sequence[tuple[str, str]]) -> None:
 @contextmanager
 def one_line_errors() -> Iterator[None]:
     """End the process with one line, and no traceback, for an error that the user can put right."""
+    with guarded_streams() as output:
+        success = None
+        try:
+            with _explained_errors(), suppress(OutputLostError):
+                yield
+        except SystemExit as ending:
+            if ending.code:
+                raise
+            success = ending
+        output.finish()
+        if isinstance(output.error, BrokenPipeError):  # the reader has had enough, as `head` has
+            sys.exit(1)
+        if output.error:
+            _fail(tr("cannot write to standard output: {cause}", cause=os_error_cause(output.error)))
+        if success:
+            raise success
+
+
+@contextmanager
+def _explained_errors() -> Iterator[None]:
     try:
         yield
     except CrabmapError as error:

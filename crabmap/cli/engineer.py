@@ -10,7 +10,8 @@ from typer import Argument, Option
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.files import refuse_overwrite, scratch_place, write_text
+from crabcore.file_kinds import BOXES, TIMINGS
+from crabcore.files import refuse_overwrite, refuse_overwrites, scratch_place, write_text
 from crabcore.translation import tr
 from crabmap.cli.console import note, progress_bars
 
@@ -26,6 +27,7 @@ def enhance(
     """Clear murky underwater pictures or video."""
     from edge.enhance.files import enhance_files
 
+    _refuse_overwriting_media(source, out, sheet)
     with progress_bars() as progress:
         count = enhance_files(source, out, method, sheet, progress)
     print(f"Enhanced {count} {'file' if count == 1 else 'files'} into {out}")
@@ -43,10 +45,12 @@ def detect(
     from edge.detect.files import detect_files
     from edge.detect.model_file import load_model
 
-    detector = Detector(load_model(model), confidence)
     if json_file:
-        refuse_overwrite(json_file, source, detector.model.path)
+        refuse_overwrite(json_file, source, *([model] if model else []), kind=BOXES)
         scratch_place(json_file.parent)  # an unwritable place is refused before the work, not after
+    if out:
+        _refuse_overwriting_media(source, out)
+    detector = Detector(load_model(model), confidence)
     with progress_bars() as progress:
         boxes = detect_files(source, detector, out, progress)
     text = "[" + ",".join(f"\n  {json.dumps(box)}" for box in boxes) + "\n]\n"
@@ -55,6 +59,17 @@ def detect(
     elif not out:
         print(text, end="")
     note(f"Boxes: {len(boxes)}")
+
+
+def _refuse_overwriting_media(source: Path, out: Path, sheets: bool = False) -> None:
+    """One picture's result may have the name of another input, through a link or a nested folder."""
+    from edge.media.inputs import find_inputs
+
+    inputs = find_inputs(source, out)
+    outputs = [out / item.output_name for item in inputs]
+    if sheets:
+        outputs += [out / "sheets" / f"{item.name}.png" for item in inputs]
+    refuse_overwrites(outputs, (item.path for item in inputs))
 
 
 def bench(
@@ -76,7 +91,7 @@ def bench(
     clip = Video(video)
     if json_file:
         inputs = [video, model] if model else [video]
-        refuse_overwrite(json_file, *inputs)
+        refuse_overwrite(json_file, *inputs, kind=TIMINGS)
         scratch_place(json_file.parent)
     with progress_bars() as progress, models.backends_for_bench(model, backend, threads, progress) as backends:
         figures = benchmark.bench(clip, backends.detector, frames, progress) | {"fallback": backends.fallback}

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.files import check_output, refuse_filled, write_bytes, write_text
+from crabcore.files import check_output, refuse_filled, refuse_overwrite, refuse_overwrites, write_bytes, write_text
 from crabcore.translation import tr
 from crabmap.cli.console import note, progress_bars
 
@@ -81,9 +81,13 @@ def check(
 
 def anchors(data: Data, out: Annotated[Path, Option(help="The plot, as PNG.")] = Path("anchors.png")) -> None:
     """Compare K-means++, K-means and COCO's anchors on the training boxes."""
+    from trainer.data.dataset import read_dataset
     from trainer.evaluate import anchor_sets
 
     check_output(out, ".png")
+    if out.exists():
+        splits = (split for path in data for split in read_dataset(path).splits.values())
+        refuse_overwrites([out], (sample.path for split in splits for sample in split))
     sizes_px = anchor_sets.box_sizes_px(data)
     sets = anchor_sets.anchor_sets(sizes_px)
     write_bytes(out, anchor_sets.as_png(sizes_px, sets))
@@ -123,6 +127,8 @@ def train(
     start = None if init and init.lower() == "none" else load_model(init)
     if network and start:
         raise CrabmapError(Code.OPTION_INVALID, tr("--network goes with --init none; else use --init full"))
+    if start:
+        refuse_overwrite(out / "model.onnx", start.path)
     architecture = architecture_named(network or "slim")
     minutes = _DEFAULT_MINUTES if minutes is None and steps is None else minutes
     rate = learning_rate or (FINE_TUNING_RATE if start and not distil else FROM_SCRATCH_RATE)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.files import atomic_path, refuse_overwrite, scratch_place
+from crabcore.files import atomic_path, refuse_overwrite, refuse_replacement, scratch_place
 from crabcore.progress import Progress, silent
 from crabcore.translation import Message, tr
 from crabmap.settings import find_settings, load_baiting
@@ -96,12 +96,15 @@ def export_plan(
         fed: The feed that was commanded, to draw beside the plan.
 
     Raises:
-        CrabmapError: If an extension or the language is unknown, a folder is read-only, or the mission is too long.
+        CrabmapError: If an extension or the language is unknown, a folder is read-only, a file of another kind
+            would be replaced, or the mission is too long.
         OSError: If a file cannot be written.
     """
     with ExitStack() as stack:
         for path in map(Path, out):
-            write_plan(plan, stack.enter_context(atomic_path(path)), language and language.lower(), fed)
+            scratch = stack.enter_context(atomic_path(path))
+            write_plan(plan, scratch, language and language.lower(), fed)
+            refuse_replacement(path, scratch)  # before the first of them moves into place
 
 
 def read_fed(db: Db, pond: str | None = None, feeding: str | None = None) -> tuple[Plan, list[FeedRecord]]:

@@ -18,6 +18,7 @@ from pondsim.render import Renderer
 from pondsim.trip import Scenario, Trip
 from pondsim.truth import true_count
 
+BOAT_NAME = "simulated"
 _MARK = "# Written by `crabmap simulate`, which will overwrite it."
 _FILE_NAMES = ("boat.toml", "gps.nmea", "port.mp4", "starboard.mp4", "boundary.geojson", "truth.json", "crabs.csv")
 
@@ -100,7 +101,7 @@ def _write_truth(scenario: Scenario, trip: Trip, folder: Path) -> SimulationTrut
 
 
 def _settings(scenario: Scenario) -> str:
-    lines = [_MARK, "[boat]", 'name = "simulated"']
+    lines = [_MARK, "[boat]", f'name = "{BOAT_NAME}"']
     for camera in scenario.cameras:
         lines += [
             "",
