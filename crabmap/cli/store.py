@@ -31,16 +31,19 @@ def surveys(
 ) -> None:
     """List the trips, or exclude or restore one. The start of its id is enough."""
     from maps.store.database import editing, reading
-    from maps.store.surveys import list_surveys, set_excluded
+    from maps.store.surveys import change_exclusions, list_surveys
 
     if exclude or restore:
         with editing(db) as connection:
-            excluded = [set_excluded(connection, each, True) for each in exclude or []]
-            restored = [set_excluded(connection, each, False) for each in restore or []]
-        for survey_id in excluded:
+            change = change_exclusions(connection, exclude or [], restore or [])
+        for survey_id in change.excluded:
             tell(tr("Excluded survey {survey}", survey=survey_id))
-        for survey_id in restored:
+        for survey_id in change.revived:
+            tell(tr("The earlier survey {survey} counts again. To drop the footage, exclude it too.", survey=survey_id))
+        for survey_id in change.restored:
             tell(tr("Restored survey {survey}", survey=survey_id))
+        for survey_id in change.superseded:
+            tell(tr("It supersedes the same footage in survey {survey}", survey=survey_id))
         return
     with reading(db) as connection:
         listed = list_surveys(connection)

@@ -1,6 +1,7 @@
 """Opening a store: one transaction, in the current format, or a one-line refusal."""
 
 import os
+import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,17 +18,20 @@ from sqlalchemy import (
     Table,
     cast,
     create_engine,
+    event,
     inspect,
     null,
     select,
     table,
     text,
 )
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import DBAPIError, OperationalError
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.translation import tr
+from crabcore.file_kinds import is_store_journal
+from crabcore.translation import Message, tr
 from crabcore.versions import refuse_newer_version
 from maps.store import schema
 from maps.store.location import Db, StoreLocation
@@ -76,6 +80,7 @@ def editing(db: Db) -> Iterator[Connection]:
 def writing(db: Db, lock_wait_s: float = _LOCK_WAIT_S) -> Iterator[Connection]:
     """A transaction in which all that is written commits together or not at all. The store is made if need be."""
     location = StoreLocation.of(db)
+    _refuse_mistaken_file(location)
     if location.path:
         location.path.parent.mkdir(parents=True, exist_ok=True)
     with _transaction(location, writes=True, lock_wait_s=lock_wait_s) as connection:
@@ -104,12 +109,32 @@ def reading_unchecked(db: Db, lock_wait_s: float) -> Iterator[Connection]:
 def check_writable(db: Db, lock_wait_s: float = _LOCK_WAIT_S) -> None:
     """Refuse now what `writing` would refuse after an hour's work. Nothing is made or changed."""
     location = StoreLocation.of(db)
+    _refuse_mistaken_file(location)
     if location.path and not location.path.exists():
         return
     if location.path and not os.access(location.path, os.W_OK):
         raise CrabmapError(Code.OUTPUT_REFUSED, tr("the store {location} is read-only", location=location))
     with _transaction(location, writes=False, lock_wait_s=lock_wait_s) as connection:
         _revision(connection, location)
+
+
+def check_intact(connection: Connection, db: Db) -> None:
+    """Refuse a store that is damaged anywhere. Reading it could otherwise miss rows without any error."""
+    location = StoreLocation.of(db)
+    if location.path and connection.exec_driver_sql("PRAGMA main.integrity_check(1)").scalar() != "ok":
+        raise CrabmapError(Code.FILE_UNREADABLE, _unusable(location, "database disk image is malformed"))
+
+
+def _refuse_mistaken_file(location: StoreLocation) -> None:
+    """SQLite refuses other files by itself. It takes one of a single byte for empty, and deletes a stray journal."""
+    path = location.path
+    if path and (is_store_journal(path) or (path.is_file() and path.stat().st_size == 1)):
+        raise CrabmapError(Code.FILE_UNREADABLE, _unusable(location, "file is not a database"))
+
+
+def _unusable(location: StoreLocation, error: object) -> Message:
+    cause = str(error).splitlines()[0]
+    return tr("cannot use {location} as a store: {cause}", location=location, cause=_SQLITE_CAUSES.get(cause, cause))
 
 
 @contextmanager
@@ -141,19 +166,26 @@ def _transaction(location: StoreLocation, writes: bool, lock_wait_s: float = _LO
             opening = [f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"]
         else:
             opening = ["SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"]
+    engine = create_engine(location.url, poolclass=NullPool, connect_args=options)
+
+    @event.listens_for(engine, "handle_error")
+    def blame(context: ExceptionContext) -> None:
+        """With several stores open, an error passes first through the one that was opened last."""
+        if context.sqlalchemy_exception:
+            vars(context.sqlalchemy_exception)["store_location"] = location
+
     try:
-        with create_engine(location.url, poolclass=NullPool, connect_args=options).begin() as connection:
+        with engine.begin() as connection:
             for statement in opening:
                 connection.exec_driver_sql(statement)
             yield connection
     except DBAPIError as error:
-        cause = str(error.orig).splitlines()[0]
-        message = tr(
-            "cannot use {location} as a store: {cause}", location=location, cause=_SQLITE_CAUSES.get(cause, cause)
-        )
+        message = _unusable(getattr(error, "store_location", location), error.orig)
         if isinstance(error, OperationalError):
             raise StoreUnavailableError(Code.STORE_UNUSABLE, message) from error
         raise CrabmapError(Code.FILE_UNREADABLE, message) from error
+    except sqlite3.DatabaseError as error:  # long tables are read through the driver's own cursor
+        raise CrabmapError(Code.FILE_UNREADABLE, _unusable(location, error)) from error
 
 
 def _config(connection: Connection) -> Config:

@@ -1,16 +1,17 @@
 """Joining stores. It is a union, so neither the order nor a repeat changes the result."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
 from sqlalchemy import Column, ColumnElement, Connection, Table, func, or_, select
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, StatementError
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
 from crabcore.translation import tr
 from maps.store import schema
-from maps.store.database import reading, writing
+from maps.store.database import check_intact, reading, writing
 from maps.store.location import Db, StoreLocation
 from maps.store.supersede import supersede
 
@@ -24,10 +25,42 @@ def merge(sources: Sequence[Db], db: Db, progress: Progress = silent) -> list[in
         if _is_same_store(StoreLocation.of(source), StoreLocation.of(db)):
             message = tr("{db} cannot be merged into itself; name it only after --db", db=StoreLocation.of(db))
             raise CrabmapError(Code.OPTION_INVALID, message)
+    path = StoreLocation.of(db).path
+    new_file = path if path and not path.exists() else None
+    try:
+        return _merge_all(sources, db, progress)
+    finally:
+        if new_file and new_file.is_file() and not new_file.stat().st_size:  # all that a rollback leaves
+            new_file.unlink()
+
+
+def _merge_all(sources: Sequence[Db], db: Db, progress: Progress) -> list[int]:
     with ExitStack() as stack:
-        origins = [stack.enter_context(reading(source)) for source in sources]
+        origins = []
+        for source in sources:
+            progress(tr("Checking the stores"), len(origins) / len(sources))
+            origins.append(stack.enter_context(reading(source)))
+            check_intact(origins[-1], source)
         target = stack.enter_context(writing(db))
-        return [_merge_one(origin, target, progress) for origin in origins]
+        check_intact(target, db)  # so that any row that does not fit is a source's
+        counts = []
+        for source, origin in zip(sources, origins, strict=True):
+            with _blaming_bad_rows_on(source):
+                counts.append(_merge_one(origin, target, progress))
+        return counts
+
+
+@contextmanager
+def _blaming_bad_rows_on(source: Db) -> Iterator[None]:
+    """Damage within a value passes SQLite's check, and shows only when the value is parsed or stored again."""
+    try:
+        yield
+    except (StatementError, ValueError, TypeError) as error:
+        if isinstance(error, DBAPIError) and not isinstance(error, IntegrityError | DataError):
+            raise
+        why = tr("it holds a row that cannot be read")
+        message = tr("{path} is damaged: {why}", path=StoreLocation.of(source), why=why)
+        raise CrabmapError(Code.FILE_UNREADABLE, message) from error
 
 
 def _is_same_store(a: StoreLocation, b: StoreLocation) -> bool:

@@ -1,5 +1,7 @@
 """Footage that is counted again replaces its earlier count, and nothing is deleted."""
 
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +15,14 @@ from maps.store.schema import effort, exclusion, footage, supersession, survey
 
 _SAME_TRACK_M = 2.0
 _SAME_MOMENT_S = 1.0
+_Key = tuple[str, str]
+"""A survey's id, and a camera."""
+_Spans = list[tuple[float, float]]
 
 
 @dataclass(frozen=True)
 class Reel:
-    """One camera's footage in one survey, and how much of it still counts."""
+    """One camera's footage in one survey, and how much of it still counts. An excluded survey replaces nothing."""
 
     survey_id: str
     camera: str
@@ -31,6 +36,18 @@ class Reel:
     @property
     def counts(self) -> bool:
         return not self.superseded and not self.excluded
+
+    @property
+    def counted_s(self) -> float:
+        """How much of its time counts."""
+        if not self.counts:
+            return 0.0
+        total_s = 0.0
+        reached_s = self.start_s
+        for start_s, end_s in sorted(_overlap(self.covered_s, [(self.start_s, self.end_s)])):
+            total_s += max(start_s - reached_s, 0)
+            reached_s = max(reached_s, end_s)
+        return total_s + self.end_s - reached_s
 
     def in_force(self, rows: np.ndarray) -> np.ndarray:
         """Which of its effort or gap rows have not been replaced."""
@@ -46,19 +63,13 @@ def within(spans_s: list[tuple[float, float]], start_s: Any, end_s: Any) -> np.n
     return inside
 
 
-def reels(connection: Connection) -> list[Reel]:
-    """Every reel in the store, oldest first."""
-    claims = connection.execute(select(supersession)).all()
-    gone = {(claim.old_survey_id, claim.old_camera) for claim in claims if claim.start_s is None}
-    rows = connection.execute(select(footage)).all()
-    spans_s = {(row.survey_id, row.camera): row.spans_s for row in rows}
-    covered_s: dict[tuple[str, str], list[tuple[float, float]]] = {}
-    for claim in claims:
-        # A claim on an interval lapses when its own footage is replayed, since its start time may have been wrong.
-        if claim.start_s is not None and (claim.survey_id, claim.camera) not in gone:
-            claimed_s = spans_s[claim.survey_id, claim.camera] or [(claim.start_s, claim.end_s)]
-            covered_s.setdefault((claim.old_survey_id, claim.old_camera), []).extend(claimed_s)
+def reels(connection: Connection, also_excluded: Collection[str] = ()) -> list[Reel]:
+    """Every reel in the store, oldest first, as it would be if the surveys in `also_excluded` were left out too."""
     excluded = {edit.survey_id for edit in latest_edits(connection, exclusion, "survey_id") if edit.excluded}
+    excluded.update(also_excluded)
+    rows = connection.execute(select(footage)).all()
+    claims = _Claims(connection, rows, excluded)
+    covered_s = claims.covered_s()
     found = []
     for row in sorted(rows, key=lambda row: (row.start_s, row.survey_id, row.camera)):
         key = (row.survey_id, row.camera)
@@ -68,12 +79,72 @@ def reels(connection: Connection) -> list[Reel]:
                 row.camera,
                 row.start_s,
                 row.end_s,
-                superseded=key in gone,
+                superseded=key in claims.gone,
                 covered_s=covered_s.get(key, []),
                 excluded=row.survey_id in excluded,
             )
         )
     return found
+
+
+class _Claims:
+    """The stored claims of later counts on earlier ones, and which of them hold.
+
+    Each count has a claim on every earlier one of its footage, so leaving one out of a chain breaks no other link.
+    """
+
+    def __init__(self, connection: Connection, footage_rows: Collection[Row[Any]], excluded: set[str]) -> None:
+        self._footage = {(row.survey_id, row.camera): row for row in footage_rows}
+        self._excluded = excluded
+        self._by_claimant: dict[_Key, list[Row[Any]]] = defaultdict(list)
+        self.gone: set[_Key] = set()
+        for claim in connection.execute(select(supersession)):
+            self._by_claimant[claim.survey_id, claim.camera].append(claim)
+            if claim.start_s is None and claim.survey_id not in excluded:
+                self.gone.add((claim.old_survey_id, claim.old_camera))
+
+    def covered_s(self) -> dict[_Key, _Spans]:
+        covered_s: dict[_Key, _Spans] = defaultdict(list)
+        for key, claims in self._by_claimant.items():
+            # A claim on an interval lapses when its own footage is replayed, since its start time may have been wrong.
+            if key[0] in self._excluded or key in self.gone:
+                continue
+            direct = self._claimed_by(key)
+            for claim in claims:
+                if claim.start_s is not None:
+                    old = (claim.old_survey_id, claim.old_camera)
+                    spans_s = self._spans_s(key)
+                    covered_s[old].extend(spans_s)
+                    for older, shared_s in self._behind(old, spans_s, direct):
+                        covered_s[older].extend(shared_s)
+        return covered_s
+
+    def _behind(self, key: _Key, spans_s: _Spans, reached: set[_Key]) -> Iterator[tuple[_Key, _Spans]]:
+        """The earlier counts that only an excluded one links to a later, as when it renamed the camera.
+
+        The link holds only at equal times, since a replay is often excluded for a wrong start.
+        """
+        if key[0] not in self._excluded or key in self.gone:
+            return
+        shared_s = _overlap(spans_s, self._spans_s(key))
+        for claim in self._by_claimant.get(key, []):
+            old = (claim.old_survey_id, claim.old_camera)
+            moved_s = abs(self._footage[key].start_s - self._footage[old].start_s)
+            if shared_s and old not in reached and (claim.start_s is not None or moved_s <= _SAME_MOMENT_S):
+                yield old, shared_s
+                yield from self._behind(old, shared_s, reached | self._claimed_by(key))
+
+    def _claimed_by(self, key: _Key) -> set[_Key]:
+        return {(claim.old_survey_id, claim.old_camera) for claim in self._by_claimant.get(key, [])}
+
+    def _spans_s(self, key: _Key) -> _Spans:
+        row = self._footage[key]
+        return row.spans_s or [(row.start_s, row.end_s)]
+
+
+def _overlap(a: _Spans, b: _Spans) -> _Spans:
+    shared = ((max(one[0], other[0]), min(one[1], other[1])) for one in a for other in b)
+    return [(start_s, end_s) for start_s, end_s in shared if start_s < end_s]
 
 
 def supersede(connection: Connection, survey_id: str) -> list[str]:

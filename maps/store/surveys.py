@@ -1,6 +1,7 @@
 """The list of trips, and leaving one out of every map."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from maps.store.supersede import Reel, reels
 
 SHORT_ID = 8
 _LEAST_ID = 4
+_LEAST_CHANGE_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -73,18 +75,52 @@ def survey_named(connection: Connection, start_of_id: str) -> str:
     return str(ids[0])
 
 
+@dataclass(frozen=True)
+class ExclusionChange:
+    """The surveys that were excluded and restored, and the others whose counts changed with them, by whole id."""
+
+    excluded: list[str]
+    restored: list[str]
+    revived: list[str]
+    """Those that count again, wholly or in part, since what superseded them is now excluded."""
+    superseded: list[str]
+    """Those that a restored survey supersedes again."""
+
+
 def set_excluded(connection: Connection, start_of_id: str, excluded: bool) -> str:
     """Leave a survey out of every map, or take it back in. Returns its whole id.
 
-    What the survey superseded stays superseded, since that is the same footage.
+    While it is left out, the counts that it superseded are in force again.
     """
-    survey_id = survey_named(connection, start_of_id)
-    own = [reel for reel in reels(connection) if reel.survey_id == survey_id]
-    if all(reel.superseded for reel in own):
-        message = tr("survey {id} is superseded; name the later count of the same footage", id=survey_id)
-        raise CrabmapError(Code.OPTION_INVALID, message)
-    add_edit(connection, schema.exclusion, survey_id=survey_id, excluded=excluded)
-    return survey_id
+    if excluded:
+        return change_exclusions(connection, exclude=[start_of_id]).excluded[0]
+    return change_exclusions(connection, restore=[start_of_id]).restored[0]
+
+
+def change_exclusions(
+    connection: Connection, exclude: Sequence[str] = (), restore: Sequence[str] = ()
+) -> ExclusionChange:
+    """Like `set_excluded` for several, so that a replay and the count before it can be named in either order."""
+    excluded = [survey_named(connection, each) for each in exclude]
+    restored = [survey_named(connection, each) for each in restore]
+    named = [*excluded, *restored]
+    standing = {reel.survey_id for reel in reels(connection, also_excluded=named) if not reel.superseded}
+    for survey_id in named:
+        if survey_id not in standing:
+            message = tr("survey {id} is superseded; name the later count of the same footage", id=survey_id)
+            raise CrabmapError(Code.OPTION_INVALID, message)
+    before = reels(connection)
+    for survey_id in excluded:
+        add_edit(connection, schema.exclusion, survey_id=survey_id, excluded=True)
+    for survey_id in restored:
+        add_edit(connection, schema.exclusion, survey_id=survey_id, excluded=False)
+    gains_s: dict[str, float] = defaultdict(float)
+    for was, now in zip(before, reels(connection), strict=True):
+        if now.survey_id not in named:
+            gains_s[now.survey_id] += now.counted_s - was.counted_s
+    revived = [survey_id for survey_id, gain_s in gains_s.items() if gain_s > _LEAST_CHANGE_S]
+    superseded = [survey_id for survey_id, gain_s in gains_s.items() if gain_s < -_LEAST_CHANGE_S]
+    return ExclusionChange(excluded, restored, revived, superseded)
 
 
 def _state(own: list[Reel]) -> Message:

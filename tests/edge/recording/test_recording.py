@@ -9,6 +9,7 @@ import pytest
 from sqlalchemy import select
 
 from crabcore.errors import CrabmapError
+from crabmap import replay_recordings
 from edge.recording import write
 from edge.recording.format import recordings_in, segments
 from edge.recording.read import Recording
@@ -16,8 +17,9 @@ from edge.recording.replay import replay_recording
 from edge.recording.settings import RecordingSettings
 from maps.records import GapCause
 from maps.store import schema
-from maps.store.database import reading
+from maps.store.database import reading, writing
 from maps.store.merge import merge
+from maps.store.surveys import set_excluded
 from tests.support import autopilot
 from tests.support.cli import refused, run
 from tests.support.stored import Stored
@@ -64,8 +66,13 @@ def test_a_replay_takes_the_live_counts_place(copy, live):
     assert_same_count(db, live)
     for path in segments(folder)[1] + segments(folder)[2]:  # as the cap would
         path.unlink()
-    assert replay(folder, db).superseded == sorted([live_id, first.survey_id])
+    second = replay(folder, db)
+    assert second.superseded == sorted([live_id, first.survey_id])
     assert_same_count(db, live)
+    for report in (first, second):
+        with writing(db) as connection:
+            set_excluded(connection, report.survey_id, True)
+        assert_same_count(db, live)
 
 
 def cut(path, share):
@@ -144,6 +151,33 @@ def test_segments_are_video_that_ffmpeg_plays(copy):
     first = cv2.VideoCapture(str(copy[1] / "000003.camera0.mjpeg"), cv2.CAP_FFMPEG).read()[1]
     errors = [np.abs(first.astype(int) - bgr).mean() for _, bgr in film()]
     assert min(errors) < 3 < np.median(errors)
+
+
+SPOILT = {
+    "no manifest": lambda folder: (folder / "manifest.json").unlink(),
+    "an empty manifest": lambda folder: cut(folder / "manifest.json", 0),
+    "half a manifest": lambda folder: cut(folder / "manifest.json", 0.5),
+    "no whole second": lambda folder: cut(folder / "000001.jsonl", 0.02),
+    "no pictures": lambda folder: (folder / "000001.camera0.mjpeg").unlink(),
+}
+
+
+def test_each_damaged_recording_is_named_and_the_rest_are_counted(copy):
+    db, folder = copy
+    for paths in list(segments(folder).values())[1:]:
+        for path in paths:
+            path.unlink()
+    (folder.parent / "lost+found").mkdir()
+    for name, spoil in SPOILT.items():
+        spoil(shutil.copytree(folder, folder.with_name(name)))
+        with pytest.raises(CrabmapError, match=name):
+            replay_recordings(folder.with_name(name), db=db)
+    with pytest.raises(CrabmapError, match="one recording, and there are 6"):
+        replay_recordings(folder.parent, db=db, annotated=db.with_name("counted.mp4"))
+    with pytest.warns(UserWarning, match="Skipped a recording") as skipped:
+        (report,) = replay_recordings(folder.parent, db=db)
+    assert report.area_viewed_m2 > 0
+    assert sorted(name for name in SPOILT for each in skipped if name in str(each.message)) == sorted(SPOILT)
 
 
 def test_the_commands(copy, tmp_path):

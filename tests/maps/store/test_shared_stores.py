@@ -154,11 +154,11 @@ def test_excluding_and_restoring_a_trip(db):
     old, _ = store(db, lane(range(10), crabs=7), port="a")
     new, _ = store(db, lane(range(10), crabs=5), port="a")
     store(db, lane(range(10), start_s=START_S + 100))
-    run("surveys", "--db", db, "--exclude", new[:8].upper())
-    assert read_map(db).crabs_seen == 10
+    assert f"{old} counts again" in run("surveys", "--db", db, "--exclude", new[:8].upper())
+    assert read_map(db).crabs_seen == 80
     listed = [line.split() for line in run("surveys", "--db", db).splitlines()[1:]]
     assert [(row[1], row[5], row[7]) for row in listed] == [
-        ("2026-06-01", *rest) for rest in (("70", "superseded"), ("50", "excluded"), ("10", "counted"))
+        ("2026-06-01", *rest) for rest in (("70", "counted"), ("50", "excluded"), ("10", "counted"))
     ]
     with writing(db) as connection:
         set_excluded(connection, new, False)
