@@ -19,11 +19,16 @@ from crabmap.cli.console import note, progress_bars
 
 
 def gps(
-    source: Annotated[str, Argument(metavar="LOG|PORT", help="A log file, a serial port or a pyserial URL.")],
+    source: Annotated[
+        str,
+        Argument(metavar="LOG|PORT", help="A track (NMEA, GPX, CSV, .tlog or .BIN), a serial port or a pyserial URL."),
+    ],
     csv: Annotated[Path | None, Option(help="Write here, and not to standard output.")] = None,
     date: Annotated[
         datetime | None,
-        Option(formats=["%Y-%m-%d"], help="The first fix's UTC date, for a log that has none."),
+        Option(
+            formats=["%Y-%m-%d"], help="The first fix's UTC date, for a log with none, or one that is 1,024 weeks out."
+        ),
     ] = None,
     baud: Annotated[int, Option(min=1, help="For a port.")] = 9600,
     seconds: Annotated[float | None, Option(min=0, help="For a port: stop after this long, or at Ctrl-C.")] = None,
@@ -32,18 +37,21 @@ def gps(
     from firmware_bridge.listen import PortListener
     from firmware_bridge.nmea.calendar import DAY_S, midnight_s
     from firmware_bridge.port import is_port
-    from firmware_bridge.tracks.nmea_log import NmeaLog
+    from firmware_bridge.tracks import open_listing
     from firmware_bridge.tracks.table import COLUMNS, FixTable
 
+    if csv:
+        refuse_overwrite(csv, Path(source))
+    track = None
     link = PortListener(source, baud) if is_port(source) else None
     with progress_bars() if csv else nullcontext(silent) as progress:
         if link:
             table = FixTable(link.listen(seconds, progress))
         else:
             noon_s = midnight_s(date.date()) + DAY_S / 2 if date else None
-            table = FixTable(NmeaLog(Path(source), noon_s, progress).readings(progress))
+            track = open_listing(Path(source), noon_s, progress)
+            table = FixTable(track.readings(progress))
         if csv:
-            refuse_overwrite(csv, Path(source))
             write_csv(csv, COLUMNS, table)
         else:
             writer(sys.stdout, lineterminator="\n").writerows(chain([COLUMNS], table))
@@ -55,5 +63,9 @@ def gps(
     note(
         tr("Fixes: {count}", count=table.count) if table.count else tr("No fix: the receiver never found its position.")
     )
+    if track and track.was_moved and not date:
+        note(tr("The log's dates were 1,024 weeks early, as old receivers give them. If it is truly old, give --date."))
+    elif table.seems_wrapped and not date:
+        note(tr("The log's dates are old. If the receiver is 1,024 weeks early, --date gives the true day."))
     if table.undated:
         note(tr("Some fixes have only a time of day, as no date was sent. For a log, --date supplies it."))

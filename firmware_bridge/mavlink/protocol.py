@@ -1,7 +1,7 @@
 """MAVLink from an ArduPilot or PX4 autopilot. See docs/position.md."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from pymavlink.dialects.v20 import ardupilotmega as dialect
 from crabcore.codes import Code
 from crabcore.errors import Problem
 from crabcore.translation import join_messages, tr
-from firmware_bridge.nmea.calendar import EARLIEST_LIVE_DATE, midnight_s
+from firmware_bridge.nmea.calendar import EARLIEST_LIVE_DATE, EARLIEST_TRIP_DATE, midnight_s, unwrapped_s
 from firmware_bridge.readings import Attitude, Depth, Fix, FixQuality, Heading, NoFix, Reading, ReceivedReading
 
 _QUALITIES = {
@@ -29,6 +29,8 @@ _WANTED_HZ = {
     "DISTANCE_SENSOR": 2,
     "MISSION_CURRENT": 2,
 }
+TIMED_KINDS = ("SYSTEM_TIME", "GLOBAL_POSITION_INT", "ATTITUDE", "DISTANCE_SENSOR", "WATER_DEPTH")
+"""The messages that are read which carry the time since the autopilot started."""
 _UNKNOWN = 65535
 _RAW_GOOD_FOR_S = 1.5
 _MAX_DIVERGENCE_M = 8.0
@@ -57,6 +59,16 @@ def is_for_us(message: Any, mission_type: int = dialect.MAV_MISSION_TYPE_MISSION
     )
 
 
+def is_autopilot(heartbeat: Any) -> bool:
+    return heartbeat.autopilot != dialect.MAV_AUTOPILOT_INVALID and heartbeat.type != dialect.MAV_TYPE_GCS
+
+
+def _live_utc_s(stated_s: float) -> float | None:
+    """A wrapped week number gives a date from 2006 on. A clock that was never set counts from 1970, 1980 or 2000."""
+    utc_s = unwrapped_s(stated_s, EARLIEST_TRIP_DATE)
+    return utc_s if utc_s >= midnight_s(EARLIEST_LIVE_DATE) else None
+
+
 class MavlinkReader:
     """A MAVLink codec that turns the messages of this boat's autopilot into readings, and packs messages for it."""
 
@@ -69,10 +81,8 @@ class MavlinkReader:
         self._codec.robust_parsing = True
         self._autopilots: dict[tuple[int, int], float] = {}
         """When each one's last heartbeat came, by system and component."""
-        self._boot_utc_s: float | None = None
-        self._boot_s = 0.0
-        self._raw_fix: Any = None
-        self._raw_fix_s = self._heartbeat_sent_s = self._asked_s = -math.inf
+        self._telemetry = TelemetryDecoder(_live_utc_s)
+        self._heartbeat_sent_s = self._asked_s = -math.inf
 
     @property
     def problem(self) -> Problem | None:
@@ -100,7 +110,7 @@ class MavlinkReader:
                 self._handle_heartbeat(message, sender, arrival_s)
             if list(self._autopilots) == [sender]:
                 self.messages.append(message)
-                readings += self._to_readings(message, arrival_s)
+                readings += self._telemetry.decode(message, arrival_s)
         return [ReceivedReading(reading, arrival_s) for reading in readings]
 
     def outgoing(self, now_s: float) -> bytes:
@@ -138,34 +148,71 @@ class MavlinkReader:
         return packed
 
     def _handle_heartbeat(self, heartbeat: Any, sender: tuple[int, int], arrival_s: float) -> None:
-        if heartbeat.autopilot == dialect.MAV_AUTOPILOT_INVALID or heartbeat.type == dialect.MAV_TYPE_GCS:
-            return
-        if self._wanted_id in (None, sender[0]):
+        if is_autopilot(heartbeat) and self._wanted_id in (None, sender[0]):
             recent = {each: at_s for each, at_s in self._autopilots.items() if arrival_s - at_s < _AUTOPILOT_TIMEOUT_S}
             if sender not in recent:
-                self._boot_utc_s = self._raw_fix = None
+                self._telemetry = TelemetryDecoder(_live_utc_s)
             self._autopilots = recent | {sender: arrival_s}
 
-    def _to_readings(self, message: Any, arrival_s: float) -> list[Reading]:
+
+class TelemetryDecoder:
+    """A decoder of one autopilot's messages into readings, on the autopilot's own clock."""
+
+    def __init__(self, to_utc_s: Callable[[float], float | None], *, needs_raw_fix: bool = True) -> None:
+        """`to_utc_s` judges the time that the autopilot states. `needs_raw_fix` is off where GPS_RAW_INT is absent."""
+        self._to_utc_s = to_utc_s
+        self._needs_raw_fix = needs_raw_fix
+        self._boot_utc_s: float | None = None
+        self._boot_by_arrival_s = math.inf
+        self._boot_s = 0.0
+        self._raw_fix: Any = None
+        self._raw_fix_s = -math.inf
+
+    def decode(self, message: Any, arrival_s: float, *, arrival_is_utc: bool = False) -> list[Reading]:
+        """With `arrival_is_utc`, the arrival times stand in for the date until the autopilot states one."""
         kind = message.get_type()
         if kind == "GPS_RAW_INT":
-            # It is sent again while the receiver is silent, with the time of the last fix.
-            if self._raw_fix is None or message.time_usec != self._raw_fix.time_usec:
-                self._raw_fix_s = arrival_s
-            self._raw_fix = message
-        if kind not in ("SYSTEM_TIME", "GLOBAL_POSITION_INT", "ATTITUDE", "DISTANCE_SENSOR", "WATER_DEPTH"):
+            self._take_raw_fix(message, arrival_s)
+        if kind not in TIMED_KINDS:
             return []
         before_s = self._boot_s
         self._boot_s = message.time_boot_ms / 1000
         if self._boot_s < before_s - 2:  # it has restarted
             self._boot_utc_s = None
+            self._boot_by_arrival_s = math.inf
         if kind == "SYSTEM_TIME":
-            utc_s = message.time_unix_usec / 1e6
-            self._boot_utc_s = utc_s - self._boot_s if utc_s >= midnight_s(EARLIEST_LIVE_DATE) else None
-        if self._boot_utc_s is None:
+            utc_s = self._to_utc_s(message.time_unix_usec / 1e6)
+            self._boot_utc_s = None if utc_s is None else utc_s - self._boot_s
+        if self._boot_utc_s is not None:
+            return self._to_readings(message, self._boot_utc_s + self._boot_s, arrival_s)
+        if not arrival_is_utc:
             return []
-        time_s = self._boot_utc_s + self._boot_s
-        match kind:
+        # The message that was least delayed gives the truest time.
+        self._boot_by_arrival_s = min(self._boot_by_arrival_s, arrival_s - self._boot_s)
+        return self._to_readings(message, self._boot_by_arrival_s + self._boot_s, arrival_s)
+
+    def decode_raw_fix(self, raw: Any, arrival_s: float) -> list[Reading]:
+        """Give the receiver's own fix, for a log that has no filtered one. `arrival_s` is in UTC."""
+        if not self._take_raw_fix(raw, arrival_s):
+            return []
+        time_s = self._to_utc_s(raw.time_usec / 1e6)
+        if time_s is None:
+            time_s = self._boot_utc_s + raw.time_usec / 1e6 if self._boot_utc_s and raw.time_usec else arrival_s
+        speed_m_s = None if raw.vel == _UNKNOWN else raw.vel / 100
+        course_deg = None if raw.cog == _UNKNOWN else raw.cog / 100
+        return [self._make_fix(raw, time_s, speed_m_s, course_deg)]
+
+    def _take_raw_fix(self, raw: Any, arrival_s: float) -> bool:
+        """Return whether it is new. It is sent again while the receiver is silent, with the time of the last fix."""
+        last = self._raw_fix
+        self._raw_fix = raw
+        if last is not None and (raw.time_usec, raw.lat, raw.lon) == (last.time_usec, last.lat, last.lon):
+            return False
+        self._raw_fix_s = arrival_s
+        return True
+
+    def _to_readings(self, message: Any, time_s: float, arrival_s: float) -> list[Reading]:
+        match message.get_type():
             case "GLOBAL_POSITION_INT":
                 fix = self._to_fix(message, time_s, arrival_s)
                 if message.hdg == _UNKNOWN:
@@ -181,26 +228,30 @@ class MavlinkReader:
                 return [Depth(time_s, message.distance)]
         return []
 
+    def _make_fix(self, position: Any, time_s: float, speed_m_s: float | None, course_deg: float | None) -> Fix | NoFix:
+        raw = self._raw_fix
+        lat = position.lat / 1e7
+        lon = position.lon / 1e7
+        if not (lat or lon) or abs(lat) > 90 or abs(lon) > 180:
+            return NoFix(time_s)
+        if not self._needs_raw_fix:
+            return Fix(time_s, lat, lon, speed_m_s=speed_m_s, course_deg=course_deg)
+        if raw is None or raw.fix_type not in _QUALITIES:
+            return NoFix(time_s)
+        satellites = None if raw.satellites_visible == 255 else raw.satellites_visible
+        hdop = None if raw.eph == _UNKNOWN else raw.eph / 100
+        return Fix(time_s, lat, lon, _QUALITIES[raw.fix_type], speed_m_s, course_deg, satellites, hdop)
+
     def _to_fix(self, fused: Any, time_s: float, arrival_s: float) -> Fix | NoFix:
         raw = self._raw_fix
-        lat = fused.lat / 1e7
-        lon = fused.lon / 1e7
-        if raw is None or raw.fix_type not in _QUALITIES or not (lat or lon) or abs(lat) > 90 or abs(lon) > 180:
-            return NoFix(time_s)
         north_m_s = fused.vx / 100
         east_m_s = fused.vy / 100
-        fix = Fix(
-            time_s,
-            lat,
-            lon,
-            _QUALITIES[raw.fix_type],
-            speed_m_s=math.hypot(east_m_s, north_m_s),
-            course_deg=math.degrees(math.atan2(east_m_s, north_m_s)) % 360,
-            satellites=None if raw.satellites_visible == 255 else raw.satellites_visible,
-            hdop=None if raw.eph == _UNKNOWN else raw.eph / 100,
-        )
+        course_deg = math.degrees(math.atan2(east_m_s, north_m_s)) % 360
+        fix = self._make_fix(fused, time_s, math.hypot(east_m_s, north_m_s), course_deg)
+        if isinstance(fix, NoFix) or raw is None:
+            return fix
         north_units = fused.lat - raw.lat
-        east_units = (fused.lon - raw.lon) * math.cos(math.radians(lat))
+        east_units = (fused.lon - raw.lon) * math.cos(math.radians(fix.lat))
         divergence_m = _UNIT_OF_LATITUDE_M * math.hypot(north_units, east_units)
         dead_reckoned = arrival_s - self._raw_fix_s > _RAW_GOOD_FOR_S or divergence_m > _MAX_DIVERGENCE_M
         return replace(fix, quality=FixQuality.ESTIMATED) if dead_reckoned else fix

@@ -22,6 +22,7 @@ class NmeaReader:
     def __init__(self, near_s: float | None = None, earliest: datetime.date = EARLIEST_LOG_DATE) -> None:
         """`near_s`, within 12 hours of the first fix, dates the fixes that come before any date."""
         self.sentence_count = 0
+        self.has_old_sentences = False
         self._framer = SentenceFramer()
         self._dates = DateResolver(earliest, near_s)
         self.time_of_day_s: float | None = None
@@ -41,6 +42,7 @@ class NmeaReader:
     def add_sentence(self, sentence: Sentence) -> list[Reading]:
         """Add a sentence, and return the readings of the epoch that it ends, if it ends one."""
         self.sentence_count += 1
+        self.has_old_sentences |= sentence.is_old and not sentence.void
         if sentence.kind == "ZDA":  # its clock may be the sender's and not the fix's, so it opens no epoch
             if sentence.time_of_day_s is not None and "date" in sentence.values:
                 self._zda_s = self._dates.on_date(sentence.values["date"], sentence.time_of_day_s)

@@ -14,6 +14,7 @@ POSITION_KINDS = ("GGA", "GNS", "RMC", "GLL")
 HEADING_KINDS = ("THS", "HDT", "HDG", "HDM")
 DEPTH_KINDS = ("DPT", "DBT")
 _KINDS = {*POSITION_KINDS, *HEADING_KINDS, *DEPTH_KINDS, "VTG", "ZDA"}
+_NEWER_TALKERS = (b"GN", b"GL", b"GA", b"GB", b"BD")
 
 _KNOT_M_S = 1852 / 3600
 _QUALITY_CODES: dict[FixQuality, tuple[int | str, ...]] = {
@@ -38,6 +39,8 @@ class Sentence:
     """Only the fields that were present and valid."""
     void: bool = False
     """Whether it is a position sentence that says that there is no fix."""
+    is_old: bool = False
+    """Whether it is an RMC without the mode that NMEA 2.3 added, from a receiver that knows only GPS."""
 
 
 def parse(raw: bytes) -> Sentence | None:
@@ -52,7 +55,7 @@ def parse(raw: bytes) -> Sentence | None:
     if message is None:
         return None
 
-    sentence = Sentence(kind)
+    sentence = Sentence(kind, is_old=kind == "RMC" and raw.count(b",") < 12 and raw[1:3] not in _NEWER_TALKERS)
     clock = getattr(message, "time", None)
     if isinstance(clock, datetime.time):
         sentence.time_of_day_s = clock.hour * 3600 + clock.minute * 60 + clock.second + clock.microsecond / 1e6

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from crabcore.decoding import decode_text
 from firmware_bridge.nmea.framing import SentenceFramer
-from firmware_bridge.tracks.headings import find_headings, table_lines
+from firmware_bridge.tracks.columns import find_header, table_lines
 
 _HEAD_BYTES = 65536
 _MIN_LAP_ROWS = 12
@@ -23,6 +23,7 @@ class TrackFormat(Enum):
     GPX = auto()
     CSV = auto()
     TLOG = auto()
+    TLOG_TEXT = auto()
     DATAFLASH = auto()
     DATAFLASH_TEXT = auto()
 
@@ -44,11 +45,13 @@ def detect_format(path: Path) -> TrackFormat | None:
         return TrackFormat.GPX
     if re.search(r"^FMT, *128,", text, re.MULTILINE):
         return TrackFormat.DATAFLASH_TEXT
+    if re.search(r"\bmavlink_[a-z_]+_t\b", text):
+        return TrackFormat.TLOG_TEXT
     if SentenceFramer().feed(head):
         return TrackFormat.NMEA
     if SentenceFramer().feed(text.encode(errors="replace")):
         return TrackFormat.NMEA_TEXT
-    return TrackFormat.CSV if find_headings(table_lines(text)) else None
+    return TrackFormat.CSV if find_header(table_lines(text)) else None
 
 
 def is_track(path: Path) -> bool:
@@ -60,10 +63,10 @@ def is_track(path: Path) -> bool:
     if kind is not TrackFormat.CSV:
         return kind not in (None, TrackFormat.GPX)
     lines = table_lines(decode_text(_head(path)))
-    headings = find_headings(lines)
-    if headings is None or not headings.has_time:
+    header = find_header(lines)
+    if header is None or not header.has_time:
         return False
-    return sum(bool(re.search(r"\d", line)) for line in lines[headings.line_index + 1 :]) >= _MIN_LAP_ROWS
+    return sum(bool(re.search(r"\d", line)) for line in lines[header.line_index + 1 :]) >= _MIN_LAP_ROWS
 
 
 def _head(path: Path) -> bytes:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from crabcore.times import iso_utc
-from firmware_bridge.nmea.calendar import is_dated
+from firmware_bridge.nmea.calendar import EARLIEST_TRIP_DATE, is_dated, unwrapped_s
 from firmware_bridge.readings import Depth, Fix, Heading, NoFix, Reading
 
 COLUMNS = (
@@ -23,6 +23,8 @@ class FixTable:
         self._readings = readings
         self.count = 0
         self.undated = False
+        self.seems_wrapped = False
+        """Whether a survey would take a listed date to be 1,024 weeks early."""
 
     def __iter__(self) -> Iterator[list[str]]:
         row: list[str] = []
@@ -34,6 +36,7 @@ class FixTable:
                 row = _row(reading)
                 self.count += 1
                 self.undated |= not is_dated(reading.time_s)
+                self.seems_wrapped |= unwrapped_s(reading.time_s, EARLIEST_TRIP_DATE) != reading.time_s
             elif isinstance(reading, Heading) and row:
                 row[_HEADING] = row[_HEADING] or _decimal(reading.heading_deg, 2)
             elif isinstance(reading, Depth) and row:

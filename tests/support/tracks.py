@@ -18,7 +18,8 @@ _LEAP_S = 18
 # As ArduPilot 4.6 declares them: the type's number, its format, the same for `struct`, and its columns.
 _RECORDS = {
     "FMT": (128, "BBnNZ", "BB4s16s64s", "Type,Length,Name,Format,Columns"),
-    "GPS": (130, "QBBIHBcLLeffffB", "QBBIHBhiiiffffB", "TimeUS,I,Status,GMS,GWk,NSats,HDop,Lat,Lng,Alt,Spd,GCrs,VZ,Yaw,U"),
+    "GPS": (130, "QBBIHBcLLeffffB", "QBBIHBhiiiffffB",
+            "TimeUS,I,Status,GMS,GWk,NSats,HDop,Lat,Lng,Alt,Spd,GCrs,VZ,Yaw,U"),
     "ATT": (131, "QffffffB", "QffffffB", "TimeUS,DesRoll,Roll,DesPitch,Pitch,DesYaw,Yaw,AEKF"),
     "DPTH": (132, "QBLLff", "QBiiff", "TimeUS,Inst,Lat,Lng,Depth,Temp"),
     "RFND": (133, "QBCBBb", "QBHBBb", "TimeUS,Instance,Dist,Stat,Orient,Quality"),

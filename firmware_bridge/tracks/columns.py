@@ -64,7 +64,7 @@ class TrackColumn:
 
 
 @dataclass(frozen=True)
-class HeadingRow:
+class HeaderRow:
     """The row that names a track's columns."""
 
     line_index: int
@@ -99,7 +99,7 @@ def split_row(line: str, separator: str) -> list[str]:
         return []
 
 
-def find_headings(lines: list[str]) -> HeadingRow | None:
+def find_header(lines: list[str]) -> HeaderRow | None:
     """Find the row that names a latitude and a longitude. One that also names a time is preferred to a title."""
     found = []
     for line_index, line in enumerate(lines[:_MAX_TITLE_LINES]):
@@ -109,7 +109,7 @@ def find_headings(lines: list[str]) -> HeadingRow | None:
                 if role := _role(heading):
                     columns.setdefault(role, []).append(TrackColumn(index, heading.strip()))
             if {"lat", "lon"} <= columns.keys() or "place" in columns:
-                found.append(HeadingRow(line_index, separator, columns))
+                found.append(HeaderRow(line_index, separator, columns))
                 break
     return max(found, key=lambda row: (row.has_time, "lat" in row.columns), default=None)
 
