@@ -1,8 +1,12 @@
 """Still pictures."""
 
+import os
+import stat
 import warnings
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -23,14 +27,66 @@ def is_image(path: Path) -> bool:
 
 
 def find_files(folder: Path, suffixes: set[str]) -> list[Path]:
-    """Every such file in the folder and below it, less hidden files such as macOS's `._` companions."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes
-        and path.is_file()
-        and not any(p.startswith(".") for p in path.relative_to(folder).parts)
-    )
+    """Every such file in the folder and below it. A folder that links also lead to counts once."""
+    folders = {place.real: place for place in reversed(list(walk_folders(folder)))}
+    return files_in(folders.values(), suffixes)
+
+
+@dataclass(frozen=True)
+class FolderListing:
+    """What is in one folder, less hidden files such as macOS's `._` companions."""
+
+    path: Path
+    real: Path
+    """The path with its symbolic links resolved."""
+    files: list[str]
+    broken_links: list[str]
+
+
+def walk_folders(root: Path) -> Iterator[FolderListing]:
+    """List a folder and all below it, with those that are behind symbolic links last.
+
+    Each link is followed once, and never to a folder that holds it, which would be a loop.
+    """
+    waiting = deque([(root, (Path(os.path.realpath(root)),))])
+    followed = set()
+    while waiting:
+        path, real_folders = waiting.popleft()
+        listing = FolderListing(path, real_folders[-1], [], [])
+        for entry in _visible_entries(path):
+            if not entry.is_symlink():
+                if entry.is_dir():
+                    waiting.appendleft((path / entry.name, (*real_folders, listing.real / entry.name)))
+                elif entry.is_file():
+                    listing.files.append(entry.name)
+                continue
+            link = listing.real / entry.name
+            try:
+                mode = link.stat().st_mode
+            except OSError:
+                listing.broken_links.append(entry.name)
+                continue
+            if stat.S_ISREG(mode):
+                listing.files.append(entry.name)
+            elif stat.S_ISDIR(mode) and link not in followed:
+                target = link.resolve()
+                if not any(above.is_relative_to(target) for above in real_folders):
+                    followed.add(link)
+                    waiting.append((path / entry.name, (*real_folders, target)))
+        yield listing
+
+
+def _visible_entries(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted((entry for entry in entries if not entry.name.startswith(".")), key=lambda entry: entry.name)
+    except (FileNotFoundError, NotADirectoryError, PermissionError):  # such as a disk's lost+found
+        return []
+
+
+def files_in(folders: Iterable[FolderListing], suffixes: set[str]) -> list[Path]:
+    endings = tuple(suffixes)
+    return sorted(folder.path / name for folder in folders for name in folder.files if name.lower().endswith(endings))
 
 
 def read_image(path: Path, least_px: tuple[int, int] | None = None) -> np.ndarray:

@@ -113,6 +113,22 @@ def as_voc(root, made):
     return root
 
 
+def labelme_of(shapes, picture="a.png", size_px=SIZE_PX):
+    sizes = {"imageHeight": size_px[1], "imageWidth": size_px[0]}
+    return {"version": "5.5.0", "flags": {}, "shapes": shapes, "imagePath": picture, "imageData": None} | sizes
+
+
+def as_labelme(root, made):
+    for shot in made:
+        shapes = [
+            {"label": CLASSES[c], "points": [[x1, y1], [x2, y2]], "group_id": None, "shape_type": "rectangle"}
+            for c, x1, y1, x2, y2 in shot.boxes
+        ]
+        write_image(root / shot.split / f"{shot.stem}.png", shot.bgr)
+        write(root / shot.split / f"{shot.stem}.json", json.dumps(labelme_of(shapes, f"{shot.stem}.png")))
+    return root
+
+
 def export_model(net, info, path):
     from trainer.nets.export import as_model_file  # the boat's tests run without torch
 

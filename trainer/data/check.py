@@ -77,5 +77,5 @@ def check(dataset: Dataset, progress: Progress = silent) -> list[LabelProblem]:
     if any(sample.domain == UNKNOWN for _, sample in readable):
         problems.append(LabelProblem("some file names do not tell their video; list them in a domains.csv", False))
     if not any(sample.labels for _, sample in everything):
-        problems.append(LabelProblem(f"{dataset.path} has no boxes in YOLO, COCO or Pascal VOC form", True))
+        problems.append(LabelProblem(f"{dataset.path} has no boxes in YOLO, COCO, Pascal VOC or LabelMe form", True))
     return sorted(problems, key=lambda problem: not problem.fatal)

@@ -1,5 +1,6 @@
 """A data set in any of the label formats."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -7,9 +8,11 @@ from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from edge.media.images import find_files
 from trainer.data.domains import find_domains
-from trainer.data.formats import coco, voc, yolo
+from trainer.data.formats import coco, labelme, voc, yolo
+from trainer.data.formats.finder import PictureFinder
 from trainer.data.formats.masks import with_outlines
-from trainer.data.formats.reading import DatasetReading, LabelProblem, PictureFinder
+from trainer.data.formats.reading import DatasetReading, LabelProblem, files_by_every_path, label_text
+from trainer.data.links import drop_aliases, note_broken_links
 from trainer.data.samples import Label, Sample
 
 
@@ -55,49 +58,83 @@ def read_dataset(path: Path) -> Dataset:
     """Read a data set from a folder, a YOLO `data.yaml` or a COCO JSON file."""
     path.stat()
     root, form, reading = _read(path.absolute())
+    drop_aliases(reading)
+    note_broken_links(reading, root)
+    reading.note_unlabelled()
     if not reading.entries and not reading.problems:
         raise CrabmapError(Code.DATASET_INVALID, f"there are no pictures in {path}")
     masks = [mask for mask in find_files(root, {".png"}) if "masks" in mask.relative_to(root).parts]
     find_mask = PictureFinder(masks)
     splits = dict[str, list[Sample]]()
-    for entry, domain in zip(reading.entries, find_domains(root, [e.path for e in reading.entries]), strict=True):
+    domains = find_domains(root, [entry.path for entry in reading.entries], reading.warn)
+    for entry, domain in zip(reading.entries, domains, strict=True):
         with reading.noting_faults(entry.split):
-            if entry.labels and (mask := find_mask(entry.path.stem, entry.path)):
+            if masks and entry.labels and (mask := find_mask(entry.path.stem, entry.path)):
                 entry.labels = with_outlines(entry.labels, mask)
         sample = Sample(entry.path, entry.labels, domain, entry.model_labelled, entry.crowds)
         splits.setdefault(entry.split, []).append(sample)
-    return Dataset(path, form, reading.classes, splits, reading.problems, reading.unlabelled < len(reading.entries))
+    has_label_files = any(entry.path not in reading.unlabelled for entry in reading.entries)
+    return Dataset(path, form, reading.classes, splits, reading.problems, has_label_files)
 
 
 def _read(path: Path) -> tuple[Path, str, DatasetReading]:
     if path.suffix.lower() in (".yaml", ".yml") and path.is_file():
         return path.parent, "YOLO", yolo.read(path.parent, path)
     if path.suffix.lower() == ".json" and path.is_file():
+        if labelme.is_labelme(label_text(path)):
+            raise CrabmapError(Code.DATASET_INVALID, f"{path} is one picture's LabelMe file; give its folder")
         root = path.parents[1] if path.parent.name.lower() == "annotations" else path.parent
         return root, "COCO", coco.read(root, [path])
     if not path.is_dir():
         raise CrabmapError(
             Code.DATASET_INVALID, f"{path} is not a data set; give its folder, its data.yaml or its COCO JSON file"
         )
-    coco_files = list(filter(coco.is_coco, find_files(path, {".json"})))
-    voc_files = list(filter(voc.is_voc, find_files(path, {".xml"})))
-    as_yolo = yolo.read(path)
-    has_yolo = any(entry.labels for entry in as_yolo.entries)
+    return path, *_read_folder(path)
+
+
+def _read_folder(root: Path) -> tuple[str, DatasetReading]:
+    files = defaultdict(list)
+    for path in files_by_every_path(root, {".json", ".xml"}):
+        files[_form_of(path)].append(path)
+    readings = {}
+    as_yolo = yolo.read(root)
+    if any(entry.labels for entry in as_yolo.entries):
+        readings["YOLO"] = as_yolo
     # Corrections replace the proposals that lie beside them.
-    checked = [file for file in coco_files if not coco.is_proposal(file)]
-    coco_files = checked if checked or voc_files or has_yolo else coco_files
-    forms = {"YOLO": has_yolo, "COCO": bool(coco_files), "Pascal VOC": bool(voc_files)}
-    if sum(forms.values()) > 1:
+    checked = [file for file in files["COCO"] if not coco.is_proposal(file)]
+    if coco_files := checked if checked or readings or files["Pascal VOC"] or files["LabelMe"] else files["COCO"]:
+        readings["COCO"] = coco.read(root, coco_files)
+    if files["Pascal VOC"]:
+        readings["Pascal VOC"] = voc.read(root, files["Pascal VOC"])
+    if files["LabelMe"]:
+        drawn = labelme.read(root, files["LabelMe"])
+        # X-AnyLabeling exports beside its own files.
+        if export := next((reading for reading in readings.values() if _is_export_of(drawn, reading)), None):
+            export.warn(f"{root} also has LabelMe files with as many boxes, which are not read")
+        else:
+            readings["LabelMe"] = drawn
+    if len(readings) > 1:
         raise CrabmapError(
             Code.DATASET_INVALID,
-            f"{path} has labels in {' and in '.join(form for form in forms if forms[form])} form; "
+            f"{root} has labels in {' and in '.join(readings)} form; "
             "keep one, or give the data.yaml or JSON file in place of the folder",
         )
-    if coco_files:
-        return path, "COCO", coco.read(path, coco_files)
-    if voc_files:
-        return path, "Pascal VOC", voc.read(path, voc_files)
-    return path, "YOLO", as_yolo
+    return next(iter(readings.items()), ("YOLO", as_yolo))
+
+
+def _form_of(path: Path) -> str:
+    text = label_text(path)
+    if path.suffix.lower() == ".xml":
+        return "Pascal VOC" if voc.is_voc(text) else ""
+    if coco.is_coco(text):
+        return "COCO"
+    return "LabelMe" if labelme.is_labelme(text) else ""
+
+
+def _is_export_of(drawn: DatasetReading, other: DatasetReading) -> bool:
+    """Whether each picture that was drawn on has as many boxes in the other reading, where it may be a copy."""
+    counts = {(entry.path.stem, len(entry.labels)) for entry in other.entries}
+    return all((entry.path.stem, len(entry.labels)) in counts for entry in drawn.entries if entry.labels)
 
 
 def renumbered(samples: list[Sample], names: list[str], classes: list[str]) -> list[Sample]:

@@ -1,26 +1,32 @@
 """Which video each picture came from: by `domains.csv`, or else by its name."""
 
-import csv
 import re
-from collections import Counter
-from collections.abc import Mapping
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path, PureWindowsPath
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import write_csv
 from crabcore.text import spreadsheet_text
-from trainer.data.formats.reading import label_lines
+from trainer.data.domains_csv import read_rows
+from trainer.data.formats.names import CHINESE_SPLIT, plain_name, plain_path, without_picture_suffix
 
 FILE_NAME = "domains.csv"
 UNKNOWN = "(unknown)"
+_ANY_CASE = "".join(f"[{letter}{letter.upper()}]" for letter in FILE_NAME)
+_DEPTH = 4
 # What Label Studio, `prelabel` and Roboflow add to a name.
 _ADDED = re.compile(
     r"^(?:[0-9a-f]{8}(?:-|__)(?=rank\d+_|.*-[0-9a-f]{6}_frame))?(?:rank\d+_)?|_[a-z]+\.rf\.[0-9a-z]+$", re.IGNORECASE
 )
 _NUMBERED = re.compile(r"(.*?)[\s_.-]*(?:(?<![a-z])(?:frame|img|image|f)[\s_-]*)?\(?(\d+)\)?", re.IGNORECASE)
 _GENERIC = {"", "dsc", "pic", "picture", "photo", "train", "val", "test"}
-_LAYOUT = re.compile(r"(jpeg)?images|obj_\w+_data|(train|val|valid|test)\d*", re.IGNORECASE)
+_GENERIC |= {"训练", "训练集", "验证", "验证集", "测试", "测试集"}
+_LAYOUT = re.compile(
+    rf"(jpeg)?images|图[片像]|obj_\w+_data|(train|val|valid|test|({CHINESE_SPLIT})集?)\d*", re.IGNORECASE
+)
 
 
 def own_stem(path: Path) -> str:
@@ -32,16 +38,15 @@ def frame_number(path: Path) -> int:
     return int(numbered[2]) if numbered else 0
 
 
-def find_domains(root: Path, paths: list[Path]) -> list[str]:
+def find_domains(root: Path, paths: list[Path], warn: Callable[[str], None] = lambda message: None) -> list[str]:
     """Return each picture's domain, or `UNKNOWN` where nothing tells."""
-    tables = [folder / FILE_NAME for folder in (root, *root.parents[:2]) if (folder / FILE_NAME).is_file()]
-    table = _read_table(tables[0]) if tables else {}
+    listed = _listed_domains(root, paths, warn)
     repeats = len({own_stem(path) for path in paths}) < 0.9 * len(paths)
     guesses = [_guess(root, path, repeats) for path in paths]
     # Names that are all different, such as hashes, say nothing either.
     if sum(count == 1 for count in Counter(guesses).values()) > 0.8 * len(paths) > 20:
         guesses = [UNKNOWN] * len(paths)
-    return [_look_up(table, path) or guess for path, guess in zip(paths, guesses, strict=True)]
+    return [domain or guess for domain, guess in zip(listed, guesses, strict=True)]
 
 
 def write_domains(folder: Path, domains: Mapping[str, str]) -> None:
@@ -60,38 +65,41 @@ def _guess(root: Path, path: Path, names_repeat: bool) -> str:
     return "/".join(folders) if names_repeat and folders else UNKNOWN
 
 
-def _look_up(table: dict[str, str], path: Path) -> str | None:
-    tails = ["/".join(path.parts[-depth:]) for depth in (4, 3, 2, 1)]
-    for name in [*tails, own_stem(path)]:
-        if name.casefold() in table:
-            return table[name.casefold()]
-    return None
+def _listed_domains(root: Path, paths: list[Path], warn: Callable[[str], None]) -> list[str]:
+    """Return each picture's domain in `domains.csv`, or an empty name."""
+    tables = (path for folder in (root, *root.parents[:2]) for path in sorted(folder.glob(_ANY_CASE)) if path.is_file())
+    if not (path := next(tables, None)):
+        return [""] * len(paths)
+    table = _table(path, read_rows(path))
+    domains = [next((table[name] for name in _names_of(picture) if name in table), "") for picture in paths]
+    if unlisted := [picture for picture, domain in zip(paths, domains, strict=True) if not domain]:
+        warn(f"pictures with no domain in {path} go by their names: {len(unlisted)}, such as {unlisted[0]}")
+    return domains
 
 
-def _read_table(path: Path) -> dict[str, str]:
-    lines = label_lines(path)
-    for start, line in enumerate(lines):
-        for separator in ",;\t|":
-            header = [cell.strip().lower() for cell in next(csv.reader([line], delimiter=separator))]
-            if {"file", "domain"} <= set(header):
-                rows = csv.DictReader(
-                    lines[start + 1 :], header, restval="", delimiter=separator, skipinitialspace=True
-                )
-                return _table(path, [(row["file"].strip(), row["domain"].strip()) for row in rows])
-    raise CrabmapError(Code.DATASET_INVALID, f"{path} needs a header row with the columns file and domain")
+def _names_of(path: Path) -> Iterator[str]:
+    """Yield the names that a picture may be listed by, with the most telling first."""
+    for depth in range(_DEPTH, 0, -1):
+        tail = plain_name("/".join(path.parts[-depth:]))
+        yield tail
+        if depth > 1:
+            yield without_picture_suffix(tail)
+    yield plain_name(path.stem)
+    yield plain_name(own_stem(path))
 
 
 def _table(path: Path, rows: list[tuple[str, str]]) -> dict[str, str]:
     table: dict[str, str] = {}
     spellings: dict[str, str] = {}
-    stems = Counter(own_stem(Path(PureWindowsPath(name).name)).casefold() for name, _ in rows)
+    by_shorter_name = defaultdict(set)
     for name, domain in rows:
-        if name and domain:
-            file = PureWindowsPath(name.removeprefix("'").casefold())
-            domain = spellings.setdefault(domain.casefold(), domain.removeprefix("'"))
-            if table.setdefault(file.as_posix(), domain) != domain:
-                raise CrabmapError(Code.DATASET_INVALID, f"{path} gives {name} two domains")
-            stem = own_stem(Path(file.name))
-            if stems[stem] == 1:
-                table.setdefault(stem, domain)
-    return table
+        file = PureWindowsPath(plain_path(name.removeprefix("'")))
+        spelling = " ".join(unicodedata.normalize("NFKC", domain).casefold().split())
+        domain = spellings.setdefault(spelling, domain.removeprefix("'"))
+        if domain and table.setdefault(file.as_posix(), domain) != domain:
+            raise CrabmapError(Code.DATASET_INVALID, f"{path} gives {name} two domains")
+        # The path may start on another computer, and a tool may have changed the suffix.
+        tails = ["/".join(file.parts[-depth:]) for depth in range(2, _DEPTH + 1)]
+        for shorter in (*tails, own_stem(Path(file.name))):
+            by_shorter_name[shorter].add(domain)
+    return {name: min(domains) for name, domains in by_shorter_name.items() if len(domains) == 1} | table

@@ -41,7 +41,8 @@ def near_duplicates(a: np.ndarray, b: np.ndarray | None = None) -> Iterator[tupl
     if not len(others):
         return
     for start in range(0, len(a), _BLOCK):
-        likeness = a[start : start + _BLOCK].astype(np.float32) @ others.T
+        compared = others[: start + _BLOCK] if b is None else others
+        likeness = a[start : start + _BLOCK].astype(np.float32) @ compared.T
         likeness = np.tril(likeness, start - 1) if b is None else likeness
         for row in np.flatnonzero(likeness.max(axis=1) >= NEAR_DUPLICATE):
             yield start + int(row), int(likeness[row].argmax())

@@ -1,23 +1,24 @@
 """COCO: one JSON file per split."""
 
-import json
 from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from trainer.data.formats.finder import PictureFinder
+from trainer.data.formats.names import split_named_in
 from trainer.data.formats.reading import (
     DatasetReading,
     LabelEntry,
-    PictureFinder,
     PixelFrame,
-    label_bytes,
+    label_json,
+    label_text,
     pictures_in,
-    split_named_in,
+    turned_corners,
 )
 from trainer.data.samples import Label
 
@@ -53,49 +54,31 @@ class _File(BaseModel):
     categories: list[_Category]
 
 
-def is_coco(path: Path) -> bool:
-    """Whether a JSON file holds COCO labels. One that is cut short still does, so that it gets its own message."""
-    text = label_bytes(path).replace(b"\0", b"")
-    return b'"images"' in text and (b'"file_name"' in text or b'"categories"' in text)
+def is_coco(text: str) -> bool:
+    """Whether JSON text holds COCO labels. One that is cut short still does, so that it gets its own message."""
+    return '"images"' in text and ('"file_name"' in text or '"categories"' in text)
 
 
 def is_proposal(path: Path) -> bool:
-    return MODEL_LABELLED.encode() in label_bytes(path)
+    return MODEL_LABELLED in label_text(path)
 
 
 def read(root: Path, files: list[Path]) -> DatasetReading:
     reading = DatasetReading()
-    find = PictureFinder(pictures_in(root))
-    for path in files:
-        split = split_named_in(path.relative_to(root))
+    find = PictureFinder(pictures_in(root, by_every_path=True))
+    # A file that links also lead to is read once for each split that its paths name.
+    distinct = {(path.resolve(), split_named_in(path.relative_to(root))): path for path in reversed(files)}
+    for (_, split), path in sorted(distinct.items(), key=lambda item: item[1]):
         with reading.noting_faults(split):
             _read_file(reading, path, split, find)
     for (picture, split), count in Counter((entry.path, entry.split) for entry in reading.entries).items():
         if count > 1:
-            with reading.noting_faults(split):
-                raise CrabmapError(
-                    Code.DATASET_INVALID,
-                    f"{picture} is listed {count} times; give the one JSON file that should be read",
-                )
+            reading.fault(f"{picture} is listed {count} times; give the one JSON file that should be read", split)
     return reading
 
 
-def _parse(path: Path) -> _File:
-    try:
-        return _File.model_validate(json.loads(label_bytes(path)))
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise CrabmapError(
-            Code.DATASET_INVALID, f"{path} is not COCO: {'.'.join(map(str, first['loc']))}: {first['msg']}"
-        ) from error
-    except UnicodeDecodeError as error:
-        raise CrabmapError(Code.DATASET_INVALID, f"{path} is not UTF-8 text; save it again as UTF-8") from error
-    except ValueError as error:
-        raise CrabmapError(Code.DATASET_INVALID, f"{path} is not valid JSON, or is cut short: {error}") from error
-
-
 def _read_file(reading: DatasetReading, path: Path, split: str, find: PictureFinder) -> None:
-    file = _parse(path)
+    file = label_json(path, _File, "COCO")
     by_image = defaultdict(list)
     for annotation in file.annotations:
         by_image[annotation.image_id].append(annotation)
@@ -134,7 +117,15 @@ def _add(
     rings = [frame.shares(ring) for ring in polygons if isinstance(ring, list) and len(ring) > 5 and not len(ring) % 2]
     box = annotation.bbox or []
     if len(box) == 4 and min(box[2:]) >= 0 and (any(box) or not rings):
-        points = frame.shares([box[:2], np.add(box[:2], box[2:])])
+        corners_px = [box[0], box[1], box[0] + box[2], box[1] + box[3]]
+        points = frame.shares(corners_px)
+        # CVAT gives a turned box as it was before the turn. A mask or an outline is already where the animal is.
+        angle_deg = _rotation_deg(annotation, where)
+        if angle_deg and not isinstance(annotation.segmentation, dict):
+            if rings and not _only_corners(np.vstack(rings), points):
+                points = np.vstack(rings)
+            else:
+                points = frame.shares(turned_corners(corners_px, np.radians(angle_deg)))
     elif rings:
         points = np.vstack(rings)
     else:
@@ -145,3 +136,16 @@ def _add(
     else:
         # Some tools write the box again as a four-cornered polygon, which is no mask.
         reading.add(entry, where, class_id, points, rings if sum(map(len, rings)) > 5 else [])
+
+
+def _rotation_deg(annotation: _Annotation, where: str) -> float:
+    rotation = annotation.attributes.get("rotation") if isinstance(annotation.attributes, dict) else None
+    try:
+        return float(rotation or 0)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise CrabmapError(Code.DATASET_INVALID, f"{where} has a rotation that is not a number of degrees") from error
+
+
+def _only_corners(points: np.ndarray, corners: np.ndarray) -> bool:
+    """Whether a polygon is just the upright box that has these two opposite corners."""
+    return bool((np.abs(points[:, None] - corners).min(axis=1) < 0.005).all())

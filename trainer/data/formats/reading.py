@@ -1,29 +1,30 @@
 """What the readers share."""
 
-import re
-from collections import defaultdict
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath, PureWindowsPath
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
+from pydantic import BaseModel, ValidationError
 
 from crabcore.codes import Code
+from crabcore.decoding import decode_text
 from crabcore.errors import CrabmapError
 from edge.detect.detections import box_areas
-from edge.media.images import IMAGE_SUFFIXES, find_files, read_header
+from edge.media.images import IMAGE_SUFFIXES, files_in, find_files, read_header, walk_folders
 from trainer.data.samples import Label, Outline
 
 CHECKPOINT_NAME = "checkpoint.pt"
 MAX_PICTURES = 200_000
 MAX_LABEL_FILE_BYTES = 1_000_000_000
-_SPLIT_WORDS = {"train": "train", "training": "train", "trainval": "train", "test": "test", "testing": "test"}
-_SPLIT_WORDS |= dict.fromkeys(["val", "valid", "validation"], "val")
 _NOT_PICTURES = {"masks", "annotations", "segmentationclass", "segmentationobject"}
 _LEAST_INSIDE = 0.25
 # From shares of the stored picture to shares of the upright one, for the EXIF orientations that swap the sides.
 _UPRIGHT = {5: ((0, 1), (1, 0)), 6: ((0, -1), (1, 0)), 7: ((0, -1), (-1, 0)), 8: ((0, 1), (-1, 0))}
+_Model = TypeVar("_Model", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ class DatasetReading:
     classes: list[str] = field(default_factory=list)
     entries: list[LabelEntry] = field(default_factory=list)
     problems: list[LabelProblem] = field(default_factory=list)
-    unlabelled: int = 0
+    unlabelled: set[Path] = field(default_factory=set)
+    """The pictures that have no label file."""
 
     def class_id(self, name: str) -> int:
         """Return a class's number, adding the class if it is new. Letter case and spaces round a name do not count."""
@@ -70,13 +72,16 @@ class DatasetReading:
     def warn(self, message: str, split: str = "") -> None:
         self.problems.append(LabelProblem(message, False, split))
 
+    def fault(self, message: str, split: str = "") -> None:
+        self.problems.append(LabelProblem(message, True, split))
+
     @contextmanager
     def noting_faults(self, split: str) -> Iterator[None]:
         """Record an error as a fault and carry on, so that one pass finds every fault."""
         try:
             yield
         except CrabmapError as error:
-            self.problems.append(LabelProblem(str(error), True, split))
+            self.fault(str(error), split)
 
     def add(self, entry: LabelEntry, where: str, class_id: int, points: np.ndarray, outline: Outline) -> None:
         """Label the box round `points`, which are shares of the picture's sides."""
@@ -95,77 +100,63 @@ class DatasetReading:
             return self.warn(f"{where} has the same box twice, which counts once", entry.split)
         entry.labels.append(label)
 
-    def note_unlabelled(self, entries: list[LabelEntry]) -> None:
-        self.unlabelled = len(entries)
+    def note_unlabelled(self) -> None:
+        entries = [entry for entry in self.entries if entry.path in self.unlabelled]
         for split in sorted({entry.split for entry in entries}):
             paths = [entry.path for entry in entries if entry.split == split]
             self.warn(f"pictures with no label file count as empty: {len(paths)}, such as {paths[0]}", split)
 
 
-def label_bytes(path: Path) -> bytes:
+def label_text(path: Path) -> str:
     if path.stat().st_size > MAX_LABEL_FILE_BYTES:
         raise CrabmapError(
             Code.DATASET_INVALID,
             f"{path} is larger than the limit of {MAX_LABEL_FILE_BYTES // 10**6} MB for a label file",
         )
-    return path.read_bytes()
-
-
-def label_text(path: Path) -> str:
-    try:
-        return label_bytes(path).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise CrabmapError(Code.DATASET_INVALID, f"{path} is not UTF-8 text; save it again as UTF-8") from error
+    text = decode_text(path.read_bytes())
+    if "\0" in text:
+        raise CrabmapError(Code.DATASET_INVALID, f"{path} is not text, or is damaged; save it again as UTF-8")
+    return text
 
 
 def label_lines(path: Path) -> list[str]:
     return [line.strip() for line in label_text(path).splitlines() if line.strip()]
 
 
-def split_named_in(path: PurePath) -> str:
-    """Return the split named by the nearest part of a path, such as `valid`, `train2017` or `obj_train_data`."""
-    words = re.findall("[a-z]+", path.as_posix().lower())
-    return next((_SPLIT_WORDS[word] for word in reversed(words) if word in _SPLIT_WORDS), "")
+def label_json(path: Path, model: type[_Model], form: str) -> _Model:
+    try:
+        return model.model_validate(json.loads(label_text(path)))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise CrabmapError(
+            Code.DATASET_INVALID, f"{path} is not {form}: {'.'.join(map(str, first['loc']))}: {first['msg']}"
+        ) from error
+    except (ValueError, RecursionError) as error:
+        raise CrabmapError(Code.DATASET_INVALID, f"{path} is not valid JSON, or is cut short: {error}") from error
 
 
-def pictures_in(folder: Path) -> list[Path]:
-    found = find_files(folder, IMAGE_SUFFIXES)
+def files_by_every_path(folder: Path, suffixes: set[str]) -> list[Path]:
+    """Like `find_files`, but a file is listed under each link to its folder, since a path tells labels and splits."""
+    return files_in(walk_folders(folder), suffixes)
+
+
+def pictures_in(folder: Path, by_every_path: bool = False) -> list[Path]:
+    found = (files_by_every_path if by_every_path else find_files)(folder, IMAGE_SUFFIXES)
     if len(found) > MAX_PICTURES:
         raise CrabmapError(Code.DATASET_INVALID, f"{folder} has more than the limit of {MAX_PICTURES:,} pictures")
     runs = {parent for parent in {path.parent for path in found} if (parent / CHECKPOINT_NAME).exists()}
     found = [path for path in found if path.parent not in runs and path.name != "anchors.png"]  # crabmap's own plots
-    return [path for path in found if not _NOT_PICTURES & {part.lower() for part in path.relative_to(folder).parts}]
+    return [path for path in found if _NOT_PICTURES.isdisjoint(map(str.lower, path.parts[len(folder.parts) :]))]
 
 
-class PictureFinder:
-    """An index of pictures that finds the one a label file means, even by a path on another computer."""
-
-    def __init__(self, paths: list[Path]) -> None:
-        self._by_stem: dict[str, list[Path]] = defaultdict(list)
-        for path in paths:
-            self._by_stem[path.stem.casefold()].append(path)
-
-    def __call__(self, name: str, named_in: Path) -> Path | None:
-        """`name` may lack its suffix."""
-        wanted = PureWindowsPath(name.casefold())
-        ranks = {}
-        for path in self._by_stem.get(wanted.name) or self._by_stem.get(wanted.stem, []):
-            parts = PurePath(str(path).casefold()).parts
-            ranks[path] = (
-                _shared_start(parts[-2::-1], wanted.parts[-2::-1]),
-                _shared_start(path.parts, named_in.parts),
-                split_named_in(path.parent) == split_named_in(named_in),
-                _shared_start(path.parts[-2::-1], named_in.parts[-2::-1]),
-                parts[-1] == wanted.name,
-            )
-        best = [path for path, rank in ranks.items() if rank == max(ranks.values())]
-        if len(best) > 1:
-            raise CrabmapError(Code.DATASET_INVALID, f"{named_in} could mean either {best[0]} or {best[1]}; rename one")
-        return best[0] if best else None
-
-
-def _shared_start(a: tuple[str, ...], b: tuple[str, ...]) -> int:
-    return next((index for index, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
+def turned_corners(corners_px: object, angle_rad: float) -> np.ndarray:
+    """Return the four corners of a box that is turned about its centre, given two opposite ones before the turn."""
+    first, last = np.array(corners_px, float).reshape(2, 2)
+    with np.errstate(invalid="ignore", over="ignore"):  # `DatasetReading.add` names a box that is not numbers
+        cos = np.cos(angle_rad)
+        sin = np.sin(angle_rad)
+        offsets = (last - first) / 2 * [[-1, -1], [1, -1], [1, 1], [-1, 1]]
+        return np.asarray((first + last) / 2 + offsets @ [[cos, sin], [-sin, cos]])
 
 
 @dataclass(frozen=True)

@@ -1,54 +1,31 @@
 """Pascal VOC: one XML file per picture."""
 
-from pathlib import Path
+import math
+from functools import partial
+from pathlib import Path, PureWindowsPath
 from xml.etree import ElementTree
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from edge.media.images import find_files
+from trainer.data.formats.names import plain_name, split_named_in, without_picture_suffix
+from trainer.data.formats.per_picture import PictureLabels, read_per_picture
 from trainer.data.formats.reading import (
     DatasetReading,
     LabelEntry,
-    PictureFinder,
     PixelFrame,
-    label_bytes,
     label_lines,
     label_text,
-    pictures_in,
-    split_named_in,
+    turned_corners,
 )
 
 
-def is_voc(path: Path) -> bool:
-    text = label_bytes(path).replace(b"\0", b"").lower()
-    return b"<annotation>" in text or b"<annotation " in text
+def is_voc(text: str) -> bool:
+    return "<annotation>" in text.lower() or "<annotation " in text.lower()
 
 
 def read(root: Path, files: list[Path]) -> DatasetReading:
-    reading = DatasetReading()
-    pictures = pictures_in(root)
-    find = PictureFinder(pictures)
-    listed = _image_sets(root)
-    entries = {
-        path: LabelEntry(path, listed.get(path.stem.casefold()) or split_named_in(path.relative_to(root).parent))
-        for path in pictures
-    }
-    unlabelled = dict(entries)
-    for path in files:
-        split = listed.get(path.stem.casefold()) or split_named_in(path.relative_to(root).parent)
-        with reading.noting_faults(split):
-            document = _parse(path)
-            # The name inside goes stale when files are renamed, so the file's own comes first.
-            picture = find(path.stem, path) or find(document.findtext("filename", "").strip(), path)
-            if picture is None:
-                reading.warn(f"{path} has no picture", split)
-            elif unlabelled.pop(picture, None) is None:
-                raise CrabmapError(Code.DATASET_INVALID, f"{path} is a second label file for {picture}")
-            else:
-                _read_objects(reading, entries[picture], path, document)
-    reading.entries = list(entries.values())
-    reading.note_unlabelled(list(unlabelled.values()))
-    return reading
+    return read_per_picture(root, files, _parse, _image_sets(root))
 
 
 def _image_sets(root: Path) -> dict[str, str]:
@@ -56,24 +33,27 @@ def _image_sets(root: Path) -> dict[str, str]:
     files = [path for path in find_files(root, {".txt"}) if path.parent.name.lower() == "main" and "_" not in path.stem]
     files.sort(key=lambda path: split_named_in(Path(path.stem)) != "train")
     return {
-        Path(line).name.casefold(): split
+        plain_name(without_picture_suffix(PureWindowsPath(line).name)): split
         for path in files
         if (split := split_named_in(Path(path.stem)))
         for line in label_lines(path)
     }
 
 
-def _parse(path: Path) -> ElementTree.Element:
+def _parse(path: Path) -> PictureLabels:
+    text = label_text(path)
+    if "<!ENTITY" in text:
+        raise CrabmapError(Code.DATASET_INVALID, f"{path} declares XML entities, which are not read; write them out")
     try:
-        document = ElementTree.fromstring(label_text(path).lstrip())
+        document = ElementTree.fromstring(text.lstrip())
     except ElementTree.ParseError as error:
         raise CrabmapError(Code.DATASET_INVALID, f"{path} is not valid XML, or is cut short: {error}") from error
     for element in document.iter():
-        element.tag = element.tag.lower()
-    return document
+        element.tag = element.tag.rpartition("}")[2].lower()
+    return PictureLabels(document.findtext("filename", "").strip(), partial(_read_objects, path, document))
 
 
-def _read_objects(reading: DatasetReading, entry: LabelEntry, path: Path, document: ElementTree.Element) -> None:
+def _read_objects(path: Path, document: ElementTree.Element, reading: DatasetReading, entry: LabelEntry) -> None:
     def numbers(elements: list[ElementTree.Element | None]) -> list[float]:
         try:
             return [float(str(None if element is None else element.text).replace(",", ".")) for element in elements]
@@ -84,6 +64,13 @@ def _read_objects(reading: DatasetReading, entry: LabelEntry, path: Path, docume
         element = document.find(f"size/{name}")
         return numbers([element])[0] if element is not None and element.text else 0
 
+    def rotation_deg(thing: ElementTree.Element) -> float:
+        """CVAT gives a turned box as it was before the turn."""
+        for attribute in thing.iterfind("attributes/attribute"):
+            if attribute.findtext("name", "").strip().lower() == "rotation":
+                return numbers([attribute.find("value")])[0]
+        return 0
+
     frame = PixelFrame.of(entry.path, (side_px("width"), side_px("height")), path)
     for thing in document.findall("object"):
         if not (name := thing.findtext("name", "").strip()):
@@ -92,6 +79,14 @@ def _read_objects(reading: DatasetReading, entry: LabelEntry, path: Path, docume
         values = numbers([element for element in thing.iterfind("polygon//*") if element.tag[0] in "xy"])
         ring = frame.shares(values[: len(values) // 2 * 2])
         points = ring
-        if thing.find("bndbox") is not None or not len(ring):
-            points = frame.shares(numbers([thing.find(f"bndbox/{side}") for side in ("xmin", "ymin", "xmax", "ymax")]))
+        if thing.find("robndbox") is not None:  # roLabelImg
+            tags = ("cx", "cy", "w", "h", "angle")
+            x, y, width, height, angle_rad = numbers([thing.find(f"robndbox/{tag}") for tag in tags])
+            corners_px = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+            points = frame.shares(turned_corners(corners_px, angle_rad))
+        elif thing.find("bndbox") is not None or not len(ring):
+            corners_px = numbers([thing.find(f"bndbox/{side}") for side in ("xmin", "ymin", "xmax", "ymax")])
+            points = frame.shares(corners_px)
+            if angle_deg := rotation_deg(thing):
+                points = frame.shares(turned_corners(corners_px, math.radians(angle_deg)))
         reading.add(entry, str(path), reading.class_id(name), points, [ring] if len(ring) > 4 else [])

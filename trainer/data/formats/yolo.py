@@ -1,133 +1,141 @@
 """YOLO: a text file of boxes or polygons per picture, as Ultralytics, Roboflow, CVAT and Label Studio lay them out."""
 
 import re
-from pathlib import Path, PureWindowsPath
-from typing import Any
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
-import yaml
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from edge.media.images import find_files
-from trainer.data.formats.reading import (
-    DatasetReading,
-    LabelEntry,
-    PictureFinder,
-    label_lines,
-    label_text,
-    pictures_in,
-    split_named_in,
-)
+from trainer.data.formats.names import before_upload, plain_name, split_named_in, without_picture_suffix
+from trainer.data.formats.reading import DatasetReading, LabelEntry, files_by_every_path, label_text, pictures_in
+from trainer.data.formats.yolo_classes import NAME_FILES, ClassNames
+from trainer.data.formats.yolo_pose import LineKind, line_kinds
+from trainer.data.formats.yolo_settings import find_settings_file, listed_splits, read_settings
 
-_NAME_FILES = ("classes.txt", "obj.names", "classes.names", "labels/classes.txt", "labels/train/classes.txt")
+_FULL_WIDTH = str.maketrans("，；", ",;")
+
+
+@dataclass(frozen=True)
+class _Line:
+    where: str
+    class_number: float
+    values: list[float]
+    """Empty if the line is not numbers."""
 
 
 def read(root: Path, settings_file: Path | None = None) -> DatasetReading:
     reading = DatasetReading()
-    settings_file = settings_file or _settings_file(root)
-    settings = _settings(settings_file) if settings_file else {}
-    class_ids = {number: reading.class_id(name) for number, name in _names(root, settings).items()}
-    class_ids = class_ids or {0: reading.class_id("crab")}
-    splits = _listed_splits(root, settings) if settings_file and settings_file.parent == root else {}
-    splits = splits or {path: split_named_in(path.relative_to(root).parent) for path in pictures_in(root)}
+    settings_file = settings_file or find_settings_file(root)
+    pictures = pictures_in(root, by_every_path=True)
+    files = _LabelFiles(root, pictures)
+    splits = {}
+    if settings_file and settings_file.parent == root:
+        splits = listed_splits(reading, settings_file, pictures, lambda picture: bool(files.of(picture)))
+    splits = splits or {path: split_named_in(path.relative_to(root).parent) for path in pictures}
+    reading.entries = [LabelEntry(path, split) for path, split in splits.items()]
+    if beyond := sorted(splits.keys() - set(pictures)):  # listed in a hidden folder, or outside
+        pictures += beyond
+        files = _LabelFiles(root, pictures)
 
-    texts = {
-        str(path).casefold(): path
-        for folder in {root, *(_label_folder(p.parent) for p in splits)}
-        for path in find_files(folder, {".txt"})
-    }
-    unlabelled = []
-    used = set()
-    for path, split in splits.items():
-        entry = LabelEntry(path, split)
-        reading.entries.append(entry)
-        places = [str(folder / f"{path.stem}.txt").casefold() for folder in (_label_folder(path.parent), path.parent)]
-        label_file = next((texts[place] for place in places if place in texts), None)
-        if label_file is None:
-            unlabelled.append(entry)
-            continue
-        used.add(label_file)
-        with reading.noting_faults(split):
-            _read_labels(reading, entry, label_file, class_ids)
-    reading.note_unlabelled(unlabelled)
-    label_folders = {_label_folder(path.parent) for path in splits} - {root}
-    for stray in sorted(set(texts.values()) - used):
-        if stray.parent in label_folders and stray.name != "classes.txt":
-            reading.warn(f"{stray} has no picture")
+    labelled = []
+    for entry in reading.entries:
+        with reading.noting_faults(entry.split):
+            if not (found := files.of(entry.path)):
+                reading.unlabelled.add(entry.path)
+            elif len(found) > 1:
+                raise CrabmapError(Code.DATASET_INVALID, f"both {found[0]} and {found[1]} label {entry.path}; keep one")
+            else:
+                labelled.append((entry, found[0], _lines(found[0])))
+    folders = {path.parent for entry, file, _ in labelled for path in (entry.path, file)} | files.label_folders
+    names = ClassNames(reading, root, settings_file, folders)
+    settings = read_settings(settings_file) if settings_file else {}
+    kinds = line_kinds((line.values for *_, lines in labelled for line in lines), settings)
+    for entry, file, lines in labelled:
+        with reading.noting_faults(entry.split):
+            for line in lines:
+                kind = kinds[len(line.values)]
+                points = _points(line, kind, "kpt_shape" in settings)
+                class_id = names.class_id(line.class_number, file, entry.path, line.where)
+                entry.model_labelled |= len(line.values) == 5  # only a detector writes a confidence
+                reading.add(entry, line.where, class_id, points, [points] if len(points) > 4 else [])
+    for stray in files.strays(pictures):
+        reading.warn(f"{stray} has no picture")
     return reading
 
 
-def _label_folder(pictures: Path) -> Path:
-    parts = list(pictures.parts)
-    places = [index for index, part in enumerate(parts) if part.lower() in ("images", "jpegimages")]
-    if places:
-        parts[places[-1]] = "labels"
-    return Path(*parts)
+class _LabelFiles:
+    """The text files of a data set, by the pictures that they label."""
+
+    def __init__(self, root: Path, pictures: list[Path]) -> None:
+        self._root = root
+        self.label_folders = {_label_folders(folder)[0] for folder in {path.parent for path in pictures}}
+        texts = set(files_by_every_path(root, {".txt"}))
+        for folder in self.label_folders - {path.parent for path in texts}:
+            texts.update(files_by_every_path(folder, {".txt"}))
+        self._texts = sorted(texts)
+        self._by_stem = defaultdict[tuple[str, str], list[Path]](list)
+        self._by_plain_stem = defaultdict[tuple[str, str], list[Path]](list)
+        for path in self._texts:
+            self._by_stem[str(path.parent).casefold(), path.stem.casefold()] = [path]
+        # A file that has a picture of exactly its name is no other picture's.
+        taken = {file for picture in pictures for file in self.of(picture)}
+        for path in self._texts:
+            if path not in taken and path.name not in NAME_FILES:
+                # Label Studio may name it by the end of a URL, such as `?d=june%2Fa`.
+                stem = re.split(r"[/\\]|\?d=", plain_name(without_picture_suffix(path.stem)))[-1]
+                for spelling in {stem, before_upload(stem)}:
+                    self._by_plain_stem[str(path.parent).casefold(), spelling].append(path)
+
+    def of(self, picture: Path) -> list[Path]:
+        folders = [str(folder).casefold() for folder in _label_folders(picture.parent)] if self._texts else []
+        for index, spelling in ((self._by_stem, str.casefold), (self._by_plain_stem, plain_name)):
+            for folder in folders:
+                if found := index.get((folder, spelling(picture.stem))):
+                    return found
+        return []
+
+    def strays(self, pictures: list[Path]) -> list[Path]:
+        """Return the label files that belong to none of these pictures."""
+        used = {file for picture in pictures for file in self.of(picture)}
+        unused = [path for path in self._texts if path not in used and path.name not in NAME_FILES]
+        real_used = {path.resolve() for path in used} if unused else set()
+        folders = self.label_folders - {self._root}
+        return [
+            path
+            for path in unused
+            if (path.parent in folders or _holds_labels(path)) and path.resolve() not in real_used
+        ]
 
 
-def _above(root: Path) -> list[Path]:
-    """A folder that holds only the pictures, or one split, has the class names above it."""
-    return list(root.parents[:2]) if root.name.lower() == "images" or split_named_in(Path(root.name)) else []
+@lru_cache(maxsize=4096)
+def _label_folders(pictures: Path) -> list[Path]:
+    """Return where the labels of a folder's pictures may be, with the usual place first."""
+    parts = pictures.parts
+    for picture_names, label_names in (
+        (("images", "jpegimages"), ("labels",)),
+        (("图片", "图像"), ("标签", "标注", "labels")),
+    ):
+        if places := [index for index, part in enumerate(parts) if part.lower() in picture_names]:
+            return [*(Path(*parts[: places[-1]], name, *parts[places[-1] + 1 :]) for name in label_names), pictures]
+    return [pictures]
 
 
-def _settings_file(root: Path) -> Path | None:
-    own = sorted(root.glob("*.y*ml"), key=lambda path: (not path.stem.startswith("data"), path))
-    files = [*own, *(folder / "data.yaml" for folder in _above(root))]
-    return next((path for path in files if path.is_file() and "names" in _settings(path)), None)
-
-
-def _settings(path: Path) -> dict[str, Any]:
+def _holds_labels(path: Path) -> bool:
+    """Tells labels from notes and lists."""
     try:
-        settings = yaml.load(label_text(path), yaml.BaseLoader)  # all as text, so that a class "no" is not False
-    except yaml.YAMLError as error:
-        raise CrabmapError(Code.DATASET_INVALID, f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
-    return {key.lower(): value for key, value in settings.items()} if isinstance(settings, dict) else {}
+        lines = _lines(path) if path.stat().st_size < 1_000_000 else []
+    except (CrabmapError, OSError):
+        return False
+    return bool(lines) and all(len(line.values) > 3 for line in lines)
 
 
-def _names(root: Path, settings: dict[str, Any]) -> dict[int, str]:
-    files = [folder / name for folder in (root, *_above(root)) for name in _NAME_FILES if (folder / name).is_file()]
-    names = settings.get("names") or (label_lines(files[0]) if files else [])
-    names = [names] if isinstance(names, str) else names
-    try:
-        return {
-            int(key): name.strip() for key, name in (names.items() if isinstance(names, dict) else enumerate(names))
-        }
-    except (ValueError, AttributeError) as error:
-        raise CrabmapError(
-            Code.DATASET_INVALID, f"the names in {root}'s YAML file must be a list, or map class numbers to names"
-        ) from error
-
-
-def _listed_splits(root: Path, settings: dict[str, Any]) -> dict[Path, str]:
-    """What the YAML file lists: folders, or text files of pictures. One listed twice counts as val."""
-    splits: dict[Path, str] = {}
-    for split in ("train", "test", "val"):
-        listed = settings.get(split) or []
-        for name in [listed] if isinstance(listed, str) else listed:
-            # The path may start on another computer, or with Roboflow's "../".
-            parts = PureWindowsPath(str(settings.get("path", "")), str(name)).parts
-            places = [root.joinpath(*parts[start:]) for start in range(len(parts)) if parts[start] not in ("..", "\\")]
-            place = next((place for place in places if place.exists()), None if parts else root)
-            if place is None and split == "train":
-                raise CrabmapError(
-                    Code.DATASET_INVALID, f"{root}'s YAML file lists {name} for training, which is not in that folder"
-                )
-            if place is not None and place.is_dir():
-                splits |= dict.fromkeys(pictures_in(place), split)
-            elif place is not None:
-                find = PictureFinder(pictures_in(root))
-                for line in label_lines(place):
-                    if (picture := find(line, place)) is None:
-                        raise CrabmapError(Code.DATASET_INVALID, f"{place} lists {line}, which is missing")
-                    splits[picture] = split
-    # Some files list one folder for both, which is no split at all.
-    return dict.fromkeys(splits, "") if settings.get("train") == settings.get("val") else splits
-
-
-def _read_labels(reading: DatasetReading, entry: LabelEntry, path: Path, class_ids: dict[int, int]) -> None:
-    for number, line in enumerate(label_text(path).splitlines(), 1):
-        where = f"{path} line {number}"
+def _lines(path: Path) -> list[_Line]:
+    lines = []
+    for number, line in enumerate(label_text(path).translate(_FULL_WIDTH).splitlines(), 1):
         fields = line.replace(";", " ").split()
         if not fields or fields[0].startswith("#"):
             continue
@@ -139,24 +147,30 @@ def _read_labels(reading: DatasetReading, entry: LabelEntry, path: Path, class_i
         try:
             class_number, *values = map(float, fields)
         except ValueError:
+            class_number = 0
             values = []
-        if len(values) < 4 or (len(values) > 5 and len(values) % 2):
-            raise CrabmapError(
-                Code.DATASET_INVALID, f"{where} is neither 'class x y width height' nor 'class' and a polygon"
-            )
-        if class_number not in class_ids:
-            raise CrabmapError(
-                Code.DATASET_INVALID,
-                f"{where} has class {fields[0]}, which has no name; list it in data.yaml or classes.txt",
-            )
-        if max(values) > 2:
-            raise CrabmapError(
-                Code.DATASET_INVALID, f"{where} seems to be in pixels; YOLO wants shares of the picture, from 0 to 1"
-            )
-        points = np.reshape(values[: len(values) // 2 * 2], (-1, 2))
-        if len(values) < 6:
-            if (points[1] < 0).any():
-                raise CrabmapError(Code.DATASET_INVALID, f"{where} has a negative width or height")
-            points = points[0] + [[-0.5], [0.5]] * points[1]
-        entry.model_labelled |= len(values) == 5  # only a detector writes a confidence
-        reading.add(entry, where, class_ids[int(class_number)], points, [points] if len(points) > 4 else [])
+        lines.append(_Line(f"{path} line {number}", class_number, values))
+    return lines
+
+
+def _points(line: _Line, kind: LineKind, has_kpt_shape: bool) -> np.ndarray:
+    """Return a polygon's corners, or two opposite corners of a box."""
+
+    def fault(cause: str) -> CrabmapError:
+        return CrabmapError(Code.DATASET_INVALID, f"{line.where} {cause}")
+
+    if kind is LineKind.INVALID:
+        other = "that and the keypoints of kpt_shape" if has_kpt_shape else "'class' and a polygon"
+        raise fault(f"is neither 'class x y width height' nor {other}")
+    if kind is LineKind.AMBIGUOUS:
+        raise fault("could be a polygon or a box with keypoints; put 'task: segment' or 'task: pose' in data.yaml")
+    points = np.reshape(line.values if kind is LineKind.POLYGON else line.values[:4], (-1, 2))
+    if (points > 2).any():
+        raise fault("seems to be in pixels; YOLO wants shares of the picture, from 0 to 1")
+    if kind is LineKind.POLYGON:
+        return points
+    if len(line.values) == 5 and not 0 <= line.values[4] <= 1:
+        raise fault("has a sixth number that is no confidence; export it without angles or track numbers")
+    if (points[1] < 0).any():
+        raise fault("has a negative width or height")
+    return np.asarray(points[0] + [[-0.5], [0.5]] * points[1])
