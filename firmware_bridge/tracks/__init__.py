@@ -84,14 +84,12 @@ def _open(
             return PointTrack(path, read_csv(path, near_s, progress, any_zone=any_zone), check_velocity=check_velocity)
         case TrackFormat.DATAFLASH | TrackFormat.DATAFLASH_TEXT:
             return DataflashLog(path, progress, is_text=kind is TrackFormat.DATAFLASH_TEXT)
-        case TrackFormat.TLOG:
+        case TrackFormat.TLOG | TrackFormat.TLOG_TEXT:
             if not has_mavlink():
                 message = tr("{path} is a MAVLink log; {remedy}", path=path, remedy=MAVLINK_HINT)
                 raise CrabmapError(Code.EXTRA_MISSING, message)
             from firmware_bridge.tracks.tlog import TelemetryLog
 
-            return TelemetryLog(path, progress)
-        case TrackFormat.TLOG_TEXT:
-            raise unusable(tr("{path} is Mission Planner's listing of a .tlog; give the .tlog itself", path=path))
+            return TelemetryLog(path, progress, is_text=kind is TrackFormat.TLOG_TEXT)
     # A receiver's first sentence may come after any amount of noise.
     return NmeaLog(path, near_s, progress, is_text=kind is TrackFormat.NMEA_TEXT)

@@ -38,7 +38,7 @@ _QUALIFIERS = re.compile(
     rf"|gps|gnss|unix|iso(?:[-_ ]?8601)?|beijing|local|北京|本地|当地|世界|东八区|(?:{_MAP_MAKERS.pattern})(?:坐标)?"
 )
 _UNIT = re.compile(
-    r"(?:[-_ /](?:m[_/]?s|mps|km[_/]?h|kph|mph|knots?|kts?|kn|deg|degrees?|dd|e7|m|cm|ft|s|sec|seconds|millis|us|usec)"
+    r"(?:(?<!^n)[-_ /](?:m[_/]?s|mps|km[_/]?h|kph|mph|knots?|kts?|kn|deg|degrees?|dd|e7|m|cm|ft|s|sec|seconds|millis|us|usec)"
     r"|(?<=speed)(?:kmh|kph|mph|mps|ms|knots|kn)|(?<=timestamp)ms|(?<=tude)e7|(?<=[度速])(?:km/h|m/s)|°)$"
 )
 

@@ -164,7 +164,7 @@ def _data_rows(lines: list[str], header: HeaderRow) -> dict[int, list[str]]:
         and not line.startswith("#")
     }
     last = len(lines) - 1
-    if last in rows and len(rows[last]) < len(rows.get(last - 1, ())):
+    if last in rows and len(rows[last]) < len(next(iter(rows.values()))):
         del rows[last]
     return rows
 

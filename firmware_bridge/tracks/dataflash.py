@@ -13,7 +13,7 @@ from crabcore.translation import tr
 from firmware_bridge.nmea.calendar import gps_to_utc_s
 from firmware_bridge.readings import Attitude, Depth, Fix, FixQuality, Heading, NoFix, Reading
 from firmware_bridge.tracks.points import is_place, within
-from firmware_bridge.tracks.source import READING, read_records, unusable
+from firmware_bridge.tracks.source import read_lines, read_records, unusable
 
 _START = re.compile(rb"\xa3\x95")
 _FMT = 128
@@ -38,6 +38,7 @@ _CLOCKS_AGREE_S = 2.0
 _MIN_ATTITUDE_STEP_S = 0.04
 """An autopilot may log it 400 times a second."""
 _MAX_SINCE_GPS_S = 10.0
+_MAX_WAITING = 10_000
 
 _Values = dict[str, float]
 
@@ -78,24 +79,14 @@ class DataflashLog:
     def readings(self, progress: Progress = silent) -> Iterator[Reading]:
         boot_utc_s = math.nan
         gps_s = attitude_s = -math.inf
-        doubted: tuple[Fix, float] | None = None
         sounder: tuple[str, float] | None = None
-        for name, values in self._records(self.path, progress):
+        for name, values in self._believed_records(progress):
             boot_s = values["TimeUS"] / 1e6
             time_s = boot_utc_s + boot_s
-            if name == "GPS" and values.get("I", 0) != self._receiver:
-                continue
             if name == "GPS" and _has_fix(values):
-                # Records have no checksum, so a time is believed only if another fix bears it out.
                 fix = _to_fix(values)
-                if not abs(fix.time_s - time_s) < _CLOCKS_AGREE_S:
-                    if doubted is None or abs(fix.time_s - boot_s - doubted[1]) > _CLOCKS_AGREE_S:
-                        doubted = fix, fix.time_s - boot_s
-                        continue
-                    yield doubted[0]
                 if fix.time_s != gps_s:
                     yield fix
-                doubted = None
                 gps_s = fix.time_s
                 boot_utc_s = fix.time_s - boot_s
             elif not -_CLOCKS_AGREE_S < time_s - gps_s < _MAX_SINCE_GPS_S:
@@ -115,6 +106,30 @@ class DataflashLog:
                 sounder = sounder or source
                 if source == sounder:
                     yield Depth(time_s, depth_m)
+
+    def _believed_records(self, progress: Progress) -> Iterator[tuple[str, _Values]]:
+        """Records have no checksum, so a fix whose time leaps waits, with all after it, for another to bear it out."""
+        believed_s = doubted_s = math.nan
+        waiting: list[tuple[str, _Values]] = []
+        for name, values in self._records(self.path, progress):
+            if name == "GPS" and values.get("I", 0) != self._receiver:
+                continue
+            if name == "GPS" and _has_fix(values):
+                boot_utc_s = gps_to_utc_s(values["GWk"], values["GMS"]) - values["TimeUS"] / 1e6
+                is_borne_out = abs(boot_utc_s - doubted_s) < _CLOCKS_AGREE_S
+                yield from waiting if is_borne_out else waiting[1:]
+                if is_borne_out or abs(boot_utc_s - believed_s) < _CLOCKS_AGREE_S:
+                    believed_s = boot_utc_s
+                    doubted_s = math.nan
+                    waiting = []
+                    yield name, values
+                else:
+                    doubted_s = boot_utc_s
+                    waiting = [(name, values)]
+            elif not waiting:
+                yield name, values
+            elif len(waiting) < _MAX_WAITING:
+                waiting.append((name, values))
 
 
 def _has_fix(gps: _Values) -> bool:
@@ -173,18 +188,14 @@ def _binary_records(path: Path, progress: Progress) -> Iterator[tuple[str, _Valu
 
 def _text_records(path: Path, progress: Progress) -> Iterator[tuple[str, _Values]]:
     """The text has the same records, one to a line, with their values already scaled."""
-    size_bytes = max(path.stat().st_size, 1)
     declared: dict[str, list[str]] = {}
-    with path.open("rb") as file:
-        while line := file.readline(65536):
-            name, *cells = line.decode("latin-1").replace(" ", "").strip().split(",")
-            if name == "FMT" and len(cells) > 4 and _is_wanted(cells[2], cells[4:]):
-                declared[cells[2]] = cells[4:]
-            elif name in declared:
-                try:
-                    values = dict(zip(declared[name], map(float, cells), strict=True))
-                except ValueError:
-                    continue
-                if name == "GPS":
-                    progress(READING, file.tell() / size_bytes)
-                yield name, values
+    for line in read_lines(path, progress):
+        name, *cells = line.replace(" ", "").strip().split(",")
+        if name == "FMT" and len(cells) > 4 and _is_wanted(cells[2], cells[4:]):
+            declared[cells[2]] = cells[4:]
+        elif name in declared:
+            try:
+                values = dict(zip(declared[name], map(float, cells), strict=True))
+            except ValueError:
+                continue
+            yield name, values

@@ -24,6 +24,7 @@ class TrackFormat(Enum):
     CSV = auto()
     TLOG = auto()
     TLOG_TEXT = auto()
+    """The CSV or text to which Mission Planner converts a `.tlog`."""
     DATAFLASH = auto()
     DATAFLASH_TEXT = auto()
 
@@ -45,7 +46,7 @@ def detect_format(path: Path) -> TrackFormat | None:
         return TrackFormat.GPX
     if re.search(r"^FMT, *128,", text, re.MULTILINE):
         return TrackFormat.DATAFLASH_TEXT
-    if re.search(r"\bmavlink_[a-z_]+_t\b", text):
+    if re.search(r"F[DE][, ][\dA-F, ]{10,30}mavlink_\w+_t\b", text):
         return TrackFormat.TLOG_TEXT
     if SentenceFramer().feed(head):
         return TrackFormat.NMEA
@@ -70,13 +71,12 @@ def is_track(path: Path) -> bool:
 
 
 def _head(path: Path) -> bytes:
-    """The first bytes, up to the end of a line, so that no character is cut in two."""
+    """The first bytes, up to an even length that ends in a space, sign or line end, so that no character is cut."""
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
-    end = head.rfind(b"\n") + 1
-    if len(head) < _HEAD_BYTES or end < _HEAD_BYTES / 2:
+    if len(head) < _HEAD_BYTES:
         return head
-    return head[: end + end % 2 * (head[end : end + 1] == b"\0")]
+    return head[: next((end for end in range(_HEAD_BYTES, _HEAD_BYTES // 2, -2) if head[end - 1] < ord("0")), None)]
 
 
 def _is_tlog(head: bytes) -> bool:

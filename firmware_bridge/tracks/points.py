@@ -92,12 +92,12 @@ def _step_m(a: Fix, b: Fix) -> complex:
 
 
 def _is_interleaved(fixes: list[Fix]) -> bool:
-    """Two tracks that are sorted together leap to and fro between them."""
+    """Two tracks that are sorted together leap to and fro between them. So does, briefly, a clock that is reset."""
     leaps = 0
     for a, b, c in zip(fixes, fixes[1:], fixes[2:], strict=False):
         out_m = abs(_step_m(a, b))
         leaps += c.time_s - a.time_s <= _MAX_STEP_S and out_m > 10 and abs(_step_m(a, c)) < out_m / 2
-    return leaps > max(4, len(fixes) / 4)
+    return leaps > max(30, len(fixes) / 4)
 
 
 def _windows(fixes: list[Fix]) -> Iterator[list[Fix]]:

@@ -40,6 +40,16 @@ def read_text(path: Path) -> str:
     return decode_text(path.read_bytes())
 
 
+def read_lines(path: Path, progress: Progress) -> Iterator[str]:
+    """Stream the lines of a program's listing, in which only the ASCII matters."""
+    size_bytes = max(path.stat().st_size, 1)
+    with path.open("rb") as file:
+        for index, line in enumerate(iter(lambda: file.readline(65536), b"")):
+            if index % 1000 == 0:
+                progress(READING, file.tell() / size_bytes)
+            yield line.decode("latin-1")
+
+
 def read_records(
     path: Path, start: re.Pattern[bytes], size_of: Callable[[bytes, int], int], progress: Progress
 ) -> Iterator[bytes]:

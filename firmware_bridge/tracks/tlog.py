@@ -1,6 +1,7 @@
 """A ground station's telemetry log: each MAVLink packet, after the time at which the station received it."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,14 +13,24 @@ from pymavlink.dialects.v20 import ardupilotmega as dialect
 from crabcore.progress import Progress, silent
 from crabcore.translation import join_messages, tr
 from firmware_bridge.mavlink.protocol import TIMED_KINDS, TelemetryDecoder, is_autopilot
-from firmware_bridge.nmea.calendar import EARLIEST_WRAPPED_S, is_dated
+from firmware_bridge.nmea.calendar import EARLIEST_LOG_DATE, EARLIEST_WRAPPED_S, DateResolver, is_dated
 from firmware_bridge.readings import Fix, NoFix, Reading
+from firmware_bridge.tracks.angles import parse_number
 from firmware_bridge.tracks.formats import TLOG_RECORD, tlog_record_size
-from firmware_bridge.tracks.source import read_records, unusable
+from firmware_bridge.tracks.source import read_lines, read_records, unusable
+from firmware_bridge.tracks.timestamps import parse_time
 
 _POSITION_KINDS = ("GLOBAL_POSITION_INT", "GPS_RAW_INT")
 _SURVEYED_KINDS = ("HEARTBEAT", "SYSTEM_TIME", *_POSITION_KINDS)
 _GROUND_STATION_ID = 255
+_LISTED = re.compile(
+    r"(?P<time>.{8,40}?)[, ]f[de][, ].{0,30}?(?P<system>[\da-f]+)[, ]+(?P<component>[\da-f]+)[, ]+[\da-f]+[, ]+"
+    r"mavlink_(?P<kind>\w+)_t\b(?P<fields>.*[, ]len\b)"
+)
+_LISTED_FIELD = re.compile(r"\b([a-z]\w*)[, ]+(-?\d+(?:[.,]\d+)?(?:e[-+]\d+)?)")
+
+_Stamped = tuple[float, tuple[int, int], Any]
+"""The ground station's time, the sender's system and component, and the message."""
 
 
 @dataclass
@@ -34,10 +45,11 @@ class _Sender:
 
 
 class TelemetryLog:
-    """A `.tlog`, whose readings are streamed afresh each time that they are asked for."""
+    """A `.tlog` or Mission Planner's listing of one, whose readings are streamed afresh each time that they are asked for."""
 
-    def __init__(self, path: Path, progress: Progress = silent) -> None:
+    def __init__(self, path: Path, progress: Progress = silent, *, is_text: bool = False) -> None:
         self.path = path
+        self._messages = _listed_messages if is_text else _packed_messages
         senders = self._survey(progress)
         placed = {key: each for key, each in senders.items() if each.kinds.intersection(_POSITION_KINDS)}
         vehicles = [key for key, each in placed.items() if each.is_vehicle] or [
@@ -53,14 +65,16 @@ class TelemetryLog:
             raise unusable(message)
         self._sender_id = min(vehicles)
         self._sender = senders[self._sender_id]
+        if is_text and self._sender.ahead_s is None:
+            raise unusable(tr("{path} has only local times, with no time zone; give the .tlog itself", path=path))
 
     def readings(self, progress: Progress = silent) -> Iterator[Reading]:
         has_raw = "GPS_RAW_INT" in self._sender.kinds
         has_fused = "GLOBAL_POSITION_INT" in self._sender.kinds
         decoder = TelemetryDecoder(_gps_time_s, needs_raw_fix=has_raw)
         fix_s = math.nan
-        for stamp_s, message in self._messages(("GPS_RAW_INT", *TIMED_KINDS), progress):
-            if _sender_id(message) != self._sender_id:
+        for stamp_s, sender_id, message in self._messages(self.path, ("GPS_RAW_INT", *TIMED_KINDS), progress):
+            if sender_id != self._sender_id:
                 continue
             arrival_s = stamp_s + (self._sender.ahead_s or 0)
             if not has_fused and message.get_type() == "GPS_RAW_INT":
@@ -76,8 +90,8 @@ class TelemetryLog:
 
     def _survey(self, progress: Progress) -> dict[tuple[int, int], _Sender]:
         senders: dict[tuple[int, int], _Sender] = defaultdict(_Sender)
-        for stamp_s, message in self._messages(_SURVEYED_KINDS, progress):
-            sender = senders[_sender_id(message)]
+        for stamp_s, sender_id, message in self._messages(self.path, _SURVEYED_KINDS, progress):
+            sender = senders[sender_id]
             kind = message.get_type()
             sender.kinds.add(kind)
             if kind == "HEARTBEAT":
@@ -88,22 +102,38 @@ class TelemetryLog:
                 sender.ahead_s = None if utc_s is None else utc_s - stamp_s
         return senders
 
-    def _messages(self, kinds: tuple[str, ...], progress: Progress) -> Iterator[tuple[float, Any]]:
-        """Only these kinds are unpacked, since most of a log is of no use here."""
-        wanted = {getattr(dialect, f"MAVLINK_MSG_ID_{kind}") for kind in kinds}
-        codec = dialect.MAVLink(None)
-        for record in read_records(self.path, TLOG_RECORD, tlog_record_size, progress):
-            message_id = record[13] if record[8] == 0xFE else int.from_bytes(record[15:18], "little")
-            if message_id in wanted:
-                try:
-                    message = codec.decode(bytearray(record[8:]))
-                except dialect.MAVError:
-                    continue
-                yield int.from_bytes(record[:8], "big") / 1e6, message
+
+def _packed_messages(path: Path, kinds: tuple[str, ...], progress: Progress) -> Iterator[_Stamped]:
+    """Only these kinds are unpacked, since most of a log is of no use here."""
+    wanted = {getattr(dialect, f"MAVLINK_MSG_ID_{kind}") for kind in kinds}
+    codec = dialect.MAVLink(None)
+    for record in read_records(path, TLOG_RECORD, tlog_record_size, progress):
+        message_id = record[13] if record[8] == 0xFE else int.from_bytes(record[15:18], "little")
+        if message_id in wanted:
+            try:
+                message = codec.decode(bytearray(record[8:]))
+            except dialect.MAVError:
+                continue
+            yield (
+                int.from_bytes(record[:8], "big") / 1e6,
+                (message.get_srcSystem(), message.get_srcComponent()),
+                message,
+            )
 
 
-def _sender_id(message: Any) -> tuple[int, int]:
-    return message.get_srcSystem(), message.get_srcComponent()
+def _listed_messages(path: Path, kinds: tuple[str, ...], progress: Progress) -> Iterator[_Stamped]:
+    """A line has a local time, the header in hex, the message's name and its fields. Only the time of day is used."""
+    days = DateResolver(EARLIEST_LOG_DATE, None)
+    for line in read_lines(path, progress):
+        match = _LISTED.match(line.lower())
+        written = parse_time(match["time"]) if match and match["kind"].upper() in kinds else None
+        if match and written:
+            stamp_s = days.nearest(written.time_of_day_s)
+            days.advance(stamp_s)
+            values = {name: parse_number(text) or 0 for name, text in _LISTED_FIELD.findall(match["fields"])}
+            message_class = getattr(dialect, f"MAVLink_{match['kind']}_message")
+            message = message_class(*(values.get(name, 0) for name in message_class.fieldnames))
+            yield stamp_s, (int(match["system"], 16), int(match["component"], 16)), message
 
 
 def _gps_time_s(stated_s: float) -> float | None:

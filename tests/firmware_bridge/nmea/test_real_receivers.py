@@ -4,14 +4,14 @@ import csv
 
 from pyproj import Geod
 
-from firmware_bridge.tracks.nmea_log import NmeaLog
+from firmware_bridge.tracks import open_listing
 from firmware_bridge.tracks.table import COLUMNS, FixTable
 
 WGS84 = Geod(ellps="WGS84")
 
 
 def rows_of(path):
-    return [dict(zip(COLUMNS, row, strict=True)) for row in FixTable(NmeaLog(path).readings())]
+    return [dict(zip(COLUMNS, row, strict=True)) for row in FixTable(open_listing(path).readings())]
 
 
 def apart_m(a, b):
