@@ -16,6 +16,9 @@ _ROUGH_WINDOW_M = 8.0
 """For a receiver that gives no velocity, whose positions wander."""
 _FRESH_M = 2.0
 _USABLE_M = 25.0
+_EVEN_CHORD = 1.5
+"""In camera heights. A guess from a chord this long is trusted as much as the setting."""
+_MAX_GUESS_RATIO = 2.0
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,12 @@ class HeightEstimator:
         self._age_m = float("inf")
         self._good_for_m = 0.0
         self.sounded_m: float | None = None
+        self.is_guess = False
+        """Whether the height from motion rests on travel that was only foreseen."""
+
+    @property
+    def setting_m(self) -> float:
+        return self._settings.height_m
 
     def sound(self, depth_m: float | None) -> None:
         offset_m = self._settings.below_sounder_m
@@ -68,10 +77,24 @@ class HeightEstimator:
         chord = abs(now.flow - first.flow)
         long_enough = chord_m > max(window_m / 5, (now.path_m - first.path_m) / 2)
         if long_enough and MIN_HEIGHT_M * chord < chord_m < MAX_HEIGHT_M * chord:
-            self._measured_m = chord_m / chord
-            self._age_m = 0.0
             # A short chord will do for the moment, but is too rough to carry far.
-            self._good_for_m = _USABLE_M if chord_m > 0.8 * window_m else _FRESH_M
+            self.take(chord_m / chord, _USABLE_M if chord_m > 0.8 * window_m else _FRESH_M)
+
+    def take(self, height_m: float, good_for_m: float = _USABLE_M) -> None:
+        """Take a height that has just been measured from motion."""
+        if MIN_HEIGHT_M < height_m < MAX_HEIGHT_M:
+            self._measured_m = height_m
+            self._age_m = 0.0
+            self._good_for_m = good_for_m
+            self.is_guess = False
+
+    def guess(self, height_m: float, chord: float) -> None:
+        """Take a rough height from motion, if there is only the setting or an earlier guess."""
+        source = self.current()[1]
+        if source is HeightSource.SETTING or (source is HeightSource.MOTION and self.is_guess):
+            ratio = min(max(height_m / self.setting_m, 1 / _MAX_GUESS_RATIO), _MAX_GUESS_RATIO)
+            self.take(self.setting_m * ratio ** (chord**2 / (chord**2 + _EVEN_CHORD**2)), _FRESH_M)
+            self.is_guess = True
 
     def current(self) -> tuple[float, HeightSource]:
         if self._age_m > _FRESH_M and self.sounded_m is not None and self.sounded_m >= MIN_HEIGHT_M:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from edge.camera.geometry import CameraGeometry, GroundMotion
 from edge.camera.settings import CameraSettings
+from edge.count.bridge import ADRIFT_AFTER_HEIGHTS, FixBridge
 from edge.count.egomotion import EgoMotionEstimator
 from edge.count.gait import GaitDetector
 from edge.count.height import MAX_HEIGHT_M, MIN_HEIGHT_M, HeightEstimator
@@ -16,7 +17,6 @@ from edge.nav.pose import Pose
 from maps.records import GapCause, HeightSource
 
 _STUCK_AFTER_M = 1.0
-_ADRIFT_AFTER_HEIGHTS = 1.5
 _NO_OVERLAP = 1.5
 """In pictures' lengths, with room for a height that is out of date."""
 _SURE_OVERLAP = 0.55
@@ -49,6 +49,7 @@ class Odometry:
         self._offset_m = complex(settings.starboard_m, settings.forward_m)
         self._heading = HeadingFilter()
         self._gait = GaitDetector()
+        self._bridge = FixBridge(self.height)
         self._last: OdometryStep | None = None
         self._ego: EgoMotionEstimator | None = None
         self._unplaced = GroundMotion()
@@ -58,6 +59,7 @@ class Odometry:
     def restart(self) -> None:
         """Start again after a time with no pose."""
         self._last = None
+        self._bridge.restart()
         self._heading = HeadingFilter()
         self._unplaced = GroundMotion()
 
@@ -69,6 +71,11 @@ class Odometry:
         ego = self._ego.measure(observation.matches if last else None, pose, self.mount.yaw_deg)
         geometry = self._ego.geometry
         self.height.sound(pose.depth_m)
+        if pose.leg and last and ego:
+            chord_run_m = abs(pose.velocity_m_s) * (observation.time_s - last.time_s)
+            ego = None if self._cannot_overlap(chord_run_m, ego.motion, geometry) else ego
+        offset_m = self._offset_m * cmath.exp(1j * math.radians(self.mount.yaw_deg))
+        pose = self._bridge.follow(observation.time_s, pose, ego.motion if ego else None, offset_m)
         if last is None:
             self._heading.update_from_receiver(pose, 0j)
             return self._place(observation, pose, geometry, fault=GapCause.STUCK_CAMERA if self._stuck else None)
@@ -86,11 +93,8 @@ class Odometry:
             self._stuck = True
             return self._place(observation, pose, geometry, fault=GapCause.STUCK_CAMERA)
 
-        height_m, source = self.height.current()
-        if source is not HeightSource.SETTING and abs(run_m) > _NO_OVERLAP * height_m * geometry.extent(motion.shift):
-            return self._reckon(
-                observation, pose, geometry, last
-            )  # a pattern that repeats, which would falsify the height
+        if self._cannot_overlap(abs(run_m), motion, geometry):
+            return self._reckon(observation, pose, geometry, last)
 
         # The camera swings round the antenna. The picture measures that turn better than a course does.
         bow = self._heading.bow
@@ -99,17 +103,23 @@ class Odometry:
         self._heading.update_from_picture(pose, run_m, motion, self.mount.yaw_deg)
         if pose.under_way:
             self._stuck = False
-            self.height.travel(span_s, step_m, motion, measured=True, precise=pose.run_is_precise)
+            # Between rough fixes the step is the picture's own, and the bridge measures the height.
+            self.height.travel(span_s, step_m, motion, measured=pose.leg is None, precise=pose.run_is_precise)
             height_m, source = self.height.current()
             self._gait.travel(observation.time_s, span_s, ego.rise * height_m)
             if not self._gait.carried:
                 self.mount.travel(step_m / bow, ego, geometry, astern)
-                if source is HeightSource.MOTION:
+                if source is HeightSource.MOTION and not self.height.is_guess:
                     self.mount.compare_height(abs(run_m), height_m, self.height.sounded_m)
         # Some receivers hold their position still at a boat's speeds.
         self._adrift = GroundMotion() if pose.under_way else self._adrift.then(motion)
-        fault = GapCause.STUCK_RECEIVER if abs(self._adrift.shift) > _ADRIFT_AFTER_HEIGHTS else None
+        fault = GapCause.STUCK_RECEIVER if abs(self._adrift.shift) > ADRIFT_AFTER_HEIGHTS else None
         return self._place(observation, pose, geometry, motion, measured=True, moving=pose.under_way, fault=fault)
+
+    def _cannot_overlap(self, run_m: float, motion: GroundMotion, geometry: CameraGeometry) -> bool:
+        """Frames that match all the same show a pattern that repeats, which would falsify the height."""
+        height_m, source = self.height.current()
+        return source is not HeightSource.SETTING and run_m > _NO_OVERLAP * height_m * geometry.extent(motion.shift)
 
     def _reckon(
         self, observation: FrameObservation, pose: Pose, geometry: CameraGeometry, last: OdometryStep

@@ -59,7 +59,7 @@ class NavEstimator:
     def __init__(self) -> None:
         self.autopilot = AutopilotState()
         self._clock = Clock()
-        self._poses = PoseTrack()
+        self._poses = PoseTrack(allow_sparse=False)
         self._pose: Pose | None = None
         self._fix: Fix | None = None
         self._fix_arrival_s = -math.inf
@@ -73,7 +73,7 @@ class NavEstimator:
             times_set = self._clock.times_set
             self._clock.update(received)
             if self._clock.times_set != times_set:
-                self._poses = PoseTrack()
+                self._poses = PoseTrack(allow_sparse=False)
                 self._pose = None
             fix = received.reading
             utc_s = self.utc_s(received.arrival_s)

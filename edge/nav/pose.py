@@ -3,6 +3,7 @@
 import cmath
 import math
 from bisect import bisect_right
+from collections import deque
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import TypeVar
@@ -11,7 +12,10 @@ from firmware_bridge.readings import Attitude, Depth, Fix, FixQuality, Heading, 
 from maps.geo import LocalPlane
 
 MAX_READING_GAP_S = 2.5
-MAX_FIX_GAP_S = MAX_READING_GAP_S
+MAX_FIX_GAP_S = 6.5
+"""For a track that is regularly sparse: 5 s, from a logger that may be a second late."""
+_SLOW_SPAN_S = 1.5
+_SPANS_KEPT = 8
 MIN_SPEED_M_S = 0.15
 """Slower than this is at rest, as far as a receiver can tell."""
 _MAX_SPEED_M_S = 8.0
@@ -24,6 +28,16 @@ _LONG_JUMP_M = 15.0
 """A shorter one may be the receiver correcting itself."""
 _KEEP_S = 20.0
 _TIME = attrgetter("time_s")
+
+
+@dataclass(frozen=True)
+class Leg:
+    """The two fixes round a moment."""
+
+    start_s: float
+    start_m: complex
+    end_s: float
+    end_m: complex
 
 
 @dataclass(frozen=True)
@@ -49,6 +63,8 @@ class Pose:
     """Positive with starboard down."""
     pitch_deg: float = 0.0
     """Positive with the bow up."""
+    leg: Leg | None = None
+    """Given where the fixes are too sparse or rough to show turns and stops. The pose is then on their chord."""
 
     @property
     def under_way(self) -> bool:
@@ -67,6 +83,8 @@ class _Node:
     quality: FixQuality
     is_continuous: bool
     """Whether the boat's path from the node before is known."""
+    positions_only: bool
+    """Whether the fixes before it had no velocity either. A single one may lack its course."""
 
 
 def is_usable(fix: Fix) -> bool:
@@ -76,8 +94,13 @@ def is_usable(fix: Fix) -> bool:
 class PoseTrack:
     """A buffer of the recent readings, from which the pose at any moment among them is interpolated."""
 
-    def __init__(self) -> None:
+    def __init__(self, allow_sparse: bool = True) -> None:
+        """Without `allow_sparse`, fixes over `MAX_READING_GAP_S` apart never give a pose."""
         self.known_until_s = -math.inf
+        self._allow_sparse = allow_sparse
+        self._spans_s: deque[float] = deque(maxlen=_SPANS_KEPT)
+        """Between the receiver's latest reports, with a fix or without."""
+        self._last_doppler_s = -math.inf
         self._plane: LocalPlane | None = None
         self._nodes: list[_Node] = []
         self._headings: list[Heading] = []
@@ -96,13 +119,27 @@ class PoseTrack:
         elif isinstance(reading, Attitude):
             _append(self._attitudes, reading)
         elif reading.time_s > self.known_until_s:
-            self.known_until_s = reading.time_s
             node = None
             if isinstance(reading, Fix) and is_usable(reading) and not self._is_stale(reading):
                 node = self._make_node(reading)
             self._fix_lost = node is None
             if node:
                 _append(self._nodes, node)
+            if math.isfinite(self.known_until_s):
+                self._spans_s.append(reading.time_s - self.known_until_s)
+            self.known_until_s = reading.time_s
+
+    @property
+    def max_gap_s(self) -> float:
+        """How long after the last fix the next may come. A quick receiver's silence is a fault, and is not bridged."""
+        if not (self._allow_sparse and self._nodes):
+            return MAX_READING_GAP_S
+        spans_s = self._spans_s
+        if self._nodes[-1].positions_only:  # phones and watches log at uneven times
+            sparse = sum(span_s > _SLOW_SPAN_S for span_s in spans_s) >= len(spans_s) / 4
+        else:
+            sparse = sum(span_s > MAX_READING_GAP_S for span_s in spans_s) > len(spans_s) / 2
+        return MAX_FIX_GAP_S if sparse else MAX_READING_GAP_S
 
     def _is_stale(self, fix: Fix) -> bool:
         """Some receivers and bridges repeat their last place and speed under a new time."""
@@ -120,23 +157,28 @@ class PoseTrack:
         antenna_m = complex(*self._plane.east_north_m(fix.lat, fix.lon))
         velocity_m_s = _doppler_m_s(fix)
         doppler = velocity_m_s is not None
+        if doppler:
+            self._last_doppler_s = fix.time_s
+        positions_only = fix.time_s - self._last_doppler_s > MAX_FIX_GAP_S
         if last is None:
             self._last_outlier = None
-            return _Node(fix.time_s, antenna_m, 0j, velocity_m_s or 0j, doppler, fix.quality, is_continuous=False)
+            return _Node(fix.time_s, antenna_m, 0j, velocity_m_s or 0j, doppler, fix.quality, False, positions_only)
 
         span_s = fix.time_s - last.time_s
         step_m = antenna_m - last.antenna_m
         if self._has_jumped(fix.time_s, antenna_m, last):
             return None
-        is_continuous = span_s <= MAX_READING_GAP_S and not self._fix_lost
+        is_continuous = span_s <= self.max_gap_s and not self._fix_lost
+        is_close = is_continuous and span_s <= MAX_READING_GAP_S
         if velocity_m_s is None:
             # Over about a second, since between quick fixes the jitter is larger than the step.
             index = bisect_right(self._nodes, fix.time_s - 0.9, key=_TIME) - 1
             earlier = self._nodes[max(0, index)]
             velocity_m_s = (antenna_m - earlier.antenna_m) / (fix.time_s - earlier.time_s)
-        elif is_continuous and last.doppler and not (fix.quality is last.quality is FixQuality.RTK_FIXED):
+        elif is_close and last.doppler and not (fix.quality is last.quality is FixQuality.RTK_FIXED):
             step_m = _arc_m(last.velocity_m_s, velocity_m_s, span_s)
-        return _Node(fix.time_s, antenna_m, last.run_m + step_m, velocity_m_s, doppler, fix.quality, is_continuous)
+        run_m = last.run_m + step_m
+        return _Node(fix.time_s, antenna_m, run_m, velocity_m_s, doppler, fix.quality, is_continuous, positions_only)
 
     def _has_jumped(self, time_s: float, antenna_m: complex, last: _Node) -> bool:
         """Fixes that carry on from a long jump are as wrong as it, even once the boat could have got there."""
@@ -146,7 +188,7 @@ class PoseTrack:
 
         outlier = self._last_outlier
         self._last_outlier = None
-        continues_outlier = outlier is not None and time_s - outlier[0] <= MAX_READING_GAP_S and reachable(*outlier)
+        continues_outlier = outlier is not None and time_s - outlier[0] <= self.max_gap_s and reachable(*outlier)
         jumped = continues_outlier or not reachable(last.time_s, last.antenna_m)
         if continues_outlier or (jumped and abs(antenna_m - last.antenna_m) > _LONG_JUMP_M):
             self._last_outlier = time_s, antenna_m
@@ -154,24 +196,28 @@ class PoseTrack:
 
     def at(self, time_s: float) -> Pose | None:
         """Interpolate the pose at a moment. Return None unless there are usable fixes close before and after."""
-        pair = _bracket(self._nodes, time_s)
+        pair = _bracket(self._nodes, time_s, MAX_FIX_GAP_S)
         if pair is None or self._plane is None:
             return None
         a, b, share = pair
         if not b.is_continuous:
             return None
         span_s = b.time_s - a.time_s
-        doppler = a.doppler and b.doppler
+        sparse = span_s > MAX_READING_GAP_S
+        doppler = a.doppler and b.doppler and not sparse
         # With velocities at both ends, the path between is a curve and not a chord.
         bulge_m = (a.velocity_m_s - b.velocity_m_s) * span_s * share * (1 - share) / 2 if doppler else 0j
         velocity_m_s = _lerp(a.velocity_m_s, b.velocity_m_s, share) if doppler else b.velocity_m_s
+        if sparse:
+            velocity_m_s = (b.antenna_m - a.antenna_m) / span_s
         quality = worst_quality((a.quality, b.quality))
+        rough = sparse or (b.positions_only and quality is not FixQuality.RTK_FIXED)
         roll_deg, pitch_deg = self._roll_pitch_deg(time_s)
         return Pose(
             plane=self._plane,
             antenna_m=_lerp(a.antenna_m, b.antenna_m, share) + bulge_m,
             run_m=_lerp(a.run_m, b.run_m, share) + bulge_m,
-            run_is_precise=doppler or quality is FixQuality.RTK_FIXED,
+            run_is_precise=not sparse and (doppler or quality is FixQuality.RTK_FIXED),
             velocity_m_s=velocity_m_s,
             heading_rad=self._heading_rad(time_s),
             depth_m=self._depth_m(time_s),
@@ -179,6 +225,7 @@ class PoseTrack:
             heel_deg=self._heel_deg(time_s),
             roll_deg=roll_deg,
             pitch_deg=pitch_deg,
+            leg=Leg(a.time_s, a.antenna_m, b.time_s, b.antenna_m) if rough else None,
         )
 
     def _roll_pitch_deg(self, time_s: float) -> tuple[float, float]:
@@ -237,13 +284,15 @@ def _append(series: list[_Timed], item: _Timed) -> None:
         del series[: bisect_right(series, item.time_s - _KEEP_S, key=_TIME)]
 
 
-def _bracket(series: list[_Timed], time_s: float) -> tuple[_Timed, _Timed, float] | None:
+def _bracket(
+    series: list[_Timed], time_s: float, max_gap_s: float = MAX_READING_GAP_S
+) -> tuple[_Timed, _Timed, float] | None:
     """The items before and after a moment, and how far it lies from the one to the other."""
     index = min(bisect_right(series, time_s, key=_TIME), len(series) - 1)
     if index < 1:
         return None
     a = series[index - 1]
     b = series[index]
-    if time_s > b.time_s or b.time_s - a.time_s > MAX_READING_GAP_S:
+    if time_s > b.time_s or b.time_s - a.time_s > max_gap_s:
         return None
     return a, b, (time_s - a.time_s) / (b.time_s - a.time_s)
