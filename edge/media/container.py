@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -31,8 +32,8 @@ _OPEN_OPTIONS = {
     "format_whitelist": ",".join(_RAW_FORMATS | _JOINABLE_FORMATS | _DECODE_ORDER_FORMATS | _OTHER_FORMATS),
     "protocol_whitelist": "file",
 }
-_COVER_ART = 0x400
-"""FFmpeg's AV_DISPOSITION_ATTACHED_PIC."""
+_TEXT_OPTIONS: dict[str, Any] = {"metadata_errors": "replace"} if hasattr(InputContainer, "metadata_errors") else {}
+"""Older versions of PyAV fail on a tag that is not UTF-8."""
 _CREATION_TAGS = ("com.apple.quicktime.creationdate", "creation_time")
 _SHORTFALL_S = 0.5
 """A header's length is an estimate."""
@@ -209,7 +210,8 @@ class Demuxer:
 
 
 def _is_cover_art(stream: VideoStream) -> bool:
-    return bool(stream.disposition.value & _COVER_ART)
+    """A still picture has no rate, but only FFmpeg's clock of 90 kHz. PyAV 14.0 does not give the flag."""
+    return not stream.average_rate and stream.base_rate == 90_000
 
 
 def _seconds(ticks: int, stream: av.stream.Stream) -> float:
@@ -221,7 +223,7 @@ def _seconds(ticks: int, stream: av.stream.Stream) -> float:
 def open_demuxer(path: Path) -> Iterator[Demuxer]:
     """Open this local file and no other. FFmpeg's errors within the block become one line."""
     try:
-        with av.open(f"file:{path.absolute()}", container_options=_OPEN_OPTIONS) as container:
+        with av.open(f"file:{path.absolute()}", container_options=_OPEN_OPTIONS, **_TEXT_OPTIONS) as container:
             yield Demuxer(path, container)
     except av.FFmpegError as error:
         raise unreadable(path) from error

@@ -4,13 +4,13 @@ from itertools import islice
 
 import cv2
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from edge.media.video_file import VideoFile
 
 _SIZE_PX = (256, 144)
 _CLEAR_MATCH = 0.25
-"""The phase correlation of unrelated pictures is below a quarter of this."""
+"""As the peak of the phase correlation, which is 1 for equal pictures and seldom above 0.1 for unrelated ones."""
+_SURE_MATCH = 0.4
 _LEAST_SHIFT_PX = 1.0
 
 
@@ -26,22 +26,21 @@ def pictures_run_on(before: VideoFile, after: VideoFile) -> bool | None:
 
     None if the pictures cannot tell. They cannot in murk, or at rest, where the camera may have been off for any time.
     """
-    last = before.last_frame()
-    opening = [frame for _, frame in islice(after.decoded(), 2)]
-    if last is None or len(opening) < 2:
+    closing = [_detail(bgr) for bgr in map(before.converter(), before.last_frames(2))]
+    opening = [_detail(bgr) for bgr in map(after.converter(), (frame for _, frame in islice(after.decoded(), 2)))]
+    if not closing or len(opening) < 2:
         return None
-    end = _detail(before.to_bgr(last, VideoReformatter()))
-    first, second = (_detail(after.to_bgr(frame, VideoReformatter())) for frame in opening)
-    step_px, step_match = cv2.phaseCorrelate(first, second)
-    join_px, join_match = cv2.phaseCorrelate(end, first)
-    if not step_match >= _CLEAR_MATCH:
-        return None
+    step_px, step_match = cv2.phaseCorrelate(opening[0], opening[1])
+    join_px, join_match = cv2.phaseCorrelate(closing[-1], opening[0])
+    _, closing_match = cv2.phaseCorrelate(closing[0], closing[-1])
     speed_px = float(np.hypot(*step_px))
-    if speed_px < _LEAST_SHIFT_PX:
+    if not step_match >= _CLEAR_MATCH or speed_px < _LEAST_SHIFT_PX:
         return None
-    if join_match < _CLEAR_MATCH / 2:
-        return False
-    return True if np.hypot(*np.subtract(join_px, step_px)) < speed_px / 2 else None
+    if join_match >= _CLEAR_MATCH / 2 and np.hypot(*np.subtract(join_px, step_px)) < speed_px / 2:
+        return True
+    # A sharp turn spoils the match too, but then also on one side of the join.
+    beside_match = min(step_match, closing_match)
+    return False if beside_match >= _SURE_MATCH and join_match < beside_match / 4 else None
 
 
 def _detail(bgr: np.ndarray) -> np.ndarray:

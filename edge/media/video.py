@@ -10,7 +10,6 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
@@ -71,10 +70,9 @@ class Video:
         self, wanted: Callable[[float], bool] = lambda time_s: True, most: int | None = None
     ) -> Iterator[tuple[float, np.ndarray]]:
         """Yield each frame with its time from the first. One that is not wanted is decoded, but not converted."""
-        reformatter = VideoReformatter()
-        for time_s, file, frame in islice(self._decoded(), most):
+        for time_s, to_bgr, frame in islice(self._decoded(), most):
             if wanted(time_s):
-                yield time_s, file.to_bgr(frame, reformatter)
+                yield time_s, to_bgr(frame)
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
@@ -84,16 +82,17 @@ class Video:
                     digest.update(chunk)
         return digest.hexdigest()
 
-    def _decoded(self) -> Iterator[tuple[float, VideoFile, av.VideoFrame]]:
+    def _decoded(self) -> Iterator[tuple[float, Callable[[av.VideoFrame], np.ndarray], av.VideoFrame]]:
         last_s = -1.0
         for chapter in self._chapters:
             file = chapter.file
+            to_bgr = file.converter()
             found_s = 0.0
             for time_s, frame in file.decoded():
                 found_s = time_s + 1 / file.fps
                 if chapter.start_s + time_s > last_s:  # a chapter may repeat the end of the one before
                     last_s = chapter.start_s + time_s
-                    yield last_s, file, frame
+                    yield last_s, to_bgr, frame
             stated_s = self.duration_s - chapter.start_s if chapter is self._chapters[-1] else file.duration_s
             if file.is_stamped and not reaches(found_s, stated_s, file.fps):
                 raise stops_early(file.path, found_s, stated_s)

@@ -1,14 +1,16 @@
 """Decoding one video file by its true time stamps, pixel shape and rotation."""
 
 import math
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from fractions import Fraction
 from pathlib import Path
 
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import VideoReformatter
+from av.filter import Graph
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
@@ -89,30 +91,35 @@ class VideoFile:
             for stamp_s, frame in without_strays(stamped(demuxer)):
                 yield clock.advance(stamp_s), frame
 
-    def last_frame(self) -> av.VideoFrame | None:
-        """None if only decoding the whole file could find it."""
-        last = None
+    def last_frames(self, count: int) -> list[av.VideoFrame]:
+        """Up to so many, from after the last key frame. None of a raw stream, which cannot seek."""
+        last: deque[av.VideoFrame] = deque(maxlen=count)
         with open_demuxer(self.path) as demuxer, suppress(av.FFmpegError):
             if not demuxer.is_raw:
                 demuxer.seek_to_tail()
                 for packet in demuxer.packets():
-                    last = (demuxer.stream.decode(packet) or [last])[-1]
-        return last
+                    last.extend(demuxer.stream.decode(packet))
+        return list(last)
 
-    def to_bgr(self, frame: av.VideoFrame, reformatter: VideoReformatter) -> np.ndarray:
-        """The frame as a player shows it. A reformatter keeps its tables between frames, and serves one thread."""
-        try:
-            # Bicubic gives the same pixels as OpenCV, which reads the live cameras.
-            bgr: np.ndarray = reformatter.reformat(
-                frame, *self._scaled_px, format="bgr24", interpolation="BICUBIC"
-            ).to_ndarray()
-        except av.FFmpegError as error:
-            raise unreadable(self.path) from error
-        if self._transposed:
-            bgr = cv2.transpose(bgr)
-        if self._flip_code is not None:
-            bgr = cv2.flip(bgr, self._flip_code)
-        return np.ascontiguousarray(bgr)
+    def converter(self) -> Callable[[av.VideoFrame], np.ndarray]:
+        """A function that gives a frame as a player shows it, in BGR. It serves one thread at a time."""
+        graph = None
+
+        def to_bgr(frame: av.VideoFrame) -> np.ndarray:
+            nonlocal graph
+            try:
+                graph = graph or _scaling_graph(frame, self._scaled_px)
+                graph.push(frame)
+                bgr: np.ndarray = graph.pull().to_ndarray()
+            except av.FFmpegError as error:
+                raise unreadable(self.path) from error
+            if self._transposed:
+                bgr = cv2.transpose(bgr)
+            if self._flip_code is not None:
+                bgr = cv2.flip(bgr, self._flip_code)
+            return np.ascontiguousarray(bgr)
+
+        return to_bgr
 
     def _read_through(self, stamped_fps: float, progress: Progress) -> Extent:
         """Some whole files cannot seek, so only reading all of their packets can tell. None is decoded."""
@@ -127,6 +134,20 @@ class VideoFile:
             limit = MAX_PIXELS // 10**6
             message = tr("{path} has frames above the limit of {limit} megapixels", path=self.path, limit=limit)
             raise CrabmapError(Code.MEDIA_UNREADABLE, message)
+
+
+def _scaling_graph(frame: av.VideoFrame, size_px: tuple[int, int]) -> Graph:
+    """Unlike `VideoFrame.reformat`, it obeys the frame's colour tags in every version, and uses its buffers again."""
+    width, height = size_px
+    graph = Graph()
+    nodes = [
+        graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1, 1000)),
+        graph.add("scale", f"{width}:{height}:flags=bicubic"),  # the same pixels as OpenCV, which reads live cameras
+        graph.add("format", "bgr24"),
+        graph.add("buffersink"),
+    ]
+    graph.link_nodes(*nodes).configure()
+    return graph
 
 
 def _square_width_px(frame: av.VideoFrame, demuxer: Demuxer) -> int:

@@ -1,6 +1,3 @@
-import shutil
-import subprocess
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -9,6 +6,7 @@ from crabcore.errors import CrabmapError
 from edge.media.images import read_image
 from edge.media.inputs import find_inputs
 from edge.media.video import Video
+from tests.edge.media.encoding import ffmpeg, times_s
 
 FORMS = {
     "h264.mp4": ["-c:v", "libx264", "-movflags", "faststart"],
@@ -16,19 +14,6 @@ FORMS = {
     "h264.mkv": ["-c:v", "libx264"],
     "mjpeg.avi": ["-c:v", "mjpeg"],
 }
-
-
-def ffmpeg(path, *options):
-    """Six seconds at 10 fps."""
-    if not shutil.which("ffmpeg"):
-        pytest.skip("ffmpeg is not on PATH")
-    source = ["-f", "lavfi", "-i", "testsrc2=size=160x96:rate=10:duration=6"]
-    subprocess.run(["ffmpeg", "-v", "error", *source, *options, path], check=True)
-    return path
-
-
-def times_s(path):
-    return [time_s for time_s, _ in Video(path).frames()]
 
 
 @pytest.mark.parametrize("name", [*FORMS, "stream.ts", "螃蟹 100%d.MOV"])
