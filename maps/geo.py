@@ -7,6 +7,8 @@ import shapely
 from pyproj import Proj
 
 MU_M2 = 10_000 / 15
+DEGREE_M = 111_200
+"""Of latitude, roughly."""
 _Numbers = TypeVar("_Numbers", float, np.ndarray)
 
 

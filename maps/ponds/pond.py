@@ -6,6 +6,7 @@ from functools import cached_property
 import shapely
 
 from maps.geo import LocalPlane
+from maps.ponds.thinning import thinned
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,11 @@ class Pond:
     """Islands are holes in it."""
     no_go: shapely.Geometry = field(default_factory=shapely.MultiPolygon)
     """Water that the boat must keep out of. Crabs live there too."""
+
+    def __post_init__(self) -> None:
+        # Here, so that it also serves the ponds that a store or a plan already holds.
+        object.__setattr__(self, "water", thinned(self.water))
+        object.__setattr__(self, "no_go", thinned(self.no_go))
 
     @cached_property
     def plane(self) -> LocalPlane:
