@@ -1,5 +1,6 @@
 """What the pictures of a map and of a plan share: a PNG for a chat message, or a one-page PDF."""
 
+import io
 import re
 import unicodedata
 import warnings
@@ -18,7 +19,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path as Outline
 
-from crabcore.files import atomic_path
+from crabcore.files import write_bytes
 from crabcore.translation import Translator
 from maps.export.fonts import families_for
 from maps.export.palette import COLOURS, RAMP, VISIBILITIES
@@ -97,16 +98,14 @@ def picture_file(
     # A stored model cannot be renamed, so a character of its name that no font has is drawn as a box.
     families = families_for("".join([*say.all.values(), pond_name]), "".join(model.label for model in models))
     style: Any = {"font.family": families, "font.size": 10, "text.parse_math": False, "pdf.fonttype": 42}
-    with (
-        matplotlib.rc_context(matplotlib.rcParamsDefault | style),
-        warnings.catch_warnings(),
-        atomic_path(path) as scratch,
-    ):
+    memory = io.BytesIO()  # on a full disk, Matplotlib's PDF writer fails again as it cleans up, and hides the cause
+    with matplotlib.rc_context(matplotlib.rcParamsDefault | style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         layout = PageLayout(Figure(_A4_IN if file_format == "pdf" else _CHAT_IN))
         layout.write(headline, 15)
         yield layout
-        layout.figure.savefig(scratch, format=file_format, dpi=170, metadata={"Title": description})
+        layout.figure.savefig(memory, format=file_format, dpi=170, metadata={"Title": description})
+    write_bytes(path, memory.getvalue())
 
 
 def outline_of(shape_m: shapely.Geometry) -> Outline:

@@ -190,11 +190,11 @@ def test_no_effort_is_no_density_and_every_format_says_so(tmp_path, written):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="sets a limit on file size")
-@pytest.mark.parametrize("suffix", ALL)
-def test_a_full_disk_leaves_the_earlier_file_whole(density_map, written, tmp_path, suffix):
+@pytest.mark.parametrize(("suffix", "percent"), [*((suffix, 90) for suffix in ALL), (".pdf", 1)])
+def test_a_full_disk_leaves_the_earlier_file_whole(density_map, written, tmp_path, suffix, percent):
     written(density_map, suffix)
     before, limits = {path: path.read_bytes() for path in tmp_path.iterdir()}, resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (max(map(len, before.values())) * 9 // 10, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (max(map(len, before.values())) * percent // 100, limits[1]))
     try:
         with pytest.raises((OSError, CrabmapError)):
             written(density_map, suffix)
