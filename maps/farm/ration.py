@@ -10,8 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from crabcore.codes import Code
+from crabcore.decoding import decode_text
 from crabcore.errors import CrabmapError
 from crabcore.translation import Message, tr, translate
+from maps.farm import units
+from maps.farm.units import Quantity, parse_quantity
 
 MAX_BYTES = 100_000
 MAX_STOCK = 10**8
@@ -20,7 +23,7 @@ MAX_PERCENT = 30
 MAX_WATER_C = 45
 _LEAST_WEIGHT_G = 0.5
 _LEAST_TOP_PERCENT = 0.3
-_CELL = re.compile(r"'?([-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?)\s*(?:%|g|克|°?c|度)?", re.IGNORECASE)
+_LEAST_TOP_WEIGHT_G = 8
 _ABOUT_BUILT_IN = tr(
     "The built-in table is a rough guide. Check what is left uneaten, and correct the table to suit your feed."
 )
@@ -137,7 +140,7 @@ def read_table(path: Path) -> RationTable:
             "{path} is larger than the limit of {limit} kB for a table of rations", path=path, limit=MAX_BYTES // 1000
         )
         raise CrabmapError(Code.RATION_TABLE_INVALID, message)
-    return parse_table(path.read_text(encoding="utf-8-sig", errors="replace"), str(path))
+    return parse_table(decode_text(path.read_bytes()), str(path))
 
 
 def parse_table(text: str, name: str) -> RationTable:
@@ -145,6 +148,7 @@ def parse_table(text: str, name: str) -> RationTable:
     if "\0" in text:
         message = tr("{path} is not a table of plain text; save it as CSV UTF-8", path=name)
         raise CrabmapError(Code.RATION_TABLE_INVALID, message)
+    text = unicodedata.normalize("NFKC", text)
     rows = _numeric_rows(text, name)
     first = min((_number_columns(row)[0] for _, row in rows), default=0)
     columns = _number_columns(rows[0][1]) if rows else []
@@ -157,23 +161,63 @@ def parse_table(text: str, name: str) -> RationTable:
         raise CrabmapError(Code.RATION_TABLE_INVALID, message)
     where, heading = rows[0]
     for cell in heading[first + 1 :]:
-        if _number(cell) is None and re.search(r"\d", cell):
+        if parse_quantity(cell) is None and re.search(r"\d", cell):
             message = tr(
                 "{where}: head each column with one weight in grams, such as 50 g, not {cell!r}",
                 where=where,
                 cell=cell,
             )
             raise CrabmapError(Code.RATION_TABLE_INVALID, message)
-    weights_g = np.array([_number(heading[column]) for column in columns])
-    table = np.array([_numbers(row, [first, *columns], where) for where, row in rows if row != heading])
-    _check_ranges(table[:, 0], weights_g, table[:, 1:], name)
-    table = table[table[:, 0].argsort()]
-    return RationTable(table[:, 0], np.sort(weights_g), table[:, 1:][:, weights_g.argsort()])
+    across = _numbers(heading, columns, where)
+    body = [_numbers(row, [first, *columns], where) for where, row in rows if row != heading]
+    down = [row[0] for row in body]
+    corner = " ".join(heading[: first + 1])
+    per_mille = "‰" in text and "%" not in text
+    percents = np.array([units.percents(row[1:], per_mille) for row in body])
+    weight_unit = units.stated_weight_unit(corner, text)
+    usual = RationTable(units.celsius(down, text), units.grams(across, weight_unit), percents)
+    turned = RationTable(units.celsius(across, text), units.grams(down, weight_unit), percents.T)
+    table = turned if _is_turned(usual, turned, corner, name) else usual
+    if fault := _range_fault(table, name):
+        raise CrabmapError(Code.RATION_TABLE_INVALID, fault)
+    has_unit = weight_unit or any(cell.unit for cell in (down if table is turned else across))
+    if not has_unit and table.weights_g.max() < _LEAST_TOP_WEIGHT_G:
+        message = tr("the weights in {name} could be grams or liang; write each with its unit, such as 2 两", name=name)
+        raise CrabmapError(Code.RATION_TABLE_INVALID, message)
+    return _sorted(table)
+
+
+def _sorted(table: RationTable) -> RationTable:
+    percents = table.percents[np.ix_(table.waters_c.argsort(), table.weights_g.argsort())]
+    return RationTable(np.sort(table.waters_c), np.sort(table.weights_g), percents)
+
+
+def _is_turned(usual: RationTable, turned: RationTable, corner: str, name: str) -> bool:
+    """Whether the temperatures head the columns. `corner` is the text to the left of the headings."""
+    usual_fits, turned_fits = (_range_fault(table, name) is None for table in (usual, turned))
+    if np.isnan([*usual.waters_c, *usual.weights_g]).any():  # the cells' own units say so
+        return not np.isnan([*turned.waters_c, *turned.weights_g]).any()
+    if not turned_fits:
+        return False
+    # A larger crab never eats a larger share of its weight.
+    usual_falls, turned_falls = ((np.diff(_sorted(table).percents) <= 0).all() for table in (usual, turned))
+    names_weight = units.names_weight_first(corner)
+    if not usual_fits:
+        return bool(turned_falls or names_weight)
+    if names_weight and turned_falls and not usual_falls:
+        return True
+    if not names_weight and (usual_falls or not turned_falls):
+        return False
+    message = tr(
+        "{name} does not make clear which numbers are temperatures; write them with their unit, such as 20 C",
+        name=name,
+    )
+    raise CrabmapError(Code.RATION_TABLE_INVALID, message)
 
 
 def _numeric_rows(text: str, name: str) -> list[tuple[Message, list[str]]]:
     """The rows that hold a number, from the heading on, each with what a refusal calls it."""
-    lines = unicodedata.normalize("NFKC", text).splitlines()
+    lines = text.splitlines()
     splits = [
         [next(csv.reader([line], delimiter=each, skipinitialspace=True), []) for line in lines] for each in "\t;|,"
     ]
@@ -194,20 +238,15 @@ def _is_title(row: list[str], below: list[str]) -> bool:
     return len(columns) == 1 and columns[0] <= _number_columns(below)[0]
 
 
-def _number(cell: str) -> float | None:
-    match = _CELL.fullmatch(cell.strip())
-    return float(match[1].replace(",", ".")) if match else None
-
-
 def _number_columns(row: list[str]) -> list[int]:
-    return [column for column, cell in enumerate(row) if _number(cell) is not None]
+    return [column for column, cell in enumerate(row) if parse_quantity(cell) is not None]
 
 
-def _numbers(row: list[str], columns: list[int], where: str) -> list[float]:
+def _numbers(row: list[str], columns: list[int], where: str) -> list[Quantity]:
     numbers = []
     for column in columns:
         cell = row[column] if column < len(row) else ""
-        number = _number(cell)
+        number = parse_quantity(cell)
         if number is None:
             message = tr("{where} needs one number in each column, and has {cell!r}", where=where, cell=cell)
             raise CrabmapError(Code.RATION_TABLE_INVALID, message)
@@ -218,7 +257,10 @@ def _numbers(row: list[str], columns: list[int], where: str) -> list[float]:
     return numbers
 
 
-def _check_ranges(waters_c: np.ndarray, weights_g: np.ndarray, percents: np.ndarray, name: str) -> None:
+def _range_fault(table: RationTable, name: str) -> Message | None:
+    waters_c = table.waters_c
+    weights_g = table.weights_g
+    percents = table.percents
     if any(len(set(each)) < len(each) for each in (waters_c, weights_g)):
         message = tr("{name} has a temperature or a weight twice", name=name)
     elif not _within(waters_c, 0, MAX_WATER_C):
@@ -237,8 +279,8 @@ def _check_ranges(waters_c: np.ndarray, weights_g: np.ndarray, percents: np.ndar
             high=MAX_PERCENT,
         )
     else:
-        return
-    raise CrabmapError(Code.RATION_TABLE_INVALID, message)
+        return None
+    return message
 
 
 def _within(values: np.ndarray, low: float, high: float) -> bool:

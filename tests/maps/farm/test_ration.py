@@ -39,6 +39,21 @@ def test_it_agrees_with_scipys_interpolation(weight_g, water_c):
         b",water_c,10,100\n,15,2.5,1\n,25,6,4\n",
         "\ufeff水温（℃）\t10克\t100克\n１５℃\t2.5\t1\n25度\t6％\t4\n".encode(),  # noqa: RUF001
         "水温,10,100\n15,2.5,1\n25,6,4\n".encode("gbk"),
+        "水温,10克,100克\n15℃,2.5%,1%\n25℃,6%,4%\n".encode("gbk"),
+        "水温\t10克\t100克\n15\t2.5\t1\n25\t6\t4\n".encode("utf-16"),
+        b"weight,15 C,25 C\n10,2.5,6\n100,1,4\n",
+        b",15,25\n10 g,2.5,6\n100 g,1,4\n",
+        b"g,15,25\n10,2.5,6\n100,1,4\n",
+        "规格(两)/水温,15,25\n0.2,2.5,6\n2,1,4\n".encode(),
+        "水温/规格（两）,0.2,2\n15,2.5,1\n25,6,4\n".encode("gbk"),
+        "水温,0.2,2两\n15,2.5,1\n25,6,4\n".encode(),
+        "水温,2钱,0.2斤\n15,2.5,1\n25,6,4\n".encode(),
+        "水温,50只/斤,10只/公斤\n15,2.5,1\n25,6,4\n".encode(),
+        "每天两次\n水温,10,100\n15,2.5,1\n25,6,4\n".encode(),
+        "水温,0.02,0.2\n15,2.5,1\n25,6,4\n注：规格单位为斤\n".encode(),
+        "投饵率(斤/百斤)\n水温,10,100\n15,2.5,1\n25,6,4\n".encode(),
+        b"water / weight_kg,0.01,0.1\n15,2.5,1\n25,6,4\n",
+        "Water (°F),10,100\n59,25‰,10‰\n77,60‰,40‰\n".encode(),
     ],
 )
 def test_a_table_as_people_save_it(tmp_path, content):
@@ -58,7 +73,11 @@ def test_a_table_as_people_save_it(tmp_path, content):
         ("c,10,100\n15,2,5,1\n25,6,4", "line 2 has more numbers"),
         ("c,10-50,100\n15,2,1", "one weight in grams"),
         ("c,10,100\n15,2,1\n15,6,4", "twice"),
-        ("g,15,25\n10,2,6\n100,1,4", "a row for each temperature"),
+        ("c,15,25\n10,2,6\n100,4,1", "a row for each temperature"),
+        ("c,10 g,50 g\n15 g,2,1\n25 g,6,4", "a row for each temperature"),
+        (",15,25\n10,2,6\n40,1,4", "which numbers are temperatures"),
+        ("weight,15,25\n10,6,2\n40,4,1", "which numbers are temperatures"),
+        ("c,1,2,3\n15,3,2,1\n25,5,4,3", "grams or liang"),
         ("c,10,100\n15,0.02,0.01\n25,0.06,0.04", "such as 4 for 4%"),
         ("c,10,100\n15,25,10\n25,60,40", "from 0 to 30"),
     ],
@@ -66,6 +85,17 @@ def test_a_table_as_people_save_it(tmp_path, content):
 def test_a_table_that_cannot_be_trusted_is_refused(text, why):
     with pytest.raises(CrabmapError, match=why):
         parse_table(text, "t.csv")
+
+
+def test_a_table_that_fits_either_way_is_read_by_its_corner_and_its_rates():
+    table = parse_table("weight_g,15,25\n10,2,6\n40,1,4", "t.csv")
+    assert (table.waters_c.tolist(), table.percents.tolist()) == ([15, 25], [[2, 1], [6, 4]])
+
+
+@pytest.mark.parametrize("water_c", [-1, 14.9, 26])
+def test_water_beyond_a_farms_own_table_is_refused(water_c):
+    with pytest.raises(CrabmapError, match=f"from 15 to 25 C, not {water_c}$"):
+        suggest_ration(1000, 50, water_c, parse_table("c,10,100\n15,2,1\n25,6,4", "t.csv"))
 
 
 @given(st.text('0159.,;\t\n%gc -"e', max_size=40))
