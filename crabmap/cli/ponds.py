@@ -22,18 +22,30 @@ class Datum(str, Enum):
     GCJ02 = "gcj02"
 
 
+class Inside(str, Enum):
+    """What an outline inside a pond can be."""
+
+    ISLAND = "island"
+    NO_GO = "no-go"
+    WATER = "water"
+
+
 @app.command()
 def add(
     name: str,
     db: Store,
     boundary: Annotated[
-        Path | None, Argument(help="GeoJSON, KML, KMZ, GPX, Shapefile, a CSV of corners, or the NMEA log of a lap.")
+        Path | None, Argument(help="GeoJSON, KML, KMZ, GPX, Shapefile, a CSV of corners, or the track of a lap.")
     ] = None,
     survey: Annotated[str | None, Option(help="In place of a file: the id of a survey that was one lap.")] = None,
     datum: Annotated[
         Datum | None, Option(case_sensitive=False, help="gcj02 for points from Amap or Tencent. [default: wgs84]")
     ] = None,
     feature: Annotated[str | None, Option(help="Which outline of the file, by name or number.")] = None,
+    inside: Annotated[
+        Inside | None,
+        Option(case_sensitive=False, help="What the file's other outlines in the pond are, if their names do not say."),
+    ] = None,
     island: Annotated[list[Path] | None, Option(help="A file of land to leave out. Repeat it for more.")] = None,
     no_go: Annotated[list[Path] | None, Option(help="A file of water for the boat to keep out of.")] = None,
     lap: Annotated[bool, Option("--lap", help="The file's line or rows are a boat's lap.")] = False,
@@ -59,6 +71,7 @@ def add(
         bank_m=bank_m,
         replace=replace,
         drop_zones=drop_zones,
+        inside=inside and inside.value,
     )
     tell(tr("Added {pond}", pond=_describe(pond)))
     if remark:

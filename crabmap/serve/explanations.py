@@ -92,7 +92,9 @@ REFUSALS = {
     Code.BOUNDARY_SWAPPED: tr("Latitude and longitude are swapped."),
     Code.BOUNDARY_CROSSED: tr("The outline crosses itself. List the corners in order."),
     Code.BOUNDARY_NOT_A_LAP: tr("That trip is not one lap. Drive once round the bank, and back past the start."),
-    Code.BOUNDARY_AMBIGUOUS: tr("The file has several ponds. Name one under “More”."),
+    Code.BOUNDARY_AMBIGUOUS: tr(
+        "The file has several outlines. Under “More”, name the pond, or say what lies inside it."
+    ),
     Code.BANK_DISTANCE_INVALID: tr("The distance from the bank must be 0 to 20 m."),
     Code.POND_UNSURVEYED: tr("The boat has not been in this pond yet."),
     Code.NUMBER_INVALID: tr("Enter a number such as 12.5."),

@@ -25,6 +25,13 @@ from maps.store.ponds import remove_pond
 
 routes = Blueprint("ponds", __name__)
 _MAX_BANK_M = 20
+_INSIDE_LABEL = tr("Other outlines inside the pond are")
+_INSIDE_CHOICES = {
+    "": tr("What their names say"),
+    "island": tr("Islands"),
+    "no-go": tr("No-go zones"),
+    "water": tr("Part of the water"),
+}
 
 
 @routes.get("/ponds")
@@ -42,7 +49,15 @@ def page(trouble: Explanation | None = None) -> str:
         }
         for each in app_state().ponds()
     ]
-    return render_template("ponds.html", ponds=ponds, trips=trips, trouble=trouble, most_bytes=MAX_FILE_BYTES)
+    return render_template(
+        "ponds.html",
+        ponds=ponds,
+        trips=trips,
+        trouble=trouble,
+        most_bytes=MAX_FILE_BYTES,
+        inside_label=_INSIDE_LABEL,
+        inside_choices=_INSIDE_CHOICES,
+    )
 
 
 @routes.post("/ponds")
@@ -73,7 +88,7 @@ def _add(scratch: Path) -> tuple[Pond, str | None]:
     from_lap = form.get("source") == "lap"
     boundary = _uploaded("boundary", scratch)
     lap = from_lap or "lap" in form
-    bank_m = number("bank_m", 0) if lap else 0
+    bank_m = number("bank_m", 0)  # a track file is a lap whether or not that box is ticked
     if not 0 <= bank_m <= _MAX_BANK_M:
         message = tr("the distance from the bank must be from 0 to {max_m} m", max_m=_MAX_BANK_M)
         raise CrabmapError(Code.BANK_DISTANCE_INVALID, message)
@@ -89,6 +104,7 @@ def _add(scratch: Path) -> tuple[Pond, str | None]:
         lap=lap,
         bank_m=bank_m,
         replace="replace" in form,
+        inside=None if from_lap else form.get("inside") or None,
         drop_zones="drop_zones" in form,
     )
 

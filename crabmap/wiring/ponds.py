@@ -1,6 +1,9 @@
 """Adding a pond from files, a receiver's log or a survey."""
 
+import dataclasses
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 
@@ -11,12 +14,16 @@ from crabcore.errors import CrabmapError
 from crabcore.translation import tr
 from edge.nav.pose import is_usable
 from firmware_bridge.readings import Fix
-from firmware_bridge.tracks import open_track
+from firmware_bridge.tracks import is_track, open_lap
+from firmware_bridge.tracks.formats import TrackFormat, detect_format
 from maps.ponds.boundary import BoundaryOptions, BoundarySource, make_pond, with_zones_of
+from maps.ponds.choice import INSIDE_ROLES
+from maps.ponds.datums import Datum
 from maps.ponds.formats import read_outlines
-from maps.ponds.formats.outline import Outline, check_size
+from maps.ponds.formats.outline import Outline
 from maps.ponds.placement import find_mismatch
 from maps.ponds.pond import Pond
+from maps.ponds.rings import MAX_TOTAL_POINTS, is_recorded
 from maps.store import ponds
 from maps.store.database import reading, writing
 from maps.store.location import Db
@@ -24,7 +31,7 @@ from maps.store.read import read_track, sample_track
 from maps.store.supersede import reels
 from maps.store.surveys import survey_named
 
-_LOG_SUFFIXES = (".nmea", ".nma", ".log", ".ubx", ".gps")
+_LOG_SUFFIXES = (".nmea", ".nma", ".log", ".ubx", ".gps", ".tlog", ".bin")
 
 
 def add_pond(
@@ -41,16 +48,17 @@ def add_pond(
     bank_m: float = 0,
     replace: bool = False,
     drop_zones: bool = False,
+    inside: str | None = None,
 ) -> tuple[Pond, str | None]:
     """Store a pond's boundary, as `crabmap pond add` does.
 
     Args:
         name: The pond's name.
-        boundary: GeoJSON, KML, KMZ, GPX, a Shapefile, a CSV of corners, or the NMEA log of a lap.
+        boundary: GeoJSON, KML, KMZ, GPX, a Shapefile, a CSV of corners, or the track of a lap.
         db: The store: a file, or a PostgreSQL URL. It is made if need be.
         survey: In place of `boundary`: the id, or its start, of a survey that was one lap.
         datum: "wgs84", or "gcj02" for points from Amap or Tencent. With None they are taken for WGS 84, unless the
-            boat's track shows otherwise.
+            file or the boat's track shows otherwise.
         feature: Which outline of the file, by name or number.
         islands: Files of land to leave out.
         no_go: Files of water for the boat to keep out of.
@@ -58,6 +66,7 @@ def add_pond(
         bank_m: How far from the bank the lap was run.
         replace: Give an existing pond of that name this boundary. It keeps its islands and no-go zones.
         drop_zones: With `replace`: forget those islands and no-go zones.
+        inside: "island", "no-go" or "water": what the file's other outlines in the pond are, if their names do not say.
 
     Returns:
         The pond, and a remark if the store has surveys and none has entered it, or else None.
@@ -73,8 +82,10 @@ def add_pond(
     if datum not in (None, "wgs84", "gcj02") or (datum == "gcj02" and survey):
         message = tr("the datum is wgs84, or gcj02 for a file of points from a Chinese map")
         raise CrabmapError(Code.OPTION_INVALID, message)
-    source = _lap_of(db, survey or "") if boundary is None else _source(boundary)
-    options = BoundaryOptions(datum == "gcj02", lap, bank_m)
+    if inside is not None and inside not in INSIDE_ROLES:
+        raise CrabmapError(Code.OPTION_INVALID, tr("an outline inside the pond is an island, no-go or water"))
+    source = _lap_of(db, survey or "") if boundary is None else _source(boundary, bank_m)
+    options = BoundaryOptions(Datum(datum) if datum else None, lap, bank_m, inside)
     island_sources = [_source(each) for each in islands]
     no_go_sources = [_source(each) for each in no_go]
     pond = make_pond(name, source, options, feature, island_sources, no_go_sources)
@@ -90,16 +101,33 @@ def add_pond(
     return pond, miss.message if miss else None
 
 
-def _source(file: str | PathLike[str]) -> BoundarySource:
+def _source(file: str | PathLike[str], bank_m: float = 0) -> BoundarySource:
     path = Path(file)
-    check_size(path, path.stat().st_size)
-    # Loggers often call their NMEA .txt, as people do their lists of corners.
-    if path.suffix.lower() in _LOG_SUFFIXES or (path.suffix.lower() == ".txt" and b"$G" in path.read_bytes()):
-        fixes = [
-            (each.lon, each.lat) for each in open_track(path).readings() if isinstance(each, Fix) and is_usable(each)
-        ]
-        return BoundarySource(str(path), [Outline("", [np.reshape(fixes, (-1, 2))], "track")])
-    return BoundarySource(str(path), read_outlines(path))
+    if path.suffix.lower() not in _LOG_SUFFIXES and not is_track(path):
+        outlines = read_outlines(path)
+    elif detect_format(path) is TrackFormat.CSV:
+        outlines = _timed_table(path, bank_m)
+    else:
+        outlines = [_track(path)]
+    return BoundarySource(str(path), outlines)
+
+
+def _track(path: Path) -> Outline:
+    fixes = (each for each in open_lap(path).readings() if isinstance(each, Fix) and is_usable(each))
+    lon_lat = [(fix.lon, fix.lat) for fix in islice(fixes, MAX_TOTAL_POINTS + 1)]
+    return Outline("", [np.reshape(lon_lat, (-1, 2))], "track")
+
+
+def _timed_table(path: Path, bank_m: float) -> list[Outline]:
+    """A table with times is a logger's lap if its points lie close together, and otherwise a surveyor's corners."""
+    with suppress(CrabmapError):  # the reader of corners can convert a datum, and names a faulty row
+        track = _track(path)
+        if is_recorded(track.rings[0]):
+            return [track]
+    outlines = read_outlines(path)
+    return [
+        dataclasses.replace(each, kind="track") if bank_m or is_recorded(each.rings[0]) else each for each in outlines
+    ]
 
 
 def _lap_of(db: Db, survey: str) -> BoundarySource:

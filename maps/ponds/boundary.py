@@ -1,9 +1,8 @@
 """Putting a pond together from the outlines in its files."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
@@ -12,11 +11,13 @@ from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.translation import tr
 from maps.ponds import gcj02, rings
+from maps.ponds.choice import choose_outlines, shapes_of_zones
+from maps.ponds.datums import Datum
 from maps.ponds.formats.outline import Outline
 from maps.ponds.pond import Pond
 
-_NO_GO = re.compile(r"no[\s_-]?go|禁[行入航区]", re.IGNORECASE)
 _MAX_OUTLINES = 1000
+_SHIFTED = (Datum.GCJ02, Datum.BD09)
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,14 @@ class BoundarySource:
 class BoundaryOptions:
     """The options for turning points into a boundary."""
 
-    gcj02: bool = False
+    datum: Datum | None = None
+    """For files that do not state their own."""
     lap: bool = False
     """Also for a line or a table that does not say that it is a track."""
     bank_m: float = 0.0
     """How far from the bank a lap was run."""
+    inside: str | None = None
+    """One of `INSIDE_ROLES`, for outlines in the pond whose names do not say what they are."""
 
 
 def make_pond(
@@ -47,33 +51,19 @@ def make_pond(
     islands: Sequence[BoundarySource] = (),
     no_go: Sequence[BoundarySource] = (),
 ) -> Pond:
-    """Make a pond from a boundary's outlines, and from any further islands and no-go zones.
-
-    Another outline inside the pond's is an island, or a no-go zone if its name says so.
-    """
+    """Make a pond from a boundary's outlines, and from any further islands and no-go zones."""
     with _naming_source(boundary):
-        if len(boundary.outlines) > _MAX_OUTLINES:
-            message = tr(
-                "it has {count:,} outlines, and the limit is {limit:,}",
-                count=len(boundary.outlines),
-                limit=_MAX_OUTLINES,
-            )
-            raise CrabmapError(Code.BOUNDARY_INVALID, message)
-        chosen = _choose_outline(boundary.outlines, feature, name)
+        outlines = _prepared(boundary.outlines, options.datum, options.lap)
+        chosen, own_islands, own_zones = choose_outlines(outlines, name, feature, options.inside)
+        _check_agreement(chosen.datum, options.datum)
         water = _polygon(chosen, options)
         rings.check_area(Pond(name, water).area_m2)
-        hull = _hull(chosen)
-        land = []
-        zones = []
-        for other in boundary.outlines:
-            if _NO_GO.search(other.name) and other is not chosen and hull.intersects(_hull(other)):
-                zones.append(_polygon(other, BoundaryOptions(options.gcj02)))
-            elif other is not chosen and _within(other, chosen):
-                land.append(_polygon(other, BoundaryOptions(options.gcj02)))
+        land = [_polygon(outline) for outline in own_islands]
+        zones = [_polygon(outline) for outline in own_zones]
     for sources, shapes in ((islands, land), (no_go, zones)):
         for source in sources:
             with _naming_source(source):
-                own = [_polygon(outline, BoundaryOptions(options.gcj02)) for outline in source.outlines]
+                own = [_polygon(outline) for outline in shapes_of_zones(_prepared(source.outlines, options.datum))]
                 if not any(water.intersects(own)):
                     raise CrabmapError(Code.BOUNDARY_INVALID, tr("it lies outside the pond"))
                 shapes += own
@@ -105,51 +95,57 @@ def _naming_source(source: BoundarySource) -> Iterator[None]:
         raise CrabmapError(error.code, message) from error
 
 
-def _polygon(outline: Outline, options: BoundaryOptions) -> shapely.Geometry:
+def _prepared(outlines: list[Outline], datum: Datum | None, lap: bool = False) -> list[Outline]:
+    """The outlines in WGS-84, without a receiver's empty points. Each keeps the datum that it came in."""
+    if len(outlines) > _MAX_OUTLINES:
+        message = tr("it has {count:,} outlines, and the limit is {limit:,}", count=len(outlines), limit=_MAX_OUTLINES)
+        raise CrabmapError(Code.BOUNDARY_INVALID, message)
+    rings.check_total(sum(len(ring) for outline in outlines for ring in outline.rings))
+    prepared = []
+    for outline in outlines:
+        own = datum if outline.datum is None else outline.datum
+        if own is Datum.UNCLEAR and datum:
+            own = datum
+        points = outline.rings
+        if lap or outline.kind == "track" or rings.is_recorded(points[0][rings.has_position(points[0])]):
+            points = [ring[rings.has_position(ring)] for ring in points]
+        if own in _SHIFTED and all(gcj02.in_china(ring).all() for ring in points):
+            points = [gcj02.to_wgs84(gcj02.from_bd09(ring) if own is Datum.BD09 else ring) for ring in points]
+        prepared.append(replace(outline, rings=points, datum=own))
+    return prepared
+
+
+def _check_agreement(stated: Datum | None, given: Datum | None) -> None:
+    if given and stated and stated in (Datum.WGS84, *_SHIFTED) and stated is not given:
+        message = tr(
+            "it says that its points are {stated}, not {given}; leave out --datum, or correct the file",
+            stated=stated.value,
+            given=given.value,
+        )
+        raise CrabmapError(Code.OPTION_INVALID, message)
+
+
+def _check_datum(outline: Outline) -> None:
+    if outline.datum is Datum.UNCLEAR:
+        message = tr("it does not make its datum clear; say which with --datum wgs84 or --datum gcj02")
+        raise CrabmapError(Code.BOUNDARY_GCJ02, message)
+    if outline.datum is Datum.OLD:
+        message = tr("its points are in Beijing 1954 or Xian 1980; ask the surveyor for them in CGCS2000 or WGS-84")
+        raise CrabmapError(Code.BOUNDARY_INVALID, message)
+    if outline.datum in _SHIFTED:
+        gcj02.check_in_china(np.vstack(outline.rings))
+
+
+def _polygon(outline: Outline, options: BoundaryOptions = BoundaryOptions()) -> shapely.Geometry:
     rings.check_points(np.vstack(outline.rings))
-    outer, *holes = map(gcj02.to_wgs84, outline.rings) if options.gcj02 else outline.rings
+    _check_datum(outline)
+    outer, *holes = outline.rings
     if options.lap or outline.kind == "track":
         return rings.polygon_from_lap(outer, options.bank_m)
     if options.bank_m:
         message = tr("--bank-m is for a lap, and this is a drawn boundary; add --lap if a boat made it")
         raise CrabmapError(Code.OPTION_INVALID, message)
-    for hole in holes:
-        rings.check_points(hole)
+    for ring in outline.rings if holes else []:
+        rings.check_points(ring)
     polygon = rings.polygon_from_corners(outer)
     return polygon.difference(shapely.union_all([rings.polygon_from_corners(hole) for hole in holes]))
-
-
-def _hull(outline: Outline) -> shapely.Geometry:
-    return shapely.envelope(shapely.multipoints(np.nan_to_num(outline.rings[0])))
-
-
-def _within(inner: Outline, outer: Outline) -> bool:
-    """Whether most of it is inside, so that an island may touch the bank and a neighbour may share it."""
-    if min(len(inner.rings[0]), len(outer.rings[0])) < 3 or not _hull(outer).intersects(_hull(inner)):
-        return False
-    small, large = (shapely.Polygon(np.nan_to_num(each.rings[0])).buffer(0) for each in (inner, outer))
-    return bool(0.5 * small.area < small.intersection(large).area and small.area < 0.9 * large.area)
-
-
-def _choose_outline(outlines: list[Outline], feature: str | None, name: str) -> Outline:
-    if len(outlines) == 1 and feature is None:
-        return outlines[0]
-    if sum(len(ring) for outline in outlines for ring in outline.rings) > 4 * rings.MAX_POINTS:
-        message = tr("it has more than the limit of {limit:,} points in all its outlines", limit=4 * rings.MAX_POINTS)
-        raise CrabmapError(Code.BOUNDARY_INVALID, message)
-    named = [each for each in outlines if each.name.strip().casefold() == (feature or name).strip().casefold()]
-    if feature and not named and feature.isdecimal() and 0 < int(feature) <= len(outlines):
-        return outlines[int(feature) - 1]
-    candidates = named
-    if not named and not feature:
-        candidates = [each for each in outlines if not _NO_GO.search(each.name)] or outlines
-    largest = max(candidates, key=lambda outline: _hull(outline).area, default=None)
-    if largest and all(each is largest or _within(each, largest) for each in candidates):
-        return largest
-    listed = [f"{number} {each.name}".strip() for number, each in enumerate(outlines[:12], 1)]
-    message = tr(
-        "choose one of its {count} outlines with --feature, by number or name: {listed}",
-        count=len(outlines),
-        listed=", ".join(listed),
-    )
-    raise CrabmapError(Code.BOUNDARY_AMBIGUOUS, message)

@@ -19,6 +19,11 @@ def in_china(lon_lat: np.ndarray) -> np.ndarray:
     return np.asarray(((_CHINA[0] < lon_lat) & (lon_lat < _CHINA[1])).all(axis=1))
 
 
+def check_in_china(lon_lat: np.ndarray) -> None:
+    if not in_china(lon_lat).all():
+        raise CrabmapError(Code.BOUNDARY_NOT_GCJ02, tr("these points are not in China, so they cannot be GCJ-02"))
+
+
 def from_wgs84(lon_lat: np.ndarray) -> np.ndarray:
     """Shift rows of longitude and latitude from WGS-84 to GCJ-02."""
     x, y = (lon_lat - [105, 35]).T
@@ -35,12 +40,19 @@ def from_wgs84(lon_lat: np.ndarray) -> np.ndarray:
 
 def to_wgs84(lon_lat: np.ndarray) -> np.ndarray:
     """The reverse of `from_wgs84`, for points in China."""
-    if not in_china(lon_lat).all():
-        raise CrabmapError(Code.BOUNDARY_NOT_GCJ02, tr("these points are not in China, so they cannot be GCJ-02"))
+    check_in_china(lon_lat)
     guess = lon_lat
     for _ in range(4):  # one round, as is usual, leaves metres
         guess = guess + lon_lat - from_wgs84(guess)
     return guess
+
+
+def from_bd09(lon_lat: np.ndarray) -> np.ndarray:
+    """Undo the further shift that Baidu adds to GCJ-02."""
+    x, y = (lon_lat - [0.0065, 0.006]).T
+    radius = np.hypot(x, y) - 2e-5 * np.sin(np.radians(3000 * y))
+    angle_rad = np.arctan2(y, x) - 3e-6 * np.cos(np.radians(3000 * x))
+    return np.column_stack([radius * np.cos(angle_rad), radius * np.sin(angle_rad)])
 
 
 def _waves_m(degrees: np.ndarray, waves: dict[float, int] | dict[int, int]) -> np.ndarray:

@@ -9,14 +9,44 @@ import shapely
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.translation import tr
-from maps.geo import MU_M2
+from maps.geo import DEGREE_M, MU_M2
 from maps.ponds.pond import plane_at
 
 MAX_POINTS = 50_000
+MAX_TOTAL_POINTS = 4 * MAX_POINTS
 MAX_AREA_M2 = 1_000_000
 MAX_SPAN_M = 3000
 _LAP_DETAIL_M = 0.3
 _LAP_SLACK_M = 4.0
+_LEAST_RECORDED_POINTS = 25
+_MOST_RECORDED_STEP_M = 15
+
+
+def has_position(lon_lat: np.ndarray) -> np.ndarray:
+    """Which points are real. With no fix, a receiver writes nothing or zeros."""
+    return np.asarray(np.isfinite(lon_lat).all(axis=1) & lon_lat.any(axis=1))
+
+
+def is_recorded(lon_lat: np.ndarray) -> bool:
+    """Whether the points are as many and as close together as a moving receiver's."""
+    if len(lon_lat) < _LEAST_RECORDED_POINTS:
+        return False
+    steps_m = np.hypot(*np.diff(lon_lat, axis=0).T) * DEGREE_M
+    return bool(np.quantile(steps_m, 0.9) <= _MOST_RECORDED_STEP_M)
+
+
+def check_total(count: int) -> None:
+    """Refuse a file with too many points in all."""
+    if count > MAX_TOTAL_POINTS:
+        message = tr("it has more than the limit of {limit:,} points in all its outlines", limit=MAX_TOTAL_POINTS)
+        raise CrabmapError(Code.BOUNDARY_INVALID, message)
+
+
+def check_degrees(lon_lat: np.ndarray) -> None:
+    """Refuse a point that is no place on earth, whichever of its numbers is the latitude."""
+    if not (np.abs(lon_lat).max() <= 180 and np.abs(lon_lat).min() <= 90):
+        message = tr("its numbers are not degrees; if they are metres, save it in WGS-84, or with its .prj file")
+        raise CrabmapError(Code.BOUNDARY_INVALID, message)
 
 
 def check_points(lon_lat: np.ndarray) -> None:
@@ -26,14 +56,15 @@ def check_points(lon_lat: np.ndarray) -> None:
         raise CrabmapError(Code.BOUNDARY_INVALID, message)
     if len(np.unique(lon_lat, axis=0)) < 3:
         raise CrabmapError(Code.BOUNDARY_INVALID, tr("it has fewer than three corners"))
-    lon, lat = np.abs(lon_lat).max(axis=0)
-    if not (lon <= 180 and lat <= 180 and min(lon, lat) <= 90):
-        message = tr("its numbers are not degrees; if they are metres, save it in WGS-84, or with its .prj file")
+    if len(missing := np.flatnonzero(np.isnan(lon_lat).any(axis=1) | ~lon_lat.any(axis=1))):
+        message = tr("its corner {number} has no position; correct it or take it out", number=missing[0] + 1)
         raise CrabmapError(Code.BOUNDARY_INVALID, message)
+    check_degrees(np.abs(lon_lat).max(axis=0))
+    lat = np.abs(lon_lat[:, 1]).max()
     if lat > 90:
         message = tr("its latitude and longitude are swapped: {lat:.4f} cannot be a latitude", lat=lat)
         raise CrabmapError(Code.BOUNDARY_SWAPPED, message)
-    span_m = (np.ptp(lon_lat, axis=0) * [np.cos(np.radians(lat)), 1]).max() * 111_200
+    span_m = (np.ptp(lon_lat, axis=0) * [np.cos(np.radians(lat)), 1]).max() * DEGREE_M
     if span_m > MAX_SPAN_M:
         lon, lat = lon_lat[np.abs(lon_lat - np.median(lon_lat, axis=0)).max(axis=1).argmax()]
         message = tr(

@@ -14,6 +14,8 @@ READERS: dict[str, Callable[[Path], list[Outline]]] = {
     ".json": geojson.read,
     ".kml": xml.read_kml,
     ".kmz": xml.read_kmz,
+    ".ovkml": xml.read_kml,
+    ".ovkmz": xml.read_kmz,
     ".gpx": xml.read_gpx,
     ".shp": shapefile.read,
     ".zip": shapefile.read,
@@ -25,9 +27,12 @@ READERS: dict[str, Callable[[Path], list[Outline]]] = {
 
 def read_outlines(path: Path) -> list[Outline]:
     check_size(path, path.stat().st_size)
+    if path.suffix.lower() in (".ovobj", ".ovjsn"):
+        message = tr("{path} is in Ovital's own format; export it from Ovital as ovkml or KML", path=path)
+        raise CrabmapError(Code.BOUNDARY_INVALID, message)
     if path.suffix.lower() not in READERS or not path.is_file():
         message = tr(
-            "{path} is not a boundary: give a file that ends in {suffixes}, or an NMEA log",
+            "{path} is not a boundary: give a file that ends in {suffixes}, or the track of a lap",
             path=path,
             suffixes=", ".join(READERS),
         )

@@ -1,105 +1,268 @@
-"""A table of corners, in order round the pond, as a spreadsheet saves it or a person types it."""
+"""A table of corners, in order round the pond, as a spreadsheet saves it or a person types it.
 
-import csv
+Each row may be typed in its own way. The rows that are plain say roughly where the pond is, and in any other row
+the numbers near that place are its longitude and latitude.
+"""
+
+import math
 import re
-import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from crabcore.codes import Code
+from crabcore.decoding import decode_text
 from crabcore.errors import CrabmapError
 from crabcore.translation import tr
+from maps.ponds import rings
+from maps.ponds.datums import Datum, stated_datum
+from maps.ponds.formats.angles import Angle, normalized, readings
+from maps.ponds.formats.grouping import Corner, group_corners
+from maps.ponds.formats.headings import Headings, headings_in, packing_of, split_cells, unpacked
 from maps.ponds.formats.outline import Outline
 
-_HEADINGS = (
-    re.compile(r"(?<![a-z])(lon|lng|long|longitude)(?![a-z])|经度|东经", re.IGNORECASE),
-    re.compile(r"(?<![a-z])(lat|latitude)(?![a-z])|纬度|北纬", re.IGNORECASE),
-)
-_NUMBER = r"(\d+(?:[.,]\d+)?(?:E[-+]\d+)?)"
-_ANGLE = re.compile(
-    rf"'?([-+NSEW]|[东西]经|[南北]纬)?\s*{_NUMBER}\s*(?:[°度]\s*(?:{_NUMBER}\s*['′分]\s*(?:{_NUMBER}\s*[\"'′秒]*)?)?)?\s*([NSEW])?",
-    re.IGNORECASE,
-)
-_Row = tuple[int, list[str]]
-"""A line's number, and its cells."""
+_Point = tuple[float, float]
+_NEAR_DEG = 0.1
+_SAMPLE_ROWS = 200
+_CHINA = np.array([[73, 18], [135, 54]])
+_COMMENT = re.compile(r"\s*(#(?!\d+[^\d.°])|//)")
+_CENTRE = re.compile(r"中心|centre|center|centroid", re.IGNORECASE)
+_NUMBERED = re.compile(r"\W*[^\W\d]{0,2}\d+(?!\d|[-/.:年]\d)")
+_LABEL_END = re.compile(r"(?<![\d.])[NSEW-]?\d+(?:\.\d|[°度])|[东西]经|[南北]纬|[经纬]度")
+
+
+@dataclass(frozen=True)
+class _Row:
+    """A line of the file, with the headings that it stands under."""
+
+    number: int
+    text: str
+    headings: Headings | None
+    packing: str | None
+
+    @cached_property
+    def cells(self) -> list[str]:
+        return split_cells(self.text, self.headings.separator) if self.headings else []
+
+    @cached_property
+    def headed_point(self) -> _Point | None:
+        return self.point_in(self.headings.columns) if self.headings else None
+
+    def angles(self, text: str) -> Iterator[list[Angle]]:
+        for angles in readings(text):
+            yield [unpacked(angle, self.packing) for angle in angles]
+
+    def point_in(self, columns: list[int]) -> _Point | None:
+        """The position in those columns, if the row keeps to its headings."""
+        if not self.headings or max(columns) >= len(self.cells):
+            return None
+        if any(re.search(r"\d", cell) for cell in self.cells[len(self.headings.cells) :]):
+            return None
+        wanted = 2 // len(columns)
+        found = []
+        for column in columns:
+            found += next((each for each in self.angles(self.cells[column]) if len(each) == wanted), [])
+        if len(found) != 2 or all(angle.is_whole for angle in found) or math.isnan(found[0][0] + found[1][0]):
+            return None
+        if len(columns) == 1 or found[0].axis == 1:
+            return _oriented(*found, self.headings.lon_first)
+        return found[0].degrees, found[1].degrees
+
+    def pairs(self) -> list[tuple[Angle, Angle]]:
+        """Neighbouring numbers that could be a position, by the plainest reading in which any has a clear order."""
+        found = []
+        for angles in self.angles(self.text[:1000]):
+            pairs = list(pairwise(angle for angle in angles if not angle.is_whole and math.isfinite(angle.degrees)))
+            if any(_oriented(*pair, None) for pair in pairs):
+                return pairs
+            found += pairs
+        return found
+
+    def labels(self) -> list[tuple[str, str]]:
+        """The cells beside the position, each after its heading."""
+        if self.headings and self.headed_point:
+            taken = {column for columns in self.headings.choices for column in columns}
+            both = enumerate(zip(self.headings.cells, self.cells, strict=False))
+            return [each for column, each in both if column not in taken]
+        before = _LABEL_END.split(self.text, maxsplit=1)[0]
+        return [("", cell.strip(' ".:、()[]')) for cell in re.split(r"[,;\t|]", before)]
 
 
 def read(path: Path) -> list[Outline]:
-    # Digits survive in any encoding that a spreadsheet uses for CSV, and only they are needed.
-    text = unicodedata.normalize("NFKC", path.read_text(encoding="utf-8-sig", errors="replace"))
-    lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if not line.lstrip().startswith("#")]
-    if "\0" in text or any(len(line) > csv.field_size_limit() for _, line in lines):
+    text = decode_text(path.read_bytes())
+    if "\0" in text:
         message = tr("{path} is not a table of plain text; save it as CSV UTF-8", path=path)
         raise CrabmapError(Code.BOUNDARY_INVALID, message)
-    separator = max(
-        "\t;|, ", key=lambda each: sum(len(_angle_columns(_cells(line, each))) > 1 for _, line in lines[:100])
-    )
-    rows = [(number, _cells(line, separator)) for number, line in lines]
-    first = next((index for index, (_, cells) in enumerate(rows) if len(_angle_columns(cells)) > 1), None)
-    if first is None:
-        message = tr("{path} has no row with a latitude and a longitude, such as 31.62010,119.74025", path=path)
-        raise CrabmapError(Code.BOUNDARY_INVALID, message)
+    rings.check_total(len(re.findall(r"(?m)^[^\d\n]*\d", text)))
+    lines = [normalized(line) for line in text.splitlines()]
+    rows = list(_rows(lines))
+    place = _rough_place(rows, path)
+    found = {row.number: _points(row, place, path) for row in rows}
+    rows_by_number = {row.number: row for row in rows}
+    _check_rows(rows, found, path)
 
-    header, columns = _header(rows[:first])
-    if columns:
-        points = _points(rows[header + 1 :], columns, path)
-    else:
-        points = _longitude_first(_points(rows[first:], _angle_columns(rows[first][1])[:2], path), path)
-    return [Outline("", [points])]
+    corners = []
+    notes: list[str] = []
+    for number, line in enumerate(lines, 1):
+        if points := found.get(number):
+            row = rows_by_number[number]
+            labels = row.labels()
+            above = notes or ([""] if len(points) >= 3 else [])  # a whole pond may be on one line
+            corners += [Corner(number, point, labels, [] if index else above) for index, point in enumerate(points)]
+            notes = []
+        else:
+            notes.append("" if headings_in(line) else line.strip(' \t,;|#/":'))
+    headings = rows_by_number[corners[0].line].headings
+    datum = _datum(headings, lines)
+    return [Outline(name, [points], datum=datum) for name, points in group_corners(corners, path)]
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    if separator == " ":
-        return line.split()
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+def _rows(lines: list[str]) -> Iterator[_Row]:
+    """The lines that hold a digit, but for headings and comments."""
+    notes = " ".join(lines[:20] + lines[-20:])
+    headings = None
+    packing = packing_of("", notes)
+    for number, line in enumerate(lines, 1):
+        # A note such as "二号塘,坐标" does not displace proper headings.
+        if (new := headings_in(line)) and (not headings or len(new.columns) >= len(headings.columns)):
+            headings = new
+            others = notes.replace(line, "")
+            packing = packing_of(new.text(new.columns), others)
+        elif re.search(r"\d", line) and not _COMMENT.match(line):
+            yield _Row(number, line, headings, packing)
 
 
-def _degrees(cell: str) -> float | None:
-    if not (match := _ANGLE.fullmatch(cell.replace("−", "-"))):
+def _datum(headings: Headings | None, lines: list[str]) -> Datum | None:
+    return (headings.datum if headings else None) or stated_datum("\n".join(lines))
+
+
+def _oriented(first: Angle, second: Angle, lon_first: bool | None) -> _Point | None:
+    """The longitude and latitude, if their marks, their sizes or the headings say which is which."""
+    if max(abs(first.degrees), abs(second.degrees)) > 90:
+        lon_first = abs(first.degrees) > 90
+    elif first.axis != second.axis:
+        lon_first = first.axis == 0 or second.axis == 1
+    if lon_first is None:
         return None
-    prefix, degrees, minutes, seconds, suffix = match.groups("")
-    sign = -1 if set((prefix + suffix).upper()) & set("-SW西南") else 1
-    parts = (degrees, minutes, seconds)
-    return sign * sum(float(part.replace(",", ".")) / 60**power for power, part in enumerate(parts) if part)
+    return (first.degrees, second.degrees) if lon_first else (second.degrees, first.degrees)
 
 
-def _angle_columns(cells: list[str]) -> list[int]:
-    """The columns that could be coordinates. A whole number is more likely to be the corner's own."""
-    return [index for index, cell in enumerate(cells) if _degrees(cell) is not None and not cell.isdigit()]
-
-
-def _header(rows: list[_Row]) -> tuple[int, list[int]]:
-    """The header's row, and the columns of longitude and latitude, if any row names both."""
-    for index, (_, cells) in reversed(list(enumerate(rows))):
-        found = [[column for column, cell in enumerate(cells) if heading.search(cell)] for heading in _HEADINGS]
-        if all(found) and found[0][0] != found[1][0]:
-            return index, [found[0][0], found[1][0]]
-    return 0, []
-
-
-def _points(rows: list[_Row], columns: list[int], path: Path) -> np.ndarray:
-    points = []
-    for number, cells in rows:
-        wanted = [cells[column] if column < len(cells) else "" for column in columns]
-        point = [_degrees(cell) for cell in wanted]
-        if None not in point:
-            points.append(point)
-        elif any(value is not None for value in point) or _angle_columns(cells):  # else a note or an empty row
-            message = tr(
-                "{path} line {number} needs a latitude and a longitude, and has {first!r} and {second!r}",
-                path=path,
-                number=number,
-                first=wanted[0],
-                second=wanted[1],
-            )
-            raise CrabmapError(Code.BOUNDARY_INVALID, message)
-    return np.array(points, float)
-
-
-def _longitude_first(points: np.ndarray, path: Path) -> np.ndarray:
-    beyond_a_pole = (np.abs(points) > 90).any(axis=0)
-    if not beyond_a_pole.any():
+def _rough_place(rows: list[_Row], path: Path) -> _Point:
+    """The position that most rows agree on."""
+    sample = rows[:_SAMPLE_ROWS]
+    points = [row.headed_point for row in sample if row.headed_point]
+    unordered = False
+    if not points:
+        pairs = [_oriented(*pair, row.headings and row.headings.lon_first) for row in sample for pair in row.pairs()]
+        points = [pair for pair in pairs if pair][: 10 * _SAMPLE_ROWS]
+        unordered = bool(pairs)
+    if points:
+        lon_lat = np.array(points)
+        near = (np.abs(lon_lat[:, None] - lon_lat) <= _NEAR_DEG).all(axis=2)
+        in_china = ((_CHINA[0] < lon_lat) & (lon_lat < _CHINA[1])).all(axis=1)
+        # An elevation beside the longitude can be as steady as a latitude.
+        votes = near.sum(axis=1) * np.where(in_china, 2, 1)
+        best = votes.argmax()
+        rings.check_degrees(lon_lat[best])
+        if votes[best] < 3 or votes[~near[best]].max(initial=0) < votes[best] or sample[-1].headed_point:
+            return points[best]
+    if points or unordered:
         message = tr("{path} does not say which column is the latitude; add a first row such as lat,lon", path=path)
+    elif row := next((row for row in sample if row.packing and re.search(r"\d\.\d{3}", row.text)), None):
+        raise _unclear(row, path)
+    else:
+        message = tr("{path} has no row with a latitude and a longitude, such as 31.62010,119.74025", path=path)
+    raise CrabmapError(Code.BOUNDARY_INVALID, message)
+
+
+def _is_near(point: _Point, place: _Point) -> bool:
+    return abs(point[0] - place[0]) <= _NEAR_DEG and abs(point[1] - place[1]) <= _NEAR_DEG
+
+
+def _points(row: _Row, place: _Point, path: Path) -> list[_Point]:
+    """The row's corners. A row with none is a note, and must not look like a corner."""
+    if row.headed_point and _is_near(row.headed_point, place):
+        return [row.headed_point]
+    for angles in row.angles(row.text):
+        for with_whole in (False, True):
+            some = {index: each.degrees for index, each in enumerate(angles) if with_whole or not each.is_whole}
+            lons, lats = ([index for index in some if abs(some[index] - near) <= _NEAR_DEG] for near in place)
+            if lons and len(lons) == len(lats) and lons != lats:
+                if not _is_tidy(angles, lons, lats):
+                    raise _unclear(row, path)
+                return [(some[lon], some[lat]) for lon, lat in zip(lons, lats, strict=True)]
+    degrees = "|".join(str(int(abs(each))) for each in place)
+    if not row.headed_point and not re.search(rf"(?<![\d./:-])({degrees})[.,°度 ] ?\d|\d\.\d{{4}}|\d°\d", row.text):
+        return []
+    # A corner that is far from the rest is left for the check of the pond's size, which names it.
+    plain = [angle for angle in next(row.angles(row.text)) if not angle.is_whole]
+    point = row.headed_point or (_oriented(plain[0], plain[1], None) if len(plain) == 2 else None)
+    if not point or math.isnan(sum(point)):
+        raise _unclear(row, path)
+    return [point]
+
+
+def _is_tidy(angles: list[Angle], lons: list[int], lats: list[int]) -> bool:
+    """A number between a corner's two is a slip, as is one too many in a line of several corners."""
+    if any(abs(lon - lat) > 1 and angles[lon].axis != 0 for lon, lat in zip(lons, lats, strict=True)):
+        return False
+    decimals = [angle.degrees for angle in angles if not angle.is_whole]
+    return len(lons) == 1 or (len(decimals) in (2 * len(lons), 3 * len(lons)) and not math.isnan(sum(decimals)))
+
+
+def _check_rows(rows: list[_Row], found: dict[int, list[_Point]], path: Path) -> None:
+    """Refuse a position that may be no corner, a numbered corner with no position, and two positions to a row."""
+    placed = [row for row in rows if found[row.number]]
+    first = placed[0]
+    last = placed[-1]
+    is_numbered = all(_NUMBERED.match(row.text) and re.search(r"\d", str(row.labels())) for row in (first, last))
+    is_headed = last.headed_point is not None
+    centres = [row for row in placed if _CENTRE.search(row.text)]
+    for row in rows:
+        if found[row.number]:
+            doubtful = (is_headed and not row.headings) or (len(centres) == 1 and row is centres[0])
+        else:
+            is_between = first.number < row.number < last.number
+            doubtful = is_between and is_numbered and _NUMBERED.match(row.text) is not None and not _is_title(row)
+        if doubtful:
+            raise _unclear(row, path)
+    if all(len(found[row.number]) == 2 for row in placed) or _has_rival_columns(first):
+        message = tr(
+            "{path} has two positions in each row; keep one, or name its datum in its headings, as in WGS84 lon",
+            path=path,
+        )
         raise CrabmapError(Code.BOUNDARY_INVALID, message)
-    return points if beyond_a_pole[0] else points[:, ::-1]
+
+
+def _is_title(row: _Row) -> bool:
+    return bool(re.search(r"[塘池岛区]|pond|island", row.text, re.IGNORECASE))
+
+
+def _has_rival_columns(row: _Row) -> bool:
+    if not row.headings or not row.headed_point or row.headings.datum:
+        return False
+    plain = [columns for columns in row.headings.choices[1:] if not packing_of(row.headings.text(columns))]
+    rivals = filter(None, map(row.point_in, plain))
+    return any(_is_near(each, row.headed_point) and math.dist(each, row.headed_point) > 3e-5 for each in rivals)
+
+
+def _unclear(row: _Row, path: Path) -> CrabmapError:
+    if row.packing:
+        message = tr(
+            "{path} line {number} is not a corner in the degrees, minutes and seconds that the file states: {text!r}",
+            path=path,
+            number=row.number,
+            text=row.text[:60],
+        )
+    else:
+        message = tr(
+            "{path} line {number} may be a corner, but is not clearly one: {text!r}; correct it, or put // before it",
+            path=path,
+            number=row.number,
+            text=row.text[:60],
+        )
+    return CrabmapError(Code.BOUNDARY_INVALID, message)

@@ -10,6 +10,7 @@ import numpy as np
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.translation import tr
+from maps.ponds.datums import Datum
 
 MAX_FILE_BYTES = 10_000_000
 
@@ -22,7 +23,9 @@ class Outline:
     rings: list[np.ndarray]
     """Rows of longitude and latitude. The first ring is the outer one."""
     kind: str = "polygon"
-    """Or a "line" that was drawn, a "track" that a receiver recorded, or one "point"."""
+    """Or a "line" that was drawn, a "track" that a receiver recorded, or the pins, each a "point"."""
+    datum: Datum | None = None
+    """If the file states one."""
 
 
 def check_size(path: Path, size_bytes: int) -> None:
@@ -33,22 +36,20 @@ def check_size(path: Path, size_bytes: int) -> None:
         raise CrabmapError(Code.BOUNDARY_TOO_LARGE, message)
 
 
-def best_kind(outlines: list[Outline]) -> list[Outline]:
-    """The polygons or, with none, the lines or, with neither, the pins as corners.
-
-    Pins and paths are often saved beside a pond.
-    """
-    for kinds in (["polygon"], ["line", "track"]):
-        if chosen := [outline for outline in outlines if outline.kind in kinds]:
-            return chosen
-    return [Outline("", [np.vstack([outline.rings[0] for outline in outlines])])] if outlines else []
+def by_kind(outlines: list[Outline]) -> list[Outline]:
+    """The polygons, then the lines and tracks, and then the pins together, as the corners of one outline."""
+    drawn = [each for kinds in (["polygon"], ["line", "track"]) for each in outlines if each.kind in kinds]
+    pins = [each for each in outlines if each.kind == "point"]
+    if len(pins) < (3 if drawn else 1):
+        return drawn
+    return [*drawn, Outline("", [np.vstack([pin.rings[0] for pin in pins])], "point", pins[0].datum)]
 
 
-def zip_members(path: Path, suffix: str) -> list[zipfile.ZipInfo]:
+def zip_members(path: Path, suffix: str, *other_suffixes: str) -> list[zipfile.ZipInfo]:
     """The files of an archive that end in `suffix`, without the hidden twins that macOS adds. There must be one."""
     try:
         with zipfile.ZipFile(path) as archive:
-            members = [each for each in archive.infolist() if each.filename.lower().endswith(suffix)]
+            members = [each for each in archive.infolist() if each.filename.lower().endswith((suffix, *other_suffixes))]
     except zipfile.BadZipFile as error:
         message = tr("{path} is not a zip archive, or is cut short", path=path)
         raise CrabmapError(Code.BOUNDARY_INVALID, message) from error

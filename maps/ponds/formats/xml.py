@@ -2,15 +2,22 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError, fromstring
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
 
 import numpy as np
 
 from crabcore.codes import Code
+from crabcore.decoding import decode_text
 from crabcore.errors import CrabmapError
 from crabcore.translation import tr
-from maps.ponds.formats.outline import Outline, best_kind, read_member, zip_members
+from maps.ponds.datums import Datum, stated_datum
+from maps.ponds.formats.outline import Outline, by_kind, read_member, zip_members
+from maps.ponds.names import Role, role_of
+
+_NOTES = ("name", "description", "desc", "cmt", "extendeddata", "metadata")
 
 
 def read_kml(path: Path) -> list[Outline]:
@@ -18,49 +25,85 @@ def read_kml(path: Path) -> list[Outline]:
 
 
 def read_kmz(path: Path) -> list[Outline]:
-    return _kml(read_member(path, zip_members(path, ".kml")[0]), path)
+    return _kml(read_member(path, zip_members(path, ".kml", ".ovkml")[0]), path)
 
 
 def read_gpx(path: Path) -> list[Outline]:
     root = _parse_xml(path.read_bytes(), path)
+    whole_file = _datum_of(root)
     outlines = []
     for tag, point_tag, kind in (("trk", "trkpt", "track"), ("rte", "rtept", "line"), ("wpt", "wpt", "point")):
         for element in root.iter(tag):
-            if points := [[point.get("lon", ""), point.get("lat", "")] for point in element.iter(point_tag)]:
-                outlines.append(Outline(element.findtext("name", ""), [_numbers(points, path)], kind))
-    return best_kind(outlines)
+            points = [
+                [each.get(axis, "").strip() or "nan" for axis in ("lon", "lat")] for each in element.iter(point_tag)
+            ]
+            if points:
+                datum = _datum_of(element) or whole_file
+                outlines.append(Outline(element.findtext("name", ""), [_numbers(points, path)], kind, datum))
+    return by_kind(outlines)
 
 
 def _parse_xml(content: bytes, path: Path) -> Element:
+    """Parse with no regard to namespaces, since programs use prefixes that they never declare."""
+
+    def refuse_entity(*_: object) -> None:
+        raise CrabmapError(Code.BOUNDARY_INVALID, tr("{path} declares XML entities, which are not read", path=path))
+
+    builder = TreeBuilder()
+    parser = expat.ParserCreate()
+    parser.buffer_text = True
+    parser.StartElementHandler = lambda tag, attributes: builder.start(tag.rpartition(":")[2].lower(), attributes)
+    parser.EndElementHandler = lambda tag: builder.end(tag.rpartition(":")[2].lower())
+    parser.CharacterDataHandler = builder.data
+    parser.EntityDeclHandler = refuse_entity
     try:
-        root = fromstring(content.lstrip())
-    except (ParseError, ValueError, LookupError) as error:
-        message = tr("{path} is cut short, or is not XML in UTF-8: {error}", path=path, error=error)
+        parser.Parse(decode_text(content).strip(), True)  # given text, expat disregards the declared encoding
+    except (expat.ExpatError, ValueError) as error:
+        message = tr("{path} is cut short, or is not XML: {error}", path=path, error=error)
         raise CrabmapError(Code.BOUNDARY_INVALID, message) from error
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].lower()
-    return root
+    return builder.close()
+
+
+def _datum_of(element: Element) -> Datum | None:
+    """The datum in Ovital's tag, or else in the element's own notes."""
+    if tagged := element.findtext(".//ovcoordtype" if element.tag in ("placemark", "trk", "rte") else "ovcoordtype"):
+        return stated_datum(tagged) or Datum.UNCLEAR
+    return stated_datum(" ".join(text for child in element if child.tag in _NOTES for text in child.itertext()))
 
 
 def _kml(content: bytes, path: Path) -> list[Outline]:
-    return best_kind([each for mark in _parse_xml(content, path).iter("placemark") for each in _placemark(mark, path)])
+    outlines = []
+    waiting: list[tuple[Element, Datum | None, str]] = [(_parse_xml(content, path), None, "")]
+    while waiting:
+        element, datum, folder = waiting.pop()
+        datum = _datum_of(element) or datum
+        name = element.findtext("name", "").strip()
+        if element.tag == "placemark":
+            if folder and role_of(name) in (Role.UNNAMED, Role.UNKNOWN):
+                name = f"{folder} {name}".strip()
+            outlines += [replace(each, name=name, datum=datum) for each in _placemark(element, path)]
+        else:
+            if element.tag == "folder" and role_of(name) in (Role.ISLAND, Role.NO_GO, Role.WATER):
+                folder = name
+            waiting += [(child, datum, folder) for child in reversed(element) if len(child)]
+    return by_kind(outlines)
 
 
 def _placemark(mark: Element, path: Path) -> Iterator[Outline]:
     def rings(element: Element) -> list[np.ndarray]:
-        texts = [re.sub(r"\s*,\s*", ",", each.text or "") for each in element.iter("coordinates")]
-        return [_numbers([point.split(",") for point in text.split()], path) for text in texts if text.strip()]
+        texts = [re.sub(" ?, ?", ",", " ".join((each.text or "").split())) for each in element.iter("coordinates")]
+        return [_numbers([point.split(",") for point in text.split()], path) for text in texts if text]
 
-    name = mark.findtext("name", "").strip()
     for polygon in mark.iter("polygon"):
         sides = [*polygon.iter("outerboundaryis"), *polygon.iter("innerboundaryis")]
-        found = [ring for side in sides for ring in rings(side)]
-        if found:
-            yield Outline(name, found)
+        if found := [ring for side in sides or [polygon] for ring in rings(side)]:
+            yield Outline("", found)
+    in_polygons = {ring for polygon in mark.iter("polygon") for ring in polygon.iter("linearring")}
     for tag, kind in (("linestring", "line"), ("linearring", "line"), ("point", "point")):
-        yield from (Outline(name, [ring], kind) for each in mark.iter(tag) for ring in rings(each))
-    if points := [(each.text or "").split() for each in mark.iter("coord")]:
-        yield Outline(name, [_numbers(points, path)], "track")
+        for each in mark.iter(tag):
+            yield from (Outline("", [ring], kind) for ring in rings(each) if each not in in_polygons)
+    if points := [(each.text or "").split() or ["nan", "nan"] for each in mark.iter("coord")]:
+        yield Outline("", [_numbers(points, path)], "track")
 
 
 def _numbers(points: list[list[str]], path: Path) -> np.ndarray:

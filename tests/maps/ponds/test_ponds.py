@@ -12,9 +12,11 @@ from pyproj import Geod, Transformer
 
 from crabcore.errors import CrabmapError
 from crabmap import add_pond, read_map
+from firmware_bridge.readings import Fix, FixQuality
 from maps.ponds import gcj02
 from maps.records import Gap, GapCause
 from pondsim.receiver import sentence
+from tests.support import tracks
 from tests.support.cli import refused, run
 from tests.support.farm import LANES_M, geojson
 from tests.support.stores import PLANE, START_S, lane, store
@@ -213,3 +215,29 @@ def test_the_commands(tmp_path):
     assert run("pond", "list", *db).startswith("二号塘: 7.20 mu")
     run("pond", "remove", "二号塘", *db)
     assert "no pond named" in refused("pond", "remove", "二号塘", *db)
+
+
+def timed_table(points_m, heading="time,lat,lon"):
+    places = enumerate(zip(*PLANE.lat_lon(*np.transpose(points_m)), strict=True))
+    lines = [f"2026-06-01 13:{second // 60:02}:{second % 60:02},{lat:.8f},{lon:.8f}" for second, (lat, lon) in places]
+    return "\n".join([heading, *lines])
+
+
+def test_a_table_with_times_is_a_lap_or_a_surveyors_corners(add):
+    assert add(timed_table(lap_m()), bank_m=2).area_m2 == pytest.approx(4800, rel=0.02)
+    with pytest.raises(CrabmapError, match="finish the lap"):
+        add(timed_table(lap_m(0.7)))
+    corners_m = shapely.get_coordinates(WATER_M.segmentize(20))[:-3]
+    assert add(timed_table(corners_m)).area_m2 == pytest.approx(shapely.Polygon(corners_m).area, abs=0.5)
+    with pytest.raises(CrabmapError, match="line 14"):
+        add(timed_table(corners_m) + "\n2026-06-01 13:00:59,31.62O1,119.74")
+    with pytest.raises(CrabmapError, match="crosses itself"):
+        add(timed_table(corners_m[[0, 1, 9, 3, 4, 5, 6, 7, 8, 2, 10, 11]]))
+
+
+@pytest.mark.parametrize(("name", "encode"), [("lap.tlog", tracks.tlog), ("00000012.BIN", tracks.dataflash)])
+def test_a_lap_in_an_autopilots_log(add, tmp_path, name, encode):
+    places = enumerate(zip(*PLANE.lat_lon(*lap_m().T), strict=True))
+    fixes = [Fix(START_S + s, *place, FixQuality.STANDALONE, 1.0, 0.0, 12, 0.8) for s, place in places]
+    (tmp_path / name).write_bytes(encode(fixes))
+    assert add(tmp_path / name, bank_m=2).area_m2 == pytest.approx(4800, rel=0.02)

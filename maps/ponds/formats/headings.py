@@ -1,0 +1,99 @@
+"""What the headings of a table of corners say: which columns hold the position, and how it is written."""
+
+import csv
+import math
+import re
+from dataclasses import dataclass
+
+from maps.ponds.datums import Datum, stated_datum
+from maps.ponds.formats.angles import LAT_WORDS, LON_WORDS, Angle, from_parts, readings
+
+_LON = re.compile(LON_WORDS + r"|(?<=wgs|gcj|gps)(?:lon|lng)", re.IGNORECASE)
+_LAT = re.compile(LAT_WORDS + r"|(?<=wgs|gcj|gps)lat", re.IGNORECASE)
+_POSITION = re.compile(r"经纬度|坐标(?!系)|coordinates?$|position|location|位置", re.IGNORECASE)
+_PACKED = re.compile(r"度[.·]分分?秒|d\.mm?ss?|d\.ffmm", re.IGNORECASE)
+_PACKED_HEADING = re.compile(r"度\W?分\W?秒|dmmss|(?<![a-z])dms(?![a-z])", re.IGNORECASE)
+_PACKED_MINUTES = re.compile(r"dmm\.m|度分(?!\W?秒)", re.IGNORECASE)
+_DECIMAL = re.compile(r"或|\bor\b|十进制|小数|decimal", re.IGNORECASE)
+_PREFERRED = (Datum.WGS84, Datum.GCJ02, Datum.BD09, None, Datum.UNCLEAR, Datum.OLD)
+
+
+@dataclass(frozen=True)
+class Headings:
+    """A table's row of headings."""
+
+    separator: str
+    cells: list[str]
+    choices: list[list[int]]
+    """The columns of each position in a row, with the best first: a longitude and a latitude, or one for both."""
+
+    @property
+    def columns(self) -> list[int]:
+        return self.choices[0]
+
+    def text(self, columns: list[int]) -> str:
+        return " ".join(self.cells[column] for column in columns)
+
+    @property
+    def datum(self) -> Datum | None:
+        best, *others = (stated_datum(self.text(columns)) for columns in self.choices)
+        return Datum.BOTH if best is Datum.WGS84 and set(others) - {best} else best
+
+    @property
+    def lon_first(self) -> bool | None:
+        line = " ".join(self.cells)
+        lon = _LON.search(line)
+        lat = _LAT.search(line)
+        return lon.start() < lat.start() if lon and lat else None
+
+
+def headings_in(line: str) -> Headings | None:
+    """The line as headings, if it names the columns of a position and holds none."""
+    if not any(words.search(line) for words in (_LON, _POSITION)):
+        return None
+    if any(not angle.is_whole for angle in next(readings(line))):
+        return None
+    for separator in "\t;|, ":
+        cells = split_cells(line, separator)
+        lons, lats = ([index for index, cell in enumerate(cells) if words.search(cell)] for words in (_LON, _LAT))
+        choices = [[lon, lat] for lon, lat in zip(lons, lats, strict=False) if lon != lat]
+        if not choices and separator != " " and sum(map(bool, cells)) > 1:
+            choices = [[index] for index, cell in enumerate(cells) if _POSITION.search(cell) or index in lons]
+        if choices:
+            texts = {columns[0]: " ".join(cells[column] for column in columns) for columns in choices}
+            choices.sort(key=lambda columns: _rank(texts[columns[0]]))
+            return Headings(separator, cells, choices)
+    return None
+
+
+def split_cells(line: str, separator: str) -> list[str]:
+    if separator == " " or len(line) > csv.field_size_limit():
+        return line.split()
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+
+
+def packing_of(heading: str, notes: str = "") -> str | None:
+    """The last part, "seconds" or "minutes", that is said to be run together with the degrees."""
+    if _DECIMAL.search(heading):
+        return None
+    if _PACKED.search(heading) or _PACKED_HEADING.search(heading) or _PACKED.search(notes):
+        return "seconds"
+    return "minutes" if _PACKED_MINUTES.search(heading) else None
+
+
+def unpacked(angle: Angle, packing: str | None) -> Angle:
+    """The angle that 31.371240, 313712.40 or, in minutes, 3137.2067 stands for."""
+    size = abs(angle.degrees)
+    if not packing or angle.has_minutes or not math.isfinite(size):
+        return angle
+    places = 10_000 if packing == "seconds" else 100
+    is_whole = angle.is_whole and size <= 180
+    digits = size if size > 180 else round(size * places, 8)
+    degrees, rest = divmod(digits, places)
+    minutes, seconds = divmod(rest, 100) if packing == "seconds" else (rest, 0)
+    value = math.copysign(from_parts(degrees, minutes, seconds), angle.degrees)
+    return angle._replace(degrees=value, is_whole=is_whole)
+
+
+def _rank(heading: str) -> tuple[int, bool]:
+    return _PREFERRED.index(stated_datum(heading)), bool(packing_of(heading))
