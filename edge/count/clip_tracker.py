@@ -22,7 +22,8 @@ _UNMEASURED_PICTURES_PER_S = 0.5
 _MOST_DOUBT_SIZES = 0.35
 _MOST_UNMEASURED_DOUBT_SIZES = 0.6
 _MOST_GROWTH = 1.5
-"""While it is not seen. What passes under a tilted camera grows without end, and would take any box."""
+"""Over its largest box. What passes under a tilted camera grows without end, and would take any box."""
+_MOST_SIZE_RATIO = 2.5
 _REACH_SIZES = 0.6
 """A crab whose centre is further outside the picture cannot show in it."""
 _LOST_S = 1.0
@@ -40,6 +41,8 @@ class TrackPlace(NamedTuple):
     """The index of that frame's step."""
     point_px: complex
     size_px: float
+    flatness: float
+    is_cut: bool
 
     def carried(self) -> CarriedPoint:
         return CarriedPoint.at(self.point_px, self.size_px)
@@ -50,11 +53,11 @@ class ClipTrack(Track[PlacedDetection]):
     """A track in the pixels of the latest frame."""
 
     size_px: float = 0.0
+    largest_px: float = 0.0
+    """The size of its largest box."""
     misses: int = 0
     """The frames in which its place was in the picture, and it was not found."""
     unseen_frames: int = 0
-    is_cut: bool = False
-    """Whether the picture's edge cut its last box."""
     best_s: float = 0.0
     picture: Picture | None = None
     """Of its best view, once it is taken for a crab."""
@@ -107,7 +110,7 @@ class ClipTracker:
     def _predict(self, track: ClipTrack, step: PictureStep) -> None:
         carried = CarriedPoint.at(track.point, track.size_px).through(step.warp)
         track.point = carried.point_px
-        track.size_px = min(carried.size_px, _MOST_GROWTH * track.places[-1].size_px)
+        track.size_px = min(carried.size_px, _MOST_GROWTH * track.largest_px)
         # Clutter stays where it is, or its track would wander on to a crab's boxes.
         walk_px = _WALK_SIZES_PER_S * step.span_s * track.size_px if self._is_strong(track) else 0.0
         if step.measured:
@@ -125,7 +128,7 @@ class ClipTracker:
         detections = [place_in_picture(xyxy, observation) for xyxy in boxes.xyxy]
         factors = variance_factors(boxes.scores, bool(shortlist))
         in_reach = [track for track in self._tracks if self._outside_px(track.point) < _REACH_SIZES * track.size_px]
-        linked = link(detections, np.array([each.point for each in detections]), factors, in_reach)
+        linked = link(detections, np.array([each.point for each in detections]), factors, in_reach, _MOST_SIZE_RATIO)
         errors_px = [detections[index].point - track.point for index, track in linked.items() if factors[index] == 1]
         if errors_px and not step.measured:  # where the bottom cannot be followed, the crabs show how it moves
             self._odometry.correct(complex(np.mean(errors_px)), step.span_s)
@@ -146,8 +149,10 @@ class ClipTracker:
             if track.best is detection:
                 track.best_s = step.time_s
             track.unseen_frames = 0
-            track.is_cut = detection.cuts > 0
-            track.places.append(TrackPlace(len(self.steps) - 1, track.point, track.size_px))
+            track.largest_px = max(track.largest_px, detection.size)
+            track.places.append(
+                TrackPlace(len(self.steps) - 1, track.point, track.size_px, detection.flatness, detection.cuts > 0)
+            )
             track.path.append((step.time_s, boxes.xyxy[index] / (observation.size_px * 2)))
 
     def _earlier_misses(self, detection: PlacedDetection) -> int:
@@ -174,7 +179,7 @@ class ClipTracker:
         return bool(track.candidates) or not self._verifier
 
     def _is_lost(self, track: ClipTrack, time_s: float) -> bool:
-        stays = self._is_strong(track) and not track.is_cut and self._shows(track.point, self._clear[-1])
+        stays = self._is_strong(track) and not track.places[-1].is_cut and self._shows(track.point, self._clear[-1])
         return track.unseen_frames >= _LOST_FRAMES and time_s - track.seen_s > (_LOST_IN_VIEW_S if stays else _LOST_S)
 
     def _judge(self, track: ClipTrack) -> None:

@@ -10,6 +10,7 @@ from edge.count.pictures import Crop, crop
 
 _CUT_WITHIN = 0.008
 """Of the picture. A box that ends this near the edge is taken to be cut by it."""
+_MOST_FLATNESS = 3.0
 _CENTRE_ERRORS = (0.06, 0.2, 0.9)
 """In crab sizes, for a whole box, one cut along one axis, and one cut along both."""
 
@@ -23,6 +24,8 @@ class PlacedDetection:
     cuts: int
     off_centre: float
     crop: Crop | None
+    flatness: float
+    """How many times more the plane is squeezed from top to bottom here than from side to side."""
 
     @property
     def variance(self) -> float:
@@ -42,7 +45,9 @@ def place_in_picture(xyxy: np.ndarray, observation: FrameObservation) -> PlacedD
     """For a camera of which nothing is known. The plane is the picture's, as x + i y in pixels."""
     centre, size, cuts = _completed(xyxy, observation.size_px, np.ones(2), 0.0)
     point = complex(*centre * observation.size_px)
-    return PlacedDetection(point, size, cuts, float(np.hypot(*(centre - 0.5))), _crop(observation, xyxy))
+    width_px, height_px = xyxy[2:] - xyxy[:2]
+    flatness = 1.0 if cuts else float(np.clip(width_px / height_px, 1, _MOST_FLATNESS))
+    return PlacedDetection(point, size, cuts, float(np.hypot(*(centre - 0.5))), _crop(observation, xyxy), flatness)
 
 
 def project_to_ground(
@@ -63,6 +68,7 @@ def project_to_ground(
         cuts=cuts,
         off_centre=float(np.hypot(*(centre - 0.5))),
         crop=_crop(observation, xyxy),
+        flatness=1.0,
         step=step,
         contrast=observation.visibility.contrast_of(xyxy / (observation.size_px * 2)),
     )

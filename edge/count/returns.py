@@ -15,6 +15,11 @@ _SAME_PLACE_SIZES = 0.6
 _WALK_SIZES_PER_S = 0.3
 """Besides the speed at which it was seen to walk."""
 _MOST_WALK_SIZES = 2.0
+_LIMB_S = 1.0
+_LIMB_SIZE_SHARE = 0.5
+_DASH_S = 3.0
+_DASH_SIZES = 3.0
+_STILL_SIZES_PER_S = 0.5
 _MEASURED_SLIP = 0.02
 _UNMEASURED_SLIP = 0.3
 """Of the way that the picture has moved."""
@@ -22,7 +27,8 @@ _UNMEASURED_SLIP = 0.3
 
 def group_by_crab(tracks: Sequence[ClipTrack], steps: Sequence[PictureStep]) -> list[list[ClipTrack]]:
     """The tracks of each distinct crab. They come, and are given back, in the order in which they began."""
-    visits = [[tracks[index] for index in group] for group in _components(len(tracks), _doubles(tracks, steps))]
+    pairs = [*_doubles(tracks, steps), *_limbs(tracks, steps)]
+    visits = [[tracks[index] for index in group] for group in _components(len(tracks), pairs)]
     groups = _components(len(visits), _returns(visits, steps))
     return [[track for index in group for track in visits[index]] for group in groups]
 
@@ -41,6 +47,24 @@ def _doubles(tracks: Sequence[ClipTrack], steps: Sequence[PictureStep]) -> Itera
                 yield first, second
 
 
+def _limbs(tracks: Sequence[ClipTrack], steps: Sequence[PictureStep]) -> Iterator[tuple[int, int]]:
+    """A large crab's leg reaches into the picture first, and may get a track of its own. Each with its crab's."""
+    for index, limb in enumerate(tracks):
+        if not all(place.is_cut for place in limb.places):
+            continue
+        aparts = {}
+        for other, crab in enumerate(tracks):
+            overlap_s = min(limb.seen_s, crab.seen_s) - max(limb.path[0][0], crab.path[0][0])
+            if overlap_s > -_LIMB_S and limb.largest_px < _LIMB_SIZE_SHARE * crab.largest_px:
+                own = limb.places[len(limb.places) // 2]
+                large = (place for place in crab.places if _LIMB_SIZE_SHARE * place.size_px > limb.largest_px)
+                if body := min(large, key=lambda place: abs(place.frame - own.frame), default=None):
+                    earlier, later = sorted((own, body), key=lambda place: place.frame)
+                    aparts[other] = _apart(earlier, later, steps)
+        if aparts and aparts[nearest := min(aparts, key=aparts.__getitem__)] < _SAME_PLACE_SIZES:
+            yield index, nearest
+
+
 def _returns(visits: list[list[ClipTrack]], steps: Sequence[PictureStep]) -> list[tuple[int, int]]:
     """Each visit with the next of the same crab, as the assignment that fits best over the whole clip."""
     count = len(visits)
@@ -55,6 +79,7 @@ def _returns(visits: list[list[ClipTrack]], steps: Sequence[PictureStep]) -> lis
         place = end.carried()
         frame = end.frame
         slip_px = 0.0
+        travel_px = 0.0
         for second in range(first + 1, count):
             start = starts[second].places[0]
             away_s = steps[start.frame].time_s - steps[end.frame].time_s
@@ -64,10 +89,18 @@ def _returns(visits: list[list[ClipTrack]], steps: Sequence[PictureStep]) -> lis
                 continue
             for step in steps[frame + 1 : start.frame + 1]:
                 place = place.through(step.warp)
+                travel_px += step.travel_px
                 slip_px += step.travel_px * (_MEASURED_SLIP if step.measured else _UNMEASURED_SLIP)
             frame = start.frame
             walk = min((_WALK_SIZES_PER_S + max(speeds[first], speeds[second])) * away_s, _MOST_WALK_SIZES)
             size_px = max(min(place.size_px, end.size_px), start.size_px)
+            # Under a still camera, a crab that vanishes as another comes from nowhere has only dashed.
+            if (
+                not (end.is_cut or start.is_cut)
+                and away_s < _DASH_S
+                and travel_px < _STILL_SIZES_PER_S * size_px * away_s
+            ):
+                walk = _DASH_SIZES
             misfit = abs(place.point_px - start.point_px) / math.hypot((_SAME_PLACE_SIZES + walk) * size_px, slip_px)
             if misfit < 1:
                 costs[first, second] = 1 + misfit
@@ -89,7 +122,9 @@ def _apart(earlier: TrackPlace, later: TrackPlace, steps: Sequence[PictureStep])
     place = earlier.carried()
     for step in steps[earlier.frame + 1 : later.frame + 1]:
         place = place.through(step.warp)
-    return abs(place.point_px - later.point_px) / max(place.size_px, later.size_px)
+    offset_px = place.point_px - later.point_px
+    flatness = min(earlier.flatness, later.flatness)
+    return math.hypot(offset_px.real, flatness * offset_px.imag) / max(place.size_px, later.size_px)
 
 
 def _components(count: int, pairs: Iterable[tuple[int, int]]) -> list[list[int]]:

@@ -1,5 +1,6 @@
 """What the survey's tracker and the clip's share: a track, the linking of boxes to tracks, and the verdict on one."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
@@ -121,24 +122,36 @@ def variance_factors(scores: np.ndarray, has_verifier: bool) -> np.ndarray:
 
 
 def link(
-    detections: Sequence[PlacedDetection], points: np.ndarray, factors: np.ndarray, tracks: Sequence[TrackT]
+    detections: Sequence[PlacedDetection],
+    points: np.ndarray,
+    factors: np.ndarray,
+    tracks: Sequence[TrackT],
+    most_size_ratio: float = math.inf,
 ) -> dict[int, TrackT]:
-    """The track that each detection belongs to, by the detection's index. The strong ones choose first."""
+    """The track that each detection belongs to, by the detection's index. The strong ones choose first.
+
+    A track takes no whole box that is smaller than it by more than `most_size_ratio`.
+    """
     linked: dict[int, TrackT] = {}
     for group in (np.flatnonzero(factors == 1), np.flatnonzero(factors > 1)):
         free = [track for track in tracks if all(track is not taken for taken in linked.values())]
-        assigned = _assign([detections[index] for index in group], points[group], free)
+        assigned = _assign([detections[index] for index in group], points[group], free, most_size_ratio)
         linked |= {int(group[row]): track for row, track in assigned.items()}
     return linked
 
 
-def _assign(detections: list[PlacedDetection], points: np.ndarray, tracks: list[TrackT]) -> dict[int, TrackT]:
+def _assign(
+    detections: list[PlacedDetection], points: np.ndarray, tracks: list[TrackT], most_size_ratio: float
+) -> dict[int, TrackT]:
     if not detections or not tracks:
         return {}
-    distances = np.abs(points[:, None] - np.array([track.point for track in tracks]))
+    offsets = points[:, None] - np.array([track.point for track in tracks])
+    distances = np.hypot(offsets.real, offsets.imag * np.array([[detection.flatness] for detection in detections]))
     variances = np.add.outer([detection.variance for detection in detections], [track.variance for track in tracks])
     sizes = np.maximum.outer([detection.size for detection in detections], [track.size for track in tracks])
     within = distances < 0.3 * sizes + 2.5 * np.sqrt(variances)
+    if most_size_ratio < math.inf:
+        within &= sizes < [[math.inf if each.cuts else most_size_ratio * each.size] for each in detections]
     # A likelihood, so that a vague old track cannot take a box from the one that saw the crab just now.
     costs = distances**2 / (variances + (0.1 * sizes) ** 2) / 2 + np.log(variances + (0.1 * sizes) ** 2)
     rows, columns = linear_sum_assignment(np.where(within, costs, 8 + np.log((0.2 * sizes.max()) ** 2)))

@@ -36,7 +36,7 @@ _HELD_BOX_S = 0.08
 _BRIDGED_S = 1.0
 """A crab keeps its box through a loss of this length."""
 _TINT_BGR = (255, 150, 0)
-_TINT_SHARE = 0.3
+_TINT_SHARE = 0.2
 BOX_BGR = (0, 220, 255)
 _WARNING_BGR = (40, 40, 170)
 _SIGNATURE = b"\0\0\0\x14freecrabmap:show"
@@ -223,6 +223,11 @@ class _PanelPainter:
             share = cv2.resize(np.float32(_TINT_SHARE) * credited.astype(np.float32), size_of(bgr))
             blue = cv2.repeat(np.array([[_TINT_BGR]], np.uint8), *bgr.shape[:2])
             bgr = cv2.blendLinear(bgr, blue, 1 - share, share)
+            # The water may be blue itself.
+            outlines = cv2.findContours(
+                (share > _TINT_SHARE / 2).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
+            )[0]
+            cv2.drawContours(bgr, outlines, -1, _TINT_BGR, 2)
         for number in self._showing:
             if (box := box_at(self._panel.crabs[number], time_s)) is not None:
                 left, top, right, bottom = (box * (size_of(bgr) * 2)).round().astype(int).tolist()

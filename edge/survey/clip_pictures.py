@@ -28,6 +28,8 @@ _LEAST_COLUMNS = 3
 _LINE_PX = 30
 _TITLE_PX = 44
 _MARGIN_PX = 4
+_SHOWN_CONTRAST_LEVELS = 22.0
+_MOST_GAIN = 3.0
 
 
 def write_sheet(report: CountReport, path: Path, language: str | None) -> None:
@@ -75,11 +77,14 @@ def _caption_at(clip: CountedClip, time_s: float) -> Caption:
 
 
 def _paste(crab: DistinctCrab, tile: np.ndarray) -> None:
-    """With its box, since a neighbour may show too."""
+    """With more contrast where the water is murky, and with its box, since a neighbour may show too."""
     if crab.picture is None:
         return
     stored = cv2.imdecode(np.frombuffer(crab.picture.jpeg, np.uint8), cv2.IMREAD_COLOR)
     bgr = fit(stored, size_of(tile))
+    mean = bgr.mean(axis=(0, 1))
+    gain = np.clip(_SHOWN_CONTRAST_LEVELS / ((bgr - mean).std() + 1e-6), 1, _MOST_GAIN)
+    bgr = np.clip(mean + gain * (bgr - mean), 0, 255).astype(np.uint8)
     box = np.round(np.multiply(crab.picture.boxes_xyxy[0], len(bgr) / len(stored))).astype(int).tolist()
     cv2.rectangle(bgr, box[:2], box[2:], BOX_BGR, 1)
     left, top = corner_of(size_of(bgr), size_of(tile))
