@@ -48,7 +48,7 @@ def walk_folders(root: Path) -> Iterator[FolderListing]:
 
     Each link is followed once, and never to a folder that holds it, which would be a loop.
     """
-    waiting = deque([(root, (Path(os.path.realpath(root)),))])
+    waiting = deque[tuple[Path, tuple[Path, ...]]]([(root, (Path(os.path.realpath(root)),))])
     followed = set()
     while waiting:
         path, real_folders = waiting.popleft()

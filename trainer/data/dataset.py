@@ -11,6 +11,7 @@ from trainer.data.domains import find_domains
 from trainer.data.formats import coco, labelme, voc, yolo
 from trainer.data.formats.finder import PictureFinder
 from trainer.data.formats.masks import with_outlines
+from trainer.data.formats.names import split_named_in
 from trainer.data.formats.reading import DatasetReading, LabelProblem, files_by_every_path, label_text
 from trainer.data.links import drop_aliases, note_broken_links
 from trainer.data.samples import Label, Sample
@@ -104,6 +105,10 @@ def _read_folder(root: Path) -> tuple[str, DatasetReading]:
     checked = [file for file in files["COCO"] if not coco.is_proposal(file)]
     if coco_files := checked if checked or readings or files["Pascal VOC"] or files["LabelMe"] else files["COCO"]:
         readings["COCO"] = coco.read(root, coco_files)
+        folders = {path.parent for path in coco_files}
+        for path in files[""]:
+            if path.parent in folders and path.suffix.lower() == ".json" and not path.stat().st_size:
+                readings["COCO"].fault(f"{path} is empty", split_named_in(path.relative_to(root)))
     if files["Pascal VOC"]:
         readings["Pascal VOC"] = voc.read(root, files["Pascal VOC"])
     if files["LabelMe"]:

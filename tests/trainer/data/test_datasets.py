@@ -154,6 +154,7 @@ def test_a_bad_line_is_named_and_blocks_only_its_own_split(tmp_path, line, cause
     ("form", "pattern", "change", "cause"),
     [
         (as_coco, "*.json", lambda text: text[:-30], "cut short"),
+        (as_coco, "*train*.json", lambda text: "", "train2017.json is empty"),
         (as_coco, "*.json", lambda text: text.replace("frame000", "gone"), "missing"),
         (as_coco, "*.json", lambda text: text.replace('"width": 192', '"width": 500'), "500x128"),
         (as_coco, "*.json", lambda text: text.replace('"category_id": 7', '"category_id": 3'), "category 3"),

@@ -102,6 +102,7 @@ def _listed_places(reading: DatasetReading, path: Path) -> tuple[dict[str, list[
     for split in _SPLITS:
         key = split if settings.get(split) else next((key for key in settings if _split_meant(key) == split), split)
         listed = settings.get(key) or []
+        listed = [] if isinstance(listed, dict) else listed  # some other program's settings
         for name in map(str, [listed] if isinstance(listed, str) else listed):
             place = _place(path.parent, str(settings.get("path", "")), name)
             # A mistyped `vall/images` shortens to `images`, which holds the training pictures too.
