@@ -19,7 +19,7 @@ from firmware_bridge.tracks.formats import TrackFormat, detect_format, is_track
 from firmware_bridge.tracks.gpx import read_gpx
 from firmware_bridge.tracks.nmea_log import NmeaLog
 from firmware_bridge.tracks.points import PointTrack
-from firmware_bridge.tracks.source import check_size, unusable
+from firmware_bridge.tracks.source import check_size
 
 __all__ = ["TrackFile", "is_track", "open_lap", "open_listing", "open_track"]
 

@@ -4,6 +4,7 @@ import csv
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import cached_property
 
 _SEPARATORS = ",;\t|， "
 _MAX_TITLE_LINES = 60
@@ -35,11 +36,13 @@ _NAMES = {
 """What is left of a heading without its unit, zone and datum. A heading of only a zone, such as `UTC`, is a time."""
 _QUALIFIERS = re.compile(
     r"[(\[【].*?[)\]】]|(?:utc|gmt)(?:\s*[-+][\d:]+)?|wgs[-_ ]?(?:19)?84|cgcs[-_ ]?2000|gcj[-_ ]?0?2?|bd[-_ ]?09(?:ll)?"
-    rf"|gps|gnss|unix|iso(?:[-_ ]?8601)?|beijing|local|北京|本地|当地|世界|东八区|(?:{_MAP_MAKERS.pattern})(?:坐标)?"
+    r"|gps|gnss|unix|iso(?:[-_ ]?8601)?|beijing|bjt|cst|local|"
+    rf"北京|本地|当地|世界|东八区|(?:{_MAP_MAKERS.pattern})(?:坐标)?"
 )
 _UNIT = re.compile(
-    r"(?:(?<!^n)[-_ /](?:m[_/]?s|mps|km[_/]?h|kph|mph|knots?|kts?|kn|deg|degrees?|dd|e7|m|cm|ft|s|sec|seconds|millis|us|usec)"
-    r"|(?<=speed)(?:kmh|kph|mph|mps|ms|knots|kn)|(?<=timestamp)ms|(?<=tude)e7|(?<=[度速])(?:km/h|m/s)|°)$"
+    r"(?:(?<!^n)[-_ /](?:m[_/ ]?s|mps|km[_/ ]?h|kph|mph|knots?|kts?|kn|deg|degrees?|dd|e7|m|cm|ft"
+    r"|s|sec|seconds|millis|us|usec)|(?<=speed)(?:kmh|kph|mph|mps|ms|knots|kn)"
+    r"|(?<=timestamp)ms|(?<=tude)e7|(?<=[度速])(?:km/h|m/s)|°)$"
 )
 
 
@@ -51,7 +54,7 @@ class TrackColumn:
     heading: str
     """As the file has it."""
 
-    @property
+    @cached_property
     def words(self) -> str:
         return plain(self.heading)
 

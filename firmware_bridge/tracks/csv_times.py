@@ -12,7 +12,6 @@ from firmware_bridge.tracks.columns import HeaderRow, TrackColumn
 from firmware_bridge.tracks.source import unusable
 from firmware_bridge.tracks.timestamps import DATE_ORDERS, WrittenTime, from_utc_s, parse_time, zone_offset_s
 
-_SAMPLE_ROWS = 50
 _STATED_ORDERS = {
     "ymd": re.compile(r"yy\W?m+\W?d|年\W?月\W?日"),
     "dmy": re.compile(r"d\W?m+\W?y|日\W?月\W?年"),
@@ -56,16 +55,16 @@ class TimeColumns:
 class RowClock:
     """The reader of a table's times. Of several columns, it takes one that states its date and zone."""
 
-    def __init__(self, path: Path, header: HeaderRow, title: str, rows: list[list[str]], any_zone: bool) -> None:
+    def __init__(self, path: Path, header: HeaderRow, title: str, sample: list[list[str]], any_zone: bool) -> None:
         """With `any_zone`, only the order of the rows matters, so nothing that is left open is refused."""
         self._path = path
         self._any_zone = any_zone
         stated = _TITLE_ZONE.search(title)
         self._title_offset_s = zone_offset_s(stated[1]) if stated else None
         # GPS Logger by BasicAirData writes UTC, and does not say so.
-        if {"type", "date time", "sat_used"} <= {each.words for columns in header.columns.values() for each in columns}:
+        words = {each.words.replace(" ", "") for columns in header.columns.values() for each in columns}
+        if {"type", "datetime", "sat_used"} <= words:
             self._title_offset_s = 0.0
-        sample = rows[:: max(1, len(rows) // _SAMPLE_ROWS)]
         self.columns = max(_candidates(header), key=lambda columns: self._merit(columns, sample))
 
     def resolve(self, written: list[WrittenTime], near_s: float | None) -> list[float]:

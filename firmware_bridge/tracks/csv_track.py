@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from crabcore.progress import Progress
@@ -26,7 +27,7 @@ _SPEED_UNITS_M_S = {
     r"kn|kts?\b|节": 1852 / 3600,
     r"mph|mi/h": 0.44704,
     r"cm[/_]?s": 0.01,
-    r"(?<![a-z])m[/_p]?s|speedmp?s|米\W?每?秒": 1.0,
+    r"(?<![a-z])m[/_p ]?s|speedmp?s|米\W?每?秒": 1.0,
 }
 _USUAL_SPEED_UNITS_M_S = (1.0, 1852 / 3600, 1 / 3.6)
 _DEPTH_UNITS_M = {r"cm|厘米": 0.01, r"ft|feet": 0.3048, r"(?<![a-z])m(?![a-z])|met[er]|米": 1.0}
@@ -39,20 +40,22 @@ _QUALITIES = {
 _VOID = re.compile(r"no[ _-]?fix|none|invalid|void|未定位|无效")
 _BLANK = re.compile(r"|-+|nan|null|none|n/?a")
 _MAX_UNREADABLE_SHARE = 0.05
+_SAMPLE_ROWS = 50
+_TRAILING_UNIT = re.compile(r"(?<=\d)\s*[^\d.,]+$")
 
 
 class _RowReader:
     """The reader of all but the time in a table's rows."""
 
-    def __init__(self, path: Path, header: HeaderRow) -> None:
+    def __init__(self, path: Path, header: HeaderRow, sample: list[list[str]]) -> None:
         self._path = path
         self._header = header
         self._lat, self._lon, self._both = (self._unshifted(role) for role in ("lat", "lon", "place"))
         if not (self._lat and self._lon) and not self._both:
             raise shifted_datum_error(path)
         self._speed = header.first("speed")
-        self.speed_unit_m_s = _unit(self._speed, _SPEED_UNITS_M_S)
-        self._depth_unit_m = _unit(header.first("depth"), _DEPTH_UNITS_M)
+        self.speed_unit_m_s = _unit(self._speed, _SPEED_UNITS_M_S, sample)
+        self._depth_unit_m = _unit(header.first("depth"), _DEPTH_UNITS_M, sample)
         # Loggers call the course a heading. Only beside a course is it where the bow points.
         self._course = header.first("course") or header.first("heading")
         self._bow = header.first("bow") or (header.first("heading") if header.first("course") else None)
@@ -85,15 +88,16 @@ class _RowReader:
         lat, lon = unpacked_place(lat, lon)
         return (lat, lon) if abs(lat) <= 90 and abs(lon) <= 180 else None
 
-    def point(self, row: list[str], time_s: float, lat: float, lon: float) -> TrackPoint:
+    def point(self, row: list[str], lat: float, lon: float) -> TrackPoint:
+        """Its time is left at zero, since that may depend on the other rows."""
         states = [column.cell(row) for column in self._header.columns.get("quality", ())]
         if not is_place(lat, lon) or any(_VOID.fullmatch(state) for state in states):
-            return TrackPoint(NoFix(time_s))
+            return TrackPoint(NoFix(0))
         speed = _number(self._speed, row, 100_000)
         satellites = _number(self._header.first("satellites"), row, 200)
         depth = _number(self._header.first("depth"), row, 100_000)
         fix = Fix(
-            time_s,
+            0,
             lat,
             lon,
             next((_QUALITIES[state] for state in states if state in _QUALITIES), FixQuality.STANDALONE),
@@ -123,22 +127,24 @@ def read_csv(path: Path, near_s: float | None, progress: Progress, *, any_zone: 
     title = plain("\n".join(lines[: header.line_index]))
     if SHIFTED_DATUM.search(title):
         raise shifted_datum_error(path)
-    reader = _RowReader(path, header)
-    rows = _data_rows(lines, header)
-    clock = RowClock(path, header, title, list(rows.values()), any_zone)
+    indices = _data_lines(lines, header)
+    sample = [split_row(lines[index], header.separator) for index in indices[:: 1 + len(indices) // _SAMPLE_ROWS]]
+    reader = _RowReader(path, header, sample)
+    clock = RowClock(path, header, title, sample, any_zone)
 
     kept = []
     unreadable = []
-    for index, row in rows.items():
+    for index in indices:
         progress(READING, index / len(lines))
+        row = split_row(lines[index], header.separator)
         written = clock.columns.parse(row)
         place = reader.place(row)
         if written and place:
-            kept.append((row, written, place))
+            kept.append((written, reader.point(row, *place)))
         elif written or place != (0, 0):
             unreadable.append(index)
     # A glitch costs one fix. Many mean that the table is not understood.
-    if unreadable and (not kept or len(unreadable) > max(2, _MAX_UNREADABLE_SHARE * len(rows))):
+    if unreadable and (not kept or len(unreadable) > max(2, _MAX_UNREADABLE_SHARE * len(indices))):
         message = tr(
             "line {line} of {path} does not hold a time, a latitude and a longitude under their headings: {text}",
             line=unreadable[0] + 1,
@@ -148,39 +154,43 @@ def read_csv(path: Path, near_s: float | None, progress: Progress, *, any_zone: 
         raise unusable(message)
     if not kept:
         raise unusable(tr("{path} has no row with a time and a place", path=path))
-    times_s = clock.resolve([written for _, written, _ in kept], near_s)
-    points = [reader.point(row, time_s, *place) for (row, _, place), time_s in zip(kept, times_s, strict=True)]
+    times_s = clock.resolve([written for written, _ in kept], near_s)
+    points = [
+        replace(point, fix=replace(point.fix, time_s=time_s)) for (_, point), time_s in zip(kept, times_s, strict=True)
+    ]
     return points if reader.speed_unit_m_s else _with_speeds_in_m_s(points)
 
 
-def _data_rows(lines: list[str], header: HeaderRow) -> dict[int, list[str]]:
-    """By the index of their line. Comments, repeated headings and a last row that is cut short are left out."""
-    rows = {
-        index: split_row(line, header.separator)
-        for index, line in enumerate(lines)
-        if index > header.line_index
-        and line != lines[header.line_index]
-        and re.search(r"\d", line)
-        and not line.startswith("#")
-    }
-    last = len(lines) - 1
-    if last in rows and len(rows[last]) < len(next(iter(rows.values()))):
-        del rows[last]
-    return rows
+def _data_lines(lines: list[str], header: HeaderRow) -> list[int]:
+    """Their indices. Comments, repeated headings and a last row that is cut short are left out."""
+    indices = [
+        index
+        for index in range(header.line_index + 1, len(lines))
+        if lines[index] != lines[header.line_index] and re.match(r"(?!#)\D*\d", lines[index])
+    ]
+    if indices and indices[-1] == len(lines) - 1:
+        first, last = (split_row(lines[indices[end]], header.separator) for end in (0, -1))
+        return indices[:-1] if len(last) < len(first) else indices
+    return indices
 
 
+@lru_cache(maxsize=8)
 def _side(column: TrackColumn) -> str:
     """The hemisphere that a heading gives its whole column."""
     match = re.search(r"[(\[_ ]°?([sw])[)\]]?$|^([西南])", column.words)
     return match[1] or match[2] if match else ""
 
 
-def _unit(column: TrackColumn | None, units: dict[str, float]) -> float | None:
-    return next((size for pattern, size in units.items() if column and re.search(pattern, column.words)), None)
+def _unit(column: TrackColumn | None, units: dict[str, float], sample: list[list[str]]) -> float | None:
+    """The size of the one unit that a column's heading or cells name."""
+    texts = [column.words, *(column.cell(row) for row in sample)] if column else []
+    sizes = {next((size for pattern, size in units.items() if re.search(pattern, text)), None) for text in texts}
+    sizes.discard(None)
+    return sizes.pop() if len(sizes) == 1 else None
 
 
 def _number(column: TrackColumn | None, row: list[str], high: float) -> float | None:
-    return within(parse_number(column.cell(row)), 0, high) if column else None
+    return within(parse_number(_TRAILING_UNIT.sub("", column.cell(row))), 0, high) if column else None
 
 
 def _with_speeds_in_m_s(points: list[TrackPoint]) -> list[TrackPoint]:

@@ -52,7 +52,8 @@ def detect_format(path: Path) -> TrackFormat | None:
         return TrackFormat.NMEA
     if SentenceFramer().feed(text.encode(errors="replace")):
         return TrackFormat.NMEA_TEXT
-    return TrackFormat.CSV if find_header(table_lines(text)) else None
+    is_markup = text.lstrip().startswith(("<", "{"))
+    return TrackFormat.CSV if not is_markup and find_header(table_lines(text)) else None
 
 
 def is_track(path: Path) -> bool:

@@ -17,6 +17,8 @@ from firmware_bridge.tracks.timestamps import parse_time
 _POINT_TAGS = ("trkpt", "rtept", "wpt")
 """In order of preference."""
 _CHUNK_CHARS = 1 << 20
+_SHIFTED = re.compile(rf"(?<![a-z\d/+-])(?:{SHIFTED_DATUM.pattern})(?:[-_ ]?0?2|ll|mc)?(?![a-z\d/+-])", re.IGNORECASE)
+"""As a word of its own, since an id or a picture in base64 may spell anything."""
 
 
 class _PointCollector:
@@ -50,7 +52,7 @@ class _PointCollector:
 def read_gpx(path: Path, progress: Progress) -> list[TrackPoint]:
     """Read the points that have times. A file that is cut short, as when a phone dies, gives those before the cut."""
     text = read_text(path).strip().rstrip("\0")
-    if SHIFTED_DATUM.search(re.sub(r"[A-Za-z0-9+/=]{40,}", "", text)):  # a picture in base64 may spell anything
+    if _SHIFTED.search(text):
         raise shifted_datum_error(path)
     # With every & made plain, no entity is ever expanded or fetched, and a bare & in a name does no harm.
     text = re.sub(r"&(?!#)", "&amp;", text)

@@ -17,9 +17,11 @@ _DEGREE_M = 111_000.0
 _MAX_STEP_S = 6.0
 _WINDOW_S = 4.5
 _AT_REST_M_S = 0.15
+_DRIFT_M = 4.0
+"""How far the places may drift, however true the velocities are."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class TrackPoint:
     """One row or point of a file."""
 
@@ -135,5 +137,4 @@ def _velocity_fits(fixes: list[Fix]) -> bool:
         return False
     gain = sum(step_m * run_m.conjugate() for run_m, step_m in pairs) / sum(abs(run_m) ** 2 for run_m, _ in pairs)
     misfits = sum(abs(step_m - run_m) > 0.5 + 0.25 * abs(step_m) for run_m, step_m in pairs)
-    # A place drifts by a metre or two, however true the velocities are.
-    return abs(gain - 1) <= 0.03 + 1.5 / distance_m and misfits <= 0.1 * len(pairs)
+    return abs(gain - 1) <= 0.03 + _DRIFT_M / distance_m and misfits <= 0.1 * len(pairs)

@@ -3,6 +3,7 @@
 import datetime
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from firmware_bridge.nmea.calendar import GPS_EPOCH_S, midnight_s
 
@@ -13,7 +14,7 @@ _WEEKDAY = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?:星期|周)[�
 _CHINA = re.compile(r"北京|beijing|\bbjt\b|东八区|中国标准|china\s+standard|asia/shanghai")
 _OFFSET = r"([-+])(\d\d?)(?::?(\d\d))?"
 _NAMED_ZONE = re.compile(
-    rf"(?:(?<![a-z])|(?<=time)|(?<=stamp))(?:utc|gmt|z(?![a-z]))(?:\s*{_OFFSET})?|世界时|^\s*{_OFFSET}"
+    rf"(?:(?<![a-z])|(?<=time)|(?<=stamp))(?:utc|gmt|z(?![a-z]))(?!\s*\d\d?\b)(?:\s*{_OFFSET})?|世界时|^\s*{_OFFSET}"
 )
 _CLOCK = re.compile(r"(?<!\d)(\d\d?)\s*[:时点]\s*(\d\d?)(?:\s*[:分]\s*(\d\d?(?:[.,]\d+)?)秒?|分)?")
 _PACKED_CLOCK = re.compile(r"(?:(?<=^\d{8})[t _-]?|(?<=[t _]))(\d\d)(\d\d)(\d\d(?:[.,]\d+)?)(?!\d)")
@@ -21,7 +22,7 @@ _HALF_DAY = re.compile(r"(?<![a-z])([ap])\.?m\.?(?![a-z])|(上午|凌晨|早上)
 _UNIX = re.compile(r"(\d{9,10}|\d{13}|\d{16}|\d{19})(?:[.,](\d*))?")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class WrittenTime:
     """A time as it is written, with whatever it leaves open."""
 
@@ -83,9 +84,10 @@ def from_utc_s(time_s: float) -> WrittenTime | None:
         return None
     days, time_of_day_s = divmod(time_s, 86400)
     date = datetime.date(1970, 1, 1) + datetime.timedelta(days=days)
-    return WrittenTime(dict.fromkeys(DATE_ORDERS, date), time_of_day_s, 0.0)
+    return WrittenTime(_dates(date.isoformat()), time_of_day_s, 0.0)
 
 
+@lru_cache(maxsize=64)
 def _dates(text: str) -> dict[str, datetime.date]:
     """Where the spelling settles the order, every order has the same date."""
     numbers = re.findall(r"\d+", text)

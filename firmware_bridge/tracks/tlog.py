@@ -45,7 +45,7 @@ class _Sender:
 
 
 class TelemetryLog:
-    """A `.tlog` or Mission Planner's listing of one, whose readings are streamed afresh each time that they are asked for."""
+    """A `.tlog` or Mission Planner's listing of one, whose readings are streamed afresh on each call."""
 
     def __init__(self, path: Path, progress: Progress = silent, *, is_text: bool = False) -> None:
         self.path = path

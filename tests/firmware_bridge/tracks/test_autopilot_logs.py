@@ -92,8 +92,9 @@ def test_ardurovers_own_packets_read_as_they_do_live(read, data, name):
         if way == "rx":
             expected += [each.reading for each in live.feed(bytes.fromhex(text), time_s)]
     assert len(expected) > 100
-    # The log also makes use of what came before the first heartbeat, so the first few differ.
-    assert read(content, object)[5 - len(expected) :] == expected[5:]
+    # The log also makes use of what came before the first heartbeat, and gives a repeated fix only once.
+    expected = list(dict.fromkeys(expected[3:]))
+    assert list(dict.fromkeys(read(content, object)))[-len(expected) :] == expected
 
 
 @pytest.mark.parametrize(

@@ -127,6 +127,7 @@ def test_the_two_gps_loggers_for_android(read):
     ("heading", "row", "cause"),
     [
         ("时间,纬度,经度", f"2026-06-02 00:00:0{{s}},{PLACE}", r"no time zone.*'时间 \(UTC\+8\)'"),
+        ("time (UTC8),lat,lon", f"2026-06-02 00:00:0{{s}},{PLACE}", "no time zone"),
         ("GPS time,lat,lon", f"2026-06-02 00:00:0{{s}} CST,{PLACE}", "no time zone"),
         ("time_utc,lat,lon", f"01/06/2026 16:00:0{{s}},{PLACE}", "which number is the day"),
         ("date,time_utc,lat,lon", f"260601,16000{{s}},{PLACE}", "which number is the day"),
@@ -172,6 +173,8 @@ def test_lost_fixes_a_glitch_and_a_last_row_cut_short(read):
     [
         ("Speed (km/h)", 3.6),
         ("speed_kmh", 3.6),
+        ("Speed M S", 1),
+        ("speed", "3.6 km/h"),
         ("速度(公里/小时)", 3.6),
         ("SOG [knots]", 1.944),
         ("speed_mph", 2.237),
@@ -186,11 +189,11 @@ def test_a_speeds_unit_comes_from_its_heading_or_the_distance_covered(read, head
 
 @pytest.mark.parametrize(
     "cells",
-    [lambda n: "0,0", lambda n: "1.1,0", lambda n: "1,90", lambda n: "1,", lambda n: f"{int(n > 20)},0"],
+    [lambda n: "0,0", lambda n: "1.1,0", lambda n: "1,90", lambda n: "1,", lambda n: f"{int(n > 40)},0"],
     ids=["zero", "too high", "wrong course", "no course", "zero at times"],
 )
 def test_a_survey_gets_no_velocity_that_the_places_contradict(read, cells):
-    text = northwards("speed (m/s),bearing", cells)
+    text = northwards("speed (m/s),bearing", cells, count=150)
     assert {(fix.speed_m_s, fix.course_deg) for fix in read(text, opener=open_track)} == {(None, None)}
     assert read(text)[0].speed_m_s is not None
 

@@ -52,7 +52,9 @@ def test_tracks_and_segments_in_any_order_with_any_spelling_of_time(read, tmp_pa
     ],
 )
 def test_what_else_a_point_says(read, motion):
-    (fix,) = read(gpx(track(point(inside=f"<fix>dgps</fix><sat>9</sat><hdop>1.2</hdop>{motion}"))))
+    (fix,) = read(
+        gpx(track(point(inside=f"<name>7a-bd09-4e GCJ4X</name><fix>dgps</fix><sat>9</sat><hdop>1.2</hdop>{motion}")))
+    )
     assert fix == Fix(fix.time_s, 31.62, 119.74, FixQuality.DIFFERENTIAL, 0.9, 45, 9, 1.2)
 
 
