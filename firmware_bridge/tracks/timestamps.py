@@ -91,6 +91,9 @@ def from_utc_s(time_s: float) -> WrittenTime | None:
 def _dates(text: str) -> dict[str, datetime.date]:
     """Where the spelling settles the order, every order has the same date."""
     numbers = re.findall(r"\d+", text)
+    # A spreadsheet's count of days, from 2023 to 2036. No ddmmyy that has lost its first zero is in this range.
+    if len(numbers) == 1 and re.fullmatch(r"4[5-9]\d{3}", numbers[0]):
+        return dict.fromkeys(DATE_ORDERS, datetime.date(1899, 12, 30) + datetime.timedelta(days=int(numbers[0])))
     if len(numbers) == 1 and len(packed := numbers[0]) in (6, 8):
         numbers = [packed[:-4], packed[-4:-2], packed[-2:]]
     if (month := _MONTH.search(text)) and len(numbers) == 2:

@@ -65,6 +65,7 @@ def assert_the_two_fixes(fixes, lat=31.62, lon=119.74):
         ("Date (M/D/Y),Time (UTC)", "6/1/26,16:00:0{s}"),
         ("UTC Date (yymmdd),UTC Time", "260601,16000{s}"),
         ("日期,时间(UTC+8)", "20260602,{s}"),
+        ("日期,北京时间", "46175,0:00:0{s}"),
         ("date,time,timezone", "2026-06-02,00:00:0{s},+08:00"),
         ("LOCAL DATE,LOCAL TIME,UTC DATE,UTC TIME", "2026/06/02,00:00:0{s},2026/06/01,16:00:0{s}"),
         ("timestamp", "178032960{s}"),
