@@ -19,7 +19,7 @@ class Datum(str, Enum):
     """The file has its points in WGS-84 and in another datum, and those in WGS-84 were read."""
 
 
-_MAP = r"(?=地图|坐标|经|纬|[^一-鿿]|$)"  # 高德 also begins people's names
+_MAP = r"(?=地图|坐标|[经纬上里的]|导出|拾取|[^一-鿿]|$)"  # 高德 also begins people's names
 _WORDS = {
     Datum.WGS84: r"wgs[\s_-]?(19)?84|cgcs[\s_-]?2000|国家2000|2000国家|大地2000",
     Datum.GCJ02: rf"gcj|国测局|(火星|高德|腾讯){_MAP}|(?<![a-z])(amap|gaode|tencent)(?![a-z])",

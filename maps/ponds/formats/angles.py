@@ -13,12 +13,13 @@ LAT_WORDS = r"(?<![a-z])(?:lat|latitude)(?![a-z])|(?<!经)纬度|[南北]纬"
 _MARKS = str.maketrans(
     dict.fromkeys("º˚", "°") | dict.fromkeys("′’‘´`ʹˊ", "'") | dict.fromkeys("″”“〃ʺ˝", '"') | {"−": "-"}  # noqa: RUF001
 )
+_CIRCLED = re.compile("[①-⑳]")
 _REPAIRS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r" {2,}", " "),
         (r"''", '"'),
-        (r"(?<=\d)。(?=\d)", "."),
+        (r"(?<=\d)[。·](?=\d)", "."),
         (r"^( ?\d{1,3})\.(?=\d+[.°度]\d)", r"\1 "),  # a row's number, as in 1.119.74
         (r"""(['分] ?\d\d?),(\d+ ?["秒])""", r"\1.\2"),
         (r"([°度] ?\d\d?),(\d+ ?['分])", r"\1.\2"),
@@ -54,7 +55,7 @@ class Angle(NamedTuple):
 
 def normalized(line: str) -> str:
     """The line with one spelling for each digit, mark and separator."""
-    line = unicodedata.normalize("NFKC", line.translate(_MARKS))
+    line = unicodedata.normalize("NFKC", _CIRCLED.sub(r"\g<0> ", line).translate(_MARKS))
     for pattern, replacement in _REPAIRS:
         line = pattern.sub(replacement, line)
     return line

@@ -20,7 +20,7 @@ from crabcore.errors import CrabmapError
 from crabcore.translation import tr
 from maps.ponds import rings
 from maps.ponds.datums import Datum, stated_datum
-from maps.ponds.formats.angles import Angle, normalized, readings
+from maps.ponds.formats.angles import LAT_WORDS, LON_WORDS, Angle, normalized, readings
 from maps.ponds.formats.grouping import Corner, group_corners
 from maps.ponds.formats.headings import Headings, headings_in, packing_of, split_cells, unpacked
 from maps.ponds.formats.outline import Outline
@@ -29,7 +29,10 @@ _Point = tuple[float, float]
 _NEAR_DEG = 0.1
 _SAMPLE_ROWS = 200
 _CHINA = np.array([[73, 18], [135, 54]])
-_COMMENT = re.compile(r"\s*(#(?!\d+[^\d.°])|//)")
+_HASHED = re.compile(r"\s*#(?! ?\d+[^\d.°])")
+_DATE_OR_TIME = re.compile(r"\d{4}[-/.年]\d\d?[-/.月]\d\d?(?!\d)|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?:\d\d(:\d\d)?")
+_OVITAL_MARKS = {"g": Datum.GCJ02, "b": Datum.BD09}
+_ONE_LABELLED = re.compile(rf"\s*(?:(?P<lon>{LON_WORDS})|{LAT_WORDS})[ :=]*-?\d[^,;\t经纬l]*", re.IGNORECASE)
 _CENTRE = re.compile(r"中心|centre|center|centroid", re.IGNORECASE)
 _NUMBERED = re.compile(r"\W*[^\W\d]{0,2}\d+(?!\d|[-/.:年]\d)")
 _LABEL_END = re.compile(r"(?<![\d.])[NSEW-]?\d+(?:\.\d|[°度])|[东西]经|[南北]纬|[经纬]度")
@@ -70,7 +73,8 @@ class _Row:
             return None
         if len(columns) == 1 or found[0].axis == 1:
             return _oriented(*found, self.headings.lon_first)
-        return found[0].degrees, found[1].degrees
+        lon, lat = (self.headings.signed(*each, self.cells).degrees for each in zip(found, columns, strict=True))
+        return lon, lat
 
     def pairs(self) -> list[tuple[Angle, Angle]]:
         """Neighbouring numbers that could be a position, by the plainest reading in which any has a clear order."""
@@ -89,7 +93,9 @@ class _Row:
             both = enumerate(zip(self.headings.cells, self.cells, strict=False))
             return [each for column, each in both if column not in taken]
         before = _LABEL_END.split(self.text, maxsplit=1)[0]
-        return [("", cell.strip(' ".:、()[]')) for cell in re.split(r"[,;\t|]", before)]
+        after = re.search(r"[,;\t| ](\d{0,3}#?[^\W\d][^,;\t|.°]{1,30})$", self.text.rstrip(" ,;\t|"))
+        cells = [after[1] if after else "", *re.split(r"[,;\t|]", before)]
+        return [("", cell.strip(' ".:、()[]')) for cell in cells]
 
 
 def read(path: Path) -> list[Outline]:
@@ -98,7 +104,7 @@ def read(path: Path) -> list[Outline]:
         message = tr("{path} is not a table of plain text; save it as CSV UTF-8", path=path)
         raise CrabmapError(Code.BOUNDARY_INVALID, message)
     rings.check_total(len(re.findall(r"(?m)^[^\d\n]*\d", text)))
-    lines = [normalized(line) for line in text.splitlines()]
+    lines = _joined([normalized(line) for line in text.splitlines()])
     rows = list(_rows(lines))
     place = _rough_place(rows, path)
     found = {row.number: _points(row, place, path) for row in rows}
@@ -121,6 +127,16 @@ def read(path: Path) -> list[Outline]:
     return [Outline(name, [points], datum=datum) for name, points in group_corners(corners, path)]
 
 
+def _joined(lines: list[str]) -> list[str]:
+    """Put a labelled longitude and latitude that have a line each on the first of the two."""
+    lines = list(lines)
+    for index in range(len(lines) - 1):
+        first, second = (_ONE_LABELLED.fullmatch(line) for line in lines[index : index + 2])
+        if first and second and bool(first["lon"]) != bool(second["lon"]):
+            lines[index : index + 2] = f"{lines[index]} {lines[index + 1]}", ""
+    return lines
+
+
 def _rows(lines: list[str]) -> Iterator[_Row]:
     """The lines that hold a digit, but for headings and comments."""
     notes = " ".join(lines[:20] + lines[-20:])
@@ -132,16 +148,20 @@ def _rows(lines: list[str]) -> Iterator[_Row]:
             headings = new
             others = notes.replace(line, "")
             packing = packing_of(new.text(new.columns), others)
-        elif re.search(r"\d", line) and not _COMMENT.match(line):
+        elif re.search(r"\d", line) and not line.lstrip().startswith("//"):
             yield _Row(number, line, headings, packing)
 
 
 def _datum(headings: Headings | None, lines: list[str]) -> Datum | None:
-    return (headings.datum if headings else None) or stated_datum("\n".join(lines))
+    text = "\n".join(lines)
+    marked = re.search(r"(?<![^\s,;\"])([gb])\d{2,3}\.\d{3}", text)
+    return (headings.datum if headings else None) or (_OVITAL_MARKS[marked[1]] if marked else stated_datum(text))
 
 
 def _oriented(first: Angle, second: Angle, lon_first: bool | None) -> _Point | None:
     """The longitude and latitude, if their marks, their sizes or the headings say which is which."""
+    if 90 < abs(first.degrees) <= 180 and 90 < abs(second.degrees) <= 180:
+        return None
     if max(abs(first.degrees), abs(second.degrees)) > 90:
         lon_first = abs(first.degrees) > 90
     elif first.axis != second.axis:
@@ -185,6 +205,10 @@ def _is_near(point: _Point, place: _Point) -> bool:
 
 def _points(row: _Row, place: _Point, path: Path) -> list[_Point]:
     """The row's corners. A row with none is a note, and must not look like a corner."""
+    if _HASHED.match(row.text):  # a comment, a spreadsheet's #VALUE!, or a corner that was meant to count
+        if _looks_like_corner(row, place):
+            raise _unclear(row, path)
+        return []
     if row.headed_point and _is_near(row.headed_point, place):
         return [row.headed_point]
     for angles in row.angles(row.text):
@@ -195,15 +219,23 @@ def _points(row: _Row, place: _Point, path: Path) -> list[_Point]:
                 if not _is_tidy(angles, lons, lats):
                     raise _unclear(row, path)
                 return [(some[lon], some[lat]) for lon, lat in zip(lons, lats, strict=True)]
-    degrees = "|".join(str(int(abs(each))) for each in place)
-    if not row.headed_point and not re.search(rf"(?<![\d./:-])({degrees})[.,°度 ] ?\d|\d\.\d{{4}}|\d°\d", row.text):
+    if not row.headed_point and not _looks_like_corner(row, place):
         return []
     # A corner that is far from the rest is left for the check of the pond's size, which names it.
     plain = [angle for angle in next(row.angles(row.text)) if not angle.is_whole]
     point = row.headed_point or (_oriented(plain[0], plain[1], None) if len(plain) == 2 else None)
-    if not point or math.isnan(sum(point)):
+    if not point or math.isnan(sum(point)) or abs(point[1]) > 90 >= abs(place[1]):
         raise _unclear(row, path)
     return [point]
+
+
+def _looks_like_corner(row: _Row, place: _Point) -> bool:
+    """Whether it has the pond's degrees, a number as fine as a coordinate, or little else than digits."""
+    text = _DATE_OR_TIME.sub("", row.text)
+    degrees = "|".join(str(int(abs(each))) for each in place)
+    numbers = re.findall(r"\d+", text)
+    is_digits = len(numbers) > 1 and len("".join(numbers)) >= 8 and sum(map(str.isalpha, text)) <= 2
+    return is_digits or bool(re.search(rf"(?<![\d./:-])({degrees})[.,°度点 ]{{1,2}}\d|\d\.\d{{4}}|\d°\d", text))
 
 
 def _is_tidy(angles: list[Angle], lons: list[int], lats: list[int]) -> bool:

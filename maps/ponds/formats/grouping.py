@@ -15,7 +15,7 @@ from crabcore.translation import tr
 from maps.geo import DEGREE_M
 from maps.ponds.names import Role, role_of
 
-_POND_HEADING = re.compile(r"塘|池|地块|pond|plot|polygon|ring|part", re.IGNORECASE)
+_POND_HEADING = re.compile(r"塘|池|地块|pond|field|plot|polygon|ring|part", re.IGNORECASE)
 _NAME_HEADING = re.compile(r"^$|名|号|类型|name|label|type|point|corner|(?<![a-z])(id|no)(?![a-z])|#", re.IGNORECASE)
 _COUNT = re.compile(r"[\s_#-]*(\d{1,6})$")
 _SAME_BANK_DEG = 3 / DEGREE_M
@@ -50,8 +50,7 @@ def _columns(corners: list[Corner]) -> Iterator[tuple[str, list[str]]]:
     widest = max((corner.labels for corner in corners), key=len)
     for index, (heading, _) in enumerate(widest[:50]):
         cells = [corner.labels[index][1] if index < len(corner.labels) else "" for corner in corners]
-        names_ponds = role_of(cells[0]) is Role.POND
-        if names_ponds or _POND_HEADING.search(heading) or _NAME_HEADING.search(heading):
+        if re.search(r"[^\W\d]", cells[0]) or _POND_HEADING.search(heading) or _NAME_HEADING.search(heading):
             yield heading, cells
 
 

@@ -12,9 +12,13 @@ _LON = re.compile(LON_WORDS + r"|(?<=wgs|gcj|gps)(?:lon|lng)", re.IGNORECASE)
 _LAT = re.compile(LAT_WORDS + r"|(?<=wgs|gcj|gps)lat", re.IGNORECASE)
 _POSITION = re.compile(r"经纬度|坐标(?!系)|coordinates?$|position|location|位置", re.IGNORECASE)
 _PACKED = re.compile(r"度[.·]分分?秒|d\.mm?ss?|d\.ffmm", re.IGNORECASE)
-_PACKED_HEADING = re.compile(r"度\W?分\W?秒|dmmss|(?<![a-z])dms(?![a-z])", re.IGNORECASE)
+_PACKED_HEADING = re.compile(r"度\W?分\W?秒|°\W?'\W?\"|dmmss|(?<![a-z])dms(?![a-z])", re.IGNORECASE)
 _PACKED_MINUTES = re.compile(r"dmm\.m|度分(?!\W?秒)", re.IGNORECASE)
 _DECIMAL = re.compile(r"或|\bor\b|十进制|小数|decimal", re.IGNORECASE)
+_IN_DEGREES = re.compile(r"\((度|°|deg\w*)\)", re.IGNORECASE)
+_NO_POSITION = re.compile(r"误差|精度|中央|err|sigma|std|accuracy", re.IGNORECASE)
+_NEGATIVE = re.compile(r"^[SW南西]$|南纬|西经|\(°?[SW]\)")
+_MOST_HEADING_LETTERS = 10_000
 _PREFERRED = (Datum.WGS84, Datum.GCJ02, Datum.BD09, None, Datum.UNCLEAR, Datum.OLD)
 
 
@@ -34,6 +38,12 @@ class Headings:
     def text(self, columns: list[int]) -> str:
         return " ".join(self.cells[column] for column in columns)
 
+    def signed(self, angle: Angle, column: int, row: list[str]) -> Angle:
+        """The angle, made negative if its heading or the next cell says south or west."""
+        beside = [cell for cell in row[column + 1 : column + 2] if len(cell) == 1]
+        is_negative = any(_NEGATIVE.search(text) for text in [self.cells[column], *beside])
+        return angle._replace(degrees=-abs(angle.degrees)) if is_negative else angle
+
     @property
     def datum(self) -> Datum | None:
         best, *others = (stated_datum(self.text(columns)) for columns in self.choices)
@@ -51,17 +61,18 @@ def headings_in(line: str) -> Headings | None:
     """The line as headings, if it names the columns of a position and holds none."""
     if not any(words.search(line) for words in (_LON, _POSITION)):
         return None
-    if any(not angle.is_whole for angle in next(readings(line))):
+    if len(line) > _MOST_HEADING_LETTERS or any(not angle.is_whole for angle in next(readings(line))):
         return None
     for separator in "\t;|, ":
         cells = split_cells(line, separator)
-        lons, lats = ([index for index, cell in enumerate(cells) if words.search(cell)] for words in (_LON, _LAT))
+        usable = ["" if _NO_POSITION.search(cell) else cell for cell in cells]
+        # A longitude goes with the latitude of its own datum, wherever that stands.
+        order = sorted(range(len(cells)), key=lambda index: _rank(cells[index]))
+        lons, lats = ([index for index in order if words.search(usable[index])] for words in (_LON, _LAT))
         choices = [[lon, lat] for lon, lat in zip(lons, lats, strict=False) if lon != lat]
         if not choices and separator != " " and sum(map(bool, cells)) > 1:
-            choices = [[index] for index, cell in enumerate(cells) if _POSITION.search(cell) or index in lons]
+            choices = [[index] for index in order if _POSITION.search(usable[index]) or index in lons]
         if choices:
-            texts = {columns[0]: " ".join(cells[column] for column in columns) for columns in choices}
-            choices.sort(key=lambda columns: _rank(texts[columns[0]]))
             return Headings(separator, cells, choices)
     return None
 
@@ -76,7 +87,9 @@ def packing_of(heading: str, notes: str = "") -> str | None:
     """The last part, "seconds" or "minutes", that is said to be run together with the degrees."""
     if _DECIMAL.search(heading):
         return None
-    if _PACKED.search(heading) or _PACKED_HEADING.search(heading) or _PACKED.search(notes):
+    if not _IN_DEGREES.search(heading) and not _DECIMAL.search(notes):
+        heading += f" {notes}"
+    if _PACKED.search(heading) or _PACKED_HEADING.search(heading):
         return "seconds"
     return "minutes" if _PACKED_MINUTES.search(heading) else None
 

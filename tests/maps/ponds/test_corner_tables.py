@@ -68,6 +68,7 @@ FORMS = [
     "{n}.{x},{y}",
     "{n}) {y}\t{x}",
     "#{n} {x},{y}",
+    "①{x},{y}",
     "角{n}：({x}, {y})",
     "经度：{x}，纬度：{y}",
     "lat={y} lng={x}",
@@ -128,12 +129,25 @@ def test_a_slip_of_the_finger_never_costs_a_corner(read, row, column, letter):
         "lon,lat,datum\n" + rows("{gx},{gy},GCJ02"),
         "gcj_lon,gcj_lat,wgs_lon,wgs_lat\n" + rows("{gx},{gy},{x},{y}"),
         "GCJ02坐标,WGS84坐标\n" + rows('"{gx},{gy}","{x},{y}"'),
+        "B(度分秒),L(度分秒)\n" + rows("{y:packed},{x:packed}"),
+        "单位：度分秒\n纬度,经度\n" + rows("{y:packed},{x:packed}"),
+        "纬度(°′″),经度(°′″)\n" + rows("{y:packed},{x:packed}"),
+        "GCJ02经度,WGS84经度,WGS84纬度,GCJ02纬度\n" + rows("{gx},{x},{y},{gy}"),
+        "纬度误差,经度误差,经度,纬度\n" + rows("0.012,0.013,{x},{y}"),
+        "名称,经纬度\n" + rows('{n},"g{gx},{gy}"'),
+        rows("经度：{x}\n纬度：{y}"),
+        "# Surveyed 2026-06-01 21:30\n" + rows("2026-06-01 21:30:0{n},{x},{y}") + "电话 13812345678\n",
         "高德明的塘\n" + rows("{x},{y}"),
     ],
 )
 def test_tables(read, text):
     for encoding in ("gbk", "utf-16"):
         assert_is(read(text, encoding), WEST)
+
+
+def test_the_south_and_the_west(read):
+    for text in ("lat,ns,lon,ew\n" + rows("{y},S,{x},W"), "南纬,西经\n" + rows("{y},{x}"), rows("{y}S {x}W")):
+        assert_is(read(text), -WEST)
 
 
 def test_baidus_points(read):
@@ -155,6 +169,8 @@ def test_the_option_and_the_file_never_convert_twice(read):
         "lon,lat,pond\n" + rows("{x},{y},1") + rows("{x},{y},2", EAST),
         "池塘,经度,纬度\n1#" + rows(",{x},{y}") + "2#" + rows(",{x},{y}", EAST),
         "点名,经度,纬度\n" + rows("A{n},{x},{y}") + rows("B{n},{x},{y}", EAST),
+        rows("{x},{y},一号塘") + rows("{x},{y},二号塘", EAST),
+        "lon,lat,note\n" + rows("{x},{y},West") + rows("{x},{y},East", EAST),
         rows("{n}. {x},{y}") + rows("{n}. {x},{y}", EAST),
         "一号塘\n" + rows("{x},{y}") + "二号塘\n" + rows("{x},{y}", EAST),
         "West\nlon,lat\n" + rows("{x},{y}") + "\nEast\nlat,lon\n" + rows("{y},{x}", EAST),
@@ -180,7 +196,10 @@ def test_a_break_within_one_pond(read):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (rows("{x},{y}") + "120.5101\n", "line 5 may be a corner"),
+        *(
+            (rows("{x},{y}") + last, "line 5 may be a corner")
+            for last in ("120.5101", "12051,32806", "12O.51,3Z.806", "120点51，32点806", "#VALUE!,32.806")
+        ),
         ("120.51,32.8O5\n" + rows("{x},{y}"), "line 1 may be a corner"),
         (rows("{x},{y}") + "120°30′96″,32°48′18″\n", "line 5 may be a corner"),
         ("no,lon,lat\n" + rows("{n},{x},{y}", HEXAGON[:3]) + "4,,\n" + rows("5,{x},{y}", HEXAGON[4:5]), "line 5"),
