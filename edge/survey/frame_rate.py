@@ -22,6 +22,7 @@ _USUAL_SPEEDS = (1 / 8, 1 / 5, 1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 1.25, 1.5, 2, 
 _SAME_SHARE = 0.02
 _PROOF_WEIGHT = 150.0
 """A match over this many seconds would have drifted apart at any other rate."""
+_SURE_WEIGHT = 10.0
 _EXCERPT_S = 240.0
 _PLAUSIBLE_FACTOR = 4.0
 _HEIGHT_FACTOR = 1.6
@@ -34,17 +35,17 @@ def check_rate(
     camera: CameraSettings,
     paths: Sequence[PicturePath],
     track: TrackPath,
-    aligner: Aligner,
-    fits: Fits,
+    fits: Fits | None,
     given_start_s: float | None,
     progress: Progress,
 ) -> None:
     """Refuse a video whose turns and stops fit the track far better at another rate. `fits` are at its own."""
-    if fits.is_match and fits.weight[fits.best] >= _PROOF_WEIGHT:
+    if fits and fits.is_match and fits.weight[fits.best] >= _PROOF_WEIGHT:
         return
-    if given_start_s is not None:
+    if fits and given_start_s is not None:
+        aligner = Aligner(paths, track, camera)
         given = aligner.fits(np.array([given_start_s]))
-        if given.is_clean[0] and given.weight[0] >= 0.5 * aligner.most_weight:
+        if given.is_clean[0] and given.weight[0] >= max(_SURE_WEIGHT, 0.5 * aligner.most_weight):
             return
     scales = _scales(video.fps, camera, paths, track)
     matches = []
@@ -54,7 +55,7 @@ def check_rate(
         if scaled.has_paths and (found := scaled.search()).is_match:
             whole = Aligner(paths, track, camera, scale)
             found = whole.fits(found.starts_s[found.rivals()])
-            if found.is_match and found.weight[found.best] >= 0.5 * whole.most_weight and _beats(found, fits):
+            if found.is_match and found.weight[found.best] >= 0.5 * whole.most_weight and _beats(found, fits, camera):
                 matches.append((_merit(found, camera), scale))
     if matches:
         message = tr(
@@ -65,6 +66,22 @@ def check_rate(
             fps=video.fps / max(matches)[1],
         )
         raise CrabmapError(Code.OPTION_INVALID, message)
+
+
+def rate_for_start(
+    video: Video, camera: CameraSettings, paths: Sequence[PicturePath], track: TrackPath, fits: Fits, start_s: float
+) -> float | None:
+    """A rate at which a contradicted start fits, if it is likelier than the best start at the video's own rate.
+
+    In a short video with one turn, a rate that is a little wrong looks just like a wrong start.
+    """
+    merits = [(_merit(fits, camera), 1.0)]
+    for scale in _scales(video.fps, camera, paths, track):
+        aligner = Aligner(paths, track, camera, scale)
+        if aligner.has_paths and (found := aligner.fits(np.array([start_s]))).is_match and found.is_clean[0]:
+            merits.append((_merit(found, camera), scale))
+    scale = max(merits)[1]
+    return None if scale == 1 else video.fps / scale
 
 
 def check_height(video: Video, camera: CameraSettings, given: Fits) -> None:
@@ -109,15 +126,30 @@ def _excerpt(paths: Sequence[PicturePath], length_s: float) -> list[PicturePath]
     return [PicturePath(path.times_s[at], path.places[at], path.turns_rad[at]) for path, at in parts if at.sum() > 1]
 
 
-def _beats(other: Fits, own: Fits) -> bool:
+def _beats(other: Fits, own: Fits | None, camera: CameraSettings) -> bool:
+    if own is None or own.weight.max() < _SURE_WEIGHT:  # too short to fit at its own rate, whether right or wrong
+        return _doubt(other.height_m[other.best], camera) < 2 and (
+            own is None or _doubt(own.height_m[own.best], camera) > 5
+        )
+    # Among many rates, one will fit a short video by chance. It must then give a likelier height as well.
+    fitting = np.flatnonzero(own.is_clean & (own.weight >= 0.7 * own.weight.max()))
+    if len(fitting):
+        own_doubt = _doubt(own.height_m[fitting[own.score[fitting].argmax()]], camera)
+        if _doubt(other.height_m[other.best], camera) > own_doubt - 2:
+            return False
     if not own.is_match:
         return True
     explains_more = other.evidence[other.best] > own.evidence[own.best] + MIN_EVIDENCE
     return bool(explains_more and own.misfit(other.mean_cost[other.best])[own.best] > 0)
 
 
+def _doubt(height_m: float, camera: CameraSettings) -> float:
+    """The square of how far a height is from the setting, in steps of a fifth."""
+    return (math.log(height_m / camera.height_m) / 0.2) ** 2
+
+
 def _merit(fits: Fits, camera: CameraSettings) -> float:
     """One turn cannot tell near rates apart, so the height that each implies has a say."""
     best = fits.best
-    doubt = min((math.log(fits.height_m[best] / camera.height_m) / 0.2) ** 2, 6.0)
+    doubt = min(_doubt(fits.height_m[best], camera), 6.0)
     return float(fits.evidence[best] - 10 * fits.mean_cost[best] - doubt)

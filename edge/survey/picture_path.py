@@ -21,8 +21,9 @@ from maps.geo import LocalPlane
 _LEVEL = Pose(LocalPlane(0, 0), 0j, 0j, False, 0j, None, None, FixQuality.ESTIMATED)
 _NO_CRABS = Detections.certain(np.empty((0, 4)))
 _LONGEST_STEP_S = 0.19
-_STEP_SHARE = 0.25
-"""Of the picture, which the bottom may cross between the frames that are taken."""
+_STEP_SHARE = 0.22
+"""Of the picture. The next frame is taken once the bottom has crossed this much."""
+_REPEAT_SHARE = 0.02
 _BRIDGED_S = 0.7
 """A shorter loss of the bottom is filled with the motion after it."""
 _TRIES = 6
@@ -52,10 +53,12 @@ class BottomFollower:
         self._camera = camera
         self._analyzer = FrameAnalyzer(camera.tilt_deg)
         self._ego: EgoMotionEstimator | None = None
-        self._legs: list[list[tuple[float, GroundMotion]]] = []
+        self._paths: list[list[tuple[float, GroundMotion]]] = []
         self._last: tuple[float, np.ndarray] | None = None
         self._due_s = -math.inf
         self._failures = 0
+        self._crossed = 0.0
+        """The share of the picture that the bottom crossed in the last step, if it was moving."""
 
     def wants(self, time_s: float) -> bool:
         return time_s >= self._due_s
@@ -79,31 +82,35 @@ class BottomFollower:
             return
 
         self._failures = 0
+        crossed = abs(ego.motion.shift) / self._ego.level.extent(ego.motion.shift)
+        if crossed < _REPEAT_SHARE * self._crossed:  # no boat stops so short: it is the same picture, coded again
+            self._last = (last[0], picture)
+            return
         self._extend(last[0], time_s, ego.motion)
         span_s = time_s - last[0]
-        if abs(ego.motion.shift) > _MOVING_HEIGHTS_S * span_s:
-            self.moving_s += span_s
-        crossed = abs(ego.motion.shift) / self._ego.level.extent(ego.motion.shift)
-        self._due_s = time_s + min(_LONGEST_STEP_S, span_s * _STEP_SHARE / max(crossed, 1e-3) - span_s / 2)
+        moving = abs(ego.motion.shift) > _MOVING_HEIGHTS_S * span_s
+        self.moving_s += moving * span_s
+        self._crossed = moving * crossed
+        self._due_s = time_s + min(_LONGEST_STEP_S, span_s * _STEP_SHARE / max(crossed, 1e-3))
 
     def paths(self) -> list[PicturePath]:
         return [
             PicturePath(
-                np.array([time_s for time_s, _ in leg]),
-                np.array([motion.shift for _, motion in leg]),
-                np.array([motion.turn_rad for _, motion in leg]),
+                np.array([time_s for time_s, _ in path]),
+                np.array([motion.shift for _, motion in path]),
+                np.array([motion.turn_rad for _, motion in path]),
             )
-            for leg in self._legs
-            if len(leg) >= _MIN_FRAMES
+            for path in self._paths
+            if len(path) >= _MIN_FRAMES
         ]
 
     def _extend(self, from_s: float, to_s: float, step: GroundMotion) -> None:
-        if not self._legs or from_s - self._legs[-1][-1][0] > _BRIDGED_S:
-            self._legs.append([(from_s, GroundMotion())])
-        leg = self._legs[-1]
-        lost_s, so_far = leg[-1]
+        if not self._paths or from_s - self._paths[-1][-1][0] > _BRIDGED_S:
+            self._paths.append([(from_s, GroundMotion())])
+        path = self._paths[-1]
+        lost_s, so_far = path[-1]
         if lost_s < from_s:
             share = (from_s - lost_s) / (to_s - from_s)
             shift = step.shift * share * cmath.exp(0.5j * step.turn_rad * (share - 1))
             so_far = so_far.then(GroundMotion(shift, step.turn_rad * share))
-        leg.append((to_s, so_far.then(step)))
+        path.append((to_s, so_far.then(step)))

@@ -16,7 +16,7 @@ from edge.camera.settings import CameraSettings
 from edge.media.video import Video
 from edge.nav.pose import MAX_FIX_GAP_S, is_usable
 from edge.survey.alignment import MIN_EVIDENCE, Aligner, Fits
-from edge.survey.frame_rate import check_height, check_rate
+from edge.survey.frame_rate import check_height, check_rate, rate_for_start
 from edge.survey.picture_path import BottomFollower, PicturePath
 from edge.survey.replay import CameraVideo
 from edge.survey.track_path import TrackPath
@@ -54,6 +54,8 @@ class UnplacedVideo:
 class _Match:
     """What the pictures of one video say of its start."""
 
+    paths: list[PicturePath]
+    track: TrackPath
     aligner: Aligner
     fits: Fits
     rivals_s: list[float]
@@ -81,10 +83,10 @@ def _examine(source: UnplacedVideo, track: TrackPath, progress: Progress) -> tup
         match = _match(paths, track, source.camera, progress)
         if match and (len(match.rivals_s) == 1 or (given_s is not None and _near(match.rivals_s, given_s))):
             break
-    if match:
-        check_rate(source.video, source.camera, paths, track, match.aligner, match.fits, given_s, progress)
+    if paths:
+        check_rate(source.video, source.camera, paths, track, match.fits if match else None, given_s, progress)
     if given_s is None:
-        return (_found(source, match, track) if match else None), match
+        return (_found(source, match) if match else None), match
     return _checked(source, given_s, match), match
 
 
@@ -110,10 +112,14 @@ def _match(paths: list[PicturePath], track: TrackPath, camera: CameraSettings, p
     if not aligner.has_paths:
         return None
     fits = aligner.search(progress)
-    return _Match(aligner, fits, fits.starts_s[fits.rivals()].tolist() if fits.is_match else [])
+    if remounted := aligner.remounted(fits):
+        aligner = remounted
+        fits = aligner.search(progress)
+    return _Match(paths, track, aligner, fits, fits.starts_s[fits.rivals()].tolist() if fits.is_match else [])
 
 
-def _found(source: UnplacedVideo, match: _Match, track: TrackPath) -> VideoStart | None:
+def _found(source: UnplacedVideo, match: _Match) -> VideoStart | None:
+    track = match.track
     rivals_s = match.rivals_s
     if len(rivals_s) == 1:
         return _refined(source, match, rivals_s[0], StartBasis.PICTURES)
@@ -194,12 +200,15 @@ def _checked(
     if match.rivals_s:
         if _is_as_good(match, given):
             return standing
-        nearest_s = sorted(match.rivals_s, key=lambda start_s: abs(start_s - given_s))
+        # Whole hours are a slip of the time zone.
+        nearest_s = sorted(match.rivals_s, key=lambda start_s: abs(math.remainder(start_s - given_s, 3600)))
         message = tr(
             "the turns and stops in {video} contradict the start {start}; the one that fits is {starts}",
             starts=_options(match, nearest_s),
             **values,
         )
+        if fps := rate_for_start(source.video, source.camera, match.paths, match.track, match.fits, given_s):
+            message = tr("{refusal}; or, if your start is right, give --fps {fps:.4g}", refusal=message, fps=fps)
         raise CrabmapError(Code.OPTION_INVALID, message)
     fits = match.fits
     fits_elsewhere = (fits.is_clean & (fits.weight >= 0.9 * given.weight[0]) & (fits.wild < given.wild[0] / 4)).any()
@@ -222,9 +231,7 @@ def _is_as_good(match: _Match, given: Fits) -> bool:
     if given.weight[0] < _COVERED_SHARE * fits.weight[fits.best]:
         # Where lanes repeat, the track may have begun late, and another lane then covers more of the video.
         return bool(len(match.rivals_s) > 1 and given.evidence[0] >= MIN_EVIDENCE and given.misfit(best_cost)[0] < 0.5)
-    # A camera that is not where its settings say goes round each turn early or late, as a wrong start would.
-    moved = (match.aligner.moved(forward_m).fits(given.starts_s) for forward_m in np.arange(-3, 3.1, 0.5))
-    return bool(given.misfit(best_cost)[0] < 0.5 or any(each.misfit(best_cost)[0] < -0.5 for each in moved))
+    return bool(given.misfit(best_cost)[0] < 0.5)
 
 
 def _near(starts_s: list[float], to_s: float, within_s: float = _TOLERANCE_S) -> list[float]:

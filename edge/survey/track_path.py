@@ -11,7 +11,7 @@ from firmware_bridge.readings import Fix, Reading
 _LONGEST_SPAN_S = 4
 _MAX_NOISE_M = 0.6
 """In a small pond, sparse fixes have no steady part, and its turns would pass for noise."""
-_MAX_NOISE_SHARE = 0.2
+_MAX_NOISE_SHARE = 0.1
 """Of a chord. A noisy receiver or a slow boat needs longer ones."""
 _LOWER_QUARTILE_SHARE = 0.54 * 2**0.5
 """The lower quartile of the difference between two chords, as a share of the noise of one."""
