@@ -150,7 +150,7 @@ class Demuxer:
             for number, packet in enumerate(self.container.demux()):
                 if number % 1000 == 999 and packet.pos:
                     progress(tr("Reading"), packet.pos / size)
-                if packet.size and packet.stream.index == self.stream.index:
+                if packet.size and packet.stream_index == self.stream.index:
                     clock.advance(None if packet.dts is None else _seconds(packet.dts, self.stream))
                 yield packet
 
@@ -181,9 +181,9 @@ class Demuxer:
         extent = Extent()
         with suppress(av.FFmpegError):  # damage ends the extent, which then falls short
             for packet in packets:
-                if not packet.size:
-                    continue
                 stream = packet.stream
+                if not packet.size or stream is None:
+                    continue
                 ticks = packet.dts if packet.pts is None else packet.pts
                 end_s = -math.inf if ticks is None else _seconds(ticks + (packet.duration or 0), stream)
                 extent.any_end_s = max(extent.any_end_s, end_s)
