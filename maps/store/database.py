@@ -122,14 +122,14 @@ def check_intact(connection: Connection, db: Db) -> None:
     """Refuse a store that is damaged anywhere. Reading it could otherwise miss rows without any error."""
     location = StoreLocation.of(db)
     if location.path and connection.exec_driver_sql("PRAGMA main.integrity_check(1)").scalar() != "ok":
-        raise CrabmapError(Code.FILE_UNREADABLE, _unusable(location, "database disk image is malformed"))
+        raise CrabmapError(Code.FILE_UNREADABLE, _unusable(location, tr("database disk image is malformed")))
 
 
 def _refuse_mistaken_file(location: StoreLocation) -> None:
     """SQLite refuses other files by itself. It takes one of a single byte for empty, and deletes a stray journal."""
     path = location.path
     if path and (is_store_journal(path) or (path.is_file() and path.stat().st_size == 1)):
-        raise CrabmapError(Code.FILE_UNREADABLE, _unusable(location, "file is not a database"))
+        raise CrabmapError(Code.FILE_UNREADABLE, _unusable(location, tr("file is not a database")))
 
 
 def _unusable(location: StoreLocation, error: object) -> Message:

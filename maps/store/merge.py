@@ -36,7 +36,7 @@ def merge(sources: Sequence[Db], db: Db, progress: Progress = silent) -> list[in
 
 def _merge_all(sources: Sequence[Db], db: Db, progress: Progress) -> list[int]:
     with ExitStack() as stack:
-        origins = []
+        origins: list[Connection] = []
         for source in sources:
             progress(tr("Checking the stores"), len(origins) / len(sources))
             origins.append(stack.enter_context(reading(source)))

@@ -34,6 +34,9 @@ WRITERS = [
     ("enhance in --out out", "out/a.png", ["in/a.png", "in/b.png"]),
     ("enhance in --out out --sheet", "out/sheets/a.png.png", ["in/a.png"]),
     ("bench port.mp4 --json out.json", "out.json", []),
+    ("count port.mp4 --json out.json", "out.json", []),
+    ("count port.mp4 --video out.mp4", "out.mp4", ["port.mp4"]),
+    ("replay port.mp4 --gps gps.nmea --start first-fix --db farm.db --video out.mp4", "out.mp4", ["port.mp4"]),
     ("export --db farm.db --out out.csv", "out.csv", []),
     ("export --db farm.db --out out.gpkg", "out.gpkg", []),
     ("plan --db farm.db --ration-kg 5 --out new.json --out out.html", "out.html", []),
@@ -106,7 +109,7 @@ def test_no_command_replaces_a_store_an_input_or_another_kind(call, full, line, 
         pytest.importorskip("torch")
     output = Path(output)
     output.parent.mkdir(parents=True, exist_ok=True)
-    cases = [(name, shutil.copy) for name in (PRECIOUS if full else PRECIOUS[:2])]
+    cases = [(name, shutil.copy) for name in (PRECIOUS if full else PRECIOUS[:2]) if name not in inputs]
     linked = ["farm.db", *inputs] if full else inputs[-1:]
     cases += [(name, link) for name in linked for link in (os.link, os.symlink)]
     for name, place in cases:
@@ -117,7 +120,7 @@ def test_no_command_replaces_a_store_an_input_or_another_kind(call, full, line, 
 
 def test_every_command_with_an_output_is_tried_above():
     tried = {line.split()[0] for line, *_ in WRITERS} | {"study"}  # its own tests give it a folder with files in it
-    options = {"--out", "--csv", "--write-table"}
+    options = {"--out", "--csv", "--write-table", "--video"}
     commands = typer.main.get_command(app).commands
     writers = {name for name, each in commands.items() if any(options & set(option.opts) for option in each.params)}
     assert len(writers) > 15

@@ -157,14 +157,14 @@ SPOILT = {
     "no manifest": lambda folder: (folder / "manifest.json").unlink(),
     "an empty manifest": lambda folder: cut(folder / "manifest.json", 0),
     "half a manifest": lambda folder: cut(folder / "manifest.json", 0.5),
-    "no whole second": lambda folder: cut(folder / "000001.jsonl", 0.02),
-    "no pictures": lambda folder: (folder / "000001.camera0.mjpeg").unlink(),
+    "short journals": lambda folder: [cut(path, 0.02) for path in folder.glob("*.jsonl")],
+    "no pictures": lambda folder: [path.unlink() for path in folder.glob("*.mjpeg")],
 }
 
 
 def test_each_damaged_recording_is_named_and_the_rest_are_counted(copy):
     db, folder = copy
-    for paths in list(segments(folder).values())[1:]:
+    for paths in list(segments(folder).values())[2:]:
         for path in paths:
             path.unlink()
     (folder.parent / "lost+found").mkdir()
