@@ -33,7 +33,7 @@ _NOISE_SHARE = 0.04
 _STEADY_COST = 1.0
 """A chord that surprises by less than this is only steady travel. One that fits well costs about half of it."""
 _EVENT_COST = 1.8
-_MIN_CHORDS = 7
+_MIN_CHORDS = 6
 """Fewer can be turned and scaled to fit nearly anything."""
 _GOOD_COST = 1.1
 """The most that the chords of a match may cost on average."""
