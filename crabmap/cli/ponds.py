@@ -15,14 +15,14 @@ if TYPE_CHECKING:
 app = Typer(no_args_is_help=True, rich_markup_mode=None, help="Add, list, rename and remove ponds.")
 
 
-class Datum(str, Enum):
+class DatumChoice(str, Enum):
     """The coordinate system of a boundary file: GPS's own, or that of Chinese web maps."""
 
     WGS84 = "wgs84"
     GCJ02 = "gcj02"
 
 
-class Inside(str, Enum):
+class InsideChoice(str, Enum):
     """What an outline inside a pond can be."""
 
     ISLAND = "island"
@@ -39,11 +39,12 @@ def add(
     ] = None,
     survey: Annotated[str | None, Option(help="In place of a file: the id of a survey that was one lap.")] = None,
     datum: Annotated[
-        Datum | None, Option(case_sensitive=False, help="gcj02 for points from Amap or Tencent. [default: wgs84]")
+        DatumChoice | None,
+        Option(case_sensitive=False, help="gcj02 for points from Amap or Tencent. [default: the file's own, or wgs84]"),
     ] = None,
     feature: Annotated[str | None, Option(help="Which outline of the file, by name or number.")] = None,
     inside: Annotated[
-        Inside | None,
+        InsideChoice | None,
         Option(case_sensitive=False, help="What the file's other outlines in the pond are, if their names do not say."),
     ] = None,
     island: Annotated[list[Path] | None, Option(help="A file of land to leave out. Repeat it for more.")] = None,

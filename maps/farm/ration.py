@@ -182,7 +182,9 @@ def parse_table(text: str, name: str) -> RationTable:
         raise CrabmapError(Code.RATION_TABLE_INVALID, fault)
     has_unit = weight_unit or any(cell.unit for cell in (down if table is turned else across))
     if not has_unit and table.weights_g.max() < _LEAST_TOP_WEIGHT_G:
-        message = tr("the weights in {name} could be grams or liang; write each with its unit, such as 2 两", name=name)
+        message = tr(
+            "the weights in {name} could be grams or liang; write each with its unit, such as 2 liang", name=name
+        )
         raise CrabmapError(Code.RATION_TABLE_INVALID, message)
     return _sorted(table)
 

@@ -27,7 +27,9 @@ from maps.ponds.formats.outline import Outline
 
 _Point = tuple[float, float]
 _NEAR_DEG = 0.1
+_SLIP_DEG = 2
 _SAMPLE_ROWS = 200
+_MOST_NOTES = 1000
 _CHINA = np.array([[73, 18], [135, 54]])
 _HASHED = re.compile(r"\s*#(?! ?\d+[^\d.°])")
 _DATE_OR_TIME = re.compile(r"\d{4}[-/.年]\d\d?[-/.月]\d\d?(?!\d)|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?:\d\d(:\d\d)?")
@@ -55,6 +57,10 @@ class _Row:
     def headed_point(self) -> _Point | None:
         return self.point_in(self.headings.columns) if self.headings else None
 
+    @property
+    def lon_first(self) -> bool | None:
+        return self.headings.lon_first if self.headings else None
+
     def angles(self, text: str) -> Iterator[list[Angle]]:
         for angles in readings(text):
             yield [unpacked(angle, self.packing) for angle in angles]
@@ -69,10 +75,14 @@ class _Row:
         found = []
         for column in columns:
             found += next((each for each in self.angles(self.cells[column]) if len(each) == wanted), [])
-        if len(found) != 2 or all(angle.is_whole for angle in found) or math.isnan(found[0][0] + found[1][0]):
+        if (
+            len(found) != 2
+            or all(angle.is_whole for angle in found)
+            or not math.isfinite(found[0].degrees + found[1].degrees)
+        ):
             return None
         if len(columns) == 1 or found[0].axis == 1:
-            return _oriented(*found, self.headings.lon_first)
+            return _oriented(found[0], found[1], self.lon_first)
         lon, lat = (self.headings.signed(*each, self.cells).degrees for each in zip(found, columns, strict=True))
         return lon, lat
 
@@ -103,7 +113,7 @@ def read(path: Path) -> list[Outline]:
     if "\0" in text:
         message = tr("{path} is not a table of plain text; save it as CSV UTF-8", path=path)
         raise CrabmapError(Code.BOUNDARY_INVALID, message)
-    rings.check_total(len(re.findall(r"(?m)^[^\d\n]*\d", text)))
+    _check_length(text, path)
     lines = _joined([normalized(line) for line in text.splitlines()])
     rows = list(_rows(lines))
     place = _rough_place(rows, path)
@@ -125,6 +135,15 @@ def read(path: Path) -> list[Outline]:
     headings = rows_by_number[corners[0].line].headings
     datum = _datum(headings, lines)
     return [Outline(name, [points], datum=datum) for name, points in group_corners(corners, path)]
+
+
+def _check_length(text: str, path: Path) -> None:
+    """Refuse too long a table before the slow work. A corner may have an empty line after it, and an elevation."""
+    lines = text.splitlines()
+    most = rings.MAX_POINTS + _MOST_NOTES
+    if len(lines) > 2 * most or sum(map(bool, lines)) > most or any(line.count(".") > 3 * most for line in lines):
+        message = tr("{path} is longer than the limit of {limit:,} corners", path=path, limit=rings.MAX_POINTS)
+        raise CrabmapError(Code.BOUNDARY_INVALID, message)
 
 
 def _joined(lines: list[str]) -> list[str]:
@@ -177,7 +196,7 @@ def _rough_place(rows: list[_Row], path: Path) -> _Point:
     points = [row.headed_point for row in sample if row.headed_point]
     unordered = False
     if not points:
-        pairs = [_oriented(*pair, row.headings and row.headings.lon_first) for row in sample for pair in row.pairs()]
+        pairs = [_oriented(*pair, row.lon_first) for row in sample for pair in row.pairs()]
         points = [pair for pair in pairs if pair][: 10 * _SAMPLE_ROWS]
         unordered = bool(pairs)
     if points:
@@ -221,10 +240,10 @@ def _points(row: _Row, place: _Point, path: Path) -> list[_Point]:
                 return [(some[lon], some[lat]) for lon, lat in zip(lons, lats, strict=True)]
     if not row.headed_point and not _looks_like_corner(row, place):
         return []
-    # A corner that is far from the rest is left for the check of the pond's size, which names it.
+    # A stray corner is left for the check of the pond's size, and a point with no fix for the lap to drop.
     plain = [angle for angle in next(row.angles(row.text)) if not angle.is_whole]
     point = row.headed_point or (_oriented(plain[0], plain[1], None) if len(plain) == 2 else None)
-    if not point or math.isnan(sum(point)) or abs(point[1]) > 90 >= abs(place[1]):
+    if not point or not (math.dist(point, place) <= _SLIP_DEG or point == (0, 0)):
         raise _unclear(row, path)
     return [point]
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.translation import tr
 from maps.geo import DEGREE_M
-from maps.ponds.names import Role, role_of
+from maps.ponds.names import Role, exact_key, role_of
 
 _POND_HEADING = re.compile(r"塘|池|地块|pond|field|plot|polygon|ring|part", re.IGNORECASE)
 _NAME_HEADING = re.compile(r"^$|名|号|类型|name|label|type|point|corner|(?<![a-z])(id|no)(?![a-z])|#", re.IGNORECASE)
@@ -37,7 +37,7 @@ _Group = tuple[str, list[Corner]]
 
 def group_corners(corners: list[Corner], path: Path) -> list[tuple[str, np.ndarray]]:
     """The name and the points of each outline."""
-    groups = _by_label(corners) or _by_numbering(corners) or _by_breaks(corners, path)
+    groups = _by_label(corners, path) or _by_numbering(corners) or _by_breaks(corners, path)
     return [(name, ring) for name, members in groups for ring in _closed_rings(_points(members))]
 
 
@@ -54,21 +54,37 @@ def _columns(corners: list[Corner]) -> Iterator[tuple[str, list[str]]]:
             yield heading, cells
 
 
-def _by_label(corners: list[Corner]) -> list[_Group]:
+def _by_label(corners: list[Corner], path: Path) -> list[_Group]:
     """By a column of names, which may be given once for each pond, or end in the corner's number as in A1."""
     for heading, cells in sorted(_columns(corners), key=lambda column: not _POND_HEADING.search(column[0])):
         for names in (cells, [_COUNT.sub("", cell) for cell in cells]):
-            groups: dict[str, list[Corner]] = {}
-            for name, corner in zip(accumulate(names, lambda above, own: own or above), corners, strict=True):
-                groups.setdefault(name, []).append(corner)
-            sizes = [len(members) for members in groups.values()]
-            runs = 1 + sum(above != own for above, own in pairwise(filter(None, names)))
-            is_sure = bool(_POND_HEADING.search(heading)) or all(role_of(name) is Role.POND for name in groups)
-            if len(groups) < 2 or max(sizes) < 3:
+            groups = _grouped(corners, names)
+            parts = [members for _, members in groups]
+            if len(groups) < 2 or max(map(len, parts)) < 3:
                 continue
-            if is_sure or (min(sizes) >= 3 and runs <= len(groups) and not _is_one_ring(list(groups.values()))):
-                return list(groups.items())
+            fewest = min(parts, key=len)
+            if _POND_HEADING.search(heading) or all(role_of(name) is Role.POND for name, _ in groups):
+                if len(fewest) >= 3:
+                    return groups
+                message = tr(
+                    "{path} line {number} names a pond that has fewer than three corners; is the name mistyped?",
+                    path=path,
+                    number=fewest[0].line,
+                )
+                raise CrabmapError(Code.BOUNDARY_INVALID, message)
+            runs = 1 + sum(above != own for above, own in pairwise(filter(None, names)))
+            if len(fewest) >= 3 and runs <= len(groups) and not _is_one_ring(parts):
+                return groups
     return []
+
+
+def _grouped(corners: list[Corner], names: list[str]) -> list[_Group]:
+    groups: dict[str, _Group] = {}
+    name = ""
+    for own, corner in zip(names, corners, strict=True):
+        name = own or name
+        groups.setdefault(exact_key(name), (name, []))[1].append(corner)
+    return list(groups.values())
 
 
 def _by_numbering(corners: list[Corner]) -> list[_Group]:
