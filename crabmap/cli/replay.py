@@ -49,8 +49,9 @@ def replay(
     from crabmap import api
     from edge.detect.model_file import STARTERS
 
-    for source in sources:
-        source.stat()  # a mistyped folder is named as missing
+    if not gps:
+        for source in sources:
+            source.stat()  # a mistyped folder is named as missing
     with progress_bars() as progress:
         if any(map(_holds_recordings, sources)):
             if gps or start or fps or trust_start or not all(source.is_dir() for source in sources):
