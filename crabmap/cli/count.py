@@ -39,7 +39,7 @@ def count(
             fps=fps,
             json_file=json_file,
             sheet=sheet,
-            annotated=video,
+            video=video,
             language=chosen_language(),
             progress=progress,
         )

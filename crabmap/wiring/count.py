@@ -27,7 +27,7 @@ def count(
     fps: float | None = None,
     json_file: AnyPath | None = None,
     sheet: AnyPath | None = None,
-    annotated: AnyPath | None = None,
+    video: AnyPath | None = None,
     language: str | None = None,
     progress: Progress = silent,
 ) -> CountReport:
@@ -39,7 +39,7 @@ def count(
         fps: Frames per real second, for a time-lapse or a file that does not say.
         json_file: A file to write the report's `summary()` to.
         sheet: A PNG or JPEG to write, with each crab's picture.
-        annotated: An MP4 to write, with each crab's number and the running count.
+        video: An MP4 to write, with each crab's number and the running count.
         language: "en" or "zh", for the sheet and the video. None is English.
         progress: Called as the work goes on.
 
@@ -50,13 +50,13 @@ def count(
         CrabmapError: If a video or the model cannot be used, or an output would replace a file that it must not.
         OSError: If a file cannot be read or written.
     """
-    paths = [Path(videos)] if isinstance(videos, str | PathLike) else [Path(video) for video in videos]
-    json_path, sheet_path, video_path = (None if each is None else Path(each) for each in (json_file, sheet, annotated))
+    paths = [Path(videos)] if isinstance(videos, str | PathLike) else [Path(each) for each in videos]
+    json_path, sheet_path, video_path = (None if each is None else Path(each) for each in (json_file, sheet, video))
     if language not in (None, *LANGUAGES):
         raise CrabmapError(Code.OPTION_INVALID, tr("the language must be en or zh, not {language}", language=language))
     opened = _open_clips(paths, fps, progress)
     chosen = load_model(model)
-    inputs = [*paths, *(file for video in opened for file in video.files), chosen.path]
+    inputs = [*paths, *(file for clip in opened for file in clip.files), chosen.path]
     _check_outputs(json_path, sheet_path, inputs)
     check_video_output(video_path, *inputs)
 

@@ -32,6 +32,14 @@ _LOST_IN_VIEW_S = 5.0
 _LOST_FRAMES = 3
 _AMPLE_LOOKS = 20
 """Under a still camera, more looks than these do not count against a crab that was found only for a while."""
+_EARLIER_S = 3.0
+_EARLIER_FRAMES = 90
+_LEAST_EARLIER_SIZE_SHARE = 0.6
+"""Further off than that, a tilted camera is not expected to have found it."""
+_STILL_PICTURES = 0.3
+"""A picture that moved by less of its short side while a track lasted was still."""
+_RIDING_SHARE = 0.4
+_EDGE_CONFIDENCE = 0.9
 
 
 class TrackPlace(NamedTuple):
@@ -78,7 +86,7 @@ class ClipTracker:
         self._tracks: list[ClipTrack] = []
         self._verified: list[ClipTrack] = []
         self._verifier: Verifier | None = None
-        self._clear: deque[np.ndarray] = deque(maxlen=_AMPLE_LOOKS)
+        self._clear: deque[np.ndarray] = deque(maxlen=_EARLIER_FRAMES)
         self._size_px = (0, 0)
 
     def update(self, observation: FrameObservation) -> None:
@@ -157,12 +165,14 @@ class ClipTracker:
 
     def _earlier_misses(self, detection: PlacedDetection) -> int:
         """The frames just before this one in which a new track's place showed."""
-        since_s = self.steps[-1].time_s - _LOST_S
+        since_s = self.steps[-1].time_s - _EARLIER_S
         place = CarriedPoint.at(detection.point, detection.size)
         misses = 0
         recent = takewhile(lambda step: step.time_s > since_s, reversed(self.steps))
         for step, clear in zip(recent, reversed(self._clear), strict=False):
             place = place.through(np.linalg.inv(step.warp))
+            if place.size_px < _LEAST_EARLIER_SIZE_SHARE * detection.size:
+                break
             misses += self._shows(place.point_px, clear)
         return misses
 
@@ -183,16 +193,41 @@ class ClipTracker:
         return track.unseen_frames >= _LOST_FRAMES and time_s - track.seen_s > (_LOST_IN_VIEW_S if stays else _LOST_S)
 
     def _judge(self, track: ClipTrack) -> None:
-        if track.hits < MIN_HIT_SHARE * min(track.hits + track.misses, _AMPLE_LOOKS):
-            return
-        if track.hits == 1 and track.best.cuts:  # a glimpse at the edge, where no miss can count against it
-            return
-        mean_score = track.mean_score
-        if self._verifier and track.candidates and len(track.scores_by_cuts[track.best.cuts]) >= _LOST_FRAMES:
-            # A crab may rest for long with one leg in the picture. Its whole views still earn it a closer look.
-            mean_score = max(mean_score, min(track.usual_score, self._verifier.info.track_score))
-        if track.judge(self._verifier, mean_score):
+        if self._is_crab(track):
             track.picture = sighting_picture(track.best.crop, _PICTURE_PX)
             track.best = replace(track.best, crop=None)  # a long clip has thousands of tracks
             track.candidates = []
             self._verified.append(track)
+
+    def _is_crab(self, track: ClipTrack) -> bool:
+        steps = self.steps[track.places[0].frame + 1 : track.places[-1].frame + 1]
+        looks = track.hits + track.misses
+        is_still = sum(step.travel_px for step in steps) < _STILL_PICTURES * min(self._size_px)
+        if track.hits < MIN_HIT_SHARE * (min(looks, _AMPLE_LOOKS) if is_still else looks):
+            return False
+        if track.hits == 1 and track.best.cuts:  # a glimpse at the edge, where no miss can count against it
+            return False
+        mean_score = track.mean_score
+        if not self._verifier or not track.candidates:
+            return track.judge(self._verifier, mean_score)
+        info = self._verifier.info
+        if mean_score < info.likely_score and not is_still and self._rides_with_camera(track, steps):
+            return False
+        if track.hits > _AMPLE_LOOKS and len(track.scores_by_cuts[track.best.cuts]) >= _LOST_FRAMES:
+            # A crab may rest for long with one leg in the picture. Its whole views still earn it a closer look.
+            mean_score = max(mean_score, min(track.usual_score, info.track_score))
+        if not track.judge(self._verifier, mean_score):
+            return False
+        # A survey leaves out what never came into the picture, and the verifier's threshold was chosen so.
+        came_in = any(self._outside_px(place.point_px) < 0 for place in track.places)
+        return came_in or track.confidence >= _EDGE_CONFIDENCE
+
+    def _rides_with_camera(self, track: ClipTrack, steps: list[PictureStep]) -> bool:
+        """Haze in the distance, dirt on the port and on-screen text stay in the picture while the bottom goes by."""
+        first = track.places[0]
+        place = first.carried()
+        for step in steps:
+            place = place.through(step.warp)
+        bottom_px = abs(place.point_px - first.point_px)
+        own_px = abs(track.places[-1].point_px - first.point_px)
+        return bottom_px > min(self._size_px) and own_px < _RIDING_SHARE * min(bottom_px, max(self._size_px))

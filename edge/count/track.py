@@ -135,7 +135,7 @@ def link(
     linked: dict[int, TrackT] = {}
     for group in (np.flatnonzero(factors == 1), np.flatnonzero(factors > 1)):
         free = [track for track in tracks if all(track is not taken for taken in linked.values())]
-        assigned = _assign([detections[index] for index in group], points[group], free, most_size_ratio)
+        assigned = _assign([detections[index] for index in group.tolist()], points[group], free, most_size_ratio)
         linked |= {int(group[row]): track for row, track in assigned.items()}
     return linked
 

@@ -79,7 +79,8 @@ class CrabTracker:
         linked = link(detections, points, factors, self._tracks)
         for index, (detection, point) in enumerate(zip(detections, points.tolist(), strict=True)):
             variance = factors[index] * detection.variance
-            if track := linked.get(index):
+            if index in linked:
+                track = linked[index]
                 track.correct(point, variance)
             else:
                 track = GroundTrack(point, variance, detection, observation.time_s)

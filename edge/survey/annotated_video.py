@@ -46,10 +46,6 @@ COUNTED = tr("Crabs on the blue bottom are counted")
 AT_REST = tr("Not counting: the boat is at rest")
 NOT_CREDITED = tr("Not counting: this bottom was not seen well enough")
 NOT_RECORDED = tr("Not counting: the recording is incomplete here")
-_NOT_COUNTING = tr("Not counting: {cause}")
-_NO_BOTTOM = tr("No bottom shows: {cause}")
-_RUNNING_COUNT = tr("Crabs: {count} of {total}")
-_TEMPLATES = (COUNTED, AT_REST, NOT_CREDITED, NOT_RECORDED, _NOT_COUNTING, _NO_BOTTOM, _RUNNING_COUNT)
 
 
 @dataclass(frozen=True)
@@ -63,11 +59,11 @@ class Caption:
 
     @classmethod
     def of_gap(cls, cause: GapCause, credited: np.ndarray | None = None) -> "Caption":
-        return cls(tr(_NOT_COUNTING.template, cause=CAUSE_MESSAGES[cause.value].phrase), True, credited)
+        return cls(tr("Not counting: {cause}", cause=CAUSE_MESSAGES[cause.value].phrase), True, credited)
 
     @classmethod
     def of_hidden_bottom(cls, cause: GapCause) -> "Caption":
-        return cls(tr(_NO_BOTTOM.template, cause=CAUSE_MESSAGES[cause.value].phrase), True)
+        return cls(tr("No bottom shows: {cause}", cause=CAUSE_MESSAGES[cause.value].phrase), True)
 
 
 @dataclass(frozen=True)
@@ -106,8 +102,7 @@ def write_annotated_video(
 ) -> None:
     """The scenes follow each other, and the panels of each go side by side. Crabs are numbered as they appear."""
     panels = [panel for scene in scenes for panel in scene]
-    causes = [each.phrase for each in CAUSE_MESSAGES.values()]
-    lettering = Lettering(language, [*_TEMPLATES, *causes], [panel.name for panel in panels])
+    lettering = Lettering(language, _every_text(), [panel.name for panel in panels])
     total = sum(len(panel.crabs) for panel in panels)
     cell_px = None
     earlier_crabs = 0
@@ -164,13 +159,22 @@ def _cell_size_px(frames: list[np.ndarray | None]) -> tuple[int, int]:
     return max(width_px, _NARROWEST_PX), height_px
 
 
+def _running_count(count: int, total: int) -> str:
+    return tr("Crabs: {count} of {total}", count=count, total=total)
+
+
+def _every_text() -> list[str]:
+    """All that a font must be able to draw."""
+    captions = [make(cause).text for cause in GapCause for make in (Caption.of_gap, Caption.of_hidden_bottom)]
+    return [COUNTED, AT_REST, NOT_CREDITED, NOT_RECORDED, _running_count(0, 0), *captions]
+
+
 def _header(width_px: int, count: int, total: int, time_s: float, lettering: Lettering) -> np.ndarray:
     bar = np.zeros((_BAR_PX, width_px, 3), np.uint8)
     clock = clock_text(time_s)
     left_px = width_px - lettering.width_px(clock, _BAR_PX) - 10
     lettering.write(bar, clock, (left_px, 0), _BAR_PX)
-    running = tr(_RUNNING_COUNT.template, count=count, total=total)
-    lettering.write(bar[:, : left_px - 10], running, (10, 0), _BAR_PX, BOX_BGR)
+    lettering.write(bar[:, : left_px - 10], _running_count(count, total), (10, 0), _BAR_PX, BOX_BGR)
     return bar
 
 

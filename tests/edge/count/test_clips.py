@@ -19,6 +19,7 @@ from tests.support.ponds import ALL_CLEAR, _matches
 SIZE_PX = (640, 360)
 HIDDEN = replace(ALL_CLEAR, clear=np.zeros((9, 16), bool), weed=np.ones_like(ALL_CLEAR.weed))
 GRID = np.random.default_rng(0).random((40, 2))
+VERIFIER_INFO = SimpleNamespace(track_score=0.25, likely_score=0.5)
 AT_REST = PointMatches(GRID, GRID)
 
 
@@ -112,7 +113,7 @@ def test_the_verifier_decides_once_on_each_track():
         judged.append(views[0].class_id)
         return [0.9, 0.1][views[0].class_id]
 
-    verifier = SimpleNamespace(judge_track=judge_track, threshold=0.5, info=SimpleNamespace(track_score=0.25))
+    verifier = SimpleNamespace(judge_track=judge_track, threshold=0.5, info=VERIFIER_INFO)
 
     def propose(observation):
         candidates = {index: VerifierCandidate(np.zeros(0), 0.6, index) for index in range(len(observation.crabs))}
@@ -121,6 +122,18 @@ def test_the_verifier_decides_once_on_each_track():
     crabs, _ = count_scene(lambda t: [[200, 180]] + [[450, 180]] * (t % 6 < 3), 30, propose)  # a stone that flickers
     assert sorted(judged) == [0, 1]
     assert [crab.confidence for crab in crabs] == [0.9]
+
+
+@pytest.mark.parametrize(("score", "expected"), [(0.35, 0), (0.9, 1)])
+def test_what_rides_with_a_moving_camera_is_a_crab_only_if_it_plainly_is_one(score, expected):
+    verifier = SimpleNamespace(judge_track=lambda views, mean_score: 0.95, threshold=0.5, info=VERIFIER_INFO)
+
+    def passing(observation):
+        boxes = replace(boxes_at([300, 180], 200), scores=np.array([score]))
+        shortlist = Shortlist(boxes, {0: VerifierCandidate(np.zeros(0), score, 0)}, verifier)
+        return replace(observation, shortlist=shortlist, matches=PointMatches(GRID, GRID + np.array([0, 0.06])))
+
+    assert len(count_scene(lambda t: [], 5, passing)[0]) == expected
 
 
 def test_a_place_is_carried_behind_the_camera_and_back():
