@@ -82,11 +82,9 @@ class Fits:
     def is_match(self) -> bool:
         """Whether the best start explains turns or stops, and the rest of the path too."""
         best = self.best
-        return bool(
-            self.chords[best] >= _MIN_CHORDS
-            and self.evidence[best] >= MIN_EVIDENCE
-            and self.mean_cost[best] <= _GOOD_COST
-        )
+        # Long lanes fit anywhere, and would hide the turns that do not fit from the mean.
+        fits = self.mean_cost[best] <= _GOOD_COST and self.wild[best] < _MAX_WILD + self.evidence[best] / 2
+        return bool(fits and self.chords[best] >= _MIN_CHORDS and self.evidence[best] >= MIN_EVIDENCE)
 
     @property
     def is_clean(self) -> np.ndarray:

@@ -152,4 +152,4 @@ def _merit(fits: Fits, camera: CameraSettings) -> float:
     """One turn cannot tell near rates apart, so the height that each implies has a say."""
     best = fits.best
     doubt = min(_doubt(fits.height_m[best], camera), 6.0)
-    return float(fits.evidence[best] - 10 * fits.mean_cost[best] - doubt)
+    return float(fits.evidence[best] - fits.wild[best] - 10 * fits.mean_cost[best] - doubt)

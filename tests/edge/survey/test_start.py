@@ -1,5 +1,5 @@
 import re
-import time
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import cache
@@ -34,6 +34,7 @@ from pondsim.render import Renderer
 from pondsim.trip import Scenario, Trip
 from pondsim.world import PondSettings
 from tests.support.cli import refused, replay_args, run
+from tests.support.targets import missed
 
 CAMERA = CameraSettings(name="port", hfov_deg=70, height_m=0.85, forward_m=-1.2, starboard_m=-0.3)
 SMALL = Camera(width_px=320, height_px=180)
@@ -132,6 +133,12 @@ def test_a_wrong_rate_is_refused_with_the_right_one(place, tmp_path, speed):
     for given_s in (None, trip.start_utc_s):
         with pytest.raises(CrabmapError, match=r"--fps 5$"):
             place(track(trip, tmp_path), followed(), given_s, speed)
+
+
+def test_long_lanes_do_not_hide_a_wrong_rate(place, tmp_path):
+    trip = Trip(Scenario(3, PondSettings(50, 120, crabs_per_m2=0.001), BoatSettings(stops=3)))
+    with pytest.raises(CrabmapError, match=r"--fps 5$"):
+        place(track(trip, tmp_path), true_path(trip, 200, 500), speed=2)
 
 
 def test_on_a_straight_line_a_given_start_stands_and_auto_asks(place, tmp_path):
@@ -246,42 +253,42 @@ def test_each_camera_s_latency_is_measured_from_a_recording(tmp_path, figure):
     assert found == pytest.approx(latencies_s, abs=0.1)
 
 
+@cache
+def long_trip(seed):
+    """Of every three, one is filmed whole, one has a log that begins late, and one is the last 100 s of a long log."""
+    rng = np.random.default_rng(seed)
+    camera = replace(SMALL, tilt_deg=float(rng.choice([0, 0, 30])))
+    settings = CAMERA.model_copy(update={"tilt_deg": camera.tilt_deg})
+    is_excerpt = seed % 3 == 2
+    pond = PondSettings(36 if is_excerpt else 18, rng.uniform(16, 24))
+    boat = BoatSettings(speed_m_s=rng.uniform(0.7, 1.1), stops=3 if is_excerpt else 1)
+    trip = Trip(Scenario(seed, pond, boat, fps=5))
+    from_s = max(0, trip.duration_s - 100) if is_excerpt else 0
+    renderer = Renderer(trip)
+    frames = ((time_s - from_s, renderer.frame(camera, time_s)) for time_s in trip.frame_times_s if time_s >= from_s)
+    late_s = rng.uniform(5, 20) if seed % 3 == 1 else 0
+    return trip, settings, follow(frames, settings), trip.start_utc_s + from_s, late_s
+
+
 @pytest.mark.long
-def test_twenty_trips(place, tmp_path, figure):
-    """A third of the logs begin after their video, and a third of the videos begin minutes into their log."""
+@pytest.mark.parametrize("most_asked", [1, missed(0)])
+def test_twenty_trips(place, tmp_path, figure, most_asked):
     errors_s = []
     stored = 0
-    cpu_s = 0.0
-    seen_s = 0.0
     for seed in range(200, 220):
+        trip, settings, paths, true_s, late_s = long_trip(seed)
         rng = np.random.default_rng(seed)
-        camera = replace(SMALL, tilt_deg=float(rng.choice([0, 0, 30])))
-        settings = CAMERA.model_copy(update={"tilt_deg": camera.tilt_deg})
-        pond = PondSettings(36 if seed % 3 == 2 else 18, rng.uniform(16, 24))
-        trip = Trip(
-            Scenario(seed, pond, BoatSettings(speed_m_s=rng.uniform(0.7, 1.1), stops=3 if seed % 3 == 2 else 1), fps=5)
-        )
-        from_s = max(0, trip.duration_s - 100) if seed % 3 == 2 else 0
-        renderer = Renderer(trip)
-        frames = [
-            (time_s - from_s, renderer.frame(camera, time_s)) for time_s in trip.frame_times_s if time_s >= from_s
-        ]
-        cpu_s -= time.process_time()
-        paths = follow(frames, settings)
-        cpu_s += time.process_time()
-        seen_s += frames[-1][0]
-        log = track(trip, tmp_path, rng.uniform(5, 20) if seed % 3 == 1 else 0)
-        true_s = trip.start_utc_s + from_s
+        log = track(trip, tmp_path, late_s)
         options = {"camera": settings, "created_s": true_s + rng.uniform(-600, 600)}
-        errors_s.append(abs(place(log, paths, **options).start_s - true_s))
+        with suppress(CrabmapError):
+            errors_s.append(abs(place(log, paths, **options).start_s - true_s))
         assert place(log, paths, true_s, **options).start_s == true_s
         for error_s in (-3, 3, *(rng.choice([-1, 1], 4) * np.exp(rng.uniform(np.log(3), np.log(600), 4)))):
-            try:
+            with suppress(CrabmapError):
                 place(log, paths, true_s + error_s, **options)
                 stored += 1
-            except CrabmapError:
-                pass
-    figure(f"auto is off by {np.median(errors_s):.2f} s at the median and {max(errors_s):.2f} s at most")
-    figure(f"{stored} of 120 wrong starts stand; following takes {60 * cpu_s / seen_s:.1f} s of CPU a minute")
+    figure(f"auto finds {len(errors_s)} of 20, off by {np.median(errors_s):.2f} s (median) to {max(errors_s):.2f} s")
+    figure(f"{stored} of 120 wrong starts stand")
     assert max(errors_s) < 0.3
     assert stored == 0
+    assert 20 - len(errors_s) <= most_asked
