@@ -66,3 +66,34 @@ def test_heading_passes_through_north_and_depth_is_interpolated():
 def test_attitude_is_interpolated_and_is_level_once_it_stops():
     poses = track(fix(0), Attitude(0, 2, -4), Attitude(0.2, 6, 0), fix(1))
     assert [(poses.at(t).roll_deg, poses.at(t).pitch_deg) for t in (0.05, 0.9)] == [(3, -3), (0, 0)]
+
+
+def test_a_regularly_sparse_track_gives_poses_on_its_chords():
+    poses = track(fix(0), fix(5), fix(11), fix(19))
+    assert [poses.at(t).antenna_m for t in (2, 9)] == pytest.approx([2j, 9j], abs=1e-6)
+    assert (poses.at(9).leg.start_s, poses.at(9).leg.end_s) == (5, 11)
+    assert poses.at(15) is None
+
+
+def test_an_uneven_track_is_bridged():
+    assert track(*map(fix, (0, 1, 3, 4, 6, 7, 12))).at(10) is not None
+
+
+@pytest.mark.parametrize("interval_s", [0.2, 1, 2])
+def test_a_quick_receivers_silence_is_not_bridged(interval_s):
+    times_s = [interval_s * index for index in range(5)]
+    poses = track(*(fix(t, speed_m_s=1.0, course_deg=0) for t in (*times_s, times_s[-1] + 4)))
+    assert poses.at(times_s[-1] + 2) is None
+    assert poses.max_gap_s == 2.5
+
+
+def test_one_fix_with_no_course_does_not_make_a_track_rough():
+    poses = track(*(fix(t, speed_m_s=1.0, course_deg=None if t == 2 else 0) for t in range(4)))
+    assert [poses.at(t).leg for t in (1.5, 2.5)] == [None, None]
+
+
+def test_a_feeder_gets_no_pose_from_sparse_fixes():
+    poses = PoseTrack(allow_sparse=False)
+    for time_s in (0, 5, 10):
+        poses.add(fix(time_s))
+    assert poses.at(10) is None
