@@ -12,7 +12,7 @@ from dataclasses import replace
 from edge.camera.geometry import GroundMotion
 from edge.count.height import HeightEstimator
 from edge.count.path_fit import PathFitter, PictureTravel
-from edge.nav.pose import MIN_SPEED_M_S, Leg, Pose
+from edge.nav.pose import MIN_SPEED_M_S, TrackLeg, Pose
 
 ADRIFT_AFTER_HEIGHTS = 1.5
 _SMOOTHING_S = 1.5
@@ -52,7 +52,7 @@ class FixBridge:
         self._travel = PictureTravel()
         """Since the anchor, as is `_has_moved`."""
         self._has_moved = False
-        self._still: deque[Leg] = deque()
+        self._still: deque[TrackLeg] = deque()
         """The latest legs that began since the picture last moved."""
         self._camera_is_stuck = False
         self._adrift = GroundMotion()
@@ -173,7 +173,7 @@ class FixBridge:
         chord = rate.shift * span_s * cmath.exp(1j * half_rad) * (math.sin(half_rad) / half_rad if half_rad else 1)
         return self._from_here(GroundMotion(chord, 2 * half_rad), span_s)
 
-    def _pass_fix(self, leg: Leg) -> None:
+    def _pass_fix(self, leg: TrackLeg) -> None:
         """Take in the fix that begins this leg. How the fixes wander while the boat is at rest is left out."""
         if self._anchor_is_fix and self._has_moved:
             self._fitter.add(leg.start_m - self._anchor_m, self._travel)
@@ -186,12 +186,12 @@ class FixBridge:
             self._still.popleft()
         self._camera_is_stuck |= abs(leg.start_m - self._still[0].start_m) > _STUCK_CAMERA_M
 
-    def _receiver_is_stuck(self, pose: Pose, leg: Leg, motion: GroundMotion) -> bool:
+    def _receiver_is_stuck(self, pose: Pose, leg: TrackLeg, motion: GroundMotion) -> bool:
         """A boat that stops just after a fix goes the whole of a short chord, while that says it is at rest."""
         self._adrift = GroundMotion() if pose.under_way else self._adrift.then(motion)
         return abs(self._adrift.shift) > ADRIFT_AFTER_HEIGHTS + abs(leg.end_m - leg.start_m) / self._height_m
 
-    def _measure(self, leg: Leg, whole: PictureTravel) -> None:
+    def _measure(self, leg: TrackLeg, whole: PictureTravel) -> None:
         """Update the height and the direction. What is foreseen helps only while the boat's speed is steady."""
         velocity_m_s = self._velocity_m_s(_SMOOTHING_S)
         steady = abs(self._velocity_m_s(_LATELY_S) - velocity_m_s) < _STEADY_SHARE * abs(velocity_m_s)
@@ -205,7 +205,7 @@ class FixBridge:
             if steady:
                 self._height.guess(ahead.height_m, chord=2 * ahead.spread)
 
-    def _place_m(self, time_s: float, leg: Leg, whole: PictureTravel, to_world: complex) -> complex:
+    def _place_m(self, time_s: float, leg: TrackLeg, whole: PictureTravel, to_world: complex) -> complex:
         """Reckoned from the anchor, and drawn to the next fix late, when little is left to foresee."""
         miss_m = leg.end_m - self._anchor_m - to_world * whole.antenna_m(self._height_m)
         share = (time_s - self._anchor_s) / (leg.end_s - self._anchor_s)

@@ -31,7 +31,7 @@ _TIME = attrgetter("time_s")
 
 
 @dataclass(frozen=True)
-class Leg:
+class TrackLeg:
     """The two fixes round a moment."""
 
     start_s: float
@@ -63,7 +63,7 @@ class Pose:
     """Positive with starboard down."""
     pitch_deg: float = 0.0
     """Positive with the bow up."""
-    leg: Leg | None = None
+    leg: TrackLeg | None = None
     """Given where the fixes are too sparse or rough to show turns and stops. The pose is then on their chord."""
 
     @property
@@ -225,7 +225,7 @@ class PoseTrack:
             heel_deg=self._heel_deg(time_s),
             roll_deg=roll_deg,
             pitch_deg=pitch_deg,
-            leg=Leg(a.time_s, a.antenna_m, b.time_s, b.antenna_m) if rough else None,
+            leg=TrackLeg(a.time_s, a.antenna_m, b.time_s, b.antenna_m) if rough else None,
         )
 
     def _roll_pitch_deg(self, time_s: float) -> tuple[float, float]:
