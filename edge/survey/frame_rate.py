@@ -68,22 +68,6 @@ def check_rate(
         raise CrabmapError(Code.OPTION_INVALID, message)
 
 
-def rate_for_start(
-    video: Video, camera: CameraSettings, paths: Sequence[PicturePath], track: TrackPath, fits: Fits, start_s: float
-) -> float | None:
-    """A rate at which a contradicted start fits, if it is likelier than the best start at the video's own rate.
-
-    In a short video with one turn, a rate that is a little wrong looks just like a wrong start.
-    """
-    merits = [(_merit(fits, camera), 1.0)]
-    for scale in _scales(video.fps, camera, paths, track):
-        aligner = Aligner(paths, track, camera, scale)
-        if aligner.has_paths and (found := aligner.fits(np.array([start_s]))).is_match and found.is_clean[0]:
-            merits.append((_merit(found, camera), scale))
-    scale = max(merits)[1]
-    return None if scale == 1 else video.fps / scale
-
-
 def check_height(video: Video, camera: CameraSettings, given: Fits) -> None:
     """With no turn or stop, a wrong rate shows only as a wrong height, so one far from the setting may be either."""
     height_m = float(given.height_m[0])

@@ -16,7 +16,7 @@ from edge.camera.settings import CameraSettings
 from edge.media.video import Video
 from edge.nav.pose import MAX_FIX_GAP_S, is_usable
 from edge.survey.alignment import MIN_EVIDENCE, Aligner, Fits
-from edge.survey.frame_rate import check_height, check_rate, rate_for_start
+from edge.survey.frame_rate import check_height, check_rate
 from edge.survey.picture_path import BottomFollower, PicturePath
 from edge.survey.replay import CameraVideo
 from edge.survey.track_path import TrackPath
@@ -54,7 +54,6 @@ class UnplacedVideo:
 class _Match:
     """What the pictures of one video say of its start."""
 
-    paths: list[PicturePath]
     track: TrackPath
     aligner: Aligner
     fits: Fits
@@ -115,7 +114,7 @@ def _match(paths: list[PicturePath], track: TrackPath, camera: CameraSettings, p
     if remounted := aligner.remounted(fits):
         aligner = remounted
         fits = aligner.search(progress)
-    return _Match(paths, track, aligner, fits, fits.starts_s[fits.rivals()].tolist() if fits.is_match else [])
+    return _Match(track, aligner, fits, fits.starts_s[fits.rivals()].tolist() if fits.is_match else [])
 
 
 def _found(source: UnplacedVideo, match: _Match) -> VideoStart | None:
@@ -207,8 +206,6 @@ def _checked(
             starts=_options(match, nearest_s),
             **values,
         )
-        if fps := rate_for_start(source.video, source.camera, match.paths, match.track, match.fits, given_s):
-            message = tr("{refusal}; or, if your start is right, give --fps {fps:.4g}", refusal=message, fps=fps)
         raise CrabmapError(Code.OPTION_INVALID, message)
     fits = match.fits
     fits_elsewhere = (fits.is_clean & (fits.weight >= 0.9 * given.weight[0]) & (fits.wild < given.wild[0] / 4)).any()

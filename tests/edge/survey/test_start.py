@@ -13,7 +13,6 @@ import crabmap
 from crabcore.errors import CrabmapError
 from crabcore.times import iso_utc
 from edge.camera.settings import CameraSettings
-from edge.live.latency import measure_latencies
 from edge.media.video import video_writer
 from edge.pipeline import Frame
 from edge.recording.format import Manifest
@@ -248,7 +247,8 @@ def test_each_camera_s_latency_is_measured_from_a_recording(tmp_path, figure):
     for _, event in sorted(events, key=lambda each: each[0]):
         writer.add(event)
     writer.end_segment()
-    found = {name: each.latency_s for name, each in measure_latencies(tmp_path).items()}
+    printed = re.findall(r"block of (\w+).*\nlatency_s = (\S+)", run("calibrate", "--latency", tmp_path))
+    found = {name: float(latency_s) for name, latency_s in printed}
     figure(", ".join(f"{found[name]:.2f} s for {latency_s} s" for name, latency_s in latencies_s.items()))
     assert found == pytest.approx(latencies_s, abs=0.1)
 
