@@ -88,7 +88,7 @@ def bench(
 
     if is_image(video):
         raise CrabmapError(Code.MEDIA_UNREADABLE, tr("{path} is a still picture, not a video", path=video))
-    clip = Video(video)
+    clip = Video(video, needs_time=False)
     if json_file:
         inputs = [video, model] if model else [video]
         refuse_overwrite(json_file, *inputs, kind=TIMINGS)

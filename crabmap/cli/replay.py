@@ -8,7 +8,7 @@ from typer import Argument, Option
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.translation import tr
-from crabmap.cli.console import finding, gap_cause_name, note, progress_bars, tell
+from crabmap.cli.console import chosen_language, finding, gap_cause_name, note, progress_bars, tell
 
 if TYPE_CHECKING:
     from edge.survey.report import SurveyReport
@@ -45,7 +45,6 @@ def replay(
     model: Annotated[Path | None, Option(help="A model file, or 'full'. [default: the settings']")] = None,
 ) -> None:
     """Count the crabs in recorded video and store the survey."""
-    from crabcore.files import check_output
     from crabmap import api
     from edge.detect.model_file import STARTERS
 
@@ -60,9 +59,15 @@ def replay(
                     path=next(filter(_holds_recordings, sources)),
                 )
                 raise CrabmapError(Code.OPTION_INVALID, message)
-            check_output(video, ".mp4")
             reports = api.replay_recordings(
-                *sources, db=db, config=config, model=model, progress=progress, on_skip=note, annotated=video
+                *sources,
+                db=db,
+                config=config,
+                model=model,
+                progress=progress,
+                on_skip=note,
+                video=video,
+                language=chosen_language(),
             )
         elif gps:
             report = api.replay(
@@ -75,6 +80,7 @@ def replay(
                 fps=fps or None,
                 trust_start=trust_start,
                 video=video,
+                language=chosen_language(),
                 progress=progress,
             )
             reports = [report]

@@ -13,7 +13,7 @@ from crabcore.files import check_output, refuse_filled, refuse_overwrite, refuse
 from crabcore.translation import tr
 from crabmap.cli.console import note, progress_bars
 
-Data = Annotated[list[Path], Argument(metavar="DATA...", help="Data sets in YOLO, COCO or Pascal VOC form.")]
+Data = Annotated[list[Path], Argument(metavar="DATA...", help="Data sets in YOLO, COCO, Pascal VOC or LabelMe form.")]
 _DEFAULT_MINUTES = 30
 _PROBLEMS_SHOWN = 20
 

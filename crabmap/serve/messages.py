@@ -176,7 +176,7 @@ PAGE_MESSAGES = {
     "trip": tr("Trip"),
     "minutes": tr("{minutes} min"),
     "bank_m": tr("For a lap: metres from the boat to the bank"),
-    "boundary_file": tr("KML, GeoJSON, GPX, a table of corners or a zipped Shapefile"),
+    "boundary_file": tr("KML, GeoJSON, GPX, a table of corners, a zipped Shapefile or the log of a lap"),
     "datum": tr("The points come from"),
     "datum_unknown": tr("I don't know"),
     "datum_wgs84": tr("GPS or Google Earth"),

@@ -8,8 +8,9 @@ from pathlib import Path
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.files import check_output, refuse_overwrite, write_text
+from crabcore.languages import check_language
 from crabcore.progress import Progress, silent
-from crabcore.translation import LANGUAGES, tr
+from crabcore.translation import tr
 from crabmap.wiring.recordings import AnyPath
 from edge.detect.detector import Detector
 from edge.detect.model_file import load_model
@@ -52,8 +53,7 @@ def count(
     """
     paths = [Path(videos)] if isinstance(videos, str | PathLike) else [Path(each) for each in videos]
     json_path, sheet_path, video_path = (None if each is None else Path(each) for each in (json_file, sheet, video))
-    if language not in (None, *LANGUAGES):
-        raise CrabmapError(Code.OPTION_INVALID, tr("the language must be en or zh, not {language}", language=language))
+    check_language(language)
     opened = _open_clips(paths, fps, progress)
     chosen = load_model(model)
     inputs = [*paths, *(file for clip in opened for file in clip.files), chosen.path]

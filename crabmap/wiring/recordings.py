@@ -10,7 +10,7 @@ from typing import Any
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.files import refuse_overwrite
+from crabcore.languages import check_language
 from crabcore.progress import Progress, silent
 from crabcore.translation import tr
 from crabmap.settings import Settings, load_settings
@@ -21,6 +21,7 @@ from edge.detect.settings import DetectorSettings
 from edge.recording.format import recordings_and_remains_in
 from edge.recording.read import Recording
 from edge.recording.replay import replay_recording
+from edge.survey.annotated_video import check_video_output
 from edge.survey.report import SurveyReport
 
 AnyPath = str | PathLike[str]
@@ -48,7 +49,8 @@ def replay_recordings(
     model: AnyPath | None = None,
     progress: Progress = silent,
     on_skip: Callable[[str], None] = _warn,
-    annotated: AnyPath | None = None,
+    video: AnyPath | None = None,
+    language: str | None = None,
 ) -> list[SurveyReport]:
     """Count the boat's own recordings again, and store a survey for each.
 
@@ -61,7 +63,8 @@ def replay_recordings(
         progress: Called as the work goes on.
         on_skip: Called with a message that names each recording that is too damaged to count. The rest are still
             counted. By default it is a warning. Where only one recording is given, its damage is an error.
-        annotated: An MP4 to write, of what was counted. It is refused for more than one recording.
+        video: An MP4 to write, of what was counted. It is refused for more than one recording.
+        language: "en" or "zh", for that video. None is English.
 
     Returns:
         A report for each recording that has a whole second with both pictures and a fix.
@@ -73,12 +76,12 @@ def replay_recordings(
     """
     paths = [path for folder in folders for path in _find_recordings(Path(folder))]
     config_path = None if config is None else Path(config)
-    video_path = None if annotated is None else Path(annotated)
-    if video_path:
-        if len(paths) > 1:
-            message = tr("a video shows one recording, and there are {count}; name one of them", count=len(paths))
-            raise CrabmapError(Code.OPTION_INVALID, message)
-        refuse_overwrite(video_path, *(Path(each) for each in (db, config, model) if each))
+    video_path = None if video is None else Path(video)
+    if video_path and len(paths) > 1:
+        message = tr("a video shows one recording, and there are {count}; name one of them", count=len(paths))
+        raise CrabmapError(Code.OPTION_INVALID, message)
+    check_video_output(video_path, *(Path(each) for each in (db, config, model) if each))
+    check_language(language)
     settings = load_settings(config_path) if config_path else None
     chosen_model = None
     if model:
@@ -112,16 +115,25 @@ def replay_recordings(
     reports = []
     for job in jobs:
         with skipped_if_unusable():
-            reports.append(_count(job, db, config_path, progress, video_path))
+            reports.append(_count(job, db, config_path, progress, video_path, language))
     if not reports:
         raise _nothing_to_count(Path(folders[0]))
     return reports
 
 
-def _count(job: _Job, db: AnyPath, config: Path | None, progress: Progress, annotated: Path | None) -> SurveyReport:
+def _count(
+    job: _Job, db: AnyPath, config: Path | None, progress: Progress, video: Path | None, language: str | None
+) -> SurveyReport:
     with backends_for_replay(job.model, job.detector, config) as backends:
         report = replay_recording(
-            job.recording, job.cameras, backends.detector, db, job.stored_settings, progress, annotated=annotated
+            job.recording,
+            job.cameras,
+            backends.detector,
+            db,
+            job.stored_settings,
+            progress,
+            annotated=video,
+            language=language,
         )
     if not report:
         raise _nothing_to_count(job.recording.folder)

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 import edge.survey.replay
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.files import check_output, refuse_overwrite
+from crabcore.languages import check_language
 from crabcore.progress import Progress, silent
 from crabcore.translation import tr
 from crabmap.settings import Settings, load_settings
@@ -21,6 +21,7 @@ from crabmap.wiring.recordings import AnyPath
 from edge.detect.model_file import load_model
 from edge.media import images
 from edge.media.video import Video, are_chapters
+from edge.survey.annotated_video import check_video_output
 from edge.survey.report import SurveyReport
 from edge.survey.start import UnplacedVideo, check_shared_time, first_fix_s, place_videos
 from edge.survey.video_start import StartBasis, VideoStart
@@ -43,6 +44,7 @@ def replay(
     fps: float | Sequence[float] | None = None,
     trust_start: bool = False,
     video: AnyPath | None = None,
+    language: str | None = None,
     progress: Progress = silent,
 ) -> SurveyReport:
     """Count the crabs in one video per camera, and store the survey, as `crabmap replay` does.
@@ -60,6 +62,7 @@ def replay(
             all the videos, or one for each.
         trust_start: Take the given start and the rate as they are, whatever the pictures show.
         video: An MP4 to write, which shows what was counted.
+        language: "en" or "zh", for that video. None is English.
         progress: Called as the work goes on.
 
     Returns:
@@ -78,11 +81,10 @@ def replay(
     if trust_start and _AUTO in starts:
         raise CrabmapError(Code.OPTION_INVALID, tr("--trust-start needs --start TIME or --start first-fix"))
     annotated = None if video is None else Path(video)
-    check_output(annotated, ".mp4")
+    check_language(language)
     opened = [Video(path, rate, progress=progress) for path, rate in zip(paths, rates, strict=True)]
-    if annotated:
-        others = (Path(each) for each in (gps, config, db, model) if each)
-        refuse_overwrite(annotated, *(file for each in opened for file in each.files), *others)
+    others = (Path(each) for each in (gps, config, db, model) if each)
+    check_video_output(annotated, *paths, *(file for each in opened for file in each.files), *others)
     chosen = load_model(model) if model else model_of(settings, Path(config))
     check_writable(db)
 
@@ -104,7 +106,15 @@ def replay(
     check_shared_time(camera_videos, log, progress)
     with backends_for_replay(chosen, settings.detector, Path(config)) as backends:
         report = edge.survey.replay.replay(
-            camera_videos, log, backends.detector, db, settings.boat.name, settings.model_dump(), progress, annotated
+            camera_videos,
+            log,
+            backends.detector,
+            db,
+            settings.boat.name,
+            settings.model_dump(),
+            progress,
+            annotated,
+            language,
         )
     report.starts = placed
     return report

@@ -12,7 +12,7 @@ from dataclasses import replace
 from edge.camera.geometry import GroundMotion
 from edge.count.height import HeightEstimator
 from edge.count.path_fit import PathFitter, PictureTravel
-from edge.nav.pose import MIN_SPEED_M_S, TrackLeg, Pose
+from edge.nav.pose import MIN_SPEED_M_S, Pose, TrackLeg
 
 ADRIFT_AFTER_HEIGHTS = 1.5
 _SMOOTHING_S = 1.5

@@ -7,7 +7,8 @@ from typing import Generic, TypeVar
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.translation import LANGUAGES, Message, join_messages, tr
+from crabcore.languages import check_language
+from crabcore.translation import Message
 from maps.export import gdal, text_formats
 from maps.export.tables import FeatureTable
 
@@ -37,10 +38,7 @@ class FileFormats(Generic[_Result]):
         if path.suffix.lower() not in self.writers:
             values = {"name": path.name, "suffixes": ", ".join(self.writers)}
             raise CrabmapError(Code.OUTPUT_REFUSED, Message(self.refusal.template, values))
-        if language is not None and language not in LANGUAGES:
-            languages = join_messages(tr(" or "), LANGUAGES)
-            message = tr("the language must be {languages}, not {language}", languages=languages, language=language)
-            raise CrabmapError(Code.OPTION_INVALID, message)
+        check_language(language)
 
     def write(self, result: _Result, path: Path, language: str | None) -> None:
         self.check(path, language)

@@ -51,7 +51,8 @@ def _shared_classes(chosen: list[tuple[Dataset, str]], models: Sequence[ModelFil
     labelled = {name.casefold(): name for name in used}
     if not labelled:
         raise CrabmapError(
-            Code.DATASET_INVALID, f"{chosen[0][0].path} has no boxes in YOLO, COCO or Pascal VOC form to score against"
+            Code.DATASET_INVALID,
+            f"{chosen[0][0].path} has no boxes in YOLO, COCO, Pascal VOC or LabelMe form to score against",
         )
     for model in models:
         known = {name.casefold() for name in model.info.classes}

@@ -62,7 +62,7 @@ def training_data(paths: Sequence[Path], progress: Progress) -> TrainingData:
         if not any(sample.labels for sample in own):
             if not dataset.has_label_files:  # else unlabelled crabs would be learned as bare bottom
                 raise CrabmapError(
-                    Code.DATASET_INVALID, f"{dataset.path} has no labels in YOLO, COCO or Pascal VOC form"
+                    Code.DATASET_INVALID, f"{dataset.path} has no labels in YOLO, COCO, Pascal VOC or LabelMe form"
                 )
         elif list(dataset.splits) == [""] and len(labelled_domains(own)) >= _LEAST_VIDEOS_FOR_EVALUATION:
             own, evaluation = split_validation(own, _EVALUATION_SHARE)

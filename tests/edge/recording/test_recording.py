@@ -173,7 +173,7 @@ def test_each_damaged_recording_is_named_and_the_rest_are_counted(copy):
         with pytest.raises(CrabmapError, match=name):
             replay_recordings(folder.with_name(name), db=db)
     with pytest.raises(CrabmapError, match="one recording, and there are 6"):
-        replay_recordings(folder.parent, db=db, annotated=db.with_name("counted.mp4"))
+        replay_recordings(folder.parent, db=db, video=db.with_name("counted.mp4"))
     with pytest.warns(UserWarning, match="Skipped a recording") as skipped:
         (report,) = replay_recordings(folder.parent, db=db)
     assert report.area_viewed_m2 > 0

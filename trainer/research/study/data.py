@@ -103,7 +103,7 @@ def read_data(settings: DataSettings, folder: Path, first: bool, progress: Progr
     samples = dataset.samples(*dataset.splits) if settings.pool_splits else dataset.for_training()
     used = {each.casefold(): each for each in dataset.classes_in(samples)}
     if not used:
-        raise CrabmapError(Code.DATASET_INVALID, f"{path} has no boxes in YOLO, COCO or Pascal VOC form")
+        raise CrabmapError(Code.DATASET_INVALID, f"{path} has no boxes in YOLO, COCO, Pascal VOC or LabelMe form")
     if unknown := [each for each in settings.classes if each.casefold() not in used]:
         raise CrabmapError(
             Code.STUDY_INVALID, f"{path} has no boxes of {unknown[0]}, only of {', '.join(used.values())}"
