@@ -11,6 +11,7 @@ import typer
 import crabmap
 from crabcore.files import write_text
 from crabmap.cli import app
+from crabmap.wiring.simulate import simulate
 from edge.detect.model_file import load_model
 from edge.media.images import write_image
 from edge.media.video import Video, video_writer
@@ -54,11 +55,15 @@ def test_the_python_examples(folder, capsys):
     assert sum(names["plan"].loads_kg) == pytest.approx(2)
 
 
-def test_the_readmes_commands(folder):
-    (folder / "boat.toml").unlink()
+def test_the_readmes_commands(tmp_path, monkeypatch):
+    """The start is not given, so the trip has a turn and a stop."""
+    pond = PondSettings(9, 13, crabs_per_m2=2.5, clustered_share=0, weed_share=0)
+    simulate(Scenario(0, pond, cameras=(Camera(width_px=640, height_px=360),), fps=5), tmp_path)
+    (tmp_path / "boat.toml").unlink()
+    monkeypatch.chdir(tmp_path)
     for arguments in commands("README.md", "sh"):
         run(*arguments)
-    assert re.search(r"About \d+ .* visible crabs in the surveyed", (folder / "map.html").read_text(encoding="utf-8"))
+    assert re.search(r"About \d+ .* visible crabs in the surveyed", (tmp_path / "map.html").read_text(encoding="utf-8"))
 
 
 def test_from_a_video_to_an_evaluated_model(tmp_path, monkeypatch, full, figure):
