@@ -129,6 +129,8 @@ def _check_datum(outline: Outline) -> None:
     if outline.datum is Datum.UNCLEAR:
         message = tr("it does not make its datum clear; say which with --datum wgs84 or --datum gcj02")
         raise CrabmapError(Code.BOUNDARY_GCJ02, message)
+    if outline.datum is Datum.MIXED:
+        raise CrabmapError(Code.BOUNDARY_INVALID, tr("its pins are in different datums; export them all in one"))
     if outline.datum is Datum.OLD:
         message = tr("its points are in Beijing 1954 or Xian 1980; ask the surveyor for them in CGCS2000 or WGS-84")
         raise CrabmapError(Code.BOUNDARY_INVALID, message)

@@ -9,28 +9,36 @@ import shapely
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.translation import tr
+from maps.geo import DEGREE_M
 from maps.ponds import rings
 from maps.ponds.formats.outline import Outline
-from maps.ponds.names import Role, exact_key, loose_key, role_of
+from maps.ponds.names import PARTS, Role, exact_key, loose_key, role_of
 
 INSIDE_ROLES = {"island": Role.ISLAND, "no-go": Role.NO_GO, "water": Role.WATER}
-_PARTS = set(INSIDE_ROLES.values())
 _MOST_ISLAND_SHARE = 0.2
+_MOST_ISLAND_M2 = 2000
 _MOST_LISTED = 12
 
 
 class _Shape:
     """An outline with its role and its rough geometry, which need not be sound."""
 
-    def __init__(self, outline: Outline) -> None:
+    def __init__(self, outline: Outline, grouped: Role = Role.UNNAMED) -> None:
         self.outline = outline
-        self.role = role_of(outline.name)
+        own = role_of(outline.name)
+        self.inner_role = grouped if grouped in PARTS and own not in PARTS else own
+        """What it is if it lies in another outline, where it may bear that pond's name."""
+        self.role = own if own in (Role.POND, Role.FARM) else self.inner_role
         self.points = outline.rings[0][rings.has_position(outline.rings[0])]
         self.envelope = shapely.envelope(shapely.multipoints(self.points))
 
     @cached_property
     def polygon(self) -> shapely.Geometry:
         return shapely.Polygon(self.points if len(self.points) >= 3 else None).buffer(0)
+
+    @property
+    def area_m2(self) -> float:
+        return float(self.polygon.area * DEGREE_M**2 * np.cos(np.radians(self.points[0, 1])))
 
     @property
     def is_closed(self) -> bool:
@@ -53,15 +61,18 @@ def choose_outlines(
     """The pond's outline, its islands and its no-go zones. `inside` says what any doubtful outlines in it are."""
     if len(outlines) == 1 and feature is None:
         return outlines[0], [], []
-    shapes = [_Shape(outline) for outline in outlines]
+    grouped = [role_of(outline.group) for outline in outlines]
+    # A word that they all share, such as the 岛 of an address, tells nothing.
+    shapes = list(map(_Shape, outlines, grouped) if len(set(grouped)) > 1 else map(_Shape, outlines))
     pond = _choose_pond(shapes, name, feature)
     others = [each for each in shapes if each is not pond and each.outline.kind != "point"]
-    zones = [each for each in others if each.role is Role.NO_GO and each.envelope.intersects(pond.envelope)]
-    inner = [each for each in others if each.role not in (Role.NO_GO, Role.WATER) and each.is_within(pond)]
-    islands = [each for each in inner if each.role is Role.ISLAND]
-    # Beside polygons, a path in the water is somebody's way across it.
-    has_polygons = any(each.outline.kind == "polygon" for each in [pond, *inner])
-    doubtful = [each for each in inner if each not in islands and (each.outline.kind == "polygon" or not has_polygons)]
+    zones = [each for each in others if each.inner_role is Role.NO_GO and each.envelope.intersects(pond.envelope)]
+    inner = [each for each in others if each.inner_role not in (Role.NO_GO, Role.WATER) and each.is_within(pond)]
+    islands = [each for each in inner if each.inner_role is Role.ISLAND]
+    doubtful = [each for each in inner if each not in islands]
+    if any(each.outline.kind == "polygon" for each in [pond, *inner]):
+        # Beside polygons, a path in the water is somebody's way across it, unless it goes round a pond of its own.
+        doubtful = [each for each in doubtful if each.outline.kind == "polygon" or _is_inner_pond(each, pond)]
     if doubtful:
         role = INSIDE_ROLES[inside] if inside else _role_of_doubtful(doubtful, pond, shapes)
         islands += doubtful if role is Role.ISLAND else []
@@ -81,16 +92,12 @@ def shapes_of_zones(outlines: Sequence[Outline]) -> list[Outline]:
 
 
 def _choose_pond(shapes: list[_Shape], name: str, feature: str | None) -> _Shape:
-    candidates = [each for each in shapes if exact_key(each.outline.name) == exact_key(feature or name)]
-    if not candidates and feature and feature.isdecimal():
-        candidates = shapes[int(feature) - 1 : int(feature)]
-    elif not candidates:
-        candidates = [each for each in shapes if loose_key(each.outline.name) == loose_key(feature or name)]
-    if not feature:
-        candidates = candidates or [each for each in shapes if each.role not in _PARTS] or shapes
-    candidates = _likely_ponds(candidates)
+    named = _named(shapes, feature or name, by_number=bool(feature))
+    others = [] if feature else [each for each in shapes if each.role not in PARTS] or shapes
+    candidates = _likely_ponds(named or others)
     largest = max(candidates, key=lambda each: each.envelope.area, default=None)
-    if largest and all(each is largest or each.is_within(largest) for each in candidates):
+    is_only = largest and all(each is largest or each.is_within(largest) for each in candidates)
+    if largest and is_only and (named or not any(_is_rival(each, largest) for each in shapes)):
         return largest
     message = tr(
         "choose one of its {count} outlines with --feature, by number or name: {listed}",
@@ -98,6 +105,30 @@ def _choose_pond(shapes: list[_Shape], name: str, feature: str | None) -> _Shape
         listed=_listed(shapes, shapes),
     )
     raise CrabmapError(Code.BOUNDARY_AMBIGUOUS, message)
+
+
+def _named(shapes: list[_Shape], name: str, by_number: bool) -> list[_Shape]:
+    """The outlines with that name, or else with that number, a name like it, or a folder of that name."""
+    if exact := [each for each in shapes if exact_key(each.outline.name) == exact_key(name)]:
+        return exact
+    if by_number and name.isdecimal():
+        return shapes[int(name) - 1 : int(name)]
+    key = loose_key(name)
+    alike = [each for each in shapes if loose_key(each.outline.name) == key]
+    return alike or [each for each in shapes if loose_key(each.outline.group) == key and each.role not in PARTS]
+
+
+def _is_rival(shape: _Shape, pond: _Shape) -> bool:
+    """Whether what was passed over is too large for that, as when a pond's pins are saved beside its shed."""
+    if shape.outline.kind == "point":
+        return pond.role is not Role.POND and bool(shape.polygon.area > 2 * pond.polygon.area)
+    if shape is pond or shape.outline.kind != "polygon" or shape.role is Role.NO_GO:
+        return False
+    return bool(shape.polygon.area > pond.polygon.area / 2) and not (shape.overlaps(pond) or pond.overlaps(shape))
+
+
+def _is_inner_pond(path: _Shape, pond: _Shape) -> bool:
+    return path.role is Role.POND and pond.role is not Role.POND and path.is_closed
 
 
 def _likely_ponds(shapes: list[_Shape]) -> list[_Shape]:
@@ -120,7 +151,8 @@ def _role_of_doubtful(doubtful: list[_Shape], pond: _Shape, shapes: list[_Shape]
     """Small outlines with no name are islands. Any others could as well be ponds, or parts of the water."""
     share = sum(each.polygon.area for each in doubtful) / pond.polygon.area
     unnamed = all(each.role is Role.UNNAMED or each.outline.name == pond.outline.name for each in doubtful)
-    if unnamed and share <= _MOST_ISLAND_SHARE:
+    is_small = share <= _MOST_ISLAND_SHARE and max(each.area_m2 for each in doubtful) <= _MOST_ISLAND_M2
+    if unnamed and is_small and pond.role is not Role.FARM:
         return Role.ISLAND
     message = tr(
         "other outlines cover {share:.0%} of it: {listed}; say what they are with --inside island, no-go or water, "

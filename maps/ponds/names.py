@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from enum import Enum, auto
 
 
@@ -18,6 +19,10 @@ class Role(Enum):
     UNKNOWN = auto()
 
 
+PARTS = (Role.ISLAND, Role.NO_GO, Role.WATER)
+"""The roles of what lies in a pond."""
+_NAME_KEYS = ("name", "名称", "pond", "title", "塘名", "塘号", "池塘", "池塘名称", "塘口名称", "名字", "label")
+_OTHER_NAME_KEY = re.compile(r"name|名|塘.?编?号|mc$")  # surveyors shorten 名称 to MC
 _NO_GO = re.compile(r"no[\s_-]?go|keep[\s_-]?out|exclusion|禁[行入航区止]")
 _WORDS = {
     Role.POND: r"塘|池|pond",
@@ -27,6 +32,14 @@ _WORDS = {
     r"|feeding|weed|shallows|(?<![a-z])route",
 }
 _DEFAULT = re.compile(r"(untitled|unnamed|new|未命名|无标题|新建)?的?(polygon|path|shape|line|多边形|图形|路径)?\d*")
+_LANDMARK = re.compile(
+    r"中心|centre|center|centroid"
+    r"|(?<!\w)(?:平均|示例|基站|基准站|控制点|增氧机|投饵机|(?:average|example|base|aerator)(?![a-z]))",
+    re.IGNORECASE,
+)
+_NOT_OF_THE_NAME = re.compile(
+    r"\(?(?:面积:?)?[\d.]+ ?亩\)?|pond|boundary|边界|\bno\.|蟹?塘|[第号池#\s]|(?<!\d)0+(?=\d)"
+)
 _DIGITS = dict(zip("一二三四五六七八九", "123456789", strict=True))
 
 
@@ -41,15 +54,28 @@ def role_of(name: str) -> Role:
     return Role.UNNAMED if _DEFAULT.fullmatch(re.sub(r"[\W_]", "", name)) else Role.UNKNOWN
 
 
+def name_among(properties: Mapping[str, object]) -> str:
+    """An outline's name, by the keys of its properties or else by a value that names a pond."""
+    texts = {key.lower(): str(value) for key, value in properties.items() if value not in (None, "")}
+    keys = [*_NAME_KEYS, *filter(_OTHER_NAME_KEY.search, texts)]
+    ponds = (text for text in texts.values() if role_of(text) is Role.POND)
+    return next((texts[key] for key in keys if key in texts), None) or next(ponds, "")
+
+
+def names_landmark(text: str) -> bool:
+    """Whether it names a point that is often noted along with the corners, such as the centre or a base station."""
+    return bool(_LANDMARK.search(text))
+
+
 def exact_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def loose_key(name: str) -> str:
-    """The same for "二号塘", "2#塘" and "Pond 02"."""
+    """The same for "二号塘", "2#蟹塘(17亩)" and "Pond 02"."""
     key = re.sub(r"([一二三四五六七八九]?)十([一二三四五六七八九]?)", _tens, exact_key(name))
     key = key.translate(str.maketrans(_DIGITS))
-    return re.sub(r"pond|\bno\.|[第号池塘#\s]|(?<!\d)0+(?=\d)", "", key) or key
+    return _NOT_OF_THE_NAME.sub("", key) or key
 
 
 def _tens(match: re.Match[str]) -> str:

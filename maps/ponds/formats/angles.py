@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 LON_WORDS = r"(?<![a-z])(?:lon|lng|long|longitude)(?![a-z])|经度|[东西]经"
 LAT_WORDS = r"(?<![a-z])(?:lat|latitude)(?![a-z])|(?<!经)纬度|[南北]纬"
+UNIT_WORDS = r" ?(?:[亩米%]|公顷|平方|(?:mu|k?m2?|ha|kg|c)(?![a-z]))"
 
 # Before NFKC, which would turn some of these into letters and accents.
 _MARKS = str.maketrans(
@@ -23,20 +24,25 @@ _REPAIRS = [
         (r"^( ?\d{1,3})\.(?=\d+[.°度]\d)", r"\1 "),  # a row's number, as in 1.119.74
         (r"""(['分] ?\d\d?),(\d+ ?["秒])""", r"\1.\2"),
         (r"([°度] ?\d\d?),(\d+ ?['分])", r"\1.\2"),
+        (r"(?<![\d.])(\d{1,3}[°度] ?\d\d?) (?=\d\d?(?:\.\d+)?(?!\.?\d| ?[°度]))", r"\1'"),  # no mark for the minutes
+        (r"(?<![\d.:])(\d{2,3})[ :-](\d\d?)[ :-](\d\d?\.\d+)(?= ?[NSEW](?![a-z]))", "\\1°\\2'\\3\""),
         (r"(?<![\d.])(\d{1,3})d ?(\d\d?)[m'] ?([\d.]{1,12})[s\"]", "\\1°\\2'\\3\""),
     )
 ]
 _SIXTIETHS = r"\d\d?(?:\.\d+)?(?!\.?\d|\ ?[°度])"
+# A lone 南 or 西 more often names a bank, so it is a hemisphere only straight after an angle with marks.
 _ANGLE = re.compile(
-    rf"""(?:(?P<before>{LON_WORDS}|{LAT_WORDS}|(?<![a-z东西南北])[NSEW东西南北])["\ :=]{{0,4}})?
+    rf"""(?:(?P<before>{LON_WORDS}|{LAT_WORDS}|(?<![a-z])[NSEW])["\ :=]{{0,4}})?
     (?P<minus>(?<![\w"'°])-)?(?<![\d.])(?P<degrees>\d+(?:\.\d+)?(?:E[-+]\d\d?(?![\d.]))?)
     (?P<mark>\ ?[°度](?:(?:\ (?=[\d.]+\ ?['"分]))?(?P<minutes>{_SIXTIETHS})
-        (?:\ ?['"分](?:(?:\ (?=[\d.]+(?:\ ?['"秒]|\ ?[NSEW,;\t]|$)))?(?P<seconds>{_SIXTIETHS})(?:\ ?["'秒])?)?)?)?)?
-    (?(before)|(?P<after>(?:\ (?!\D{{1,2}}\d))?(?:[NSEW](?![a-z])|[东西]经|[南北]纬|[东西南北](?![一-鿿])))?)""",
+        (?:\ ?['"分](?:(?:\ (?=[\d.]+(?:\ ?['"秒]|\ ?[NSEW,;\t]|\ \d+°|$)))?
+        (?P<seconds>{_SIXTIETHS})(?:\ ?["'秒])?)?)?)?)?
+    (?(before)|(?P<after>(?:\ (?!\D{{1,2}}\d))?
+        (?:[NSEW](?![a-z])|[东西]经|[南北]纬|(?<=[°"'度分秒])[东西南北](?![一-鿿])))?)""",
     re.IGNORECASE | re.VERBOSE,
 )
 _MISTYPED = re.compile(r"[A-DF-MO-RT-VX-Z.'\"°]{0,2}\d|[OIL](?![A-Z])", re.IGNORECASE)
-_UNIT = re.compile(r" ?(?:[亩米%]|公顷|(?:mu|k?m2?|ha|kg|c)(?![a-z]))", re.IGNORECASE)
+_UNIT = re.compile(UNIT_WORDS, re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"(?<![\d.])(?<!\d,)(\d+),(\d+)(?!,?\d|\.)")
 _UNMARKED = re.compile(r"(?<![\d.])(\d{2,3})[ ,:\t-]+(\d\d?)[ ,:\t-]+(\d\d?(?:\.\d+)?)(?![\d.])")
 
@@ -76,7 +82,7 @@ def from_parts(degrees: float, minutes: float, seconds: float) -> float:
 def _angles(text: str) -> list[Angle]:
     angles = []
     for match in _ANGLE.finditer(text):
-        word = (match["before"] or match["after"] or "").upper()
+        word = (match["before"] or match["after"] or "").strip().upper()
         if not word and _UNIT.match(text, match.end()):
             continue
         degrees = from_parts(*(float(match[part] or 0) for part in ("degrees", "minutes", "seconds")))

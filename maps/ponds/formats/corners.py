@@ -20,10 +20,11 @@ from crabcore.errors import CrabmapError
 from crabcore.translation import tr
 from maps.ponds import rings
 from maps.ponds.datums import Datum, stated_datum
-from maps.ponds.formats.angles import LAT_WORDS, LON_WORDS, Angle, normalized, readings
+from maps.ponds.formats.angles import LAT_WORDS, LON_WORDS, UNIT_WORDS, Angle, normalized, readings
 from maps.ponds.formats.grouping import Corner, group_corners
 from maps.ponds.formats.headings import Headings, headings_in, packing_of, split_cells, unpacked
 from maps.ponds.formats.outline import Outline
+from maps.ponds.names import names_landmark
 
 _Point = tuple[float, float]
 _NEAR_DEG = 0.1
@@ -35,7 +36,9 @@ _HASHED = re.compile(r"\s*#(?! ?\d+[^\d.°])")
 _DATE_OR_TIME = re.compile(r"\d{4}[-/.年]\d\d?[-/.月]\d\d?(?!\d)|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?:\d\d(:\d\d)?")
 _OVITAL_MARKS = {"g": Datum.GCJ02, "b": Datum.BD09}
 _ONE_LABELLED = re.compile(rf"\s*(?:(?P<lon>{LON_WORDS})|{LAT_WORDS})[ :=]*-?\d[^,;\t经纬l]*", re.IGNORECASE)
-_CENTRE = re.compile(r"中心|centre|center|centroid", re.IGNORECASE)
+_MEASURE = re.compile(rf"(?<![\d.])[\d.]+{UNIT_WORDS}|中央(?:子午|经)线[ :=,]*[\d.°'\"度分秒]+", re.IGNORECASE)
+_FAILED_CELL = re.compile(r"#(?:N/A|VALUE!|REF!|DIV/0!|NUM!|NAME\?)|#{3,}[,;\t]#{3}")
+_SPACE_IN_NUMBER = re.compile(r"\d\.\d+ ?, ?\d+\.\d+ \d+ ?(?:[,;]|$)")
 _NUMBERED = re.compile(r"\W*[^\W\d]{0,2}\d+(?!\d|[-/.:年]\d)")
 _LABEL_END = re.compile(r"(?<![\d.])[NSEW-]?\d+(?:\.\d|[°度])|[东西]经|[南北]纬|[经纬]度")
 
@@ -83,8 +86,7 @@ class _Row:
             return None
         if len(columns) == 1 or found[0].axis == 1:
             return _oriented(found[0], found[1], self.lon_first)
-        lon, lat = (self.headings.signed(*each, self.cells).degrees for each in zip(found, columns, strict=True))
-        return lon, lat
+        return self.headings.signed(found, columns, self.cells)
 
     def pairs(self) -> list[tuple[Angle, Angle]]:
         """Neighbouring numbers that could be a position, by the plainest reading in which any has a clear order."""
@@ -95,6 +97,12 @@ class _Row:
                 return pairs
             found += pairs
         return found
+
+    @property
+    def label_form(self) -> str:
+        """Its first cell, spelled alike for J1 and J12, for A and B, and for 东北角 and 西南角."""
+        label = re.split(r"[,;\t| :、]", self.text.strip(), maxsplit=1)[0]
+        return re.sub(r"(\d+)|([东西南北]+)|^([NS][EW]|[A-Z])$", lambda part: f"*{part.lastindex}", label)
 
     def labels(self) -> list[tuple[str, str]]:
         """The cells beside the position, each after its heading."""
@@ -116,7 +124,7 @@ def read(path: Path) -> list[Outline]:
     _check_length(text, path)
     lines = _joined([normalized(line) for line in text.splitlines()])
     rows = list(_rows(lines))
-    place = _rough_place(rows, path)
+    place = _rough_place([row for row in rows if re.search(r"\d", row.text)], path)
     found = {row.number: _points(row, place, path) for row in rows}
     rows_by_number = {row.number: row for row in rows}
     _check_rows(rows, found, path)
@@ -132,9 +140,18 @@ def read(path: Path) -> list[Outline]:
             notes = []
         else:
             notes.append("" if headings_in(line) else line.strip(' \t,;|#/":'))
-    headings = rows_by_number[corners[0].line].headings
-    datum = _datum(headings, lines)
-    return [Outline(name, [points], datum=datum) for name, points in group_corners(corners, path)]
+    in_file = _datum("\n".join(lines))
+    around = lines[: corners[0].line - 1] + lines[corners[-1].line :]
+    outlines = []
+    for name, members in group_corners(corners, path):
+        row = rows_by_number[members[0].line]
+        datum = row.headings.datum if row.headings else None
+        if in_file and not datum:
+            # What is said only of another pond or of one corner need not hold for these.
+            datum = _datum("\n".join([*around, *members[0].notes, row.text]))
+            datum = datum or (in_file if in_file is Datum.WGS84 else Datum.UNCLEAR)
+        outlines.append(Outline(name, [np.array([corner.point for corner in members])], datum=datum))
+    return outlines
 
 
 def _check_length(text: str, path: Path) -> None:
@@ -157,7 +174,7 @@ def _joined(lines: list[str]) -> list[str]:
 
 
 def _rows(lines: list[str]) -> Iterator[_Row]:
-    """The lines that hold a digit, but for headings and comments."""
+    """The lines that hold anything, but for headings and comments."""
     notes = " ".join(lines[:20] + lines[-20:])
     headings = None
     packing = packing_of("", notes)
@@ -167,14 +184,13 @@ def _rows(lines: list[str]) -> Iterator[_Row]:
             headings = new
             others = notes.replace(line, "")
             packing = packing_of(new.text(new.columns), others)
-        elif re.search(r"\d", line) and not line.lstrip().startswith("//"):
+        elif re.search(r"[\w#]", line) and not line.lstrip().startswith("//"):
             yield _Row(number, line, headings, packing)
 
 
-def _datum(headings: Headings | None, lines: list[str]) -> Datum | None:
-    text = "\n".join(lines)
+def _datum(text: str) -> Datum | None:
     marked = re.search(r"(?<![^\s,;\"])([gb])\d{2,3}\.\d{3}", text)
-    return (headings.datum if headings else None) or (_OVITAL_MARKS[marked[1]] if marked else stated_datum(text))
+    return _OVITAL_MARKS[marked[1]] if marked else stated_datum(text)
 
 
 def _oriented(first: Angle, second: Angle, lon_first: bool | None) -> _Point | None:
@@ -250,7 +266,7 @@ def _points(row: _Row, place: _Point, path: Path) -> list[_Point]:
 
 def _looks_like_corner(row: _Row, place: _Point) -> bool:
     """Whether it has the pond's degrees, a number as fine as a coordinate, or little else than digits."""
-    text = _DATE_OR_TIME.sub("", row.text)
+    text = _MEASURE.sub("", _DATE_OR_TIME.sub("", row.text))
     degrees = "|".join(str(int(abs(each))) for each in place)
     numbers = re.findall(r"\d+", text)
     is_digits = len(numbers) > 1 and len("".join(numbers)) >= 8 and sum(map(str.isalpha, text)) <= 2
@@ -266,19 +282,24 @@ def _is_tidy(angles: list[Angle], lons: list[int], lats: list[int]) -> bool:
 
 
 def _check_rows(rows: list[_Row], found: dict[int, list[_Point]], path: Path) -> None:
-    """Refuse a position that may be no corner, a numbered corner with no position, and two positions to a row."""
+    """Refuse a position that may be no corner, a corner with no position, and two positions to a row."""
     placed = [row for row in rows if found[row.number]]
     first = placed[0]
     last = placed[-1]
     is_numbered = all(_NUMBERED.match(row.text) and re.search(r"\d", str(row.labels())) for row in (first, last))
     is_headed = last.headed_point is not None
-    centres = [row for row in placed if _CENTRE.search(row.text)]
+    odd = set[int]()
+    for is_odd in (names_landmark, _SPACE_IN_NUMBER.search):
+        numbers = [row.number for row in placed if is_odd(row.text)]
+        odd.update(numbers if 2 * len(numbers) <= len(placed) else [])  # what most rows have is just the table's way
+    forms = {row.label_form for row in (first, last) if any(cell for _, cell in row.labels())}
     for row in rows:
         if found[row.number]:
-            doubtful = (is_headed and not row.headings) or (len(centres) == 1 and row is centres[0])
+            doubtful = (is_headed and not row.headings) or row.number in odd
+        elif first.number < row.number < last.number and is_numbered and _NUMBERED.match(row.text):
+            doubtful = not _is_title(row)
         else:
-            is_between = first.number < row.number < last.number
-            doubtful = is_between and is_numbered and _NUMBERED.match(row.text) is not None and not _is_title(row)
+            doubtful = _lost_its_position(row, forms)
         if doubtful:
             raise _unclear(row, path)
     if all(len(found[row.number]) == 2 for row in placed) or _has_rival_columns(first):
@@ -287,6 +308,12 @@ def _check_rows(rows: list[_Row], found: dict[int, list[_Point]], path: Path) ->
             path=path,
         )
         raise CrabmapError(Code.BOUNDARY_INVALID, message)
+
+
+def _lost_its_position(row: _Row, forms: set[str]) -> bool:
+    """Whether it has a spreadsheet's error, or a label like the corners' and too few words for a numbered note."""
+    is_labelled = "*" in row.label_form and row.label_form in forms and not _is_title(row)
+    return bool(_FAILED_CELL.search(row.text)) or (is_labelled and len(re.findall(r"\w", row.text)) <= 8)
 
 
 def _is_title(row: _Row) -> bool:

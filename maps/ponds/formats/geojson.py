@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pyproj import Transformer
+from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
 from crabcore.codes import Code
@@ -15,9 +15,10 @@ from crabcore.decoding import decode_text
 from crabcore.errors import CrabmapError
 from crabcore.translation import tr
 from maps.ponds.datums import Datum, stated_datum
-from maps.ponds.formats.outline import Outline, by_kind
+from maps.ponds.formats.outline import Outline
+from maps.ponds.formats.pins import by_kind
+from maps.ponds.names import PARTS, name_among, role_of
 
-_NAME_KEYS = ("name", "名称", "pond", "title", "塘名", "塘号", "池塘", "池塘名称", "塘口名称", "名字", "label")
 _KINDS = {"Polygon": "polygon", "LineString": "line", "Point": "point"}
 
 
@@ -29,7 +30,8 @@ def read(path: Path) -> list[Outline]:
         raise CrabmapError(Code.BOUNDARY_INVALID, message) from error
     try:
         # Before RFC 7946 a file could name another system, and QGIS still writes those.
-        crs = (content.get("crs") or {}).get("properties", {}).get("name")
+        crs = content.get("crs") or {}
+        crs = crs if isinstance(crs, str) else crs.get("properties", {}).get("name")
         datum = stated_datum(crs or "")
         if datum in (Datum.GCJ02, Datum.BD09):
             return by_kind(list(outlines_in(content, datum=datum)))
@@ -40,25 +42,27 @@ def read(path: Path) -> list[Outline]:
         raise CrabmapError(Code.BOUNDARY_INVALID, message) from error
 
 
-def outlines_in(item: dict[str, Any], name: str = "", datum: Datum | None = None) -> Iterator[Outline]:
+def outlines_in(item: dict[str, Any], datum: Datum | None = None) -> Iterator[Outline]:
     kind = item["type"]
-    properties = {key.lower(): value for key, value in (item.get("properties") or {}).items()}
-    words = [value for value in [*item.values(), *properties.values()] if isinstance(value, str)]
+    properties = item.get("properties") or {}
+    about = item["metadata"] if isinstance(item.get("metadata"), dict) else {}
+    notes = [*(value for key, value in item.items() if key != "crs"), *about.values(), *properties.values()]
+    words = [note for note in notes if isinstance(note, str)]
     datum = stated_datum(" ".join(words)) or datum
     if kind == "Feature":
-        name = next((str(properties[key]) for key in _NAME_KEYS if properties.get(key) is not None), "")
-        if item["geometry"]:
-            yield from outlines_in(item["geometry"], name, datum)
+        group = next((word for word in words if role_of(word) in PARTS), "")
+        for outline in outlines_in(item["geometry"], datum) if item["geometry"] else []:
+            yield replace(outline, name=name_among(properties), group=group)
     elif kind.endswith("Collection"):
         for member in item["features" if kind == "FeatureCollection" else "geometries"]:
-            yield from outlines_in(member, name, datum)
+            yield from outlines_in(member, datum)
     elif kind.startswith("Multi"):
         for part in item["coordinates"]:
-            yield from outlines_in({"type": kind.removeprefix("Multi"), "coordinates": part}, name, datum)
+            yield from outlines_in({"type": kind.removeprefix("Multi"), "coordinates": part}, datum)
     elif points := item["coordinates"]:
         rings = {"Polygon": points, "LineString": [points], "Point": [[points]]}[kind]
         arrays = [np.array([(point[0], point[1]) for point in ring], float).reshape(-1, 2) for ring in rings]
-        yield Outline(name, arrays, _KINDS[kind], datum)
+        yield Outline("", arrays, _KINDS[kind], datum)
 
 
 def in_degrees(outlines: list[Outline], crs: str | None, path: Path) -> list[Outline]:
@@ -69,5 +73,7 @@ def in_degrees(outlines: list[Outline], crs: str | None, path: Path) -> list[Out
         except ProjError as error:
             message = tr("{path} names a coordinate system that is not known; save it in WGS-84", path=path)
             raise CrabmapError(Code.BOUNDARY_INVALID, message) from error
+        if stated_datum(CRS(crs).name) is Datum.OLD:  # PROJ would leave the points where they are
+            outlines = [replace(each, datum=Datum.OLD) for each in outlines]
         outlines = [replace(each, rings=[np.column_stack(move(*ring.T)) for ring in each.rings]) for each in outlines]
     return by_kind(outlines)

@@ -1,4 +1,4 @@
-"""Telling the ponds apart in one table of corners."""
+"""Telling the ponds apart in one table of corners, or in one set of pins."""
 
 import re
 from collections.abc import Iterator
@@ -18,6 +18,7 @@ from maps.ponds.names import Role, exact_key, role_of
 _POND_HEADING = re.compile(r"塘|池|地块|pond|field|plot|polygon|ring|part", re.IGNORECASE)
 _NAME_HEADING = re.compile(r"^$|名|号|类型|name|label|type|point|corner|(?<![a-z])(id|no)(?![a-z])|#", re.IGNORECASE)
 _COUNT = re.compile(r"[\s_#-]*(\d{1,6})$")
+_CORNER_NAME = re.compile(r"[\s_#-]*(?:\d{1,6}号?点?|[东西南北]{2}角?|[东西南北]角|(?<![A-Za-z])(?:[NS][EW]|[A-Z]))$")
 _SAME_BANK_DEG = 3 / DEGREE_M
 
 
@@ -35,10 +36,22 @@ class Corner(NamedTuple):
 _Group = tuple[str, list[Corner]]
 
 
-def group_corners(corners: list[Corner], path: Path) -> list[tuple[str, np.ndarray]]:
-    """The name and the points of each outline."""
-    groups = _by_label(corners, path) or _by_numbering(corners) or _by_breaks(corners, path)
-    return [(name, ring) for name, members in groups for ring in _closed_rings(_points(members))]
+def group_corners(corners: list[Corner], path: Path) -> list[_Group]:
+    """The name and the corners of each outline."""
+    groups = by_names(corners)
+    if few := next((members for _, members in groups if len(members) < 3), None):
+        message = tr(
+            "{path} line {number} names a pond that has fewer than three corners; is the name mistyped?",
+            path=path,
+            number=few[0].line,
+        )
+        raise CrabmapError(Code.BOUNDARY_INVALID, message)
+    return [(name, ring) for name, members in groups or _by_breaks(corners, path) for ring in _closed_rings(members)]
+
+
+def by_names(corners: list[Corner]) -> list[_Group]:
+    """The outlines that the corners' own labels tell apart, or none."""
+    return _by_label(corners) or _by_numbering(corners)
 
 
 def _points(corners: list[Corner]) -> np.ndarray:
@@ -54,26 +67,18 @@ def _columns(corners: list[Corner]) -> Iterator[tuple[str, list[str]]]:
             yield heading, cells
 
 
-def _by_label(corners: list[Corner], path: Path) -> list[_Group]:
-    """By a column of names, which may be given once for each pond, or end in the corner's number as in A1."""
+def _by_label(corners: list[Corner]) -> list[_Group]:
+    """By a column of names, given once for each pond or with the corner's own, as in A1 or 一号塘东北角."""
     for heading, cells in sorted(_columns(corners), key=lambda column: not _POND_HEADING.search(column[0])):
-        for names in (cells, [_COUNT.sub("", cell) for cell in cells]):
+        for names in (cells, [_CORNER_NAME.sub("", cell) for cell in cells]):
             groups = _grouped(corners, names)
             parts = [members for _, members in groups]
             if len(groups) < 2 or max(map(len, parts)) < 3:
                 continue
-            fewest = min(parts, key=len)
             if _POND_HEADING.search(heading) or all(role_of(name) is Role.POND for name, _ in groups):
-                if len(fewest) >= 3:
-                    return groups
-                message = tr(
-                    "{path} line {number} names a pond that has fewer than three corners; is the name mistyped?",
-                    path=path,
-                    number=fewest[0].line,
-                )
-                raise CrabmapError(Code.BOUNDARY_INVALID, message)
+                return groups
             runs = 1 + sum(above != own for above, own in pairwise(filter(None, names)))
-            if len(fewest) >= 3 and runs <= len(groups) and not _is_one_ring(parts):
+            if min(map(len, parts)) >= 3 and runs <= len(groups) and not _is_one_ring(parts):
                 return groups
     return []
 
@@ -88,10 +93,13 @@ def _grouped(corners: list[Corner], names: list[str]) -> list[_Group]:
 
 
 def _by_numbering(corners: list[Corner]) -> list[_Group]:
-    """By corners' numbers that start again."""
+    """By corners' numbers or letters that start again."""
     for _, cells in _columns(corners):
         matches = [_COUNT.search(cell) for cell in cells]
         numbers = [int(match[1]) for match in matches if match]
+        if not numbers and all(map(_CORNER_NAME.fullmatch, cells)):
+            order = list(dict.fromkeys(cells))
+            numbers = [order.index(cell) for cell in cells]
         if len(numbers) == len(cells):
             starts = [index for index in range(len(numbers) - 2) if numbers[index : index + 3] == numbers[:3]]
             if len(starts) > 1 and numbers[:3] == [numbers[0] + step for step in range(3)]:
@@ -139,16 +147,15 @@ def _is_one_ring(parts: list[list[Corner]]) -> bool:
     return all(np.hypot(*np.subtract(part[0].point, part[-1].point)) > 1.2 * longest for part in parts)
 
 
-def _closed_rings(points: np.ndarray) -> Iterator[np.ndarray]:
+def _closed_rings(corners: list[Corner]) -> Iterator[list[Corner]]:
     """Cut where the corners come back to the first and then go elsewhere. A lap's overlap stays on the same bank."""
-    while True:
+    while corners:
+        points = _points(corners)
         ends = np.flatnonzero((points[3:-3] == points[0]).all(axis=1))[:20] + 4
         cuts = (end for end in ends if _leaves(shapely.Polygon(points[:end]), points[end : end + 3]))
         end = next(cuts, len(points))
-        yield points[:end]
-        points = points[end:]
-        if not len(points):
-            return
+        yield corners[:end]
+        corners = corners[end:]
 
 
 def _leaves(ring: shapely.Polygon, following: np.ndarray) -> bool:

@@ -11,13 +11,17 @@ from maps.ponds.formats.angles import LAT_WORDS, LON_WORDS, Angle, from_parts, r
 _LON = re.compile(LON_WORDS + r"|(?<=wgs|gcj|gps)(?:lon|lng)", re.IGNORECASE)
 _LAT = re.compile(LAT_WORDS + r"|(?<=wgs|gcj|gps)lat", re.IGNORECASE)
 _POSITION = re.compile(r"经纬度|坐标(?!系)|coordinates?$|position|location|位置", re.IGNORECASE)
-_PACKED = re.compile(r"度[.·]分分?秒|d\.mm?ss?|d\.ffmm", re.IGNORECASE)
-_PACKED_HEADING = re.compile(r"度\W?分\W?秒|°\W?'\W?\"|dmmss|(?<![a-z])dms(?![a-z])", re.IGNORECASE)
-_PACKED_MINUTES = re.compile(r"dmm\.m|度分(?!\W?秒)", re.IGNORECASE)
-_DECIMAL = re.compile(r"或|\bor\b|十进制|小数|decimal", re.IGNORECASE)
+_PACKED_SECONDS = re.compile(
+    r"度\W?分分?\W?秒|°\W?'\W?\"|六十进制|d\.mm?\.?s|d\.ffmm|dmmss|(?:(?<![a-z])|lon|lng|lat)dms(?![a-z])"
+    r"|deg\w*\W{0,2}min\w*\W{0,2}sec",
+    re.IGNORECASE,
+)
+_PACKED_MINUTES = re.compile(r"dmm\.m|(?<![经纬年精])度分(?!\W?秒)", re.IGNORECASE)  # 经纬度分布 is a title
+_DECIMAL = re.compile(r"或|\bor\b|(?<!六)十进制|(?<!位)小数(?![点位])|[为成]度(?!\W?分)|decimal(?! p)", re.IGNORECASE)
 _IN_DEGREES = re.compile(r"\((度|°|deg\w*)\)", re.IGNORECASE)
-_NO_POSITION = re.compile(r"误差|精度|中央|err|sigma|std|accuracy", re.IGNORECASE)
-_NEGATIVE = re.compile(r"^[SW南西]$|南纬|西经|\(°?[SW]\)")
+_NO_POSITION = re.compile(r"误差|精度|中央|基站|base|err|sigma|std|accuracy", re.IGNORECASE)
+_NEGATIVE = re.compile(r"南纬|西经|\(°?[SW]\)")
+_HEMISPHERES = re.compile("[EW东西][NS北南]")
 _MOST_HEADING_LETTERS = 10_000
 _PREFERRED = (Datum.WGS84, Datum.GCJ02, Datum.BD09, None, Datum.UNCLEAR, Datum.OLD)
 
@@ -38,11 +42,15 @@ class Headings:
     def text(self, columns: list[int]) -> str:
         return " ".join(self.cells[column] for column in columns)
 
-    def signed(self, angle: Angle, column: int, row: list[str]) -> Angle:
-        """The angle, made negative if its heading or the next cell says south or west."""
-        beside = [cell for cell in row[column + 1 : column + 2] if len(cell) == 1]
-        is_negative = any(_NEGATIVE.search(text) for text in [self.cells[column], *beside])
-        return angle._replace(degrees=-abs(angle.degrees)) if is_negative else angle
+    def signed(self, point: list[Angle], columns: list[int], row: list[str]) -> tuple[float, float]:
+        """The longitude and latitude, made negative if their headings or the next cells say west or south."""
+        beside = "".join(cell for column in columns for cell in row[column + 1 : column + 2])
+        letters = beside if _HEMISPHERES.fullmatch(beside) else "EN"  # one letter alone names a bank
+        lon, lat = (
+            -abs(angle.degrees) if letter in "WS西南" or _NEGATIVE.search(self.cells[column]) else angle.degrees
+            for angle, column, letter in zip(point, columns, letters, strict=True)
+        )
+        return lon, lat
 
     @property
     def datum(self) -> Datum | None:
@@ -89,7 +97,7 @@ def packing_of(heading: str, notes: str = "") -> str | None:
         return None
     if not _IN_DEGREES.search(heading) and not _DECIMAL.search(notes):
         heading += f" {notes}"
-    if _PACKED.search(heading) or _PACKED_HEADING.search(heading):
+    if _PACKED_SECONDS.search(heading):
         return "seconds"
     return "minutes" if _PACKED_MINUTES.search(heading) else None
 

@@ -26,6 +26,8 @@ class Outline:
     """Or a "line" that was drawn, a "track" that a receiver recorded, or the pins, each a "point"."""
     datum: Datum | None = None
     """If the file states one."""
+    group: str = ""
+    """The folder that it lies in, or the type that its properties give it."""
 
 
 def check_size(path: Path, size_bytes: int) -> None:
@@ -34,15 +36,6 @@ def check_size(path: Path, size_bytes: int) -> None:
             "{path} is larger than the limit of {limit} MB for a boundary", path=path, limit=MAX_FILE_BYTES // 10**6
         )
         raise CrabmapError(Code.BOUNDARY_TOO_LARGE, message)
-
-
-def by_kind(outlines: list[Outline]) -> list[Outline]:
-    """The polygons, then the lines and tracks, and then the pins together, as the corners of one outline."""
-    drawn = [each for kinds in (["polygon"], ["line", "track"]) for each in outlines if each.kind in kinds]
-    pins = [each for each in outlines if each.kind == "point"]
-    if len(pins) < (3 if drawn else 1):
-        return drawn
-    return [*drawn, Outline("", [np.vstack([pin.rings[0] for pin in pins])], "point", pins[0].datum)]
 
 
 def zip_members(path: Path, suffix: str, *other_suffixes: str) -> list[zipfile.ZipInfo]:

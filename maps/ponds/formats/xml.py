@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from xml.etree.ElementTree import Element, TreeBuilder
+from xml.etree.ElementTree import Element, SubElement, TreeBuilder
 from xml.parsers import expat
 
 import numpy as np
@@ -14,8 +14,9 @@ from crabcore.decoding import decode_text
 from crabcore.errors import CrabmapError
 from crabcore.translation import tr
 from maps.ponds.datums import Datum, stated_datum
-from maps.ponds.formats.outline import Outline, by_kind, read_member, zip_members
-from maps.ponds.names import Role, role_of
+from maps.ponds.formats.outline import Outline, read_member, zip_members
+from maps.ponds.formats.pins import by_kind
+from maps.ponds.names import PARTS, name_among, role_of
 
 _NOTES = ("name", "description", "desc", "cmt", "extendeddata", "metadata")
 
@@ -50,18 +51,22 @@ def _parse_xml(content: bytes, path: Path) -> Element:
         raise CrabmapError(Code.BOUNDARY_INVALID, tr("{path} declares XML entities, which are not read", path=path))
 
     builder = TreeBuilder()
+    comments: list[str] = []
     parser = expat.ParserCreate()
     parser.buffer_text = True
     parser.StartElementHandler = lambda tag, attributes: builder.start(tag.rpartition(":")[2].lower(), attributes)
     parser.EndElementHandler = lambda tag: builder.end(tag.rpartition(":")[2].lower())
     parser.CharacterDataHandler = builder.data
+    parser.CommentHandler = comments.append
     parser.EntityDeclHandler = refuse_entity
     try:
         parser.Parse(decode_text(content).strip(), True)  # given text, expat disregards the declared encoding
     except (expat.ExpatError, ValueError) as error:
         message = tr("{path} is cut short, or is not XML: {error}", path=path, error=error)
         raise CrabmapError(Code.BOUNDARY_INVALID, message) from error
-    return builder.close()
+    root = builder.close()
+    SubElement(root, "desc").text = " ".join(comments)  # a comment may state the datum
+    return root
 
 
 def _datum_of(element: Element) -> Datum | None:
@@ -79,11 +84,11 @@ def _kml(content: bytes, path: Path) -> list[Outline]:
         datum = _datum_of(element) or datum
         name = element.findtext("name", "").strip()
         if element.tag == "placemark":
-            if folder and role_of(name) in (Role.UNNAMED, Role.UNKNOWN):
-                name = f"{folder} {name}".strip()
-            outlines += [replace(each, name=name, datum=datum) for each in _placemark(element, path)]
+            fields = [*element.iter("simpledata"), *element.iter("data")]
+            name = name or name_among({each.get("name", ""): "".join(each.itertext()).strip() for each in fields})
+            outlines += [replace(each, name=name, datum=datum, group=folder) for each in _placemark(element, path)]
         else:
-            if element.tag == "folder" and role_of(name) in (Role.ISLAND, Role.NO_GO, Role.WATER):
+            if element.tag == "folder" and (role_of(folder) not in PARTS or role_of(name) in PARTS):
                 folder = name
             waiting += [(child, datum, folder) for child in reversed(element) if len(child)]
     return by_kind(outlines)
@@ -108,6 +113,8 @@ def _placemark(mark: Element, path: Path) -> Iterator[Outline]:
 
 def _numbers(points: list[list[str]], path: Path) -> np.ndarray:
     try:
+        if any(len(point) > 3 and any(point[3:]) for point in points):
+            raise ValueError("two points have run together")
         return np.array([(point[0], point[1]) for point in points], float)
     except (ValueError, IndexError) as error:
         message = tr("{path} has a point that is not a longitude and a latitude", path=path)

@@ -42,6 +42,10 @@ def rows(form, corners=WEST):
     return "".join(lines)
 
 
+def named(names):
+    return "".join(f"{name},{x},{y}\n" for name, (x, y) in zip(names, [*WEST, *EAST], strict=True))
+
+
 @pytest.fixture(scope="module")
 def read(tmp_path_factory):
     path = tmp_path_factory.mktemp("corners") / "pond.csv"
@@ -138,6 +142,21 @@ def test_a_slip_of_the_finger_never_costs_a_corner(read, row, column, letter):
         rows("经度：{x}\n纬度：{y}"),
         "# Surveyed 2026-06-01 21:30\n" + rows("2026-06-01 21:30:0{n},{x},{y}") + "电话 13812345678\n",
         "高德明的塘\n" + rows("{x},{y}"),
+        "用高德取的点\n" + rows("{gx},{gy}"),
+        "gd_lng,gd_lat\n" + rows("{gx},{gy}"),
+        "高德地图搜索王家村可到\n" + rows("{x},{y}"),
+        rows("南：{y},{x}"),
+        "A,,\n" + rows("{n},{x},{y}"),
+        rows("{y},{x}西"),
+        "经度,纬度,方位\n" + rows("{x},{y},南"),
+        rows("pt{n},0{y::|:|}N,{x::|:|}E,12.2"),
+        rows("{y:° | |} {x:° | |}"),
+        "lon (DD.MM.SS),lat (DD.MM.SS)\n" + rows("{x:packed},{y:packed}"),
+        "格式为度.分秒，小数点后两位为分\n" + rows("{x:packed},{y:packed}"),
+        "蟹塘经纬度分布表\n已由度分秒转换为度\n" + rows("{x},{y}"),
+        "中央子午线120°00′00″\n面积 23.4012亩，周长 120.5米\n" + rows("{x},{y}"),
+        "Base lon,Base lat,lon,lat\n" + rows("120.52,32.81,{x},{y}"),
+        rows("{n}. {x},{y}") + "1. 以上各点都在塘埂的内侧测得\n",
     ],
 )
 def test_tables(read, text):
@@ -174,6 +193,9 @@ def test_the_option_and_the_file_never_convert_twice(read):
         rows("{n}. {x},{y}") + rows("{n}. {x},{y}", EAST),
         "一号塘\n" + rows("{x},{y}") + "二号塘\n" + rows("{x},{y}", EAST),
         "West\nlon,lat\n" + rows("{x},{y}") + "\nEast\nlat,lon\n" + rows("{y},{x}", EAST),
+        named("ABCDABCD"),
+        named(f"{pond}号塘{side}角" for pond in "一二" for side in ("西南", "东南", "东北", "西北")),
+        "一号塘\nWGS84经度,WGS84纬度\n" + rows("{x},{y}") + "二号塘\n高德经度,高德纬度\n" + rows("{gx},{gy}", EAST),
         "一号塘：" + rows("{x},{y}") + "二号塘：" + rows("{x},{y}", EAST),
         rows("{x},{y}", WEST[[0, 1, 2, 3, 0]]) + rows("{x},{y}", EAST),
         rows("{x},{y}").replace("\n", ";") + "\n" + rows("{x},{y}", EAST).replace("\n", ";"),
@@ -187,6 +209,14 @@ def test_two_ponds_in_one_table(read, text):
 
 def test_a_pond_is_found_by_its_number_in_any_script(read):
     assert_is(read(rows("11号塘,{x},{y}") + rows("12号塘,{x},{y}", EAST), name="十二号塘"), EAST)
+    assert_is(read("1#蟹塘 23亩\n" + rows("{x},{y}") + "2#蟹塘(23亩)\n" + rows("{x},{y}", EAST), name="二号塘"), EAST)
+
+
+def test_a_datum_that_is_said_of_one_pond_converts_no_other(read):
+    text = "一号塘\n" + rows("{x},{y}") + "二号塘(GCJ-02)\n" + rows("{gx},{gy}", EAST)
+    assert_is(read(text, feature="2"), EAST)
+    with pytest.raises(CrabmapError, match="datum clear"):
+        read(text, feature="1")
 
 
 def test_a_break_within_one_pond(read):
@@ -203,6 +233,18 @@ def test_a_break_within_one_pond(read):
         ("120.51,32.8O5\n" + rows("{x},{y}"), "line 1 may be a corner"),
         (rows("{x},{y}") + "120°30′96″,32°48′18″\n", "line 5 may be a corner"),
         ("no,lon,lat\n" + rows("{n},{x},{y}", HEXAGON[:3]) + "4,,\n" + rows("5,{x},{y}", HEXAGON[4:5]), "line 5"),
+        *(
+            (rows(form, HEXAGON[:3]) + lost + rows(form, HEXAGON[4:]), "line 4 may be a corner")
+            for form, lost in (
+                ("东北角,{x},{y}", "西南角,,\n"),
+                ("{x},{y}", "#N/A,#N/A\n"),
+                ("{x},{y}", "########,########\n"),
+                ("{x},{y}", "120.5095,32.80 5\n"),
+            )
+        ),
+        (rows("J{n},{x},{y}") + "J5,待测,待测\n", "line 5 may be a corner"),
+        (rows("J{n},{x},{y}") + "基站,120.5095,32.8055\n", "line 5 may be a corner"),
+        (rows("https://uri.amap.com/marker?position={gx},{gy}"), "datum clear"),
         ("中心点 120.5107,32.8055\n" + rows("{x},{y}"), "line 1 may be a corner"),
         (rows("{x},{y}").replace("\n", ";") + "120.5101,32.8O5", "line 1 may be a corner"),
         ("lat (DD.MMSS),lon (DD.MMSS)\n" + rows("{y},{x}"), "line 2 is not a corner in the degrees, minutes"),

@@ -63,6 +63,18 @@ def assert_is_the_water(pond):
     assert PLANE.in_metres(pond.water).hausdorff_distance(WATER_M) < 0.1
 
 
+def pin(name, point_m, extra=""):
+    return f"<Placemark><name>{name}</name>{extra}<Point>{coordinates(shapely.Point(point_m))}</Point></Placemark>"
+
+
+def pins(name, shape_m):
+    return "".join(pin(name.format(number), each) for number, each in enumerate(shape_m.exterior.coords[:-1], 1))
+
+
+def folder(name, *marks):
+    return f"<Folder><name>{name}</name>{''.join(marks)}</Folder>"
+
+
 POND = polygon("Boundary", WATER_M)
 PINS = [f"<Placemark><Point>{coordinates(shapely.Point(each))}</Point></Placemark>" for each in WATER_M.exterior.coords]
 
@@ -82,6 +94,12 @@ PINS = [f"<Placemark><Point>{coordinates(shapely.Point(each))}</Point></Placemar
         ([polygon("West", NEXT_M), line("East", WATER_M)], "east", 4800),
         ([polygon("Fence", FARM_M), polygon("1号塘", WATER_M), polygon("2号塘", NEXT_M)], "二号塘", 4000),
         ([polygon("养殖场", FARM_M), polygon("东塘", WATER_M)], "A", 4800),
+        ([folder("一号塘", pins("{}", WATER_M)), folder("二号塘", pins("{}", NEXT_M))], "二号塘", 4000),
+        ([folder("作业地块", polygon("", WATER_M), polygon("", SMALL_M))], "A", 4700),
+        ([pins("A{}", WATER_M), pins("B{}", NEXT_M)], "B", 4000),
+        ([pins("角{}", WATER_M), pin("增氧机", (20, 20)), pin("二号塘", (30, 40))], "A", 4800),
+        ([pins("角{}", WATER_M).replace("角1", "二号塘")], "A", 4800),
+        ([folder("一号塘", POND), folder("二号塘", polygon("Boundary", NEXT_M))], "二号塘", 4000),
     ],
 )
 def test_the_pond_among_other_outlines(read, marks, name, area_m2):
@@ -95,6 +113,10 @@ def test_the_pond_among_other_outlines(read, marks, name, area_m2):
         [polygon("Farm", FARM_M), polygon("Pond 1", WATER_M), polygon("Pond 2", NEXT_M)],
         [polygon("West", NEXT_M), line("East", WATER_M)],
         [POND, polygon("", HALF_M)],
+        [polygon("", FARM_M.buffer(100)), polygon("", WATER_M), polygon("", NEXT_M)],
+        [polygon("Farm", FARM_M), line("Pond 1", WATER_M), line("Pond 2", NEXT_M)],
+        [pins("{}", NEXT_M), polygon("Shed", SMALL_M)],
+        [polygon("半岛", NEXT_M), polygon("Shed", SMALL_M)],
     ],
 )
 def test_outlines_that_could_mean_two_things_are_refused(read, marks):
@@ -109,6 +131,43 @@ def test_an_option_says_what_an_outline_inside_is(read):
     ponds = [read(text, inside=each) for each in ("island", "no-go", "water")]
     areas_m2 = [(round(pond.area_m2), round(pond.open_water_m.area)) for pond in ponds]
     assert areas_m2 == [(4700, 4700), (4800, 4700), (4800, 4800)]
+
+
+def geojson(*features, **more):
+    listed = [
+        {"type": "Feature", "properties": properties, "geometry": {"type": "Polygon", "coordinates": [ring]}}
+        for properties, ring in features
+    ]
+    return json.dumps({"type": "FeatureCollection", "features": listed, **more})
+
+
+@pytest.mark.parametrize(
+    "zone", [{"type": "no-go"}, {"MC": "禁行区"}, {"name": "", "备注": "禁行区"}, {"name": "二号塘", "类型": "禁行区"}]
+)
+def test_any_property_may_say_what_an_outline_is(read, zone):
+    text = geojson(
+        ({"TKMC": "一号塘"}, degrees(NEXT_M)), ({"TKMC": "二号塘"}, degrees(WATER_M)), (zone, degrees(SMALL_M))
+    )
+    pond = read(text, ".geojson", name="二号塘")
+    assert (round(pond.area_m2), round(pond.open_water_m.area)) == (4800, 4700)
+
+
+def test_a_datum_in_a_comment_or_in_metadata(read):
+    assert_is_the_water(read("<!-- GCJ-02 -->" + kml(polygon("", WATER_M, shifted=True))))
+    for more in ({"metadata": {"crs": "GCJ-02"}}, {"crs": "GCJ-02"}):
+        assert_is_the_water(read(geojson(({}, degrees(WATER_M, shifted=True)), **more), ".geojson"))
+
+
+def test_points_that_cannot_be_placed_are_refused(read):
+    with pytest.raises(CrabmapError, match="Xian 1980"):
+        read(geojson(({}, degrees(WATER_M)), crs={"properties": {"name": "EPSG:4610"}}), ".geojson")
+    with pytest.raises(CrabmapError, match="not a longitude and a latitude"):
+        read(kml(POND.replace(",0 ", ",0, ", 1)))
+    tagged = [
+        pin("", (x, x * x), f"<OvCoordType>{tag}</OvCoordType>") for x, tag in enumerate(["GCJ02", "CGCS2000"] * 2)
+    ]
+    with pytest.raises(CrabmapError, match="different datums"):
+        read(kml(*tagged))
 
 
 def test_a_datum_that_the_file_states(read, tmp_path):
