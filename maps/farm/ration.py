@@ -1,8 +1,6 @@
 """A suggestion for the day's ration, from a table of feeding rates that the farmer can edit."""
 
-import csv
 import re
-import unicodedata
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -14,6 +12,7 @@ from crabcore.decoding import decode_text
 from crabcore.errors import CrabmapError
 from crabcore.translation import Message, tr, translate
 from maps.farm import units
+from maps.farm.rows import number_columns, numeric_rows
 from maps.farm.units import Quantity, parse_quantity
 
 MAX_BYTES = 100_000
@@ -148,10 +147,13 @@ def parse_table(text: str, name: str) -> RationTable:
     if "\0" in text:
         message = tr("{path} is not a table of plain text; save it as CSV UTF-8", path=name)
         raise CrabmapError(Code.RATION_TABLE_INVALID, message)
-    text = unicodedata.normalize("NFKC", text)
-    rows = _numeric_rows(text, name)
-    first = min((_number_columns(row)[0] for _, row in rows), default=0)
-    columns = _number_columns(rows[0][1]) if rows else []
+    text = units.normalized(text)
+    if units.gives_amounts(text):
+        message = tr("{name} gives feed by the mu or by the crab; write it as a percentage of body weight", name=name)
+        raise CrabmapError(Code.RATION_TABLE_INVALID, message)
+    rows = [(tr("{name} line {number}", name=name, number=number), row) for number, row in numeric_rows(text)]
+    first = min((number_columns(row)[0] for _, row in rows), default=0)
+    columns = number_columns(rows[0][1]) if rows else []
     if not rows or first in columns:
         message = tr(
             "{name} needs a heading such as water_c,10 g,50 g and a row for each temperature under it; "
@@ -172,8 +174,7 @@ def parse_table(text: str, name: str) -> RationTable:
     body = [_numbers(row, [first, *columns], where) for where, row in rows if row != heading]
     down = [row[0] for row in body]
     corner = " ".join(heading[: first + 1])
-    per_mille = "‰" in text and "%" not in text
-    percents = np.array([units.percents(row[1:], per_mille) for row in body])
+    percents = units.percents([row[1:] for row in body], units.is_per_mille(text))
     weight_unit = units.stated_weight_unit(corner, text)
     usual = RationTable(units.celsius(down, text), units.grams(across, weight_unit), percents)
     turned = RationTable(units.celsius(across, text), units.grams(down, weight_unit), percents.T)
@@ -217,33 +218,6 @@ def _is_turned(usual: RationTable, turned: RationTable, corner: str, name: str) 
     raise CrabmapError(Code.RATION_TABLE_INVALID, message)
 
 
-def _numeric_rows(text: str, name: str) -> list[tuple[Message, list[str]]]:
-    """The rows that hold a number, from the heading on, each with what a refusal calls it."""
-    lines = text.splitlines()
-    splits = [
-        [next(csv.reader([line], delimiter=each, skipinitialspace=True), []) for line in lines] for each in "\t;|,"
-    ]
-    cells = max(splits, key=lambda split: sum(len(_number_columns(row)) for row in split))
-    rows = [
-        (tr("{name} line {number}", name=name, number=number), row)
-        for number, row in enumerate(cells, 1)
-        if _number_columns(row)
-    ]
-    while len(rows) > 1 and _is_title(rows[0][1], rows[1][1]):
-        del rows[0]
-    return rows
-
-
-def _is_title(row: list[str], below: list[str]) -> bool:
-    """A title can hold a number too, but it has no temperatures under its left."""
-    columns = _number_columns(row)
-    return len(columns) == 1 and columns[0] <= _number_columns(below)[0]
-
-
-def _number_columns(row: list[str]) -> list[int]:
-    return [column for column, cell in enumerate(row) if parse_quantity(cell) is not None]
-
-
 def _numbers(row: list[str], columns: list[int], where: str) -> list[Quantity]:
     numbers = []
     for column in columns:
@@ -253,7 +227,7 @@ def _numbers(row: list[str], columns: list[int], where: str) -> list[Quantity]:
             message = tr("{where} needs one number in each column, and has {cell!r}", where=where, cell=cell)
             raise CrabmapError(Code.RATION_TABLE_INVALID, message)
         numbers.append(number)
-    if _number_columns(row) != columns:
+    if number_columns(row) != columns:
         message = tr("{where} has more numbers than the heading has weights; write 2.5, not 2,5", where=where)
         raise CrabmapError(Code.RATION_TABLE_INVALID, message)
     return numbers

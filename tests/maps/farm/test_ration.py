@@ -54,6 +54,15 @@ def test_it_agrees_with_scipys_interpolation(weight_g, water_c):
         "投饵率(斤/百斤)\n水温,10,100\n15,2.5,1\n25,6,4\n".encode(),
         b"water / weight_kg,0.01,0.1\n15,2.5,1\n25,6,4\n",
         "Water (°F),10,100\n59,25‰,10‰\n77,60‰,40‰\n".encode(),
+        b"water 10 g 100 g\n15 2.5 1\n25 6 4\n",
+        "水温,10,100\n15、2.5、1\n25,6,4\n".encode(),
+        "水温,幼蟹(10g),体重100克\n15oC,2。5,1\n25,6,4\n".encode(),
+        "水温/规格(只/500g),50,5\n15,2.5,1\n25,6,4\n".encode(),
+        "水温/规格(头),50,5\n15,2.5,1\n25,6,4\n".encode(),
+        "水温,2,20\n℃,钱,钱\n15,2.5,1\n25,6,4\n".encode(),
+        "盐度3‰\n水温,10,100\n15,2.5,1\n25,6,4\n".encode(),
+        "日投饵量(克/公斤体重)\n水温,10,100\n15,25,10\n25,60,40\n".encode(),
+        "序号,时期,水温,10,100,投喂次数\n1,3-4月,15,2.5,1,1\n2,5-6月,25,6,4,2\n".encode(),
     ],
 )
 def test_a_table_as_people_save_it(tmp_path, content):
@@ -80,6 +89,11 @@ def test_a_table_as_people_save_it(tmp_path, content):
         ("c,1,2,3\n15,3,2,1\n25,5,4,3", "grams or liang"),
         ("c,10,100\n15,0.02,0.01\n25,0.06,0.04", "such as 4 for 4%"),
         ("c,10,100\n15,25,10\n25,60,40", "from 0 to 30"),
+        ("c,10,100\n15,2.5%,0.01\n25,6%,4%", "such as 4 for 4%"),
+        ("c,10,100\n15,2,1\n18-22,3-4,2-3\n25,6,4", "line 3 .* '18-22'"),
+        ("c,5,10,2两\n15,3,2,1\n25,5,4,3", "a column for each weight"),
+        ("月份,10g,100g\n4,2.5,1\n6,6,4", "a row for each temperature"),
+        ("日投饵量(斤/亩)\nc,10g,100g\n15,1,2\n25,3,8", "by the mu"),
     ],
 )
 def test_a_table_that_cannot_be_trusted_is_refused(text, why):
