@@ -11,12 +11,14 @@ from trainer.data.formats.names import PICTURE_SUFFIX
 from trainer.data.formats.reading import label_lines
 
 # Where a table has several, the first is taken.
-_FILE_HEADINGS = ("file", "filename", "image", "picture", "path", "文件", "文件名", "图片", "图片名", "图像", "照片")
-_DOMAIN_HEADINGS = ("domain", "域", "video", "视频", "来源", "pond", "池塘", "塘口")
+_FILE_HEADINGS = ("file", "image", "picture", "path", "文件", "图片", "图像", "照片")
+_DOMAIN_HEADINGS = ("domain", "域", "video", "视频", "来源", "pond", "池塘", "塘口", "塘号")
 _SEPARATORS = ",;\t|，；、"
 _ANY_SEPARATOR = re.compile(f"[{_SEPARATORS}]")
 _SPACE_AFTER_PICTURE = re.compile(rf"({PICTURE_SUFFIX})[\s:：]+", re.IGNORECASE)
-_AROUND_CELL = " \t\u3000\xa0“”，；、"
+_SEPARATOR_AFTER_PICTURE = re.compile(rf"({PICTURE_SUFFIX})\s*[，；]", re.IGNORECASE)
+_NOT_OF_HEADING = re.compile(r"[\s_]|(?:name|名称?|编号)$")
+_AROUND_CELL = " \t\u3000\xa0\u200b“”，；、。"
 
 
 def read_rows(path: Path) -> list[tuple[str, str]]:
@@ -26,7 +28,7 @@ def read_rows(path: Path) -> list[tuple[str, str]]:
         for start, line in enumerate(lines):
             for separator in (*_SEPARATORS, None):
                 header = [
-                    re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", cell)).lower()
+                    _NOT_OF_HEADING.sub("", unicodedata.normalize("NFKC", cell).lower())
                     for cell in _cells(line, separator)
                 ]
                 file = next((header.index(name) for name in _FILE_HEADINGS if name in header), None)
@@ -51,7 +53,7 @@ def _cells(line: str, separator: str | None) -> list[str]:
 
 def _row(line: str, separator: str | None, width: int, columns: tuple[int, int]) -> tuple[str, str]:
     """A row that the header's separator leaves short was typed with another, such as a full-width comma."""
-    cells = _cells(line, separator)
+    cells = _cells(_SEPARATOR_AFTER_PICTURE.sub(rf"\1{separator or ','}", line), separator)
     if len(cells) < width or not all(cells[column] for column in columns):
         cells = max(cells, _cells(line, None), key=len)
     cells += [""] * width

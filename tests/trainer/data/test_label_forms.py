@@ -249,12 +249,90 @@ def test_one_folder_for_train_and_val_is_no_split_but_test_stays_apart(tmp_path)
 
 @pytest.mark.parametrize(
     ("folder", "split"),
-    [("训练集", "train"), ("河蟹验证集2", "val"), ("测试", "test"), ("驗證數據", "val"), ("测试塘", "")],
+    [
+        ("训练集", "train"),
+        ("河蟹验证集2", "val"),
+        ("测试", "test"),
+        ("驗證數據", "val"),
+        ("测试塘", ""),
+        ("testset", "test"),
+        ("train_val", "train"),
+    ],
 )
 def test_chinese_folder_names(tmp_path, folder, split):
     picture(tmp_path / folder / "图片" / "a.png")
     write(tmp_path / folder / "标签" / "a.txt", BOX)
     assert len(read_dataset(tmp_path).samples(split)[0].labels) == 1
+
+
+@pytest.mark.parametrize(
+    ("pictures", "labels"), [("image", "label"), ("JPEGImages", "YOLOLabels"), ("照片", "标签"), (".", "labels")]
+)
+def test_other_names_for_the_folders_of_pictures_and_labels(tmp_path, pictures, labels):
+    picture(tmp_path / pictures / "a.png")
+    write(tmp_path / labels / "a.txt", BOX)
+    assert len(boxes_px(tmp_path)) == len(boxes_px(tmp_path / pictures)) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("set/labels/Classes.txt", "prawn"),
+        ("set/类别.txt", "prawn，crab"),
+        ("labels.txt", "__ignore__\n_background_\nprawn"),
+        ("set/classes.txt", "1: crab\n0: prawn"),
+        ("set/pond.yaml", "names: prawn, crab"),
+        ("settings/pond.yaml", "classes: [“prawn”]"),
+        ("data.yaml", "nc:2\nnames:\n  0:prawn\n  1:crab"),
+    ],
+)
+def test_class_names_in_other_files_and_spellings(tmp_path, name, text):
+    picture(tmp_path / "set" / "images" / "a.png")
+    write(tmp_path / "set" / "labels" / "a.txt", BOX)
+    write(tmp_path / "set" / "other.yaml", "{not: yaml")
+    write(tmp_path / name, text)
+    assert class_by_picture(tmp_path) == {"a": "prawn"}
+
+
+def folders_by_split(root):
+    return {split: [each.path.parent.name for each in samples] for split, samples in read_dataset(root).splits.items()}
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [("ImageSets/Main/{}.txt", "{}/a"), ("{}.txt", "data/{}/a.png"), ("{}_list.txt", "{0}/a.png {0}/a.xml")],
+)
+@pytest.mark.parametrize(
+    ("suffix", "labels"), [(".txt", BOX), (".xml", voc_of([(0, 1, 1, 9, 9)]))], ids=["yolo", "voc"]
+)
+def test_lists_split_pictures_whose_names_repeat(tmp_path, suffix, labels, name, line):
+    for split, video in {"train": "north", "val": "south"}.items():
+        write(picture(tmp_path / video / "a.png").with_suffix(suffix), labels)
+        write(tmp_path / name.format(split), line.format(video))
+    assert folders_by_split(tmp_path) == {"train": ["north"], "val": ["south"]}
+
+
+def test_the_splits_of_a_data_set_that_was_unpacked_into_a_folder(tmp_path):
+    for video in ("north", "south"):
+        write(picture(tmp_path / "set" / video / "a.png").with_suffix(".txt"), BOX)
+    write(tmp_path / "set" / "pond.yaml", "train: north\nval:south\nnames: [crab]")
+    assert folders_by_split(tmp_path) == {"train": ["north"], "val": ["south"]}
+
+
+def test_one_coco_file_for_pictures_in_the_folders_of_a_split(tmp_path):
+    picture(tmp_path / "val" / "a.png")
+    name, text = turned_coco(0)
+    write(tmp_path / name, text)
+    assert folders_by_split(tmp_path) == {"val": ["val"]}
+    write(tmp_path / name, turned_coco(0, bbox=[0.4, 0.4, 0.2, 0.2])[1])
+    assert "COCO wants pixels" in messages(tmp_path, fatal=True)
+
+
+def test_labelmes_drawings_are_no_pictures_and_a_dotted_name_takes_no_other(tmp_path):
+    for name in ("a", "a_json/img", "a_json/label_viz", "AnnotationsVisualization/a"):
+        picture(tmp_path / f"{name}.png")
+    write(tmp_path / "a.2.json", json.dumps(labelme_of([shape("rectangle", [[1, 1], [9, 9]])], "a.2.png")))
+    assert [sample.labels for sample in read_dataset(tmp_path).samples("")] == [[]]
 
 
 def test_each_folder_has_the_classes_beside_its_labels(tmp_path):
@@ -321,6 +399,7 @@ def test_a_label_file_goes_to_no_other_picture_and_is_not_lost_in_silence(tmp_pa
         "file，domain\na.jpg,东塘 1\nb.jpg；东塘　\uff11",
         "文件名，池塘；水色\na.jpg，东塘 1；绿\nB.JPG，东塘 1",
         "File name,Domain,Water\na.jpg，东塘 1,,\nb.jpg,东塘 1，green",
+        "图片名称,塘号,备注\na.jpg，东塘 1,绿,\nb.jpg,东塘 1。",
         "file,domain\na.jpg 东塘 1\n“b.jpg”、“东塘 1”，",
         "file\tdomain\nD:\\蟹\\images\\a.jpg\t东塘 1\nD:\\蟹\\other\\a.jpg\t西塘\n/data/local-files/?d=%62.jpg\t东塘 1",
     ],

@@ -70,14 +70,14 @@ def read(root: Path, files: list[Path]) -> DatasetReading:
     distinct = {(path.resolve(), split_named_in(path.relative_to(root))): path for path in reversed(files)}
     for (_, split), path in sorted(distinct.items(), key=lambda item: item[1]):
         with reading.noting_faults(split):
-            _read_file(reading, path, split, find)
+            _read_file(reading, root, path, split, find)
     for (picture, split), count in Counter((entry.path, entry.split) for entry in reading.entries).items():
         if count > 1:
             reading.fault(f"{picture} is listed {count} times; give the one JSON file that should be read", split)
     return reading
 
 
-def _read_file(reading: DatasetReading, path: Path, split: str, find: PictureFinder) -> None:
+def _read_file(reading: DatasetReading, root: Path, path: Path, split: str, find: PictureFinder) -> None:
     file = label_json(path, _File, "COCO")
     by_image = defaultdict(list)
     for annotation in file.annotations:
@@ -89,6 +89,9 @@ def _read_file(reading: DatasetReading, path: Path, split: str, find: PictureFin
         raise CrabmapError(
             Code.DATASET_INVALID, f"{path} has boxes for the image id {min(strays)}, which it does not list"
         )
+    boxes = [annotation.bbox for annotation in file.annotations if annotation.bbox and any(annotation.bbox[2:])]
+    if boxes and all(max(box) <= 1 for box in boxes):
+        raise CrabmapError(Code.DATASET_INVALID, f"{path} has boxes in shares of the picture; COCO wants pixels")
     class_ids = {category.id: reading.class_id(category.name) for category in file.categories}
     for image in file.images:
         with reading.noting_faults(split):
@@ -99,7 +102,8 @@ def _read_file(reading: DatasetReading, path: Path, split: str, find: PictureFin
                     Code.DATASET_INVALID, f"{path} lists the picture {image.file_name}, which is missing"
                 )
             frame = PixelFrame.of(picture, (image.width or 0, image.height or 0), path)
-            entry = LabelEntry(picture, split, model_labelled=MODEL_LABELLED in str(file.info))
+            own_split = split or split_named_in(picture.relative_to(root).parent)  # one file may serve every split
+            entry = LabelEntry(picture, own_split, model_labelled=MODEL_LABELLED in str(file.info))
             reading.entries.append(entry)
             for annotation in by_image[image.id]:
                 if annotation.category_id not in class_ids:

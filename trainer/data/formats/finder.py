@@ -53,10 +53,10 @@ class PictureFinder:
     def matches(self, name: str, named_in: Path) -> list[Path]:
         """Return the pictures that fit equally well."""
         wanted = PureWindowsPath(name.casefold())
-        found = self._by_stem.get(wanted.name) or self._by_stem.get(wanted.stem)
+        found = self._by_stem.get(wanted.name) or self._by_stem.get(_stem(wanted))
         if not found:
             wanted = PureWindowsPath(plain_path(name))
-            stems = [wanted.name, wanted.stem, before_upload(wanted.name), before_upload(wanted.stem)]
+            stems = [wanted.name, _stem(wanted), before_upload(wanted.name), before_upload(_stem(wanted))]
             found = next(filter(None, map(self._by_plain_stem.get, stems)), None)
         if not found or len(found.paths) == 1:
             return found.paths if found else []
@@ -69,6 +69,11 @@ class PictureFinder:
             .closest(_plain_folders, [plain_name(named_in.stem)])
             .paths
         )
+
+
+def _stem(path: PureWindowsPath) -> str:
+    """The .2 of `pond.2` is part of its name."""
+    return path.name if path.suffix[1:].isdecimal() else path.stem
 
 
 def _by_stem(paths: Iterable[Path], spelling: Callable[[str], str]) -> dict[str, _Candidates]:

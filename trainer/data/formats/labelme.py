@@ -23,7 +23,7 @@ _POINT_COUNTS = {
 }
 """Of the shapes that enclose an animal, other than polygons. A turned box's points are already turned."""
 _NOT_BOXES = {"point", "points", "line", "linestrip"}
-_NOT_ANIMALS = {"__ignore__", "_background_"}
+NOT_ANIMALS = {"__ignore__", "_background_"}
 
 
 class _Shape(BaseModel, coerce_numbers_to_str=True):
@@ -52,7 +52,7 @@ def is_labelme(text: str) -> bool:
 
 def read(root: Path, files: list[Path]) -> DatasetReading:
     unboxed = set[Path]()
-    reading = read_per_picture(root, files, partial(_parse, unboxed), {})
+    reading = read_per_picture(root, files, partial(_parse, unboxed))
     reading.entries = [entry for entry in reading.entries if entry.path not in unboxed]
     return reading
 
@@ -67,7 +67,7 @@ def _read_shapes(unboxed: set[Path], path: Path, file: _File, reading: DatasetRe
     animals = defaultdict[tuple[int, str | int], list[_Shape]](list)
     others = Counter[str]()
     for number, shape in enumerate(file.shapes):
-        if shape.kind in _NOT_BOXES or shape.label in _NOT_ANIMALS:
+        if shape.kind in _NOT_BOXES or shape.label in NOT_ANIMALS:
             others[f"{shape.kind} '{shape.label}'"] += 1
         elif not shape.label.strip():
             raise CrabmapError(Code.DATASET_INVALID, f"{path} has a shape with no label")

@@ -15,7 +15,8 @@ SPLIT_WORDS = {
 }
 # Chinese has no spaces, so what follows tells 测试集 (the test set) from 测试塘 (a trial pond).
 CHINESE_SPLIT = "|".join(word for word in SPLIT_WORDS if not word.isascii())
-_WORD = re.compile(rf"[a-z]+|(?:{CHINESE_SPLIT})(?=[集用图圖]|数据|數據|样本|照片|标[签注]|[^\u4e00-\u9fff]|$)")
+_AFTER_SPLIT = re.compile(r"(?<=train)[\W_]val(?![a-z])|(?<=[a-z]{3})(?:sets?|data(?:set)?|images?|imgs?)(?![a-z])")
+_WORD = re.compile(rf"[a-z]+|(?:{CHINESE_SPLIT})(?=[集组用图圖]|数据|數據|样本|照片|标[签注]|[^\u4e00-\u9fff]|$)")
 PICTURE_SUFFIX = "|".join(map(re.escape, sorted(IMAGE_SUFFIXES, reverse=True)))
 _PICTURE_IN_QUERY = re.compile(rf"[?&]\w+=([^&#]*(?:{PICTURE_SUFFIX}))(?:[&#]|$)", re.IGNORECASE)
 _AFTER_PICTURE = re.compile(rf"({PICTURE_SUFFIX})[?#].*", re.IGNORECASE)
@@ -25,8 +26,8 @@ _UPLOAD_PREFIX = re.compile(r"^(?!20\d\d[01]\d[0-3]\d)[0-9a-f]{8}(?:-|__)")
 
 
 def split_named_in(path: PurePath) -> str:
-    """Return the split named by the nearest part of a path, such as `valid`, `train2017` or `验证集`."""
-    words = _WORD.findall(path.as_posix().lower())
+    """Return the split named by the nearest part of a path, such as `valid`, `train2017`, `testset` or `验证集`."""
+    words = _WORD.findall(_AFTER_SPLIT.sub("", path.as_posix().lower()))
     return next((SPLIT_WORDS[word] for word in reversed(words) if word in SPLIT_WORDS), "")
 
 

@@ -1,14 +1,15 @@
 """Forms that have one label file for each picture, which names that picture: Pascal VOC and LabelMe."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from trainer.data.formats.finder import PictureFinder
-from trainer.data.formats.names import plain_name, split_named_in
+from trainer.data.formats.names import split_named_in
 from trainer.data.formats.reading import DatasetReading, LabelEntry, files_by_every_path, pictures_in
+from trainer.data.formats.split_lists import splits_in_lists
 
 
 @dataclass(frozen=True)
@@ -20,22 +21,21 @@ class PictureLabels:
     holds_picture: bool = False
 
 
-def read_per_picture(
-    root: Path, files: list[Path], parse: Callable[[Path], PictureLabels], listed_splits: Mapping[str, str]
-) -> DatasetReading:
-    """Read the files. `listed_splits` goes by plain stems, and comes before the folders' names."""
+def read_per_picture(root: Path, files: list[Path], parse: Callable[[Path], PictureLabels]) -> DatasetReading:
+    """Read the files. A list of a split's pictures comes before the folders' names."""
 
     def split_of(path: Path) -> str:
-        return listed_splits.get(plain_name(path.stem)) or split_named_in(path.relative_to(root).parent)
+        return listed.get(path) or split_named_in(path.relative_to(root).parent)
 
     pictures = pictures_in(root, by_every_path=True)
     find = PictureFinder(pictures)
+    listed = splits_in_lists(root, find)
     entries = {path: LabelEntry(path, split_of(path)) for path in pictures}
     reading = DatasetReading(entries=list(entries.values()))
     side_by_side = {path.parent for path in pictures} & {path.parent for path in files}
     sources = dict[Path, Path]()
     for path in files:
-        split = split_of(path)
+        split = split_of(next(iter(find.matches(path.stem, path)), path) if listed else path)
         with reading.noting_faults(split):
             labels = parse(path)
             picture = _picture(find, path, labels.picture_name)

@@ -1,6 +1,7 @@
 """What the readers share."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -20,7 +21,11 @@ from trainer.data.samples import Label, Outline
 CHECKPOINT_NAME = "checkpoint.pt"
 MAX_PICTURES = 200_000
 MAX_LABEL_FILE_BYTES = 1_000_000_000
-_NOT_PICTURES = {"masks", "annotations", "segmentationclass", "segmentationobject"}
+_NOT_PICTURES = re.compile(
+    r"masks|annotations|(annotations)?visualization|segmentation(class|object)\w*", re.IGNORECASE
+)
+_MARKS_OUTPUT = (CHECKPOINT_NAME, "label_viz.png")
+"""Of a training run, and of LabelMe's export of one picture."""
 _LEAST_INSIDE = 0.25
 # From shares of the stored picture to shares of the upright one, for the EXIF orientations that swap the sides.
 _UPRIGHT = {5: ((0, 1), (1, 0)), 6: ((0, -1), (1, 0)), 7: ((0, -1), (-1, 0)), 8: ((0, 1), (-1, 0))}
@@ -144,9 +149,13 @@ def pictures_in(folder: Path, by_every_path: bool = False) -> list[Path]:
     found = (files_by_every_path if by_every_path else find_files)(folder, IMAGE_SUFFIXES)
     if len(found) > MAX_PICTURES:
         raise CrabmapError(Code.DATASET_INVALID, f"{folder} has more than the limit of {MAX_PICTURES:,} pictures")
-    runs = {parent for parent in {path.parent for path in found} if (parent / CHECKPOINT_NAME).exists()}
-    found = [path for path in found if path.parent not in runs and path.name != "anchors.png"]  # crabmap's own plots
-    return [path for path in found if _NOT_PICTURES.isdisjoint(map(str.lower, path.parts[len(folder.parts) :]))]
+    left_out = {
+        parent
+        for parent in {path.parent for path in found}
+        if any((parent / name).exists() for name in _MARKS_OUTPUT)
+        or any(map(_NOT_PICTURES.fullmatch, parent.parts[len(folder.parts) :]))
+    }
+    return [path for path in found if path.parent not in left_out and path.name != "anchors.png"]  # crabmap's own plot
 
 
 def turned_corners(corners_px: object, angle_rad: float) -> np.ndarray:

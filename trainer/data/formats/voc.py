@@ -2,22 +2,13 @@
 
 import math
 from functools import partial
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from xml.etree import ElementTree
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from edge.media.images import find_files
-from trainer.data.formats.names import plain_name, split_named_in, without_picture_suffix
 from trainer.data.formats.per_picture import PictureLabels, read_per_picture
-from trainer.data.formats.reading import (
-    DatasetReading,
-    LabelEntry,
-    PixelFrame,
-    label_lines,
-    label_text,
-    turned_corners,
-)
+from trainer.data.formats.reading import DatasetReading, LabelEntry, PixelFrame, label_text, turned_corners
 
 
 def is_voc(text: str) -> bool:
@@ -25,19 +16,7 @@ def is_voc(text: str) -> bool:
 
 
 def read(root: Path, files: list[Path]) -> DatasetReading:
-    return read_per_picture(root, files, _parse, _image_sets(root))
-
-
-def _image_sets(root: Path) -> dict[str, str]:
-    """The split of each stem in ImageSets/Main. Val wins over `trainval`."""
-    files = [path for path in find_files(root, {".txt"}) if path.parent.name.lower() == "main" and "_" not in path.stem]
-    files.sort(key=lambda path: split_named_in(Path(path.stem)) != "train")
-    return {
-        plain_name(without_picture_suffix(PureWindowsPath(line).name)): split
-        for path in files
-        if (split := split_named_in(Path(path.stem)))
-        for line in label_lines(path)
-    }
+    return read_per_picture(root, files, _parse)
 
 
 def _parse(path: Path) -> PictureLabels:

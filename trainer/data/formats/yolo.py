@@ -10,13 +10,17 @@ import numpy as np
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from trainer.data.formats.finder import PictureFinder
 from trainer.data.formats.names import before_upload, plain_name, split_named_in, without_picture_suffix
 from trainer.data.formats.reading import DatasetReading, LabelEntry, files_by_every_path, label_text, pictures_in
+from trainer.data.formats.split_lists import splits_in_lists
 from trainer.data.formats.yolo_classes import NAME_FILES, ClassNames
 from trainer.data.formats.yolo_pose import LineKind, line_kinds
-from trainer.data.formats.yolo_settings import find_settings_file, listed_splits, read_settings
+from trainer.data.formats.yolo_settings import find_settings_file, holds_all, listed_splits, read_settings
 
 _FULL_WIDTH = str.maketrans("，；", ",;")
+_PICTURE_FOLDERS = (("images", "jpegimages"), ("图片", "图像", "照片", "image", "imgs", "img"))
+_LABEL_FOLDERS = ("labels", "标签", "标注", "标注文件", "label", "annotations", "YOLOLabels", "txt")
 
 
 @dataclass(frozen=True)
@@ -29,13 +33,15 @@ class _Line:
 
 def read(root: Path, settings_file: Path | None = None) -> DatasetReading:
     reading = DatasetReading()
-    settings_file = settings_file or find_settings_file(root)
     pictures = pictures_in(root, by_every_path=True)
+    settings_file = settings_file or find_settings_file(root, pictures)
     files = _LabelFiles(root, pictures)
     splits = {}
-    if settings_file and settings_file.parent == root:
+    if settings_file and holds_all(settings_file.parent, root, pictures):
         splits = listed_splits(reading, settings_file, pictures, lambda picture: bool(files.of(picture)))
-    splits = splits or {path: split_named_in(path.relative_to(root).parent) for path in pictures}
+    if not splits:
+        in_lists = splits_in_lists(root, PictureFinder(pictures))
+        splits = {path: split_named_in(path.relative_to(root).parent) or in_lists.get(path, "") for path in pictures}
     reading.entries = [LabelEntry(path, split) for path, split in splits.items()]
     if beyond := sorted(splits.keys() - set(pictures)):  # listed in a hidden folder, or outside
         pictures += beyond
@@ -72,7 +78,7 @@ class _LabelFiles:
 
     def __init__(self, root: Path, pictures: list[Path]) -> None:
         self._root = root
-        self.label_folders = {_label_folders(folder)[0] for folder in {path.parent for path in pictures}}
+        self.label_folders = {_usual_label_folder(folder) for folder in {path.parent for path in pictures}}
         texts = set(files_by_every_path(root, {".txt"}))
         for folder in self.label_folders - {path.parent for path in texts}:
             texts.update(files_by_every_path(folder, {".txt"}))
@@ -91,7 +97,7 @@ class _LabelFiles:
                     self._by_plain_stem[str(path.parent).casefold(), spelling].append(path)
 
     def of(self, picture: Path) -> list[Path]:
-        folders = [str(folder).casefold() for folder in _label_folders(picture.parent)] if self._texts else []
+        folders = _label_folder_keys(picture.parent) if self._texts else []
         for index, spelling in ((self._by_stem, str.casefold), (self._by_plain_stem, plain_name)):
             for folder in folders:
                 if found := index.get((folder, spelling(picture.stem))):
@@ -112,16 +118,23 @@ class _LabelFiles:
 
 
 @lru_cache(maxsize=4096)
+def _label_folder_keys(pictures: Path) -> list[str]:
+    return [str(folder).casefold() for folder in _label_folders(pictures)]
+
+
+def _usual_label_folder(pictures: Path) -> Path:
+    folders = _label_folders(pictures)
+    return next((folder for folder in folders if folder != pictures and folder.is_dir()), folders[0])
+
+
 def _label_folders(pictures: Path) -> list[Path]:
     """Return where the labels of a folder's pictures may be, with the usual place first."""
     parts = pictures.parts
-    for picture_names, label_names in (
-        (("images", "jpegimages"), ("labels",)),
-        (("图片", "图像"), ("标签", "标注", "labels")),
-    ):
+    for picture_names in _PICTURE_FOLDERS:
         if places := [index for index, part in enumerate(parts) if part.lower() in picture_names]:
-            return [*(Path(*parts[: places[-1]], name, *parts[places[-1] + 1 :]) for name in label_names), pictures]
-    return [pictures]
+            usual, *others = (Path(*parts[: places[-1]], name, *parts[places[-1] + 1 :]) for name in _LABEL_FOLDERS)
+            return [usual, pictures, *others]
+    return [pictures, pictures / "labels"]
 
 
 def _holds_labels(path: Path) -> bool:

@@ -6,11 +6,19 @@ from pathlib import Path
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from trainer.data.formats.labelme import NOT_ANIMALS
 from trainer.data.formats.names import split_named_in
 from trainer.data.formats.reading import DatasetReading, label_lines
-from trainer.data.formats.yolo_settings import folders_above, read_settings
+from trainer.data.formats.yolo_settings import folders_above, names_in, read_settings, settings_file_in
 
 NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
+_LIKE_NAME_FILE = re.compile(
+    r"(?:(?:predefined_)?class(?:es)?|class_?names|labels?|label_(?:list|names)|names|类别|标签)(?:\.txt)+|.*\.names",
+    re.IGNORECASE,
+)
+_NUMBERED = re.compile(r"(\d+)[\s:：.、,，]+(\D.*)")
+_SEPARATOR = re.compile("[,，、]")
+_QUOTES = " ‘’“”"  # noqa: RUF001
 _TRAINING_FOLDERS = ("labels", "labels/train", "train", "train/labels", "labels/训练集", "训练集", "训练集/labels")
 
 
@@ -30,7 +38,12 @@ class ClassNames:
         below = {each for folder in folders for each in (folder, *folder.parents)} - {root, *root.parents}
         if not self._root_names:  # where the root is one split, the names may lie only beside another's labels
             below |= {above / name for above in folders_above(root) for name in _TRAINING_FOLDERS}
-        self._own = {folder: names for folder in sorted(below) if (names := _names_in([folder], folder / "data.yaml"))}
+        self._own = {
+            folder: names for folder in sorted(below) if (names := _names_in([folder], settings_file_in(folder)))
+        }
+        if not self._root_names and not self._own:  # before every box is taken for a crab, try other names of files
+            self._root_names = _names_like([root, *folders_above(root)])
+            self._own = {folder: names for folder in sorted(below) if (names := _names_like([folder]))}
         if not self._root_names and not self._own:
             self._root_names = [_Names(root, {0: "crab"})]
         for name in (self._root_names or next(iter(self._own.values())))[0].by_number.values():
@@ -78,17 +91,41 @@ def _names_in(folders: list[Path], settings_file: Path | None) -> list[_Names]:
     """Return the names in the YAML file, and those in the first list of names in these folders."""
     found = [_yaml_names(settings_file)] if settings_file and settings_file.is_file() else []
     if path := next((folder / name for folder in folders for name in NAME_FILES if (folder / name).is_file()), None):
-        found.append(_Names(path, dict(enumerate(label_lines(path)))))
+        found.append(_listed_names(path))
     return [names for names in found if names.by_number]
 
 
+def _names_like(folders: list[Path]) -> list[_Names]:
+    """Return the first list of names that is called something like `labels.txt`, and holds no boxes."""
+    paths = [path for folder in folders for path in sorted(folder.glob("*")) if _LIKE_NAME_FILE.fullmatch(path.name)]
+    found = [_listed_names(path) for path in paths if path.is_file()]
+    return [
+        names
+        for names in found
+        if names.by_number and not any(re.search(r"\d[.,]\d|\d \d", name) for name in names.by_number.values())
+    ][:1]
+
+
+def _listed_names(path: Path) -> _Names:
+    """The names have a line each, perhaps after their numbers, or are all on one line."""
+    lines = label_lines(path)
+    if path.name not in NAME_FILES:  # LabelMe starts its labels.txt with two that no export numbers
+        lines = [line for line in lines if line not in NOT_ANIMALS]
+    numbered = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
+    if len(numbered) == len(lines) and "0" in (match[1] for match in numbered):
+        return _Names(path, {int(match[1]): match[2] for match in numbered})
+    names = _SEPARATOR.split(lines[0]) if len(lines) == 1 else lines
+    return _Names(path, {number: name.strip() for number, name in enumerate(names) if name.strip()})
+
+
 def _yaml_names(path: Path) -> _Names:
-    names = read_settings(path).get("names") or []
+    names = names_in(read_settings(path))
     try:
+        if isinstance(names, str):
+            names = _SEPARATOR.split(names)
         if not isinstance(names, dict):  # YAML knows no full-width comma
-            listed = [names] if isinstance(names, str) else names
-            names = dict(enumerate(name for each in listed for name in re.split("[，、]", each)))
-        return _Names(path, {int(number): name.strip() for number, name in names.items()})
+            names = dict(enumerate(name for each in names for name in re.split("[，、]", each)))
+        return _Names(path, {int(number): name.strip().strip(_QUOTES) for number, name in names.items()})
     except (ValueError, AttributeError, TypeError) as error:
         raise CrabmapError(
             Code.DATASET_INVALID, f"the names in {path} must be a list, or map class numbers to names"

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from crabcore.codes import Code
+from crabcore.decoding import decode_text
 from crabcore.errors import CrabmapError
 from trainer.data.formats.finder import PictureFinder
 from trainer.data.formats.names import SPLIT_WORDS, split_named_in
@@ -17,7 +18,9 @@ from trainer.data.formats.reading import DatasetReading, label_lines, label_text
 Settings = dict[str, Any]
 _SPLITS = ("train", "test", "val")
 """A picture that is listed twice takes the later one."""
-_FULL_WIDTH_COLON = re.compile(r"^([ \t]*\w+)：", re.MULTILINE)
+_TYPED_COLON = re.compile(r"^([ \t]*\w+)(?:：|:(?=[^\s\\/]))", re.MULTILINE)
+"""Full-width, or with no space after it."""
+_NAME_KEY = re.compile(r"^(?:(?:names|classes|class_names|类别) *[:：]|name: *\[)", re.MULTILINE | re.IGNORECASE)
 
 
 def folders_above(root: Path) -> list[Path]:
@@ -25,15 +28,43 @@ def folders_above(root: Path) -> list[Path]:
     return list(root.parents[:2]) if root.name.lower() == "images" or split_named_in(Path(root.name)) else []
 
 
-def find_settings_file(root: Path) -> Path | None:
-    own = sorted(root.glob("[!.]*.y*ml"), key=lambda path: (not path.stem.startswith("data"), path))
-    files = [path for path in (*own, *(folder / "data.yaml" for folder in folders_above(root))) if path.is_file()]
-    with_names = (path for path in files if "names" in read_settings(path))
+def find_settings_file(root: Path, pictures: list[Path]) -> Path | None:
+    """Return the YAML file in the root or above a split, or else the only one in a folder just below."""
+    if found := next(filter(None, map(settings_file_in, [root, *folders_above(root)])), None):
+        return found
+    # An archive is often unpacked into a folder of its own, and settings are often kept in one.
+    folders = sorted({path.parent for path in root.glob("[!.]*/*.y*ml")})
+    below = [path for path in map(settings_file_in, folders) if path and names_in(read_settings(path))]
+    if len(below) == 1 and len({picture.is_relative_to(below[0].parent) for picture in pictures}) == 1:
+        return below[0]
+    return None
+
+
+def settings_file_in(folder: Path) -> Path | None:
+    files = sorted(folder.glob("[!.]*.y*ml"), key=lambda path: (not path.stem.startswith("data"), path))
+    files = [path for path in files if path.is_file()]
+    # Other programs' YAML files need not be readable.
+    likely = (
+        path for path in files if path.stem.startswith("data") or _NAME_KEY.search(decode_text(path.read_bytes()))
+    )
+    with_names = (path for path in likely if names_in(read_settings(path)))
     return next(with_names, None) or next((path for path in files if path.stem.startswith("data")), None)
 
 
+def holds_all(folder: Path, root: Path, pictures: list[Path]) -> bool:
+    """Whether a YAML file in this folder speaks for the whole data set."""
+    return folder == root or (folder.parent == root and all(picture.is_relative_to(folder) for picture in pictures))
+
+
+def names_in(settings: Settings) -> Any:
+    """Return the class names as they were written. Training runs keep class numbers under `classes`."""
+    others = (settings.get(key) for key in ("classes", "class_names", "name", "类别"))
+    lists = (each for each in others if isinstance(each, list) and not all(str(name).isdecimal() for name in each))
+    return settings.get("names") or next(lists, [])
+
+
 def read_settings(path: Path) -> Settings:
-    text = _FULL_WIDTH_COLON.sub(r"\1: ", label_text(path))
+    text = _TYPED_COLON.sub(r"\1: ", label_text(path))
     try:
         settings = yaml.load(text, yaml.BaseLoader)  # all as text, so that a class "no" is not False
     except (yaml.YAMLError, RecursionError) as error:
