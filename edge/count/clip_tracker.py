@@ -40,6 +40,8 @@ _STILL_PICTURES = 0.3
 """A picture that moved by less of its short side while a track lasted was still."""
 _RIDING_SHARE = 0.4
 _EDGE_CONFIDENCE = 0.9
+_GLIMPSE_HITS = 5
+"""So short a weak track at the edge is mostly one leg of a crab outside, whose next leg would be counted again."""
 
 
 class TrackPlace(NamedTuple):
@@ -211,7 +213,10 @@ class ClipTracker:
         if not self._verifier or not track.candidates:
             return track.judge(self._verifier, mean_score)
         info = self._verifier.info
-        if mean_score < info.likely_score and not is_still and self._rides_with_camera(track, steps):
+        is_weak = mean_score < info.likely_score
+        if is_weak and track.hits <= _GLIMPSE_HITS and all(place.is_cut for place in track.places):
+            return False
+        if is_weak and not is_still and self._rides_with_camera(track, steps):
             return False
         if track.hits > _AMPLE_LOOKS and len(track.scores_by_cuts[track.best.cuts]) >= _LOST_FRAMES:
             # A crab may rest for long with one leg in the picture. Its whole views still earn it a closer look.

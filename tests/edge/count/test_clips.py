@@ -136,6 +136,19 @@ def test_what_rides_with_a_moving_camera_is_a_crab_only_if_it_plainly_is_one(sco
     assert len(count_scene(lambda t: [], 5, passing)[0]) == expected
 
 
+@pytest.mark.parametrize(
+    ("x_px", "frames", "score", "expected"), [(10, 4, 0.4, 0), (10, 4, 0.7, 1), (10, 9, 0.4, 1), (300, 4, 0.4, 1)]
+)
+def test_a_weak_glimpse_at_the_edge_is_not_a_crab(x_px, frames, score, expected):
+    verifier = SimpleNamespace(judge_track=lambda views, mean_score: 0.95, threshold=0.5, info=VERIFIER_INFO)
+
+    def propose(observation):
+        boxes = replace(observation.crabs, scores=np.array([score]))
+        return replace(observation, shortlist=Shortlist(boxes, {0: VerifierCandidate(np.zeros(0), score, 0)}, verifier))
+
+    assert len(count_scene(lambda t: [x_px, 180], 1, propose, fps=frames)[0]) == expected
+
+
 def test_a_place_is_carried_behind_the_camera_and_back():
     ahead = np.array([[1, 0, 0], [0, 1, 0], [0, -0.001, 1]])
     place = CarriedPoint.at(300 + 200j, 50)
