@@ -21,6 +21,7 @@ _NAMES = {
     "en",
     "zh",
     "PostgreSQL",
+    "ArduPilot",
     "GeoJSON",
     "Shapefile",
     "Ctrl",

@@ -71,7 +71,7 @@ def test_no_line_is_too_long_or_cut_off(help_of, columns):
 @pytest.mark.parametrize("columns", [80, 50])
 def test_the_farmers_and_the_boat_builders_help_is_in_chinese(help_of, columns):
     names = [name for path, _ in pages() for name in path]
-    names += ["first-fix", "full", "pyserial", "ArduPilot", "upload", "Grad-CAM", "K-means", "Label Studio", "Jerlov"]
+    names += ["auto", "first-fix", "full", "pyserial", "upload", "Grad-CAM", "K-means", "Label Studio", "Jerlov"]
     for path, each in pages():
         if not path or path[0] in TRANSLATED:
             text = help_of(*path, "--lang", "zh", columns=columns)

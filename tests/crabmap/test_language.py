@@ -86,6 +86,7 @@ def assert_chinese(crabmap, line, status=0, names=(), typed=""):
         ["plan --db crabs.db --ration-kg 12 --accept-stale --out plan.html", "feedings --db crabs.db"],
         ["init", "init --config other.toml --hfov-deg 64", "model show --config other.toml"],
         ["gps trip/gps.nmea --csv fixes.csv"],
+        ["count trip/port.mp4 --sheet crabs.png"],
         ["replay trip/port.mp4 --gps trip/gps.nmea --start first-fix --config trip/boat.toml --db new.db"] * 2,
     ],
     ids=lambda lines: " ".join(lines[0].split()[:2]),
