@@ -63,7 +63,7 @@ def test_the_readmes_commands(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for arguments in commands("README.md", "sh"):
         run(*arguments)
-    assert re.search(r"About \d+ .* visible crabs in the surveyed", (tmp_path / "map.html").read_text(encoding="utf-8"))
+    assert re.search(r"About \d+ .* visible crabs in East", (tmp_path / "map.html").read_text(encoding="utf-8"))
 
 
 def test_from_a_video_to_an_evaluated_model(tmp_path, monkeypatch, full, figure):

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _LEAST_TOLD_S = 0.05
 _DOUBTFUL_SHARE = 0.1
 _AMPLE_CLEAR_SHARE = 0.8
+_MURKY_SHARE = 0.25
 
 
 def count(
@@ -74,6 +75,8 @@ def _tell_clip(clip: "CountedClip") -> None:
             tell(tr("  No bottom showed for {seconds:.1f} s ({share:.0%} of the clip): {cause}", **hidden))
     if 0 < clip.clear_share < _AMPLE_CLEAR_SHARE:
         tell(tr("  On average, {share:.0%} of the picture showed clear bottom", share=clip.clear_share))
+    if clip.faint_share > _MURKY_SHARE:
+        tell(tr("  The bottom shows only faintly, so most crabs may be missed; film from closer"))
     if clip.unfollowed_s > _DOUBTFUL_SHARE * clip.duration_s:
         lost = tr(
             "  The camera's motion was lost for {seconds:.1f} s, so a crab may be counted twice",

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from edge.count.clip_tracker import ClipTrack, ClipTracker
-from edge.count.conditions import LEAST_SHARE, plain_cause
+from edge.count.conditions import LEAST_SHARE, faint_blocks, plain_cause
 from edge.count.gaps import MAX_FRAME_GAP_S
 from edge.count.observation import FrameObservation
 from edge.count.returns import group_by_crab
@@ -42,12 +42,15 @@ class ClipCounter:
         self._last_s = 0.0
         self._clear_share = 0.0
         self._clear_s = 0.0
+        self._faint_share = 0.0
+        self._faint_s = 0.0
 
     def add(self, observation: FrameObservation) -> None:
         self._tracker.update(observation)
         had_bottom = self._cause is None
         self._account_until(observation.time_s)
         self._clear_share = float(observation.visibility.clear.mean())
+        self._faint_share = float(faint_blocks(observation.visibility).mean())
         hidden = self._clear_share < LEAST_SHARE
         self._cause = (plain_cause(observation.visibility) or GapCause.MURKY) if hidden else None
         step = self._tracker.steps[-1]
@@ -64,6 +67,11 @@ class ClipCounter:
         """The share of the picture that showed clear bottom, as a mean over the time so far."""
         return self._clear_s / self._last_s if self._last_s else 0.0
 
+    @property
+    def faint_share(self) -> float:
+        """The share of that bottom that was so faint that many of its crabs would be missed."""
+        return self._faint_s / self._clear_s if self._clear_s else 0.0
+
     def _account_until(self, time_s: float) -> None:
         """A frame stands for the time until the next."""
         start_s = self._last_s
@@ -73,6 +81,7 @@ class ClipCounter:
         cause = GapCause.NO_FRAMES if time_s - start_s > self._longest_step_s else self._cause
         if cause is None:
             self._clear_s += self._clear_share * (time_s - start_s)
+            self._faint_s += self._faint_share * (time_s - start_s)
             return
         if self.hidden and self.hidden[-1][1:] == (start_s, cause):
             start_s = self.hidden.pop()[0]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.camera.geometry import CameraGeometry
-from edge.count.chance import FULL_PASS_LOOKS, ChanceEstimator
+from edge.count.chance import FULL_PASS_LOOKS, LEAST_CHANCE, ChanceEstimator
 from edge.count.fitted import FITTED
 from edge.count.visibility import AMPLE_SPAN_PX, Visibility, crab_inputs
 from maps.records import GapCause
@@ -58,6 +58,12 @@ def conditions_of(
     better_m = round(share * height_m * 20) / 20
     cause = GapCause.TOO_SMALL if small else GapCause.MURKY
     return ViewingConditions(seen_share, cause, better_m if better_m >= _LOWEST_HEIGHT_M else None)
+
+
+def faint_blocks(visibility: Visibility) -> np.ndarray:
+    """Where the bottom shows, but too faintly for a survey to credit it, even if its crabs were large."""
+    log_odds = FITTED.exposure(visibility.appearance | crab_inputs(AMPLE_SPAN_PX)) + np.log(FULL_PASS_LOOKS)
+    return np.asarray(visibility.clear & (log_odds < np.log(LEAST_CHANCE / (1 - LEAST_CHANCE))))
 
 
 def plain_cause(visibility: Visibility, rows: np.ndarray | slice = slice(None)) -> GapCause | None:

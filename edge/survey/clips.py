@@ -34,6 +34,8 @@ class CountedClip:
     """From when until when no bottom showed, and why."""
     clear_share: float
     """The mean share of the picture that showed clear bottom."""
+    faint_share: float
+    """The share of that bottom that was so faint that many of its crabs would be missed."""
     unfollowed_s: float
     """The time in which the bottom showed and could not be followed, so that a crab may be counted twice."""
 
@@ -94,9 +96,16 @@ def count_clips(videos: Sequence[Video], detector: Detector, progress: Progress 
         for time_s in _feed(counter, video, detector):
             progress(tr("Counting"), (done_s + time_s) / total_s)
         crabs = dict(enumerate(counter.finish(video.duration_s), first_number))
-        clips.append(
-            CountedClip(video.path, video.duration_s, crabs, counter.hidden, counter.clear_share, counter.unfollowed_s)
+        clip = CountedClip(
+            path=video.path,
+            duration_s=video.duration_s,
+            crabs=crabs,
+            hidden=counter.hidden,
+            clear_share=counter.clear_share,
+            faint_share=counter.faint_share,
+            unfollowed_s=counter.unfollowed_s,
         )
+        clips.append(clip)
         done_s += video.duration_s
         first_number += len(crabs)
     return CountReport(clips, detector.model.path, detector.model.sha256)
@@ -129,6 +138,7 @@ def _clip_summary(clip: CountedClip) -> dict[str, Any]:
             for start_s, end_s, cause in clip.hidden
         ],
         "clear_share": round(clip.clear_share, 3),
+        "faint_share": round(clip.faint_share, 3),
         "unfollowed_s": round(clip.unfollowed_s, 2),
     }
 

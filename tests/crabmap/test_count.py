@@ -11,6 +11,7 @@ import pytest
 import crabmap
 from edge.media.images import read_image
 from edge.media.video import video_writer
+from pondsim.water import Water
 from tests.support.cli import run
 from tests.support.clips import PoleClip
 from tests.support.targets import missed
@@ -54,6 +55,12 @@ def test_the_command_counts_and_shows_two_clips(still, dark, tmp_path):
     assert read_image(outputs["--sheet"]).shape[0] > 240
     with av.open(str(outputs["--video"])) as container:
         assert [frame.time for frame in container.decode(video=0)] == pytest.approx(np.arange(12) / 4)
+
+
+def test_murk_that_hides_crabs_but_not_the_bottom_is_told(still, tmp_path):
+    murky = PoleClip("still", seed=20, seconds=1, fps=4, water=Water(scattering_per_m=6))
+    assert "only faintly" in run("count", film(murky, tmp_path / "murky.mp4", 4))
+    assert crabmap.count(still[0]).clips[0].faint_share < 0.05
 
 
 def test_its_own_video_is_replaced_and_footage_never_is(still, dark, tmp_path):

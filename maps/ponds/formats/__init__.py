@@ -1,11 +1,13 @@
 """One reader per kind of boundary file. Each gives the file's outlines, unchecked."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.translation import tr
+from maps.ponds.datums import Datum, stated_datum
 from maps.ponds.formats import corners, geojson, shapefile, xml
 from maps.ponds.formats.outline import Outline, check_size
 
@@ -40,4 +42,6 @@ def read_outlines(path: Path) -> list[Outline]:
     outlines = READERS[path.suffix.lower()](path)
     if not outlines:
         raise CrabmapError(Code.BOUNDARY_INVALID, tr("{path} holds no polygon, line or corners", path=path))
+    if stated_datum(path.stem) not in (None, Datum.WGS84):  # the name may have outlived a conversion, so ask
+        return [replace(each, datum=each.datum or Datum.UNCLEAR) for each in outlines]
     return outlines

@@ -273,3 +273,12 @@ def test_any_text_gives_a_pond_or_a_refusal(read, pieces):
             assert read(text).water.is_valid
         except CrabmapError as error:
             assert "\n" not in str(error)
+
+
+def test_a_datum_in_the_files_name_alone_is_asked_about(tmp_path):
+    path = tmp_path / "东塘_高德坐标.csv"
+    path.write_text(rows("{gx},{gy}"), encoding="utf-8")
+    source = BoundarySource(path.name, read_outlines(path))
+    with pytest.raises(CrabmapError, match="datum clear"):
+        make_pond("East", source)
+    assert_is(make_pond("East", source, BoundaryOptions(Datum.GCJ02)), WEST)
