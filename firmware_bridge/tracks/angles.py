@@ -16,7 +16,7 @@ _ANGLE = re.compile(
 )
 _NEGATIVE = ("s", "w", "西", "南")
 _PACKED_SECONDS = re.compile(r"d\.?mm\.?ss|度\.?分秒|dms")
-_PACKED_MINUTES = re.compile(r"ddmm|度分|nmea")
+_PACKED_MINUTES = re.compile(r"ddmm|度\.?分|nmea")
 
 
 def parse_number(text: str) -> float | None:
@@ -39,7 +39,8 @@ def parse_angle(text: str, heading: str = "", hemisphere: str = "") -> float | N
             degrees, rest = divmod(packed, 10000)
             minutes, seconds = divmod(rest, 100)
         elif _PACKED_MINUTES.search(heading):
-            degrees, minutes = divmod(degrees, 100)
+            is_after_point = degrees <= 180 and "度.分" in heading
+            degrees, minutes = divmod(degrees * (100 if is_after_point else 1), 100)
         elif re.search(r"e7|10\^7", heading):
             degrees /= 1e7
     if minutes >= 60 or seconds > 60:

@@ -10,14 +10,20 @@ _SEPARATORS = ",;\t|， "
 _MAX_TITLE_LINES = 60
 SHIFTED_DATUM = re.compile(r"gcj|bd[-_ ]?09|火星坐标|国测局|高德坐标|百度坐标|腾讯坐标", re.IGNORECASE)
 """The words for China's shifted map coordinates."""
+SHIFTED_WORD = re.compile(
+    rf"(?<![a-z\d/+-])(?:{SHIFTED_DATUM.pattern})(?:[-_ ]?0?2|ll|mc)?(?![a-z\d/+-])", re.IGNORECASE
+)
+"""As a word of its own, since an id or a picture in base64 may spell anything."""
 _MAP_MAKERS = re.compile(r"火星|高德|百度|腾讯|amap|gaode|baidu|tencent")
+_UNSHIFTED = re.compile(r"wgs|cgcs|gps|gnss|原始")
 _NAMES = {
-    "lat": r"(lat|latitude|[北南]?纬度|[北南]纬)(ns|n|s|b|y)?",
-    "lon": r"(lon|lng|long|longitude|[东西]?经度|[东西]经)(ew|e|w|l|x)?",
+    "lat": r"(location)?(lat|latitude|[北南]?纬度|[北南]纬)(ns|n|s|b|y)?",
+    "lon": r"(location)?(lon|lng|long|longitude|[东西]?经度|[东西]经)(ew|e|w|l|x)?",
     "place": r"经纬度|经度纬度|纬度经度|latlo?ng?|lo?ng?lat|coordinates?|坐标|position|location|位置",
     "north_south": r"ns|lat(itude)?(dir|direction|ref|hemisphere)|南北纬?|纬度(方向|半球)",
     "east_west": r"ew|lon(gitude)?(dir|direction|ref|hemisphere)|东西经?|经度(方向|半球)",
-    "time": r"(fix|record|recorded|log|logged|point|sample|system)?(date(and)?time|time|timestamp|ts|t|at)|clock|epoch"
+    "time": r"(fix|record|recorded|log|logged|logging|location|point|sample|system)?"
+    r"(date(and)?time|time|timestamp|ts|t|at)|clock|epoch"
     r"|(定位|记录|采集|采样|卫星|轨迹|日期|日期和)?(时间|时刻|时间戳)|",
     "date": r"date|day|(定位|记录|采集)?日期",
     "zone": r"timezone|tz|zone|offset|时区",
@@ -37,7 +43,7 @@ _NAMES = {
 _QUALIFIERS = re.compile(
     r"[(\[【].*?[)\]】]|(?:utc|gmt)(?:\s*[-+][\d:]+)?|wgs[-_ ]?(?:19)?84|cgcs[-_ ]?2000|gcj[-_ ]?0?2?|bd[-_ ]?09(?:ll)?"
     r"|gps|gnss|unix|iso(?:[-_ ]?8601)?|beijing|bjt|cst|local|"
-    rf"北京|本地|当地|世界|东八区|(?:{_MAP_MAKERS.pattern})(?:坐标)?"
+    rf"since ?1970|北京|本地|当地|世界|原始|东八区|(?:{_MAP_MAKERS.pattern})(?:坐标)?"
 )
 _UNIT = re.compile(
     r"(?:(?<!^n)[-_ /](?:m[_/ ]?s|mps|km[_/ ]?h|kph|mph|knots?|kts?|kn|deg|degrees?|dd|e7|m|cm|ft"
@@ -60,7 +66,12 @@ class TrackColumn:
 
     @property
     def is_shifted(self) -> bool:
-        return bool(SHIFTED_DATUM.search(self.words) or _MAP_MAKERS.search(self.words))
+        return names_shifted_datum(self.words)
+
+    @property
+    def is_unshifted(self) -> bool:
+        """Whether the heading says so. One that is silent may be either."""
+        return not self.is_shifted and bool(_UNSHIFTED.search(self.words))
 
     def cell(self, row: list[str]) -> str:
         return plain(row[self.index]) if self.index < len(row) else ""
@@ -87,6 +98,11 @@ def plain(text: str) -> str:
     """Lower case, with full-width signs made plain, and without the marks that make a spreadsheet keep text."""
     text = unicodedata.normalize("NFKC", text.replace("º", "°")).replace("−", "-")
     return text.strip().lstrip("='").strip('"').lower()
+
+
+def names_shifted_datum(words: str) -> bool:
+    """For text that is known to be about coordinates, where a map maker's name is enough."""
+    return bool(SHIFTED_DATUM.search(words) or _MAP_MAKERS.search(words))
 
 
 def table_lines(text: str) -> list[str]:
@@ -122,6 +138,7 @@ def _role(heading: str) -> str | None:
     if len(words) > 80:
         return None
     words = re.sub(r"^[a-z_]+(\[\d\])?\.(?=[a-z])", "", words)  # ArduPilot's tools write GPS.Lat
+    words = re.sub(r"^gps ?\((lat|long)\.\)", r"\1", words)  # GoPro's telemetry
     if words == "timeus":  # since the autopilot was switched on
         return None
     name = re.sub(r"[\W_]", "", _UNIT.sub("", _QUALIFIERS.sub("", words).strip(" _")))

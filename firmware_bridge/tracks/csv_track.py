@@ -5,21 +5,31 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+from crabcore.errors import CrabmapError
 from crabcore.progress import Progress
 from crabcore.translation import tr
 from firmware_bridge.readings import Fix, FixQuality, NoFix
 from firmware_bridge.tracks.angles import parse_angle, parse_number, shifted_datum_error, unpacked_place
 from firmware_bridge.tracks.columns import (
     SHIFTED_DATUM,
+    SHIFTED_WORD,
     HeaderRow,
     TrackColumn,
     find_header,
+    names_shifted_datum,
     plain,
     split_row,
     table_lines,
 )
-from firmware_bridge.tracks.csv_times import RowClock
-from firmware_bridge.tracks.points import TrackPoint, is_place, stated_over_true_speed, within
+from firmware_bridge.tracks.csv_times import RowClock, no_seconds_error
+from firmware_bridge.tracks.points import (
+    TrackPoint,
+    has_coarse_times,
+    is_place,
+    spread_out,
+    stated_over_true_speed,
+    within,
+)
 from firmware_bridge.tracks.source import READING, read_text, unusable
 
 _SPEED_UNITS_M_S = {
@@ -34,11 +44,13 @@ _DEPTH_UNITS_M = {r"cm|厘米": 0.01, r"ft|feet": 0.3048, r"(?<![a-z])m(?![a-z])
 _QUALITIES = {
     **{quality.value: quality for quality in FixQuality},
     "dgps": FixQuality.DIFFERENTIAL,
-    **dict.fromkeys(("network", "cell", "wifi", "基站定位", "网络定位"), FixQuality.ESTIMATED),
+    **dict.fromkeys(("network", "cell", "lbs", "wifi", "基站", "网络"), FixQuality.ESTIMATED),
 }
 """Numbers are left out, since each logger has its own."""
-_VOID = re.compile(r"no[ _-]?fix|none|invalid|void|未定位|无效")
+_VOID = re.compile(r"no[ _-]?fix|none|invalid|void|v|未定位|不定位|无效")
 _BLANK = re.compile(r"|-+|nan|null|none|n/?a")
+_CUT_BY_SPREADSHEET = re.compile(r"\d\d:\d\d[.,]\d|\d[.,]\d{1,6}e\+\d\d")
+"""What Excel saves of a time with a fraction of a second, and of a long number."""
 _MAX_UNREADABLE_SHARE = 0.05
 _SAMPLE_ROWS = 50
 _TRAILING_UNIT = re.compile(r"(?<=\d)\s*[^\d.,]+$")
@@ -52,6 +64,9 @@ class _RowReader:
         self._header = header
         self._lat, self._lon, self._both = (self._unshifted(role) for role in ("lat", "lon", "place"))
         if not (self._lat and self._lon) and not self._both:
+            raise shifted_datum_error(path)
+        is_unshifted = any(column and column.is_unshifted for column in (self._lat, self._both))
+        if not is_unshifted and any(SHIFTED_WORD.fullmatch(plain(cell)) for row in sample for cell in row):
             raise shifted_datum_error(path)
         self._speed = header.first("speed")
         self.speed_unit_m_s = _unit(self._speed, _SPEED_UNITS_M_S, sample)
@@ -71,7 +86,7 @@ class _RowReader:
         if lat_column is lon_column:
             texts = re.split(r"\s*[,;]\s*|\s+", texts[0].strip("()[]"))[:2]
         # Ovital marks a shifted longitude with g or b.
-        if any(re.match(r"[gb]\d", text) for text in texts) or SHIFTED_DATUM.search(self._cell("datum", row)):
+        if any(re.match(r"[gb]\d", text) for text in texts) or names_shifted_datum(self._cell("datum", row)):
             raise shifted_datum_error(self._path)
         if len(texts) < 2:
             return None
@@ -90,7 +105,9 @@ class _RowReader:
 
     def point(self, row: list[str], lat: float, lon: float) -> TrackPoint:
         """Its time is left at zero, since that may depend on the other rows."""
-        states = [column.cell(row) for column in self._header.columns.get("quality", ())]
+        states = [
+            re.sub("(?<![未不])定位$", "", column.cell(row)) for column in self._header.columns.get("quality", ())
+        ]
         if not is_place(lat, lon) or any(_VOID.fullmatch(state) for state in states):
             return TrackPoint(NoFix(0))
         speed = _number(self._speed, row, 100_000)
@@ -110,7 +127,9 @@ class _RowReader:
         return TrackPoint(fix, _number(self._bow, row, 360), depth_m)
 
     def _unshifted(self, role: str) -> TrackColumn | None:
-        return next((column for column in self._header.columns.get(role, ()) if not column.is_shifted), None)
+        """Beside a column that says it is the receiver's own, a plain one is likely to be the map's."""
+        columns = [column for column in self._header.columns.get(role, ()) if not column.is_shifted]
+        return max(columns, key=lambda column: column.is_unshifted, default=None)
 
     def _cell(self, role: str, row: list[str]) -> str:
         column = self._header.first(role)
@@ -125,7 +144,7 @@ def read_csv(path: Path, near_s: float | None, progress: Progress, *, any_zone: 
         message = tr("{path} is not a GPS log: it has no column of times, with a heading such as time_utc", path=path)
         raise unusable(message)
     title = plain("\n".join(lines[: header.line_index]))
-    if SHIFTED_DATUM.search(title):
+    if SHIFTED_DATUM.search(title) or any(map(names_shifted_datum, re.findall(r"(?:坐标|datum|coord).*", title))):
         raise shifted_datum_error(path)
     indices = _data_lines(lines, header)
     sample = [split_row(lines[index], header.separator) for index in indices[:: 1 + len(indices) // _SAMPLE_ROWS]]
@@ -145,20 +164,38 @@ def read_csv(path: Path, near_s: float | None, progress: Progress, *, any_zone: 
             unreadable.append(index)
     # A glitch costs one fix. Many mean that the table is not understood.
     if unreadable and (not kept or len(unreadable) > max(2, _MAX_UNREADABLE_SHARE * len(indices))):
-        message = tr(
-            "line {line} of {path} does not hold a time, a latitude and a longitude under their headings: {text}",
-            line=unreadable[0] + 1,
-            path=path,
-            text=" ".join(lines[unreadable[0]].split())[:80],
-        )
-        raise unusable(message)
+        line = lines[unreadable[0]]
+        time_text = clock.columns.clock.cell(split_row(line, header.separator))
+        raise _unreadable_error(path, unreadable[0] + 1, line, time_text)
     if not kept:
         raise unusable(tr("{path} has no row with a time and a place", path=path))
     times_s = clock.resolve([written for written, _ in kept], near_s)
     points = [
         replace(point, fix=replace(point.fix, time_s=time_s)) for (_, point), time_s in zip(kept, times_s, strict=True)
     ]
+    if has_coarse_times(points):
+        if not any_zone:
+            raise no_seconds_error(path)
+        points = spread_out(points)
     return points if reader.speed_unit_m_s else _with_speeds_in_m_s(points)
+
+
+def _unreadable_error(path: Path, number: int, line: str, time_text: str) -> CrabmapError:
+    if _CUT_BY_SPREADSHEET.fullmatch(time_text):
+        message = tr(
+            "line {line} of {path} has the time {text}, which a spreadsheet has cut short; give the logger's own file",
+            line=number,
+            path=path,
+            text=time_text.upper(),
+        )
+    else:
+        message = tr(
+            "line {line} of {path} does not hold a time, a latitude and a longitude under their headings: {text}",
+            line=number,
+            path=path,
+            text=" ".join(line.split())[:80],
+        )
+    return unusable(message)
 
 
 def _data_lines(lines: list[str], header: HeaderRow) -> list[int]:

@@ -9,16 +9,17 @@ from crabcore.progress import Progress
 from crabcore.translation import tr
 from firmware_bridge.readings import Fix, FixQuality, NoFix
 from firmware_bridge.tracks.angles import parse_number, shifted_datum_error
-from firmware_bridge.tracks.columns import SHIFTED_DATUM
-from firmware_bridge.tracks.points import TrackPoint, is_place, within
+from firmware_bridge.tracks.columns import SHIFTED_WORD
+from firmware_bridge.tracks.points import TrackPoint, has_coarse_times, is_place, within
 from firmware_bridge.tracks.source import READING, read_text, unusable
 from firmware_bridge.tracks.timestamps import parse_time
 
 _POINT_TAGS = ("trkpt", "rtept", "wpt")
 """In order of preference."""
 _CHUNK_CHARS = 1 << 20
-_SHIFTED = re.compile(rf"(?<![a-z\d/+-])(?:{SHIFTED_DATUM.pattern})(?:[-_ ]?0?2|ll|mc)?(?![a-z\d/+-])", re.IGNORECASE)
-"""As a word of its own, since an id or a picture in base64 may spell anything."""
+_ZONELESS = re.compile(r"[\d/.-]+ [\d:.]+")
+_SKIPPED = re.compile(r"<\?xml [^>\n]*>|</(?:\w+:)?gpx>|&#(?:9|1[03]|x[9ad]);|[\x01-\x08\x0b\x0c\x0e-\x1f]", re.I)
+"""What would end the document where a logger has appended another, escaped spaces, and what XML forbids in a name."""
 
 
 class _PointCollector:
@@ -28,6 +29,8 @@ class _PointCollector:
         self.points: dict[str, list[TrackPoint]] = {tag: [] for tag in _POINT_TAGS}
         self._values: dict[str, str] | None = None
         self._text = ""
+        self.zoneless: dict[str, str] = {}
+        """By the point's tag, a time that has no zone and is not spelled as GPX's are, so that it may be local."""
 
     def start(self, name: str, attributes: dict[str, str]) -> None:
         self._text = ""
@@ -44,6 +47,8 @@ class _PointCollector:
         if tag in _POINT_TAGS:
             if point := _to_point(self._values):
                 self.points[tag].append(point)
+                if _ZONELESS.fullmatch(self._values["time"]):
+                    self.zoneless.setdefault(tag, self._values["time"])
             self._values = None
         else:
             self._values.setdefault(tag, self._text.strip().lower())
@@ -52,10 +57,11 @@ class _PointCollector:
 def read_gpx(path: Path, progress: Progress) -> list[TrackPoint]:
     """Read the points that have times. A file that is cut short, as when a phone dies, gives those before the cut."""
     text = read_text(path).strip().rstrip("\0")
-    if _SHIFTED.search(text):
+    if SHIFTED_WORD.search(text):
         raise shifted_datum_error(path)
     # With every & made plain, no entity is ever expanded or fetched, and a bare & in a name does no harm.
-    text = re.sub(r"&(?!#)", "&amp;", text)
+    # Nor does an emoji, which Android writes as two references that XML forbids.
+    text = _SKIPPED.sub("", text).replace("&", "&amp;")
     collector = _PointCollector()
     parser = expat.ParserCreate()
     parser.buffer_text = True
@@ -70,10 +76,18 @@ def read_gpx(path: Path, progress: Progress) -> list[TrackPoint]:
         raise unusable(tr("{path} is damaged at line {line}", path=path, line=error.lineno)) from error
     with suppress(expat.ExpatError):
         parser.Parse("", True)
-    points = next(filter(None, collector.points.values()), None)
-    if points is None:
+    tag = next((tag for tag, points in collector.points.items() if points), None)
+    if tag is None or has_coarse_times(collector.points[tag]):
         raise unusable(tr("{path} has no point with a time; export the recorded track, not a drawn route", path=path))
-    return points
+    if tag in collector.zoneless:
+        message = tr(
+            "the times in {path}, such as {text}, have no time zone; in a text editor, replace every '</time>' "
+            "by '+08:00</time>' for Beijing time, or by 'Z</time>' for UTC",
+            path=path,
+            text=collector.zoneless[tag],
+        )
+        raise unusable(message)
+    return collector.points[tag]
 
 
 def _tag(name: str) -> str:

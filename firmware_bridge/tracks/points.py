@@ -4,7 +4,7 @@ import cmath
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 
 from crabcore.progress import Progress, silent
@@ -16,6 +16,7 @@ _DEGREE_M = 111_000.0
 """Within 1% everywhere, which is enough for the comparisons here."""
 _MAX_STEP_S = 6.0
 _WINDOW_S = 4.5
+_MIN_COARSE_PLACES = 12
 _AT_REST_M_S = 0.15
 _DRIFT_M = 4.0
 """How far the places may drift, however true the velocities are."""
@@ -71,6 +72,26 @@ def in_order(points: list[TrackPoint]) -> list[TrackPoint]:
     """Of the points that share a second, the earliest stays first, even if the file has the newest first."""
     is_reversed = bool(points) and points[0].fix.time_s > points[-1].fix.time_s
     return sorted(points[::-1] if is_reversed else points, key=lambda point: point.fix.time_s)
+
+
+def has_coarse_times(points: list[TrackPoint]) -> bool:
+    """Whether many places share each time, and the times are seconds apart, so that they cannot be the places' own."""
+    places = {(fix.time_s, fix.lat, fix.lon) for fix in _fixes(points)}
+    times_s = sorted({time_s for time_s, _, _ in places})
+    if len(places) < max(_MIN_COARSE_PLACES, 3 * len(times_s)):
+        return False
+    return all(later - earlier > 2 for earlier, later in pairwise(times_s))
+
+
+def spread_out(points: list[TrackPoint]) -> list[TrackPoint]:
+    """Space the points that share a time evenly up to the next one, so that a lap keeps all of its places."""
+    runs = [list(run) for _, run in groupby(in_order(points), key=lambda point: point.fix.time_s)]
+    spread = []
+    for run, following in zip(runs, [*runs[1:], None], strict=False):
+        start_s = run[0].fix.time_s
+        step_s = min(1.0, (following[0].fix.time_s - start_s) / len(run)) if following else 1.0
+        spread += [replace(each, fix=replace(each.fix, time_s=start_s + n * step_s)) for n, each in enumerate(run)]
+    return spread
 
 
 def stated_over_true_speed(points: list[TrackPoint]) -> float | None:

@@ -19,7 +19,17 @@ _NAMED_ZONE = re.compile(
 _CLOCK = re.compile(r"(?<!\d)(\d\d?)\s*[:时点]\s*(\d\d?)(?:\s*[:分]\s*(\d\d?(?:[.,]\d+)?)秒?|分)?")
 _PACKED_CLOCK = re.compile(r"(?:(?<=^\d{8})[t _-]?|(?<=[t _]))(\d\d)(\d\d)(\d\d(?:[.,]\d+)?)(?!\d)")
 _HALF_DAY = re.compile(r"(?<![a-z])([ap])\.?m\.?(?![a-z])|(上午|凌晨|早上)|下午|晚上")
-_UNIX = re.compile(r"(\d{9,10}|\d{13}|\d{16}|\d{19})(?:[.,](\d*))?")
+_UNIX = re.compile(r"(\d{10}|\d{13}|\d{16}|\d{19})(?:[.,](\d*))?")
+_SERIAL_DAYS = re.compile(r"(0|4[5-9]\d{3})(?:[.,](\d+))?")
+_RESPELLINGS = [
+    (re.compile(pattern), spelling)
+    for pattern, spelling in (
+        (r"^(\d{4}):(\d\d):(\d\d) ", r"\1-\2-\3 "),  # Exif
+        (r"^(\d{4}-\d\d-\d\d)[ _t](\d\d)-(\d\d)-(\d\d)", r"\1 \2:\3:\4"),  # as in a file's name
+        (r"(:\d\d:\d\d)[: ](\d{3})(?!\d)", r"\1.\2"),
+        (r"^(20\d{12})(\d{3})$", r"\1.\2"),
+    )
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +64,8 @@ def parse_time(text: str) -> WrittenTime | None:
     """Parse lower-case text with a time of day, and perhaps a date and a zone. Unix time may be in s, ms, µs or ns."""
     if match := _UNIX.fullmatch(text):
         return from_utc_s(float(f"{match[1]}.{match[2] or 0}") / 10 ** max(0, len(match[1]) - 10))
+    for pattern, spelling in _RESPELLINGS:
+        text = pattern.sub(spelling, text)
     clock = _CLOCK.search(text) if ":" in text[:-5] or ":" not in text else None
     clock = clock or _PACKED_CLOCK.search(text) or _CLOCK.search(text)
     if clock is None:
@@ -77,6 +89,18 @@ def parse_time(text: str) -> WrittenTime | None:
         return None
     time_of_day_s = hours * 3600 + int(clock[2]) * 60 + seconds
     return WrittenTime(dates, time_of_day_s, zone_offset_s(after), has_seconds=clock[3] is not None)
+
+
+def days_as_text(text: str) -> str:
+    """Spell out a spreadsheet's count of days, or its fraction of one day. Empty if the text is neither."""
+    match = _SERIAL_DAYS.fullmatch(text)
+    if match is None:
+        return ""
+    fraction = match[2] or "0"
+    # Five decimals resolve 0.9 s, so what is finer than the digits is only their rounding.
+    seconds = min(round(float(f"0.{fraction}") * 86400, min(3, max(0, len(fraction) - 5))), 86399.999)
+    day = "" if match[1] == "0" else f"{match[1]} "
+    return f"{day}{seconds // 3600:.0f}:{seconds % 3600 // 60:02.0f}:{seconds % 60:06.3f}"
 
 
 def from_utc_s(time_s: float) -> WrittenTime | None:

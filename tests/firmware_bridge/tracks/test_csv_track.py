@@ -68,6 +68,14 @@ def assert_the_two_fixes(fixes, lat=31.62, lon=119.74):
         ("日期,北京时间", "46175,0:00:0{s}"),
         ("date,time,timezone", "2026-06-02,00:00:0{s},+08:00"),
         ("LOCAL DATE,LOCAL TIME,UTC DATE,UTC TIME", "2026/06/02,00:00:0{s},2026/06/01,16:00:0{s}"),
+        ("time_utc,timezone", "2026-06-01 16:00:0{s},Asia/Shanghai"),
+        ("北京时间", "46175.0000{s}"),
+        ("time_utc", "2026:06:01 16:00:0{s}"),
+        ("time_utc", "2026-06-01_16-00-0{s}"),
+        ("time_utc", "2026-06-01 16:00:0{s}:000"),
+        ("北京时间", "2026060200000{s}000"),
+        ("日期,北京时间", "2026-06-02,0.0000{s}"),
+        ("locationTimestamp_since1970(s)", "178032960{s}.000"),
         ("timestamp", "178032960{s}"),
         ("时间戳", "178032960{s}000"),
         ("time,timestamp_ms", "2026-06-02 00:00:0{s},178032960{s}000"),
@@ -91,6 +99,11 @@ def test_times(read, heading, cells):
         ("纬度(DD.MMSS),经度(DD.MMSS)", "31.3712,119.4424", 1),
         ("GPS.Lat,GPS.Lng", "316200000,1197400000", 1),
         ("经纬度", '"119.74,31.62"', 1),
+        ("纬度(度.分),经度(度.分)", "31.372,119.444", 1),
+        ("GPS (Lat.) [deg],GPS (Long.) [deg]", PLACE, 1),
+        ("locationLatitude(WGS84),locationLongitude(WGS84)", PLACE, 1),
+        ("经度,纬度,WGS84经度,WGS84纬度", "119.745,31.618,119.74,31.62", 1),
+        ("经度,纬度,原始经度,原始纬度", "119.745,31.618,119.74,31.62", 1),
         ("GCJ02经度,GCJ02纬度,WGS84经度,WGS84纬度", "119.745,31.618,119.74,31.62", 1),
     ],
 )
@@ -137,6 +150,12 @@ def test_the_two_gps_loggers_for_android(read):
         ("time,高德纬度,高德经度", f"178032960{{s}},{PLACE}", "GCJ-02"),
         ("火星坐标\ntime,lat,lon", f"178032960{{s}},{PLACE}", "GCJ-02"),
         ("time,lat,lon,坐标系", f"178032960{{s}},{PLACE},BD09", "GCJ-02"),
+        ("time,lat,lon,坐标系", f"178032960{{s}},{PLACE},高德", "GCJ-02"),
+        ("time,lat,lon,备注", f"178032960{{s}},{PLACE},GCJ-02", "GCJ-02"),
+        ("坐标系：百度地图\ntime,lat,lon", f"178032960{{s}},{PLACE}", "GCJ-02"),
+        ("time_utc,lat,lon", f"59:4{{s}}.0,{PLACE}", "59:40.0, which a spreadsheet has cut short"),
+        ("timestamp,lat,lon", f"80202240{{s}}.0,{PLACE}", "line 2 of"),  # Apple counts from 2001
+        ("UTC date,local time,lat,lon", f"2026-06-01,00:00:0{{s}},{PLACE}", "no time zone"),
         ("time,经度,纬度", "178032960{s},g119.74,31.62", "GCJ-02"),
         ("time,lat,lon", "178032960{s},119.74,31.62", "line 2 of"),
         ("time,lat,lon", "178032960{s},31620000,119740000", "line 2 of"),
@@ -161,6 +180,40 @@ def test_times_of_day_are_dated_by_the_hint_across_midnight(read):
     text = f"time_utc,lat,lon\n23:59:59.000Z,{PLACE}\n00:00:00.000Z,{PLACE}\n"
     assert [iso_utc(fix.time_s)[:13] for fix in read(text, near_s=START_S)] == ["2026-06-01T23", "2026-06-02T00"]
     assert [fix.time_s for fix in read(text)] == [86399, 86400]
+
+
+def test_a_date_that_was_filled_down_past_midnight_moves_on(read):
+    rows = [f"2026-06-01,{clock},{PLACE}" for clock in ("23:59:59", "0:00:00", "0:00:01")]
+    assert [fix.time_s - START_S for fix in read("\n".join(["日期,北京时间,lat,lon", *rows]))] == [-1, 0, 1]
+
+
+@pytest.mark.parametrize("decimals", [5, 7, 11])
+def test_a_spreadsheets_count_of_days_gives_every_second(read, decimals):
+    rows = [f"{round(46175 + second / 86400, decimals)},{PLACE}" for second in range(-99, 99)]
+    times_s = [fix.time_s - START_S for fix in read("\n".join(["北京时间,lat,lon", *rows]))]
+    assert times_s == pytest.approx(range(-99, 99), abs=0.01)
+
+
+def test_microseconds_since_the_logger_started_are_not_unix_time(read):
+    rows = [f"{(1500 + n) * 10**6},{(START_S + n) * 10**6:.0f},{PLACE}" for n in range(9)]
+    fixes = read("\n".join(["timestamp,time_utc_usec,lat,lon", *rows]))
+    assert [fix.time_s - START_S for fix in fixes] == list(range(9))
+
+
+@pytest.mark.parametrize("seconds", ["", ":00"])
+def test_times_cut_to_minutes_serve_a_lap_whole_and_no_survey(read, seconds):
+    rows = [f"2026/6/2 0:0{n // 60}{seconds},{31.62 + n / 1e5:.5f},119.74" for n in range(150)]
+    text = "\n".join(["北京时间,lat,lon", *rows])
+    assert [fix.lat for fix in read(text, opener=open_lap)] == pytest.approx([31.62 + n / 1e5 for n in range(150)])
+    with pytest.raises(CrabmapError, match="no seconds"):
+        read(text)
+
+
+def test_a_chinese_trackers_words_for_a_poor_or_lost_fix(read):
+    states = ["GPS定位", "LBS", "WIFI定位", "基站定位", "未定位", "V"]
+    rows = [f"178032960{n},{PLACE},{state}" for n, state in enumerate(states)]
+    qualities = [fix.quality for fix in read("\n".join(["time,lat,lon,定位方式", *rows]))]
+    assert qualities == [FixQuality.STANDALONE, *[FixQuality.ESTIMATED] * 3]
 
 
 def test_lost_fixes_a_glitch_and_a_last_row_cut_short(read):

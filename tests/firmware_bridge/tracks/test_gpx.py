@@ -64,6 +64,20 @@ def test_a_file_that_is_cut_short_gives_the_points_before_the_cut(read):
         assert len(read(text[:end])) == text[:end].count("</trkpt>")
 
 
+def test_an_emoji_a_control_character_and_an_appended_document_do_no_harm(read):
+    prolog = '<?xml version="1.0"?>'
+    first = gpx(track(point(inside="<name>&#55357;&#56832;\x0b</name>")), prolog=prolog)
+    assert len(read(first + gpx(track(point("2026-06-01T16:00:01Z&#13;")), prolog=prolog))) == 2
+
+
+def test_a_time_that_gpx_does_not_specify_is_read_once_it_has_its_zone(read):
+    text = gpx(track(point("2026-06-02 00:00:00")))
+    with pytest.raises(CrabmapError, match="no time zone"):
+        read(text)
+    (fix,) = read(text.replace("</time>", "+08:00</time>"))
+    assert iso_utc(fix.time_s) == "2026-06-01T16:00:00.000Z"
+
+
 def test_no_entity_is_expanded_or_fetched(read, tmp_path):
     (tmp_path / "hdop.txt").write_text("2")
     prolog = f'<!DOCTYPE gpx [<!ENTITY a "9"><!ENTITY b SYSTEM "{(tmp_path / "hdop.txt").as_uri()}">]>'
@@ -81,6 +95,7 @@ def two_boats():
         ([track(point(None))], "no point with a time"),
         ([track(point(inside="<extensions><OvCoordType>GCJ02</OvCoordType></extensions>"))], "GCJ-02"),
         ([track(point() + "<trkpt <"), track(point())], "damaged at line 2"),
+        ([track("".join(point(lat=31.62 + n / 1e5) for n in range(20)))], "not a drawn route"),
         (two_boats(), "run at the same time"),
     ],
 )
