@@ -15,7 +15,7 @@ from edge.media.video_file import VideoFile
 
 VIDEO_SUFFIXES = {
     *(".3gp", ".asf", ".avi", ".dav", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"),
-    *(".ts", ".webm", ".wmv", ".264", ".265", ".h264", ".h265", ".hevc"),
+    *(".ts", ".webm", ".wmv", ".264", ".265", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg"),
 }
 
 _CLOCK_SLACK_S = 1.5

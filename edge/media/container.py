@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,11 @@ _SHORTFALL_S = 0.5
 _CLOCK_SAMPLES = 24
 _FAR_FUTURE_S = 10**6
 _KEY_FRAME_WITHIN_S = 5
+_MOST_RAW_FPS = 500
+"""Above this, a raw stream has stated the tick of its encoder's clock, such as 1 kHz or 90 kHz, and not its rate."""
+_UNFINISHED_AVI_FRAMES = 2**30
+"""What FFmpeg leaves in a header that it cannot go back to."""
+_ORDER_PACKETS = 24
 
 
 def unreadable(path: Path) -> CrabmapError:
@@ -82,6 +87,8 @@ class Demuxer:
         self.container = container
         self.format = container.format.name.split(",")[0]
         self.is_raw = self.format in _RAW_FORMATS
+        self.in_decode_order = self.format in _DECODE_ORDER_FORMATS
+        """Whether the stamps go by the order in which frames are decoded, and not that in which they are shown."""
         streams = [each for each in container.streams.video if each.codec_context and not _is_cover_art(each)]
         if not streams:
             raise unreadable(path)
@@ -89,7 +96,7 @@ class Demuxer:
         self.stream = max(streams, key=lambda each: each.codec_context.width * each.codec_context.height)
 
     def stamp_s(self, item: av.Packet | av.VideoFrame) -> float | None:
-        ticks = item.dts if self.format in _DECODE_ORDER_FORMATS else item.pts
+        ticks = item.dts if self.in_decode_order else item.pts
         return None if ticks is None or self.is_raw else _seconds(ticks, self.stream)
 
     def packets(self) -> Iterator[av.Packet]:
@@ -105,15 +112,30 @@ class Demuxer:
             with suppress(av.FFmpegError):  # a stream may begin before a key frame
                 for frame in self.stream.decode(packet):
                     # In decoding order, a frame has the stamp of the later packet that let it out of the decoder.
-                    return (key_stamp_s if self.format in _DECODE_ORDER_FORMATS else self.stamp_s(frame)), frame
+                    return (key_stamp_s if self.in_decode_order else self.stamp_s(frame)), frame
         raise unreadable(self.path)
+
+    def has_misplaced_stamps(self) -> bool:
+        """Whether the next frames are reordered, but stamped as they came, as when a raw stream is copied into MP4."""
+        if self.is_raw or self.in_decode_order or not self.stream.codec_context.has_b_frames:
+            return False
+        with suppress(av.FFmpegError):
+            packets = [packet for packet in islice(self.packets(), _ORDER_PACKETS) if packet.size]
+            if _rise([packet.pts for packet in packets]):
+                return not _rise([frame.pts for packet in packets for frame in self.stream.decode(packet)])
+        return False
 
     def stated_fps(self) -> float | None:
         """None if the file does not say. A raw stream says it in its headers, so decode a frame first."""
         if self.is_raw:
-            return float(self.stream.codec_context.framerate or 0) or None
+            codec = self.stream.codec_context
+            # MPEG-4 part 2 states only its clock's tick, but times each frame by it.
+            fps = float((self.stream.guessed_rate if codec.name == "mpeg4" else codec.framerate) or 0)
+            return fps if 0 < fps <= _MOST_RAW_FPS else None
         average = float(self.stream.average_rate or 0)
         nominal = float(self.stream.guessed_rate or 0)
+        if self.format == "avi" and 0 < nominal < average:  # its header counts empty frames too
+            return nominal
         return (nominal if not average or math.isclose(average, nominal, rel_tol=0.02) else average) or None
 
     def created_s(self) -> float | None:
@@ -167,7 +189,7 @@ class Demuxer:
         if self.is_raw or self.format in _JOINABLE_FORMATS or 0 < stream.frames <= extent.packet_count:
             return None
         if self.format == "avi":  # FFmpeg shortens the duration of a cut file, but not its count of frames
-            stated_s = _seconds(stream.frames, stream)
+            stated_s = 0.0 if stream.frames == _UNFINISHED_AVI_FRAMES else _seconds(stream.frames, stream)
         elif self.format == "mov":
             start_s = _seconds(stream.start_time or 0, stream)
             stated_s = _seconds(stream.duration or 0, stream)
@@ -207,6 +229,10 @@ class Demuxer:
                 stamps_s.append(_seconds(ticks, self.stream))
         stamps_s.append(_seconds((self.stream.start_time or 0) + (self.stream.duration or 0), self.stream))
         return all(later > earlier - CLOCK_RESTART_S for earlier, later in pairwise(stamps_s))
+
+
+def _rise(stamps: list[int | None]) -> bool:
+    return all(earlier <= later for earlier, later in pairwise(each for each in stamps if each is not None))
 
 
 def _is_cover_art(stream: VideoStream) -> bool:

@@ -44,6 +44,7 @@ class VideoFile:
             self._check_size(*self._scaled_px)
             self._transposed, self._flip_code = _orientation(first)
             self.size_px = self._scaled_px[::-1] if self._transposed else self._scaled_px
+            self._has_misplaced_stamps = demuxer.has_misplaced_stamps()
             self.created_s = demuxer.created_s()
             stated_fps = demuxer.stated_fps()
             if needs_time and not (fps or stated_fps):
@@ -87,6 +88,7 @@ class VideoFile:
                     yield demuxer.stamp_s(frame) if self.is_stamped else None, frame
 
         with open_demuxer(self.path) as demuxer:
+            demuxer.in_decode_order |= self._has_misplaced_stamps
             demuxer.stream.codec_context.thread_type = "AUTO"
             for stamp_s, frame in without_strays(stamped(demuxer)):
                 yield clock.advance(stamp_s), frame

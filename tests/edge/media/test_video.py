@@ -72,6 +72,27 @@ def test_reordered_frames_in_an_avi_keep_their_times(tmp_path):
     assert Video(path).duration_s == pytest.approx(6)
 
 
+@pytest.mark.parametrize("name", ["a.mp4", "a.mov"])
+def test_a_raw_stream_that_was_copied_into_a_container_has_even_times(source, tmp_path, name):
+    found_s = times_s(copy(copy(source, tmp_path / "a.h264"), tmp_path / name))
+    assert len(found_s) >= 58  # its edit list hides the frames that were stamped before zero
+    assert np.diff(found_s[3:]) == pytest.approx(0.1, abs=2e-3)
+
+
+def test_an_avi_with_empty_frames_or_an_unfinished_header(source, tmp_path):
+    assert Video(copy(source, tmp_path / "a.avi")).fps == 10
+    (tmp_path / "b.avi").write_bytes(run_ffmpeg("-i", source, "-c:v", "mjpeg", "-f", "avi", "-"))
+    assert times_s(tmp_path / "b.avi") == EVERY_FRAME_S
+
+
+def test_the_tick_of_a_raw_streams_clock_is_not_its_rate(tmp_path):
+    path = ffmpeg(tmp_path / "a.m4v", "-r", "30000/1001", "-c:v", "mpeg4", "-f", "m4v")
+    assert Video(path).fps == pytest.approx(29.97, abs=0.01)
+    path = ffmpeg(tmp_path / "a.h264", *H264, "-bsf:v", "h264_metadata=tick_rate=180000")
+    with pytest.raises(CrabmapError, match="--fps"):
+        Video(path)
+
+
 def test_a_trimmed_file_begins_at_its_cut(source, tmp_path):
     run_ffmpeg("-ss", "1.7", "-i", source, "-c", "copy", tmp_path / "a.mp4")
     times, frames = zip(*Video(tmp_path / "a.mp4").frames(), strict=True)
