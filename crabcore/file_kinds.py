@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from crabcore.decoding import decode_text
@@ -26,6 +27,8 @@ LEDGER = FileKind(tr("a feeding ledger"))
 BOXES = FileKind(tr("a list of boxes"), (".json",), takes_any_name=True)
 TIMINGS = FileKind(tr("a list of timings"), (".json",), takes_any_name=True)
 _TRACK = FileKind(tr("a track log"))
+_BOUNDARY = FileKind(tr("a boundary or another program's map"))
+_RATIONS = FileKind(tr("a ration table"), (".csv",))
 _JSON = FileKind(tr("other JSON"), (".json", ".geojson", ".plan"))
 _TABLE = FileKind(tr("another table"), (".csv",))
 _UNSPECIFIC = (None, _JSON, _TABLE)
@@ -41,6 +44,7 @@ _SIGNATURES = [
         (rb"SQLite format 3\0|\xd9\xd5\x05\xf9\x20\xa1\x63\xd7|\x37\x7f\x06[\x82\x83]", DATABASE),  # or its journals
         (rb"\x89PNG", FileKind(_PICTURE, (".png",))),
         (rb"II[*+]\0|MM\0[*+]", FileKind(_PICTURE, (".tif", ".tiff"))),
+        (rb"\xff\xd8\xff.{3,99}?Exif\0\0", FileKind(tr("a photograph"))),
         (rb"\xff\xd8\xff|GIF8|RIFF....WEBP|BM....\0\0\0\0", FileKind(_PICTURE, (".jpg", ".jpeg"))),
         (rb"....ftyp", _MP4),
         (rb"RIFF....AVI |\x1a\x45\xdf\xa3|\0\0\0?\x01[\x09\x40\x46\x67\xba]|(?:G.{187}){4}", FileKind(_VIDEO)),
@@ -50,7 +54,10 @@ _SIGNATURES = [
         (rb"\0[\x03-\x07].{6}[\xfd\xfe]|\xa3\x95\x80", _TRACK),  # a .tlog's time stamp, or ArduPilot's first FMT
         (rb"\s*<(?i:!doctype html|html)", FileKind(tr("a web page"), (".html",))),
         (rb"\s*<.{0,2000}?\bgpx[\s>]", _TRACK),
-        (rb"\s*<.{0,2000}?\bkml[\s>]", FileKind(tr("a KML file"), (".kml",))),
+        (rb'\s*<.{0,2000}?\bkml[\s>].*<Style id="unshaded">', FileKind(tr("a KML file"), (".kml",))),  # a map of ours
+        (rb"\s*<.{0,2000}?\bkml[\s>]", _BOUNDARY),
+        # A Shapefile's table, without the columns of a map or of sightings.
+        (rb"\x03.[\x01-\x0c][\x01-\x1f].{8}\0\0.{18}(?!.*(?:crabs_seen|size_m)\0).{11}[CDFLN]", _BOUNDARY),
         (rb"QGC WPL ", FileKind(tr("a mission"), (".waypoints",))),
         (rb"time_utc,lat,lon,quality,", FileKind(tr("a list of fixes"), (".csv",), takes_any_name=True)),
         (rb'\{"format_version":\d+,"since_s":', LEDGER),
@@ -58,17 +65,21 @@ _SIGNATURES = [
         (rb'\[\n(?:  \{"file_name": |\]\n)', BOXES),
         (rb'\{.*"replay_fps": ', TIMINGS),
         (_JSON_START + rb'(?:.*")?(?:images|annotations|shapes)"\s*:\s*\[', FileKind(tr("a file of labels"))),
+        (rb'\{\s*"format":\s*"crabmap-plan"', FileKind(tr("a plan"), (".json",))),
+        (rb'\{"type": "FeatureCollection", "summary": ', _JSON),
+        (rb'\s*\{.{0,500}?"type"\s*:\s*"(?:Feature|FeatureCollection|(?:Multi)?Polygon)"', _BOUNDARY),
         (_JSON_START, _JSON),
         (rb".*\$[A-Z]{2}(?:GGA|RMC|GNS|GLL|GSA|GSV|VTG),", _TRACK),
     )
 ]
 _SETTINGS = FileKind(tr("a settings file"))
 _SECTION = re.compile(r"^\s*\[\[?(?:boat|camera|feeder|gps|detector|recording|baiting)\]", re.IGNORECASE | re.MULTILINE)
-_TRACK_HEADINGS = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (r"time|utc|date|时间", r"(?<![a-z])lat(?:itude)?(?![a-z])|纬度", r"lon|lng|经度")
-]
-_SIGHTING_HEADING = "size_m"
+_MAX_TITLE_LINES = 20
+_OUTPUT_HEADING = re.compile(r"\b(?:crabs_seen|size_m|shell_width_m|start_lat)\b")
+_PLACE_HEADING = re.compile(r"(?=.*(?:(?<![a-z])lat(?:itude)?(?![a-z])|纬度)).*(?:lon|lng|经度)|.*经纬度")
+_TIME_HEADING = re.compile(r"time|utc|date|时间")
+_RATION_HEADING = re.compile(r"^\W*(?:water_c|水温)")
+_CORNER = re.compile(r"(?:[^,;\t]{1,20}[,;\t])?\s*-?\d{1,3}\.\d{4,}\s*[,;\t ]\s*-?\d{1,3}\.\d{4,}")
 
 
 def kind_of(path: Path) -> FileKind | None:
@@ -88,11 +99,25 @@ def kind_of_content(head: bytes) -> FileKind | None:
     text = decode_text(head.rpartition(b"\n")[0])  # whole lines, so that no character is cut in two
     if _SECTION.search(text):
         return _SETTINGS
-    heading, *rows = text.splitlines() or [""]
-    if not rows or not any(mark in heading and mark in rows[0] for mark in ",;\t"):
-        return None
-    is_track = _SIGHTING_HEADING not in heading and all(each.search(heading) for each in _TRACK_HEADINGS)
-    return _TRACK if is_track else _TABLE
+    return _kind_of_table([line for line in text.lower().splitlines() if line.strip()])
+
+
+def _kind_of_table(lines: list[str]) -> FileKind | None:
+    """Its heading may be below a title. A list of corners may have none."""
+    if lines and all(map(_CORNER.match, lines[:3])):
+        return _BOUNDARY
+    kind = None
+    for heading, row in pairwise(lines[:_MAX_TITLE_LINES]):
+        if not any(mark in heading and mark in row for mark in ",;\t"):
+            continue
+        if _OUTPUT_HEADING.search(heading):
+            return _TABLE
+        if _PLACE_HEADING.match(heading):
+            return _TRACK if _TIME_HEADING.search(heading) else _BOUNDARY
+        if _RATION_HEADING.match(heading):
+            return _RATIONS
+        kind = _TABLE
+    return kind
 
 
 def may_replace(new: FileKind | None, old: FileKind | None, suffix: str) -> bool:

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import ExifTags, Image
 
 from crabcore.errors import CrabmapError
 from crabcore.file_kinds import DATABASE, kind_of, kind_of_content
@@ -17,6 +17,7 @@ from crabcore.files import refuse_overwrite, staged_folder, write_bytes, write_c
 from edge.feeding.ledger import FeedAccount, Ledger
 
 PHONE_TRACK = "时间,纬度,经度\n2026-06-01 21:00:00,31.62,119.74\n2026-06-01 21:00:01,31.62,119.74\n"
+BOUNDARY = "a boundary or another program's map"
 CONTENTS = [
     ("a track log", b"\xb5b\x01\x07$GNRMC,130000.00,A,3137.2,N,11944.4,E,1.9,0.0,010626,,,A*00\r\n"),
     ("a track log", b'<?xml version="1.0"?>\n<gpx version="1.1"><trk/></gpx>'),
@@ -24,6 +25,13 @@ CONTENTS = [
     ("a track log", b"\xa3\x95\x80\x80\x59FMT\0"),
     *(("a track log", PHONE_TRACK.encode(encoding)) for encoding in ("utf-8-sig", "gbk", "utf-16")),
     *(("a settings file", '# 船\n[[Camera]]\nname = "左"\n'.encode(each)) for each in ("utf-8", "gbk", "utf-16")),
+    ("a track log", f"一号塘轨迹\n\n{PHONE_TRACK}".encode("gbk")),
+    (BOUNDARY, "一号塘\n点号,经度,纬度\n1,119.74,31.62\n".encode("gbk")),
+    (BOUNDARY, b"31.62001, 119.74001\n31.62101, 119.74001\n31.62101, 119.74101\n"),
+    (BOUNDARY, b'<?xml version="1.0"?>\n<kml><Placemark><name>East</name></Placemark></kml>'),
+    (BOUNDARY, b'{\n"type": "FeatureCollection",\n"features": []}'),
+    ("a ration table", b"Feed a day.\nwater_c,10 g,50 g\n20,5,4\n"),
+    ("a plan", b'{\n "format": "crabmap-plan",\n "water": {"type": "Polygon"}}'),
     ("a settings file", b'[boat]\nname = "one"\n'),
     ("part of a recording", b'{\n "format": "crabmap-recording",\n "format_version": 1}'),
     ("part of a recording", b'{"time_s":1.5,"kind":"link","base64":""}\n'),
@@ -50,6 +58,14 @@ def test_logs_settings_recordings_and_labels_under_an_outputs_name(tmp_path, kin
 def test_pictures_as_pillow_writes_them(tmp_path, form):
     Image.new("RGB", (8, 8)).save(tmp_path / "out.csv", form)
     assert_kept(tmp_path / "out.csv", "a picture")
+
+
+def test_a_photograph_is_not_replaced_by_a_picture(tmp_path):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Make] = "GoPro"
+    Image.new("RGB", (8, 8)).save(tmp_path / "a.jpg", exif=exif)
+    with pytest.raises(CrabmapError, match="is a photograph"):
+        write_bytes(tmp_path / "a.jpg", b"\xff\xd8\xff\xe0")
 
 
 @pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not on PATH")

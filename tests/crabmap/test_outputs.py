@@ -10,7 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import shapely
 import typer
+from pyogrio import raw
 
 import crabmap
 from crabcore.errors import CrabmapError
@@ -159,6 +161,12 @@ def test_the_api_replaces_only_the_same_kind(call):
     with pytest.raises(CrabmapError, match="is a store"):
         crabmap.export_plan(plan, "store.json", "plan.csv")
     assert files() == before
+
+
+def test_a_map_does_not_replace_a_ponds_shapefile(call):
+    outline = np.array([shapely.box(119.74, 31.62, 119.741, 31.621).wkb], object)
+    raw.write("pond.shp", outline, [np.array(["A"], object)], ["name"], geometry_type="Polygon", crs="EPSG:4326")
+    assert_refused(call, "export --db farm.db --out pond.shp", "is a boundary")
 
 
 def test_a_file_of_another_kind_is_not_taken_for_the_store(call):
