@@ -114,7 +114,7 @@ def _placemark(mark: Element, path: Path) -> Iterator[Outline]:
 def _numbers(points: list[list[str]], path: Path) -> np.ndarray:
     try:
         if any(len(point) > 3 and any(point[3:]) for point in points):
-            raise ValueError("two points have run together")
+            raise ValueError  # two points have run together
         return np.array([(point[0], point[1]) for point in points], float)
     except (ValueError, IndexError) as error:
         message = tr("{path} has a point that is not a longitude and a latitude", path=path)
