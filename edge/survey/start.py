@@ -33,8 +33,8 @@ _TOLERANCE_S = 2.0
 """A given start may be this far from the one that fits. A receiver's own filter can delay its track by a second."""
 _MAX_ERROR_S = 0.6
 _COVERED_SHARE = 0.7
-_CLOCK_ERRORS_S = (660.0, 1.5)
-"""Of a camera's clock that was set by hand, and of one that is set by the network."""
+_HAND_CLOCK_ERROR_S = 660.0
+_NETWORK_CLOCK_ERROR_S = 1.5
 _TOGETHER_S = 10.0
 """Two things that are switched on one after the other."""
 _MOST_NAMED = 3
@@ -60,6 +60,14 @@ class _Match:
     rivals_s: list[float]
     """The starts that fit, from the best down. There are none if there is no turn or stop to match."""
 
+    def covers(self, start_s: float) -> bool:
+        """Whether most of the shorter path lies within the other. Another trip's lanes can fit a part of it."""
+        return bool(self.aligner.fits(np.array([start_s])).weight[0] >= _COVERED_SHARE * self.aligner.most_weight)
+
+    @property
+    def is_settled(self) -> bool:
+        return len(self.rivals_s) == 1 and self.covers(self.rivals_s[0])
+
 
 def place_videos(sources: Sequence[UnplacedVideo], log: TrackFile, progress: Progress = silent) -> list[VideoStart]:
     """Find each start that is not given, and check each that is. Refuse a start or a rate that does not fit."""
@@ -80,7 +88,7 @@ def _examine(source: UnplacedVideo, track: TrackPath, progress: Progress) -> tup
     paths: list[PicturePath] = []
     for paths in _looks(source, progress) if len(track.chords_m) else ():
         match = _match(paths, track, source.camera, progress)
-        if match and (len(match.rivals_s) == 1 or (given_s is not None and _near(match.rivals_s, given_s))):
+        if match and (match.is_settled or (given_s is not None and _near(match.rivals_s, given_s))):
             break
     if paths:
         check_rate(source.video, source.camera, paths, track, match.fits if match else None, given_s, progress)
@@ -120,16 +128,16 @@ def _match(paths: list[PicturePath], track: TrackPath, camera: CameraSettings, p
 def _found(source: UnplacedVideo, match: _Match) -> VideoStart | None:
     track = match.track
     rivals_s = match.rivals_s
-    if len(rivals_s) == 1:
+    if match.is_settled:
         return _refined(source, match, rivals_s[0], StartBasis.PICTURES)
     # Lanes repeat. Any other start would leave one end of the video with no track, and the other end unfilmed.
     if abs(track.ends_s[-1] - track.starts_s[0] - source.video.duration_s) < 2 * _TOGETHER_S:
         together_s = _near(rivals_s[:1], track.starts_s[0], _TOGETHER_S)
         if together_s:
             return _refined(source, match, together_s[0], StartBasis.PICTURES)
-    for within_s in _CLOCK_ERRORS_S:
+    for within_s in (_HAND_CLOCK_ERROR_S, _NETWORK_CLOCK_ERROR_S):
         timely_s = [start_s for start_s in rivals_s if _clock_error_s(source.video, start_s) <= within_s]
-        if len(timely_s) == 1:
+        if len(timely_s) == 1 and (within_s == _NETWORK_CLOCK_ERROR_S or match.covers(timely_s[0])):
             return _refined(source, match, timely_s[0], StartBasis.FILE_TIME)
     return None
 
@@ -176,7 +184,7 @@ def _ask(source: UnplacedVideo, match: _Match | None, log: TrackFile) -> VideoSt
         message = tr("{cause}, so its start cannot be found; give --start TIME or --start first-fix", cause=cause)
     else:
         message = tr(
-            "the pictures do not settle the start of {video}; give the right one of {starts}",
+            "the pictures do not settle the start of {video}; give whichever is right: {starts}",
             video=video.path,
             starts=_options(match, sorted(match.rivals_s, key=lambda start_s: _clock_error_s(video, start_s))),
         )
@@ -240,7 +248,10 @@ def _options(match: _Match, starts_s: list[float]) -> str:
     options = [f"--start {iso_utc(round(match.aligner.refine(each)[0], 1))}" for each in starts_s[:_MOST_NAMED]]
     if len(starts_s) > _MOST_NAMED:
         options.append(tr("one of {count} others", count=len(starts_s) - _MOST_NAMED))
-    return join_messages(tr(" or "), options)
+    named = join_messages(tr(" or "), options)
+    if any(map(match.covers, starts_s)):
+        return named
+    return tr("{starts} (only a part of the video fits, so first check that the track is this trip's)", starts=named)
 
 
 def first_fix_s(log: TrackFile) -> float:

@@ -177,6 +177,20 @@ def test_lanes_that_repeat_need_the_file_s_time_or_the_other_camera(place, tmp_p
     assert place_videos([source(paths), other], log)[0].start_s == pytest.approx(true_s, abs=0.3)
 
 
+def test_a_track_that_fits_only_a_part_of_the_video_is_not_taken_unasked(place, tmp_path):
+    """That is all that another trip's track, with the same lanes, need do."""
+    trip = Trip(Scenario(3, PondSettings(36, 20), BoatSettings(stops=6), receiver=Receiver(dropouts=0)))
+    log = track(trip, tmp_path, from_s=70)
+    paths = true_path(trip, 0, 130)
+    true_s = trip.start_utc_s
+    for options in ({}, {"created_s": true_s + 300}, {"given_s": true_s + 30}):
+        with pytest.raises(CrabmapError, match="check that the track is this trip's") as refusal:
+            place(log, paths, **options)
+        assert advised_s(refusal.value) == [pytest.approx(true_s, abs=0.3)]
+    assert place(log, paths, true_s).basis is StartBasis.CONFIRMED
+    assert place(log, paths, created_s=true_s + 1).start_s == pytest.approx(true_s, abs=0.3)
+
+
 def test_a_blind_camera_takes_the_other_s_start_only_from_the_same_recorder(place, tmp_path):
     log = track(Trip(TRIP), tmp_path)
     seeing = source(followed(), created_s=1e9, duration_s=40)
