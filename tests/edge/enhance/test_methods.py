@@ -304,4 +304,6 @@ def test_the_commands(tmp_path):
     run("enhance", tmp_path / "a.png", "--out", tmp_path / "out", "--method", "udcp:t0=0.3", "--sheet")
     assert np.array_equal(read_image(tmp_path / "out" / "a.png"), enhanced("udcp:t0=0.3", MURKY))
     (tmp_path / "x.onnx").write_bytes(b"")
-    assert "crabmap learn" in refused("enhance", tmp_path / "a.png", "--out", tmp_path / "b", "--method", tmp_path / "x.onnx")
+    assert "crabmap learn" in refused(
+        "enhance", tmp_path / "a.png", "--out", tmp_path / "b", "--method", tmp_path / "x.onnx"
+    )
