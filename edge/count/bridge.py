@@ -114,6 +114,8 @@ class FixBridge:
         """Give the receiver's pose. The picture's path up to now cannot be joined to what follows."""
         self._recent.clear()
         self._fitter.clear()
+        if pose.leg:
+            self._height.doubt()
         self._to_world = None
         self._anchor_s = time_s
         self._anchor_m = pose.antenna_m

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from edge.camera.geometry import GroundMotion
 from edge.camera.settings import CameraSettings
+from edge.count.path_fit import MAX_FORESEEN_RATIO
 from maps.records import HeightSource
 
 MIN_HEIGHT_M = 0.1
@@ -17,7 +18,7 @@ _ROUGH_WINDOW_M = 8.0
 _FRESH_M = 2.0
 _USABLE_M = 25.0
 _EVEN_CHORD = 1.5
-"""In camera heights. A guess from a chord this long is trusted as much as the setting."""
+"""In camera heights. A guess from a chord this long is trusted as much as the height before it."""
 _MAX_GUESS_RATIO = 2.0
 
 
@@ -46,7 +47,9 @@ class HeightEstimator:
         self._good_for_m = 0.0
         self.sounded_m: float | None = None
         self.is_guess = False
-        """Whether the height from motion rests on travel that was only foreseen."""
+        """Whether the height from motion rests on travel that was only foreseen, or is in doubt."""
+        self._doubted_m: float | None = None
+        """The measured height that a guess is weighed against, if there is one."""
 
     @property
     def setting_m(self) -> float:
@@ -88,13 +91,26 @@ class HeightEstimator:
             self._good_for_m = good_for_m
             self.is_guess = False
 
-    def guess(self, height_m: float, chord: float) -> None:
-        """Take a rough height from motion, if there is only the setting or an earlier guess."""
-        source = self.current()[1]
-        if source is HeightSource.SETTING or (source is HeightSource.MOTION and self.is_guess):
-            ratio = min(max(height_m / self.setting_m, 1 / _MAX_GUESS_RATIO), _MAX_GUESS_RATIO)
-            self.take(self.setting_m * ratio ** (chord**2 / (chord**2 + _EVEN_CHORD**2)), _FRESH_M)
+    def doubt(self) -> None:
+        """The bottom was lost, and may lie at another depth when it is found again."""
+        if self.current()[1] is HeightSource.MOTION and not self.is_guess:
+            self._doubted_m = self._measured_m
             self.is_guess = True
+
+    def guess(self, height_m: float, chord: float) -> None:
+        """Take a rough height from motion, if there is only the setting, an earlier guess or a height in doubt."""
+        source = self.current()[1]
+        if source is HeightSource.SETTING:
+            self._doubted_m = None
+        elif source is HeightSource.SOUNDER or not self.is_guess:
+            return
+        if self._doubted_m and not 1 / MAX_FORESEEN_RATIO < height_m / self._doubted_m < MAX_FORESEEN_RATIO:
+            return
+        before_m = self._doubted_m or self.setting_m
+        good_for_m = _USABLE_M if self._doubted_m else _FRESH_M
+        ratio = min(max(height_m / before_m, 1 / _MAX_GUESS_RATIO), _MAX_GUESS_RATIO)
+        self.take(before_m * ratio ** (chord**2 / (chord**2 + _EVEN_CHORD**2)), good_for_m)
+        self.is_guess = True
 
     def current(self) -> tuple[float, HeightSource]:
         if self._age_m > _FRESH_M and self.sounded_m is not None and self.sounded_m >= MIN_HEIGHT_M:

@@ -21,7 +21,7 @@ _LEAST_SPREAD_M = 1.0
 """A boat that goes to and fro shows no scale."""
 _MAX_MISFIT = 0.35
 """As a share of the spread."""
-_MAX_FORESEEN_RATIO = 1.5
+MAX_FORESEEN_RATIO = 1.5
 """A height that changes by more than this before the next fix is really a change of speed."""
 
 
@@ -106,7 +106,7 @@ class PathFitter:
         if self.fit is None:
             return long
         short = _fit(self._latest(pairs, _SHORT_WINDOW_M), self._height_m)
-        if long and short and 1 / _MAX_FORESEEN_RATIO < short.height_m / self._short_height_m < _MAX_FORESEEN_RATIO:
+        if long and short and 1 / MAX_FORESEEN_RATIO < short.height_m / self._short_height_m < MAX_FORESEEN_RATIO:
             return self._blend(long, short)
         return self.fit
 

@@ -1,4 +1,4 @@
-"""Tracks with no velocity, or with fixes 5 s apart, against the same trip's full NMEA. Nothing is rendered."""
+"""Tracks with no velocity, or with fixes 5 s apart, against the same trip's full NMEA. Few are rendered."""
 
 from dataclasses import replace
 from functools import cache
@@ -6,6 +6,8 @@ from functools import cache
 import numpy as np
 import pytest
 
+import crabmap
+from crabmap.wiring.simulate import simulate
 from edge.count.counter import CrabCounter
 from edge.count.motion import PointMatches
 from edge.count.observation import FrameObservation
@@ -124,6 +126,32 @@ def test_every_format_gives_the_same_density(tmp_path, full, figure):
     assert max(densities) <= 1.05 * min(densities)
 
 
+@pytest.fixture(scope="module")
+def rendered_errors(tmp_path_factory):
+    """Of GPX at 1 s and at 5 s, from files to the store, with weed and the starter."""
+    errors = []
+    for seed in range(400, 410):
+        scenario = Scenario(seed, receiver=WANDERING, fps=5)
+        folder = tmp_path_factory.mktemp("trip")
+        simulate(scenario, folder)
+        densities = []
+        for name, interval_s in (("a.nmea", None), ("b.gpx", 1), ("c.gpx", 5)):
+            gps = write_track(Trip(scenario), folder / name, interval_s)
+            report = crabmap.replay(folder / "port.mp4", gps=gps, config=folder / "boat.toml", db=folder / f"{name}.db")
+            densities.append(report.crabs_seen / report.area_viewed_m2)
+        errors.append(np.array(densities[1:]) / densities[0] - 1)
+    return np.array(errors)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("worst", [0.09, missed(0.05)])
+def test_rendered_trips_give_the_same_density_with_the_start_found(rendered_errors, worst, figure):
+    for interval_s, each in zip((1, 5), rendered_errors.T, strict=True):
+        within = (abs(each) <= 0.05).sum()
+        figure(f"{interval_s} s: mean {each.mean():+.1%}, worst {abs(each).max():.1%}, {within} of 10 trips within 5%")
+    assert abs(rendered_errors).max() <= worst
+
+
 @pytest.mark.parametrize(
     ("camera", "boat"),
     [(Camera(), BoatSettings(stops=2)), (Camera(tilt_deg=20, yaw_deg=90), replace(STEADY, astern_s=(7, 13)))],
@@ -194,6 +222,23 @@ def test_fixes_that_stand_still_are_a_stuck_receiver(interval_s):
     outcome = count(run, [replace(held, time_s=fix.time_s) if fix.time_s > held.time_s else fix for fix in fixes])
     assert outcome.gap_s(GapCause.STUCK_RECEIVER) >= 7
     assert outcome.efforts[-1].end_s - run.start_utc_s <= 13
+
+
+def test_the_height_is_measured_again_before_the_next_whole_leg():
+    """The bottom is lost across a fix, as over weed, while the water becomes deeper."""
+    run = trip(4, replace(ONE_LANE, heights_m=(0.6, 1.1)), EXACT, STEADY)
+    true_m = {each.end_s: each.height_m for each in by_nmea(run).efforts}
+    errors = []
+    for lost_s in (3.5, 8.5, 13.5):
+
+        def lose(look, time_s, lost_s=lost_s):
+            return replace(look, matches=None) if lost_s < time_s < lost_s + 2 else look
+
+        efforts = count(run, positions(run, 5), lose).efforts
+        after = [each for each in efforts if lost_s + 4 < each.end_s - run.start_utc_s < lost_s + 11]
+        errors += [each.height_m / true_m[each.end_s] - 1 for each in after]
+    assert len(errors) >= 15
+    assert np.abs(errors).mean() <= 0.06
 
 
 @pytest.mark.parametrize("lost_s", [0.5, 4])
