@@ -19,7 +19,7 @@ _MURKY_SHARE = 0.25
 
 def count(
     videos: Annotated[
-        list[Path], Argument(metavar="VIDEO...", help="Clips from a moving or a still camera, or folders of chapters.")
+        list[Path], Argument(metavar="VIDEO", help="Clips from a moving or a still camera, or folders of chapters.")
     ],
     json_file: Annotated[Path | None, Option("--json", help="Write the count and each crab's times here.")] = None,
     sheet: Annotated[Path | None, Option(help="Write each crab's picture on one sheet: a .png or a .jpg.")] = None,

@@ -32,7 +32,7 @@ _LEAST_KG_PER_MIN = 0.01
 def use_plan(
     file: Annotated[
         Path | None,
-        Argument(metavar="[PLAN]", help="From `crabmap plan --out plan.json`. With none, the rest of the last."),
+        Argument(metavar="PLAN", help="From `crabmap plan --out plan.json`. With none, the rest of the last."),
     ] = None,
     config: Annotated[Path | None, Option(help=f"The boat's settings. {WHERE_SETTINGS}")] = None,
     db: BoatStore = None,

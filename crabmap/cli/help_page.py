@@ -42,9 +42,17 @@ def help_page(context: Any) -> str:
 
 
 def usage_line(context: Any) -> str:
-    placeholders = {"[OPTIONS]": tr("[OPTIONS]"), "COMMAND [ARGS]...": tr("COMMAND [ARGS]...")}
-    pieces = [placeholders.get(piece, piece) for piece in context.command.collect_usage_pieces(context)]
+    command = context.command
+    pieces = [tr("[OPTIONS]"), *(_argument_name(each) for each in command.params if each.param_type_name == "argument")]
+    if hasattr(command, "commands"):
+        pieces.append(tr("COMMAND [ARGS]..."))
     return localised(tr("Usage: {command} {rest}", command=context.command_path, rest=join_messages(" ", pieces)))
+
+
+def _argument_name(argument: Any) -> str:
+    """Typer's own spelling has braces and Python's types in it."""
+    name = argument.metavar or argument.name.upper()
+    return (name if argument.required else f"[{name}]") + ("..." if argument.nargs == -1 else "")
 
 
 def summary_of(command: Any) -> str:
@@ -78,6 +86,8 @@ def _command_rows(group: Any) -> dict[str, list[_Row]]:
 
 def _parameter_row(parameter: Any, context: Any) -> _Row:
     name, english = parameter.get_help_record(context)
+    if parameter.param_type_name == "argument":
+        name = _argument_name(parameter)
     if name == "--help":
         return name, localised(tr("Show this message and exit."))
     text = parameter.help or ""

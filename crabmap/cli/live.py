@@ -155,7 +155,7 @@ def _camera_line(camera: "CameraStatus") -> str:
 
 
 def calibrate(
-    source: Annotated[Path | None, Argument(metavar="[INPUT]", help="A video or a folder of pictures.")] = None,
+    source: Annotated[Path | None, Argument(metavar="INPUT", help="A video or a folder of pictures.")] = None,
     camera: Annotated[str | None, Option(help="In place of INPUT: film with this camera of the settings.")] = None,
     latency: Annotated[
         Path | None, Option(metavar="RECORDING", help="In place of INPUT: measure latency_s from this recording.")

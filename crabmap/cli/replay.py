@@ -18,7 +18,7 @@ def replay(
     sources: Annotated[
         list[Path],
         Argument(
-            metavar="VIDEO...|DIR...",
+            metavar="VIDEO|DIR",
             help="A video or a folder of chapters per camera, in the settings' order, or the boat's recordings.",
         ),
     ],

@@ -13,13 +13,13 @@ from crabcore.files import check_output, refuse_filled, refuse_overwrite, refuse
 from crabcore.translation import tr
 from crabmap.cli.console import note, progress_bars
 
-Data = Annotated[list[Path], Argument(metavar="DATA...", help="Data sets in YOLO, COCO, Pascal VOC or LabelMe form.")]
+Data = Annotated[list[Path], Argument(metavar="DATA", help="Data sets in YOLO, COCO, Pascal VOC or LabelMe form.")]
 _DEFAULT_MINUTES = 30
 _PROBLEMS_SHOWN = 20
 
 
 def frames(
-    sources: Annotated[list[Path], Argument(metavar="VIDEO...", help="Videos, or folders of them.")],
+    sources: Annotated[list[Path], Argument(metavar="VIDEO", help="Videos, or folders of them.")],
     out: Annotated[Path, Option(help="A new folder.")],
     count: Annotated[int, Option(min=1, max=20_000, help="The most frames to pick, from all videos together.")] = 200,
 ) -> None:

@@ -71,7 +71,7 @@ def _survey_row(survey: "SurveyListing") -> list[str]:
 
 
 def merge(
-    sources: Annotated[list[str], Argument(metavar="STORE...", help="Stores to copy from. They are not changed.")],
+    sources: Annotated[list[str], Argument(metavar="STORE", help="Stores to copy from. They are not changed.")],
     db: Annotated[str, Option(help="The store to add to: a file or a PostgreSQL URL. It is made if need be.")],
 ) -> None:
     """Join boats' stores. Doing it again, or in another order, gives the same result."""

@@ -91,3 +91,8 @@ def test_every_help_text_has_its_chinese():
 def test_the_engineers_commands_stay_in_english(help_of):
     assert help_of("--lang", "zh", "train") == help_of("train")
     assert "--lang" not in help_of("train")
+
+
+def test_arguments_are_named_without_pythons_types(help_of):
+    assert help_of("pond", "add").startswith("Usage: crabmap pond add [OPTIONS] NAME [BOUNDARY]\n")
+    assert "\n  VIDEO...  Clips" in help_of("count")
