@@ -80,6 +80,9 @@ class CameraGeometry:
         self.corners = self.to_ground(np.array([[x1, y1], [x2, y1], [x2, y2], [x1, y2]]))
         self.centre = complex(self.corners.mean())
         self.short_side = min(self.extent(1), self.extent(1j))
+        across = 1j * (self.corners - np.roll(self.corners, 1))
+        self._normals = [complex(each / abs(each) / self.extent(each)) for each in across]
+        """Of the zone's sides, each divided by the zone's width across that side."""
 
     def with_attitude(self, roll_deg: float, pitch_deg: float, yaw_deg: float) -> "CameraGeometry":
         """The same camera on a boat that leans: starboard down and bow up are positive, as in MAVLink.
@@ -115,6 +118,11 @@ class CameraGeometry:
     def extent(self, direction: complex) -> float:
         """How far the counting zone reaches along a direction."""
         return float(np.ptp((self.corners * cmath.exp(-1j * cmath.phase(direction))).real))
+
+    def longest_chord(self, direction: complex) -> float:
+        """How far the counting zone can move in a direction and still overlap where it was."""
+        heading = cmath.exp(-1j * cmath.phase(direction))
+        return 1 / max(abs((normal * heading).real) for normal in self._normals)
 
     def travel(self, motion: GroundMotion) -> float:
         """How far the bottom has moved through the picture."""

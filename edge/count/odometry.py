@@ -19,6 +19,8 @@ from maps.records import GapCause, HeightSource
 _STUCK_AFTER_M = 1.0
 _NO_OVERLAP = 1.5
 """In pictures' lengths, with room for a height that is out of date."""
+_DEEP_WATER_M = 1.2
+"""A height to judge the overlap by until one is measured, since the setting may be far too low."""
 _SURE_OVERLAP = 0.55
 """With this much of the picture shared, a real bottom can always be followed."""
 
@@ -119,7 +121,9 @@ class Odometry:
     def _cannot_overlap(self, run_m: float, motion: GroundMotion, geometry: CameraGeometry) -> bool:
         """Frames that match all the same show a pattern that repeats, which would falsify the height."""
         height_m, source = self.height.current()
-        return source is not HeightSource.SETTING and run_m > _NO_OVERLAP * height_m * geometry.extent(motion.shift)
+        if source is HeightSource.SETTING:
+            height_m = max(height_m, _DEEP_WATER_M)
+        return run_m > _NO_OVERLAP * height_m * geometry.longest_chord(motion.shift)
 
     def _reckon(
         self, observation: FrameObservation, pose: Pose, geometry: CameraGeometry, last: OdometryStep

@@ -2,6 +2,7 @@ import cmath
 
 import numpy as np
 import pytest
+import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -22,6 +23,19 @@ def test_straight_down_by_hand():
 
 def test_tilt_leans_towards_the_top_of_the_picture():
     assert CameraGeometry(60, 45, (200, 100)).to_ground(np.array([0.5, 0.5])) == pytest.approx(1j)
+
+
+@given(st.floats(20, 100), st.floats(-80, 80), st.floats(-np.pi, np.pi))
+def test_the_zone_overlaps_itself_up_to_its_longest_chord(hfov_deg, tilt_deg, direction_rad):
+    geometry = CameraGeometry(hfov_deg, tilt_deg, (640, 360))
+    direction = cmath.exp(1j * direction_rad)
+
+    def zone(chords):
+        corners = geometry.corners + chords * geometry.longest_chord(direction) * direction
+        return shapely.Polygon(np.column_stack([corners.real, corners.imag]))
+
+    assert zone(0).intersects(zone(0.99))
+    assert not zone(0).intersects(zone(1.01))
 
 
 @given(st.floats(20, 100), st.floats(-40, 40), st.floats(0, 1), st.floats(0, 1))

@@ -1,4 +1,4 @@
-"""The counter on true boxes, with nothing rendered."""
+"""The counter on true boxes, mostly with nothing rendered."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from pondsim.camera import Camera
 from pondsim.receiver import RTK, Receiver, sentence
 from pondsim.trip import Scenario, Trip
 from pondsim.world import PondSettings
-from tests.support.ponds import count_unrendered, density_error
+from tests.support.ponds import count_rendered, count_unrendered, density_error
 
 POND = PondSettings(crabs_per_m2=3, clustered_share=0.3, weed_share=0)
 OVERLAPPING = (Camera("port"), Camera("starboard", starboard_m=0.3))
@@ -84,6 +84,20 @@ def test_frames_that_do_not_overlap_add_only_their_footprints():
     assert outcome.area_m2 == pytest.approx(footprint_m2 * len(outcome.trip.frame_times_s), rel=0.1)
     assert abs(density_error(outcome.totals())) < 0.06
     assert {effort.height_source for effort in outcome.efforts} == {HeightSource.SETTING}
+
+
+@pytest.mark.parametrize("apart_m", [1.7, 1.8])
+def test_a_pattern_that_repeats_does_not_give_the_height(apart_m):
+    """A slow computer's frames are far apart, and the simulated mud looks the same 2.3 m on."""
+    pond = replace(POND, width_m=6, length_m=60, heights_m=(1.0, 1.0))
+    efforts = count_rendered(trip(pond=pond, fps=STEADY.speed_m_s / apart_m, max_duration_s=20)).efforts
+    assert {effort.height_source for effort in efforts} == {HeightSource.SETTING}
+
+
+def test_a_setting_that_is_far_too_low_is_corrected_from_few_frames():
+    pond = replace(POND, width_m=6, length_m=60, heights_m=(1.8, 1.8))
+    efforts = count_unrendered(trip(pond=pond, fps=1, max_duration_s=20), height_m=0.3).efforts
+    assert np.median([effort.height_m for effort in efforts]) == pytest.approx(1.8, rel=0.05)
 
 
 def test_the_sounder_gives_the_height_where_motion_cannot():
