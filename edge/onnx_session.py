@@ -1,13 +1,12 @@
 """An ONNX Runtime session on the CPU, for the detector and the learned enhancers."""
 
-import ctypes
-import sys
 from typing import Any
 
 import onnxruntime
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.memory import release_freed_memory
 from crabcore.translation import tr
 
 
@@ -23,13 +22,5 @@ def open_session(content: bytes, name: str, threads: int) -> Any:
     except Exception as error:  # its errors share no narrower base
         message = tr("ONNX Runtime cannot load {name}: {error}", name=name, error=error)
         raise CrabmapError(Code.MODEL_INVALID, message) from error
-    _release_freed_memory()
+    release_freed_memory()
     return session
-
-
-def _release_freed_memory() -> None:
-    """Unpacking a verifier's weights frees over 100 MB, which glibc would keep."""
-    if sys.platform == "linux":
-        malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
-        if malloc_trim:
-            malloc_trim(0)

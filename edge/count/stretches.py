@@ -80,6 +80,8 @@ class StretchSampler:
         while self._held and (ended or self._is_behind(self._held[0])):
             if (held := self._held.popleft()).credited.mean() >= _LEAST_CREDITED:
                 self._settled.append(held)
+        while self._counted and self._is_past(self._counted[0]):  # each holds its crops, which are large
+            self._counted.popleft()
 
     def take(self, height_m: float) -> Picture | None:
         """One for the effort row that is closing."""
@@ -98,6 +100,13 @@ class StretchSampler:
         now = _in_picture(held.points[::2, ::2], self._coverage.camera, self._geometry)
         view_xyxy = self._geometry.view_xyxy
         return not ((view_xyxy[:2] - _BEHIND < now) & (now < view_xyxy[2:] + _BEHIND)).all(axis=-1).any()
+
+    def _is_past(self, track: GroundTrack) -> bool:
+        """Whether it can be on none of the frames that wait, and can be seen no more."""
+        waiting = self._settled or self._held
+        if not waiting or track.seen_s >= waiting[0].time_s - _SAME_PASS_S:
+            return False
+        return self._coverage.at(track.point) is None
 
     def _crabs_on(self, held: _HeldFrame) -> list[list[float]]:
         """Each with the frame's own box where it has one, and else with one from where the crab was counted."""

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.memory import release_freed_memory
 from crabcore.parallel import usable_cores
 from crabcore.text import one_line
 from crabcore.translation import tr
@@ -69,4 +70,5 @@ def _compiled(model: ModelFile, network: Network, precision: str, threads: int) 
     """It takes a second, which a folder of recordings would spend on each."""
     backend = OpenVinoBackend(network, precision, threads)
     check_agreement(model, network, backend)
+    release_freed_memory()
     return backend
