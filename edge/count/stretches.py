@@ -33,6 +33,10 @@ class _HeldFrame:
     """The middles of its grid, on the coverage's fixed ground."""
     credited: np.ndarray
 
+    def is_after(self, track: GroundTrack) -> bool:
+        """Whether the track was last seen on an earlier pass than this frame's."""
+        return track.seen_s < self.time_s - _SAME_PASS_S
+
 
 class StretchSampler:
     """A sampler of whole frames for the field check, over one unbroken strip of bottom."""
@@ -104,16 +108,14 @@ class StretchSampler:
     def _is_past(self, track: GroundTrack) -> bool:
         """Whether it can be on none of the frames that wait, and can be seen no more."""
         waiting = self._settled or self._held
-        if not waiting or track.seen_s >= waiting[0].time_s - _SAME_PASS_S:
-            return False
-        return self._coverage.at(track.point) is None
+        return bool(waiting) and waiting[0].is_after(track) and self._coverage.at(track.point) is None
 
     def _crabs_on(self, held: _HeldFrame) -> list[list[float]]:
         """Each with the frame's own box where it has one, and else with one from where the crab was counted."""
         own = [np.array(box) for box in held.picture.boxes_xyxy]
         boxes = []
         for track in self._counted:
-            if track.seen_s < held.time_s - _SAME_PASS_S:
+            if held.is_after(track):
                 continue
             rim = track.point + track.best.size / 2 * np.exp(1j * np.linspace(0, 2 * np.pi, 16))
             rim_px = _in_picture(rim, held.camera, held.geometry) * held.size_px
