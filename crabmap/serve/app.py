@@ -39,7 +39,7 @@ def make_app(app_state: AppState, access: AccessPolicy) -> Flask:
         app.register_blueprint(part.routes)
     app.context_processor(lambda: {"say": g.say, "has_boat": boat.has_boat})
 
-    @app.get("/<any(page, boat, check):name>.js")
+    @app.get("/<any(page, boat, check, feed, dock, farm, nights):name>.js")
     def script(name: str) -> Response:
         return Response(files(__package__).joinpath(f"templates/{name}.js").read_bytes(), mimetype="text/javascript")
 

@@ -1,5 +1,6 @@
 """What the boat saw in one pond, or anywhere, on some survey days."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -14,13 +15,13 @@ from maps.geo import LocalPlane
 from maps.ponds.pond import Pond
 from maps.records import GapCause
 from maps.store.models import named_surveys
-from maps.store.read import GAP_DTYPE, read_efforts, read_gaps, read_pictures, read_sightings
+from maps.store.read import GAP_DTYPE, Bounds, read_efforts, read_gaps, read_pictures, read_sightings
 from maps.store.supersede import Reel
 
 _ENDS = ("start_s", "end_s", "start_lat", "start_lon", "end_lat", "end_lon")
 EFFORT_DTYPE = np.dtype(
     [(name, "f8") for name in (*_ENDS, "area_m2", "searched_m2")]
-    + [(name, "f4") for name in ("passed_m2", "chance_error")]
+    + [(name, "f4") for name in ("passed_m2", "chance_error", "height_m")]
     + [(name, "i4") for name in ("seq", "reel", "day", "crabs")]
     + [("middle_m", "f4", 2), ("repeats", "f4"), ("height_measured", "?")]
 )
@@ -42,6 +43,7 @@ _NEARBY_M = 20.0
 _FIX_ERROR_M = 3.0
 _SETTLING_S = 10.0
 _PICTURE_BYTES = 2_400_000
+Place = tuple[Pond, Mesh]
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Observations:
 class ObservationReader:
     """A reader of the reels that count. With a pond and its mesh, it keeps only what was seen there."""
 
-    def __init__(self, connection: Connection, reels: Sequence[Reel], place: tuple[Pond, Mesh] | None = None) -> None:
+    def __init__(self, connection: Connection, reels: Sequence[Reel], place: Place | None = None) -> None:
         self._connection = connection
         self.reels = reels
         self.place = place
@@ -87,7 +89,7 @@ class ObservationReader:
                 break
             seen += np.unique(self._efforts(index)["day"]).tolist()
             gaps, days = self._gaps(self.reels[index])
-            if not _is_moored(gaps):
+            if not is_moored(gaps):
                 out += days.tolist()
         return max(out + seen, default=None), max(seen, default=None)
 
@@ -110,9 +112,7 @@ class ObservationReader:
             if not len(rows):
                 continue
             seen = read_sightings(self._connection, reel)
-            owners = np.searchsorted(rows["seq"], seen["effort_seq"]).clip(max=len(rows) - 1)
-            kept = rows["seq"][owners] == seen["effort_seq"]
-            rows["crabs"] = np.bincount(owners[kept], minlength=len(rows))
+            owners, kept = count_into(rows, seen)
             now = (shown.start <= rows["day"]) & (rows["day"] < shown.stop)
             efforts.append(rows[now])
             others.append(rows[~now & np.isin(rows["day"], list(filter(also, _days_of(reel))))])
@@ -138,21 +138,10 @@ class ObservationReader:
         return spare_bytes
 
     def _efforts(self, index: int) -> np.ndarray:
-        around = None
-        if self.place:
-            pond, _ = self.place
-            around = pond.plane.in_degrees(pond.water_m.envelope.buffer(_NEARBY_M)).bounds
-        stored = read_efforts(self._connection, self.reels[index], around)
-        rows = np.zeros(len(stored), EFFORT_DTYPE)
-        for name in stored.dtype.names or ():
-            rows[name] = stored[name]
+        around = bounds_around(self.place[0]) if self.place else None
+        rows = efforts_in(read_efforts(self._connection, self.reels[index], around), self.place)
         rows["reel"] = index
-        rows["day"] = self._days(rows)
-        if not self.place:
-            return rows
-        pond, mesh = self.place
-        rows["middle_m"] = np.column_stack(pond.plane.east_north_m(*middles(rows)))
-        return rows[_in_pond(mesh, rows["end_s"], rows["middle_m"])]
+        return rows
 
     def _shown_gaps(self, index: int, shown: range, has_chance: bool) -> np.ndarray:
         stored, days = self._gaps(self.reels[index])
@@ -165,24 +154,57 @@ class ObservationReader:
         return gaps
 
     def _gaps(self, reel: Reel) -> tuple[np.ndarray, np.ndarray]:
-        """The reel's gaps here, and their days. One that has no place at all could be in any pond."""
-        gaps = read_gaps(self._connection, reel)
-        for axis in ("lat", "lon"):
-            for end, other in (("start", "end"), ("end", "start")):
-                gaps[f"{end}_{axis}"] = np.where(
-                    np.isnan(gaps[f"{end}_{axis}"]), gaps[f"{other}_{axis}"], gaps[f"{end}_{axis}"]
-                )
-        kept = np.isnan(gaps["end_lat"])
-        if self.place:
-            pond, mesh = self.place
-            placed = gaps[~kept]
-            kept[~kept] = _in_pond(mesh, placed["end_s"], np.column_stack(pond.plane.east_north_m(*middles(placed))))
-            gaps = gaps[kept]
-        return gaps, self._days(gaps)
+        return gaps_in(read_gaps(self._connection, reel), self.place)
 
-    def _days(self, rows: np.ndarray) -> np.ndarray:
-        lon = self.place[0].water.bounds[0] if self.place else np.nan_to_num(rows["end_lon"])
-        return day_numbers((rows["start_s"] + rows["end_s"]) / 2, lon)
+
+def bounds_around(pond: Pond) -> Bounds:
+    """The bounds within which a row may bear on what was seen in a pond."""
+    west, south, east, north = pond.water.bounds
+    lat_deg = _NEARBY_M / _DEGREE_M
+    lon_deg = lat_deg / math.cos(math.radians(south))
+    return west - lon_deg, south - lat_deg, east + lon_deg, north + lat_deg
+
+
+def efforts_in(stored: np.ndarray, place: Place | None) -> np.ndarray:
+    """Those of a reel's effort rows that are in this pond, with their days. Their crabs are not counted yet."""
+    rows = np.zeros(len(stored), EFFORT_DTYPE)
+    for name in stored.dtype.names or ():
+        rows[name] = stored[name]
+    rows["day"] = _days(rows, place)
+    if not place:
+        return rows
+    pond, mesh = place
+    rows["middle_m"] = np.column_stack(pond.plane.east_north_m(*middles(rows)))
+    return rows[_in_pond(mesh, rows["end_s"], rows["middle_m"])]
+
+
+def gaps_in(gaps: np.ndarray, place: Place | None) -> tuple[np.ndarray, np.ndarray]:
+    """A reel's gaps in this pond, and their days. One that has no place at all could be in any pond."""
+    for axis in ("lat", "lon"):
+        for end, other in (("start", "end"), ("end", "start")):
+            gaps[f"{end}_{axis}"] = np.where(
+                np.isnan(gaps[f"{end}_{axis}"]), gaps[f"{other}_{axis}"], gaps[f"{end}_{axis}"]
+            )
+    kept = np.isnan(gaps["end_lat"])
+    if place:
+        pond, mesh = place
+        placed = gaps[~kept]
+        kept[~kept] = _in_pond(mesh, placed["end_s"], np.column_stack(pond.plane.east_north_m(*middles(placed))))
+        gaps = gaps[kept]
+    return gaps, _days(gaps, place)
+
+
+def count_into(rows: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Fill in the `crabs` of a reel's effort rows. Returns each sighting's row, and whether it is among these."""
+    owners = np.searchsorted(rows["seq"], seen["effort_seq"]).clip(max=len(rows) - 1)
+    kept = rows["seq"][owners] == seen["effort_seq"]
+    rows["crabs"] = np.bincount(owners[kept], minlength=len(rows))
+    return owners, kept
+
+
+def _days(rows: np.ndarray, place: Place | None) -> np.ndarray:
+    lon = place[0].water.bounds[0] if place else np.nan_to_num(rows["end_lon"])
+    return day_numbers((rows["start_s"] + rows["end_s"]) / 2, lon)
 
 
 def middles(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -202,7 +224,7 @@ def lengths_m(rows: np.ndarray) -> np.ndarray:
     return np.asarray(np.hypot(east_deg, rows["end_lat"] - rows["start_lat"]) * _DEGREE_M)
 
 
-def _is_moored(gaps: np.ndarray) -> bool:
+def is_moored(gaps: np.ndarray) -> bool:
     """Switching a boat on at the bank records a gap, which must not displace last night's map."""
     placed = gaps[~np.isnan(gaps["end_lat"])]
     ends = ([placed[f"start_{axis}"], placed[f"end_{axis}"]] for axis in ("lat", "lon"))

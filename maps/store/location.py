@@ -1,5 +1,6 @@
 """Where a store is: a SQLite file, or a PostgreSQL database."""
 
+import hashlib
 import os
 import re
 import tempfile
@@ -46,6 +47,14 @@ class StoreLocation:
     @property
     def scratch_folder(self) -> Path:
         return self.path.parent if self.path else Path(tempfile.gettempdir())
+
+    @property
+    def cache_path(self) -> Path:
+        """Where summaries of it are kept. A server's are in the user's own cache folder."""
+        if self.path:
+            return self.path.with_name(f"{self.path.name}.cache")
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        return folder / "crabmap" / f"{hashlib.sha256(str(self).encode()).hexdigest()[:16]}.cache"
 
     def __str__(self) -> str:
         return str(self.path or f"postgresql://{self.url.host or ''}/{self.url.database or ''}")

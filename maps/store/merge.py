@@ -80,7 +80,7 @@ def _merge_one(origin: Connection, target: Connection, progress: Progress) -> in
     grown = _grown_surveys(origin, target)
     for survey_id in grown:
         _catch_up(origin, target, survey_id)
-    for table in (schema.exclusion, schema.pond, schema.feeding, schema.answer):
+    for table in (schema.exclusion, schema.pond, schema.feeding, schema.answer, schema.entry, schema.farm_setting):
         for edit_id in _missing_ids(origin, target, table):
             _copy(origin, target, table, table.c.id == edit_id)
     had = _last_seqs(target, schema.feed.c.run_id)

@@ -11,12 +11,14 @@ from sqlalchemy import Connection, func, select
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.translation import tr
+from maps.ponds.order import natural_key
 from maps.ponds.pond import Pond, same_water
 from maps.store import schema
 from maps.store.edits import add_edit, latest_edits
 
 MAX_NAME_LENGTH = 60
 """A Shapefile's text field holds 254 bytes."""
+_HEIRS_SHARE = 0.8
 
 
 class _StoredPond(NamedTuple):
@@ -47,6 +49,41 @@ def find_pond(connection: Connection, name: str) -> Pond | None:
 
 def pond_named(connection: Connection, name: str) -> Pond:
     return _stored_pond(connection, name).pond
+
+
+def pond_id_of(connection: Connection, name: str) -> str:
+    """The id under which to store what belongs to a pond. It outlasts a new name or a new boundary."""
+    return _stored_pond(connection, name).ids[0]
+
+
+def ponds_by_id(connection: Connection) -> dict[str, Pond]:
+    """The pond that each id stands for now.
+
+    An id that was removed, or gave way to its twin in a merge, passes to the pond that has its water now.
+    """
+    current = {pond_id: stored.pond for stored in _ponds(connection).values() for pond_id in stored.ids}
+    found = dict(current)
+    named = connection.execute(select(schema.pond).where(schema.pond.c.name.is_not(None)).order_by("stored_s", "id"))
+    for pond_id, edit in {edit.pond_id: edit for edit in named if edit.pond_id not in current}.items():
+        water = shapely.from_geojson(edit.water).buffer(0)
+        if heir := next((pond for pond in current.values() if _inherits(pond, edit.name, water)), None):
+            found[pond_id] = heir
+    return found
+
+
+def _inherits(pond: Pond, name: str, water: shapely.Geometry) -> bool:
+    """Under another name it must be much the same water, or half of a divided pond would get all its crabs."""
+    if _key(pond.name) == _key(name):
+        return same_water(pond.water, water)
+    own = pond.water.buffer(0)
+    return bool(own.intersection(water).area > _HEIRS_SHARE * max(own.area, water.area))
+
+
+def ponds_by_former_name(connection: Connection) -> dict[str, Pond]:
+    """The pond that last had each name, whatever it is called now."""
+    by_id = ponds_by_id(connection)
+    edits = connection.execute(select(schema.pond.c.name, schema.pond.c.pond_id).order_by("stored_s", "id"))
+    return {name: by_id[pond_id] for name, pond_id in edits if name is not None and pond_id in by_id}
 
 
 def add_pond(connection: Connection, pond: Pond, replacing: bool = False) -> None:
@@ -117,4 +154,4 @@ def _ponds(connection: Connection) -> dict[str, _StoredPond]:
         pond = Pond(name, water, shapely.from_geojson(edit.no_go))
         twin_ids = other.ids if other else []
         ponds[_key(name)] = _StoredPond(pond, [edit.pond_id, *twin_ids])
-    return dict(sorted(ponds.items()))
+    return dict(sorted(ponds.items(), key=lambda item: natural_key(item[0])))

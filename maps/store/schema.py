@@ -155,3 +155,24 @@ answer = Table(
     Column("sighting_seq", Integer),  # null for a whole frame
     *_required(JSON, "verdict"),
 )
+
+entry = Table(
+    "entry",
+    metadata,
+    *_edit(),
+    Column("entry_id", String(36), nullable=False),
+    # All null once it is removed. The day is an ISO date.
+    Column("pond_id", String(36)),
+    *(Column(name, String) for name in ("day", "kind", "note")),
+    *(Column(name, Double) for name in ("value", "spread_g", "weight_kg")),
+    Column("weighed", Integer),
+)
+
+farm_setting = Table(
+    "farm_setting",
+    metadata,
+    *_edit(),
+    *_required(String, "name"),
+    Column("pond_id", String(36)),  # null for the whole farm
+    Column("value", JSON(none_as_null=True)),  # null for the default
+)

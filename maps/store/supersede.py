@@ -32,6 +32,8 @@ class Reel:
     covered_s: list[tuple[float, float]]
     """The intervals that other footage has replaced."""
     excluded: bool
+    seqs: tuple[int, int] | None = None
+    """The first and last effort row that are worth reading, as when only one pond of a night's round is wanted."""
 
     @property
     def counts(self) -> bool:
