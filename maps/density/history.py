@@ -1,4 +1,4 @@
-"""A pond over time: the trend of its days, and the change between two."""
+"""A pond over time: one day's point of the trend, and the change between two days."""
 
 import math
 from dataclasses import dataclass
@@ -7,15 +7,9 @@ from datetime import date
 import numpy as np
 
 from crabcore.intervals import Interval
-from crabcore.progress import Progress
-from crabcore.translation import tr
-from maps.density.days import date_of
-from maps.density.estimate import REACH_M, DensityEstimate, estimate_of
-from maps.density.field import GaussianField
+from maps.density.estimate import DensityEstimate
 from maps.density.mesh import Mesh
-from maps.density.tally import CellTally, by_day
 
-_TREND_CELLS = 250
 _MARKED_Z = 3.0
 """A map makes dozens of comparisons at once, so the usual 1.96 would mark something on most quiet ponds."""
 
@@ -49,24 +43,6 @@ class DensityChange:
     @property
     def direction(self) -> int:
         return int(self.total.low > 0) - int(self.total.high < 0)
-
-
-def trend_of(efforts: np.ndarray, mesh: Mesh, progress: Progress) -> list[DayFigure]:
-    """The mean density of each day, fitted alone. Only the mean is wanted, so the cells can be coarse."""
-    if not len(efforts):
-        return []
-    coarse_m = min(math.sqrt(mesh.water_m.area / _TREND_CELLS), 0.8 * REACH_M)
-    mesh = Mesh(mesh.water_m, max(mesh.cell_m, coarse_m))
-    field = GaussianField(mesh)
-    figures = []
-    last = None
-    days = by_day(efforts)
-    for done, (day, rows) in enumerate(days.items()):
-        progress(tr("Working out the trend"), done / len(days))
-        if estimate := estimate_of(mesh, field, CellTally.on(mesh, efforts[rows]), last):
-            figures.append(DayFigure.of(date_of(day), mesh, estimate))
-            last = estimate
-    return figures
 
 
 def change_between(mesh: Mesh, since: date, before: DensityEstimate, after: DensityEstimate) -> DensityChange | None:

@@ -1,8 +1,9 @@
-"""Making a `DensityMap` from one consistent view of a store."""
+"""Making a `DensityMap` from a store."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 
 import numpy as np
 import shapely
@@ -18,12 +19,15 @@ from maps.density.cells import plain_cells, pond_cells
 from maps.density.days import DAY_S, date_of, day_numbers, number_of
 from maps.density.density_map import DensityMap
 from maps.density.estimate import DensityEstimate, estimate_of
+from maps.density.farm_index import FarmIndex, read_index
 from maps.density.field import GaussianField
-from maps.density.history import DayFigure, DensityChange, change_between, trend_of
+from maps.density.history import DayFigure, DensityChange, change_between
 from maps.density.mesh import Mesh, usual_cell_m
 from maps.density.observations import ObservationReader, Observations, middles
 from maps.density.passes import passes_of, unseen_gaps
+from maps.density.pond_surveys import PondSurveys
 from maps.density.tally import CellTally, mark_repeats
+from maps.density.trend import SEASON_DAYS, read_trend
 from maps.geo import LocalPlane
 from maps.ponds.placement import find_mismatch
 from maps.ponds.pond import Pond
@@ -36,7 +40,6 @@ from maps.store.supersede import Reel, reels
 
 MAX_SPAN_M = 50_000
 _PLAIN_CELL_M = 5.0
-_SEASON_DAYS = 300
 _PONDS_OWN_SHARE = 0.8
 
 
@@ -75,22 +78,97 @@ class MapRequest:
         return range(0 if self.last_day else last, last + 1)
 
 
-def read_map(db: Db, request: MapRequest = MapRequest(), progress: Progress = silent) -> DensityMap:
+@dataclass(frozen=True)
+class MapSource:
+    """The reels from which a map is read: those of one pond or, with no pond, all that count."""
+
+    counted: list[Reel]
+    surveys: PondSurveys | None = None
+    mesh: Mesh | None = None
+
+    @classmethod
+    def of(cls, db: Db, request: MapRequest, progress: Progress, index: FarmIndex | None = None) -> "MapSource":
+        with reading(db) as connection:
+            if request.pond is None:
+                counted = [reel for reel in reels(connection) if reel.counts]
+                pond = _obvious_pond(connection, counted, request)
+            else:
+                pond = pond_named(connection, request.pond)
+        if not pond:
+            if request.compare or request.visible_fraction:
+                message = tr("a change or a stock figure needs a pond; name one with --pond")
+                raise CrabmapError(Code.OPTION_INVALID, message)
+            return cls(counted)
+        mesh = Mesh(pond.water_m, request.cell_m or usual_cell_m(pond.water_m))
+        index = index or read_index(db, progress, with_feedings=False)
+        with reading(db) as connection:
+            surveys = PondSurveys(connection, index, pond)
+        return cls([reel for reel in index.reels if reel.counts], surveys, mesh)
+
+    @cached_property
+    def field(self) -> GaussianField:
+        assert self.mesh
+        return GaussianField(self.mesh)
+
+    def latest_days(self, connection: Connection) -> tuple[int | None, int | None]:
+        """The last day on which the boat was out, and the last with effort."""
+        if not self.surveys:
+            return ObservationReader(connection, self.counted).latest_days()
+        return max(self.surveys.days, default=None), max(self.surveys.effort_days, default=None)
+
+    def reader(self, connection: Connection, days: Container[int]) -> ObservationReader:
+        if not self.surveys or not self.mesh:
+            return ObservationReader(connection, self.counted)
+        return ObservationReader(connection, self.surveys.reels_on(days), (self.surveys.pond, self.mesh))
+
+
+@dataclass(frozen=True)
+class FittedMap:
+    """A map with no trend and no change, with the fit from which those are worked out."""
+
+    density_map: DensityMap
+    estimate: DensityEstimate | None
+
+
+def read_map(
+    db: Db, request: MapRequest = MapRequest(), progress: Progress = silent, index: FarmIndex | None = None
+) -> DensityMap:
+    """Read and fit a map. An `index` of the store as it is now saves reading that again."""
     since = number_of(request.compare) if request.compare else None
+    source = MapSource.of(db, request, progress, index)
+    fitted = fit_map(db, source, request, progress)
+    found = fitted.density_map
+    if not fitted.estimate or not found.days or not source.surveys or not source.mesh:
+        return found
+    first, last = map(number_of, found.days)
+    days = {*range(first, last + 1)}
+    change = None
+    if since is not None:
+        change = _change(db, source, fitted.estimate, since, first)
+        days.add(since)
+    trend = []
+    if request.trend:
+        days.update(range(last + 1 - SEASON_DAYS, first))
+        own = [DayFigure.of(found.days[1], source.mesh, fitted.estimate)] if first == last else []
+        rest = range(min(first, last + 1 - SEASON_DAYS), last + 1 - len(own))
+        trend = read_trend(db, source.surveys, source.mesh, rest, progress) + own
+    mixes_methods = len(source.surveys.methods_on(days)) > 1
+    as_counted = replace(found.uncorrected or found, trend=trend, change=change, mixes_methods=mixes_methods)
+    return as_counted.with_check(found.check)
+
+
+def fit_map(db: Db, source: MapSource, request: MapRequest, progress: Progress = silent) -> FittedMap:
+    pond = source.surveys.pond if source.surveys else None
     with reading(db) as connection:
-        reader = _reader_for(connection, request)
-        counted = reader.reels
-        place = reader.place
-        pond = place[0] if place else None
-        latest, latest_effort = reader.latest_days()
+        latest, latest_effort = source.latest_days(connection)
         if pond and latest is None:
-            _refuse_missed(connection, counted, pond)
+            _refuse_missed(connection, source.counted, pond)
         shown = request.days(latest)
-        season = range(shown.stop - _SEASON_DAYS, shown.stop) if pond and request.trend else range(0)
-        seen, others = reader.observe(shown, lambda day: day in season or day == since, progress)
-        sample = read_sample(connection, seen.efforts, counted)
+        reader = source.reader(connection, shown)
+        seen, _ = reader.observe(shown, lambda day: False, progress)
+        sample = read_sample(connection, seen.efforts, reader.reels)
         rows = seen.efforts if len(seen.efforts) else seen.gaps
-        models = read_models(connection, {counted[index].survey_id for index in np.unique(rows["reel"])})
+        models = read_models(connection, {reader.reels[index].survey_id for index in np.unique(rows["reel"])})
 
     days: Sequence[int] = np.unique(seen.efforts["day"]).tolist()
     if not days:
@@ -101,35 +179,42 @@ def read_map(db: Db, request: MapRequest = MapRequest(), progress: Progress = si
     passes = passes[np.abs(passes["middle_m"]).max(axis=1) < MAX_SPAN_M]  # a gap may be on another farm
     unplaced = slice(0) if pond else slice(None)  # a pond's cells come from its fit
     mark_repeats(seen.efforts)
-    unfitted = DensityMap(
+    found = DensityMap(
         days=(date_of(days[0]), date_of(days[-1])) if days else None,
-        surveys=len({counted[index].survey_id for index in np.unique(seen.efforts["reel"])}),
+        surveys=len({reader.reels[index].survey_id for index in np.unique(seen.efforts["reel"])}),
         observations=seen,
         plane=plane,
         cells=plain_cells(seen.efforts[unplaced], passes[unplaced], request.cell_m or _PLAIN_CELL_M),
         last_effort_day=None if latest_effort is None else date_of(latest_effort),
+        pond=pond,
+        visible_fraction=request.visible_fraction,
         models_by_survey=models,
-        mixes_methods=len({*np.unique(seen.efforts["passed_m2"] > 0), *np.unique(others["passed_m2"] > 0)}) > 1,
+        mixes_methods=len(np.unique(seen.efforts["passed_m2"] > 0)) > 1,
     )
-    unchecked = _fit_pond(unfitted, *place, passes, others, request, progress) if place else unfitted
-    return unchecked.with_check(check_of(sample))
+    estimate = None
+    if mesh := source.mesh:
+        progress(tr("Estimating the density"), 0)
+        tally = CellTally.on(mesh, seen.efforts)
+        estimate = estimate_of(mesh, source.field, tally)
+        found = replace(found, cells=pond_cells(mesh, tally, estimate, passes))
+    if estimate:
+        found = replace(
+            found,
+            total=estimate.total(estimate.surveyed),
+            pattern_total=estimate.total(estimate.surveyed, shared_error=False),
+            patch_range_m=estimate.range_m,
+        )
+    return FittedMap(found.with_check(check_of(sample)), estimate)
 
 
 def read_sample_of(db: Db, request: MapRequest = MapRequest()) -> CheckSample:
     """The pictures of exactly the effort that this map rests on, without the work of fitting it."""
+    source = MapSource.of(db, request, silent)
     with reading(db) as connection:
-        reader = _reader_for(connection, request)
-        seen, _ = reader.observe(request.days(reader.latest_days()[0]), lambda day: False, silent)
+        shown = request.days(source.latest_days(connection)[0])
+        reader = source.reader(connection, shown)
+        seen, _ = reader.observe(shown, lambda day: False, silent)
         return read_sample(connection, seen.efforts, reader.reels, to_ask=True)
-
-
-def _reader_for(connection: Connection, request: MapRequest) -> ObservationReader:
-    counted = [reel for reel in reels(connection) if reel.counts]
-    pond = _obvious_pond(connection, counted, request) if request.pond is None else pond_named(connection, request.pond)
-    if not pond and (request.compare or request.visible_fraction):
-        raise CrabmapError(Code.OPTION_INVALID, tr("a change or a stock figure needs a pond; name one with --pond"))
-    place = (pond, Mesh(pond.water_m, request.cell_m or usual_cell_m(pond.water_m))) if pond else None
-    return ObservationReader(connection, counted, place)
 
 
 def _obvious_pond(connection: Connection, counted: list[Reel], request: MapRequest) -> Pond | None:
@@ -169,57 +254,18 @@ def _plane_for(seen: Observations) -> LocalPlane:
     return plane
 
 
-def _fit_pond(
-    unfitted: DensityMap,
-    pond: Pond,
-    mesh: Mesh,
-    passes: np.ndarray,
-    others: np.ndarray,
-    request: MapRequest,
-    progress: Progress,
-) -> DensityMap:
-    progress(tr("Estimating the density"), 0)
-    mark_repeats(others)
-    field = GaussianField(mesh)
-    tally = CellTally.on(mesh, unfitted.observations.efforts)
-    estimate = estimate_of(mesh, field, tally)
-    result = replace(
-        unfitted, pond=pond, cells=pond_cells(mesh, tally, estimate, passes), visible_fraction=request.visible_fraction
-    )
-    if not estimate or not unfitted.days:
-        return result
-    change = _change(mesh, field, estimate, unfitted, others, number_of(request.compare)) if request.compare else None
-    trend = []
-    first, last = unfitted.days
-    if request.trend:
-        earlier = others[(others["day"] < number_of(first)) & (others["day"] > number_of(last) - _SEASON_DAYS)]
-        if first == last:
-            own = [DayFigure.of(last, mesh, estimate)]
-        else:
-            own = trend_of(unfitted.observations.efforts, mesh, progress)
-        trend = trend_of(earlier, mesh, progress) + own
-    return replace(
-        result,
-        total=estimate.total(estimate.surveyed),
-        pattern_total=estimate.total(estimate.surveyed, shared_error=False),
-        patch_range_m=estimate.range_m,
-        trend=trend,
-        change=change,
-    )
-
-
-def _change(
-    mesh: Mesh, field: GaussianField, estimate: DensityEstimate, unfitted: DensityMap, others: np.ndarray, since: int
-) -> DensityChange:
-    if unfitted.days and since >= number_of(unfitted.days[0]):
-        message = tr("the day to compare with must be before the map's, {day}", day=unfitted.days[0])
+def _change(db: Db, source: MapSource, estimate: DensityEstimate, since: int, first: int) -> DensityChange:
+    assert source.mesh
+    day = date_of(since)
+    if since >= first:
+        message = tr("the day to compare with must be before the map's, {day}", day=date_of(first))
         raise CrabmapError(Code.OPTION_INVALID, message)
-    before = estimate_of(mesh, field, CellTally.on(mesh, others[others["day"] == since]))
+    before = fit_map(db, source, MapRequest(first_day=day, last_day=day)).estimate
     if not before:
-        message = tr("the pond was not surveyed on {day}; `crabmap surveys` lists the survey days", day=date_of(since))
+        message = tr("the pond was not surveyed on {day}; `crabmap surveys` lists the survey days", day=day)
         raise CrabmapError(Code.OPTION_INVALID, message)
-    change = change_between(mesh, date_of(since), before, estimate)
+    change = change_between(source.mesh, day, before, estimate)
     if not change:
-        message = tr("{day} surveyed another part of the pond, so there is nothing to compare", day=date_of(since))
+        message = tr("{day} surveyed another part of the pond, so there is nothing to compare", day=day)
         raise CrabmapError(Code.OPTION_INVALID, message)
     return change
