@@ -106,7 +106,8 @@ def _build_roadmap(
     poses = np.vstack(lines)
     numbers = np.split(np.arange(len(poses)), np.cumsum([len(line) for line in lines])[:-1])
     lane_indices = range(len(laps), main)
-    chains = [_chain(dubins, poses, line, closed=index not in lane_indices) for index, line in enumerate(numbers)]
+    closed = [line if index in lane_indices else np.append(line, line[0]) for index, line in enumerate(numbers)]
+    chains = _chains(dubins, poses, closed)
     steps = np.array([(each.start // 2, each.end // 2) for chain in chains for each in chain], int).reshape(-1, 2)
     ends = np.array([line[[0, -1]] for line in numbers[len(laps) : main]], int).ravel()
     near = np.argsort(np.abs(poses[:, 0] - waits[:, :1]))[:, :_NEAR_A_WAIT]
@@ -122,22 +123,29 @@ def _is_unbroken(lap: list[RouteSegment]) -> bool:
     return all(before.end == after.start for before, after in zip(lap, lap[1:] + lap[:1], strict=True))
 
 
-def _chain(dubins: DubinsPlanner, poses: np.ndarray, line: np.ndarray, closed: bool) -> list[RouteSegment]:
-    """Segments from each pose to the next that the boat can reach without a loop."""
-    line = np.append(line, line[0]) if closed else line
-    costs_m = [dubins.costs_m(poses[line[:-skip]], poses[line[skip:]], _LOOP_RAD) for skip in (1, 2, 3)]
+def _chains(dubins: DubinsPlanner, poses: np.ndarray, lines: list[np.ndarray]) -> list[list[RouteSegment]]:
+    """For each line, segments from each pose to the next that the boat can reach without a loop."""
+    numbers = np.concatenate(lines)
+    owners = np.arange(len(lines)).repeat([len(line) for line in lines])
+    skips = np.zeros(len(numbers), int)
+    for skip in (1, 2, 3):
+        tried = np.flatnonzero((owners[:-skip] == owners[skip:]) & (skips[:-skip] == 0))
+        costs_m = dubins.costs_m(poses[numbers[tried]], poses[numbers[tried + skip]], _LOOP_RAD)
+        skips[tried[(costs_m > 0) & (costs_m < np.inf)]] = skip
     at = 0
-    steps = []
-    while at < len(line) - 1:
-        skips = [skip for skip, each in enumerate(costs_m, 1) if at < len(each) and 0 < each[at] < np.inf]
-        if skips:
-            steps.append((line[at], line[at + skips[0]]))
-            at += skips[0]
-        else:
-            at += 1
-    a, b = np.array(steps, int).reshape(-1, 2).T
+    taken = []
+    while at < len(numbers):
+        if skips[at]:
+            taken.append(at)
+        at += skips[at] or 1
+    firsts = np.array(taken, int)
+    a = numbers[firsts]
+    b = numbers[firsts + skips[firsts]]
     paths = dubins.paths(poses[a], poses[b], _LOOP_RAD)
-    return [RouteSegment(*each) for each in zip((2 * a).tolist(), (2 * b).tolist(), paths, strict=True)]
+    chains: list[list[RouteSegment]] = [[] for _ in lines]
+    for owner, start, end, path in zip(owners[firsts], (2 * a).tolist(), (2 * b).tolist(), paths, strict=True):
+        chains[owner].append(RouteSegment(start, end, path))
+    return chains
 
 
 def _refuse_patchy(

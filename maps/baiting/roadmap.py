@@ -68,7 +68,7 @@ class Roadmap:
 
     def can_drive(self, segment: RouteSegment) -> bool:
         """Whether the boat can get to the segment and leave it again, in one direction or the other."""
-        return any(self._on_circuit[[segment.start ^ flip, segment.end ^ flip]].all() for flip in (0, 1))
+        return any(self._on_circuit[segment.start ^ flip] and self._on_circuit[segment.end ^ flip] for flip in (0, 1))
 
     def nodes_at(self, place: complex) -> np.ndarray:
         """The nodes at a place, on every heading on which the boat can come or go."""

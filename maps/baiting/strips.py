@@ -9,6 +9,7 @@ from maps.baiting.dubins import places_of, rows
 
 _ALONG = 3
 _ACROSS = 16
+_STRAIGHT_RAD = 1e-7
 
 
 def swaths_m(paths: Sequence[np.ndarray], width_m: float, cap: str = "flat") -> np.ndarray:
@@ -17,7 +18,7 @@ def swaths_m(paths: Sequence[np.ndarray], width_m: float, cap: str = "flat") -> 
 
 def fed_water_m(paths: Sequence[np.ndarray], width_m: float, water_m: shapely.Geometry) -> shapely.Geometry:
     """The water within half the spread of these paths."""
-    return shapely.union_all(swaths_m(paths, width_m, "round")).intersection(water_m).buffer(0)
+    return shapely.union_all(swaths_m(_straight_runs(paths), width_m, "round")).intersection(water_m).buffer(0)
 
 
 def strip_points(paths: Sequence[np.ndarray], width_m: float) -> tuple[np.ndarray, np.ndarray]:
@@ -32,4 +33,21 @@ def strip_points(paths: Sequence[np.ndarray], width_m: float) -> tuple[np.ndarra
 
 
 def lines_of(paths: Sequence[np.ndarray]) -> np.ndarray:
-    return np.array([shapely.LineString(rows(path)) for path in paths], object)
+    if not len(paths):
+        return np.empty(0, object)
+    owners = np.arange(len(paths)).repeat([len(path) for path in paths])
+    return np.asarray(shapely.linestrings(rows(np.concatenate(paths)), indices=owners))
+
+
+def _straight_runs(paths: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """The same lines, in which straight paths that carry on from each other are one. A lane has dozens."""
+    runs: list[list[complex]] = []
+    for path in paths:
+        places = path.tolist()
+        if runs and len(places) == len(runs[-1]) == 2 and places[0] == runs[-1][1]:
+            bend = (places[1] - places[0]) * (runs[-1][1] - runs[-1][0]).conjugate()
+            if abs(bend.imag) < _STRAIGHT_RAD * bend.real:
+                runs[-1][1] = places[1]
+                continue
+        runs.append(places)
+    return [np.array(places) for places in runs]

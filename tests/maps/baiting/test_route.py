@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 from shapely import box
 
 from crabcore.errors import CrabmapError
+from maps.baiting.clearance import ClearanceGrid
 from maps.baiting.dubins import DubinsPlanner, rows
 from maps.baiting.planner import make_plan
 from maps.baiting.settings import BaitingSettings
+from maps.baiting.strips import fed_water_m, lines_of
 from pondsim.spreader import steered
 from tests.support.baiting import carry_out, metres, mission_route, pond_of, random_pond
 from tests.support.stores import PLANE
@@ -172,3 +174,45 @@ def test_turns_have_dubinss_known_lengths(end, length_m):
     cuts_m = corner_cuts_m(rows(path), 2)
     saved_m = 2 * cuts_m - 2 * 2 * np.arctan(cuts_m / 2)  # by an arc in the place of each corner
     assert np.abs(np.diff(path)).sum() - saved_m.sum() == pytest.approx(length_m, rel=0.005)
+
+
+def random_places(shape, count, rng):
+    west, south, east, north = shape.buffer(5).bounds
+    return rng.uniform(west, east, count) + 1j * rng.uniform(south, north, count)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_clearance_is_never_overstated_even_beside_a_thin_net(seed):
+    water, no_go, _ = random_pond(seed)
+    net = shapely.LineString([water.point_on_surface(), water.exterior.coords[0]]).buffer(0.01)
+    free = water - no_go - net
+    places = random_places(free, 3000, np.random.default_rng(seed))
+    points = shapely.points(rows(places))
+    true_m = np.where(free.contains(points), free.boundary.distance(points), 0)
+    found_m = ClearanceGrid(free).at(places)
+    assert (found_m <= true_m).all()
+    assert (true_m - found_m)[true_m > 1].max() < 2
+
+
+@pytest.mark.parametrize(("seed", "radius_m"), [(0, 0.3), (1, 2), (2, 4), (3, 2)])
+def test_skipping_the_test_of_a_path_in_open_water_changes_no_cost(seed, radius_m, monkeypatch):
+    water, no_go, _ = random_pond(seed)
+    rng = np.random.default_rng(seed)
+    places = random_places(water, 5000, rng)
+    places = places, places + rng.normal(0, 2 * radius_m, (len(places), 2)) @ [1, 1j]
+    starts, ends = (np.column_stack([each, np.exp(2j * np.pi * rng.random(len(each)))]) for each in places)
+    dubins = DubinsPlanner(water - no_go, radius_m)
+    costs_m = dubins.costs_m(starts, ends)
+    found = np.isfinite(costs_m)
+    assert 0.05 < found.mean() < 0.95
+    assert (water - no_go).contains(lines_of(dubins.paths(starts[found], ends[found]))).all()
+    monkeypatch.setattr(ClearanceGrid, "at", lambda _, places: np.zeros(len(places)))
+    assert (dubins.costs_m(starts, ends) == costs_m).all()
+
+
+def test_joining_straight_paths_feeds_the_same_water():
+    paths = [
+        np.array(each, complex) for each in ([0, 5], [5, 12], [12, 8], [8, 8 + 9j], [8 + 9j, 8 + 20j, 20j], [30, 35])
+    ]
+    apart = shapely.union_all([shapely.LineString(rows(path)).buffer(2, quad_segs=6) for path in paths])
+    assert (fed_water_m(paths, 4, box(-9, -9, 99, 99)) ^ apart).area < 1e-6
