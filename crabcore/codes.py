@@ -104,6 +104,7 @@ class Code(str, Enum):
     DATASET_INVALID = "dataset-invalid"
     DRAFT_EXPIRED = "draft-expired"
     ENTRY_INVALID = "entry-invalid"
+    ENTRY_REPEATED = "entry-repeated"
     ENTRY_UNKNOWN = "entry-unknown"
     EXTRA_MISSING = "extra-missing"
     FEEDING_UNKNOWN = "feeding-unknown"

@@ -22,6 +22,7 @@ from crabmap.cli import (
     page,
     pictures,
     ponds,
+    record,
     replay,
     retrain,
     store,
@@ -53,7 +54,7 @@ COMMAND_SETS = (
             "pond": ponds.app,
             "surveys": store.surveys,
             "export": farmer.export,
-            "ration": baiting.ration,
+            "ration": record.ration,
             "plan": baiting.plan,
             "use-plan": feeder.use_plan,
             "drop-plan": feeder.drop_plan,
@@ -132,6 +133,7 @@ def _register(command_set: CommandSet) -> None:
             app.command(name, cls=command_class, rich_help_panel=command_set.heading)(command)
 
 
+ponds.app.command()(record.log)
 for each in COMMAND_SETS:
     _register(each)
 

@@ -2,8 +2,10 @@
 
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 
 from flask import current_app
@@ -16,6 +18,7 @@ from maps.baiting.plan import Plan
 from maps.baiting.settings import DEFAULTS, BaitingSettings
 from maps.density.density_map import DensityMap
 from maps.density.read import MapRequest, read_map
+from maps.farm.status import FarmBook, read_farm
 from maps.ponds.pond import Pond
 from maps.store.database import reading
 from maps.store.location import Db, StoreLocation
@@ -41,6 +44,7 @@ class AppState:
         """The latest plans, by id. One is stored only when it is made current."""
         self._work_lock = threading.RLock()
         self._last_map: tuple[object, DensityMap] | None = None
+        self._last_farm: tuple[object, FarmBook] | None = None
         if config:
             config.stat()  # a mistyped name is refused now; a mistake inside the file is for the page to show
         elif self.has_store or not self.status().running:
@@ -81,6 +85,13 @@ class AppState:
         status = self.status()
         return status if isinstance(status, LoopStatus) else None
 
+    def now_s(self) -> float:
+        """UTC by the satellites, if the loop has it. A boat with no network has no other true clock."""
+        status = self.loop_status()
+        if not status or not status.time_utc:
+            return time.time()
+        return datetime.fromisoformat(status.time_utc.replace("Z", "+00:00")).timestamp()
+
     def keep_draft(self, plan: Plan) -> None:
         """Hold a new plan, and forget the oldest if there are many."""
         drafts = [*self.drafts.items(), (plan.id, plan)]
@@ -95,11 +106,27 @@ class AppState:
     def map_of(self, request: MapRequest) -> DensityMap:
         """Read a map. The last is kept while the store's file is unchanged, as opening and saving come together."""
         with self.working():
-            stat = self.path.stat() if self.path and self.has_store else None
-            key = (request, stat.st_mtime_ns, stat.st_size) if stat else object()
+            key = request, self._edition()
             if not self._last_map or self._last_map[0] != key:
                 self._last_map = key, read_map(self.db, request, self.progress)
             return self._last_map[1]
+
+    def farm(self) -> FarmBook:
+        """Read the farm, unless the store is unchanged. A boat with no store yet has an empty one."""
+        if not self.has_store:
+            return FarmBook.empty()
+        with self.working():
+            key = self._edition()
+            if not self._last_farm or self._last_farm[0] != key:
+                self._last_farm = key, read_farm(self.db, self.progress)
+            return self._last_farm[1]
+
+    def _edition(self) -> object:
+        """Something that changes whenever the store or the ration.csv beside it does."""
+        if not self.path or not self.has_store:
+            return object()
+        stats = [path.stat() for path in (self.path, self.path.with_name("ration.csv")) if path.exists()]
+        return [(stat.st_mtime_ns, stat.st_size) for stat in stats]
 
 
 def app_state() -> AppState:

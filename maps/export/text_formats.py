@@ -2,6 +2,7 @@
 
 import html
 import json
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from shapely.geometry import mapping
@@ -16,12 +17,14 @@ _KML_TYPES = {"f": "double", "i": "int", "O": "string"}
 
 def write_table_csv(table: FeatureTable, path: Path) -> None:
     texts = {text for column in table.columns.values() if column.dtype == object for text in column.tolist()}
-    rows = (
-        [spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row.values()] for row in table.rows()
-    )
+    write_rows_csv(path, list(table.columns), (row.values() for row in table.rows()), texts)
+
+
+def write_rows_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]], texts: Iterable[str]) -> None:
+    """Write rows for a spreadsheet. `texts` are the users' own words among them, which settle the encoding."""
+    safe = ([spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     # Excel reads Chinese only after a byte order mark, and many scripts trip over one.
-    encoding = "utf-8" if all(text.isascii() for text in texts) else "utf-8-sig"
-    write_csv(path, list(table.columns), rows, encoding)
+    write_csv(path, header, safe, "utf-8" if all(text.isascii() for text in texts) else "utf-8-sig")
 
 
 def write_geojson(table: FeatureTable, path: Path) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -20,7 +21,7 @@ MAX_STOCK = 10**8
 MAX_WEIGHT_G = 600
 MAX_PERCENT = 30
 MAX_WATER_C = 45
-_LEAST_WEIGHT_G = 0.5
+LEAST_WEIGHT_G = 0.5
 _LEAST_TOP_PERCENT = 0.3
 _LEAST_TOP_WEIGHT_G = 8
 _ABOUT_BUILT_IN = tr(
@@ -60,9 +61,14 @@ class RationSuggestion:
 
     def steps(self, language: str = "en") -> list[str]:
         """The arithmetic in one language, a step to a line."""
-        return [translate(step, language) for step in self._steps()]
+        return [translate(step, language) for step in [*self.arithmetic, *self.remarks]]
 
-    def _steps(self) -> list[Message]:
+    @property
+    def remarks(self) -> list[Message]:
+        return [_ABOUT_BUILT_IN] if self.built_in else []
+
+    @property
+    def arithmetic(self) -> list[Message]:
         percent = f"{self.percent:.3g}"
         biomass = f"{round(self.biomass_kg, 2):,g}"
         weight = f"{self.mean_weight_g:g}"
@@ -75,11 +81,13 @@ class RationSuggestion:
         if len(self.cells) > 1:
             own = {"water": f"{self.water_c:g}", "weight": weight, "percent": percent}
             steps.append(tr("In proportion between those, {percent}% at {water} C and {weight} g", **own))
-        kg = format(self.ration_kg, ",.1f" if self.ration_kg >= 10 else ",.2f")
+        kg = kg_text(self.ration_kg)
         steps.append(tr("{biomass} kg x {percent}% = {kg} kg a day", biomass=biomass, percent=percent, kg=kg))
-        if self.built_in:
-            steps.append(_ABOUT_BUILT_IN)
         return steps
+
+
+def kg_text(kg: float) -> str:
+    return format(kg, ",.1f" if kg >= 10 else ",.2f")
 
 
 def suggest_ration(
@@ -89,7 +97,7 @@ def suggest_ration(
 
     A weight beyond the table takes its nearest column. A temperature beyond it is refused: crabs stop eating.
     """
-    rates = table or parse_table(usual_table_text(), tr("the built-in table"))
+    rates = table or usual_table()
     if not 1 <= stock <= MAX_STOCK:
         message = tr(
             "the stock is the number of crabs in the pond, from 1 to {limit:,}, not {stock}",
@@ -97,10 +105,10 @@ def suggest_ration(
             stock=stock,
         )
         raise CrabmapError(Code.STOCK_INVALID, message)
-    if not _LEAST_WEIGHT_G <= mean_weight_g <= MAX_WEIGHT_G:
+    if not LEAST_WEIGHT_G <= mean_weight_g <= MAX_WEIGHT_G:
         message = tr(
             "the mean weight is of one crab in grams, from {low} to {high}, not {weight_g:g}",
-            low=_LEAST_WEIGHT_G,
+            low=LEAST_WEIGHT_G,
             high=MAX_WEIGHT_G,
             weight_g=mean_weight_g,
         )
@@ -127,6 +135,11 @@ def suggest_ration(
 
 def _shares(value: float, marks: np.ndarray) -> list[float]:
     return [float(np.interp(value, marks, only)) for only in np.eye(len(marks))]
+
+
+@cache
+def usual_table() -> RationTable:
+    return parse_table(usual_table_text(), tr("the built-in table"))
 
 
 def usual_table_text() -> str:
@@ -179,7 +192,7 @@ def parse_table(text: str, name: str) -> RationTable:
     usual = RationTable(units.celsius(down, text), units.grams(across, weight_unit), percents)
     turned = RationTable(units.celsius(across, text), units.grams(down, weight_unit), percents.T)
     table = turned if _is_turned(usual, turned, corner, name) else usual
-    if fault := _range_fault(table, name):
+    if fault := range_fault(table, name):
         raise CrabmapError(Code.RATION_TABLE_INVALID, fault)
     has_unit = weight_unit or any(cell.unit for cell in (down if table is turned else across))
     if not has_unit and table.weights_g.max() < _LEAST_TOP_WEIGHT_G:
@@ -187,23 +200,23 @@ def parse_table(text: str, name: str) -> RationTable:
             "the weights in {name} could be grams or liang; write each with its unit, such as 2 liang", name=name
         )
         raise CrabmapError(Code.RATION_TABLE_INVALID, message)
-    return _sorted(table)
+    return sorted_table(table)
 
 
-def _sorted(table: RationTable) -> RationTable:
+def sorted_table(table: RationTable) -> RationTable:
     percents = table.percents[np.ix_(table.waters_c.argsort(), table.weights_g.argsort())]
     return RationTable(np.sort(table.waters_c), np.sort(table.weights_g), percents)
 
 
 def _is_turned(usual: RationTable, turned: RationTable, corner: str, name: str) -> bool:
     """Whether the temperatures head the columns. `corner` is the text to the left of the headings."""
-    usual_fits, turned_fits = (_range_fault(table, name) is None for table in (usual, turned))
+    usual_fits, turned_fits = (range_fault(table, name) is None for table in (usual, turned))
     if np.isnan([*usual.waters_c, *usual.weights_g]).any():  # the cells' own units say so
         return not np.isnan([*turned.waters_c, *turned.weights_g]).any()
     if not turned_fits:
         return False
     # A larger crab never eats a larger share of its weight.
-    usual_falls, turned_falls = ((np.diff(_sorted(table).percents) <= 0).all() for table in (usual, turned))
+    usual_falls, turned_falls = ((np.diff(sorted_table(table).percents) <= 0).all() for table in (usual, turned))
     names_weight = units.names_weight_first(corner)
     if not usual_fits:
         return bool(turned_falls or names_weight)
@@ -233,7 +246,7 @@ def _numbers(row: list[str], columns: list[int], where: str) -> list[Quantity]:
     return numbers
 
 
-def _range_fault(table: RationTable, name: str) -> Message | None:
+def range_fault(table: RationTable, name: str) -> Message | None:
     waters_c = table.waters_c
     weights_g = table.weights_g
     percents = table.percents
@@ -241,11 +254,11 @@ def _range_fault(table: RationTable, name: str) -> Message | None:
         message = tr("{name} has a temperature or a weight twice", name=name)
     elif not _within(waters_c, 0, MAX_WATER_C):
         message = tr("{name} must have a row for each temperature, from 0 to {high} C", name=name, high=MAX_WATER_C)
-    elif not _within(weights_g, _LEAST_WEIGHT_G, MAX_WEIGHT_G):
+    elif not _within(weights_g, LEAST_WEIGHT_G, MAX_WEIGHT_G):
         message = tr(
             "{name} must have a column for each weight, in grams from {low} to {high}",
             name=name,
-            low=_LEAST_WEIGHT_G,
+            low=LEAST_WEIGHT_G,
             high=MAX_WEIGHT_G,
         )
     elif not _within(percents, 0, MAX_PERCENT) or percents.max() < _LEAST_TOP_PERCENT:

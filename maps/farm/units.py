@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-_GRAMS = {
+GRAMS = {
     "g": 1,
     "grams": 1,
     "克": 1,
@@ -23,7 +23,7 @@ _GRAMS = {
     "千克": 1000,
     "kg": 1000,
 }
-_WEIGHT_UNIT = "|".join(_GRAMS)
+_WEIGHT_UNIT = "|".join(GRAMS)
 # Young crabs are sold by how many make a jin or a kilogram.
 _SIZE_UNIT = rf"[只头个尾]/(?:斤|公斤|千克|kg)|(?:{_WEIGHT_UNIT})(?:/只)?"
 _UNIT = rf"[%‰]|{_SIZE_UNIT}|°?\ ?[cf]|°|度|摄氏度"
@@ -120,8 +120,8 @@ def grams(cells: Sequence[Quantity], stated_unit: str) -> np.ndarray:
 def _grams(value: float, unit: str) -> float:
     first, _, per = unit.partition("/")
     if first in ("只", "头", "个", "尾"):
-        return _GRAMS[per] / value if value else math.inf
-    return value * _GRAMS.get(first, math.nan)
+        return GRAMS[per] / value if value else math.inf
+    return value * GRAMS.get(first, math.nan)
 
 
 def celsius(cells: Sequence[Quantity], text: str) -> np.ndarray:
