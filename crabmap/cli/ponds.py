@@ -12,7 +12,11 @@ from crabmap.cli.console import Store, note, tell
 if TYPE_CHECKING:
     from maps.ponds.pond import Pond
 
-app = Typer(no_args_is_help=True, rich_markup_mode=None, help="Add, list, rename and remove ponds.")
+app = Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    help="Add, import, list, rename and remove ponds, and keep their records.",
+)
 
 
 class DatumChoice(str, Enum):
@@ -30,6 +34,20 @@ class InsideChoice(str, Enum):
     WATER = "water"
 
 
+StatedDatum = Annotated[
+    DatumChoice | None,
+    Option(case_sensitive=False, help="gcj02 for points from Amap or Tencent. [default: the file's own, or wgs84]"),
+]
+Inside = Annotated[
+    InsideChoice | None,
+    Option(case_sensitive=False, help="What the file's other outlines in the pond are, if their names do not say."),
+]
+BankDistance = Annotated[float, Option(min=0, max=20, help="How far from the bank the lap was run.")]
+DropZones = Annotated[
+    bool, Option("--drop-zones", help="With --replace: forget the islands and no-go zones that it had.")
+]
+
+
 @app.command()
 def add(
     name: str,
@@ -38,23 +56,15 @@ def add(
         Path | None, Argument(help="GeoJSON, KML, KMZ, GPX, Shapefile, a CSV of corners, or the track of a lap.")
     ] = None,
     survey: Annotated[str | None, Option(help="In place of a file: the id of a survey that was one lap.")] = None,
-    datum: Annotated[
-        DatumChoice | None,
-        Option(case_sensitive=False, help="gcj02 for points from Amap or Tencent. [default: the file's own, or wgs84]"),
-    ] = None,
+    datum: StatedDatum = None,
     feature: Annotated[str | None, Option(help="Which outline of the file, by name or number.")] = None,
-    inside: Annotated[
-        InsideChoice | None,
-        Option(case_sensitive=False, help="What the file's other outlines in the pond are, if their names do not say."),
-    ] = None,
+    inside: Inside = None,
     island: Annotated[list[Path] | None, Option(help="A file of land to leave out. Repeat it for more.")] = None,
     no_go: Annotated[list[Path] | None, Option(help="A file of water for the boat to keep out of.")] = None,
     lap: Annotated[bool, Option("--lap", help="The file's line or rows are a boat's lap.")] = False,
-    bank_m: Annotated[float, Option(min=0, max=20, help="How far from the bank the lap was run.")] = 0,
+    bank_m: BankDistance = 0,
     replace: Annotated[bool, Option("--replace", help="Give a pond of that name this boundary.")] = False,
-    drop_zones: Annotated[
-        bool, Option("--drop-zones", help="With --replace: forget the islands and no-go zones that it had.")
-    ] = False,
+    drop_zones: DropZones = False,
 ) -> None:
     """Add a pond by its boundary."""
     from crabmap.wiring.ponds import add_pond
@@ -75,6 +85,43 @@ def add(
         inside=inside and inside.value,
     )
     tell(tr("Added {pond}", pond=_describe(pond)))
+    _note_remark(remark)
+
+
+@app.command("import")
+def import_all(
+    file: Annotated[Path, Argument(help="GeoJSON, KML, KMZ, GPX, Shapefile, or a CSV of corners with a pond column.")],
+    db: Store,
+    datum: StatedDatum = None,
+    inside: Inside = None,
+    bank_m: BankDistance = 0,
+    replace: Annotated[bool, Option("--replace", help="Give ponds of those names the file's boundaries.")] = False,
+    drop_zones: DropZones = False,
+) -> None:
+    """Add every named outline in a file as a pond."""
+    from crabmap.wiring.ponds import import_ponds
+
+    result = import_ponds(
+        file,
+        db=db,
+        datum=datum and datum.value,
+        inside=inside and inside.value,
+        bank_m=bank_m,
+        replace=replace,
+        drop_zones=drop_zones,
+    )
+    for pond in result.added:
+        tell(tr("Added {pond}", pond=_describe(pond)))
+    for pond in result.replaced:
+        tell(tr("Replaced {pond}", pond=_describe(pond)))
+    for sentence in result.notes:
+        tell(sentence)
+    counts = {"added": len(result.added), "replaced": len(result.replaced), "unchanged": len(result.unchanged)}
+    tell(tr("Ponds added: {added}; replaced: {replaced}; in the store already: {unchanged}", **counts))
+    _note_remark(result.remark)
+
+
+def _note_remark(remark: str | None) -> None:
     if remark:
         note(tr("Check the boundary, since {remark}.", remark=remark))
 

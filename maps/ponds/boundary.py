@@ -9,10 +9,11 @@ import shapely
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.translation import tr
+from crabcore.translation import Message, tr
 from maps.ponds import gcj02, rings
 from maps.ponds.choice import choose_outlines, shapes_of_zones
 from maps.ponds.datums import Datum
+from maps.ponds.farm_choice import choose_ponds
 from maps.ponds.formats.outline import Outline
 from maps.ponds.pond import Pond
 
@@ -54,12 +55,7 @@ def make_pond(
     """Make a pond from a boundary's outlines, and from any further islands and no-go zones."""
     with _naming_source(boundary):
         outlines = _prepared(boundary.outlines, options.datum, options.lap)
-        chosen, own_islands, own_zones = choose_outlines(outlines, name, feature, options.inside)
-        _check_agreement(chosen.datum, options.datum)
-        water = _polygon(chosen, options)
-        rings.check_area(Pond(name, water).area_m2)
-        land = [_polygon(outline) for outline in own_islands]
-        zones = [_polygon(outline) for outline in own_zones]
+        water, land, zones = _shapes(*choose_outlines(outlines, name, feature, options.inside), options)
     for sources, shapes in ((islands, land), (no_go, zones)):
         for source in sources:
             with _naming_source(source):
@@ -71,10 +67,33 @@ def make_pond(
         return _without_land(name, water, land, zones)
 
 
+def make_ponds(
+    source: BoundarySource, options: BoundaryOptions = BoundaryOptions()
+) -> tuple[list[Pond], list[Message]]:
+    """Make a pond of each named outline. Also returns the sentences that say which outlines were passed over."""
+    with _naming_source(source):
+        chosen, passed_over = choose_ponds(_prepared(source.outlines, options.datum), options.inside)
+    ponds = []
+    for name, (outline, islands, zones) in chosen.items():
+        own = options if outline.kind == "track" else replace(options, bank_m=0)
+        with _naming_source(replace(source, label=tr("{name} in {label}", name=name, label=source.label))):
+            ponds.append(_without_land(name, *_shapes(outline, islands, zones, own)))
+    return ponds, passed_over
+
+
 def with_zones_of(old: Pond, new: Pond) -> Pond:
     """`new`, with the islands and no-go zones of `old` as well as its own."""
     islands = [shapely.Polygon(ring) for part in shapely.get_parts(old.water) for ring in part.interiors]
     return _without_land(new.name, new.water, islands, [old.no_go, new.no_go])
+
+
+def _shapes(
+    chosen: Outline, islands: list[Outline], zones: list[Outline], options: BoundaryOptions
+) -> tuple[shapely.Geometry, list[shapely.Geometry], list[shapely.Geometry]]:
+    _check_agreement(chosen.datum, options.datum)
+    water = _polygon(chosen, options)
+    rings.check_area(Pond("", water).area_m2)
+    return water, [_polygon(outline) for outline in islands], [_polygon(outline) for outline in zones]
 
 
 def _without_land(

@@ -37,6 +37,12 @@ _LANDMARK = re.compile(
     r"|(?<!\w)(?:平均|示例|基站|基准站|控制点|增氧机|投饵机|(?:average|example|base|aerator)(?![a-z]))",
     re.IGNORECASE,
 )
+_SURROUNDINGS = re.compile(
+    r"(?:[路道堤埂坝渠沟河桥房棚屋]|仓库|宿舍|办公室|[泵电]站|停车场|围[墙栏网]"
+    r"|(?<![a-z])(?:road|street|lane|driveway|dyke|dike|ditch|canal|river|channel|fence|shed|house|barn|office"
+    r"|warehouse|building|yard|parking)s?)[\W\d]*$"
+)
+_PONDS_AT_LARGE = re.compile(r".*ponds.*|pond|(我的|全部|所有)?[池蟹鱼]?[塘池]口?(边界|列表|区)?")
 _NOT_OF_THE_NAME = re.compile(
     r"\(?(?:面积:?)?[\d.]+ ?亩\)?|pond|boundary|边界|\bno\.|蟹?塘|[第号池#\s]|(?<!\d)0+(?=\d)"
 )
@@ -52,6 +58,16 @@ def role_of(name: str) -> Role:
     if ends:
         return ends[max(ends)]
     return Role.UNNAMED if _DEFAULT.fullmatch(re.sub(r"[\W_]", "", name)) else Role.UNKNOWN
+
+
+def names_one_pond(name: str) -> bool:
+    """Whether it names a particular pond, as "二号塘" does, and not ponds at large, as a folder "池塘" does."""
+    return role_of(name) is Role.POND and not _PONDS_AT_LARGE.fullmatch(exact_key(name))
+
+
+def names_surroundings(name: str) -> bool:
+    """Whether it names a road, a ditch or a building, as "塘边路" does. "路东塘" and "河西2号" do not."""
+    return bool(_SURROUNDINGS.search(exact_key(name)))
 
 
 def name_among(properties: Mapping[str, object]) -> str:

@@ -13,6 +13,10 @@ from crabcore.translation import tr
 from maps.ponds import gcj02
 from maps.ponds.pond import Pond
 
+_BANK_DEG = 1e-5
+"""About a metre."""
+_WHOLE_SHARE = 0.98
+_PART_SHARE = 0.93
 _MISTAKES = {
     Code.BOUNDARY_SWAPPED: tr("its latitude and longitude are swapped; swap them back"),
     Code.BOUNDARY_GCJ02: tr(
@@ -32,8 +36,23 @@ class BoundaryMismatch:
     """Whether a known mistake puts the pond on the track. If not, the boat may just not have been there."""
 
 
+def find_farm_mismatch(
+    label: str, ponds: Sequence[Pond], track: np.ndarray, others: Sequence[Pond] = (), surely_wgs84: bool = False
+) -> BoundaryMismatch | None:
+    """Like `find_mismatch` for the ponds of one file, which share any mistake. Several are called by `label`."""
+    if len(ponds) == 1:
+        return find_mismatch(ponds[0], track, others, surely_wgs84)
+    farm = Pond(label, shapely.union_all([pond.water.buffer(_BANK_DEG, join_style="mitre") for pond in ponds]))
+    shapely.prepare(farm.water)
+    return find_mismatch(farm, track, others, surely_wgs84, may_hit_neighbours=True)
+
+
 def find_mismatch(
-    pond: Pond, track: np.ndarray, others: Sequence[Pond] = (), surely_wgs84: bool = False
+    pond: Pond,
+    track: np.ndarray,
+    others: Sequence[Pond] = (),
+    surely_wgs84: bool = False,
+    may_hit_neighbours: bool = False,
 ) -> BoundaryMismatch | None:
     """Why the pond misses the track, or None if it does not.
 
@@ -56,7 +75,11 @@ def find_mismatch(
         moved[Code.BOUNDARY_NOT_GCJ02] = gcj02.to_wgs84(local)
     # A shift of a few hundred metres can leave a large pond partly on the track.
     code = max(moved, key=lambda mistake: count_inside(moved[mistake]))
-    if count_inside(moved[code]) > 2 * count_inside(track):
+    # On a large farm it leaves much of the track in other ponds, but not all of it, as the right datum does.
+    fits_only_moved = count_inside(moved[code]) > _WHOLE_SHARE * len(free) and count_inside(free) < _PART_SHARE * len(
+        free
+    )
+    if count_inside(moved[code]) > 2 * count_inside(track) or (may_hit_neighbours and fits_only_moved):
         message = tr("the boundary of {pond} misses the boat's track: {cause}", pond=pond.name, cause=_MISTAKES[code])
         return BoundaryMismatch(Problem(code, message), explained=True)
     if count_inside(track):

@@ -2,6 +2,7 @@
 
 import unicodedata
 import uuid
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -91,7 +92,15 @@ def add_pond(connection: Connection, pond: Pond, replacing: bool = False) -> Non
     if stored and not replacing:
         message = tr("there is already a pond named {name}; add --replace to give it this boundary", name=pond.name)
         raise CrabmapError(Code.POND_NAME_TAKEN, message)
-    _store(connection, stored.ids if stored else [str(uuid.uuid4())], pond)
+    put_ponds(connection, [pond])
+
+
+def put_ponds(connection: Connection, ponds: Iterable[Pond]) -> None:
+    """Add ponds of different names, or give those that the store has these boundaries."""
+    known = _ponds(connection)
+    for pond in ponds:
+        stored = known.get(_key(pond.name))
+        _store(connection, stored.ids if stored else [str(uuid.uuid4())], pond)
 
 
 def rename_pond(connection: Connection, name: str, new_name: str) -> None:
