@@ -64,6 +64,46 @@ def list_surveys(connection: Connection) -> list[SurveyListing]:
     ]
 
 
+@dataclass(frozen=True)
+class SurveyHeader:
+    """A survey's identity, time, place and state. Its ponds and figures are in a `TripListing`."""
+
+    id: str
+    boat: str
+    backend: str
+    start_s: float
+    end_s: float
+    lat: float | None
+    lon: float | None
+    """Of one point on its track. None if it never had a position."""
+    state: Message
+    is_superseded: bool
+
+
+def list_headers(connection: Connection) -> list[SurveyHeader]:
+    """Every survey, oldest first. It reads one row of each one's track."""
+    survey = schema.survey.c
+
+    def place(axis: str) -> ColumnElement[float]:
+        firsts = (
+            select(row[axis]).where(row.survey_id == survey.id, row[axis].is_not(None)).order_by(row.seq)
+            for row in (schema.effort.c, schema.gap.c)
+        )
+        return func.coalesce(*(first.limit(1).scalar_subquery() for first in firsts))
+
+    by_survey = defaultdict(list)
+    for reel in reels(connection):
+        by_survey[reel.survey_id].append(reel)
+    query = select(survey.id, survey.boat, survey.backend, survey.start_s, place("end_lat"), place("end_lon"))
+    found = []
+    for survey_id, boat, backend, start_s, lat, lon in connection.execute(query.order_by("start_s", "stored_s")):
+        own = by_survey[survey_id]
+        end_s = max((reel.end_s for reel in own), default=start_s)
+        is_superseded = all(reel.superseded for reel in own)
+        found.append(SurveyHeader(survey_id, boat, backend, start_s, end_s, lat, lon, _state(own), is_superseded))
+    return found
+
+
 def survey_named(connection: Connection, start_of_id: str) -> str:
     wanted = start_of_id.strip().lower()
     ids = [each for each in connection.scalars(select(schema.survey.c.id)) if each.startswith(wanted)]
