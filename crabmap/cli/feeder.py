@@ -12,7 +12,7 @@ from typer import Argument, BadParameter, Option, confirm, prompt
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.translation import join_messages, tr
-from crabmap.cli.console import WHERE_SETTINGS, Store, localised, note, progress_bars, tell, tell_table
+from crabmap.cli.console import WHERE_SETTINGS, localised, note, progress_bars, tell
 from crabmap.cli.live import DEFAULT_CONFIG, DEFAULT_STORE, Config
 
 if TYPE_CHECKING:
@@ -133,29 +133,6 @@ def drop_plan(config: Config = DEFAULT_CONFIG, db: BoatStore = None) -> None:
         )
         raise CrabmapError(Code.OPTION_INVALID, message)
     tell(tr("No plan is current now, so the feeder stops. `crabmap use-plan` carries on with what is left."))
-
-
-def feedings(db: Store) -> None:
-    """List the plans that were made current.
-
-    Each is shown with the feed that was commanded.
-    """
-    from crabcore.times import iso_utc
-    from maps.store.database import reading
-    from maps.store.feeding import list_feedings
-    from maps.store.surveys import SHORT_ID
-
-    with reading(db) as connection:
-        listed = list_feedings(connection)
-    rows: list[list[str]] = [
-        [tr("id"), tr("made current (UTC)"), tr("ration kg"), tr("fed kg"), tr("dry run kg"), tr("pond, boat")]
-    ]
-    for each in listed:
-        when = iso_utc(each.stored_s)[:16].replace("T", " ")
-        masses = [f"{kg:.2f}" for kg in (each.ration_kg, each.fed_kg, each.dry_run_kg)]
-        where = ", ".join(name for name in (each.pond, each.boat) if name)
-        rows.append([each.id[:SHORT_ID], when, *masses, where])
-    tell_table(rows, "<<>>><")
 
 
 def calibrate_feeder(

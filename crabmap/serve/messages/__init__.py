@@ -3,8 +3,10 @@
 from functools import cache
 
 from crabcore.translation import Translator, tr
+from crabmap.serve.messages.downloads import DOWNLOAD_MESSAGES
 from crabmap.serve.messages.feed import FEED_MESSAGES
 from crabmap.serve.messages.ponds import POND_MESSAGES
+from crabmap.serve.messages.record import RECORD_MESSAGES
 from crabmap.serve.messages.trips import TRIP_MESSAGES
 from maps.export.map.messages import MAP_MESSAGES
 
@@ -93,7 +95,7 @@ PAGE_MESSAGES = {
     "rough_done": tr("That is enough for a rough check. More answers narrow the range."),
     "see_result": tr("Finish now"),
 }
-PAGE_MESSAGES |= TRIP_MESSAGES | FEED_MESSAGES | POND_MESSAGES
+PAGE_MESSAGES |= DOWNLOAD_MESSAGES | TRIP_MESSAGES | FEED_MESSAGES | POND_MESSAGES | RECORD_MESSAGES
 
 
 @cache
