@@ -1,43 +1,30 @@
 """Past trips, by survey day, and their maps."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field
-from datetime import date
 from importlib.util import find_spec
+from typing import Any
 
-import numpy as np
-import shapely
 from flask import Blueprint, Response, abort, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import Connection
 
+from crabcore.errors import CrabmapError
+from crabmap.serve.explanations import explain_error
 from crabmap.serve.forms import map_request, written
 from crabmap.serve.state import app_state
-from maps.density.days import date_of, day_numbers, survey_day
+from crabmap.serve.trip_pages import TripPage, read_trip_page
+from maps.density.farm_index import FarmIndex, read_index
+from maps.density.listings import ListingFilter, list_trips
+from maps.export.listings import write_trips
 from maps.export.map import drawing, export, finding
 from maps.export.map.page import still_of
-from maps.store.database import editing, reading
-from maps.store.ponds import list_ponds
-from maps.store.read import sample_track
-from maps.store.supersede import reels
+from maps.store.database import editing
 from maps.store.surveys import SurveyListing, list_surveys, set_excluded
 
 routes = Blueprint("trips", __name__)
 TRIPS_AT_ONCE = 30
-_LEAST_SHARE = 0.2
-_LEAST_POINTS = 12
-"""Of a trip's sampled track, for a place to have been visited. Twelve points are a minute of one camera."""
+_FILTERS = ("pond", "from", "to")
 _PLAIN = (".png", ".pdf", ".html", ".csv", ".kml", ".geojson", ".json")
 _WITH_GIS = (".gpkg", ".tif")
-
-
-@dataclass
-class SurveyDay:
-    """The trips of one survey day, and where they went."""
-
-    places: set[str] = field(default_factory=set)
-    """Ponds' names, and the empty one for water that is in no pond."""
-    trips: list[SurveyListing] = field(default_factory=list)
 
 
 def recent_trips(connection: Connection) -> list[SurveyListing]:
@@ -45,45 +32,55 @@ def recent_trips(connection: Connection) -> list[SurveyListing]:
     return [trip for trip in reversed(list_surveys(connection)) if trip.state != "superseded"]
 
 
+def farm_index() -> FarmIndex:
+    """The store's index. A mistake in the ration's table must not hide the maps."""
+    try:
+        return app_state().farm().index
+    except CrabmapError:
+        return read_index(app_state().db, app_state().progress, with_feedings=False)
+
+
 @routes.get("/maps")
-def days() -> str:
-    first = max(request.args.get("skip", 0, type=int), 0)
-    found = {}
-    more = False
-    if app_state().has_store:
-        with app_state().working(), reading(app_state().db) as connection:
-            trips = recent_trips(connection)[first:]
-            found = _by_day(connection, trips[:TRIPS_AT_ONCE])
-            more = len(trips) > TRIPS_AT_ONCE
-    return render_template("days.html", days=found, older=more and first + TRIPS_AT_ONCE)
+def days() -> ResponseReturnValue:
+    state = app_state()
+    page = TripPage()
+    ponds = []
+    trouble = None
+    if state.has_store:
+        with state.working():
+            index = farm_index()
+            ponds = index.ponds
+            try:
+                page = read_trip_page(state.db, index, _filter(), request.args.get("until") or None)
+            except CrabmapError as error:
+                trouble = explain_error(error, g.say)
+    text = render_template("days.html", page=page, ponds=ponds, only=_given(*_FILTERS), trouble=trouble)
+    return text, 422 if trouble else 200
 
 
-def _by_day(connection: Connection, trips: list[SurveyListing]) -> dict[date, SurveyDay]:
-    ponds = list_ponds(connection)
-    all_reels = reels(connection)
-    found = defaultdict[date, SurveyDay](SurveyDay)
-    for trip in trips:
-        lons, lats, times_s = sample_track(connection, [reel for reel in all_reels if reel.survey_id == trip.id]).T
-        numbers = day_numbers(times_s, lons)
-        places = np.full(len(lons), "", object)
-        for pond in ponds:
-            places[shapely.contains_xy(pond.water.buffer(3e-5), lons, lats)] = pond.name  # about 3 m
-        for number in np.unique(numbers):
-            day = found[date_of(number)]
-            day.trips.append(trip)
-            names, counts = np.unique(places[numbers == number], return_counts=True)
-            if trip.state != "excluded":
-                day.places.update(names[counts >= min(_LEAST_SHARE * counts.sum(), _LEAST_POINTS)])
-        if not len(numbers):
-            found[survey_day(trip.start_s, trip.lon or 0)].trips.append(trip)
-    return dict(sorted(found.items(), reverse=True))
+@routes.get("/maps/file")
+def listing() -> Response:
+    """The filtered trips of all the pages, as a table."""
+    state = app_state()
+    with state.working():
+        trips = list_trips(state.db, _filter(), farm_index())
+    return written("-".join(["trips", *_given(*_FILTERS).values()]), ".csv", lambda path: write_trips(trips, path))
 
 
 @routes.post("/trip")
 def exclude() -> ResponseReturnValue:
     with app_state().working(), editing(app_state().db) as connection:
         set_excluded(connection, request.form["id"], request.form["excluded"] == "yes")
-    return redirect(url_for(".days", skip=request.form.get("skip", type=int) or None), 303)
+    place = _given(*_FILTERS, "until", "night")
+    return redirect(url_for(".days", _anchor="changed" if "night" in place else None, **place), 303)
+
+
+def _given(*names: str) -> dict[str, Any]:
+    return {name: request.args[name] for name in names if request.args.get(name)}
+
+
+def _filter() -> ListingFilter:
+    return ListingFilter(*map(_given(*_FILTERS).get, _FILTERS))
 
 
 @routes.get("/map")

@@ -1,6 +1,7 @@
 """What the map's page, its pictures and its KML draw."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,11 +25,18 @@ class MapDrawing:
     """The shapes and colours that show a map. Shapes are in the map's metres."""
 
     density_map: DensityMap
+    shared_top_per_m2: float | None = None
+    """The dark end of a ramp that other maps have too."""
+
+    @classmethod
+    def on_one_scale(cls, density_maps: Sequence[DensityMap]) -> list["MapDrawing"]:
+        tops_per_m2 = [cls(each).top_per_m2 for each in density_maps if each.crabs_seen]
+        return [cls(each, max(tops_per_m2, default=None)) for each in density_maps]
 
     @cached_property
     def top_per_m2(self) -> float:
         cells = self.density_map.cells
-        return ramp_top(cells.density_per_m2[cells.surveyed])
+        return self.shared_top_per_m2 or ramp_top(cells.density_per_m2[cells.surveyed])
 
     @cached_property
     def colours(self) -> list[str | None]:

@@ -34,7 +34,7 @@ def finding(density_map: DensityMap, say: Translator) -> str:
     if not density_map.crabs_seen and not total.estimate:
         return say("none_seen", where=where, high=f"{total.high:,.0f}")
     pattern = say("gathered" if density_map.cells.hot.any() else "not_gathered")
-    return say("total", total=_range(total, say), where=where, pattern=pattern)
+    return say("total", total=range_text(total, say), where=where, pattern=pattern)
 
 
 def figures(density_map: DensityMap, say: Translator) -> list[tuple[str, str]]:
@@ -42,11 +42,11 @@ def figures(density_map: DensityMap, say: Translator) -> list[tuple[str, str]]:
     pond = density_map.pond
     rows = []
     if mean := density_map.mean_per_m2:
-        rows += [(say("per_mu"), _range(mean.times(MU_M2), say)), (say("per_m2"), _range(mean, say, ".2f"))]
+        rows += [(say("per_mu"), range_text(mean.times(MU_M2), say)), (say("per_m2"), range_text(mean, say, ".2f"))]
     if stock := density_map.stock:
-        rows.append((say("stock", share=format_percent(density_map.visible_fraction or 1)), _range(stock, say)))
+        rows.append((say("stock", share=format_percent(density_map.visible_fraction or 1)), range_text(stock, say)))
     if pond and (change := density_map.change):
-        rows.append((say("since", day=change.since), _change_text(change, pond, say)))
+        rows.append((say("since", day=change.since), change_text(change, pond, say)))
     if density_map.area_viewed_m2:
         counted = say("seen_on", crabs=f"{density_map.crabs_seen:,}", area=f"{density_map.area_viewed_m2:,.0f}")
         rows.append((say("seen"), counted))
@@ -63,14 +63,14 @@ def figures(density_map: DensityMap, say: Translator) -> list[tuple[str, str]]:
     return rows
 
 
-def _change_text(change: DensityChange, pond: Pond, say: Translator) -> str:
+def change_text(change: DensityChange, pond: Pond, say: Translator) -> str:
     total = change.total
     if change.direction > 0:
-        text = say("rose", crabs=_range(total, say))
+        text = say("rose", crabs=range_text(total, say))
     elif change.direction < 0:
-        text = say("fell", crabs=_range(Interval(-total.estimate, -total.high, -total.low), say))
+        text = say("fell", crabs=range_text(Interval(-total.estimate, -total.high, -total.low), say))
     else:
-        text = say("steady", crabs=_range(total, say, "+,.0f"))
+        text = say("steady", crabs=range_text(total, say, "+,.0f"))
     share = change.shared_m2 / pond.area_m2
     return say("shared", change=text, share=format_percent(share)) if share < _WHOLE else text
 
@@ -97,11 +97,11 @@ def check_figures(density_map: DensityMap, say: Translator) -> list[tuple[str, s
     rows = [(say("field_check"), check_state(density_map.check, say))]
     if correction := density_map.check.correction:
         shares = {"precision": correction.precision, "recall": correction.recall}
-        rows += [(say(name), _range(interval, say, ".0%")) for name, interval in shares.items() if interval]
+        rows += [(say(name), range_text(interval, say, ".0%")) for name, interval in shares.items() if interval]
         if correction.stated_chance < _WHOLE:
             rows.append((say("stated_chance"), f"{correction.stated_chance:.0%}"))
         if correction.factor:
-            rows.append((say("factor"), _range(correction.factor, say, ".2f")))
+            rows.append((say("factor"), range_text(correction.factor, say, ".2f")))
     return rows
 
 
@@ -146,7 +146,7 @@ def lost_time(density_map: DensityMap, say: Translator) -> list[tuple[str, str]]
     return [(say(cause), say("seconds", seconds=f"{math.ceil(seconds):,}")) for cause, seconds in gaps_s.items()]
 
 
-def _range(interval: Interval, say: Translator, form: str = ",.0f") -> str:
+def range_text(interval: Interval, say: Translator, form: str = ",.0f") -> str:
     return say("range", **{name: format(value, form) for name, value in asdict(interval).items()})
 
 
