@@ -173,7 +173,7 @@ def _preflight_context(
     if boat.store.exists() and boat.store.stat().st_size:
         with reading(boat.store) as connection:
             context = replace(context, ponds=list_ponds(connection), former_waters=former_waters(connection))
-            for each in list_feedings(connection):
+            for each in list_feedings(connection, since_s=now_s - boat.lapse_h * 3600):
                 if each.last_fed_s and now_s - each.last_fed_s < boat.lapse_h * 3600:
                     past_plan = Plan.from_json(read_feeding(connection, each.id).plan)
                     feedings[each.id] = PastFeeding(past_plan, each.fed_kg)
