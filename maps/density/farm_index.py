@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 import shapely
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Row, select
 
 from crabcore.progress import Progress, silent
 from crabcore.translation import tr
@@ -107,7 +107,7 @@ def read_index(db: Db, progress: Progress = silent, *, with_feedings: bool = Tru
             runs = list_runs(connection)
             former = ponds_by_former_name(connection)
             query = select(feeding.id, feeding.stored_s, feeding.boat, feeding.pond, feeding.ration_kg)
-            made_current = connection.execute(query.order_by(feeding.stored_s, feeding.id)).tuples().all()
+            made_current = connection.execute(query.order_by(feeding.stored_s, feeding.id)).all()
     visits = _visits(db, ponds, every_reel, progress)
     feedings = _feedings(made_current, _run_sums(db, runs, progress), ponds, former) if with_feedings else []
     return FarmIndex(ponds, every_reel, visits, feedings)
@@ -185,7 +185,7 @@ def _run_sums(db: Db, runs: dict[str, int], progress: Progress) -> dict[str, lis
 
 
 def _feedings(
-    made_current: Sequence[tuple], sums: dict[str, list[dict]], ponds: list[Pond], former: dict[str, Pond]
+    made_current: Sequence[Row], sums: dict[str, list[dict]], ponds: list[Pond], former: dict[str, Pond]
 ) -> list[FeedingSummary]:
     """A feeding is of the pond in which its feed fell, since names change. With no feed, its name must do."""
     places = shapely.points(np.reshape([runs[0]["lon_lat"] for runs in sums.values()], (-1, 2)))

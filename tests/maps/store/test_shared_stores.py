@@ -1,17 +1,15 @@
 """Several boats and one store, on SQLite and on a real PostgreSQL server."""
 
-import os
 import threading
 import uuid
 from itertools import permutations
 
-import psycopg
 import pytest
 import shapely
 from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import func, inspect, make_url, select
+from sqlalchemy import func, inspect, select
 
 from crabcore.errors import CrabmapError
 from crabmap import add_pond, read_map
@@ -30,19 +28,8 @@ from tests.support.stores import START_S, lane, store
 
 
 @pytest.fixture
-def server():
-    if not (url := os.environ.get("CRABMAP_POSTGRES")):
-        pytest.skip("CRABMAP_POSTGRES does not name a PostgreSQL server to test on")
-    name = f"crabmap_{uuid.uuid4().hex}"
-    with psycopg.connect(url, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
-        yield make_url(url).set(database=name).render_as_string(hide_password=False)
-        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def db(request, tmp_path):
-    return tmp_path / "farm.db" if request.param == "sqlite" else request.getfixturevalue("server")
+def db(any_db):
+    return any_db
 
 
 def state(db):
