@@ -91,7 +91,14 @@ def _wrap_text(text: str, width_em: float) -> list[str]:
 
 @contextmanager
 def picture_file(
-    path: Path, say: Translator, *, headline: str, description: str, pond_name: str, models: Sequence[CountingModel]
+    path: Path,
+    say: Translator,
+    *,
+    headline: str,
+    description: str,
+    pond_name: str,
+    models: Sequence[CountingModel],
+    keywords: str | None = None,
 ) -> Iterator[PageLayout]:
     """A page with its headline, which is saved to `path` once the caller has drawn the rest."""
     file_format = path.suffix[1:].lower()
@@ -104,7 +111,8 @@ def picture_file(
         layout = PageLayout(Figure(_A4_IN if file_format == "pdf" else _CHAT_IN))
         layout.write(headline, 15)
         yield layout
-        layout.figure.savefig(memory, format=file_format, dpi=170, metadata={"Title": description})
+        metadata = {"Title": description} | ({"Keywords": keywords} if keywords else {})
+        layout.figure.savefig(memory, format=file_format, dpi=170, metadata=metadata)
     write_bytes(path, memory.getvalue())
 
 

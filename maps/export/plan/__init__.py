@@ -49,4 +49,9 @@ def write_plan(plan: Plan, path: Path, language: str | None = None, fed: Sequenc
 
     With no language, a page follows the browser and the rest are in English.
     """
-    _FORMATS.write(PlanReport(plan, fed), path, language)
+    write_report(PlanReport(plan, fed), path, language)
+
+
+def write_report(report: PlanReport, path: Path, language: str | None = None) -> None:
+    """Like `write_plan`. The formats that are written from one report share its drawing."""
+    _FORMATS.write(report, path, language)

@@ -1,7 +1,7 @@
 """What a plan's page and picture draw. Planned and commanded feed are laid on the water in the same way."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import shapely
@@ -115,6 +115,12 @@ class PlanDrawing:
                 arrow = places[longest] + sides[longest] / 2 + step * np.array([-1 + 0.8j, 0.6, -1 - 0.8j])
                 arrows_m.append(np.column_stack([arrow.real, arrow.imag]))
         return arrows_m
+
+
+@lru_cache(maxsize=1)
+def drawing_of(report: PlanReport) -> PlanDrawing:
+    """The latest is kept, as a page and two pictures are often written in a row."""
+    return PlanDrawing(report)
 
 
 def _join_legs(legs_m: np.ndarray) -> list[np.ndarray]:

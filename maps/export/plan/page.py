@@ -8,15 +8,16 @@ from PIL import Image
 
 from maps.export.page import as_base64, write_bilingual_page
 from maps.export.palette import COLOURS
-from maps.export.plan.drawing import DOCK_COLOUR, TRANSIT_COLOUR, PlanDrawing, PlanPanel
+from maps.export.plan.drawing import DOCK_COLOUR, TRANSIT_COLOUR, PlanPanel, drawing_of
 from maps.export.plan.messages import plan_translator
+from maps.export.plan.recognition import mark_of
 from maps.export.plan.report import PlanReport
 from maps.export.shapes import all_rings, scale_bar_m
 from maps.export.svg import seen_still, svg_lines
 
 
 def write_page(report: PlanReport, path: Path, language: str | None) -> None:
-    drawing = PlanDrawing(report)
+    drawing = drawing_of(report)
 
     def png(panel: PlanPanel) -> str:
         file = io.BytesIO()
@@ -29,7 +30,7 @@ def write_page(report: PlanReport, path: Path, language: str | None) -> None:
         language,
         plan_translator,
         ["language.js"],
-        data={"language": language},
+        data={"language": language, "mark": mark_of(report)},
         report=report,
         drawing=drawing,
         still=seen_still(drawing.water_m, drawing.seen_m),

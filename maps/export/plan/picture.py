@@ -12,8 +12,9 @@ from crabcore.translation import Translator
 from maps.export import picture
 from maps.export.palette import COLOURS
 from maps.export.picture import PATCH_STYLES, PageLayout
-from maps.export.plan.drawing import DOCK_COLOUR, TRANSIT_COLOUR, PlanDrawing, PlanPanel
+from maps.export.plan.drawing import DOCK_COLOUR, TRANSIT_COLOUR, PlanDrawing, PlanPanel, drawing_of
 from maps.export.plan.messages import plan_translator
+from maps.export.plan.recognition import mark_of
 from maps.export.plan.report import PlanReport
 
 _LINE_STYLES: dict[str, dict[str, Any]] = {
@@ -25,7 +26,7 @@ _LINE_STYLES: dict[str, dict[str, Any]] = {
 
 def write_picture(report: PlanReport, path: Path, language: str | None) -> None:
     say = plan_translator(language)
-    drawing = PlanDrawing(report)
+    drawing = drawing_of(report)
     with picture.picture_file(
         path,
         say,
@@ -33,6 +34,7 @@ def write_picture(report: PlanReport, path: Path, language: str | None) -> None:
         description=report.description(say),
         pond_name=report.plan.pond_name,
         models=report.plan.models,
+        keywords=mark_of(report),
     ) as layout:
         layout.write_notes(report.notes(say))
         layout.write_figures(report.figures(say), 10, say)
