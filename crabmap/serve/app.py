@@ -14,7 +14,7 @@ from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.extras import how_to_install
 from crabcore.translation import LANGUAGES
-from crabmap.serve import boat, check, downloads, farm, feed, nights, ponds, rations, readings, record, trips
+from crabmap.serve import boat, check, downloads, farm, feed, nights, ponds, rations, readings, record, report, trips
 from crabmap.serve.access import AccessPolicy, guard
 from crabmap.serve.explanations import Explanation, explain_error, explain_problem
 from crabmap.serve.messages import page_translator
@@ -35,7 +35,7 @@ def make_app(app_state: AppState, access: AccessPolicy) -> Flask:
     app.extensions["farm"] = app_state
     app.before_request(_choose_language)
     guard(app, access)
-    for part in (boat, trips, nights, farm, ponds, record, readings, rations, check, feed, downloads):
+    for part in (boat, trips, nights, farm, ponds, record, readings, rations, report, check, feed, downloads):
         app.register_blueprint(part.routes)
     app.context_processor(lambda: {"say": g.say, "has_boat": boat.has_boat})
 

@@ -187,7 +187,7 @@ def _label_box(
     """The free place in the frame that is nearest to the middle of the water."""
     half_px = np.array([_label_width_px(label), LABEL_HEIGHT_PX]) / 2
     middle = water_px.centroid if water_px.contains(water_px.centroid) else water_px.point_on_surface()
-    low_px, high_px = np.reshape(frame_px.bounds, (2, 2)) + [half_px, -half_px]
+    low_px, high_px = np.reshape(frame_px.bounds, (2, 2)) + np.array([half_px, -half_px])
     wanted_px = np.clip(middle.coords[0], low_px, high_px)
     steps_px = [np.r_[own, np.arange(*ends, _STEP_PX)] for own, *ends in zip(wanted_px, low_px, high_px, strict=True)]
     places_px = np.stack(np.meshgrid(*steps_px), axis=-1).reshape(-1, 2)

@@ -34,6 +34,7 @@ async function every(seconds, work) {
 }
 
 let leaving = false;
+let sentForm = null;
 async function showWork() {
   if (leaving) return;
   leaving = true;
@@ -49,23 +50,28 @@ async function showWork() {
 }
 function stopWork() {
   leaving = false;
+  sentForm = null;
   byId("busy").hidden = true;
 }
 addEventListener("pagehide", stopWork);
 byId("busy").addEventListener("click", stopWork); // the browser does not say when a person cancels a visit
 addEventListener("click", (event) => {
   const elsewhere = event.ctrlKey || event.metaKey || event.shiftKey;
-  if (event.target.closest("a[href]:not(.files a)") && !elsewhere) showWork();
+  if (event.target.closest('a[href]:not(.files a, [href^="#"])') && !elsewhere && !event.defaultPrevented) showWork();
 });
 
 addEventListener("submit", (event) => {
   const form = event.target;
+  if (event.defaultPrevented) return;
   const bytes = [...form.querySelectorAll("[type=file]")].reduce((sum, input) => sum + (input.files[0]?.size ?? 0), 0);
   if (bytes > Number(form.dataset.mostBytes)) {
     event.preventDefault();
     alert(form.dataset.tooLarge);
-  } else if (form.dataset.confirm && !confirm(form.dataset.confirm)) event.preventDefault();
-  else showWork();
+  } else if (form === sentForm || (form.dataset.confirm && !confirm(form.dataset.confirm))) event.preventDefault();
+  else {
+    if (form.method === "post" && form.id !== "stop") sentForm = form; // a second tap must not send it again
+    showWork();
+  }
 });
 
 // The boat knows only UTC, and the phone knows the farm's time zone.
