@@ -46,6 +46,7 @@ class FilmedNight:
     height_m: float
     height_measured: bool
     chance: float
+    model: str
 
 
 class SimulatedCrop:
@@ -108,7 +109,8 @@ class SimulatedCrop:
         error = self._height_errors[day] if measured else rng.uniform(0.7, 1.4)
         odds = chances.mean() / (1 - chances.mean()) * rng.lognormal(0, 0.7)
         sizes_m = np.concatenate([sizes_m, stones_m]) * error * self._box_scales[day]
-        return FilmedNight(sizes_m, height_m * error, measured, max(odds / (1 + odds), _LEAST_CHANCE))
+        model = "first" if self._box_scales[day] == 1 else "second"
+        return FilmedNight(sizes_m, height_m * error, measured, max(odds / (1 + odds), _LEAST_CHANCE), model)
 
 
 def _grown(settings: CropSettings, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -120,7 +120,7 @@ class GrowthCurve:
         means, covariance = self._model.log_weights(np.concatenate([days, held]))
         shown = means[count:]
         if not len(self._nights):
-            # With no camera to add anything, the farmer finds his own figures.
+            # With no camera to add anything, the farmer's own figures stand as they are.
             shares = (self._weighed["day"] == self._known_days[:, None]) / self._weighed["variance"]
             own = np.interp(held, self._known_days, shares @ self._weighed["log_g"] / shares.sum(axis=1))
             shown = np.where(held >= self._known_days[0], own, shown)
@@ -147,7 +147,8 @@ def fit_growth(visits: np.ndarray, entries: Sequence[PondEntry], until: date) ->
     start = max(stocked_day or date.min, until - _LONGEST_SEASON)
     nights = nightly_spans(visits[(number_of(start) <= visits["day"]) & (visits["day"] <= number_of(until))])
     harvest_days = [entry.day for entry in entries if entry.kind is EntryKind.HARVESTED]
-    seed_from = max([start - _SEED_WEIGHED_WITHIN, *(day + timedelta(1) for day in harvest_days if day < start)])
+    old_crop_days = [entry.day for entry in entries if entry.kind is not EntryKind.WEIGHT_G and entry.day < start]
+    seed_from = max([start - _SEED_WEIGHED_WITHIN, *(day + timedelta(1) for day in old_crop_days)])
     weighings = [entry for entry in entries if entry.kind is EntryKind.WEIGHT_G and entry.day >= seed_from]
     # A farmer may leave a stocking out. A long silence after a harvest, or with no stocking at all, is then the winter.
     days = np.union1d(nights["day"], [number_of(entry.day) for entry in weighings])

@@ -63,7 +63,8 @@ def production_of(
     boat_kg = [(day, kg) for feeding in feedings for day, kg in feeding.kg_by_day.items()]
     hand_kg = [(number_of(entry.day), entry.value or 0) for entry in season if entry.kind is EntryKind.HAND_FED_KG]
     fed_days = np.unique([day for day, _ in boat_kg + hand_kg]).astype(int)
-    start = season_start(entries, last_day) or _start_without_stocking(season, growth, fed_days, last_day)
+    first_record = min([*(entry.day for entry in season), *map(date_of, fed_days[:1]), last_day])
+    start = max(season_start(entries, last_day) or first_record, growth.earliest_day)
     first_day = min(max(first_day or start, start), last_day)
     period = range(number_of(first_day), number_of(last_day) + 1)
     boat_fed_kg, hand_fed_kg = (math.fsum(kg for day, kg in fed if day in period) for fed in (boat_kg, hand_kg))
@@ -82,11 +83,6 @@ def production_of(
     return Production(
         first_day, last_day, biomass_kg, boat_fed_kg, hand_fed_kg, harvested_kg, gain_kg, conversion, fault
     )
-
-
-def _start_without_stocking(season: list[PondEntry], growth: GrowthCurve, fed_days: np.ndarray, day: date) -> date:
-    days = [*(entry.day for entry in season), *map(date_of, fed_days[:1]), day]
-    return max(min(days), growth.earliest_day)
 
 
 def _emptied_day(season: list[PondEntry]) -> date:
@@ -117,7 +113,7 @@ def _gain_kg(season: list[PondEntry], growth: GrowthCurve, first_day: date, last
     harvests = [entry for entry in within if entry.kind is EntryKind.HARVESTED]
     counted = [(entry.day, entry.value or 0) for entry in harvests if entry.weight_kg is None]
     stocked = [(entry.day, -(entry.value or 0)) for entry in within if entry.kind is EntryKind.STOCKED]
-    ends = [(last_day, after.crabs), *([(first_day - _DAY, -before.crabs)] if before else [])]
+    ends = [(last_day, after.crabs), *([(max(first_day - _DAY, growth.earliest_day), -before.crabs)] if before else [])]
     days, crabs = zip(*counted, *stocked, *ends, strict=True)
     weights = growth.joint_weights_g(days)
     if not weights:

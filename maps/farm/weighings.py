@@ -99,13 +99,14 @@ def _settle_conflicts(
         daily = [(day + 1, size / (last - first)) for first, last, size in spans if size for day in range(first, last)]
         slips = np.array(daily, STEP_DTYPE)
         found.model = WeightModel(rows, nights, steps, slips)
-    latest = found.kept[-1]
-    about = {"weight": latest.value, "day": latest.day}
-    if conflicts[-1] and abs(sigmas[-1]) > np.abs(sigmas).max() - 0.5:
+    # The later of two that are about as surprising is named, and only until two more weighings have followed it.
+    worst = np.flatnonzero(np.abs(sigmas) > np.abs(sigmas[-2:]).max() - 0.5)[-1]
+    about = {"weight": found.kept[worst].value, "day": found.kept[worst].day}
+    if conflicts[worst]:
         text = tr(
             "The weighing of {weight:g} g on {day} is far from the {expected:.3g} g that was expected. "
             "It is used, so check it, or weigh again.",
-            expected=min(math.exp(rows["log_g"][-1] - errors[-1]), 999),
+            expected=min(math.exp(rows["log_g"][worst] - errors[worst]), 999),
             **about,
         )
         found.warnings.append(text)

@@ -13,18 +13,20 @@ WEIGHING_DTYPE = np.dtype([("day", "i8"), ("log_g", "f8"), ("variance", "f8")])
 STEP_DTYPE = np.dtype([("day", "i8"), ("variance", "f8")])
 """A sudden change of unknown size at the start of a day."""
 NO_STEPS = np.zeros(0, STEP_DTYPE)
-_USUAL_RATE = 0.012
+_USUAL_RATE = 0.013
 """The mean growth in a day. It takes a crab from 10 to 150 g in about seven months."""
-_RATES = ((0.022, 5.0), (0.007, 80.0))
+_RATES = ((0.028, 4.0), (0.005, 80.0))
 """How the daily growth varies, and for how many days that lasts: from moult to moult, and over the season."""
-_DAILY_DRIFT = 0.007
-_SPELL, _SPELL_DAYS = 0.03, 6.0
-_PER_LOG_SPAN, _PER_LOG_HEIGHT, _PER_MISSED = 0.3, 0.2, 0.3
+_DAILY_DRIFT = 0.01
+_SPELL, _SPELL_DAYS = 0.045, 6.0
+_PER_LOG_HEIGHT, _PER_MISSED, _PER_SETUP = 0.12, 0.3, 0.2
+_POWER_ERROR = 0.08
+"""As a share of the growth."""
 _UNKNOWN = 30.0
 _NEW_SCALE = 2.0
 _USUAL_LOG_G_PER_M3 = 9.8
 """Only to keep the numbers small. The calibration's prior is so wide that it has no say in any weight."""
-_JUMP_SIGMAS = 3.5
+_JUMP_SIGMAS = 4.0
 _DAILY_WANDER = 0.05
 _FASTEST_RATE = 0.06
 _RETURNS_WITHIN_DAYS = 14
@@ -43,8 +45,11 @@ class WeightModel:
         self._count = count = len(weighings)
         self._days = np.concatenate([weighings["day"], nights["day"]])
         self._offset = np.mean(weighings["log_g"] - _USUAL_RATE * weighings["day"])
+        self._night_days = nights["day"]
+        scales, self._grown = _follow(nights, steps)
         covariance = self._prior(self._days, self._days)
-        covariance[count:, count:] += _calibration(nights, steps, slips)
+        covariance[:count, :count] += self._allometry(weighings["day"], weighings["day"])
+        covariance[count:, count:] += _calibration(nights, scales, slips)
         covariance[np.diag_indices_from(covariance)] += np.concatenate([weighings["variance"], 9 * nights["variance"]])
         seen = np.concatenate([weighings["log_g"], 3 * nights["log_span"] + _USUAL_LOG_G_PER_M3])
         self._lower = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
@@ -53,8 +58,10 @@ class WeightModel:
     def log_weights(self, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the covariance."""
         cross = self._prior(self._days, days)
+        cross[: self._count] += self._allometry(self._days[: self._count], days)
         known = solve_triangular(self._lower, cross, lower=True, check_finite=False)
-        return self._trend(days) + self._weights @ cross, self._prior(days, days) - known.T @ known
+        covariance = self._prior(days, days) + self._allometry(days, days) - known.T @ known
+        return self._trend(days) + self._weights @ cross, covariance
 
     def surprises(self) -> tuple[np.ndarray, np.ndarray]:
         """How far each weighing is from what all else foretells: in log weight, and in standard deviations."""
@@ -66,6 +73,15 @@ class WeightModel:
     def _trend(self, days: np.ndarray) -> np.ndarray:
         return np.asarray(self._offset + _USUAL_RATE * days)
 
+    def _allometry(self, days: np.ndarray, others: np.ndarray) -> np.ndarray | float:
+        """The covariance that comes of weight not going exactly with the cube of the span.
+
+        It is on the weighings' side. On the camera's, it would explain the nights' own noise away, and the moults too.
+        """
+        if not len(self._grown):
+            return 0.0
+        return _POWER_ERROR**2 * np.outer(*(np.interp(at, self._night_days, self._grown) for at in (days, others)))
+
     def _prior(self, days: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The variance of a level that is unknown, less half that of the change between two days."""
         lags = np.abs(days[:, None] - others)
@@ -74,31 +90,33 @@ class WeightModel:
         return np.asarray((_UNKNOWN**2 - halves)[lags] - _between(self._steps, days, others) / 2)
 
 
-def _calibration(nights: np.ndarray, steps: np.ndarray, slips: np.ndarray) -> np.ndarray:
+def _calibration(nights: np.ndarray, scales: np.ndarray, slips: np.ndarray) -> np.ndarray:
     """The covariance of what the camera adds to the log weight."""
     days = nights["day"]
     lags = np.abs(days[:, None] - days)
     each = np.arange(lags.max(initial=0) + 1)
     by_lag = _UNKNOWN**2 - _DAILY_DRIFT**2 / 2 * each + _SPELL**2 * np.exp(-each / _SPELL_DAYS)
-    scales = _scales(nights, steps)
     causes = np.column_stack(
         [
-            _PER_LOG_SPAN * nights["log_span"],
             _PER_LOG_HEIGHT * nights["log_height"],
             _PER_MISSED * nights["missed"],
+            _PER_SETUP * nights["setups"],
             _NEW_SCALE * (scales[:, None] == np.unique(scales)),
         ]
     )
     return np.asarray(by_lag[lags] + causes @ causes.T - _between(slips, days, days) / 2)
 
 
-def _scales(nights: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """A number for each night, which changes where the span jumps as no crab can: with a new model or a wrong setting.
+def _follow(nights: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each night's scale, and the rough growth up to it.
 
-    Each scale has a Kalman filter of its own, so that one odd night does not cost the calibration.
+    The scale is a number that changes where the span jumps as no crab can, as with a new model or a wrong setting.
+    Each has a Kalman filter of its own, so that one odd night does not cost the calibration.
     """
     filters: dict[int, tuple[int, float, float, float]] = {}
-    found = []
+    found: list[int] = []
+    grown: list[float] = []
+    origins = {}
     columns = (nights["day"], 3 * nights["log_span"], 9 * nights["variance"], _so_far(steps, nights["day"]))
     for place, (day, seen, noise, stepped) in enumerate(zip(*(each.tolist() for each in columns), strict=True)):
         state = (day, seen, noise, stepped)
@@ -106,7 +124,7 @@ def _scales(nights: np.ndarray, steps: np.ndarray) -> np.ndarray:
         for scale, (last_day, level, variance, last_stepped) in reversed(filters.items()):
             days = day - last_day
             if days > _RETURNS_WITHIN_DAYS and scale != found[-1]:
-                break
+                continue
             variance += _DAILY_WANDER**2 * days + stepped - last_stepped
             reach = _JUMP_SIGMAS * math.sqrt(variance + noise)
             if -reach <= seen - level <= reach + _FASTEST_RATE * days:
@@ -115,9 +133,12 @@ def _scales(nights: np.ndarray, steps: np.ndarray) -> np.ndarray:
                 chosen = scale
                 del filters[scale]
                 break
+        else:
+            origins[place] = seen - (grown[-1] if grown else 0)
         filters[chosen] = state
         found.append(chosen)
-    return np.array(found, int)
+        grown.append(state[1] - origins[chosen])
+    return np.array(found, int), np.array(grown)
 
 
 def _so_far(steps: np.ndarray, days: np.ndarray) -> np.ndarray:

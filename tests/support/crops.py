@@ -1,42 +1,50 @@
 """Simulated crops of crabs as a farm records them, and how near the growth curve comes to their true weight."""
 
-from dataclasses import dataclass
+import uuid
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 import numpy as np
+import shapely
 
 from maps.density.days import number_of
+from maps.density.farm_index import read_index
 from maps.density.observations import EFFORT_DTYPE
 from maps.density.sizes import tally_sizes
 from maps.density.visits import VISIT_DTYPE
 from maps.farm.growth import fit_growth
 from maps.farm.record import weighing_of
-from maps.store.entries import EntryKind, PondEntry
+from maps.records import Footage, HeightSource, Survey
+from maps.store.database import reading, writing
+from maps.store.entries import EntryKind, PondEntry, add_entry, read_record
+from maps.store.ponds import add_pond
+from maps.store.write import add_survey
+from tests.support.baiting import pond_of
+from tests.support.stores import START_S, lane, with_chance
 
 FIRST_DAY = date(2026, 3, 23)
 """A Monday."""
 STOCK = 10_000
+_FIRST_NIGHT_S = START_S - 70 * 86_400
 
 
 def day(number):
     return FIRST_DAY + timedelta(number)
 
 
-def visit(number, sizes_m, height_m=0.5, chance=1.0, measured=True):
+def visit(number, sizes_m, height_m=0.5, chance=1.0, measured=True, setup=""):
     """What the index keeps of one night, without a store."""
     effort = np.zeros(1, EFFORT_DTYPE)
     effort[["height_m", "height_measured", "area_m2", "searched_m2"]] = (height_m, measured, chance, 1)
     visits = np.zeros(1, VISIT_DTYPE)
     visits["day"] = number_of(day(number))
-    visits["sizes"] = tally_sizes(effort, np.array(sizes_m, [("size_m", float)]), np.zeros(len(sizes_m), int))
+    visits["sizes"] = tally_sizes(effort, np.array(sizes_m, [("size_m", float)]), np.zeros(len(sizes_m), int), setup)
     return visits
 
 
 def visits_of(crop):
     nights = ((number, crop.film(number)) for number in range(crop.settings.days))
-    made = [
-        visit(n, night.sizes_m, night.height_m, night.chance, night.height_measured) for n, night in nights if night
-    ]
+    made = [visit(n, it.sizes_m, it.height_m, it.chance, it.height_measured, it.model) for n, it in nights if it]
     return np.concatenate([np.zeros(0, VISIT_DTYPE), *made])
 
 
@@ -53,6 +61,36 @@ def record_of(crop):
         if number % 30 == 0:
             entries.append(weighing_of(day(number), crop.weigh(number).tolist()))
     return entries
+
+
+def through_a_store(crop, db):
+    """Store each night as a survey with two cameras, and read the crop's visits and entries back."""
+    pond = pond_of(shapely.box(-20, -20, 20, 20))
+    with writing(db) as connection:
+        add_pond(connection, pond)
+        for entry in record_of(crop):
+            add_entry(connection, pond.name, entry)
+        for number in range(crop.settings.days):
+            if night := crop.film(number):
+                _add_night(connection, night, _FIRST_NIGHT_S + 86_400 * number)
+    with reading(db) as connection:
+        entries = read_record(connection, pond.name)
+    index = read_index(db)
+    return index.visits_in(index.ponds[0]), entries
+
+
+def _add_night(connection, night, start_s):
+    source = HeightSource.MOTION if night.height_measured else HeightSource.SETTING
+    rows, footage = [], []
+    for side, camera in enumerate(("port", "starboard")):
+        (row,) = lane([0], camera=camera, start_s=start_s)
+        seen = tuple(replace(row.sightings[0], size_m=size_m) for size_m in night.sizes_m[side::2].tolist())
+        rows.append(
+            with_chance(replace(row, sightings=seen, height_m=night.height_m, height_source=source), night.chance)
+        )
+        footage.append(Footage(camera, str(uuid.uuid4()), start_s, start_s + 1))
+    digest = night.model.encode().hex().ljust(64, "0")
+    add_survey(connection, Survey(str(uuid.uuid4()), "boat", start_s, digest, 0.4, "test", {}, footage), rows)
 
 
 @dataclass
