@@ -16,9 +16,10 @@ from maps.geo import MU_M2, LocalPlane
 from maps.ponds.pond import Pond
 from maps.store.models import CountingModel
 
-SPAN_PER_SHELL = 2.95
-"""A box's longer side, legs included, in shell widths. From the simulator, and unchecked on real crabs."""
+_SPAN_PER_SHELL = 2.95
+"""From the simulator, and unchecked on real crabs, so it is never shown."""
 _WIDEST_SHELL_CM = 12
+_WIDEST_SPAN_CM = 36
 SHORT_TRIP = "trip too short"
 
 
@@ -168,10 +169,18 @@ class DensityMap:
         return self.total.times(1 / self.visible_fraction) if self.total and self.visible_fraction else None
 
     @property
+    def spans_by_cm(self) -> list[int]:
+        """How many crabs are 0 to 1 cm across the legs, 1 to 2 cm, and so on. The last also holds all wider ones."""
+        return self._by_size(1, _WIDEST_SPAN_CM)
+
+    @property
     def shells_by_cm(self) -> list[int]:
-        """How many shells are 0 to 1 cm wide, 1 to 2 cm, and so on. The last also holds all that are wider."""
-        widths_cm = self.sightings["size_m"][self.sightings["height_measured"]] * 100 / SPAN_PER_SHELL
-        return np.bincount(widths_cm.clip(0, _WIDEST_SHELL_CM).astype(int)).tolist()
+        """The same for a guess at the shell's width. It is kept only for programs that already read it."""
+        return self._by_size(_SPAN_PER_SHELL, _WIDEST_SHELL_CM)
+
+    def _by_size(self, step_cm: float, last_step: int) -> list[int]:
+        steps = self.sightings["size_m"][self.sightings["height_measured"]] * 100 / step_cm
+        return np.bincount(steps.clip(0, last_step).astype(int)).tolist()
 
     def summary(self) -> dict[str, Any]:
         efforts = self.observations.efforts
@@ -195,6 +204,7 @@ class DensityMap:
             "seen_share": self.seen_share,
             "models": [asdict(model) for model in self.models],
             "unmapped_cause": self.unmapped_cause,
+            "spans_by_cm": self.spans_by_cm,
         }
 
     def _check_summary(self) -> dict[str, Any] | None:

@@ -83,7 +83,7 @@ MAP_MESSAGES = SHARED_MESSAGES | {
     "confidence": tr("Confidence"),
     "trend": tr("Visible crabs per m², by survey day"),
     "about_trend": tr("Lines are 95% ranges. Hollow points cover under 80% of the pond."),
-    "shells": tr("Shell width in cm, estimated from leg span"),
+    "spans": tr("Crabs seen, by span across the legs in cm"),
     "lost_time": tr("Time that could not be counted"),
     "seconds": tr("{seconds} camera-seconds"),
 }

@@ -87,15 +87,15 @@ def _draw_overlays(axes: Axes, drawing: MapDrawing, say: Translator) -> list[Any
 
 
 def _draw_charts(layout: PageLayout, density_map: DensityMap, say: Translator) -> None:
-    shells = density_map.shells_by_cm
+    spans = density_map.spans_by_cm
     column = 0
     if len(density_map.trend) > 1:
         layout.write_notes([say("about_trend")])
         _draw_trend(_chart_axes(layout, column, say("trend")), density_map.trend)
         column += 1
-    if shells:
-        axes = _chart_axes(layout, column, say("shells"))
-        axes.bar(range(len(shells)), shells, 0.95, align="edge", color=COLOURS["good"])
+    if spans:
+        axes = _chart_axes(layout, column, say("spans"))
+        axes.bar(range(len(spans)), spans, 0.9, align="edge", color=COLOURS["good"])
         column += 1
     if column:
         layout.foot_in += _CHARTS_HEIGHT_IN

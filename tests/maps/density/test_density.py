@@ -11,11 +11,9 @@ from scipy.stats import chi2
 from crabcore.errors import CrabmapError
 from crabmap import add_pond, read_map
 from maps.density.days import number_of, survey_day
-from maps.density.density_map import SPAN_PER_SHELL
 from maps.density.field import FieldCounts, FieldPosterior, GaussianField
 from maps.density.mesh import Mesh
 from maps.records import Gap, GapCause, HeightSource
-from pondsim import crab
 from tests.support.farm import DAY_S, cell_of, efforts, geojson, standard_pond, surveyed
 from tests.support.stores import PLANE, START_S, lane, store
 
@@ -207,13 +205,9 @@ def test_with_no_pond_each_square_has_its_own_exact_interval(db):
     assert [cells.low_per_m2[index], cells.high_per_m2[index]] == pytest.approx(exact.tolist(), rel=0.03)
 
 
-def test_shell_widths_come_only_from_a_measured_height(db):
+def test_sizes_come_only_from_a_measured_height(db):
     guessed = [replace(row, height_source=HeightSource.SETTING) for row in lane(range(10, 30))]
     store(db, lane(range(10)) + guessed)
-    assert read_map(db).shells_by_cm == [0, 0, 0, 0, 0, 10]
-
-    rng = np.random.default_rng(0)
-    legs = [crab.skeleton(rng).reshape(-1, 2) @ [1, 1j] * np.exp(7j * rng.random()) for _ in range(300)]
-    assert np.mean([max(np.ptp(each.real), np.ptp(each.imag)) for each in legs]) == pytest.approx(
-        SPAN_PER_SHELL, rel=0.02
-    )
+    summary = read_map(db).summary()
+    assert summary["spans_by_cm"] == [0] * 15 + [10]
+    assert summary["shells_by_cm"] == [0, 0, 0, 0, 0, 10]  # as release 0.3.0 gave it
