@@ -9,7 +9,7 @@ from crabcore.intervals import Interval
 from crabcore.translation import Message, tr, translate
 from maps.export.numbers import AXIS_STEPS, round_up
 from maps.export.palette import COLOURS
-from maps.farm.growth import GrowthCurve
+from maps.farm.growth import GrowthCurve, GrowthWeek
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 36, 350, 24, 164
 _MOST_DATES = 6
@@ -20,16 +20,12 @@ _Place = Callable[[date, float], tuple[float, float]]
 def growth_chart(curve: GrowthCurve, language: str = "en") -> Markup:
     """The mean weight by week, with the weighings. With no weight it shows the span, and with neither it is empty."""
     has_weight = bool(curve.weighings)
-    points = [
-        (min(week.first_day + _MIDWEEK, curve.until), figure)
-        for week in curve.weeks
-        if (figure := week.weight_g if has_weight else week.span_cm)
-    ]
+    points = _weights(curve) if has_weight else _by_week(curve, lambda week: week.span_cm)
     if not points:
         return Markup()
     first_day = curve.weeks[0].first_day
     days = 7 * len(curve.weeks)
-    highest = max(min(figure.high, 1.5 * figure.estimate) for _, figure in points)
+    highest = max(min(figure.high, 4 * figure.estimate) for _, figure in points)
     top = round_up(max([highest, *(entry.value or 0 for entry in curve.weighings)]), AXIS_STEPS)
 
     def place(day: date, value: float) -> tuple[float, float]:
@@ -57,6 +53,18 @@ def growth_caption(curve: GrowthCurve) -> Message:
     if curve.weeks:
         return tr("The bars are 95% intervals. Weigh about 30 crabs and enter their mean weight to see it in grams.")
     return tr("No crabs have been weighed or measured this season.")
+
+
+def _by_week(curve: GrowthCurve, figure_of: Callable[[GrowthWeek], Interval | None]) -> list[tuple[date, Interval]]:
+    return [(min(week.first_day + _MIDWEEK, curve.until), each) for week in curve.weeks if (each := figure_of(week))]
+
+
+def _weights(curve: GrowthCurve) -> list[tuple[date, Interval]]:
+    """Each week, and also the last day and those of the weighings, on which the band is at its narrowest."""
+    last_day = min(curve.weeks[-1].first_day + timedelta(days=6), curve.until)
+    days = {last_day, *(entry.day for entry in curve.weighings)}
+    points = {day: each for day, each in _by_week(curve, lambda week: week.weight_g) if day >= curve.earliest_day}
+    return sorted((points | {day: each for day in days if (each := curve.weight_g(day))}).items())
 
 
 def _axes(curve: GrowthCurve, top: float, place: _Place) -> Iterator[Markup]:
@@ -91,4 +99,4 @@ def _weighings(curve: GrowthCurve, place: _Place) -> Iterator[Markup]:
     cross = Markup('<path d="M{} {}m-4 -4l8 8m0 -8l-8 8" stroke="{}" stroke-width="2"><title>{}</title></path>')
     for mark, entries in ((ring, curve.weighings), (cross, curve.doubted)):
         for entry in entries:
-            yield mark.format(*place(entry.day, entry.value or 0), COLOURS["more"], f"{entry.day}: {entry.value:g} g")
+            yield mark.format(*place(entry.day, entry.value or 0), COLOURS["more"], f"{entry.day}: {entry.value:.4g} g")

@@ -105,9 +105,9 @@ class GrowthCurve:
                 days=(day - known_day).days,
             )
         if not len(self._nights):
-            return tr("The weight is from your weighing of {weight:g} g on {day}.", **about)
+            return tr("The weight is from your weighing of {weight:.4g} g on {day}.", **about)
         return tr(
-            "The weight is from your weighing of {weight:g} g on {day}, and the growth that the camera saw.", **about
+            "The weight is from your weighing of {weight:.4g} g on {day}, and the growth that the camera saw.", **about
         )
 
     def _log_weights(self, days: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

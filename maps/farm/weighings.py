@@ -57,7 +57,7 @@ def screen_weighings(weighings: list[PondEntry], nights: np.ndarray, steps: np.n
         entry = found.kept.pop(worst)
         found.doubted.append(entry)
         text = tr(
-            "The weighing of {weight:g} g on {day} is left out, because the other weighings point to about "
+            "The weighing of {weight:.4g} g on {day} is left out, because the other weighings point to about "
             "{expected:.3g} g. Correct the one that is wrong.",
             weight=entry.value,
             day=entry.day,
@@ -104,7 +104,7 @@ def _settle_conflicts(
     about = {"weight": found.kept[worst].value, "day": found.kept[worst].day}
     if conflicts[worst]:
         text = tr(
-            "The weighing of {weight:g} g on {day} is far from the {expected:.3g} g that was expected. "
+            "The weighing of {weight:.4g} g on {day} is far from the {expected:.3g} g that was expected. "
             "It is used, so check it, or weigh again.",
             expected=min(math.exp(rows["log_g"][worst] - errors[worst]), 999),
             **about,
@@ -112,7 +112,7 @@ def _settle_conflicts(
         found.warnings.append(text)
     elif len(rows) == 1 and len(nights) and _is_unlike_the_camera(rows, nights):
         text = tr(
-            "The weighing of {weight:g} g on {day} does not fit the size of the crabs that the camera sees. "
+            "The weighing of {weight:.4g} g on {day} does not fit the size of the crabs that the camera sees. "
             "It is used, so check it, or weigh again.",
             **about,
         )
