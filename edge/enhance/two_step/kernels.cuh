@@ -12,11 +12,11 @@ the threads gives the same answer, which is how the tests run them where there i
 
 enum { MOST_SPLITS = 5, BOX_RUN = 8, RANK_BITS = 6, RANK_BINS = 1 << RANK_BITS };
 
-/* All zeros as a frame begins. */
+/* All zeros as a frame begins. Threads add in any order, which would change a float's rounding from run to run. */
 struct Sums {
     double quarters[MOST_SPLITS][4][6]; /* the three of quarter_score, then blue, green and red */
-    double dehazed[4], first_red, exposed[EXPOSURE_ROUNDS];
-    float input_luma, cap, coarse[LAMP_CELLS * LAMP_CELLS], fade[LAMP_CELLS * LAMP_CELLS];
+    double input_luma, dehazed[4], first_red, exposed[EXPOSURE_ROUNDS];
+    float cap, coarse[LAMP_CELLS * LAMP_CELLS], fade[LAMP_CELLS * LAMP_CELLS];
     int most_red, most_green; /* floats' bits, which sort as the floats do */
     /* The samples' luma in thousandths of a level, counted by its first 6, 12 and 18 bits. */
     int ranks[RANK_BINS * (1 + RANK_BINS * (1 + RANK_BINS))];
@@ -66,7 +66,7 @@ KERNEL survey(const Picture *f, int) {
     if (THREAD < LAMP_CELLS * LAMP_CELLS) {
         float mean;
         LAMP_CELL_MEAN(mean, input_at(f, at).w, f->s.width, f->s.height, THREAD)
-        atomicAdd(&f->sums->input_luma, (f->sums->coarse[THREAD] = mean) / (LAMP_CELLS * LAMP_CELLS));
+        atomicAdd(&f->sums->input_luma, (double)(f->sums->coarse[THREAD] = mean) / (LAMP_CELLS * LAMP_CELLS));
     } else if (THREAD == LAMP_CELLS * LAMP_CELLS) {
         int quarters = 3 * (sample_count(f) - 1);
         float below = luma_of_rank(f->sums, quarters / 4), above = luma_of_rank(f->sums, (quarters + 3) / 4);
@@ -252,7 +252,7 @@ KERNEL compensate(const Picture *f, int) {
 SHARED float gain_after(const Picture *f, int rounds) {
     float gain = 1;
     for (int round = 0; round < rounds; round++)
-        gain = next_gain(gain, f->sums->input_luma, (float)f->sums->exposed[round] / sample_count(f), &f->p);
+        gain = next_gain(gain, (float)f->sums->input_luma, (float)f->sums->exposed[round] / sample_count(f), &f->p);
     return gain;
 }
 

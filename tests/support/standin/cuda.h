@@ -1,6 +1,10 @@
 /* As much of CUDA C++ as the kernels use, for the CPU. */
+#include <algorithm>
 #include <math.h>
+#include <numeric>
+#include <random>
 #include <string.h>
+#include <vector>
 
 #define __global__
 struct float4 { float x, y, z, w; };
@@ -14,11 +18,15 @@ static float __int_as_float(int bits) { float x; memcpy(&x, &bits, 4); return x;
 static void atomicMax(int *at, int value) { *at = value > *at ? value : *at; }
 template <class T> static T atomicAdd(T *at, T value) { T old = *at; *at += value; return old; }
 
-/* Blocks run outside in and threads backwards, so that one which leans on another's order goes wrong. */
+/* Blocks run in a new order each time and threads backwards, so that one which leans on another's order goes wrong. */
 extern "C" void launch(void (*kernel)(const void *, int), int blocks, int threads, const void *job, int argument) {
     gridDim.x = blocks, blockDim.x = threads;
-    for (int n = 0; n < blocks; n++) {
-        blockIdx.x = n % 2 ? n / 2 : blocks - 1 - n / 2;
+    static std::mt19937 random;
+    std::vector<unsigned> order(blocks);
+    std::iota(order.begin(), order.end(), 0);
+    std::shuffle(order.begin(), order.end(), random);
+    for (unsigned block : order) {
+        blockIdx.x = block;
         for (threadIdx.x = threads; threadIdx.x--;) kernel(job, argument);
     }
 }
