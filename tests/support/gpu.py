@@ -10,11 +10,12 @@ from edge.detect.model_file import load_model
 from edge.detect.settings import DetectorSettings
 
 STANDIN = Path(__file__).with_name("standin")
+_ON_THE_GPU = "device|gpu|network|engine|kernels|standalone|build"
 
 
 def forget():
     for name in list(sys.modules):
-        if re.match(r"tensorrt$|pycuda|edge\.detect\.backends\.tensorrt\.(gpu|engine|kernels|build)", name):
+        if re.match(rf"tensorrt$|pycuda|edge\.detect\.backends\.tensorrt\.({_ON_THE_GPU})", name):
             del sys.modules[name]
 
 

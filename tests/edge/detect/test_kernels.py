@@ -1,9 +1,12 @@
-"""The CUDA kernels: compiled for a Jetson, and run on the CPU against the reference."""
+"""The CUDA kernels: compiled for a Jetson, and run against the reference on the CPU, and on a GPU if there is one."""
 
+import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -15,7 +18,6 @@ from crabcore.timing import untimed
 from edge.detect.backends.agreement import PROBE_PATH
 from edge.detect.backends.tensorrt.check import MOST_ERROR_LEVELS, worst_error_levels
 from edge.detect.backends.tensorrt.job import compile_kernels
-from edge.detect.inference import filter_by_score
 from edge.detect.model_file import load_model
 from edge.enhance import Enhancement
 from edge.live.doctor import check_backend
@@ -34,9 +36,27 @@ def with_enhancement(name):
     return replace(model, info=model.info.model_copy(update={"enhancement": Enhancement.named(name)}))
 
 
-def error_levels(backends, steps):
-    assert backends.fallback is None
-    return worst_error_levels(backends.kernels, backends.engine, backends.detector.model.info, steps)
+@contextmanager
+def behind_an_engine(folder, model, backend="auto"):
+    with backends_in(folder, backend, model) as backends:
+        assert backends.fallback is None
+        yield backends.kernels, backends.engine
+
+
+@pytest.fixture(params=["standin", pytest.param("gpu", marks=pytest.mark.gpu)])
+def open_kernels(request):
+    """Opens a model's kernels and network: on the stand-ins, or on a real GPU, for which pycuda and nvcc are enough."""
+    if request.param == "standin":
+        return partial(behind_an_engine, request.getfixturevalue("engines"))
+    pytest.importorskip("pycuda.driver")
+    from edge.detect.backends.tensorrt.standalone import standalone_kernels
+
+    return standalone_kernels
+
+
+def error_levels(open_kernels, model, steps):
+    with open_kernels(model) as (kernels, network):
+        return worst_error_levels(kernels, network, model.info, steps)
 
 
 def test_they_compile_for_a_jetson_orin():
@@ -47,33 +67,46 @@ def test_they_compile_for_a_jetson_orin():
     assert all(name in cubin for name in (b"sm_87", b".text.shrink", b".text.dehaze", b".text.letterbox"))
 
 
-def test_shrinking_and_letterboxing_match_opencv(engines):
+def test_shrinking_and_letterboxing_match_opencv(open_kernels):
     rng = np.random.default_rng(0)
     exact = [(1920, 1080), (1280, 720), (960, 540), (640, 360), (320, 240), (5, 3)]
-    with backends_in(engines, model=with_enhancement("none")) as backends:
-        for sizes_px, most_levels in ((exact, 0), ([(1001, 203), (300, 1111), (1024, 768)], 1)):
-            steps = [{"port": rng.integers(0, 256, (height, width, 3), np.uint8)} for width, height in sizes_px]
-            assert error_levels(backends, steps) <= most_levels
+    for sizes_px, most_levels in ((exact, 0), ([(1001, 203), (300, 1111), (1024, 768)], 1)):
+        steps = [{"port": rng.integers(0, 256, (height, width, 3), np.uint8)} for width, height in sizes_px]
+        assert error_levels(open_kernels, with_enhancement("none"), steps) <= most_levels
 
 
-def test_real_frames_match_the_reference(engines, data, full, figure):
+def test_real_frames_match_the_reference(open_kernels, data, full, figure):
     folders = ("crabs-seabed/images/train", "prawn-ponds/images/train", "urchins-voc", "green-water")
     paths = [path for folder in folders for path in find_files(data / folder, IMAGE_SUFFIXES)[:: 10 if full else 250]]
     stills = [{path.name: cv2.resize(read_image(path), (1920, 1080))} for path in paths]
     video = Video(data / "brackish" / "clip.avi").frames(most=40 if full else 3)
-    steps, errors = [*stills, *({"port": bgr, "starboard": bgr[::-1, :1440]} for _, bgr in video)], []
-    for model in (load_model(), with_enhancement("two-step")):
-        with backends_in(engines, model=model) as backends:
-            errors.append(error_levels(backends, steps))
+    steps = [*stills, *({"port": bgr, "starboard": bgr[::-1, :1440]} for _, bgr in video)]
+    errors = [error_levels(open_kernels, model, steps) for model in (load_model(), with_enhancement("two-step"))]
     figure(f"{len(steps)} steps at 1080p: at most {max(errors):g} grey levels")
     assert max(errors) <= MOST_ERROR_LEVELS
 
 
-def test_flat_and_narrow_frames_match_the_reference(engines):
+def test_flat_and_narrow_frames_match_the_reference(open_kernels):
     flat = [np.full((360, 640, 3), bgr, np.uint8) for bgr in ((0, 0, 0), (255, 255, 255), (90, 140, 0))]
     frames = [*flat, PROBE[:35], PROBE[:, :50], PROBE[:181, :333]]
-    with backends_in(engines) as backends:
-        assert error_levels(backends, [{str(index): bgr} for index, bgr in enumerate(frames)]) <= MOST_ERROR_LEVELS
+    steps = [{str(index): bgr} for index, bgr in enumerate(frames)]
+    assert error_levels(open_kernels, load_model(), steps) <= MOST_ERROR_LEVELS
+
+
+def test_every_row_comes_back_in_order(open_kernels):
+    with open_kernels(load_model()) as (kernels, network):
+        kept = kernels.new_runner().run({"port": PROBE, "starboard": PROBE[::-1]}, 0.0, untimed)
+        assert np.array_equal(kept, network.download()[1])
+
+
+def test_the_same_frame_gives_the_same_input(open_kernels, full):
+    """A GPU's threads add to a sum in any order."""
+    inputs = set()
+    with open_kernels(load_model()) as (kernels, network):
+        for _ in range(100 if full else 8):
+            kernels.new_runner().run({"port": PROBE, "starboard": PROBE[::-1, :, ::-1]}, 0.5, untimed)
+            inputs.add(hash(network.download()[0].tobytes()))
+    assert len(inputs) == 1
 
 
 def test_a_frame_goes_up_once_and_only_boxes_come_back(engines):
@@ -84,9 +117,6 @@ def test_a_frame_goes_up_once_and_only_boxes_come_back(engines):
         assert min(map(len, find(frames))) >= 3
         assert driver.uploads == [pytest.approx(PROBE.nbytes, abs=300)] * 2
         assert sum(driver.downloads) < 15_000
-
-        (every,) = backends.kernels.new_runner().run({"port": PROBE}, 0.0, untimed)
-        assert np.array_equal(every, filter_by_score(backends.engine.download()[1][0], 0.0))
 
 
 def test_a_broken_network_is_an_error(engines, monkeypatch):
@@ -123,18 +153,19 @@ def test_replay_takes_an_engine_that_the_boat_has_built(engines, trip_folder, tm
     assert not (trip_folder / "models").exists()
 
 
-def test_the_gpu_benchmark_runs(engines, tmp_path):
-    (tmp_path / "boat.toml").touch()
+def test_the_gpu_benchmark_runs_without_tensorrt(open_kernels, tmp_path):
+    (tmp_path / "tensorrt.py").write_text("raise ModuleNotFoundError(name='tensorrt')")
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])}
     script = ROOT / "scripts" / "benchmark_gpu.py"
-    said = subprocess.check_output([sys.executable, script, "--runs", "1"], cwd=tmp_path, text=True)
+    said = subprocess.check_output([sys.executable, script, "--runs", "1"], env=environment, text=True)
     assert float(said.split("At most ")[1].split()[0]) <= MOST_ERROR_LEVELS
 
 
 @pytest.mark.gpu
-def test_on_a_real_gpu(tmp_path):
+def test_behind_a_real_engine(tmp_path):
     for module in ("tensorrt", "pycuda.driver"):
         pytest.importorskip(module)
     assert built(tmp_path, "tensorrt-int8") == ("tensorrt-int8", None)
-    with backends_in(tmp_path, "tensorrt-int8") as backends:
-        steps = [{"port": cv2.resize(PROBE, size_px)} for size_px in ((1920, 1080), (1280, 720), (640, 480))]
-        assert error_levels(backends, steps) <= MOST_ERROR_LEVELS
+    steps = [{"port": cv2.resize(PROBE, size_px)} for size_px in ((1920, 1080), (1280, 720), (640, 480))]
+    open_kernels = partial(behind_an_engine, tmp_path, backend="tensorrt-int8")
+    assert error_levels(open_kernels, load_model(), steps) <= MOST_ERROR_LEVELS

@@ -16,13 +16,13 @@ from edge.media import letterbox
 from edge.media.images import read_image
 
 if TYPE_CHECKING:
-    from edge.detect.backends.tensorrt.engine import TensorRtBackend
     from edge.detect.backends.tensorrt.kernels import CudaKernels
+    from edge.detect.backends.tensorrt.network import GpuNetwork
 
 MOST_ERROR_LEVELS = 2
 
 
-def check_kernels(kernels: "CudaKernels", engine: "TensorRtBackend", info: ModelInfo) -> None:
+def check_kernels(kernels: "CudaKernels", engine: "GpuNetwork", info: ModelInfo) -> None:
     probe = read_image(PROBE_PATH)
     large = cv2.resize(probe, (1920, 1080))
     other = cv2.resize(probe[::-1, :, ::-1], (960, 540))
@@ -35,7 +35,7 @@ def check_kernels(kernels: "CudaKernels", engine: "TensorRtBackend", info: Model
 
 
 def worst_error_levels(
-    kernels: "CudaKernels", engine: "TensorRtBackend", info: ModelInfo, steps: list[dict[str, np.ndarray]]
+    kernels: "CudaKernels", engine: "GpuNetwork", info: ModelInfo, steps: list[dict[str, np.ndarray]]
 ) -> float:
     """Over some steps of a trip, each with a frame from some cameras. The rows that come back are checked too."""
     runner = kernels.new_runner()

@@ -10,9 +10,8 @@ from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.timing import StageTimer
 from crabcore.translation import tr
-from edge.detect.backends.tensorrt.engine import TensorRtBackend
-from edge.detect.backends.tensorrt.gpu import the_gpu
 from edge.detect.backends.tensorrt.job import FOUND, JOB, SUMS_BYTES
+from edge.detect.backends.tensorrt.network import GpuNetwork
 from edge.detect.inference import MOST_CAMERAS, NOT_FINITE
 from edge.detect.model_file import ModelInfo
 from edge.enhance.two_step.fast import MEMORY_FLOATS, sizes_of
@@ -66,12 +65,12 @@ class _Slot:
 class CudaKernels:
     """The CUDA kernels that letterbox and enhance frames into an engine's input. Close it before its engine."""
 
-    def __init__(self, cubin: bytes, engine: TensorRtBackend, info: ModelInfo) -> None:
+    def __init__(self, cubin: bytes, engine: GpuNetwork, info: ModelInfo) -> None:
         self._enhances = info.enhancement.name == "two-step"
         self._parameters, off = parameters_of(info.enhancement.values() if self._enhances else {})
         if off or info.enhancement.name not in ("two-step", "none"):
             raise CrabmapError(Code.BACKEND_FAILED, tr("{enhancement} has no kernels", enhancement=info.enhancement))
-        self._gpu = the_gpu()
+        self._gpu = engine.gpu
         self._engine = engine
         self._size_px = info.input_size_px
         self._pixels = int(np.prod(self._size_px))
@@ -157,7 +156,7 @@ class CudaKernels:
 class CudaInferenceRunner:
     """An `InferenceRunner` that letterboxes, enhances, infers and filters on the GPU."""
 
-    def __init__(self, kernels: CudaKernels, engine: TensorRtBackend) -> None:
+    def __init__(self, kernels: CudaKernels, engine: GpuNetwork) -> None:
         self._kernels = kernels
         self._engine = engine
         self._memories: dict[str, np.ndarray] = {}
@@ -166,7 +165,7 @@ class CudaInferenceRunner:
     def run(self, frames: Mapping[str, np.ndarray], threshold: float, timer: StageTimer) -> list[np.ndarray]:
         """The GPU's stages overlap the host's, so they are timed as one."""
         memories = [self._memories.setdefault(camera, np.zeros(MEMORY_FLOATS, np.float32)) for camera in frames]
-        with the_gpu().current():
+        with self._engine.gpu.current():
             for index, bgr in enumerate(frames.values()):
                 self._kernels.upload(index, bgr, memories[index], threshold)
                 self._kernels.prepare(index)
