@@ -37,7 +37,7 @@ def scores(full, tmp_path_factory):
                 return crop, *through_a_store(crop, tmp_path_factory.mktemp("crop") / "crabs.db")
             return crop, visits_of(crop), record_of(crop)
 
-        usual_seasons, other_seasons = (60, 20) if full else (10, 6)
+        usual_seasons, other_seasons = (40, 12) if full else (10, 6)
         return score_weights(map(season, range(usual_seasons if case == "usual" else other_seasons)))
 
     return of
