@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from pondsim.noise import RandomField
-from pondsim.world import SimulatedPond
+from pondsim.world import SimulatedPond, turned_back_m
 
 STEP_S = 0.5
 _BLOCK_M = 10.0
@@ -95,7 +95,7 @@ def throw(
 def strayed_m(pond: SimulatedPond, deviation_m: float, seed: int) -> np.ndarray:
     """The crabs after each has walked at random, by this deviation along either axis. The banks turn them back."""
     moved_m = np.random.default_rng([seed, 11]).normal(pond.crabs_m(0), deviation_m)
-    return np.asarray(pond.size_m - np.abs(pond.size_m - np.abs(moved_m)))
+    return turned_back_m(moved_m, pond.size_m)
 
 
 def misplaced(pond: SimulatedPond, crabs_m: np.ndarray, pellets: tuple[np.ndarray, np.ndarray] | None = None) -> float:

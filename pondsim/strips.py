@@ -38,16 +38,19 @@ def survey(
     times_s = np.arange(along_m[-1])
     line = np.interp(times_s, along_m, route_m @ [1, 1j])
     line = line + 1j * aside_m * np.exp(1j * np.angle(np.gradient(line)))
+    rng = np.random.default_rng([pond.seed, 8, seed])
+    reported_m = _rows(line) + drift_m * np.column_stack([RandomField(rng, 200.0)(times_s) for _ in range(2)])
+    return count_along(pond.crabs_m(0), _rows(line), reported_m, width_m)
+
+
+def count_along(crabs_m: np.ndarray, true_m: np.ndarray, reported_m: np.ndarray, width_m: float = 1.0) -> Strips:
+    """Count these crabs under a camera that passes through these places, which are up to 2 m apart."""
+    line = true_m @ [1, 1j]
     middles = (line[1:] + line[:-1]) / 2
     steps = np.diff(line)
-
-    crabs_m = pond.crabs_m(0)
     near = KDTree(_rows(middles)).sparse_distance_matrix(KDTree(crabs_m), 1 + width_m, output_type="ndarray")
     offsets = (crabs_m[near["j"]] @ [1, 1j] - middles[near["i"]]) / steps[near["i"]]
     seen = (np.abs(offsets.real) < 0.5) & (np.abs(offsets.imag * steps[near["i"]]) < width_m / 2)
-
-    rng = np.random.default_rng([pond.seed, 8, seed])
-    reported_m = _rows(line) + drift_m * np.column_stack([RandomField(rng, 200.0)(times_s) for _ in range(2)])
     crabs = np.bincount(near["i"][seen], minlength=len(middles))
     return Strips(reported_m[:-1], reported_m[1:], np.abs(steps) * width_m, crabs)
 

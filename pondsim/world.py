@@ -43,6 +43,11 @@ class PondSettings:
     """How far the blades swing from rest."""
 
 
+def turned_back_m(points_m: np.ndarray, size_m: np.ndarray) -> np.ndarray:
+    """The points, with those beyond a bank mirrored in it."""
+    return np.asarray(size_m - np.abs(size_m - np.abs(points_m)))
+
+
 class SimulatedPond:
     """A pond whose depth, weed beds and crabs are drawn from a seed."""
 
@@ -57,7 +62,8 @@ class SimulatedPond:
         self._relief_range = np.quantile(self._relief(*sample), [0.1, 0.9])
         self._weed_level = np.quantile(self._weed(*sample), 1 - settings.weed_share) if settings.weed_share else 100.0
 
-        self._homes_m = self._scatter(rng)
+        self.centres_m = rng.uniform(0.1, 0.9, (settings.clusters, 2)) * self.size_m
+        self._homes_m = self.scattered_m(rng, self.centres_m)
         count = len(self._homes_m)
         self.shell_widths_m = rng.uniform(*settings.shell_widths_m, count)
         self.facings_rad = rng.uniform(0, 2 * np.pi, count)
@@ -69,13 +75,12 @@ class SimulatedPond:
         self._pace_rad_s = rng.uniform(0.05, 0.2, count)
         self._pace_phase = rng.uniform(0, 2 * np.pi, count)
 
-    def _scatter(self, rng: np.random.Generator) -> np.ndarray:
+    def scattered_m(self, rng: np.random.Generator, centres_m: np.ndarray) -> np.ndarray:
+        """A place for every crab, if the patches have these centres."""
         settings = self.settings
         count = round(settings.crabs_per_m2 * self.size_m.prod())
-        centres = rng.uniform(0.1, 0.9, (settings.clusters, 2)) * self.size_m
-        self._centres_m = centres
-        clustered = rng.normal(centres[rng.integers(len(centres), size=count)], settings.cluster_sigma_m)
-        clustered = self.size_m - np.abs(self.size_m - np.abs(clustered))  # the banks turn them back
+        clustered = rng.normal(centres_m[rng.integers(len(centres_m), size=count)], settings.cluster_sigma_m)
+        clustered = turned_back_m(clustered, self.size_m)
         even = rng.uniform(0, self.size_m, (count, 2))
         if settings.edge_share:
             places_m = rng.uniform(0, self.size_m, (50 * count, 2))
@@ -95,7 +100,7 @@ class SimulatedPond:
         """The density that the crabs were drawn from, at these points."""
         settings = self.settings
         sigma_m = self.settings.cluster_sigma_m
-        mirrored_m = np.array([self._centres_m, -self._centres_m, 2 * self.size_m - self._centres_m])
+        mirrored_m = np.array([self.centres_m, -self.centres_m, 2 * self.size_m - self.centres_m])
         bells = np.exp(-0.5 * ((points_m[:, None, None] - mirrored_m) / sigma_m) ** 2).sum(axis=1).prod(axis=2)
         clustered = bells.mean(axis=1) * self.size_m.prod() / (2 * np.pi * sigma_m**2)
         everywhere_m = (np.indices((200, 200)).reshape(2, -1).T + 0.5) / 200 * self.size_m

@@ -33,6 +33,7 @@ _SINCE_FORMAT_2: dict[str, Any] = {
     "models": True,
     "seen_share": True,
     "unmapped": True,
+    "trust": True,
     "legs": {"__all__": {"seen_share"}},
 }
 
@@ -78,6 +79,28 @@ class UnmappedDay(BaseModel):
     cause: str
 
 
+class MapTrust(BaseModel):
+    """The nights that a plan follows, how far it trusts their pattern, and why it does not trust it more."""
+
+    model_config = _STRICT
+
+    nights: tuple[date, ...] = Field(min_length=1)
+    share: _Share
+    """Of the pattern, the share that the feed follows. The rest is spread evenly."""
+    lasting_share: _Share | None = None
+    """Of the pattern, the share that lasts from one night to the next. None if these nights cannot tell."""
+    age_days: int = Field(default=1, ge=1)
+    """From the last of the nights to the one that the plan is for."""
+    age_share: _Share = 1
+    """The factor in `share` for that age."""
+    pull: float = Field(default=0, ge=0)
+    """The share of the crabs that were found to come to the feed of the day before."""
+    starter_share: _Share = 0
+    """Of the effort, the share that a starter model counted."""
+    starter_precision: _Share | None = None
+    """Of that model's sightings in this pond, the share that were crabs. None if too few have been checked."""
+
+
 class Plan(BaseModel):
     """A baiting plan: a route through one pond, with the feed and the speed along each leg."""
 
@@ -106,6 +129,8 @@ class Plan(BaseModel):
     """How well the map saw the bottom that the boat passed over."""
     unmapped: UnmappedDay | None = None
     """The latest survey day, if it gave no map to follow."""
+    trust: MapTrust | None = None
+    """None for even feeding, and in a plan that followed its map wholly, as all did before format 2."""
 
     @model_validator(mode="after")
     def _check_consistent(self) -> "Plan":
@@ -195,9 +220,11 @@ class Plan(BaseModel):
     def to_json(self) -> str:
         """The plan as JSON. It is in format 1 if that holds all of it, so that an older boat can still take it."""
         shares = [self.seen_share, *(leg.seen_share for leg in self.legs)]
-        fits_format_1 = not self.models and not self.unmapped and all(share is None for share in shares)
+        fits_format_1 = not (self.models or self.unmapped or self.trust) and all(share is None for share in shares)
         head = {"format": FORMAT, "version": 1 if fits_format_1 else FORMAT_VERSION}
         body = self.model_dump(mode="json", exclude=_SINCE_FORMAT_2 if fits_format_1 else None)
+        if self.settings.max_map_age_days is None:
+            del body["settings"]["max_map_age_days"]  # an older boat would refuse a null
         return json.dumps(head | body, ensure_ascii=False, indent=1) + "\n"
 
     def counting_summary(self) -> dict[str, Any]:

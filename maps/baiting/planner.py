@@ -10,8 +10,10 @@ from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.progress import Progress, silent
 from crabcore.translation import tr
-from maps.baiting.basis import latest_map, seen_along, staleness, unmapped_day, with_unmapped_cause
+from maps.baiting.basis import PlanBasis, basis_of, chosen_history, first_start_m, recent_history, seen_along
+from maps.baiting.basis import StaleMapError as StaleMapError
 from maps.baiting.coverage import cover
+from maps.baiting.history import SurveyHistory
 from maps.baiting.legs import FEEDER_SHARE, join_loads, speeds_m_s
 from maps.baiting.missions import Mission
 from maps.baiting.plan import Plan, UnmappedDay
@@ -20,9 +22,11 @@ from maps.baiting.roadmap import Roadmap, RouteSegment
 from maps.baiting.settings import DEFAULTS, BaitingSettings
 from maps.baiting.tour import SegmentRun, order_passes, passes_of, split_into_loads
 from maps.density.density_map import DensityMap
-from maps.density.read import MapRequest, read_map
+from maps.density.farm_index import FarmIndex, read_index
+from maps.density.read import MapRequest
 from maps.ponds.pond import Pond
 from maps.store.database import reading
+from maps.store.farm_settings import read_dock
 from maps.store.location import Db
 from maps.store.ponds import list_ponds, pond_named
 
@@ -32,10 +36,6 @@ MAX_LOADS = 100
 _DOCK_REACH_M = 30.0
 _HOLDS_M = (12, 25, 50, 100, 200, 400, np.inf)
 _TASK = tr("Planning")
-
-
-class StaleMapError(CrabmapError):
-    """The refusal of a map that is so old that the crabs may have moved since the survey."""
 
 
 def plan_pond(
@@ -51,40 +51,34 @@ def plan_pond(
     last_day: date | str | None = None,
     now_s: float | None = None,
     progress: Progress = silent,
+    index: FarmIndex | None = None,
 ) -> Plan:
     """Plan the feeding of a pond in the store.
 
-    The plan follows the latest survey day that gave a map, or the days asked for. With no map, the feed is spread
-    evenly.
+    The plan follows a forecast from the recent survey nights, or from the days asked for. With no map, the feed is
+    spread evenly. `dock` is by default the one that the store remembers. An `index` of the store as it is now, with
+    its feedings, saves reading that again.
     """
     _check_ration(ration_kg, settings)
     if even and (first_day or last_day):
         raise CrabmapError(Code.OPTION_INVALID, tr("even feeding follows no map, so it takes no survey day"))
     with reading(db) as connection:
         pond = _only_pond(list_ponds(connection)) if pond_name is None else pond_named(connection, pond_name)
+        dock = dock or read_dock(connection, pond.name)
     now_s = time.time() if now_s is None else now_s
-    density_map = None
-    unmapped = None
-    if first_day or last_day:
-        density_map = read_map(db, MapRequest(pond.name, first_day, last_day, trend=False), progress)
-        if not density_map.surveyed_share:
-            refusal = tr(
-                "there is no map of {pond} for those days; `crabmap surveys` lists the survey days", pond=pond.name
-            )
-            raise CrabmapError(Code.PLAN_IMPOSSIBLE, with_unmapped_cause(refusal, unmapped_day(density_map)))
-    elif not even:
-        density_map, unmapped = latest_map(db, pond, settings, now_s, progress)
-    return make_plan(
-        pond,
-        ration_kg,
-        settings,
-        density_map,
-        accept_stale=accept_stale,
-        dock=dock,
-        unmapped=unmapped,
-        now_s=now_s,
-        progress=progress,
-    )
+    basis = unmapped = start_m = None
+    if not even:
+        index = index or read_index(db, progress)
+        history: SurveyHistory | None
+        if pooled := bool(first_day or last_day):
+            request = MapRequest(pond.name, first_day, last_day, trend=False)
+            history = chosen_history(db, index, pond, request, settings, progress)
+        else:
+            history, unmapped = recent_history(db, index, pond, settings, now_s, progress)
+        if history:
+            basis = basis_of(history, settings, now_s, pooled=pooled, accept_stale=accept_stale, unmapped=unmapped)
+            start_m = None if dock else first_start_m(db, index, history)
+    return _routed(pond, ration_kg, settings, basis, dock, start_m, unmapped, now_s, progress)
 
 
 def make_plan(
@@ -99,25 +93,39 @@ def make_plan(
     now_s: float | None = None,
     progress: Progress = silent,
 ) -> Plan:
-    """Plan a route that spreads the ration by the map, or evenly if there is none.
+    """Plan a route that spreads the ration by a forecast from the nights of this map, or evenly if there is none.
 
     `dock` is a latitude and longitude. By default it is on the bank, by the survey's start or in the south-west.
     """
     _check_ration(ration_kg, settings)
     now_s = time.time() if now_s is None else now_s
-    if density_map and not density_map.surveyed_share:
-        density_map = None
-    stale = density_map and staleness(density_map, pond, settings, now_s)
-    if stale and not accept_stale:
-        refusal = tr("{stale}; add --even to feed evenly and survey again, or --accept-stale to use it", stale=stale)
-        raise StaleMapError(Code.MAP_STALE, with_unmapped_cause(refusal, unmapped))
-    dock_m = _dock_m(pond, density_map, dock)
+    basis = start_m = None
+    if density_map and density_map.surveyed_share:
+        history = SurveyHistory.of_map(pond, density_map)
+        basis = basis_of(history, settings, now_s, pooled=True, accept_stale=accept_stale, unmapped=unmapped)
+        efforts = density_map.observations.efforts
+        start_m = efforts["middle_m"][efforts["start_s"].argmin()]
+    return _routed(pond, ration_kg, settings, basis, dock, start_m, unmapped, now_s, progress)
 
+
+def _routed(
+    pond: Pond,
+    ration_kg: float,
+    settings: BaitingSettings,
+    basis: PlanBasis | None,
+    dock: tuple[float, float] | None,
+    start_m: np.ndarray | None,
+    unmapped: UnmappedDay | None,
+    now_s: float,
+    progress: Progress,
+) -> Plan:
+    """With no `dock`, the route starts at the bank by `start_m`."""
+    dock_m = _dock_m(pond, start_m, dock)
     progress(_TASK, 0)
     waits = _waiting_poses(pond, dock_m, settings)
     roadmap, segments = cover(pond, settings, waits)
     progress(_TASK, 0.5)
-    shares, water_m2 = share_out([each.path for each in segments], pond.water_m, density_map, settings)
+    shares, water_m2 = share_out([each.path for each in segments], pond.water_m, basis, settings)
     docks, lap_node, has_room = _dock_nodes(roadmap, segments, waits, dock_m)
     if dock:
         _check_dock_reached(abs(roadmap.poses[docks[0], 0] - dock_m))
@@ -136,7 +144,8 @@ def make_plan(
         )
         raise CrabmapError(Code.REFILL_IMPOSSIBLE, message)
     line = join_loads(loads, roadmap, docks)
-    seen_shares = seen_along(line, density_map, settings)
+    seen_shares = seen_along(line, basis, settings)
+    seen_share = basis.history.cells.seen_share_of() if basis else None
     progress(_TASK, 0.9)
 
     def plan_holding(hold_m: float) -> Plan:
@@ -147,14 +156,15 @@ def make_plan(
             no_go=pond.no_go,
             ration_kg=ration_kg,
             settings=settings,
-            map_days=density_map.days if density_map else None,
-            map_stale=bool(stale),
-            surveyed_share=density_map.surveyed_share if density_map else 0,
+            map_days=(basis.trust.nights[0], basis.trust.nights[-1]) if basis else None,
+            map_stale=bool(basis and basis.is_stale),
+            surveyed_share=basis.surveyed_share if basis else 0,
             legs=line.legs(pond.plane, speeds_m_s(line, settings, hold_m), seen_shares),
             refills=line.refills,
-            models=tuple(density_map.models) if density_map else (),
-            seen_share=density_map.seen_share if density_map else None,
+            models=tuple(basis.history.models) if basis else (),
+            seen_share=seen_share and round(seen_share, 4),
             unmapped=unmapped,
+            trust=basis.trust if basis else None,
         )
 
     # Each change of speed takes two items of the mission. If no mission can fit, the plan may as well be quick.
@@ -229,7 +239,7 @@ def _check_ration(ration_kg: float, settings: BaitingSettings) -> None:
         raise CrabmapError(Code.RATION_TOO_LARGE, message)
 
 
-def _dock_m(pond: Pond, density_map: DensityMap | None, dock: tuple[float, float] | None) -> complex:
+def _dock_m(pond: Pond, start_m: np.ndarray | None, dock: tuple[float, float] | None) -> complex:
     if dock:
         place_m = pond.plane.east_north_m(*dock)
         if not np.isfinite(place_m).all() or pond.water_m.distance(shapely.Point(place_m)) > _DOCK_REACH_M:
@@ -243,10 +253,7 @@ def _dock_m(pond: Pond, density_map: DensityMap | None, dock: tuple[float, float
             )
             raise CrabmapError(Code.PLAN_IMPOSSIBLE, message)
         return complex(*place_m)
-    near_m = pond.water_m.bounds[:2]
-    if density_map:
-        efforts = density_map.observations.efforts
-        near_m = efforts["middle_m"][efforts["start_s"].argmin()]
+    near_m = pond.water_m.bounds[:2] if start_m is None else start_m
     # The first clear bottom may have been far out, and nobody can fill a hopper there.
     bank_m = shapely.multilinestrings(shapely.get_exterior_ring(shapely.get_parts(pond.water_m)))
     return complex(*shapely.shortest_line(bank_m, shapely.Point(near_m)).coords[0])

@@ -41,7 +41,8 @@ class BaitingSettings(BaseModel):
     """The least that any water gets, as a multiple of the pond's mean."""
     cap: float = Field(default=4, ge=1, le=20)
     """The most, likewise."""
-    max_map_age_days: float = Field(default=7, gt=0, le=365)
+    max_map_age_days: float | None = Field(default=None, gt=0, le=365)
+    """An older map is refused. With none, a map only fades."""
 
     @field_validator(*_NOT_BELOW)
     @classmethod

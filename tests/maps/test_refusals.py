@@ -81,7 +81,8 @@ def test_a_boundary_that_misses_the_track_has_a_code_for_each_cause(code, move):
 def test_a_plans_refusal_says_why_the_last_day_gave_no_map(tmp_path):
     db = murky_farm(tmp_path)
     store(db, [placed_gap(GapCause.MURKY, START_S + DAY_S, 10, 0, 50)], ("slim", True))
-    stale = assert_refused(Code.MAP_STALE, plan_pond, db, None, 5, now_s=START_S + 30 * DAY_S)
+    limited = BaitingSettings(max_map_age_days=7)
+    stale = assert_refused(Code.MAP_STALE, plan_pond, db, None, 5, limited, now_s=START_S + 30 * DAY_S)
     assert "to use it. Too little bottom was seen on 2026-06-02 for a map. Main cause: silt or blur. Lower" in stale
     assert "浑浊或模糊" in translate(stale, "zh")
     assert_refused(Code.PLAN_IMPOSSIBLE, plan_pond, db, None, 5, first_day="2026-06-02")

@@ -18,6 +18,9 @@ from maps.density.days import survey_day
 from maps.ponds.pond import Pond, same_water
 
 _DAY_S = 86_400
+_PLAN_KEEPS_DAYS = 2
+_FORMER_MAP_AGE_DAYS = 7
+"""The limit that goes with a plan which follows its map wholly, and names no other."""
 _ROUNDING = 1.001
 _SLACK_M = 0.05
 _MOORED_M = 2.0
@@ -172,15 +175,25 @@ def _wait_cramped(context: PreflightContext) -> Message | None:
 
 
 def _plan_stale(context: PreflightContext) -> Message | None:
-    """A stale map that was accepted for this plan stays accepted for a day."""
+    """A stale map that was accepted for this plan stays accepted for a day.
+
+    A forecast has allowed for its map's age on the night that it was made for, so it is the plan's own age that counts,
+    unless the farmer has set a limit on the map's.
+    """
     plan = context.plan
     if not context.now_s or not plan.map_days:
         return None
     if plan.map_stale and context.now_s - plan.created_s < _DAY_S:
         return None
+    limit_days = plan.settings.max_map_age_days
+    if plan.trust and not limit_days:
+        age_s = context.now_s - plan.created_s
+        if age_s > _PLAN_KEEPS_DAYS * _DAY_S:
+            return tr("the plan is {days} days old; plan again, or add --accept-stale", days=int(age_s // _DAY_S))
+        return None
     today = survey_day(context.now_s, plan.water.bounds[0])
     age_days = (today - plan.map_days[1]).days
-    if age_days > plan.settings.max_map_age_days:
+    if age_days > (limit_days or _FORMER_MAP_AGE_DAYS):
         return tr(
             "the plan follows a map that is now {days} days old; plan again, or add --accept-stale", days=age_days
         )

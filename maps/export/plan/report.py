@@ -14,11 +14,12 @@ from maps.baiting.missions import Mission
 from maps.baiting.plan import Plan
 from maps.export.messages import as_sentences, model_figures, span_text
 from maps.export.numbers import format_kg, format_mu
-from maps.export.plan.messages import about_unmapped, plan_translator
+from maps.export.plan.messages import about_trust, about_unmapped, plan_translator
 from maps.export.tables import FeatureTable, model_columns
 from maps.records import FeedRecord
 
 _WELL_FED_SHARE = 0.9
+_LITTLE_TRUST = 0.1
 
 
 class PlanReport:
@@ -68,7 +69,8 @@ class PlanReport:
         if self.fed is not None:
             return say("was_dry" if self.dry_run else "was_fed", fed=format_kg(self.fed_kg.sum()), **values)
         if plan.map_days:
-            return say("by_map", days=span_text(*plan.map_days, say), **values)
+            key = "nearly_evenly" if plan.trust and plan.trust.share < _LITTLE_TRUST else "by_map"
+            return say(key, days=span_text(*plan.map_days, say), **values)
         return say("evenly", **values)
 
     def figures(self, say: Translator) -> list[tuple[str, str]]:
@@ -98,6 +100,11 @@ class PlanReport:
         values["fed_water"] = say("share_of", share=f"{self.fed_share:.0%}", mu=format_mu(plan.pond.area_m2))
         if plan.map_days:
             values["surveyed"] = f"{plan.surveyed_share:.0%}"
+        if plan.trust:
+            count = len(plan.trust.nights)
+            values["trust"] = say(
+                "trust_many" if count > 1 else "trust_one", share=f"{plan.trust.share:.0%}", count=count
+            )
 
         minutes = math.ceil(plan.durations_s.sum() / 60)
         values["route"] = say("route_is", metres=f"{plan.lengths_m.sum():,.0f}", minutes=minutes)
@@ -140,6 +147,8 @@ class PlanReport:
         lines = about_unmapped(plan.unmapped, say)
         if plan.map_stale:
             lines.append(say("about_stale"))
+        if plan.trust:
+            lines += about_trust(plan.trust, say)
         if self.fed_share < _WELL_FED_SHARE:
             lines.append(say("about_unfed", share=f"{1 - self.fed_share:.0%}"))
         if plan.map_days:
@@ -159,6 +168,7 @@ class PlanReport:
             "loads_kg": np.round(plan.loads_kg, 3).tolist(),
             "map_days": plan.map_days and [day.isoformat() for day in plan.map_days],
             "map_stale": plan.map_stale,
+            "trust": plan.trust and plan.trust.model_dump(mode="json"),
             "surveyed_share": round(plan.surveyed_share, 4),
             "spread_width_m": plan.settings.spread_width_m,
             "fed_share": round(self.fed_share, 4),

@@ -1,15 +1,16 @@
 """From a simulated survey, through the store, the map, the plan and the mission, to where the feed lands."""
 
 import numpy as np
+import pytest
 import shapely
 
 from maps.baiting.planner import make_plan, plan_pond
 from pondsim.spreader import misplaced, strayed_m
 from tests.support.baiting import NEXT_MORNING_S, pellets_of, pond_of
 from tests.support.farm import SIZE_M, standard_pond, surveyed
+from tests.support.seasons import RATION_KG
+from tests.support.targets import missed
 
-RATION_KG = 16
-"""4% of the standard pond's 3,900 crabs, at about 100 g each."""
 STRAYS_M = (5, 10, 20)
 
 
@@ -20,7 +21,7 @@ def planned(folder, kind, count):
         db.unlink()
 
 
-def test_clustered_ponds(tmp_path, full, figure):
+def test_the_first_night_in_clustered_ponds(tmp_path, full, figure):
     shares = []
     for pond, plan in planned(tmp_path, "clustered", 100 if full else 1):
         pellets = pellets_of(plan, pond.seed)
@@ -32,11 +33,25 @@ def test_clustered_ponds(tmp_path, full, figure):
     for case, (even, by_map) in zip(cases, means, strict=True):
         said = f"{by_map:.1%} misplaced, perfectly even {even:.1%}, {by_map / even - 1:+.1%}"
         figure(f"{len(shares)} ponds, crabs {case}: {said}")
-    assert means[0, 1] <= (0.45 if full else 0.52) * means[0, 0]
-    assert means[-1, 1] > means[-1, 0]  # a wrong map must cost something, or the measure is blind
+    assert means[0, 1] <= 0.7 * means[0, 0]
+    assert (means[:, 1] - means[:, 0]).max() <= 0.02
+    assert means[-1, 1] > means[0, 1] + 0.05  # a wrong map must cost something, or the measure is blind
 
 
-def test_even_ponds(tmp_path, full, figure):
+@pytest.mark.long
+@pytest.mark.parametrize("most", [0.1, missed(0.02)])
+def test_the_first_night_if_the_patches_have_vanished(tmp_path, figure, most):
+    """One survey cannot tell these ponds from those whose patches last, so a gain in those is a loss in these."""
+    shares, evenly = [], make_plan(pond_of(shapely.box(0, 0, *SIZE_M)), RATION_KG)
+    for pond, plan in planned(tmp_path, "clustered", 10):
+        crabs_m = standard_pond("even", pond.seed).crabs_m(0)
+        shares.append([misplaced(pond, crabs_m, pellets_of(each, pond.seed)) for each in (plan, evenly)])
+    by_map, even = np.mean(shares, axis=0)
+    figure(f"{len(shares)} ponds: {by_map:.1%} misplaced, the same boat feeding evenly {even:.1%}")
+    assert by_map - even <= most
+
+
+def test_the_first_night_in_even_ponds(tmp_path, full, figure):
     """The receiver's drift moves each lane, which makes any boat's feed uneven. So there are two fair comparisons."""
     shares, evenly = [], make_plan(pond_of(shapely.box(0, 0, *SIZE_M)), RATION_KG)
     for pond, plan in planned(tmp_path, "even", 100 if full else 1):
@@ -47,5 +62,5 @@ def test_even_ponds(tmp_path, full, figure):
         f"{len(shares)} ponds: {by_map:.1%} misplaced, the same boat feeding evenly {even:.1%}; "
         f"with no drift {undrifted:.1%}, perfectly even {perfect:.1%}"
     )
-    assert by_map - even <= 0.03
-    assert undrifted - perfect <= 0.03
+    assert by_map - even <= 0.02
+    assert undrifted - perfect <= 0.02

@@ -65,6 +65,13 @@ def test_a_plan_comes_back_from_its_json(heavy_plan):
     assert Plan.from_json(heavy_plan.to_json()) == heavy_plan
 
 
+def test_a_plan_with_no_limit_on_age_is_one_that_an_older_boat_takes(even_plan):
+    stored = json.loads(even_plan.to_json())
+    old = json.loads(STORED.read_bytes())
+    assert (stored["version"], stored.keys()) == (1, old.keys())
+    assert stored["settings"].keys() == old["settings"].keys() - {"max_map_age_days"}
+
+
 def test_format_1_still_opens():
     plan = read_plan(STORED)
     assert (plan.pond_name, plan.ration_kg, len(plan.loads_kg), str(plan.map_days[0])) == (

@@ -6,12 +6,15 @@ from shapely import box, transform
 
 import crabmap
 from crabcore.errors import CrabmapError
+from maps.baiting.basis import basis_of
+from maps.baiting.history import SurveyHistory
 from maps.baiting.planner import StaleMapError, make_plan, plan_pond
 from maps.baiting.prescription import prescribe
 from maps.baiting.settings import DEFAULTS, BaitingSettings
 from maps.ponds import gcj02
 from maps.records import Gap, GapCause
 from maps.store.database import writing
+from maps.store.farm_settings import set_dock
 from maps.store.ponds import add_pond
 from pondsim.world import PondSettings, SimulatedPond
 from tests.support.baiting import NEXT_MORNING_S, metres, mission_route, pond_of
@@ -24,19 +27,19 @@ GRID_M = np.mgrid[0.5:60, 0.5:70].reshape(2, -1).T
 def multiples(density_map, settings=DEFAULTS):
     """Over the small farm's metre squares, with none on its island."""
     wet = ~((np.abs(GRID_M - [45, 15]) < 5).all(axis=1))
-    found = prescribe(
-        density_map, metres(np.transpose(PLANE.lat_lon(*GRID_M.T)), density_map.plane), wet * 1.0, settings
-    )
+    history = SurveyHistory.of_map(density_map.pond, density_map)
+    basis = basis_of(history, settings, NEXT_MORNING_S + DAY_S, pooled=True, accept_stale=False, unmapped=None)
+    found = prescribe(basis, metres(np.transpose(PLANE.lat_lon(*GRID_M.T)), density_map.plane), wet * 1.0, settings)
     return np.where(wet, found, np.nan).reshape(60, 70)
 
 
 def test_the_feed_follows_the_crabs_and_unknown_water_gets_the_mean(farm_map):
     feed = multiples(farm_map)
     assert np.nanmean(feed) == pytest.approx(1)
-    assert feed[10, 50] > 3 > 0.7 > feed[20, 10]
+    assert feed[10, 50] > 1.8 > 0.8 > feed[20, 10]
     assert (feed[52:] == 1).all()  # unsurveyed
     assert (feed[28:33, 23:27] == 1).all()  # weed
-    assert feed[30, 10] < 0.7
+    assert feed[30, 10] < 0.8
 
 
 def test_the_floor_and_the_cap_hold(farm_map):
@@ -45,21 +48,11 @@ def test_the_floor_and_the_cap_hold(farm_map):
     assert np.nanmax(np.abs(multiples(farm_map, BaitingSettings(cap=1)) - 1)) == 0
 
 
-def test_the_less_sure_the_map_the_more_even_the_feed(farm_map):
-    cells, deviations = farm_map.cells, []
-    for factor in (1, 10, 1000):
-        vague = replace(
-            cells, pattern_low_per_m2=cells.low_per_m2 / factor, pattern_high_per_m2=cells.high_per_m2 * factor
-        )
-        deviations.append(np.nanstd(multiples(replace(farm_map, cells=vague))))
-    assert deviations[0] > 1.5 * deviations[1] > 10 * deviations[2]
-
-
 def test_legs_keep_to_the_floor_the_cap_and_the_feeder(heavy_plan):
     plan, settings = heavy_plan, heavy_plan.settings
     feeding, water_m2 = plan.bait_kg > 0, np.array([leg.water_m2 for leg in plan.legs])
     of_mean = plan.bait_kg[feeding] / water_m2[feeding] / (30 / water_m2.sum())
-    assert settings.floor - 1e-9 <= of_mean.min() < 0.7 < 3 < of_mean.max() <= settings.cap + 1e-9
+    assert settings.floor - 1e-9 <= of_mean.min() < 0.8 < 2.5 < of_mean.max() <= settings.cap + 1e-9
     assert plan.bait_kg.sum() == pytest.approx(30, rel=1e-9)
     assert water_m2.sum() == pytest.approx(plan.fed_m.area, rel=0.05)
     assert 2 < (60 * plan.bait_kg / plan.durations_s).max() <= 0.9 * settings.max_kg_per_min + 1e-6
@@ -97,8 +90,15 @@ def test_which_map_is_followed(tmp_path):
     with writing(db) as connection:
         add_pond(connection, pond_of(box(0, 0, 20, 24)))
 
-    def plan(days_later=0, **options):
-        return plan_pond(db, None, 1, now_s=NEXT_MORNING_S + days_later * DAY_S, **options)
+    def plan(days_later=0, limit_days=7, **options):
+        return plan_pond(
+            db,
+            None,
+            1,
+            BaitingSettings(max_map_age_days=limit_days),
+            now_s=NEXT_MORNING_S + days_later * DAY_S,
+            **options,
+        )
 
     assert plan().map_days is None
     store(db, lane(range(3, 21), 0, 10))
@@ -110,8 +110,11 @@ def test_which_map_is_followed(tmp_path):
     assert str(plan(7).map_days[1]) == "2026-06-01"
     with pytest.raises(StaleMapError, match=r"2026-06-01, 8 days ago.*--accept-stale"):
         plan(8)
-    with pytest.raises(StaleMapError, match="clock says 1971"):
-        plan(-20_000)
+    assert not plan(8, None).map_stale
+    for limit_days in (7, None):
+        with pytest.raises(StaleMapError, match="clock says 1971"):
+            plan(-20_000, limit_days)
+    assert plan(-20_000, None, accept_stale=True).map_stale
     assert plan(8, accept_stale=True).map_stale
     assert plan(8, even=True).map_days is None
     with pytest.raises(CrabmapError, match="no map of A for those days"):
@@ -124,10 +127,30 @@ def test_a_short_trip_does_not_displace_a_whole_survey(tmp_path):
         add_pond(connection, pond_of(box(0, 0, 24, 60)))
     store(db, lane(range(20, 58), 1, 8) + lane(range(2, 58), 1, 16, start_s=START_S + 100))
     store(db, lane(range(2, 8), 1, 12, start_s=START_S + 3 * DAY_S))
-    fresh, later = (plan_pond(db, "A", 2, now_s=NEXT_MORNING_S + days * DAY_S) for days in (3, 9))
+    limited = BaitingSettings(max_map_age_days=7)
+    fresh, later = (plan_pond(db, "A", 2, limited, now_s=NEXT_MORNING_S + days * DAY_S) for days in (3, 9))
+    assert plan_pond(db, "A", 2, now_s=NEXT_MORNING_S + 9 * DAY_S).map_days == fresh.map_days
     assert ([day.day for day in fresh.map_days], [day.day for day in later.map_days]) == ([1, 4], [4, 4])
     assert fresh.surveyed_share > 0.9 > 0.4 > later.surveyed_share
     assert metres(fresh.places)[0] == pytest.approx([7, 20], abs=1)  # by the bank, though the survey began off it
+
+
+def test_the_dock_stays_put_and_a_remembered_one_comes_first(tmp_path):
+    db = tmp_path / "crabs.db"
+    with writing(db) as connection:
+        add_pond(connection, pond_of(box(0, 0, 24, 60)))
+
+    def start_m(**options):
+        return metres(plan_pond(db, "A", 2, now_s=NEXT_MORNING_S + 20 * DAY_S, **options).places)[0]
+
+    store(db, lane(range(20, 58), 1, 8))
+    for day in range(1, 15):  # until the first night is no longer followed
+        store(db, lane(range(45, 50), 1, 18, start_s=START_S + day * DAY_S))
+    assert start_m() == pytest.approx([7, 20], abs=1)
+    with writing(db) as connection:
+        set_dock(connection, "A", PLANE.lat_lon(24, 40))
+    assert [*start_m(), *start_m(even=True)] == pytest.approx([17, 40] * 2, abs=1)
+    assert start_m(dock=PLANE.lat_lon(0, 10)) == pytest.approx([7, 10], abs=1)
 
 
 def test_a_new_pond_is_fed_evenly_unless_its_boundary_is_misplaced(tmp_path):

@@ -67,7 +67,7 @@ def test_one_plan_in_several_formats(farm, farm_map, tmp_path):
 @pytest.mark.parametrize(
     ("options", "why"),
     [
-        ("", "is stale"),
+        ("--date 2026-05-01", "no map of .* for those days"),
         ("--pond West", "no pond named West"),
         ("--out p.docx", "end the name with one of"),
         ("--lang fr", "en or zh"),
