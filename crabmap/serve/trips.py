@@ -5,7 +5,6 @@ from typing import Any
 
 from flask import Blueprint, Response, abort, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import Connection
 
 from crabcore.errors import CrabmapError
 from crabmap.serve.explanations import explain_error
@@ -18,18 +17,12 @@ from maps.export.listings import write_trips
 from maps.export.map import drawing, export, finding
 from maps.export.map.page import still_of
 from maps.store.database import editing
-from maps.store.surveys import SurveyListing, list_surveys, set_excluded
+from maps.store.surveys import set_excluded
 
 routes = Blueprint("trips", __name__)
-TRIPS_AT_ONCE = 30
 _FILTERS = ("pond", "from", "to")
 _PLAIN = (".png", ".pdf", ".html", ".csv", ".kml", ".geojson", ".json")
 _WITH_GIS = (".gpkg", ".tif")
-
-
-def recent_trips(connection: Connection) -> list[SurveyListing]:
-    """The trips that have not been superseded, the latest first."""
-    return [trip for trip in reversed(list_surveys(connection)) if trip.state != "superseded"]
 
 
 def farm_index() -> FarmIndex:
@@ -54,7 +47,7 @@ def days() -> ResponseReturnValue:
                 page = read_trip_page(state.db, index, _filter(), request.args.get("until") or None)
             except CrabmapError as error:
                 trouble = explain_error(error, g.say)
-    text = render_template("days.html", page=page, ponds=ponds, only=_given(*_FILTERS), trouble=trouble)
+    text = render_template("days.html", page=page, ponds=ponds, only=given(*_FILTERS), trouble=trouble)
     return text, 422 if trouble else 200
 
 
@@ -64,23 +57,24 @@ def listing() -> Response:
     state = app_state()
     with state.working():
         trips = list_trips(state.db, _filter(), farm_index())
-    return written("-".join(["trips", *_given(*_FILTERS).values()]), ".csv", lambda path: write_trips(trips, path))
+    return written("-".join(["trips", *given(*_FILTERS).values()]), ".csv", lambda path: write_trips(trips, path))
 
 
 @routes.post("/trip")
 def exclude() -> ResponseReturnValue:
     with app_state().working(), editing(app_state().db) as connection:
         set_excluded(connection, request.form["id"], request.form["excluded"] == "yes")
-    place = _given(*_FILTERS, "until", "night")
+    place = given(*_FILTERS, "until", "night")
     return redirect(url_for(".days", _anchor="changed" if "night" in place else None, **place), 303)
 
 
-def _given(*names: str) -> dict[str, Any]:
+def given(*names: str) -> dict[str, Any]:
+    """Those of these arguments of the URL that are not empty."""
     return {name: request.args[name] for name in names if request.args.get(name)}
 
 
 def _filter() -> ListingFilter:
-    return ListingFilter(*map(_given(*_FILTERS).get, _FILTERS))
+    return ListingFilter(*map(given(*_FILTERS).get, _FILTERS))
 
 
 @routes.get("/map")

@@ -47,7 +47,7 @@ TRIP_MESSAGES = {
     "file_answers": tr("Answers, for training"),
 }
 
-NIGHT_MESSAGES = {
+_NIGHT_MESSAGES = {
     "no_nights": tr("The boat has not been out in this pond yet."),
     "nights_need_pond": tr("Add a pond to compare its nights."),
     "about_tapping": tr("Tap a night to show or hide it. Up to {count} are shown at once."),
@@ -68,4 +68,12 @@ NIGHT_MESSAGES = {
     "other_models": tr("These nights were counted by different models, which alone can make them differ."),
     "pond_trips": tr("This pond's trips"),
 }
-TRIP_MESSAGES |= NIGHT_MESSAGES
+
+_REPORT_MESSAGES = {
+    "report_title": tr("Farm report"),
+    "report_week": tr("Latest week"),
+    "report_season": tr("Whole season"),
+    "from_stocking": tr("Begin at the season's stocking"),
+    "download_as": tr("Download: {kind}"),
+}
+TRIP_MESSAGES |= _NIGHT_MESSAGES | _REPORT_MESSAGES
