@@ -86,7 +86,7 @@ class WeightModel:
         """The variance of a level that is unknown, less half that of the change between two days."""
         lags = np.abs(days[:, None] - others)
         each = np.arange(lags.max() + 1)
-        halves = sum((rate * lasts) ** 2 * (each / lasts + np.expm1(-each / lasts)) for rate, lasts in _RATES)
+        halves = np.sum([(rate * held) ** 2 * (each / held + np.expm1(-each / held)) for rate, held in _RATES], axis=0)
         return np.asarray((_UNKNOWN**2 - halves)[lags] - _between(self._steps, days, others) / 2)
 
 
