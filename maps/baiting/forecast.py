@@ -16,6 +16,8 @@ _LEAST_WEIGHT = 0.03
 _LEAST_MULTIPLE = 0.01
 _CHASING_PULLS = (0.6, 1.1)
 """Between these, the feed comes to decide where the crabs are, and any unevenness in it would grow."""
+_TELLING_SHARE = 0.15
+"""A night that could see less than this, beside the best night in that place, does not renew the map there."""
 _PRIOR_DAYS = 8.0
 _PRIOR_MOVES = 2.0
 """Before any night is seen, a pond is taken to have changed wholly so many times in `_PRIOR_DAYS`."""
@@ -51,17 +53,18 @@ def forecast(
     mesh = nights.mesh
     persistence = measure_persistence(nights, tonight)
     weights = np.ones(len(nights.days)) if pooled else _night_weights(persistence)
-    surveyed = nights.ever_surveyed
+    surveyed = nights.surveyed
     areas_m2 = mesh.areas_m2 * surveyed
     pattern = smooth_pattern(nights, persistence.expected, weights)
     pattern = (pattern * areas_m2.sum() / (pattern @ areas_m2) - 1) * surveyed
     coarse = blurred(mesh, pattern * areas_m2, _BLUR_M) / (blurred(mesh, areas_m2, _BLUR_M) + 1e-12) * surveyed
     parts = np.array([pattern - coarse, coarse])
 
-    shares = weights[:, None] * blurred(mesh, persistence.expected, _BLUR_M) + 1e-12
+    near = blurred(mesh, persistence.expected, _BLUR_M)
+    shares = weights[:, None] * near + 1e-12
     shares /= shares.sum(axis=0)
     fresh, aged = np.stack([_kept(scale, shares) for scale in (persistence.fine, persistence.coarse)], axis=1)
-    aged *= _unfaded(nights, tonight)
+    aged *= _unfaded(nights.days, near >= _TELLING_SHARE * near.max(axis=0), tonight)
     credit *= float(np.interp(persistence.pull, _CHASING_PULLS, [1, 0]))
     kept = credit * (aged if fades else fresh)
 
@@ -96,12 +99,12 @@ def _kept(scale: ScalePersistence, shares: np.ndarray) -> np.ndarray:
     return np.asarray(np.clip(with_tonight / (shares * (scale.covariances[:-2, :-2] @ shares)).sum(axis=0), 0, 1))
 
 
-def _unfaded(nights: NightTallies, tonight: int) -> np.ndarray:
+def _unfaded(days: np.ndarray, watched: np.ndarray, tonight: int) -> np.ndarray:
     """In each cell, the chance that nothing has come since its last survey that its surveys could not have shown.
 
     The rate of such changes has a gamma prior, so a pond that was watched for longer fades more slowly.
     """
-    first, last = (nights.days[::step][nights.surveyed[::step].argmax(axis=0)] for step in (1, -1))
+    first, last = (days[::step][watched[::step].argmax(axis=0)] for step in (1, -1))
     unwatched_days = np.maximum(tonight - last - 1, 0)
     unfaded = (1 + unwatched_days / (_PRIOR_DAYS + last - first)) ** -_PRIOR_MOVES
     return np.asarray(unfaded)

@@ -52,15 +52,11 @@ class NightTallies:
     crabs: np.ndarray
     viewed_m2: np.ndarray
     """Both are cut down where the boat lingered, and may have seen the same crabs again."""
-    surveyed: np.ndarray
     fed: np.ndarray
     """How far the feed of the day before was above the pond's mean, in usual means. 0 if none is known."""
+    surveyed: np.ndarray
     near_bank: np.ndarray
-    """Of the strips in each cell, over all the nights."""
-
-    @property
-    def ever_surveyed(self) -> np.ndarray:
-        return np.asarray(self.surveyed.any(axis=0))
+    """These two are of all the nights together. The second is of the strips in each cell."""
 
     @classmethod
     def of(cls, mesh: Mesh, efforts: np.ndarray, feed: np.ndarray) -> "NightTallies | None":
@@ -96,7 +92,7 @@ class NightTallies:
             every_day=days.tolist(),
             crabs=np.add.reduceat(crabs[kept], firsts),
             viewed_m2=np.add.reduceat(viewed_m2[kept], firsts),
-            surveyed=np.logical_or.reduceat(surveyed[kept], firsts),
+            surveyed=np.asarray(surveyed.any(axis=0)),
             fed=_above_mean(mesh, fed_kg[kept][lasts]),
             near_bank=mean_bank_terms(cells, from_bank_m, efforts["area_m2"], len(mesh)),
         )

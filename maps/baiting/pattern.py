@@ -23,7 +23,7 @@ def smooth_pattern(nights: NightTallies, expected: np.ndarray, weights: np.ndarr
     no_errors = ChanceErrors(sparse.csr_array((len(mesh), 1)))
     repeats = np.full(len(mesh), _repeats(nights, crabs, expected))
     tally = CellTally(crabs.sum(axis=0), exposure, exposure, no_errors, repeats, nights.near_bank)
-    estimate = DensityEstimate(mesh, GaussianField(mesh), tally, nights.ever_surveyed, None)
+    estimate = DensityEstimate(mesh, GaussianField(mesh), tally, nights.surveyed, None)
     return np.asarray(np.exp(estimate.log_density))
 
 

@@ -22,6 +22,8 @@ _VARIANCES = np.array([0.25, 1.0])
 _LEAST_VARIANCE = 0.02
 _EVIDENCE_WEIGHT = 0.5
 """Neighbouring blocks are not independent, and counts in patches have longer tails than a Gaussian's."""
+_SCALES_ALIKE = 0.7
+"""The prior that the coarse pattern lasts just as the fine one does."""
 _PULLS = np.linspace(0, 1.5, 16)
 _PULL_PRIOR = np.append(0.9, np.full(len(_PULLS) - 1, 0.1 / (len(_PULLS) - 1)))
 _LEAST_LURED = 0.15
@@ -92,8 +94,14 @@ def measure_persistence(nights: NightTallies, tonight: int) -> Persistence:
         chances = softmax(log_odds)
         pull = float(_PULLS[np.searchsorted(np.cumsum(chances), 0.5)])  # the median, which is 0 until it is shown
     expected = expected_with(pull)
-    fine, coarse = (scale.persistence() for scale in scales_of(expected))
-    return Persistence(fine, coarse, pull, expected)
+    fine, coarse = scales_of(expected)
+    fine_chances = fine.chances()
+    if not coarse_of_fine.any():  # the pond is one coarse block, and its fine ones hold all of the pattern
+        return Persistence(fine.persistence(fine_chances), fine.persistence(fine_chances), pull, expected)
+    # There are few coarse blocks, so they lean on what the fine ones have shown.
+    fine_support = fine_chances.reshape(len(_VARIANCES), -1).sum(axis=0) / priors[0]
+    coarse_chances = coarse.chances(np.tile(1 + _SCALES_ALIKE * (fine_support - 1), len(_VARIANCES)))
+    return Persistence(fine.persistence(fine_chances), coarse.persistence(coarse_chances), pull, expected)
 
 
 def _blocks(nights: NightTallies) -> tuple[np.ndarray, np.ndarray]:
@@ -196,9 +204,12 @@ class _Scale:
         by_pull = misfits[:, None] - 2 * np.outer(crossed, _PULLS) + np.outer(squared, _PULLS**2)
         return np.asarray(logsumexp(self._log_priors[:, None] - self._weight * by_pull / 2, axis=0))
 
-    def persistence(self) -> ScalePersistence:
+    def chances(self, support: np.ndarray | float = 1.0) -> np.ndarray:
+        """The posterior of each account at each variance, if other evidence multiplies its odds by `support`."""
         misfits = _gaussian_terms(self._covariances[:, :-2, :-2], self._noise, self._pattern, self._fed)[0]
-        chances = softmax(self._log_priors - self._weight * misfits / 2)
+        return np.asarray(softmax(self._log_priors + np.log(support) - self._weight * misfits / 2))
+
+    def persistence(self, chances: np.ndarray) -> ScalePersistence:
         lasting = self._covariances[:, -3, -2] / self._covariances[:, -3, -3]
         error = np.sqrt(chances @ (lasting - chances @ lasting) ** 2)
         return ScalePersistence(np.tensordot(chances, self._covariances, 1), self._typical_noise, float(error))

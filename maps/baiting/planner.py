@@ -77,7 +77,8 @@ def plan_pond(
             history, unmapped = recent_history(db, index, pond, settings, now_s, progress)
         if history:
             basis = basis_of(history, settings, now_s, pooled=pooled, accept_stale=accept_stale, unmapped=unmapped)
-            start_m = None if dock else first_start_m(db, index, history)
+        if basis and not dock:
+            start_m = first_start_m(db, index, basis.history)
     return _routed(pond, ration_kg, settings, basis, dock, start_m, unmapped, now_s, progress)
 
 

@@ -17,6 +17,8 @@ from tests.support.stores import PLANE, START_S, store
 
 RATION_KG = 16
 """4% of the standard pond's 3,900 crabs, at about 100 g each."""
+_DRIFTS = 40
+"""Ponds share this many drifts of the receiver, so that each even trip is driven only once."""
 _STEPS_A_SECOND = round(1 / spreader.STEP_S)
 
 
@@ -80,7 +82,7 @@ def run_season(db, pond, habits, nights, logs_feed=True, seen_share=1.0, begins_
             season.next_night()
     shares = []
     for night in range(nights + 1):
-        seed = 1000 * pond.seed + night
+        seed = (7 * pond.seed + night) % _DRIFTS
         plan, (voyage, kg) = _even_plan(size_m), _even_trip(size_m, seed)
         pellets = even_pellets = _pellets(plan, voyage, kg, seed)
         if night:

@@ -183,6 +183,20 @@ def test_a_map_fades_smoothly_unless_it_is_accepted(lasting):
     assert all(part in words for part in ("spread almost evenly", "61 days before this feeding"))
 
 
+def test_a_night_that_found_nothing_does_not_renew_an_old_map(db):
+    season_in(db, [0, 1, 40], seen=lambda night, crabs_m: crabs_m[: 10 if night == 40 else None])
+    assert basis(db, 40).trust.share < 0.1
+
+
+def test_a_small_pond_earns_trust_too(db):
+    name_pond(db, pond := SimulatedPond(PondSettings(40, 48, crabs_per_m2=1, cluster_sigma_m=7), 3))
+    season, track_m = SimulatedSeason(pond, LASTING), TRACK_M[(pond.size_m > TRACK_M).all(axis=1)]
+    for night in range(5):
+        rows = efforts_of(strips.count_along(season.next_night(), track_m, track_m), night)
+        store(db, [row for row in rows if row.area_m2 < 1.1])
+    assert basis(db, 4).trust.share > 0.85
+
+
 def test_weekly_surveys_earn_a_week(lasting, db):
     season_in(db, range(0, 42, 7))
     assert basis(db, 41).trust.share > 0.7 > 0.5 > basis(lasting, 11).trust.share

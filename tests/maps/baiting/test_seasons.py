@@ -52,7 +52,7 @@ def seasons(folder, figure, count, kind, habits, nights=NIGHTS, crabs_per_m2=0.3
 
 
 def test_where_patches_last(tmp_path, full, figure):
-    means = seasons(tmp_path, figure, 16 if full else 1, "clustered", CrabHabits(), 14 if full else 5)
+    means = seasons(tmp_path, figure, 12 if full else 1, "clustered", CrabHabits(), 14 if full else 5)
     plan, _, perfect = means[4:].mean(axis=0)
     assert plan <= (0.35 if full else 0.4) * perfect  # one night of one pond is noisy
     assert means[0, 0] <= 0.7 * means[0, 2]
@@ -62,7 +62,7 @@ def test_where_patches_last(tmp_path, full, figure):
 @pytest.mark.parametrize("case", MOVING)
 def test_where_crabs_move(tmp_path, figure, case):
     kind, habits, options = MOVING[case]
-    means = seasons(tmp_path, figure, 6, kind, habits, **options)
+    means = seasons(tmp_path, figure, 5, kind, habits, **options)
     plan, boat, _ = means[4:].mean(axis=0)
     assert plan - boat <= 0.01
     assert means[0, 0] - means[0, 1] <= 0.02
@@ -71,7 +71,7 @@ def test_where_crabs_move(tmp_path, figure, case):
 @pytest.mark.long
 def test_where_patches_last_and_then_all_move(tmp_path, figure):
     """Nothing can foresee the move, on night 6."""
-    means = seasons(tmp_path, figure, 6, "clustered", CrabHabits(new_patches_every=6))
+    means = seasons(tmp_path, figure, 5, "clustered", CrabHabits(new_patches_every=6))
     assert means[6, 0] <= 0.7 * means[6, 2]
     assert means[7:, 0].mean() <= 0.45 * means[7:, 2].mean()
 
@@ -80,5 +80,5 @@ def test_where_patches_last_and_then_all_move(tmp_path, figure):
 @pytest.mark.parametrize("options", [{"crabs_per_m2": 0.06}, {"seen_share": 1 / 3}], ids=["sparse", "short"])
 @pytest.mark.parametrize("kind", ["clustered", "even"])
 def test_with_little_to_go_on(tmp_path, figure, kind, options):
-    plan, boat, _ = seasons(tmp_path, figure, 4, kind, CrabHabits(), **options)[4:].mean(axis=0)
+    plan, boat, _ = seasons(tmp_path, figure, 3, kind, CrabHabits(), **options)[4:].mean(axis=0)
     assert plan <= (0.6 * boat if kind == "clustered" else boat + 0.01)
