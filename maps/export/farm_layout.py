@@ -7,7 +7,7 @@ land between them is left out. Lengths are in the map's pixels, whose y runs nor
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -85,9 +85,10 @@ def lay_out_farm(ponds: Sequence[Pond]) -> FarmLayout:
     return FarmLayout([placed[index] for index in sorted(placed)], frames_px, scale, height_px)
 
 
-def text_width_px(text: str) -> float:
+def _text_width_px(text: str) -> float:
     """Roughly, since the font is the reader's."""
-    ems = (1 if unicodedata.east_asian_width(each) in "WFA" else 0.75 if each.isupper() else 0.62 for each in text)
+    is_wide = (letter in "MWmw@%" or unicodedata.east_asian_width(letter) in "WFA" for letter in text)
+    ems = (1.05 if wide else 0.78 if letter.isupper() else 0.66 for letter, wide in zip(text, is_wide, strict=True))
     return FONT_PX * sum(ems)
 
 
@@ -153,32 +154,38 @@ def _packed(sizes_px: Sequence[np.ndarray]) -> tuple[list[shapely.Polygon], floa
 
 
 def _labels(names: Sequence[str], room_px: float) -> list[str]:
-    """Names that are too long lose the words that all share, as 12号塘 becomes 12, and then their middles."""
-    if max(map(text_width_px, names)) <= room_px:
+    """Names that are too long lose the words that all share, as 12号塘 becomes 12, and are then cut short."""
+    if max(map(_text_width_px, names)) <= room_px:
         return list(names)
     words = [_WORD.findall(name) for name in names]
     for end in (0, -1):
         while len(names) > 1 and all(len(each) > 1 and each[end] == words[0][end] for each in words):
             words = [each[:-1] if end else each[1:] for each in words]
-    whole = ["".join(each).strip() for each in words]
-    labels = [_shortened(text, max(room_px, 4 * FONT_PX)) for text in whole]
+    choices = [_short_forms("".join(each).strip(), max(room_px, 4 * FONT_PX)) for each in words]
+    alike = list(zip(*choices, strict=True))
     return [
-        label if labels.count(label) == 1 else _shortened(text, _MOST_LABEL_PX)
-        for label, text in zip(labels, whole, strict=True)
+        next((label for label, others in zip(own, alike, strict=True) if others.count(label) == 1), own[-1])
+        for own in choices
     ]
 
 
-def _shortened(text: str, room_px: float) -> str:
-    short = text
-    kept = len(text)
-    while text_width_px(short) > min(room_px, _MOST_LABEL_PX) and kept > 2:
-        kept -= 1
-        short = f"{text[: kept // 2]}…{text[-(kept - kept // 2) :]}"
-    return short
+def _short_forms(text: str, room_px: float) -> list[str]:
+    """Ways to shorten a name, the plainest first: its start, its start and its number, and both its ends."""
+    number = ["", *re.findall(r"\d+", text)][-1][-4:]
+    return [
+        _shortened(text, room_px, lambda kept: f"{text[:kept].rstrip()}…"),
+        _shortened(text, room_px, lambda kept: f"{text[:kept].rstrip()}…{number}"),
+        _shortened(text, _MOST_LABEL_PX, lambda kept: f"{text[: kept // 2]}…{text[-(kept - kept // 2) :]}"),
+    ]
+
+
+def _shortened(text: str, room_px: float, keeping: Callable[[int], str]) -> str:
+    forms = [text, *map(keeping, range(len(text) - 1, 0, -1))]
+    return next((form for form in forms if _text_width_px(form) <= min(room_px, _MOST_LABEL_PX)), forms[-1])
 
 
 def _label_width_px(label: str) -> float:
-    return max(text_width_px(label) + 4, _LEAST_LABEL_PX)
+    return max(_text_width_px(label) + 4, _LEAST_LABEL_PX)
 
 
 def _label_box(
@@ -189,6 +196,9 @@ def _label_box(
     middle = water_px.centroid if water_px.contains(water_px.centroid) else water_px.point_on_surface()
     low_px, high_px = np.reshape(frame_px.bounds, (2, 2)) + np.array([half_px, -half_px])
     wanted_px = np.clip(middle.coords[0], low_px, high_px)
+    wanted_box = shapely.box(*(wanted_px - half_px), *(wanted_px + half_px))
+    if not shapely.intersects(wanted_box, taken).any():
+        return wanted_box
     steps_px = [np.r_[own, np.arange(*ends, _STEP_PX)] for own, *ends in zip(wanted_px, low_px, high_px, strict=True)]
     places_px = np.stack(np.meshgrid(*steps_px), axis=-1).reshape(-1, 2)
     overlaps = np.zeros(len(places_px))

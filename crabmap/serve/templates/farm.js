@@ -8,6 +8,24 @@ addEventListener("pageshow", showMarked); // going back restores the tick
 
 document.querySelector("[data-submit]")?.addEventListener("change", (event) => event.target.form.requestSubmit());
 
+// A round of 40 ponds takes long, and leads out of the boat's Wi-Fi. So what is typed is kept until it has been saved.
+const DRAFT_KEY = "readings-draft";
+const drafted = document.querySelector("[data-draft-of]");
+if (drafted) {
+  const boxes = [...drafted.querySelectorAll("input:not([type=hidden])")];
+  const { day, texts } = JSON.parse(localStorage.getItem(DRAFT_KEY)) ?? {};
+  if (day === drafted.dataset.draftOf && !("refused" in drafted.dataset)) {
+    for (const box of boxes) box.value = texts[box.name] ?? "";
+    drafted.querySelector("details").open = Boolean(texts.day);
+  }
+  drafted.addEventListener("input", () => {
+    const typed = Object.fromEntries(boxes.map((box) => [box.name, box.value]));
+    localStorage.setItem(DRAFT_KEY, JSON.stringify({ day: drafted.dataset.draftOf, texts: typed }));
+  });
+} else if (/\/ponds\/readings(\?lang=\w+)?$/.test(document.referrer) && document.querySelector("body > .good")) {
+  localStorage.removeItem(DRAFT_KEY);
+}
+
 // What is typed for all ponds shows in each box that it will fill.
 function showForAll() {
   for (const shared of document.querySelectorAll("#for-all input")) {

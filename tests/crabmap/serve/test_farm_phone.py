@@ -22,15 +22,24 @@ def test_from_an_empty_store_to_a_ration(browser, tmp_path):
         assert fits(page)
 
         page.tap("text=今日巡塘")
+        page.wait_for_load_state()
         page.fill("[name=water_c]", "24")
         page.fill("[name='oxygen_mg_l:11号塘']", "8")
         page.keyboard.press("Enter")
         page.keyboard.type("3.5")
+        page.reload()  # which loses nothing
         assert page.get_attribute("[name='water_c:12号塘']", "placeholder") == "24" and fits(page)
         page.tap("text=保存巡塘记录")
+        page.wait_for_load_state()
+
+        page.tap("text=今日巡塘")
+        page.wait_for_load_state()
+        assert page.input_value("[name=water_c]") == ""
+        page.go_back()
 
         page.tap(".farm-map a:has(.label)[href*='=12%']")
         page.tap("#kinds >> text=放养")
+        page.wait_for_load_state()
         page.fill("[name=value]", "2万")
         posts = []
         page.on("request", lambda request: request.method == "POST" and posts.append(request.url))
@@ -52,6 +61,7 @@ def test_from_an_empty_store_to_a_ration(browser, tmp_path):
         page.tap("text=删除这条记录")
 
         page.tap("text=投饵量计算表")
+        page.wait_for_load_state()
         page.tap("#rates tfoot button")
         page.tap("#rates tbody button")
         page.tap("#rates >> text=加一列")
@@ -60,6 +70,7 @@ def test_from_an_empty_store_to_a_ration(browser, tmp_path):
             box.fill("1")
         assert fits(page)
         page.tap("text=保存投饵率")
+        page.wait_for_load_state()
         page.tap("#oxygen_mg_l >> text=加一行")
         page.keyboard.type("6")
         page.keyboard.press("Tab")

@@ -64,6 +64,12 @@ def test_forty_ponds_fit_a_phone_with_each_label_on_its_water(name, frames):
     assert all(placed.water_px.contains(placed.label_px.centroid) for placed in layout.ponds)
 
 
+def test_a_long_name_keeps_what_tells_it_from_the_others():
+    names = ["养殖基地东区12号塘", "养殖基地东区13号塘", "村东头老王家旁边的大塘", "西塘"]
+    ponds = [Pond(name, pond.water) for name, pond in zip(names, FARMS["block"], strict=False)] + FARMS["block"][4:]
+    assert [placed.label for placed in lay_out_farm(ponds).ponds[:5]] == ["养…12", "养…13", "村东…", "西", "5号"]
+
+
 def test_north_is_up_and_east_is_right():
     west, east, south = (each.water_px.centroid for each in lay_out_farm(farm(grid(2, 2)[:3])).ponds)
     assert west.x < east.x and south.y < west.y
