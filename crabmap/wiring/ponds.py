@@ -90,7 +90,7 @@ def add_pond(
         if replace and not drop_zones and (old := ponds.find_pond(connection, name)):
             pond = with_zones_of(old, pond)
         others = [other for other in ponds.list_ponds(connection) if other.name != name]
-        remark = _check_placement(connection, name, [pond], others, surely_wgs84=datum == "wgs84" or bool(survey))
+        remark = _check_placement(connection, [pond], others, surely_wgs84=datum == "wgs84" or bool(survey))
         ponds.add_pond(connection, pond, replace)
     return pond, remark
 
@@ -132,7 +132,7 @@ def import_ponds(
         result = sort_import(found, stored, ponds.ponds_by_former_name(connection), replace, drop_zones)
         changed = [*result.added, *result.replaced]
         others = [pond for pond in stored if pond.name not in {each.name for each in changed}]
-        remark = _check_placement(connection, Path(file).name, changed, others, surely_wgs84=datum == "wgs84")
+        remark = _check_placement(connection, changed, others, surely_wgs84=datum == "wgs84")
         ponds.put_ponds(connection, changed)
     return dataclasses.replace(result, notes=[*result.notes, *notes], remark=remark)
 
@@ -155,14 +155,12 @@ def _options(
     return BoundaryOptions(Datum(datum) if datum else None, lap, bank_m, inside)
 
 
-def _check_placement(
-    connection: Connection, label: str, new: list[Pond], others: list[Pond], surely_wgs84: bool
-) -> Message | None:
+def _check_placement(connection: Connection, new: list[Pond], others: list[Pond], surely_wgs84: bool) -> Message | None:
     """Refuse ponds that the boat's track shows to be misplaced. Returns a remark if no survey has entered them."""
     if not new:
         return None
     track = sample_track(connection, [reel for reel in reels(connection) if reel.counts])[:, :2]
-    miss = find_farm_mismatch(label, new, track, others, surely_wgs84)
+    miss = find_farm_mismatch(new, track, others, surely_wgs84)
     if miss and miss.explained:
         raise CrabmapError(miss.message.code, miss.message)
     return miss.message if miss else None

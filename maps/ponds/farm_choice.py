@@ -19,9 +19,11 @@ from maps.ponds.names import PARTS, Role, exact_key, names_one_pond, names_surro
 _LEAST_POND_M2 = 200
 _LEAST_WIDTH_M = 8
 """Both hold only for an outline whose name does not say that it is a pond."""
+_USUAL_POND_M2 = 2000
 _LEAST_FARM_SHARE = 0.3
 _SAME_SHARE = 0.99
 _MOST_IN_A_REFUSAL = 12
+_ANY_BOUNDARY = ("boundary", "outline", "bank", "边界", "边界线", "轮廓", "范围")
 
 _SURROUNDS = tr("Passed over, as drawn round other outlines: {listed}")
 _UNNAMED = tr("Passed over, with no name: {listed}")
@@ -40,19 +42,18 @@ def choose_ponds(outlines: Sequence[Outline], inside: str | None) -> tuple[dict[
     """Each pond's outlines by its name, and the sentences that account for all the other outlines."""
     shapes = shapes_of(outlines)
     near = _neighbours(shapes)
-    has_polygons = any(each.outline.kind == "polygon" for each in shapes)
-    reasons = {each: why for each in shapes if (why := _why_no_pond(each, near[each], has_polygons))}
+    areas = _areas(shapes, near)
+    whys = {each: _why_no_pond(each, near[each]) if each in areas else _NOT_AREAS for each in shapes}
+    reasons = {shape: why for shape, why in whys.items() if why}
     reasons |= _repeats([each for each in shapes if each not in reasons], near)
     for shape in sorted((each for each in shapes if each not in reasons), key=lambda each: each.polygon.area):
-        if _is_surround(shape, [each for each in near[shape] if each.is_within(shape)], reasons):
+        if _is_surround(shape, near[shape], reasons):
             reasons[shape] = _SURROUNDS
     named = [each for each in shapes if each not in reasons]
     ponds = [each for each in named if not any(other not in reasons and each.is_within(other) for other in near[each])]
     if not ponds:
-        message = tr(
-            "none of its outlines is a pond with a name ({listed}); name them, or add one with `crabmap pond add`",
-            listed=_listed(shapes[:_MOST_IN_A_REFUSAL], shapes),
-        )
+        why = _sentences(shapes[:_MOST_IN_A_REFUSAL], shapes, reasons)[0]
+        message = tr("it holds no pond with a name; name them, or add one with `crabmap pond add`. {why}", why=why)
         raise CrabmapError(Code.BOUNDARY_MISSING, message)
 
     chosen = {}
@@ -63,11 +64,7 @@ def choose_ponds(outlines: Sequence[Outline], inside: str | None) -> tuple[dict[
         chosen[name] = pond.outline, [each.outline for each in islands], [each.outline for each in zones]
         accounted.update(islands, (zone for zone in zones if zone.polygon.intersects(pond.polygon)))
         reasons |= {each: _WATER for each in others if reasons.get(each) is not _NOT_AREAS and each.is_within(pond)}
-    passed_over = defaultdict(list)
-    for shape in shapes:
-        if shape not in accounted:
-            passed_over[reasons.get(shape, _WATER)].append(shape)
-    return chosen, [Message(why.template, {"listed": _listed(some, shapes)}) for why, some in passed_over.items()]
+    return chosen, _sentences([each for each in shapes if each not in accounted], shapes, reasons)
 
 
 def _neighbours(shapes: list[OutlineShape]) -> dict[OutlineShape, list[OutlineShape]]:
@@ -81,8 +78,11 @@ def _neighbours(shapes: list[OutlineShape]) -> dict[OutlineShape, list[OutlineSh
 def _name_of(shape: OutlineShape) -> str:
     """An outline with no name of its own takes its folder's, if that is a pond's."""
     name = shape.outline.name
-    if role_of(name) is Role.UNNAMED and not name.strip().isdecimal():
-        name = shape.outline.group if names_one_pond(shape.outline.group) else ""
+    is_unnamed = role_of(name) is Role.UNNAMED and not name.strip().isdecimal()
+    if (is_unnamed or exact_key(name) in _ANY_BOUNDARY) and names_one_pond(shape.outline.group):
+        name = shape.outline.group
+    elif is_unnamed:
+        name = ""
     return " ".join(name.split())
 
 
@@ -90,11 +90,9 @@ def _is_called_pond(shape: OutlineShape) -> bool:
     return role_of(_name_of(shape)) is Role.POND
 
 
-def _why_no_pond(shape: OutlineShape, near: list[OutlineShape], has_polygons: bool) -> Message | None:
+def _why_no_pond(shape: OutlineShape, near: list[OutlineShape]) -> Message | None:
     """None for an outline that may be a pond, or may be drawn round several."""
     name = _name_of(shape)
-    if not _is_area(shape, near, has_polygons):
-        return _NOT_AREAS
     if role_of(name) in PARTS or (shape.inner_role in PARTS and _is_part_by_group(shape, near)):
         return _IN_NO_POND
     if not name:
@@ -115,41 +113,57 @@ def _is_sound(shape: OutlineShape) -> bool:
     return bool(is_whole and shapely.Polygon(points).is_valid)
 
 
-def _is_area(shape: OutlineShape, near: list[OutlineShape], has_polygons: bool) -> bool:
-    """Whether it is a polygon, or a path or pins that go round a water which no polygon marks."""
-    kind = shape.outline.kind
-    if kind == "polygon":
-        return True
-    if len(shape.points) < 3:
-        return False
-    polygons = [each for each in near if each.outline.kind == "polygon" and each.role is not Role.FARM]
-    if any(shape.overlaps(each) and not each.is_within(shape) and _is_called_pond(each) for each in polygons):
-        return False
-    if kind == "point":
-        return _is_called_pond(shape) or (not has_polygons and _is_sound(shape))
-    if shape.is_closed:
-        return kind == "line" or _is_called_pond(shape) or not has_polygons
-    if kind == "track" or rings.is_recorded(shape.points):
-        return _is_called_pond(shape) and not has_polygons
-    sides = np.hypot(*(shape.points - np.roll(shape.points, 1, axis=0)).T)
+def _areas(shapes: list[OutlineShape], near: dict[OutlineShape, list[OutlineShape]]) -> set[OutlineShape]:
+    """The polygons, and the paths and pins that go round a water which nothing better marks."""
+    polygons = {each for each in shapes if each.outline.kind == "polygon"}
+    marked = {each for each in polygons if names_one_pond(_name_of(each))}
+    drawn = polygons | {
+        path
+        for path in shapes
+        if path.outline.kind in ("line", "track")
+        and _goes_round(path, bool(polygons))
+        and not any(path.overlaps(each) and not each.is_within(path) for each in near[path] if each in marked)
+    }
+    drawn_names = {exact_key(_name_of(each)) for each in drawn}
+
+    def are_corners(pins: OutlineShape) -> bool:
+        if not drawn:
+            return _is_called_pond(pins) or _is_sound(pins)
+        is_own_pond = names_one_pond(_name_of(pins)) and exact_key(_name_of(pins)) not in drawn_names
+        return is_own_pond and not any(pins.overlaps(each) for each in near[pins] if each in marked)
+
+    return drawn | {
+        each for each in shapes if each.outline.kind == "point" and len(each.points) > 2 and are_corners(each)
+    }
+
+
+def _goes_round(path: OutlineShape, has_polygons: bool) -> bool:
+    """Whether it is a boundary, and not somebody's way to a pond. Beside polygons that takes more to believe."""
+    is_called_pond = _is_called_pond(path)
+    if path.is_closed:
+        return path.outline.kind == "line" or is_called_pond or not has_polygons
+    if path.outline.kind == "track" or rings.is_recorded(path.points):
+        return is_called_pond and not has_polygons
+    sides = np.hypot(*(path.points - np.roll(path.points, 1, axis=0)).T)
     is_corners = len(sides) > 3 and sides[0] <= 1.5 * sides[1:].max()
-    return bool(is_corners and (_is_called_pond(shape) or (not has_polygons and _is_sound(shape))))
+    return bool(is_corners and (names_one_pond(_name_of(path)) or (not has_polygons and _is_sound(path))))
 
 
 def _is_part_by_group(shape: OutlineShape, near: list[OutlineShape]) -> bool:
     """Whether its folder or type makes it a part. A pond's own notes may well speak of weed or of an island."""
-    if shape.role is not Role.POND and shape.inner_role is not Role.WATER:
-        return True
     name = exact_key(_name_of(shape))
-    return any(
-        (shape.is_within(other) and other.role is not Role.FARM and covered_share([shape], other) < 1)
-        or (other.inner_role not in PARTS and exact_key(_name_of(other)) == name)
-        for other in near
+    if not name or any(other.inner_role not in PARTS and exact_key(_name_of(other)) == name for other in near):
+        return True
+    if shape.role is Role.POND:
+        return False
+    holders = [other for other in near if shape.is_within(other) and other.role is not Role.FARM]
+    return shape.inner_role is Role.NO_GO or any(
+        names_one_pond(_name_of(other)) or shape.area_m2 < _USUAL_POND_M2 for other in holders
     )
 
 
 def _repeats(named: list[OutlineShape], near: dict[OutlineShape, list[OutlineShape]]) -> dict[OutlineShape, Message]:
-    """The outlines that say again what an earlier one of that name says, as a copy or a pond's corner pins do."""
+    """The outlines that say again what an earlier one of that name says, as a copy or a lap of it does."""
     kept: set[OutlineShape] = set()
     for shape in named:
         twins = (
@@ -167,11 +181,12 @@ def _is_repeat(shape: OutlineShape, twin: OutlineShape) -> bool:
     return bool(shared > _SAME_SHARE * max(shape.polygon.area, twin.polygon.area))
 
 
-def _is_surround(shape: OutlineShape, inner: list[OutlineShape], reasons: dict[OutlineShape, Message]) -> bool:
+def _is_surround(shape: OutlineShape, near: list[OutlineShape], reasons: dict[OutlineShape, Message]) -> bool:
     """Whether it is drawn round a farm or a block of ponds. A pond that holds a doubtful outline is refused later."""
-    named = [each for each in inner if reasons.get(each) in (None, _SURROUNDS)]
     if shape.role is Role.FARM:
-        return bool(named) or any(reasons[each] is _UNNAMED for each in inner)
+        inner = (each for each in near if each.overlaps(shape) and each.polygon.area <= shape.polygon.area)
+        return any(reasons.get(each) in (None, _SURROUNDS, _UNNAMED) for each in inner)
+    named = [each for each in near if each.is_within(shape) and reasons.get(each) in (None, _SURROUNDS)]
     named = [each for each in named if exact_key(_name_of(each)) != exact_key(_name_of(shape))]
     called_ponds = [each for each in named if _is_called_pond(each)]
     if not named:
@@ -185,7 +200,7 @@ def _is_surround(shape: OutlineShape, inner: list[OutlineShape], reasons: dict[O
 def _by_name(ponds: list[OutlineShape], shapes: list[OutlineShape]) -> dict[str, OutlineShape]:
     """Ponds of one name in different folders are told apart by those, as 东区 1号塘 and 西区 1号塘."""
     namesakes = _grouped({pond: _name_of(pond) for pond in ponds})
-    names = {}
+    names: dict[OutlineShape, str] = {}
     for same in namesakes:
         folders = {exact_key(each.outline.group) for each in same}
         has_folders = 1 < len(same) == len(folders)
@@ -218,9 +233,12 @@ def _refusal(name: str, shapes: list[OutlineShape], share: float, doubtful: list
     )
 
 
-def _listed(some: list[OutlineShape], shapes: list[OutlineShape]) -> Message:
-    """All that have names, since each may be a pond that the farmer wanted. The others go by their numbers."""
-    names = [
-        " ".join(each.outline.name.split()) or tr("outline {number}", number=shapes.index(each) + 1) for each in some
-    ]
-    return join_messages(tr(", "), names)
+def _sentences(
+    some: list[OutlineShape], shapes: list[OutlineShape], reasons: dict[OutlineShape, Message]
+) -> list[Message]:
+    """One for each reason. It lists every outline, since each may be a pond that the farmer wanted."""
+    labels = defaultdict(list)
+    for shape in some:
+        label = " ".join(shape.outline.name.split()) or tr("outline {number}", number=shapes.index(shape) + 1)
+        labels[reasons.get(shape, _WATER)].append(label)
+    return [Message(why.template, {"listed": join_messages(tr(", "), own)}) for why, own in labels.items()]

@@ -38,7 +38,7 @@ _LANDMARK = re.compile(
     re.IGNORECASE,
 )
 _SURROUNDINGS = re.compile(
-    r"(?:[路道堤埂坝渠沟河桥房棚屋]|仓库|宿舍|办公室|[泵电]站|停车场|围[墙栏网]"
+    r"(?:[路道堤埂渠房棚屋]|[水环]沟|[小大]河|河流|仓库|宿舍|办公室|[泵电]站|停车场|围[墙栏网]"
     r"|(?<![a-z])(?:road|street|lane|driveway|dyke|dike|ditch|canal|river|channel|fence|shed|house|barn|office"
     r"|warehouse|building|yard|parking)s?)[\W\d]*$"
 )
@@ -66,7 +66,7 @@ def names_one_pond(name: str) -> bool:
 
 
 def names_surroundings(name: str) -> bool:
-    """Whether it names a road, a ditch or a building, as "塘边路" does. "路东塘" and "河西2号" do not."""
+    """Whether it names a road, a ditch or a building, as "塘边路" does. "路东塘" and "张家沟" do not."""
     return bool(_SURROUNDINGS.search(exact_key(name)))
 
 

@@ -37,12 +37,13 @@ class BoundaryMismatch:
 
 
 def find_farm_mismatch(
-    label: str, ponds: Sequence[Pond], track: np.ndarray, others: Sequence[Pond] = (), surely_wgs84: bool = False
+    ponds: Sequence[Pond], track: np.ndarray, others: Sequence[Pond] = (), surely_wgs84: bool = False
 ) -> BoundaryMismatch | None:
-    """Like `find_mismatch` for the ponds of one file, which share any mistake. Several are called by `label`."""
+    """Like `find_mismatch` for the ponds of one file, which share any mistake."""
     if len(ponds) == 1:
         return find_mismatch(ponds[0], track, others, surely_wgs84)
-    farm = Pond(label, shapely.union_all([pond.water.buffer(_BANK_DEG, join_style="mitre") for pond in ponds]))
+    waters = [pond.water.buffer(_BANK_DEG, join_style="mitre") for pond in ponds]
+    farm = Pond(tr("this group of ponds"), shapely.union_all(waters))
     shapely.prepare(farm.water)
     return find_mismatch(farm, track, others, surely_wgs84, may_hit_neighbours=True)
 
