@@ -5,8 +5,10 @@ added, except in three tables. So the rows are copied in order, in short transac
 finds nothing more to add also brings those three up to date.
 """
 
+import os
 import sqlite3
 import time
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
@@ -18,7 +20,7 @@ from maps.store import schema
 from maps.store.database import VERSION_TABLE, reading_unchecked
 from maps.store.location import Db, StoreLocation
 
-LOCK_WAIT_S = 60
+_LOCK_WAIT_S = 60
 _TURN_S = 0.1
 """How long the store is held at a time. The loop waits a second for it."""
 _ROWS_AT_ONCE = 2000
@@ -32,13 +34,20 @@ _COPYING = tr("Copying the store")
 
 def copy_file(store: Path, copy: Path, progress: Progress) -> dict[str, int]:
     """Copy a SQLite store, in its own format. Returns how many rows each table should have."""
+
+    def between_turns(done: float) -> None:
+        # Gigabytes that waited in memory for the disk would hold up the loop's own writes, and the feeder's ledger.
+        with copy.open("rb+") as file:
+            os.fsync(file.fileno())
+        progress(_COPYING, done)
+
     while True:
         copy.unlink(missing_ok=True)
-        with closing(sqlite3.connect(copy.absolute().as_uri(), LOCK_WAIT_S, isolation_level=None, uri=True)) as both:
+        with closing(sqlite3.connect(copy.absolute().as_uri(), _LOCK_WAIT_S, isolation_level=None, uri=True)) as both:
             for statement in _SCRATCH:
                 both.execute(statement)
             both.execute("ATTACH ? AS store", [f"{store.absolute().as_uri()}?mode=rw"])  # which never makes a file
-            if counts := _FileCopier(both).run(progress):
+            if counts := _FileCopier(both).run(between_turns):
                 return counts
 
 
@@ -54,7 +63,7 @@ class _FileCopier:
         """The surveys whose pictures are still to be copied."""
         self._turn_ends_s = 0.0
 
-    def run(self, progress: Progress) -> dict[str, int] | None:
+    def run(self, between_turns: Callable[[float], None]) -> dict[str, int] | None:
         """None if the store was migrated or vacuumed meanwhile, which changes its tables or its rowids."""
         layout = None
         counts = None
@@ -70,7 +79,7 @@ class _FileCopier:
             if self._add_rows() and self._renew_pictures():
                 counts = self._finish()
             self._both.execute("COMMIT")
-            progress(_COPYING, min(self._scalar("PRAGMA main.page_count") / self._scalar("PRAGMA store.page_count"), 1))
+            between_turns(min(self._scalar("PRAGMA main.page_count") / self._scalar("PRAGMA store.page_count"), 1))
         return counts
 
     def _make_tables(self) -> None:
@@ -134,7 +143,7 @@ def copy_server(db: Db, copy: Path, progress: Progress) -> dict[str, int]:
     def as_stored(column: Column) -> ColumnElement:
         return cast(column, Text) if isinstance(column.type, JSON) else column
 
-    with reading_unchecked(db, LOCK_WAIT_S) as origin:
+    with reading_unchecked(db, _LOCK_WAIT_S) as origin:
         ours = {VERSION_TABLE, *schema.metadata.tables}
         tables.reflect(origin, only=lambda name, _: name in ours)
         tables.create_all(create_engine(StoreLocation.of(copy).url, poolclass=NullPool))
