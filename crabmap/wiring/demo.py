@@ -12,7 +12,7 @@ from crabmap.wiring.simulate import BOAT_NAME, SimulationTruth, check_folder, si
 from maps.density.density_map import DensityMap
 from maps.store.database import reading
 from maps.store.ponds import list_ponds
-from maps.store.surveys import list_surveys
+from maps.store.surveys import list_headers
 from pondsim.trip import Scenario
 
 _STORE_NAME = "demo.db"
@@ -49,7 +49,7 @@ def _check_store(db: Path) -> None:
     if not db.exists():
         return
     with reading(db) as connection:
-        trips = [trip for trip in list_surveys(connection) if trip.state != "superseded"]
+        trips = [trip for trip in list_headers(connection) if trip.state != "superseded"]
         ponds = {pond.name for pond in list_ponds(connection)}
     if [trip.boat for trip in trips] != [BOAT_NAME] or not ponds <= {_POND_NAME}:
         message = tr("{path} holds more than the demo's own trip and pond; choose another folder", path=db)

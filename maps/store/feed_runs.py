@@ -30,7 +30,7 @@ def last_rows(connection: Connection) -> list[Row[Any]]:
     return list(connection.execute(query))
 
 
-def _last_seqs() -> Select[Any]:
+def _last_seqs() -> Select:
     """It steps from run to run along the key, where GROUP BY would read every row."""
     runs = select(func.min(feed.c.run_id).label("id")).cte(recursive=True)
     following = select(func.min(feed.c.run_id)).where(feed.c.run_id > runs.c.id).scalar_subquery()

@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
@@ -17,51 +16,6 @@ from maps.store.supersede import Reel, reels
 SHORT_ID = 8
 _LEAST_ID = 4
 _LEAST_CHANGE_S = 0.5
-
-
-@dataclass(frozen=True)
-class SurveyListing:
-    """One survey's line in the list of surveys. Its figures are of all its rows, whether in force or not."""
-
-    id: str
-    boat: str
-    backend: str
-    start_s: float
-    duration_s: float
-    lon: float | None
-    crabs_seen: int
-    area_viewed_m2: float
-    state: str
-
-
-def list_surveys(connection: Connection) -> list[SurveyListing]:
-    effort = schema.effort.c
-    sighting = schema.sighting.c
-    gap = schema.gap.c
-    by_survey = defaultdict(list)
-
-    def per_survey(survey_id: Column[str], figure: ColumnElement[Any]) -> dict[str, Any]:
-        return {row[0]: row[1] for row in connection.execute(select(survey_id, figure).group_by(survey_id))}
-
-    areas_m2 = per_survey(effort.survey_id, func.sum(effort.area_m2))
-    crabs = per_survey(sighting.survey_id, func.count())
-    lons = per_survey(gap.survey_id, func.min(gap.end_lon)) | per_survey(effort.survey_id, func.min(effort.end_lon))
-    for reel in reels(connection):
-        by_survey[reel.survey_id].append(reel)
-    return [
-        SurveyListing(
-            row.id,
-            row.boat,
-            row.backend,
-            row.start_s,
-            max((reel.end_s for reel in by_survey[row.id]), default=row.start_s) - row.start_s,
-            lons.get(row.id),
-            crabs.get(row.id, 0),
-            areas_m2.get(row.id, 0.0),
-            _state(by_survey[row.id]),
-        )
-        for row in connection.execute(select(schema.survey).order_by(schema.survey.c.start_s, schema.survey.c.stored_s))
-    ]
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from crabmap.wiring import demo
 from edge.detect.model_file import STARTERS
 from edge.media.images import write_image
 from maps.store.database import reading
-from maps.store.surveys import list_surveys
+from maps.store.surveys import list_headers
 from tests.support.cli import command
 from tests.support.farm import small_farm
 from tests.support.stores import START_S, lane, store
@@ -214,7 +214,7 @@ def test_a_lost_stream_costs_no_work_and_at_most_one_line(call, monkeypatch, str
             said = [each for each in errors.getvalue().splitlines() if not each.startswith("Fixes:")]
             assert said == ["crabmap: cannot write to standard output: No space left on device"] * (lost == "full")
     with reading("farm.db") as connection:
-        assert {each.id: each.state for each in list_surveys(connection)}[survey_id] == "excluded"
+        assert {each.id: each.state for each in list_headers(connection)}[survey_id] == "excluded"
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
