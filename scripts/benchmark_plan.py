@@ -1,16 +1,20 @@
-"""Time the whole of `crabmap plan` on surveyed 30-mu ponds. Run it on an idle Linux machine."""
+"""Time `crabmap plan`, whole and in parts, on surveyed 30-mu ponds. Run it on an idle Linux machine."""
 
 import os
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import uuid
 from pathlib import Path
 
 import numpy as np
 import shapely
 
+from crabmap.wiring.baiting import export_plan, plan
+from maps.baiting.planner import make_plan
+from maps.export.plan import SUFFIXES
 from maps.ponds.pond import Pond
 from maps.records import Effort, Footage, HeightSource, Sighting, Survey
 from maps.store.database import writing
@@ -61,6 +65,20 @@ def time_plan_s(*options: object) -> tuple[float, float]:
     return time.monotonic() - started_s, sum(os.times()[2:4]) - sum(before[2:4])
 
 
+def print_parts(label: str, store: Path, ration_kg: float) -> None:
+    """In a process that has loaded the libraries, as the page's has."""
+    made = plan(store, None, ration_kg, accept_stale=True)
+    paths = [store.with_name(f"all{suffix}") for suffix in SUFFIXES]
+    parts = {
+        "the route alone": lambda: make_plan(made.pond, ration_kg),
+        "the whole plan": lambda: plan(store, None, ration_kg, accept_stale=True),
+        "all its formats, in Chinese": lambda: export_plan(made, *paths, language="zh"),
+    }
+    for name, work in parts.items():
+        times_s = timeit.repeat(work, "import gc; gc.enable()", time.process_time, _RUNS, number=1)
+        print(f"{label}, {name}: {np.median(times_s):.2f} s of CPU", flush=True)
+
+
 PONDS = {
     "An oblong, 30 kg": (shapely.box(0, 0, *_SIZE_M), shapely.MultiPolygon(), 30),
     "A traced bank with a bay, an island and six aerators, 150 kg": (traced_m(), _AERATORS_M, 150),
@@ -74,3 +92,4 @@ for label, (water_m, no_go_m, ration_kg) in PONDS.items():
                 time_plan_s("--db", store, "--ration-kg", ration_kg, "--out", Path(folder, name)) for _ in range(_RUNS)
             ]
             print("{}, {}: {:.1f} s, and {:.1f} s of CPU".format(label, name, *np.median(runs, axis=0)), flush=True)
+        print_parts(label, store, ration_kg)

@@ -36,7 +36,8 @@ def plan(
     pond: Annotated[str | None, Option(help="[default: the store's only pond]")] = None,
     every_pond: Annotated[bool, Option("--all", help="Plan every pond for which feed is due.")] = False,
     formats: Annotated[
-        list[str] | None, Option("--format", help="With --all: write only these beside .json, as in png,waypoints.")
+        list[str] | None,
+        Option("--format", metavar="<str>", help="With --all: write only these beside .json, as in png,waypoints."),
     ] = None,
     config: Annotated[Path | None, Option(help=f"A settings file, for its [baiting]. {WHERE_SETTINGS}")] = None,
     accept_stale: Annotated[bool, Option("--accept-stale", help="Follow the map however old it is.")] = False,

@@ -14,6 +14,7 @@ from maps.farm.ration import kg_text
 
 def tell_round(farm_round: FarmRound, folder: Path, ration_kg: float | None) -> None:
     """A row for each pond with what cannot wait, then the lesser notes, and last the feed to fetch."""
+    tell(tr("The round of {day}:", day=farm_round.stops[0].ration.daily.day))
     headings = tr("pond"), tr("kg"), tr("loads"), tr("minutes"), tr("follows"), tr("remarks")
     tell_table([headings, *map(_row, farm_round.stops)], "<>>><<")
     _tell_notes(farm_round)

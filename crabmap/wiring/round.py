@@ -177,7 +177,7 @@ def _other_plans(folder: Path, stops: list[RoundStop], stems: dict[str, str]) ->
 
 def _each_planned(work: "partial[RoundStop]", due: list[tuple[RoundStop, str]]) -> Iterator[RoundStop]:
     done = 0
-    if len(due) >= _WORTH_WORKERS and usable_cores() > 1:
+    if sum(stop.ration.kg is not None for stop, _ in due) >= _WORTH_WORKERS and usable_cores() > 1:
         # Where workers cannot start, or are killed for lack of memory, this process does what is left.
         with suppress(CrabmapError, OSError):
             for stop in in_parallel(work, due, with_main=False):

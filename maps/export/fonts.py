@@ -1,5 +1,6 @@
 """Fonts that have every character of a text, since Matplotlib would draw a box for one that it lacks."""
 
+from functools import cache
 from pathlib import Path
 
 from matplotlib import font_manager
@@ -26,7 +27,7 @@ def families_for(text: str, optional: str = "") -> list[str]:
         try:
             left = _lacking(path, missing)
             if left != missing:
-                font_manager.fontManager.addfont(path)
+                _add_font(path)
                 families.append(FT2Font(path).family_name)
                 missing = left
         except (RuntimeError, OSError, NotImplementedError):  # a damaged font, or one of bitmaps
@@ -44,6 +45,12 @@ def families_for(text: str, optional: str = "") -> list[str]:
             ),
         )
     return families
+
+
+@cache
+def _add_font(path: str) -> None:
+    """Once, since each addition makes Matplotlib forget every font that it has looked up."""
+    font_manager.fontManager.addfont(path)
 
 
 def _lacking(path: str, letters: set[str]) -> set[str]:

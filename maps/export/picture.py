@@ -24,6 +24,7 @@ from crabcore.translation import Translator
 from maps.export.fonts import families_for
 from maps.export.palette import COLOURS, RAMP, VISIBILITIES
 from maps.export.shapes import all_rings, longer_side_m, scale_bar_m
+from maps.export.trimmed_fonts import with_trimmed_first
 from maps.store.models import CountingModel
 
 _A4_IN = (8.27, 11.69)
@@ -104,6 +105,8 @@ def picture_file(
     file_format = path.suffix[1:].lower()
     # A stored model cannot be renamed, so a character of its name that no font has is drawn as a box.
     families = families_for("".join([*say.all.values(), pond_name]), "".join(model.label for model in models))
+    if file_format == "pdf":
+        families = with_trimmed_first(families)
     style: Any = {"font.family": families, "font.size": 10, "text.parse_math": False, "pdf.fonttype": 42}
     memory = io.BytesIO()  # on a full disk, Matplotlib's PDF writer fails again as it cleans up, and hides the cause
     with matplotlib.rc_context(matplotlib.rcParamsDefault | style), warnings.catch_warnings():

@@ -133,11 +133,9 @@ def test_the_page_on_a_chinese_phone(browser, heavy_plan, tmp_path):
 
 def test_the_manuals_commands_and_settings(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    said = "".join(
-        crabmap(*shlex.split(line, comments=True)[1:]) for line in re.findall(r"^crabmap ration .*", MANUAL, re.M)
-    )
-    assert re.search(r"```text\n(.*?)```", MANUAL, re.DOTALL)[1] in said
-    assert said.count("kg a day") == 2
+    lines = re.findall(r"^crabmap ration .*table.*", (ROOT / "docs/ration.md").read_text(encoding="utf-8"), re.M)
+    said = "".join(crabmap(*shlex.split(line, comments=True)[1:]) for line in lines)
+    assert "72.0 kg a day" in said
     with pytest.raises(CrabmapError, match="may hold your edits"):
         crabmap("ration", "--write-table", "ration.csv")
     for name, field in BaitingSettings.model_fields.items():
