@@ -15,6 +15,7 @@ from crabcore.translation import tr
 from crabmap.serve.access import MAX_REQUEST_BYTES, AccessPolicy
 from crabmap.serve.app import make_app
 from crabmap.serve.state import AppState
+from crabmap.serve.warm_up import WarmUp
 
 _LOOPBACK = ("127.0.0.1", "localhost")
 _THREADS = 16
@@ -51,8 +52,10 @@ def serve(
         if not address.is_loopback:
             hostname = socket.gethostname().lower()
             hosts += [hostname, f"{hostname}.local"]
+        app = make_app(app_state, AccessPolicy(hosts, port, needs_password(address, names)))
+        WarmUp(app, app_state)
         server = waitress.create_server(
-            make_app(app_state, AccessPolicy(hosts, port, needs_password(address, names))),
+            app,
             sockets=[listener],
             threads=_THREADS,
             # It reads and writes for its threads, so a phone that stalls holds only a socket, and not for long.

@@ -157,10 +157,10 @@ class ObservationReader:
         return gaps_in(read_gaps(self._connection, reel), self.place)
 
 
-def bounds_around(pond: Pond) -> Bounds:
-    """The bounds within which a row may bear on what was seen in a pond."""
+def bounds_around(pond: Pond, reach_m: float = _NEARBY_M) -> Bounds:
+    """A pond's bounds with a margin. By default they hold every row that may bear on what was seen in it."""
     west, south, east, north = pond.water.bounds
-    lat_deg = _NEARBY_M / _DEGREE_M
+    lat_deg = reach_m / _DEGREE_M
     lon_deg = lat_deg / math.cos(math.radians(south))
     return west - lon_deg, south - lat_deg, east + lon_deg, north + lat_deg
 

@@ -26,6 +26,8 @@ VISIT_DTYPE = np.dtype(
 `outline` is the pond's `outline_code`, or `NO_POND`. `counted_s` is the time that gave effort. A visit that is not
 `under_way` was only switched on at the bank. The reel's effort rows that bear on the pond are within the two `seq`.
 """
+_REACH_M = 5.0
+"""Further than this from a pond, no row is taken to be in it."""
 _NOWHERE = (np.inf, np.inf, -np.inf, -np.inf)
 
 
@@ -40,12 +42,14 @@ class VisitFinder:
     def __init__(self, ponds: Sequence[Pond]) -> None:
         self.codes = np.array([outline_code(pond) for pond in ponds], np.int64)
         self._bounds = np.reshape([bounds_around(pond) for pond in ponds], (-1, 4))
+        self._banks = np.reshape([bounds_around(pond, _REACH_M) for pond in ponds], (-1, 4))
         self._place = cache(lambda index: _place_of(ponds[index]))
 
     def near(self, bounds: np.ndarray) -> np.ndarray:
         """For each row of west, south, east and north, which ponds it comes near."""
-        own = bounds[:, None]
-        return np.asarray(((own[..., :2] <= self._bounds[:, 2:]) & (own[..., 2:] >= self._bounds[:, :2])).all(axis=2))
+        west, south, east, north = bounds.T[..., None]
+        banks = self._banks.T
+        return np.asarray((west <= banks[2]) & (south <= banks[3]) & (east >= banks[0]) & (north >= banks[1]))
 
     def visits_of(self, connection: Connection, reel: Reel) -> tuple[np.ndarray, np.ndarray]:
         """A reel's bounds and its visits. Those of a superseded reel are as they were before."""
@@ -55,8 +59,8 @@ class VisitFinder:
         gaps = gaps_in(read_gaps(connection, reel), None)[0]
         seen = read_sightings(connection, reel)
         placed = gaps[~np.isnan(gaps["end_lat"])]
-        starts, gap_starts, gap_ends = _places(stored, "start"), _places(placed, "start"), _places(placed, "end")
-        places = np.vstack([starts, gap_starts, gap_ends])
+        starts = _places(stored, "start")
+        places = np.vstack([starts, _places(stored, "end"), _places(placed, "start"), _places(placed, "end")])
         bounds = np.r_[places.min(axis=0), places.max(axis=0)] if len(places) else np.array(_NOWHERE)
         visits: list[np.ndarray] = []
         efforts_left = np.ones(len(stored), bool)

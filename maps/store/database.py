@@ -38,6 +38,8 @@ from maps.store.location import Db, StoreLocation
 
 VERSION_TABLE = "crabmap_version"
 """Not Alembic's usual name, so that another program's Alembic database is never taken for a store."""
+_UNRELEASED = "3"
+"""The revision that may still gain tables, which a store that was made with it earlier then lacks."""
 _LOCK_WAIT_S = 60
 _CONNECT_WAIT_S = 10
 _WRITERS_LOCK = int.from_bytes(b"crabmap", "big")
@@ -84,8 +86,7 @@ def writing(db: Db, lock_wait_s: float = _LOCK_WAIT_S) -> Iterator[Connection]:
     if location.path:
         location.path.parent.mkdir(parents=True, exist_ok=True)
     with _transaction(location, writes=True, lock_wait_s=lock_wait_s) as connection:
-        _revision(connection, location)
-        _upgrade(connection)
+        _upgrade(connection, _revision(connection, location))
         yield connection
 
 
@@ -143,10 +144,11 @@ def _existing(location: StoreLocation, writes: bool) -> Iterator[Connection]:
         message = tr("there is no store at {location}; `crabmap replay` makes one", location=location)
         raise CrabmapError(Code.STORE_MISSING, message)
     with _transaction(location, writes) as connection:
-        if _revision(connection, location) is None:
+        revision = _revision(connection, location)
+        if revision is None:
             raise CrabmapError(Code.STORE_EMPTY, tr("{location} holds no survey yet", location=location))
         if writes:
-            _upgrade(connection)
+            _upgrade(connection, revision)
         else:
             _show_as_current(connection)
         yield connection
@@ -208,9 +210,11 @@ def _revision(connection: Connection, location: StoreLocation) -> str | None:
     return revision
 
 
-def _upgrade(connection: Connection) -> None:
+def _upgrade(connection: Connection, revision: str | None) -> None:
     with _ALEMBIC_LOCK:
         command.upgrade(_config(connection), "head")
+    if revision == _UNRELEASED:
+        schema.metadata.create_all(connection)
 
 
 def _show_as_current(connection: Connection) -> None:

@@ -5,17 +5,19 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import date
 from enum import Enum
+from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabcore.translation import tr
 from maps.store import schema
-from maps.store.edits import add_edit, latest_edits
+from maps.store.edits import add_edit
 from maps.store.ponds import pond_id_of, pond_named, ponds_by_id
 
 _LEAST_ID = 4
+_FIGURES = ("value", "weighed", "spread_g", "weight_kg", "note")
 
 
 class EntryKind(str, Enum):
@@ -61,8 +63,8 @@ _ORDER = {kind: place for place, kind in enumerate(EntryKind)}
 def read_records(connection: Connection) -> dict[str, list[PondEntry]]:
     """Each pond's entries by its name, in order of day, of kind and then of entering."""
     records: dict[str, list[PondEntry]] = defaultdict(list)
-    for (name, entry), ids in _twins(connection).items():
-        records[name].append(replace(entry, id=ids[0]))
+    for (name, *figures), ids in _twins(connection).items():
+        records[name].append(_entry(ids[0], *figures))
     for entries in records.values():
         entries.sort(key=lambda entry: (entry.day, _ORDER[entry.kind]))
     return dict(records)
@@ -97,8 +99,8 @@ def _find(connection: Connection, pond_name: str, start_of_id: str) -> tuple[Pon
     name = pond_named(connection, pond_name).name
     wanted = start_of_id.strip().lower()
     found = [
-        (replace(entry, id=ids[0]), ids)
-        for (owner, entry), ids in _twins(connection).items()
+        (_entry(ids[0], *figures), ids)
+        for (owner, *figures), ids in _twins(connection).items()
         if owner == name and any(each.startswith(wanted) for each in ids)
     ]
     if len(wanted) < _LEAST_ID or len(found) > 1:
@@ -110,22 +112,26 @@ def _find(connection: Connection, pond_name: str, start_of_id: str) -> tuple[Pon
 
 
 def _store(connection: Connection, pond_name: str, entry: PondEntry) -> None:
-    figures = {name: getattr(entry, name) for name in ("value", "weighed", "spread_g", "weight_kg", "note")}
+    figures = {name: getattr(entry, name) for name in _FIGURES}
     key = {"entry_id": entry.id, "pond_id": pond_id_of(connection, pond_name)}
     add_edit(connection, schema.entry, **key, day=entry.day.isoformat(), kind=entry.kind.value, **figures)
 
 
-def _twins(connection: Connection) -> dict[tuple[str, PondEntry], list[str]]:
-    """The ids of each pond's entries, the last entered last.
+def _entry(entry_id: str, day: str, kind: str, *figures: Any) -> PondEntry:
+    return PondEntry(date.fromisoformat(day), EntryKind(kind), *figures, id=entry_id)  # type: ignore[misc]
+
+
+def _twins(connection: Connection) -> dict[tuple[Any, ...], list[str]]:
+    """The ids of the entries, by their pond's name and all that they say. The last entered is last.
 
     Entries that say just the same are one, so that a stocking typed into two stores is not doubled by their merge.
     """
-    ponds = ponds_by_id(connection)
-    found: dict[tuple[str, PondEntry], list[str]] = {}
-    for edit in latest_edits(connection, schema.entry, "entry_id"):
-        _, _, entry_id, pond_id, day, kind, note, value, spread_g, weight_kg, weighed = edit
-        if pond_id in ponds:
-            entry = PondEntry(date.fromisoformat(day), EntryKind(kind), value, weighed, spread_g, weight_kg, note)
-            key = ponds[pond_id].name, entry
+    names = {pond_id: pond.name for pond_id, pond in ponds_by_id(connection).items()}
+    columns = (schema.entry.c[name] for name in ("entry_id", "pond_id", "day", "kind", *_FIGURES))
+    edits = connection.execute(select(*columns).order_by(schema.entry.c.stored_s, schema.entry.c.id)).all()
+    found: dict[tuple[Any, ...], list[str]] = {}
+    for entry_id, pond_id, *said in {edit[0]: edit for edit in edits}.values():
+        if pond_id in names:
+            key = names[pond_id], *said
             found[key] = [*found.pop(key, []), entry_id]
     return found

@@ -17,6 +17,7 @@ PAGE_MESSAGES = {
     "tab_ponds": tr("Ponds"),
     "other_language": tr("中文"),
     "working": tr("Working…"),
+    "warming_up": tr("The season's trips are being summed. This is needed only once, and may take a few minutes."),
     "more_options": tr("More"),
     "go_back": tr("Go back"),
     "save_as": tr("Download"),

@@ -142,3 +142,12 @@ def test_the_command_on_a_store_of_format_2(tmp_path):
     with (tmp_path / "record.csv").open(encoding="utf-8-sig") as file:
         rows = [(row["pond"], row["kind"], float(row["value"]), row["note"]) for row in csv.DictReader(file)]
     assert rows == [("'=东", *each, "'=1+1") for each in (("stocked", 20_000), ("weight_g", 100), ("water_c", 22))]
+
+
+def test_a_store_made_before_its_format_had_a_record(tmp_path):
+    db = with_pond(tmp_path / "crabs.db")
+    with writing(db) as connection:
+        connection.exec_driver_sql("DROP TABLE entry")
+    assert figures(db) == []
+    log_entries(db, "A", [STOCKING])
+    assert figures(db) == [("stocked", 20_000)]
