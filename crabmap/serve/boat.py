@@ -12,6 +12,8 @@ from flask.typing import ResponseReturnValue
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
 from crabmap.serve.explanations import Explanation, explain_error, explain_problem, part_name
+from crabmap.serve.onboard import has_boat, if_started, plan_parts, recent_status
+from crabmap.serve.preparer import round_preparer
 from crabmap.serve.state import AppState, app_state
 from crabmap.settings import load_settings
 from crabmap.wiring.boat import recordings_folder
@@ -21,10 +23,13 @@ from edge.live import doctor
 from edge.live.doctor import DoctorFinding
 from edge.live.onlooker import Onlooker
 from edge.recording.settings import RecordingSettings
+from maps.store.database import reading_unchecked
+from maps.store.ponds import list_ponds
 
 routes = Blueprint("boat", __name__)
 _STALE_S = 30.0
 _DISK_EVERY_S = 30
+_LOCK_WAIT_S = 1.0
 
 
 @dataclass(frozen=True)
@@ -38,41 +43,37 @@ class Readiness:
     remarks: list[Explanation] = field(default_factory=list)
 
 
-def has_boat() -> bool:
-    """Whether the page is on a boat, and not on a computer that has only a store."""
-    return app_state().on_boat or _status().running
-
-
 @routes.get("/")
 def page() -> ResponseReturnValue:
     if not has_boat():
         return redirect(url_for("trips.days"))
-    status = _status()
-    return render_template("boat.html", banks=_banks(), status=_if_started(status), readiness=_readiness(status))
+    status = recent_status()
+    round_preparer().expire()
+    return render_template(
+        "boat.html", banks=_banks(), status=if_started(status), readiness=_readiness(status), parts=plan_parts(status)
+    )
 
 
 @routes.get("/live")
 def live() -> dict[str, Any]:
-    status = _status()
-    started = _if_started(status)
-    feeding = started.feeding if started else None
-    return {
+    status = recent_status()
+    started = if_started(status)
+    return plan_parts(status) | {
         "html": render_template("live.html", status=started, readiness=_readiness(status)),
         "cameras": [camera.name for camera in started.cameras] if started else [],
-        "planned": bool(feeding and feeding.feeding_id),
     }
 
 
 @routes.get("/track")
 def track() -> dict[str, Any]:
-    return {"track": _onlooker(app_state()).track() if _status().running else []}
+    return {"track": _onlooker(app_state()).track() if recent_status().running else []}
 
 
 @routes.get("/camera/<any(raw, enhanced):kind>")
 def camera(kind: str) -> Response:
     """A camera's picture. An old one is not shown, since it would pass for a working camera."""
     name = request.args["name"]
-    status = _if_started(_status())
+    status = if_started(recent_status())
     is_working = status and any(each.name == name and not each.problem for each in status.cameras)
     view = _onlooker(app_state()).view(name) if is_working else None
     if view is None or view.age_s > _STALE_S:
@@ -83,7 +84,8 @@ def camera(kind: str) -> Response:
 def _banks() -> list[list[list[float]]]:
     """The longitudes and latitudes of each ring of each pond."""
     try:
-        ponds = app_state().ponds()
+        with reading_unchecked(app_state().db, _LOCK_WAIT_S) as connection:
+            ponds = list_ponds(connection)
     except CrabmapError:  # the findings say what is wrong with the store
         return []
     if not ponds:
@@ -124,23 +126,6 @@ def _explain_finding(finding: DoctorFinding, status: LoopStatus) -> Explanation:
     height_m = next(each.better_height_m for each in status.cameras if finding.part == f"water {each.name}")
     advice = g.say("lower_to", height=f"{height_m:g}") if height_m else g.say("no_height")
     return replace(trouble, text=g.say.joined([trouble.text, advice]))
-
-
-def _if_started(status: Status) -> LoopStatus | None:
-    return status if isinstance(status, LoopStatus) else None
-
-
-def _status() -> Status:
-    """However many are watching, the loop is asked at most twice a second, which is as often as it has news."""
-    return _cached_status(app_state(), int(2 * time.monotonic()))
-
-
-@lru_cache(maxsize=1)
-def _cached_status(state: AppState, period: int) -> Status:
-    try:
-        return state.status()
-    except CrabmapError:  # it hangs, and its watchdog is about to restart it
-        return StoppedStatus()
 
 
 @lru_cache(maxsize=1)

@@ -1,203 +1,126 @@
-"""From a ration to a plan, and making it current. Nothing here can start the feeder or the boat."""
+"""The Feed tab: the boat's plan, tonight's round, and a plan for the farmer's own figure."""
 
-import time
-from collections.abc import Sequence
-from datetime import datetime
-from pathlib import Path
-from uuid import UUID
+from typing import Any
 
-from flask import Blueprint, Response, abort, flash, g, redirect, render_template, request, url_for
+from flask import Blueprint, Response, flash, g, redirect, render_template, request, url_for
+from flask.blueprints import BlueprintSetupState
 from flask.typing import ResponseReturnValue
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
-from crabcore.translation import join_messages, tr
-from crabmap.serve.boat import has_boat
-from crabmap.serve.explanations import Explanation, explain_error, explain_problem
-from crabmap.serve.forms import number, written
+from crabcore.translation import tr
+from crabmap.serve import dock, drafts, history, offer
+from crabmap.serve.explanations import Explanation, explain_error
+from crabmap.serve.forms import number
+from crabmap.serve.onboard import ActivationLog, if_started, plan_parts, recent_status
+from crabmap.serve.preparer import RoundPreparer, round_preparer
 from crabmap.serve.state import app_state
+from crabmap.serve.tonight import dock_for, due_kg
 from crabmap.wiring import feeding
-from edge.feeding.activation import ActivationResult
-from edge.feeding.latest import LatestFeeding
-from edge.feeding.preflight.rules import RULES
-from edge.feeding.states import FeedingState
+from crabmap.wiring.record import log_entries
 from maps.baiting.plan import Plan
-from maps.baiting.planner import StaleMapError, plan_pond
-from maps.export.plan import SUFFIXES, write_plan
-from maps.export.plan.messages import about_unmapped, plan_translator
-from maps.export.plan.report import PlanReport
-from maps.export.svg import svg_path, svg_view
-from maps.farm.ration import RationSuggestion, read_table, suggest_ration
+from maps.baiting.planner import plan_pond
+from maps.density.days import farm_day
+from maps.export.numbers import format_kg
+from maps.export.svg import svg_lines, svg_path, svg_view
+from maps.farm.status import FarmBook
+from maps.ponds.pond import Pond
+from maps.store.database import reading
+from maps.store.entries import EntryKind, PondEntry
+from maps.store.ponds import list_ponds, pond_named
 
 routes = Blueprint("feed", __name__)
-_UNDER_WAY = FeedingState.FEEDING, FeedingState.NOTHING_DUE
-_OVERRULED_BY = {rule.code: rule.overruled_by for rule in RULES}
+routes.get("/feed/offer", endpoint="offer")(offer.answer)
+routes.get("/plan/<uuid:plan_id>")(drafts.draft)
+routes.get("/plan/<uuid:plan_id>/file")(drafts.download)
+routes.post("/plan/<uuid:plan_id>")(drafts.make_current)
+routes.get("/feed/dock", endpoint="dock")(dock.page)
+routes.post("/feed/dock", endpoint="choose_dock")(dock.choose)
+routes.get("/feed/history", endpoint="history")(history.page)
+routes.get("/feed/history.csv", endpoint="history_table")(history.table)
+routes.get("/feed/commanded")(history.commanded)
+for _helper in (format_kg, svg_lines, svg_path, svg_view):
+    routes.add_app_template_filter(_helper)
+
+
+@routes.record_once
+def _set_up(setup: BlueprintSetupState) -> None:
+    state = setup.app.extensions["farm"]
+    setup.app.extensions |= {"round": RoundPreparer(state), "activations": ActivationLog(state)}
+
+
+@routes.after_app_request
+def _note_change(response: Response) -> Response:
+    """Any form of the page may have changed a ration, a dock or a map, also for another phone."""
+    if request.method == "POST" and response.status_code < 400:
+        round_preparer().expire()
+    return response
 
 
 @routes.get("/feed")
-def page(trouble: Explanation | None = None, stale: bool = False) -> str:
-    suggesting = "stock_count" in request.args or "suggest" in request.form
-    suggestion = None
-    current = None
-    unfinished = None
-    try:
-        current = _current()
-        unfinished = _unfinished()
-        suggestion = _suggestion() if suggesting else None
-    except CrabmapError as error:
-        trouble = trouble or explain_error(error, g.say)
-    return render_template(
-        "feed.html",
-        ponds=[pond.name for pond in app_state().ponds()],
-        status=app_state().loop_status(),
-        current=current,
-        unfinished=unfinished,
-        suggesting=suggesting,
-        suggestion=suggestion,
-        trouble=trouble,
-        stale=stale,
-    )
+def page(trouble: Explanation | None = None) -> str:
+    names = []
+    if app_state().has_store:
+        try:
+            with reading(app_state().db) as connection:  # not in turn, as this tab has the button that stops
+                names = [pond.name for pond in list_ponds(connection)]
+        except CrabmapError as error:
+            trouble = trouble or explain_error(error, g.say)
+    chosen = request.values.get("pond")
+    round_preparer().expire()
+    parts = plan_parts(recent_status()) | offer.offer_parts(chosen, with_round=True, plan_wait_s=0)
+    return render_template("feed.html", ponds=names, chosen=chosen, parts=parts, trouble=trouble)
 
 
-def _suggestion() -> RationSuggestion:
-    store = app_state().path
-    table_path = store.parent / "ration.csv" if store else None
-    table = read_table(table_path) if table_path and table_path.is_file() else None
-    return suggest_ration(round(number("stock_count")), number("weight_g"), number("water_c"), table)
-
-
-def _current() -> Plan | None:
-    found = feeding.current(app_state().db) if has_boat() else None
-    return Plan.from_json(found.plan) if found else None
-
-
-def _unfinished() -> LatestFeeding | None:
-    """The last feeding, if it gave a part of its ration and is not feeding now."""
-    if not has_boat():
-        return None
-    state = app_state()
-    status = state.loop_status()
-    if status and status.feeding and FeedingState(status.feeding.state) in _UNDER_WAY:
-        return None
-    latest = feeding.latest_feeding(state.db, _loop_time_s() or time.time(), state.lapse_h())
-    return latest if latest and latest.is_partly_fed else None
-
-
-def _loop_time_s() -> float | None:
-    """UTC by the satellites, if the loop has it. A boat with no network has no other true clock."""
-    status = app_state().loop_status()
-    if not status or not status.time_utc:
-        return None
-    return datetime.fromisoformat(status.time_utc.replace("Z", "+00:00")).timestamp()
+@routes.get("/feed/live")
+def live() -> dict[str, Any]:
+    return plan_parts(recent_status())
 
 
 @routes.post("/feed")
 def make() -> ResponseReturnValue:
-    state = app_state()
-    form = request.form
-    if "suggest" in form:
-        return page()
     try:
-        with state.working():
-            plan = plan_pond(
-                state.db,
-                form["pond"],
-                number("ration_kg"),
-                state.baiting(),
-                accept_stale="accept_stale" in form,
-                even="even" in form,
-                now_s=_loop_time_s(),
-                progress=state.progress,
-            )
-            state.keep_draft(plan)
-    except StaleMapError as error:
-        return page(explain_problem(Code.PLAN_STALE, error.problem, g.say), stale=True)
+        with app_state().working():
+            plan = _make_plan()
+            app_state().keep_draft(plan)
     except CrabmapError as error:
         return page(explain_error(error, g.say)), 422
     return redirect(url_for(".draft", plan_id=plan.id), 303)
 
 
-@routes.get("/plan/<uuid:plan_id>")
-def draft(plan_id: UUID, trouble: Explanation | None = None, offered: Sequence[str] = ()) -> str:
-    plan = _plan(plan_id)
-    return render_template(
-        "plan.html",
-        plan=plan,
-        report=PlanReport(plan),
-        baiting=plan_translator(g.say.language),
-        why=about_unmapped(plan.unmapped, g.say),
-        view=svg_view(plan.pond.water_m),
-        water=svg_path(plan.pond.water_m),
-        suffixes=SUFFIXES,
-        trouble=trouble,
-        offered=offered,
-        config=app_state().config,
-    )
-
-
-@routes.get("/plan/<uuid:plan_id>/file")
-def download(plan_id: UUID) -> Response:
-    if (suffix := request.args["as"]) not in SUFFIXES:
-        abort(404)
-    plan = _plan(plan_id)
-    save = suffix != ".html" or "save" in request.args
-
-    def write(path: Path) -> None:
-        write_plan(plan, path, g.say.language)
-
-    with app_state().working():
-        return written(f"{plan.pond_name}-plan-{plan.ration_kg:g}kg", suffix, write, save)
-
-
-@routes.post("/plan/<uuid:plan_id>")
-def make_current(plan_id: UUID) -> ResponseReturnValue:
+def _make_plan() -> Plan:
+    """The figure is kept only once it has given a plan, so that a refusal changes nothing."""
     state = app_state()
-    plan = _plan(plan_id)
-    chosen = request.form.getlist("choice")
-    if not has_boat():
-        abort(404)
-    try:
-        result = feeding.make_current(
-            plan,
-            state.db,
-            state.config,
-            again="again" in chosen,
-            rest="rest" in chosen,
-            replacing="replace" in chosen,
-            accept_stale="accept_stale" in chosen,
-            progress=state.progress,
-            turn=state.working(),
-        )
-    except CrabmapError as error:
-        offered = _OVERRULED_BY.get(error.code, ())
-        http_status = 200 if offered else 422
-        return draft(plan_id, _why_not_current(error), offered), http_status
-    _flash_result(result)
-    return redirect(url_for(".page"), 303)
+    form = request.form
+    now_s = state.now_s()
+    with reading(state.db) as connection:
+        pond = pond_named(connection, form["pond"])
+    farm = state.farm()
+    is_typed = bool(form.get("ration_kg", "").strip())
+    loop = if_started(recent_status())
+    plan = plan_pond(
+        state.db,
+        pond.name,
+        number("ration_kg") if is_typed else _recorded_kg(farm, pond, now_s),
+        state.baiting(),
+        accept_stale="accept_stale" in form,
+        even="even" in form,
+        dock=dock_for(farm, pond, loop.fix if loop else None),
+        now_s=now_s,
+        progress=state.progress,
+        index=farm.index,
+    )
+    if "keep" in form and is_typed:
+        entry = PondEntry(farm_day(now_s, pond.water.bounds[0]), EntryKind.RATION_KG, plan.ration_kg)
+        log_entries(state.db, pond.name, [entry], now_s)
+        flash(g.say("ration_kept", pond=pond.name, kg=f"{plan.ration_kg:g}"))
+    return plan
 
 
-def _flash_result(result: ActivationResult) -> None:
-    if result.replaced:
-        flash(g.say("plan_replaced", pond=result.replaced.pond_name))
-    flash(g.say("made_current", kg=f"{result.left_kg:,.1f}"))
-    if result.uploaded_items:
-        flash(g.say("route_sent"))
-    else:
-        flash(g.say("route_not_sent"), "warning")
-    if result.saved_fence:
-        flash(g.say("fence_saved"))
-    for code in dict.fromkeys(each.code for each in result.advice):
-        details = join_messages(tr("; "), [each for each in result.advice if each.code is code])
-        explanation = explain_problem(code, details, g.say)
-        flash(f"{explanation.text} ({explanation.detail})", "warning")
-
-
-def _why_not_current(error: CrabmapError) -> Explanation:
-    trouble = explain_error(error, g.say)
-    why = trouble.text
-    if error.code.value.startswith("port-"):  # its sentence does not say which device is meant
-        why = g.say("part_is", part=g.say("part fix"), text=why)
-    return Explanation(g.say("not_current", why=why), trouble.detail)
+def _recorded_kg(farm: FarmBook, pond: Pond, now_s: float) -> float:
+    if left_kg := due_kg(farm.status(pond, now_s).ration):
+        return left_kg
+    raise CrabmapError(Code.RATION_UNKNOWN, tr("Enter how many kg to give {pond}.", pond=pond.name))
 
 
 @routes.post("/feed/stop")
@@ -206,13 +129,3 @@ def stop() -> ResponseReturnValue:
     feeding.drop_current(app_state().db)
     flash(g.say("feeding_stopped"))
     return redirect(url_for("boat.page"), 303)
-
-
-def _plan(plan_id: UUID) -> Plan:
-    plan = app_state().drafts.get(str(plan_id))
-    if plan is None and has_boat():
-        latest = feeding.latest_feeding(app_state().db)
-        plan = latest.plan if latest else None
-    if plan is None or plan.id != str(plan_id):
-        raise CrabmapError(Code.DRAFT_EXPIRED, tr("that plan is no longer held; make it again"))
-    return plan

@@ -68,6 +68,11 @@ def current(db: Db) -> Feeding | None:
     return found.feeding if found else None
 
 
+def current_stamp(db: Db) -> tuple[int, int] | None:
+    """A cheap value that changes whenever a plan is made current. None if no plan is."""
+    return FeedingFolder(boat_store(db)).stamp()
+
+
 def latest_feeding(db: Db, now_s: float = 0.0, lapse_h: float = 0.0) -> LatestFeeding | None:
     """The last feeding that was made current, even if dropped. With no time given, even if it has lapsed."""
     return read_latest(FeedingFolder(boat_store(db)), now_s, lapse_h)

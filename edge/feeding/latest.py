@@ -1,6 +1,7 @@
 """The last feeding that was made current on this boat, and what is left of it."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from crabcore.errors import CrabmapError
 from edge.feeding.ledger import FeedingFolder, Ledger
@@ -41,6 +42,12 @@ def read_latest(folder: FeedingFolder, now_s: float = 0.0, lapse_h: float = 0.0)
         ledger = folder.ledger(latest.feeding)
         if ledger.has_lapsed(now_s, lapse_h):
             return None
-        return LatestFeeding(latest.feeding, Plan.from_json(latest.feeding.plan), ledger, bool(folder.stamp()))
+        return LatestFeeding(latest.feeding, _parse_plan(latest.feeding.plan), ledger, bool(folder.stamp()))
     except CrabmapError:  # a new feeding is the remedy, and the store still tells what was fed
         return None
+
+
+@lru_cache(maxsize=1)
+def _parse_plan(text: str) -> Plan:
+    """The page asks every second, and a plan has thousands of legs."""
+    return Plan.from_json(text)

@@ -1,6 +1,7 @@
 """The loop's status. Its fields are the keys that `crabmap status --json` prints."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Literal
 
 from pydantic import computed_field
@@ -95,6 +96,10 @@ class LoopStatus(IpcModel):
     """By the part that has the problem, such as "fix" or "camera port"."""
     contradictions: tuple[TextField, ...]
     """The settings that the pictures contradict."""
+
+    @property
+    def time_s(self) -> float | None:
+        return datetime.fromisoformat(self.time_utc.replace("Z", "+00:00")).timestamp() if self.time_utc else None
 
     @computed_field  # type: ignore[prop-decorator]
     @property

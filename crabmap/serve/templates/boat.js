@@ -3,13 +3,12 @@ let shown = { html: null, cameras: "[]" };
 
 every(1, async () => {
   const answer = await ask("/live");
-  // What was true when contact was lost must not pass for the present.
+  showPlan(answer);
   byId("live").hidden = byId("cameras").hidden = !answer?.ok;
   if (!answer?.ok) return;
   const now = { html: answer.body.html, cameras: JSON.stringify(answer.body.cameras) };
   if (now.html !== shown.html) byId("live").innerHTML = now.html;
   if (now.cameras !== shown.cameras) byId("cameras").replaceChildren(...answer.body.cameras.map(viewsOf));
-  byId("stoppable").hidden = !answer.body.planned;
   shown = now;
 });
 

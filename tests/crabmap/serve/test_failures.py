@@ -65,15 +65,6 @@ def test_a_bad_boundary_is_explained_without_the_scratch_folder(db, visit, name,
     assert english_in(alert(response).replace(xml_parsers_words, ""), "zip", "type") == []
 
 
-@pytest.mark.parametrize(("table", "water_c"), [(None, -2), ("c,50,150\n10,2,2\n30,2,2", 5), ("c,50\n10,2\n30,2", 35)])
-def test_water_beyond_the_ration_table(db, visit, table, water_c):
-    if table:
-        (db.parent / "ration.csv").write_text(table)
-    response = visit(db).get(f"/feed?stock_count=5000&weight_g=100&water_c={water_c}")
-    assert "no rate for that temperature" in response.text
-    assert f"C, not {water_c}" in response.text
-
-
 def test_an_uploaded_lap_is_widened_to_the_bank_without_any_tick(db, visit):
     lap = shapely.get_coordinates(PLANE.in_degrees(shapely.box(100, 0, 140, 50).segmentize(2)))
     gpx = "<gpx><trk>" + "".join(f'<trkpt lat="{lat}" lon="{lon}"/>' for lon, lat in lap) + "</trk></gpx>"

@@ -14,13 +14,11 @@ from crabmap import read_map
 from crabmap.wiring import feeding
 from edge.ipc.client import ask_status
 from maps.store.answers import read_answers
-from maps.store.database import reading, writing
-from maps.store.ponds import add_pond
+from maps.store.database import reading
 from pondsim.boat import BoatSettings
 from pondsim.receiver import Receiver
 from pondsim.trip import Scenario, Trip
 from pondsim.world import PondSettings
-from tests.support.baiting import pond_of
 from tests.support.cli import command
 from tests.support.rig import PASSWORD, Rig, viewed_m2, wait_for
 from tests.support.served import fits, phone, served, viewers
@@ -121,7 +119,7 @@ def test_the_daily_routine(browser, tmp_path):
             assert "answers/domains.csv" in zipfile.ZipFile(saved(page, "Answers, for training")).namelist()
 
             page.click("#plan")
-            page.fill("[name=ration_kg]", "12")
+            page.fill("#make [name=ration_kg]", "12")
             page.click("#make button")
             with saved(page, "Table").open(encoding="utf-8-sig") as file:
                 assert sum(float(row["bait_kg"]) for row in csv.DictReader(file)) == pytest.approx(12, rel=0.005)
@@ -131,7 +129,7 @@ def test_the_daily_routine(browser, tmp_path):
             page.click("nav >> text=船")
             page.wait_for_selector("#feeding >> text=二号塘：已投 0.0 公斤，共 12 公斤")
             page.click("#stop button")
-            page.wait_for_selector("#feeding >> text=还没有方案")
+            page.wait_for_selector("#feeding >> text=方案已取消")
             assert feeding.current(rig.db) is None
 
         before = ask_status(rig.db)
@@ -155,21 +153,3 @@ def test_a_stalled_viewer_holds_up_nobody_and_the_count_goes_on_once_the_page_is
         after = ask_status(rig.db)
     assert after.survey_id == before.survey_id
     assert "store" not in after.problems
-
-
-def test_a_suggested_ration_is_for_the_pond_that_was_chosen(browser, tmp_path):
-    with writing(db := tmp_path / "crabs.db") as connection:
-        for number in (1, 2):
-            add_pond(connection, pond_of(shapely.box(50 * number, 0, 50 * number + 40, 50), name=f"{number}号塘"))
-    with served(db) as server, phone(browser, server.url) as page:
-        page.click("nav >> text=Feed")
-        page.select_option("[name=pond]", "2号塘")
-        page.check("[name=even]")
-        page.click("#suggest summary")
-        for name, value in (("stock_count", "3000"), ("weight_g", "100"), ("water_c", "22")):
-            page.fill(f"[name={name}]", value)
-        page.click("#suggest button")
-        page.wait_for_selector("#working")
-        assert page.is_checked("[name=even]")
-        page.click("#make button")
-        assert "10.8 kg" in page.inner_text("#finding") and "2号塘" in page.inner_text("#finding")

@@ -17,7 +17,6 @@ from crabmap.serve.explanations import FINDINGS
 from crabmap.serve.messages import page_translator
 from crabmap.wiring import feeding
 from edge.feeding.ledger import FeedAccount, FeedingFolder
-from edge.feeding.states import FeedingState
 from maps.baiting.plan import Plan
 from maps.records import Gap, GapCause
 from tests.support.farm import DAY_S, geojson, murky_farm, placed_gap
@@ -39,12 +38,10 @@ def links(response, start):
     return [html.unescape(each) for each in re.findall(rf'href="({re.escape(start)}[^"]*)"', response.text)]
 
 
-def test_every_finding_state_and_gap_has_words_in_both_languages():
+def test_every_finding_and_gap_has_words_in_both_languages():
     codes = list(Code)
     assert set(FINDINGS) == set(codes[1 : codes.index(Code.UPLOAD_FAILED) + 1])
-    assert {f"state {state.value}" for state in FeedingState} | {cause.value for cause in GapCause} <= set(
-        page_translator("zh").all
-    )
+    assert {cause.value for cause in GapCause} <= set(page_translator("zh").all)
 
 
 def test_the_language_follows_the_phone_until_it_is_chosen(db, visit):
@@ -150,17 +147,9 @@ def test_a_refusal_is_in_the_farmers_language_and_changes_nothing(db, visit, pat
     assert db.read_bytes() == before
 
 
-def test_a_ration_is_suggested_with_the_farms_own_table(db, visit):
-    (db.parent / "ration.csv").write_text("water_c,50 g,150 g\n10,2,2\n30,2,2\n")
-    response = visit(db).get("/feed?stock_count=5000&weight_g=100&water_c=20")
-    assert "500 kg x 2% = 10.0 kg a day" in said(response)
-    assert re.search(r'name="ration_kg"[^>]* value="10"', response.text)
-
-
-def test_an_old_map_is_used_only_when_asked_and_a_laptop_only_saves_the_plan(db, visit, monkeypatch):
+def test_an_old_map_is_followed_when_asked_and_a_laptop_only_saves_the_plan(db, visit, monkeypatch):
     monkeypatch.setattr("time.time", lambda: START_S + 30 * 86_400)
     client, form = visit(db), {"pond": POND, "ration_kg": "12。5"}
-    assert "Use the old map all the same" in said(client.post("/feed", data=form))
     draft = client.post("/feed", data=form | {"accept_stale": "on"}, follow_redirects=True)
     plan = Plan.from_json(client.get(f"{draft.request.path}/file?as=.json").data)
     assert (plan.ration_kg, plan.map_stale) == (12.5, True)
@@ -227,7 +216,7 @@ def test_murky_water_is_said_with_the_height_that_would_do(db, visit, monkeypatc
     camera = status.cameras[0].model_copy(update={"better_height_m": 0.35})
     problems = {"water port": Problem(Code.WATER_MURKY, "too murky")}
     status = status.model_copy(update={"cameras": (camera,), "problems": problems})
-    monkeypatch.setattr("crabmap.serve.boat._status", lambda: status)
+    monkeypatch.setattr("crabmap.serve.boat.recent_status", lambda: status)
     assert words in visit(db, language=language).get("/live").json["html"]
 
 
@@ -238,4 +227,4 @@ def test_a_running_loops_problems_reach_the_page_in_chinese(db, visit):
         assert client.get("/feed").status_code == 200
     assert (live["cameras"], live["planned"]) == (["port"], True)
     assert "请检查补光灯和镜头盖" in live["html"] and "lens cap" not in live["html"]
-    assert "东塘：已投 3.0 公斤，共 12 公斤" in live["html"]
+    assert "东塘：已投 3.0 公斤，共 12 公斤" in live["plan"]
