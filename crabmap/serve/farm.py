@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from flask import Blueprint, current_app, g, redirect, render_template, request, url_for
+from flask import Blueprint, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from crabcore.codes import Code
@@ -32,7 +32,7 @@ ENTRIES_AT_ONCE = 20
 
 @routes.context_processor
 def _template_helpers() -> dict[str, Any]:
-    return {"has_page": current_app.view_functions.__contains__, "kg_text": lambda kg: kg_text(kg) if kg else "0"}
+    return {"kg_text": lambda kg: kg_text(kg) if kg else "0"}
 
 
 @routes.errorhandler(CrabmapError)

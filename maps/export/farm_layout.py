@@ -199,7 +199,7 @@ def _label_box(
     wanted_box = shapely.box(*(wanted_px - half_px), *(wanted_px + half_px))
     if not shapely.intersects(wanted_box, taken).any():
         return wanted_box
-    steps_px = [np.r_[own, np.arange(*ends, _STEP_PX)] for own, *ends in zip(wanted_px, low_px, high_px, strict=True)]
+    steps_px = [np.r_[wanted_px[axis], np.arange(low_px[axis], high_px[axis], _STEP_PX)] for axis in (0, 1)]
     places_px = np.stack(np.meshgrid(*steps_px), axis=-1).reshape(-1, 2)
     overlaps = np.zeros(len(places_px))
     for west, south, east, north in (box.bounds for box in taken):

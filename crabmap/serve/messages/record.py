@@ -24,7 +24,6 @@ RECORD_MESSAGES = {
     "unit g": tr("g"),
     "unit 两": tr("liang"),
     "unit 只/斤": tr("to the jin"),
-    "unit %": "%",
     # The button for each kind of entry, and the label of its figure
     "add stocked": tr("Stocking"),
     "add lost": tr("Losses"),
@@ -77,7 +76,6 @@ RECORD_MESSAGES = {
         "Feed a day, as a percentage of body weight. Each row is a water temperature in °C, and each column is a "
         "mean weight in g."
     ),
-    "rates_corner": "°C \\ g",
     "rates_save": tr("Save the rates"),
     "rates_saved": tr("The feeding rates are saved."),
     "rates_restore": tr("Go back to the built-in rates"),

@@ -10,17 +10,18 @@ document.querySelector("[data-submit]")?.addEventListener("change", (event) => e
 
 // A round of 40 ponds takes long, and leads out of the boat's Wi-Fi. So what is typed is kept until it has been saved.
 const DRAFT_KEY = "readings-draft";
-const drafted = document.querySelector("[data-draft-of]");
+const DRAFT_LASTS_MS = 6 * 3600 * 1000; // yesterday's figures must not pass for today's
+const drafted = document.querySelector("[data-keeps-draft]");
 if (drafted) {
   const boxes = [...drafted.querySelectorAll("input:not([type=hidden])")];
-  const { day, texts } = JSON.parse(localStorage.getItem(DRAFT_KEY)) ?? {};
-  if (day === drafted.dataset.draftOf && !("refused" in drafted.dataset)) {
+  const { typedMs, texts } = JSON.parse(localStorage.getItem(DRAFT_KEY)) ?? {};
+  if (Date.now() - typedMs < DRAFT_LASTS_MS && !("refused" in drafted.dataset)) {
     for (const box of boxes) box.value = texts[box.name] ?? "";
     drafted.querySelector("details").open = Boolean(texts.day);
   }
   drafted.addEventListener("input", () => {
     const typed = Object.fromEntries(boxes.map((box) => [box.name, box.value]));
-    localStorage.setItem(DRAFT_KEY, JSON.stringify({ day: drafted.dataset.draftOf, texts: typed }));
+    localStorage.setItem(DRAFT_KEY, JSON.stringify({ typedMs: Date.now(), texts: typed }));
   });
 } else if (/\/ponds\/readings(\?lang=\w+)?$/.test(document.referrer) && document.querySelector("body > .good")) {
   localStorage.removeItem(DRAFT_KEY);

@@ -17,7 +17,7 @@ from maps.store.farm_settings import set_dock
 from tests.crabmap.chinese import english_in
 from tests.crabmap.serve.test_screens import links, said
 from tests.support.season import DAY_S, season_store
-from tests.support.stores import PLANE, START_S
+from tests.support.stores import PLANE, START_S, lane, store
 
 ODD = "=二号塘<b>/..&a:b#"
 NAMES = ["10号塘", "2号塘", ODD]
@@ -81,6 +81,21 @@ def test_the_farm_is_in_natural_order_and_says_why_a_pond_needs_attention(db, cl
 def test_what_holds_for_every_pond_is_said_once(client, monkeypatch):
     monkeypatch.setattr("crabmap.serve.state.AppState.now_s", lambda self: START_S + 6 * DAY_S)
     assert said(client.get("/ponds")).count("The water temperature is 6 days old") == 1
+
+
+def test_the_trips_on_offer_as_a_lap_are_the_latest_first_and_name_their_ponds(db, client):
+    lap_id, _ = store(db, lane(range(120), east_m=900, start_s=START_S + DAY_S))
+    trips = re.findall(r'<option value="([-\w]{36})"[^>]*>(.*?)</option>', client.get("/ponds").text)
+    assert (len(trips), trips[0]) == (37, (lap_id, " · 2 min"))
+    assert trips[2][1].endswith(" · 2号塘")
+
+
+def test_a_boat_whose_clock_says_1970_still_takes_an_entry_with_its_day(db, client, monkeypatch):
+    monkeypatch.setattr("crabmap.serve.state.AppState.now_s", lambda self: 600.0)
+    assert client.get("/ponds").status_code == 200
+    assert client.post("/ponds/readings", data={"water_c": "20"}).status_code == 422
+    assert enter(client, {"value": "20", "day": "2026-06-02"}, kind="water_c").status_code == 200
+    assert todays(db) == [("water_c", 20, None)]
 
 
 def test_every_link_leads_to_a_page_in_chinese(client):

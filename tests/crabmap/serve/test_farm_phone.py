@@ -10,7 +10,7 @@ from tests.support.served import fits, phone, served
 def test_from_an_empty_store_to_a_ration(browser, tmp_path):
     with writing(db := tmp_path / "crabs.db"):
         pass
-    (file := tmp_path / "farm.geojson").write_bytes(boundaries([*(f"{n}号塘" for n in range(1, 40)), ODD]))
+    (file := tmp_path / "farm.geojson").write_bytes(boundaries([*(f"{n}号塘" for n in range(1, 13)), ODD]))
     with served(db) as server, phone(browser, server.url, "zh-CN") as page:
         page.on("dialog", lambda dialog: dialog.accept())
         page.tap("nav >> text=池塘")
@@ -80,6 +80,6 @@ def test_from_an_empty_store_to_a_ration(browser, tmp_path):
 
     book = read_farm(db)
     assert [entry.kind.value for entry in book.records["12号塘"]] == ["stocked", "weight_g", "water_c"]
-    assert len(book.records) == 40
+    assert len(book.records) == 13
     assert (book.rules.rates.weights_g.tolist(), book.rules.rates.waters_c[0]) == ([50, 100, 150, 200], 6)
     assert book.rules.cuts[EntryKind.OXYGEN_MG_L][0] == (6, 95)

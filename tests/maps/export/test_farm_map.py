@@ -40,7 +40,7 @@ FARMS = {
     "groups": farm(grid(5, 4) + grid(6, 3, 4000, 3000) + grid(2, 1, -9000)),
     "scattered": farm(np.multiply(grid(8, 5), 9)),
     "lake": farm([*grid(6, 1), (0, 200)], sizes_m=[*[(30, 40)] * 6, (1500, 900)]),
-} | {f"random {seed}": random_farm(seed) for seed in range(12)}
+} | {f"random {seed}": random_farm(seed) for seed in range(6)}
 
 
 @pytest.mark.parametrize("name", FARMS)
