@@ -83,6 +83,8 @@ def _steps_along(plan: Plan, first: int, last: int) -> Iterator[_Step]:
     marks_m = plan.along_m[first : last + 1]
     speeds_m_s = np.array([leg.speed_m_s for leg in plan.legs[first:last]])
     corners_m, turns_m = _turns_m(plan, first, last)
+    # A corner that is too near the dock for a waypoint would be cut, and one a little way off it cuts less.
+    corners_m = corners_m.clip(marks_m[0] + _NEAREST_M, marks_m[-1] - _NEAREST_M)
     extra_m = list(marks_m[1:-1][np.diff(speeds_m_s) != 0])
     if first:  # Rover discards a speed while it loiters, so it first gets a waypoint to get under way to
         extra_m.append(marks_m[0] + _UNDER_WAY_M)

@@ -60,7 +60,7 @@ def _trimmed_copy(whole: Path) -> Path:
 
 
 def _subset(whole: Path, letters: str) -> bytes:
-    from fontTools import subset, ttLib  # what Matplotlib embeds fonts with
+    from fontTools import subset, ttLib  # type: ignore[import-untyped]  # Matplotlib embeds fonts with it
 
     options = subset.Options(font_number=0, glyph_names=True, notdef_outline=True, legacy_kern=True, name_IDs=["*"])
     memory = io.BytesIO()

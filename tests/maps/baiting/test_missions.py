@@ -48,7 +48,7 @@ def test_pymavlink_loads_the_route_and_its_speeds_and_nothing_else(heavy_plan, t
 
 
 @pytest.mark.parametrize(
-    "within_m", [0.05, pytest.param(0.03, marks=pytest.mark.xfail(strict=True, reason="it strays by 0.042 m"))]
+    "within_m", [0.05, pytest.param(0.03, marks=pytest.mark.xfail(strict=True, reason="it strays by 0.038 m"))]
 )
 def test_with_no_turn_to_allow_for_the_mission_is_the_route(heavy_plan, tmp_path, within_m):
     plan = with_settings(heavy_plan, turn_radius_m=0)
