@@ -44,7 +44,8 @@ def parse_number(text: str, unit: Unit = "") -> float:
 def parse_weights_g(text: str) -> list[float]:
     """Several crabs' weights. A unit after the last alone is that of them all, as in 2.1 2.4 2.2两."""
     text = re.sub(r"(?<=\d) +(?=[^\d\s.,;、])", "", units.normalized(text))
-    if re.search(r"\d,\d", text) and re.search(r"\d[^\d,]*[\s;、][^\d,]*\d", text):
+    has_other_separator = re.search(r"\d[^\d,]*[\s;、][^\d,]*\d", text)
+    if re.search(r"\d,\d", text) and (has_other_separator or text.count(",") == 1):  # it may be a decimal comma
         raise CrabmapError(Code.NUMBER_INVALID, tr("write each weight such as 12.5, with spaces between them"))
     cells = [cell for cell in re.split(r"[\s,;、]+", text) if cell]
     if not cells:

@@ -47,9 +47,10 @@ def test_a_row_of_weights(text):
     assert parse_weights_g(text) == [100, 125, 150]
 
 
-def test_decimal_commas_are_not_taken_for_more_crabs():
+@pytest.mark.parametrize("text", ["48,5 52,5 61", "2,5"])
+def test_decimal_commas_are_not_taken_for_more_crabs(text):
     with pytest.raises(CrabmapError, match="spaces between"):
-        parse_weights_g("48,5 52,5 61")
+        parse_weights_g(text)
 
 
 @given(st.text("0123456789.,万千克两斤只/ -g", max_size=12), st.sampled_from(["", "crabs", "g", "kg"]))
