@@ -34,7 +34,9 @@ NOT_SHOWN = {
     # Other programs' words.
     "crabcore/toml.py": "^[A-Z]",
     "edge/camera/source.py": "videoconvert|refused|failed|no element",
+    "maps/store/backup.py": "PRAGMA|SELECT|WHERE",
     "maps/store/database.py": "^(PRAGMA|SELECT)",
+    "maps/store/live_copy.py": "PRAGMA|SELECT|FROM|WHERE|INSERT|ATTACH|ORDER BY",
     "maps/export/picture.py": "Glyph|center",
     # Keys and stored values, which have translated names.
     "crabmap/serve/feed.py": "^part ",
