@@ -154,9 +154,8 @@ def supersede(connection: Connection, survey_id: str) -> list[str]:
 
     Each claim depends on its two surveys alone, so the order in which surveys arrive does not matter.
     """
-    standing = {(reel.survey_id, reel.camera) for reel in reels(connection) if not reel.superseded}
     dated = select(footage, survey.c.stored_s).join(survey)
-    replaced = set()
+    claims = []
     for own in connection.execute(dated.where(footage.c.survey_id == survey_id)).all():
         overlapping = and_(footage.c.camera == own.camera, footage.c.start_s < own.end_s, footage.c.end_s > own.start_s)
         rivals = dated.where(
@@ -164,9 +163,14 @@ def supersede(connection: Connection, survey_id: str) -> list[str]:
         )
         for rival in connection.execute(rivals).all():
             old, new = sorted([own, rival], key=lambda each: (not _is_live(each), each.stored_s, each.survey_id))
-            if _claim(connection, new, old) and old is rival and (old.survey_id, old.camera) in standing:
-                replaced.add(old.survey_id)
-    return sorted(replaced)
+            if claim := _claim(connection, new, old):
+                claims.append(claim)
+    if not claims:  # as is usual, so that merging a season does not list every reel for each survey
+        return []
+    standing = {(reel.survey_id, reel.camera) for reel in reels(connection) if not reel.superseded}
+    connection.execute(supersession.insert(), claims)
+    replaced = {(claim["old_survey_id"], claim["old_camera"]) for claim in claims} & standing
+    return sorted({old_id for old_id, _ in replaced} - {survey_id})
 
 
 def _is_live(row: Row[Any]) -> bool:
@@ -174,15 +178,13 @@ def _is_live(row: Row[Any]) -> bool:
     return bool(row.fingerprint == live_fingerprint(row.survey_id, row.camera))
 
 
-def _claim(connection: Connection, new: Row[Any], old: Row[Any]) -> bool:
+def _claim(connection: Connection, new: Row[Any], old: Row[Any]) -> dict[str, Any] | None:
     claim = {"survey_id": new.survey_id, "camera": new.camera, "old_survey_id": old.survey_id, "old_camera": old.camera}
     copied = old.fingerprint != new.fingerprint  # converted or trimmed, if it is the same footage at all
     if _is_live(new) or (copied and not _same_track(connection, new.survey_id, old.survey_id, new.camera)):
-        return False
-    if copied or new.spans_s:
-        claim |= {"start_s": new.start_s, "end_s": new.end_s}
-    connection.execute(supersession.insert(), claim)
-    return True
+        return None
+    is_partial = copied or new.spans_s
+    return claim | {"start_s": new.start_s if is_partial else None, "end_s": new.end_s if is_partial else None}
 
 
 def _same_track(connection: Connection, new_id: str, old_id: str, camera: str) -> bool:
