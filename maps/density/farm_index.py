@@ -23,7 +23,7 @@ from maps.store.location import Db
 from maps.store.ponds import list_ponds, ponds_by_former_name
 from maps.store.supersede import Reel, reels
 
-_REVISION = 2
+_REVISION = 3
 _WORTH_KEEPING = 20
 """The fewest reels or runs for which a cache is written."""
 _AT_ONCE = 200

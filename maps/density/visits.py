@@ -12,6 +12,7 @@ from maps.density.mesh import Mesh, usual_cell_m
 from maps.density.observations import Place, bounds_around, count_into, efforts_in, gaps_in, is_moored
 from maps.density.sizes import SIZES_DTYPE, tally_sizes
 from maps.ponds.pond import Pond
+from maps.store.models import read_models
 from maps.store.read import read_efforts, read_gaps, read_sightings
 from maps.store.supersede import Reel
 
@@ -58,6 +59,7 @@ class VisitFinder:
         stored = read_efforts(connection, reel)
         gaps = gaps_in(read_gaps(connection, reel), None)[0]
         seen = read_sightings(connection, reel)
+        setup = f"{reel.camera} {read_models(connection, [reel.survey_id])[reel.survey_id].sha256}"
         placed = gaps[~np.isnan(gaps["end_lat"])]
         starts = _places(stored, "start")
         places = np.vstack([starts, _places(stored, "end"), _places(placed, "start"), _places(placed, "end")])
@@ -72,10 +74,11 @@ class VisitFinder:
             own_gaps, days = gaps_in(placed, place) if len(placed) else (placed, np.empty(0, int))
             efforts_left[np.searchsorted(stored["seq"], efforts["seq"])] = False
             gaps_left &= ~np.isin(placed["start_s"], own_gaps["start_s"])
-            visits += _by_day(self.codes[index], around, efforts, seen, own_gaps, days)
+            visits += _by_day(self.codes[index], setup, around, efforts, seen, own_gaps, days)
         elsewhere = placed[gaps_left] if len(places) else gaps
         if efforts_left.any() or len(elsewhere):
-            visits += _by_day(NO_POND, stored, efforts_in(stored[efforts_left], None), seen, *gaps_in(elsewhere, None))
+            rest = efforts_in(stored[efforts_left], None)
+            visits += _by_day(NO_POND, setup, stored, rest, seen, *gaps_in(elsewhere, None))
         return bounds, np.array(visits, VISIT_DTYPE)
 
 
@@ -88,7 +91,13 @@ def _places(rows: np.ndarray, end: str) -> np.ndarray:
 
 
 def _by_day(
-    outline: int, around: np.ndarray, efforts: np.ndarray, seen: np.ndarray, gaps: np.ndarray, gap_days: np.ndarray
+    outline: int,
+    setup: str,
+    around: np.ndarray,
+    efforts: np.ndarray,
+    seen: np.ndarray,
+    gaps: np.ndarray,
+    gap_days: np.ndarray,
 ) -> Iterator[np.ndarray]:
     for day in sorted({*efforts["day"].tolist(), *gap_days.tolist()}):
         rows = efforts[efforts["day"] == day]
@@ -105,7 +114,7 @@ def _by_day(
         if len(rows):
             owners, kept = count_into(rows, seen)
             visit["counted_s"] = (rows["end_s"] - rows["start_s"]).sum()
-            visit["sizes"] = tally_sizes(rows, seen[kept], owners[kept])
+            visit["sizes"] = tally_sizes(rows, seen[kept], owners[kept], setup)
             for name in ("crabs", "area_m2", "searched_m2", "passed_m2"):
                 visit[name] = rows[name].sum(dtype=float)
         yield visit

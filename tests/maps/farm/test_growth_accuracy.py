@@ -24,6 +24,7 @@ CASES = {  # the crop, and floors under the shares of weeks within 10%, in real 
     "camera raised": (CropSettings(heights_m=(0.4, 0.75)), 0.62, 0.8),
     "harvests": (CropSettings(harvest_days=(178, 185, 192)), 0.62, 0.8),
     "no camera": (CropSettings(crabs_passed=0), 0.4, 0.55),
+    "new model": (CropSettings(new_model_scale=0.9), 0.62, 0.8),
 }
 
 
