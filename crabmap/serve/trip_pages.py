@@ -6,7 +6,7 @@ from datetime import date
 
 import numpy as np
 
-from maps.density.days import date_of, number_of
+from maps.density.days import date_of, local_time, number_of
 from maps.density.farm_index import FarmIndex
 from maps.density.listings import ListingFilter, TripListing, list_trips
 from maps.density.visits import NO_POND, outline_code
@@ -61,7 +61,8 @@ def read_trip_page(db: Db, index: FarmIndex, only: ListingFilter, until: str | N
     days = pages[number]
 
     def listed(first: int, last: int) -> list[TripListing]:
-        return list_trips(db, replace(only, first_day=date_of(first), last_day=date_of(last)), index)
+        found = list_trips(db, replace(only, first_day=date_of(first), last_day=date_of(last)), index)
+        return [trip if trip.has_track or not ponds else _in_time_of(ponds[0], trip) for trip in found]
 
     trips = listed(days[-1], days[0])
     night_counts = Counter(survey_id for day in days for survey_id in trips_by_day[day])
@@ -74,6 +75,12 @@ def read_trip_page(db: Db, index: FarmIndex, only: ListingFilter, until: str | N
         nights.append(TripNight(date_of(day), _places(counted[counted["day"] == day], ponds), own))
     firsts = [None, *(date_of(days[0]) for days in pages), None]
     return TripPage(nights, older=firsts[number + 2], newer=firsts[number])
+
+
+def _in_time_of(pond: Pond, trip: TripListing) -> TripListing:
+    """A trip that never had a position was on the farm all the same."""
+    lon, lat = pond.water.bounds[:2]
+    return replace(trip, start=local_time(trip.start_s, lat, lon))
 
 
 def _pages(trips_by_day: dict[int, set[str]]) -> list[list[int]]:

@@ -24,7 +24,7 @@ TRIP_MESSAGES = {
     "clear_filter": tr("Show all"),
     "in_no_pond": tr("In no pond"),
     "no_position": tr("No position"),
-    "pond_maps": tr("Tap a pond for its map."),
+    "tap_a_pond": tr("Tap a pond for its map."),
     "file_trips": tr("Download these trips as a table"),
     "compare_nights": tr("Compare nights"),
     "open_map": tr("Open the full map"),
@@ -52,7 +52,9 @@ _NIGHT_MESSAGES = {
     "nights_need_pond": tr("Add a pond to compare its nights."),
     "about_tapping": tr("Tap a night to show or hide it. Up to {count} are shown at once."),
     "about_season": tr("Tap this chart of the season to go to that date."),
-    "about_unmapped": tr("A cross is a night with no map."),
+    "about_unmapped": tr(
+        "A hatched bar is a night with no map. A point is a quick estimate, and can differ a little from its map."
+    ),
     "earlier_season": tr("Earlier season"),
     "later_season": tr("Later season"),
     "latest_nights": tr("Show the latest nights"),
@@ -62,7 +64,7 @@ _NIGHT_MESSAGES = {
     "one_scale": tr("Visible crabs per m², on one scale for all these nights"),
     "visible_change": tr("Visible crabs in all"),
     "no_marks": tr("No one place changed by more than the noise."),
-    "not_both": tr("Not surveyed on both nights"),
+    "not_both": tr("Not surveyed on one night or both"),
     "needs_two": tr("Choose two nights that have maps to see the change."),
     "no_shared_water": tr("These two nights surveyed different parts of the pond, so there is nothing to compare."),
     "other_models": tr("These nights were counted by different models, which alone can make them differ."),

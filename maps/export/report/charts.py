@@ -107,7 +107,7 @@ def _feed(pond: PondReport, days: range, shaded: range) -> tuple[str, Sketch | N
     all_kg = boat_kg + daily(pond.hand_kg_by_day)
     if not all_kg.any():
         return "chart feed", None
-    chart = _Chart(days, shaded, all_kg.max())
+    chart = _Chart(days, shaded, 1.05 * all_kg.max())
     if (all_kg > boat_kg).any():
         chart.add_steps(all_kg, "#ec7014")
     chart.add_steps(boat_kg, "#4f8cc0")

@@ -26,7 +26,7 @@ REPORT_MESSAGES = SHARED_MESSAGES | {
     "pond": tr("Pond"),
     "area": tr("Area"),
     "nights": tr("Nights surveyed"),
-    "density": tr("Visible density"),
+    "density": tr("Visible density, unchecked"),
     "stock": tr("Stock"),
     "weight": tr("Mean weight"),
     "weight_change": tr("Change in weight"),

@@ -21,7 +21,7 @@ _INK = COLOURS["ink"]
 _QUIET = "#55626b"
 _MAP_WIDTH = 310
 _TEXT_RIGHT = RIGHT - _MAP_WIDTH - 24
-_BODY, _CELL, _SMALL = 9.5, 8.0, 6.3
+_BODY, _CELL, _NOTE, _SMALL = 9.5, 8.0, 7.5, 6.3
 _MARK_WIDTH = 13
 _MOST_NAME_WIDTH = 105
 _GUTTER = 6
@@ -49,6 +49,10 @@ def _heading(stack: SheetStack, text: str, room: float) -> None:
     stack.write(text, 12)
 
 
+def _height_of(stack: SheetStack, note: str) -> float:
+    return LINE_HEIGHT * _NOTE * len(stack.wrapped(note, _NOTE, RIGHT - LEFT))
+
+
 def _rule(stack: SheetStack, right: float = RIGHT, colour: str = "#d3dade") -> None:
     stack.add(DrawnLines([np.array([[LEFT, stack.y], [right, stack.y]])], stroke=colour, width=0.5))
 
@@ -65,7 +69,7 @@ def _summary(stack: SheetStack, report: FarmReport, say: Translator) -> None:
     _heading(stack, say("totals"), 0)
     for label, value, covers in wording.totals(report, say):
         y = stack.y + 11
-        stack.add(DrawnLabel(LEFT, y, label, _BODY), DrawnLabel(LEFT + 110, y, value, _BODY, colour=_INK))
+        stack.add(DrawnLabel(LEFT, y, label, _BODY), DrawnLabel(LEFT + 130, y, value, _BODY, colour=_INK))
         stack.add(DrawnLabel(_TEXT_RIGHT, y, covers, _CELL, "end"))
         stack.y += 15.5
         _rule(stack, _TEXT_RIGHT)
@@ -126,12 +130,14 @@ def _table(stack: SheetStack, report: FarmReport, say: Translator) -> None:
         stack.y += height
         _rule(stack)
     stack.y += 5
-    stack.write(say.joined(wording.notes(say)), 7.5, colour=_QUIET)
+    notes = say.joined(wording.notes(say))
+    stack.make_room(_height_of(stack, notes))
+    stack.write(notes, _NOTE, colour=_QUIET)
 
 
 def _column_width(stack: SheetStack, title: str, cells: list[wording.TableCell]) -> float:
-    """A title may break between words, and one in Chinese after its fourth character."""
-    words = title.split() if title.isascii() else [title[:4]]
+    """A title may break between words, and one in Chinese after its fifth character."""
+    words = title.split() if title.isascii() else [title[:5]]
     widths = [stack.width_of(word, _SMALL) for word in words]
     widths += [max(stack.width_of(text, _CELL), stack.width_of(detail, _SMALL)) for text, detail in cells]
     return max(widths) + _GUTTER
@@ -141,12 +147,12 @@ def _charts(stack: SheetStack, report: FarmReport, say: Translator) -> None:
     width, height = CHART_SIZE
     step = (RIGHT - LEFT - width) / 2
     _heading(stack, say("charts"), height + 60)
-    stack.write(say("about_charts"), 7.5, colour=_QUIET)
+    stack.write(say("about_charts"), _NOTE, colour=_QUIET)
     for pond in report.ponds:
         charts = pond_charts(pond, report.period)
         remarks = wording.remarks(pond, say)
         drawn_height = 12 + (height if any(chart for _, chart in charts) else 14)
-        stack.make_room(20 + drawn_height + LINE_HEIGHT * 7.5 * len(stack.wrapped(remarks, 7.5, RIGHT - LEFT)))
+        stack.make_room(20 + drawn_height + _height_of(stack, remarks))
         _rule(stack)
         stack.y += 2
         stack.write(pond.name, 10)
@@ -158,4 +164,4 @@ def _charts(stack: SheetStack, report: FarmReport, say: Translator) -> None:
             else:
                 stack.add(DrawnLabel(x, stack.y + 20, say("no_record"), _CELL))
         stack.y += drawn_height
-        stack.write(remarks, 7.5, colour=_QUIET)
+        stack.write(remarks, _NOTE, colour=_QUIET)

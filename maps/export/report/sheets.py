@@ -29,7 +29,7 @@ _SHEET = (842, 595)
 LEFT, RIGHT, TOP, FOOT = 32, 810, 30, 560
 LINE_HEIGHT = 1.35
 _ALIGNMENTS = {"start": "left", "middle": "center", "end": "right"}
-_PIECE = re.compile(r"[!-~²°]{1,16}[，。、）；：]? ?|.[，。、）；：]? ?")
+_PIECE = re.compile(r"（.{1,4}）|[!-~²°]{1,16}[，。、）；：]? ?|.[，。、）；：]? ?")
 
 
 class SheetStack:

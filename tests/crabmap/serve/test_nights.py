@@ -11,7 +11,7 @@ import pytest
 import shapely
 
 from crabmap import add_pond, read_map
-from maps.records import GapCause
+from maps.records import Gap, GapCause
 from tests.crabmap.serve.test_screens import POND, links, said
 from tests.support.checked import answer, miscounted
 from tests.support.farm import DAY_S, geojson, placed_gap
@@ -83,6 +83,11 @@ def test_a_trip_of_two_nights_is_under_each_with_that_nights_figures(strip, visi
     store(strip, lane(range(60), 1) + lane(range(60), 2, start_s=START_S + DAY_S))
     (strip.parent / "ration.csv").write_text("not a table")
     assert re.findall(r"(\d+) crabs on", said(visit(strip).get("/maps"))) == ["120", "60"]
+
+
+def test_a_trip_with_no_position_has_the_farms_time(strip, visit):
+    store(strip, [Gap("port", START_S, START_S + 60, GapCause.NO_FIX, None, None, None, None)])
+    assert "No position 06-01 21:00" in said(visit(strip).get("/maps"))
 
 
 def test_nights_share_one_scale_and_a_murky_one_says_why(strip, visit):
