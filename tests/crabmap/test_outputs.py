@@ -43,6 +43,7 @@ WRITERS = [
     ("export --db farm.db --out out.gpkg", "out.gpkg", []),
     ("plan --db farm.db --ration-kg 5 --out new.json --out out.html", "out.html", []),
     ("fed --db farm.db --out out.pdf", "out.pdf", []),
+    ("report --db farm.db --out new.html --out out.csv", "out.csv", []),
     ("ration --write-table out.csv", "out.csv", []),
     ("init --config out.toml", "out.toml", []),
     ("answers --db farm.db --out out", "out/domains.csv", []),
