@@ -117,7 +117,9 @@ class DubinsPlanner:
         """Whether each path, with the boat's swing at its turns, is wholly in the free water."""
         # Most paths that fail have a corner on land, and points are much quicker to test than lines.
         free = np.ones(len(starts), bool)
-        free[bends.owners[~shapely.contains_xy(self._free_m, bends.corners.real, bends.corners.imag)]] = False
+        doubtful = self._clearance.at(bends.corners) <= 0
+        corners = bends.corners[doubtful]
+        free[bends.owners[doubtful][~shapely.contains_xy(self._free_m, corners.real, corners.imag)]] = False
         kept = free[bends.owners]
         bends = _Bends(*(each[kept] for each in bends))
         ranks = (np.cumsum(free) - 1)[bends.owners]

@@ -20,9 +20,12 @@ def along_banks(spare: list[RouteSegment], unfed_m: shapely.Geometry, width_m: f
     """Those of the spare laps' segments that feed much that is new, in their order."""
     swaths = swaths_m([each.path for each in spare], width_m)
     taken = []
-    for fresh_share in _WORTH_A_PASS:
-        for index in np.sort(shapely.STRtree(swaths).query(unfed_m, "intersects")):
-            if swaths[index].intersection(unfed_m).area > fresh_share * swaths[index].area:
+    fresh_shares = np.zeros(len(spare))  # each as it was last measured, and it can only fall
+    fresh_shares[shapely.STRtree(swaths).query(unfed_m, "intersects")] = 1
+    for least_share in _WORTH_A_PASS:
+        for index in np.flatnonzero(fresh_shares > least_share):
+            fresh_shares[index] = swaths[index].intersection(unfed_m).area / swaths[index].area
+            if fresh_shares[index] > least_share:
                 unfed_m = unfed_m.difference(swaths[index])
                 taken.append(index)
     return [spare[index] for index in sorted(taken)]
