@@ -104,10 +104,4 @@ def _trial_plan(pond: Pond, dock: tuple[float, float]) -> Plan:
     settings = state.baiting()
     day_kg = state.farm().status(pond, state.now_s()).ration.day_kg or 0
     ration_kg = max(day_kg, min(_TRIAL_KG_M2 * pond.area_m2, settings.hopper_kg))
-    try:
-        return make_plan(pond, ration_kg, settings, dock=dock, progress=state.progress)
-    except CrabmapError as error:
-        if error.code is not Code.PLAN_IMPOSSIBLE:
-            raise
-        message = tr("The boat cannot come near that place. Choose another part of the bank.")
-        raise CrabmapError(error.code, message) from error
+    return make_plan(pond, ration_kg, settings, dock=dock, progress=state.progress)

@@ -102,7 +102,10 @@ REFUSALS = {
     Code.RATION_TOO_SMALL: tr("That is too little to spread over this pond."),
     Code.RATION_TOO_LARGE: tr("That is too much for one feeding."),
     Code.POND_IMPASSABLE: tr("The boat cannot get round this pond. Check its boundary."),
-    Code.REFILL_IMPOSSIBLE: tr("The boat has no room to wait for a refill. Feed one hopper at a time."),
+    Code.PLAN_IMPOSSIBLE: tr("No route can be planned. If the dock is out of the boat's reach, choose another."),
+    Code.REFILL_IMPOSSIBLE: tr(
+        "The boat has no room to wait for a refill. Choose another dock, or feed one hopper at a time."
+    ),
     Code.NOTHING_LEFT: tr("Nothing is left to give."),
     Code.EXTRA_MISSING: tr("The boat lacks the software for that kind of file. Use another kind."),
     Code.MISSION_TOO_LONG: tr("The route is too long for the autopilot."),

@@ -9,12 +9,11 @@ from flask import g, render_template, request
 
 from crabcore.errors import CrabmapError
 from crabmap.serve.explanations import Explanation, explain_error
-from crabmap.serve.onboard import boats_plan, has_boat, if_started, lapse_h, recent_status
+from crabmap.serve.onboard import boats_mark, boats_plan, if_started, lapse_h, recent_status, time_by
 from crabmap.serve.plan_state import PlanPhase, PlanState
 from crabmap.serve.preparer import is_moving, round_preparer
 from crabmap.serve.state import app_state
 from crabmap.serve.tonight import RoundStage, TonightsRound, due_kg, ponds_at
-from crabmap.wiring import feeding
 from edge.feeding.latest import NEGLIGIBLE_SHARE
 from edge.ipc.status import LoopStatus
 from maps.baiting.plan import Plan
@@ -76,16 +75,20 @@ def answer() -> dict[str, Any]:
 def offer_parts(chosen: str | None, with_round: bool, plan_wait_s: float) -> dict[str, Any]:
     status = recent_status()
     state = boats_plan(status)
+    loop = if_started(status)
     tonight = None
     offer = PondOffer(OfferKind.NOTHING)
-    if app_state().has_store:
+    is_under_way = not state.is_over and is_moving(loop)
+    if app_state().has_store and (with_round or not is_under_way):
+        # The clock is in it because it jumps when the satellites are found.
+        mark = boats_mark(), state.is_over, state.phase is PlanPhase.ENDED, time_by(loop) // 3600
         try:
-            tonight = round_preparer().round((boats_mark(), state.is_over, state.phase is PlanPhase.ENDED), _WAIT_S)
+            tonight = round_preparer().round(mark, _WAIT_S)
             offer = PondOffer(OfferKind.READING)
         except (CrabmapError, OSError) as error:
             offer = PondOffer(OfferKind.FAILED, trouble=explain_error(error, g.say))
     if tonight:
-        offer = _offer(tonight, chosen, if_started(status), state, plan_wait_s)
+        offer = _offer(tonight, chosen, loop, state, plan_wait_s)
     parts: dict[str, Any] = {
         "kind": offer.kind.value,
         "pond": offer.pond and offer.pond.name,
@@ -96,11 +99,6 @@ def offer_parts(chosen: str | None, with_round: bool, plan_wait_s: float) -> dic
         parts["rations"] = {name: format_kg(due_kg(each)) if due_kg(each) else "" for name, each in rations.items()}
         parts["round"] = _render_round(rations, offer.here)
     return parts
-
-
-def boats_mark() -> str:
-    """Text that changes whenever the boat's plan does."""
-    return str(feeding.current_stamp(app_state().db)) if has_boat() else ""
 
 
 def is_still_due(plan: Plan, mark: str) -> bool:
@@ -120,9 +118,8 @@ def _offer(
     fix = loop.fix if loop else None
     here = [pond.name for pond in ponds_at(tonight.farm.index.ponds, fix)]
     pond = tonight.ponds.get(chosen or "") or (tonight.ponds[here[0]] if len(here) == 1 else None)
-    is_busy = not state.is_over and is_moving(loop)
     if not pond:
-        if not loop or not tonight.ponds or is_busy:
+        if not loop or not tonight.ponds:
             return PondOffer(OfferKind.NOTHING, here)
         return PondOffer(OfferKind.WHICH if here else OfferKind.NO_POND if fix else OfferKind.NO_FIX, here)
 
@@ -170,6 +167,7 @@ def _render(offer: PondOffer, has_form: bool) -> str:
         why=about_unmapped(plan.unmapped, g.say) if plan else [],
         mark=boats_mark(),
         has_form=has_form,
+        done=app_state().done,
     )
 
 

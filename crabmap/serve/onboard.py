@@ -1,5 +1,6 @@
 """What the boat is doing, and the plan that it has. None of it reads the store, or waits for other work."""
 
+import sys
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -13,6 +14,7 @@ from crabcore.errors import CrabmapError
 from crabmap.serve.explanations import explain_problem, part_name
 from crabmap.serve.plan_state import PlanPhase, PlanState, plan_state
 from crabmap.serve.state import AppState, app_state
+from crabmap.serve.tonight import ASHORE_M, away_m
 from crabmap.wiring import feeding
 from edge.feeding.activation import ActivationResult
 from edge.feeding.states import FeedingState
@@ -87,6 +89,11 @@ def if_started(status: Status) -> LoopStatus | None:
     return status if isinstance(status, LoopStatus) else None
 
 
+def time_by(loop: LoopStatus | None) -> float:
+    """The satellites' time, or else this computer's."""
+    return (loop and loop.time_s) or time.time()
+
+
 def lapse_h() -> float:
     try:
         return app_state().lapse_h()
@@ -96,16 +103,20 @@ def lapse_h() -> float:
 
 def boats_plan(status: Status) -> PlanState:
     """The state of the boat's plan."""
-    if not has_boat():
+    if not _keeps_plans():
         return PlanState(PlanPhase.NONE)
     db = app_state().db
     latest = feeding.latest_feeding(db)
     loop = if_started(status)
     if not latest and feeding.current_stamp(db) and not (loop and loop.feeding and loop.feeding.feeding_id):
         return PlanState(PlanPhase.UNUSABLE)
-    now_s = (loop and loop.time_s) or time.time()
-    has_lapsed = bool(latest and latest.ledger.has_lapsed(now_s, lapse_h()))
+    has_lapsed = bool(latest and latest.ledger.has_lapsed(time_by(loop), lapse_h()))
     return plan_state(status, latest, has_lapsed, activation_log().carried_kg)
+
+
+def boats_mark() -> str:
+    """Text that changes whenever the boat's plan does."""
+    return str(feeding.current_stamp(app_state().db)) if _keeps_plans() else ""
 
 
 def plan_parts(status: Status) -> dict[str, Any]:
@@ -116,11 +127,18 @@ def plan_parts(status: Status) -> dict[str, Any]:
     if loop and (state.reason is FeedingState.FAULT or state.phase in (PlanPhase.UNUSABLE, PlanPhase.OFF)):
         problems = {part: loop.problems[part] for part in ("plan", "feeder", "feeding") if part in loop.problems}
         faults = [(part_name(part, g.say), explain_problem(each.code, each, g.say)) for part, each in problems.items()]
+    mode = loop and (loop.feeding.mode if loop.feeding else "off")
+    is_away = loop and loop.fix and state.latest and away_m(state.latest.plan.pond, loop.fix) > ASHORE_M
     return {
-        "plan": render_template("feeding.html", state=state, faults=faults),
-        "rest": render_template("rest.html", state=state),
+        "plan": render_template("feeding.html", state=state, faults=faults, mode=mode),
+        "rest": render_template("rest.html", state=state, is_away=is_away),
         "planned": state.can_stop,
     }
+
+
+def _keeps_plans() -> bool:
+    """A laptop can be given a boat's settings too, with any store and on any system."""
+    return bool(has_boat() and app_state().path and sys.platform == "linux")
 
 
 @lru_cache(maxsize=1)

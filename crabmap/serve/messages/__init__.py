@@ -10,7 +10,7 @@ from crabmap.serve.messages.record import RECORD_MESSAGES
 from crabmap.serve.messages.trips import TRIP_MESSAGES
 from maps.export.map.messages import MAP_MESSAGES
 
-PAGE_MESSAGES = {
+PAGE_MESSAGES: dict[str, str] = {
     "tab_boat": tr("Boat"),
     "tab_maps": tr("Maps"),
     "tab_feed": tr("Feed"),

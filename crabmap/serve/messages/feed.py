@@ -54,8 +54,8 @@ FEED_MESSAGES = {
     "give_up_and_use": tr("Give that up, and use this plan"),
     # The round
     "round": tr("Tonight's round"),
-    "round_so_far": tr("Ponds fed: {fed} of {count}. {kg} kg is still to give."),
-    "round_kg_left": tr("{kg} kg to give"),
+    "round_so_far": tr("{fed} of {count} ponds fed; {kg} kg still to give."),
+    "round_kg_left": tr("{kg} kg left"),
     "round_kg_given": tr("{kg} kg given"),
     "stage to-feed": tr("To feed"),
     "stage partly-fed": tr("Partly fed"),

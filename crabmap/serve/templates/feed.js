@@ -51,8 +51,9 @@ async function showOffer() {
   if (!ownForm) return;
   redraw("round", "round", parts);
   drawn.rations = parts.rations ?? drawn.rations;
-  if (typed || ownForm.contains(document.activeElement) && document.activeElement !== ownForm.elements.pond) return;
-  if (parts.pond) ownForm.elements.pond.value = parts.pond;
+  const { pond, ration_kg } = ownForm.elements;
+  if (typed || document.activeElement === ration_kg) return;
+  if (parts.pond && parts.pond !== pond.value) pond.value = parts.pond;
   fillRation();
 }
 

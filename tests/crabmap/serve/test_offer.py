@@ -117,6 +117,13 @@ def test_a_plan_is_kept_until_what_it_rests_on_changes(boat):
     assert not is_new()
 
 
+def test_the_round_is_read_again_when_the_satellites_set_the_clock(boat):
+    boat.time_s = -START_S
+    assert "How much should it get?" in boat.offer().text
+    boat.time_s = 0
+    assert "How much" not in boat.client.get("/feed/offer").json["offer"]
+
+
 def test_no_plan_is_begun_while_the_boat_moves(boat):
     boat.speed_m_s = 1
     offer = boat.offer()
@@ -170,8 +177,8 @@ def test_a_pond_that_has_been_fed_is_offered_nothing_and_can_be_fed_more(boat):
     offer = boat.offer(round=1)
     assert "It has had 5.95 kg today, and needs no more" in offer.text and not offer.action
     assert text_of(offer.round) == (
-        "Tonight's round Ponds fed: 1 of 3. 4 kg is still to give. "
-        f"2号塘 To feed 4 kg to give 10号塘 Fed 5.95 kg given {ODD} No ration yet"
+        "Tonight's round 1 of 3 ponds fed; 4 kg still to give. "
+        f"2号塘 To feed 4 kg 10号塘 Fed 5.95 kg {ODD} No ration yet"
     )
     assert boat.client.post("/feed", data={"pond": "10号塘", "ration_kg": ""}).status_code == 422
     draft = boat.client.post("/feed", data={"pond": "10号塘", "ration_kg": 2}).location
@@ -190,7 +197,7 @@ def test_on_from_an_unfinished_plan_and_back_to_its_pond(boat):
     boat.place_m = 15 + 1j
     offer = boat.offer(round=1)
     assert "4 kg for 10号塘" in offer.text and "It has had 2 of today's 6 kg" in offer.text
-    assert "10号塘 Partly fed 4 kg to give" in text_of(offer.round)
+    assert "10号塘 Partly fed 4 kg left" in text_of(offer.round)
     assert "The boat has the plan, with 4.0 kg" in boat.use(offer)
 
 
@@ -288,5 +295,5 @@ def test_a_dock_with_no_route_is_refused(visit, monkeypatch, tmp_path):
     water_m = shapely.box(0, 0, 40, 40).union(shapely.box(39, 19, 140, 21))
     boat = PageOnBoat(visit, monkeypatch, ponds_with_rations(tmp_path, {"10号塘": water_m}, {}))
     response = boat.client.post("/feed/dock", data={"pond": "10号塘", "east_m": 70, "north_m": 0})
-    assert response.status_code == 422 and "cannot come near that place" in response.text
+    assert response.status_code == 422 and "No route can be planned" in response.text
     assert dock_m(boat) is None

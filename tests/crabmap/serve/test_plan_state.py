@@ -7,7 +7,7 @@ from crabmap.serve.messages import page_translator
 from crabmap.serve.plan_state import PlanPhase
 from crabmap.wiring import feeding
 from edge.feeding.states import FeedingState
-from edge.ipc.status import StartingStatus
+from edge.ipc.status import StartingStatus, StoppedStatus
 from tests.crabmap.chinese import english_in
 from tests.support.feeder import FeedingBoat, plan_of
 from tests.support.round import PageOnBoat, ponds_with_rations, text_of
@@ -40,6 +40,24 @@ def test_a_stretch_with_no_fix_is_left_to_give_at_the_end(page, monkeypatch, tmp
         assert text.startswith("The route is finished, and feed was missed")
         assert "was missed, as there was no position" in text
         assert f"Give the rest: {3 - boat.control.status().fed_kg:.1f} kg for 东塘" in text
+        page.place_m = 200 + 0j
+        assert "Give the rest" not in shown(page)
+
+
+def test_a_refill_and_a_plan_that_is_spent_and_then_lapses(page, monkeypatch, tmp_path):
+    plan = plan_of(0, 40j, 60j, 100j, kg=[2, 0, 1], refills=(2,))
+    with FeedingBoat(tmp_path, monkeypatch, plan, lapse_h=0.04) as page.feeder:
+        boat = page.feeder.go(0, 4)
+        assert "Load 1 of 2: put in 2 kg" in shown(page)
+        page.place_m = boat.go(1j, 30).go(0, 4).place_m
+        assert shown(page).startswith("Feeding is paused Waiting for the boat to move")
+        page.place_m = boat.go(1j, 30).go(0, 4).place_m
+        assert shown(page).startswith("Waiting for a refill Load 1 of 2 has gone") and "put in 1 kg" in shown(page)
+        boat.go(1j, 42).go(0, 4)
+        assert shown(page) == "The whole ration has been given. 东塘: 3.0 of 3 kg"
+        boat.go(0, 40)
+        assert shown(page) == "The plan has lapsed. 东塘: 3.0 of 3 kg"
+        assert not page.client.get("/feed/live").json["planned"]
 
 
 def test_a_dry_run_says_so_and_has_no_rest(page, monkeypatch, tmp_path):
@@ -59,11 +77,19 @@ def test_a_fault_is_named(page, monkeypatch, tmp_path):
         assert shown(page).startswith("Feeding is paused Stopped by a fault. Feeder: It does not answer.")
 
 
+def test_feeding_that_is_off_is_said_before_any_plan(page):
+    status = page.status().model_copy(update={"feeding": None})
+    page.status = lambda: status
+    assert shown(page).startswith("There is no plan. Feeding is off")
+
+
 def test_a_plan_before_the_loop_has_it_and_one_that_is_damaged(page):
     feeding.make_current(PLAN, page.db)
     assert shown(page).startswith("Waiting to start")
     page.status = StartingStatus
     assert shown(page).startswith("The boat is starting")
+    page.status = StoppedStatus
+    assert shown(page).startswith("The boat's program is not running")
     (feeding.FeedingFolder(page.db).path / "current.json").write_text("{")
     assert shown(page).startswith("The boat cannot use the plan") and page.client.get("/feed/live").json["planned"]
     assert page.client.get("/feed").status_code == 200

@@ -109,7 +109,7 @@ def test_the_taps_from_opening_the_page_to_a_current_plan(browser, tmp_path, fig
             taps = count_taps(page)
             page.wait_for_selector("#offer >> text=6 kg for 2号塘")
             seen = page.get_attribute("#use-offer", "formaction")
-            assert page.locator("#use-offer").bounding_box()["y"] < 500  # with no scrolling
+            assert page.locator("#readiness").bounding_box()["y"] < page.locator("#use-offer").bounding_box()["y"]
             page.tap("#use-offer")
             page.wait_for_selector("text=The boat has the plan, with 6.0 kg to feed")
             plan = current_plan(db)
@@ -147,7 +147,9 @@ def test_the_taps_from_opening_the_page_to_a_current_plan(browser, tmp_path, fig
     assert counts == [1, 3, 2]
 
 
+@pytest.mark.long
 def test_the_feed_tab_follows_a_feeding_and_the_boat_to_the_next_pond(browser, tmp_path):
+    """The short form is test_plan_state.py."""
     db = ponds_with_rations(tmp_path, WATERS_M, {"2号塘": 1, "10号塘": 0.5})
     with closing(Helmsman(tmp_path / "gps", 7 + 1j)) as boat, closing(Firmware(tmp_path / "feeder")) as board:
         config = settings_file(tmp_path, boat, mode="on", source=str(board.path), calibration=CALIBRATION)
@@ -227,4 +229,4 @@ def test_a_dock_is_tapped_and_a_ration_typed_over_on_a_laptop(browser, tmp_path)
         start_m = metres(Plan.from_json(download.value.path().read_bytes()).places[:1])[0]
         assert start_m == pytest.approx([73, 45], abs=1.5)
         page.click("nav >> text=Feed")
-        page.wait_for_selector("#round >> text=13 kg is still to give")
+        page.wait_for_selector("#round >> text=13 kg still to give")
