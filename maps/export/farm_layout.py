@@ -97,7 +97,8 @@ def _groups(ponds: Sequence[Pond], side_m: float) -> list[dict[int, shapely.Geom
     # Not on a local plane, which fails for a pond that a mistake has put on another continent.
     degree_m = DEGREE_M * np.array([math.cos(math.radians(ponds[0].water.bounds[1])), 1])
     waters_m = shapely.transform([pond.water.envelope for pond in ponds], lambda points: degree_m * points)
-    count, owners = connected_components(shapely.distance(waters_m[:, None], waters_m) < _APART_SIDES * side_m)
+    apart_m = shapely.distance(waters_m[:, None].copy(), waters_m)  # under NumPy 1.x, Shapely crashes on a view
+    count, owners = connected_components(apart_m < _APART_SIDES * side_m)
     members = [np.flatnonzero(owners == group).tolist() for group in range(count)]
     return [{index: ponds[own[0]].plane.in_metres(ponds[index].water).buffer(0) for index in own} for own in members]
 
