@@ -1,4 +1,7 @@
-"""What each version wrote, from a simulated trip. `summary.json` is what that version made of its store."""
+"""What each version wrote, from a simulated trip. `summary.json` is what that version made of its store.
+
+`store-3` is the store of 0.3.0, migrated, with a pond and its record added. Its plan is of format 2.
+"""
 
 import json
 import shutil
@@ -22,6 +25,7 @@ from edge.detect.model_file import load_model
 from edge.feeding.ledger import FeedingFolder
 from edge.recording.read import Recording
 from maps.baiting.plan import read_plan
+from maps.farm.status import read_farm
 from maps.store import schema
 from maps.store.database import reading, writing
 from maps.store.merge import merge
@@ -89,6 +93,21 @@ def test_a_store(path, how, tmp_path):
 def test_every_table_has_rows_in_some_fixture():
     filled = {name for path in FIXTURES.glob("*/crabs.db") for name, rows in raw_rows(path).items() if rows}
     assert filled == set(schema.metadata.tables)
+
+
+def test_a_record_a_dock_and_the_farms_own_tables(tmp_path):
+    db = shutil.copy(FIXTURES / "store-3" / "crabs.db", tmp_path)
+    status = crabmap.read_status(db, "东塘", "2026-06-01")
+    assert [(each.kind.value, each.value) for each in status.entries] == [
+        ("stocked", 2000),
+        ("harvested", 100),
+        ("weight_g", 50),
+        ("water_c", 20),
+        ("oxygen_mg_l", 3.5),
+        ("hand_fed_kg", 0.5),
+    ]
+    assert status.ration.left_kg == pytest.approx(1900 * 0.05 * 0.04 * 0.5 - 0.5)
+    assert read_farm(db).docks == {"东塘": (31.6245092, 119.74527)}
 
 
 @each("recording")
