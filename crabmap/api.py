@@ -14,13 +14,20 @@ from crabcore.intervals import Interval as Interval
 from crabcore.progress import Progress as Progress
 from crabcore.progress import silent
 from crabcore.translation import tr
+from crabmap.wiring.backup import back_up as back_up
 from crabmap.wiring.baiting import export_plan as export_plan
 from crabmap.wiring.baiting import plan as plan
 from crabmap.wiring.count import count as count
 from crabmap.wiring.ponds import add_pond as add_pond
+from crabmap.wiring.ponds import import_ponds as import_ponds
+from crabmap.wiring.record import log_entries as log_entries
+from crabmap.wiring.record import read_status as read_status
 from crabmap.wiring.recordings import AnyPath
 from crabmap.wiring.recordings import replay_recordings as replay_recordings
 from crabmap.wiring.replay import replay as replay
+from crabmap.wiring.report import write_report as write_report
+from crabmap.wiring.round import FarmRound as FarmRound
+from crabmap.wiring.round import plan_all as plan_all
 from edge.count.clip_counter import DistinctCrab as DistinctCrab
 from edge.detect.detections import Detections as Detections
 from edge.detect.detector import Detector as Detector
@@ -37,8 +44,14 @@ from maps.check.correction import Correction as Correction
 from maps.check.correction import FieldCheck as FieldCheck
 from maps.density.cells import MapCells as MapCells
 from maps.density.density_map import DensityMap as DensityMap
+from maps.farm.report import FarmReport as FarmReport
+from maps.farm.status import PondStatus as PondStatus
 from maps.geo import LocalPlane as LocalPlane
+from maps.ponds.importing import PondImport as PondImport
 from maps.ponds.pond import Pond as Pond
+from maps.store.backup import BackupSummary as BackupSummary
+from maps.store.entries import EntryKind as EntryKind
+from maps.store.entries import PondEntry as PondEntry
 from maps.store.feeding import FeedRecord as FeedRecord
 from maps.store.models import CountingModel as CountingModel
 

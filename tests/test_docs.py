@@ -52,7 +52,9 @@ def test_the_python_examples(folder, capsys):
     assert names["clear"].shape == names["frame"].shape
     assert "has no time zone" in capsys.readouterr().out
     assert (folder / "map.html").exists()
-    assert sum(names["plan"].loads_kg) == pytest.approx(2)
+    assert [sum(names["plan"].loads_kg), names["tonight"].feed_kg] == pytest.approx([2, 2])
+    assert names["status"].ration.day_kg == pytest.approx(500 * 0.1 * 0.036)
+    assert crabmap.read_status("backup.db", "East", names["day"]).entries == names["status"].entries
 
 
 def test_the_readmes_commands(tmp_path, monkeypatch):

@@ -200,11 +200,10 @@ def backup(
     out: Annotated[str, Option(metavar="FILE", help="The copy, such as backup.db. It is itself a store.")],
 ) -> None:
     """Copy the store to a file, even while the boat is running."""
-    from crabmap.wiring.backup import spare_bytes
-    from maps.store.backup import back_up
+    from crabmap.wiring.backup import back_up
 
     with progress_bars() as progress:
-        summary = back_up(db, out, progress, spare_bytes(db))
+        summary = back_up(db, out, progress)
     figures = {"size_mb": summary.size_bytes / 1e6, "surveys": summary.surveys, "feedings": summary.feedings}
     tell(
         tr(

@@ -15,9 +15,7 @@ from crabcore.progress import Progress, silent
 from crabcore.translation import Message, tr
 from crabmap.settings import find_settings, load_baiting
 from maps.baiting.plan import Plan
-from maps.baiting.planner import _check_ration as check_ration
-from maps.baiting.planner import _only_pond as only_pond
-from maps.baiting.planner import plan_pond
+from maps.baiting.planner import check_ration, only_pond, plan_pond
 from maps.baiting.settings import DEFAULTS
 from maps.density.days import number_of
 from maps.density.read import MapRequest

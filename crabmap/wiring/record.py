@@ -9,9 +9,11 @@ from sqlalchemy import Connection
 
 from crabcore.codes import Code
 from crabcore.errors import CrabmapError
+from crabcore.progress import Progress, silent
 from crabcore.translation import tr
-from maps.density.days import farm_day
+from maps.density.days import date_of, farm_day, number_of
 from maps.farm.record import ADDITIVE_KINDS, checked_entry, describe_entry
+from maps.farm.status import PondStatus, read_farm
 from maps.store.database import editing, reading
 from maps.store.entries import PondEntry, add_entry, entry_named, read_records, replace_entry
 from maps.store.location import Db
@@ -25,8 +27,42 @@ def today_at(db: Db, pond: str, now_s: float | None = None) -> date:
 
 
 def log_entries(db: Db, pond: str, entries: Sequence[PondEntry], now_s: float | None = None) -> list[PondEntry]:
-    """Add entries to a pond's record, all or none, and return them with their ids."""
+    """Add entries to a pond's record, as `crabmap pond log` does. It adds all or none.
+
+    Args:
+        db: The store: a file, or a PostgreSQL URL.
+        pond: The pond's name.
+        entries: What to add.
+        now_s: The present time, since no entry may be for a later day. By default it is the computer's.
+
+    Returns:
+        The entries, with their ids.
+
+    Raises:
+        CrabmapError: If the pond is unknown, a figure or a day cannot be right, or an amount is already on record.
+    """
     return log_ponds(db, {pond: entries}, now_s)[pond]
+
+
+def read_status(db: Db, pond: str, day: date | str | None = None, progress: Progress = silent) -> PondStatus:
+    """Work out a pond's stock, growth and ration from its record, as `crabmap ration --db` does.
+
+    Args:
+        db: The store: a file, or a PostgreSQL URL.
+        pond: The pond's name.
+        day: The farm day. By default it is today.
+        progress: Called as the work goes on.
+
+    Returns:
+        How the pond stood at the end of that day. A figure that the record does not give is None, and never zero.
+
+    Raises:
+        CrabmapError: If there is no such store, pond or day.
+    """
+    dated = today_at(db, pond) if day is None else date_of(number_of(day))
+    with reading(db) as connection:
+        found = pond_named(connection, pond)
+    return read_farm(db, progress).status_on(found, dated)
 
 
 def log_ponds(

@@ -107,7 +107,11 @@ def plan_all(
         ration_kg: How much to feed in each pond. By default it is what is left of that pond's ration for today.
         formats: Extensions such as "png". By default all are written, and "json" always is.
         language: As for `crabmap.export_plan`.
-        config: As for `crabmap.plan`, like `accept_stale`, `even`, `first_day` and `last_day`.
+        config: As for `crabmap.plan`.
+        accept_stale: Follow each map however old it is.
+        even: Feed evenly, whatever the maps say.
+        first_day: As for `crabmap.plan`.
+        last_day: As for `crabmap.plan`.
         progress: Called as the work goes on.
 
     Returns:

@@ -59,11 +59,11 @@ def plan_pond(
     spread evenly. `dock` is by default the one that the store remembers. An `index` of the store as it is now, with
     its feedings, saves reading that again.
     """
-    _check_ration(ration_kg, settings)
+    check_ration(ration_kg, settings)
     if even and (first_day or last_day):
         raise CrabmapError(Code.OPTION_INVALID, tr("even feeding follows no map, so it takes no survey day"))
     with reading(db) as connection:
-        pond = _only_pond(list_ponds(connection)) if pond_name is None else pond_named(connection, pond_name)
+        pond = only_pond(list_ponds(connection)) if pond_name is None else pond_named(connection, pond_name)
         dock = dock or read_dock(connection, pond.name)
     now_s = time.time() if now_s is None else now_s
     basis = unmapped = start_m = None
@@ -98,7 +98,7 @@ def make_plan(
 
     `dock` is a latitude and longitude. By default it is on the bank, by the survey's start or in the south-west.
     """
-    _check_ration(ration_kg, settings)
+    check_ration(ration_kg, settings)
     now_s = time.time() if now_s is None else now_s
     basis = start_m = None
     if density_map and density_map.surveyed_share:
@@ -173,7 +173,7 @@ def _routed(
     return next(fitting, None) or plan_holding(_HOLDS_M[0])
 
 
-def _only_pond(ponds: list[Pond]) -> Pond:
+def only_pond(ponds: list[Pond]) -> Pond:
     if not ponds:
         raise CrabmapError(Code.PLAN_IMPOSSIBLE, tr("a plan needs a pond; `crabmap pond add` makes one"))
     if len(ponds) > 1:
@@ -216,7 +216,7 @@ def _check_pass_count(count: int, pond: Pond, ration_kg: float) -> None:
         raise CrabmapError(Code.RATION_TOO_LARGE, message)
 
 
-def _check_ration(ration_kg: float, settings: BaitingSettings) -> None:
+def check_ration(ration_kg: float, settings: BaitingSettings) -> None:
     if not 0 < ration_kg < np.inf:
         raise CrabmapError(Code.RATION_INVALID, tr("the ration must be more than 0 kg, not {kg:g}", kg=ration_kg))
     hours = ration_kg / settings.max_kg_per_min / 60

@@ -39,21 +39,10 @@ class BackupSummary:
     feedings: int
 
 
-def back_up(
+def write_backup(
     db: Db, out: str | os.PathLike[str], progress: Progress = silent, spare_bytes: float = SPARE_BYTES
 ) -> BackupSummary:
-    """Copy a store to a SQLite file, as `crabmap backup` does. The live loop may be running.
-
-    Args:
-        db: The store: a file, or a PostgreSQL URL.
-        out: The file to write. It may be an earlier backup, if the store has all of its rows.
-        progress: Called with a task, and the share of it that is done.
-        spare_bytes: The room to leave free, if `out` is on the store's own disk.
-
-    Raises:
-        CrabmapError: If the store is missing or damaged, the disk lacks room, or something at `out` would be lost.
-        OSError: If the file cannot be written.
-    """
+    """Copy a store to a SQLite file. If that is on the store's own disk, `spare_bytes` are left free."""
     if not (named := StoreLocation.of(out).path):
         raise CrabmapError(Code.OUTPUT_REFUSED, tr("a backup is a file; `crabmap merge` copies a store to a server"))
     target = named.resolve()

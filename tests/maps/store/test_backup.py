@@ -18,7 +18,7 @@ from crabmap.wiring.backup import spare_bytes
 from maps.records import Feeding, FeedRecord, Footage, Picture, Survey, live_fingerprint
 from maps.store import backup, database, live_copy
 from maps.store.appender import SurveyAppender
-from maps.store.backup import back_up
+from maps.store.backup import write_backup
 from maps.store.database import writing
 from maps.store.feeding import FeedLog
 from maps.store.location import StoreLocation
@@ -96,7 +96,7 @@ def test_the_copy_is_the_store_as_it_stood_at_the_last_turn(db, tmp_path, short_
             survey.append([row for number in range(first, first + 5) for row in second_of(number)])
 
     turns = iter(range(1000))
-    back_up(db, tmp_path / "copy.db", write_meanwhile)
+    write_backup(db, tmp_path / "copy.db", write_meanwhile)
     assert next(turns) > 20
     assert rows_of(tmp_path / "copy.db") == states[-1] != states[0]
 
@@ -123,7 +123,7 @@ def test_a_writer_in_another_process_loses_no_row_and_the_copy_ends(db, tmp_path
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", program, db], cwd=ROOT, **pipes) as loop:
         assert loop.stdout.readline() == "begun\n"
-        back_up(db, tmp_path / "copy.db", lambda *_: time.sleep(0.04))
+        write_backup(db, tmp_path / "copy.db", lambda *_: time.sleep(0.04))
         count = int(loop.communicate()[0])
 
     def live_rows(path):
@@ -150,7 +150,7 @@ def format_2_store(db):
 
 
 def test_a_store_of_format_2_stays_so(any_db, tmp_path):
-    back_up(format_2_store(any_db), tmp_path / "copy.db")
+    write_backup(format_2_store(any_db), tmp_path / "copy.db")
     assert rows_of(tmp_path / "copy.db") == rows_of(format_2_store(tmp_path / "old.db"))
     store(tmp_path / "copy.db", lane(range(3)))  # it can be migrated like any other
     assert rows_of(tmp_path / "copy.db")["crabmap_version"] == {("3",)}
@@ -161,7 +161,7 @@ def test_a_store_that_is_migrated_meanwhile_is_copied_again(tmp_path, short_turn
     with closing(sqlite3.connect(db)) as connection, connection:
         connection.executemany("INSERT INTO feeding VALUES (?, 1, 2, '', '', '{}')", [[each] for each in range(30)])
     waiting = [lane(range(3))]
-    back_up(db, tmp_path / "copy.db", lambda *_: waiting and store(db, waiting.pop()))
+    write_backup(db, tmp_path / "copy.db", lambda *_: waiting and store(db, waiting.pop()))
     assert rows_of(tmp_path / "copy.db") == rows_of(db)
     assert rows_of(db)["crabmap_version"] == {("3",)}
 
@@ -170,30 +170,30 @@ def test_a_server_is_backed_up_to_a_file(season, server, tmp_path):
     merge([season], server)
     merge([season], tmp_path / "merged.db")
     for _ in range(2):
-        assert back_up(server, tmp_path / "copy.db").surveys == 10
+        assert write_backup(server, tmp_path / "copy.db").surveys == 10
     assert rows_of(tmp_path / "copy.db") == rows_of(tmp_path / "merged.db")
     with pytest.raises(CrabmapError, match="a backup is a file"):
-        back_up(season, server)
+        write_backup(season, server)
 
 
 def test_it_replaces_an_earlier_backup_but_no_rows_that_the_store_lacks(db, tmp_path):
     out = tmp_path / "copy.db"
     survey = live_survey(db)
     survey.append(second_of(0))
-    back_up(db, out)
+    write_backup(db, out)
     earlier = shutil.copy(out, tmp_path / "earlier.db")
     survey.append(second_of(1))
-    back_up(db, out)
+    write_backup(db, out)
     assert rows_of(out) == rows_of(db)
     with pytest.raises(CrabmapError, match="rows that this one lacks"):  # the two names are swapped
-        back_up(earlier, db)
+        write_backup(earlier, db)
 
     def exclude_in_the_old_backup(*_):
         with writing(out) as connection:
             set_excluded(connection, survey._survey.id, True)
 
     with pytest.raises(CrabmapError, match="rows that this one lacks"):
-        back_up(db, out, exclude_in_the_old_backup)
+        write_backup(db, out, exclude_in_the_old_backup)
     assert rows_of(out)["exclusion"]
 
 
@@ -221,14 +221,14 @@ def test_it_replaces_nothing_else(db, tmp_path):
         "folder.db": "not a plain file",
     }.items():
         with pytest.raises(CrabmapError, match=cause):
-            back_up(db, tmp_path / name)
+            write_backup(db, tmp_path / name)
     assert contents() == before
 
 
 @pytest.mark.parametrize("damage", ["a page of zeros", "a page that has lost rows", "an interruption"])
 def test_a_failure_leaves_the_earlier_backup_and_nothing_else(db, tmp_path, damage):
     out = tmp_path / "backups" / "copy.db"
-    back_up(db, out)
+    write_backup(db, out)
     before = out.read_bytes()
     with closing(sqlite3.connect(db)) as connection:
         (plan,) = connection.execute("SELECT feeding_id FROM feed LIMIT 1").fetchone()
@@ -246,23 +246,23 @@ def test_a_failure_leaves_the_earlier_backup_and_nothing_else(db, tmp_path, dama
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt if damage == "an interruption" else CrabmapError):
-        back_up(db, out, progress)
+        write_backup(db, out, progress)
     assert (list(out.parent.iterdir()), out.read_bytes()) == ([out], before)
 
 
 def test_rows_that_were_deleted_by_hand_are_not_taken_for_damage(db, tmp_path):
     with closing(sqlite3.connect(db)) as connection, connection:
         connection.execute("DELETE FROM feed WHERE seq = 3")
-    back_up(db, tmp_path / "copy.db")
+    write_backup(db, tmp_path / "copy.db")
     assert rows_of(tmp_path / "copy.db") == rows_of(db)
 
 
 def test_it_leaves_the_boat_room_for_its_rows_and_recordings(db, tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1e9))
-    back_up(db, tmp_path / "copy.db", spare_bytes=spare_bytes(db))
+    write_backup(db, tmp_path / "copy.db", spare_bytes=spare_bytes(db))
     (tmp_path / "boat.toml").write_text("[recording]\nkeep_free_gb = 3\n")
     with pytest.raises(CrabmapError, match=r"needs 3,20\d MB free, and .* has 1,000 MB"):
-        back_up(db, tmp_path / "copy.db", spare_bytes=spare_bytes(db))
+        write_backup(db, tmp_path / "copy.db", spare_bytes=spare_bytes(db))
 
 
 def test_what_a_power_cut_left_is_removed_and_a_copy_in_hand_is_not(db, tmp_path):
@@ -270,6 +270,6 @@ def test_what_a_power_cut_left_is_removed_and_a_copy_in_hand_is_not(db, tmp_path
     left.mkdir()
     (left / "copy.db").write_bytes(b"half")
     with backup.checked_copy(db, tmp_path) as (copy, _):
-        back_up(db, tmp_path / "copy.db")
+        write_backup(db, tmp_path / "copy.db")
         assert (left.exists(), copy.exists()) == (False, True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["copy.db", "crabs.db"]
