@@ -111,7 +111,8 @@ def _follow(nights: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarr
     """Each night's scale, and the rough growth up to it.
 
     The scale is a number that changes where the span jumps as no crab can, as with a new model or a wrong setting.
-    Each has a Kalman filter of its own, so that one odd night does not cost the calibration.
+    Each has a Kalman filter of its own, and a night joins the one that it fits best. Else the return from one odd
+    night would read as growth.
     """
     filters: dict[int, tuple[int, float, float, float]] = {}
     found: list[int] = []
@@ -119,21 +120,20 @@ def _follow(nights: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarr
     origins = {}
     columns = (nights["day"], 3 * nights["log_span"], 9 * nights["variance"], _so_far(steps, nights["day"]))
     for place, (day, seen, noise, stepped) in enumerate(zip(*(each.tolist() for each in columns), strict=True)):
-        state = (day, seen, noise, stepped)
-        chosen = place
-        for scale, (last_day, level, variance, last_stepped) in reversed(filters.items()):
+        fits = []
+        for scale, (last_day, level, variance, last_stepped) in filters.items():
             days = day - last_day
             if days > _RETURNS_WITHIN_DAYS and scale != found[-1]:
                 continue
             variance += _DAILY_WANDER**2 * days + stepped - last_stepped
-            reach = _JUMP_SIGMAS * math.sqrt(variance + noise)
+            spread = variance + noise
+            reach = _JUMP_SIGMAS * math.sqrt(spread)
             if -reach <= seen - level <= reach + _FASTEST_RATE * days:
-                gain = variance / (variance + noise)
-                state = (day, level + gain * (seen - level), gain * noise, stepped)
-                chosen = scale
-                del filters[scale]
-                break
-        else:
+                gain = variance / spread
+                misfit = (seen - level) ** 2 / spread + math.log(spread)
+                fits.append((misfit, scale, (day, level + gain * (seen - level), gain * noise, stepped)))
+        _, chosen, state = min(fits, default=(0.0, place, (day, seen, noise, stepped)))
+        if not fits:
             origins[place] = seen - (grown[-1] if grown else 0)
         filters[chosen] = state
         found.append(chosen)

@@ -147,8 +147,9 @@ def test_boxes_that_change_size_overnight_are_not_growth(scale, setup):
     assert curve.weight_g(day(58)).estimate == pytest.approx(steady_g(58), rel=0.08)
 
 
-def test_one_night_at_a_wrong_scale_changes_little():
-    visits = np.concatenate([filmed(range(45)), filmed([45], scale=1.5), filmed(range(46, 50))])
+@pytest.mark.parametrize("scale", [0.5, 0.86, 0.88, 1.5])
+def test_one_night_at_a_wrong_scale_changes_little(scale):
+    visits = np.concatenate([filmed(range(45)), filmed([45], scale=scale), filmed(range(46, 50))])
     for number in (45, 49):
         weight_g = fit_growth(visits, weighed_monthly(30), day(number)).weight_g(day(number))
         assert weight_g.estimate == pytest.approx(steady_g(number), rel=0.05) and weight_g.low > 0.8 * steady_g(number)
