@@ -1,7 +1,8 @@
 """Which trips and feedings belong to which pond, with their sums, without reading a season's rows each time."""
 
 import json
-from collections import defaultdict
+import time
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,8 +27,8 @@ from maps.store.supersede import Reel, reels
 _REVISION = 3
 _WORTH_KEEPING = 20
 """The fewest reels or runs for which a cache is written."""
-_AT_ONCE = 200
-"""Summaries to a transaction, since a reader holds up a boat that is writing."""
+_TURN_S = 0.5
+"""Of reading in one transaction, since a reader holds up a boat that is writing."""
 _BOUNDS_BYTES = 32
 _FED_REACH_DEG = 5e-5
 """About 5 m."""
@@ -123,10 +124,15 @@ def _refresh(
 ) -> None:
     """Work out the `wanted` summaries, and keep them as it goes, so that an interruption loses little."""
     is_worth_keeping = len(summaries) + len(wanted) >= _WORTH_KEEPING
-    for first in range(0, len(wanted), _AT_ONCE):
-        progress(tr("Reading the store"), first / len(wanted))
+    left = deque(wanted)
+    while left:
+        progress(tr("Reading the store"), 1 - len(left) / len(wanted))
+        fresh: dict[str, _Summary] = {}
         with reading(db) as connection:
-            fresh = {key: summarise(connection, key) for key in wanted[first : first + _AT_ONCE]}
+            until_s = time.monotonic() + _TURN_S
+            while left and (not fresh or time.monotonic() < until_s):
+                key = left.popleft()
+                fresh[key] = summarise(connection, key)
         summaries |= fresh
         if is_worth_keeping:
             cache.save(fresh)

@@ -105,3 +105,16 @@ def test_a_cache_spares_the_rows_and_another_file_in_its_place_is_left_alone(tmp
     crabs(db)
     monkeypatch.delattr(farm_index.VisitFinder, "visits_of")
     assert (crabs(db)["A"], db.read_bytes()) == (50, before)
+
+
+def test_a_writer_gets_its_turn_while_a_slow_computer_sums_the_store(tmp_path, monkeypatch):
+    db = season_store(tmp_path / "crabs.db", 1, 3, mu=(1, 2))
+    monkeypatch.setattr(farm_index, "_TURN_S", 0)
+    turns = []
+
+    def write(task, done):
+        with writing(db, lock_wait_s=0):
+            turns.append(done)
+
+    assert len(read_index(db, write, with_feedings=False).visits) == 3
+    assert turns == pytest.approx([0, 1 / 3, 2 / 3])
