@@ -93,7 +93,10 @@ POND_MESSAGES = {
     "pond_g": tr("{value} g"),
     "pond_kg": tr("{value} kg"),
     "pond_interval": tr("{value} ({low} to {high})"),
-    "about_pond_intervals": tr("The figures in brackets are 95% intervals."),
+    "about_pond_intervals": tr(
+        "The figures in brackets are 95% intervals. Crabs that died unseen make the biomass too high, and the feed "
+        "conversion too good."
+    ),
     "pond_weeks": tr("Week by week"),
     "column_week": tr("Week of"),
     "column_span": tr("Leg span cm"),

@@ -49,6 +49,7 @@ def test_one_pond_on_two_days_as_a_page_a_table_and_a_picture(season, visit):
     response = client.get("/feed/history?pond=2号塘&first_day=2026-05-30&last_day=2026-05-31")
     assert re.findall(r"<tr><td>(.*?)</td>", response.text) == ["2号塘"] * 2
     assert "1.5 kg by hand" in response.text
+    assert re.findall(r">([\d:]+)</time>", response.text) == ["21:40"] * 2  # in China, as the trips are
     rows = list(csv.DictReader(io.StringIO(client.get(link(response, "/feed/history.csv")).data.decode("utf-8-sig"))))
     assert [(row["pond"], row["farm_day"]) for row in rows] == [("2号塘", "2026-05-30"), ("2号塘", "2026-05-31")]
     picture = link(response, "/feed/commanded")
