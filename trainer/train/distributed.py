@@ -10,6 +10,8 @@ from typing import TypeVar
 import torch
 from torch import distributed, nn
 
+from crabcore.codes import Code
+from crabcore.errors import CrabmapError
 from trainer.nets.precision import best_device
 
 _Value = TypeVar("_Value")
@@ -55,6 +57,11 @@ def join_process_group() -> Iterator[ProcessGroup]:
         yield ProcessGroup(device)
         return
     if device.type == "cuda":
+        if device.index >= (gpus := torch.cuda.device_count()):
+            raise CrabmapError(
+                Code.OPTION_INVALID,
+                f"each process needs its own GPU, and this machine has {gpus}; give torchrun --nproc-per-node {gpus}",
+            )
         torch.cuda.set_device(device)
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=1))
     try:

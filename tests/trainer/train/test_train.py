@@ -21,6 +21,7 @@ from trainer.nets.export import load_network
 from trainer.train import int8
 from trainer.train import recipe as recipes
 from trainer.train.data import training_data
+from trainer.train.distributed import join_process_group
 from trainer.train.history import TrainingHistory
 from trainer.train.loss import assign, iou_and_diou
 from trainer.train.optimizer import Muon
@@ -34,6 +35,13 @@ def ap50(dataset, model):
 
 def python(script, *args, launcher=()):
     return [sys.executable, *launcher, "-m", f"tests.support.{script}", *map(str, args)]
+
+
+@pytest.fixture
+def on_the_cpu(monkeypatch):
+    """Hides any GPU, also from child processes. A GPU's runs do not repeat exactly, and one cannot be shared."""
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
 
 
 @pytest.mark.parametrize(
@@ -131,7 +139,7 @@ def test_with_no_split_whole_videos_are_left_for_evaluate(tmp_path):
     assert "left for evaluate" in data.notes[0]
 
 
-def test_a_killed_run_resumes_to_the_same_model(shapes, init, tmp_path, full):
+def test_a_killed_run_resumes_to_the_same_model(shapes, init, tmp_path, full, on_the_cpu):
     steps = 200 if full else 16
     whole = train([shapes], tmp_path / "whole", Recipe(steps=steps, small_tiles=2), load_model(init))
     checkpoint, arguments = (
@@ -155,7 +163,7 @@ def test_a_killed_run_resumes_to_the_same_model(shapes, init, tmp_path, full):
         train([shapes], tmp_path / "cut", Recipe(steps=steps, small_tiles=2, seed=1), load_model(init))
 
 
-def test_two_processes_under_torchrun_stay_in_step(shapes, init, tmp_path, full):
+def test_two_processes_under_torchrun_stay_in_step(shapes, init, tmp_path, full, on_the_cpu):
     launcher = (
         "-m",
         "torch.distributed.run",
@@ -177,6 +185,15 @@ def test_two_processes_under_torchrun_stay_in_step(shapes, init, tmp_path, full)
     assert load_model(tmp_path / "model.onnx").info.trained_on["recipe"]["steps"] == steps
     if full:
         assert ap50(shapes, tmp_path / "model.onnx") > 0.9
+
+
+def test_more_processes_than_gpus_are_refused(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    with pytest.raises(CrabmapError, match="--nproc-per-node 1"), join_process_group():
+        pass
 
 
 def test_the_schedule_ends_with_the_time_that_a_resumed_run_has_left(monkeypatch):
