@@ -91,6 +91,15 @@ def _wrap_text(text: str, width_em: float) -> list[str]:
 
 
 @contextmanager
+def drawing_in(families: list[str]) -> Iterator[None]:
+    """Matplotlib's own style, whatever the user has set, with these fonts and with text taken as it is."""
+    style: Any = {"font.family": families, "font.size": 10, "text.parse_math": False, "pdf.fonttype": 42}
+    with matplotlib.rc_context(matplotlib.rcParamsDefault | style), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+@contextmanager
 def picture_file(
     path: Path,
     say: Translator,
@@ -107,10 +116,8 @@ def picture_file(
     families = families_for("".join([*say.all.values(), pond_name]), "".join(model.label for model in models))
     if file_format == "pdf":
         families = with_trimmed_first(families)
-    style: Any = {"font.family": families, "font.size": 10, "text.parse_math": False, "pdf.fonttype": 42}
     memory = io.BytesIO()  # on a full disk, Matplotlib's PDF writer fails again as it cleans up, and hides the cause
-    with matplotlib.rc_context(matplotlib.rcParamsDefault | style), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
+    with drawing_in(families):
         layout = PageLayout(Figure(_A4_IN if file_format == "pdf" else _CHAT_IN))
         layout.write(headline, 15)
         yield layout

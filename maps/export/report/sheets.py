@@ -2,15 +2,12 @@
 
 import io
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib import font_manager
 from matplotlib.backends.backend_pdf import PdfPages
@@ -23,6 +20,7 @@ from matplotlib.transforms import Affine2D
 from crabcore.files import write_bytes
 from crabcore.translation import Translator
 from maps.export.palette import COLOURS
+from maps.export.picture import drawing_in
 from maps.export.report.marks import DrawnLabel, DrawnLines, Sketch
 
 _SHEET = (842, 595)
@@ -96,15 +94,12 @@ def pdf_sheets(path: Path, families: list[str], title: str, say: Translator) -> 
     """Sheets that are numbered and saved to `path` once the caller has filled them."""
     stack = SheetStack(families)
     yield stack
-    style: Any = {"font.family": families, "text.parse_math": False, "pdf.fonttype": 42}
     memory = io.BytesIO()
-    with matplotlib.rc_context(matplotlib.rcParamsDefault | style), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        with PdfPages(memory, metadata={"Title": title}) as pdf:
-            for number, sheet in enumerate(stack.sheets, 1):
-                page = say("page", number=number, count=len(stack.sheets))
-                sheet.labels += [DrawnLabel(LEFT, FOOT + 18, title, 7), DrawnLabel(RIGHT, FOOT + 18, page, 7, "end")]
-                pdf.savefig(_figure_of(sheet))
+    with drawing_in(families), PdfPages(memory, metadata={"Title": title}) as pdf:
+        for number, sheet in enumerate(stack.sheets, 1):
+            page = say("page", number=number, count=len(stack.sheets))
+            sheet.labels += [DrawnLabel(LEFT, FOOT + 18, title, 7), DrawnLabel(RIGHT, FOOT + 18, page, 7, "end")]
+            pdf.savefig(_figure_of(sheet))
     write_bytes(path, memory.getvalue())
 
 
