@@ -26,7 +26,7 @@ ENGLISH_ONLY = (
 NOT_SHOWN = {
     # Errors that only a programmer can cause, or that are caught.
     "crabmap/__init__.py": "has no attribute",
-    "edge/detect/backends/tensorrt/gpu.py": "belongs to the thread",
+    "edge/detect/backends/tensorrt/device.py": "belongs to the thread",
     "edge/detect/detections.py": "detections need xyxy",
     "edge/detect/last_layer.py": "box_weights has",
     "edge/ipc/model.py": "not a ",
@@ -35,8 +35,10 @@ NOT_SHOWN = {
     "crabcore/toml.py": "^[A-Z]",
     "edge/camera/source.py": "videoconvert|refused|failed|no element",
     "maps/store/backup.py": "PRAGMA|SELECT|WHERE",
+    "maps/store/cache.py": "PRAGMA|SELECT|REPLACE|CREATE",
     "maps/store/database.py": "^(PRAGMA|SELECT)",
     "maps/store/live_copy.py": "PRAGMA|SELECT|FROM|WHERE|INSERT|ATTACH|ORDER BY",
+    "maps/export/growth_chart.py": "^<",
     "maps/export/picture.py": "Glyph|center",
     # Keys and stored values, which have translated names.
     "crabmap/serve/feed.py": "^part ",
@@ -44,6 +46,8 @@ NOT_SHOWN = {
     "edge/enhance/two_step/reference.py": "colour step",
     "edge/live/doctor.py": "^back end$",
     "maps/density/density_map.py": "trip too short",
+    "maps/export/report/charts.py": "^chart ",
+    "maps/export/report/wording.py": "^amount ",
     "maps/records.py": "",
     "maps/store/write.py": " pictures$",
 }

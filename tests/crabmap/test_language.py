@@ -84,6 +84,13 @@ def assert_chinese(crabmap, line, status=0, names=(), typed=""):
         ["export --db crabs.db --out map.html --visible-fraction 0.4 --compare 2026-06-01"],
         ["ration --stock 9000 --weight-g 85 --water-c 23", "ration --write-table rates.csv"],
         ["plan --db crabs.db --ration-kg 12 --accept-stale --out plan.html", "feedings --db crabs.db"],
+        [
+            "pond log 二号塘 --db crabs.db --stocked 2000 --weight-g 80 --water-c 23 --oxygen-mg-l 3.5",
+            "ration --db crabs.db",
+            "plan --all --db crabs.db --out 今晚 --format csv",
+            "report --db crabs.db --season --out season.csv",
+            "backup --db crabs.db --out copy.db",
+        ],
         ["init", "init --config other.toml --hfov-deg 64", "model show --config other.toml"],
         ["gps trip/gps.nmea --csv fixes.csv"],
         ["count trip/port.mp4 --sheet crabs.png"],
@@ -213,7 +220,7 @@ def test_the_engineers_commands_stay_in_english(crabmap):
 def test_a_table_lines_up(crabmap):
     first = crabmap("surveys --db crabs.db")[1].splitlines()[1].split()[0]
     assert_chinese(crabmap, f"surveys --db crabs.db --exclude {first}")
-    lines = assert_chinese(crabmap, "surveys --db crabs.db").splitlines()
+    lines = [line for line in assert_chinese(crabmap, "surveys --db crabs.db").splitlines() if not line.endswith("%")]
     assert len(lines) == 3
     assert len({cell_len(line.rpartition("  ")[0]) for line in lines}) == 1
 

@@ -162,7 +162,8 @@ def test_a_night_with_too_little_says_why(farm, tmp_path):
     said = run("plan", "--db", db, "--ration-kg", 3, "--accept-stale", "--out", tmp_path / "plan.json")
     assert f"Too little bottom was seen on 2026-06-02 for a map. {why}" in said
     assert "by the map of 2026-06-01" in said
-    for options in ({"first_day": "2026-06-02"}, {}):
+    (config := tmp_path / "strict.toml").write_text("[baiting]\nmax_map_age_days = 7\n")
+    for options in ({"first_day": "2026-06-02"}, {"config": config}):
         with pytest.raises(CrabmapError, match=why):
             crabmap.plan(db, "A", 3, **options)
 
