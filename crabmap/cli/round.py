@@ -47,7 +47,8 @@ def _row(stop: RoundStop) -> list[str]:
         remarks.append(stop.problem)
     else:
         figures = ["0", "-", "-", tr("nothing due")]
-        remarks.append(stop.ration.why_none_is_due)
+        why = stop.ration.why_none_is_due
+        remarks = [*(each for each in remarks if each.rstrip(".") not in why), why]
     return [stop.pond_name, *figures, join_messages(" ", remarks)]
 
 
