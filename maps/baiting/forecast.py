@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 
 from maps.baiting.nights import NightTallies, blurred
 from maps.baiting.pattern import smooth_pattern
-from maps.baiting.persistence import COARSE_M, Persistence, ScalePersistence, measure_persistence
+from maps.baiting.persistence import COARSE_M, PULLS, Persistence, ScalePersistence, measure_persistence
 from maps.density.mesh import Mesh
 
 _BLUR_M = COARSE_M / 12**0.5
@@ -65,7 +65,8 @@ def forecast(
     shares /= shares.sum(axis=0)
     fresh, aged = np.stack([_kept(scale, shares) for scale in (persistence.fine, persistence.coarse)], axis=1)
     aged *= _unfaded(nights.days, near >= _TELLING_SHARE * near.max(axis=0), tonight)
-    credit *= float(np.interp(persistence.pull, _CHASING_PULLS, [1, 0]))
+    # Over all the pulls that may be, since a sudden change to even feeding misses the crabs that came to the last feed.
+    credit *= float(persistence.pull_chances @ np.interp(PULLS, _CHASING_PULLS, [1, 0]))
     kept = credit * (aged if fades else fresh)
 
     sizes = areas_m2 * (parts**2 + 1e-9)

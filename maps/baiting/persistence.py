@@ -24,8 +24,8 @@ _EVIDENCE_WEIGHT = 0.5
 """Neighbouring blocks are not independent, and counts in patches have longer tails than a Gaussian's."""
 _SCALES_ALIKE = 0.7
 """The prior that the coarse pattern lasts just as the fine one does."""
-_PULLS = np.linspace(0, 1.5, 16)
-_PULL_PRIOR = np.append(0.9, np.full(len(_PULLS) - 1, 0.1 / (len(_PULLS) - 1)))
+PULLS = np.linspace(0, 1.5, 16)
+_PULL_PRIOR = np.append(0.9, np.full(len(PULLS) - 1, 0.1 / (len(PULLS) - 1)))
 _LEAST_LURED = 0.15
 _FREE_VARIANCE = 100.0
 _TELLING_ERROR = 0.15
@@ -53,10 +53,15 @@ class Persistence:
 
     fine: ScalePersistence
     coarse: ScalePersistence
-    pull: float
-    """The share of the crabs that go where the feed fell the day before."""
+    pull_chances: np.ndarray
+    """The posterior of each of `PULLS`: the share of the crabs that go where the feed fell the day before."""
     expected: np.ndarray
     """By night and cell, the crabs that a pond with no pattern would show, given that night's level and the pull."""
+
+    @property
+    def pull(self) -> float:
+        """The median, which is 0 until a pull has been shown."""
+        return float(PULLS[np.searchsorted(np.cumsum(self.pull_chances), 0.5)])
 
     @property
     def lasting_share(self) -> float | None:
@@ -88,20 +93,19 @@ def measure_persistence(nights: NightTallies, tonight: int) -> Persistence:
             _Scale(coarse, coarse.sum(axis=2, keepdims=True), correlations, priors[1], 1),
         ]
 
-    pull = 0.0
+    pull_chances = 1.0 * (PULLS == 0)
     if nights.fed.any():
         log_odds = np.log(_PULL_PRIOR) + sum(scale.pull_evidence() for scale in scales_of(expected_with(0)))
-        chances = softmax(log_odds)
-        pull = float(_PULLS[np.searchsorted(np.cumsum(chances), 0.5)])  # the median, which is 0 until it is shown
-    expected = expected_with(pull)
+        pull_chances = softmax(log_odds)
+    expected = expected_with(pull_chances @ PULLS)
     fine, coarse = scales_of(expected)
     fine_chances = fine.chances()
     if not coarse_of_fine.any():  # the pond is one coarse block, and its fine ones hold all of the pattern
-        return Persistence(fine.persistence(fine_chances), fine.persistence(fine_chances), pull, expected)
+        return Persistence(fine.persistence(fine_chances), fine.persistence(fine_chances), pull_chances, expected)
     # There are few coarse blocks, so they lean on what the fine ones have shown.
     fine_support = fine_chances.reshape(len(_VARIANCES), -1).sum(axis=0) / priors[0]
     coarse_chances = coarse.chances(np.tile(1 + _SCALES_ALIKE * (fine_support - 1), len(_VARIANCES)))
-    return Persistence(fine.persistence(fine_chances), coarse.persistence(coarse_chances), pull, expected)
+    return Persistence(fine.persistence(fine_chances), coarse.persistence(coarse_chances), pull_chances, expected)
 
 
 def _blocks(nights: NightTallies) -> tuple[np.ndarray, np.ndarray]:
@@ -142,11 +146,11 @@ def _accounts(days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # Each family has its two priors, which its members share equally.
     families = [
         (0.13, 0.23, [lasting]),
-        (0.4, 0.26, [new]),
-        (0.2, 0.2, [share * lasting + (1 - share) * new for share in (0.15, 0.3, 0.5, 0.7, 0.85)]),
+        (0.43, 0.29, [new]),
+        (0.18, 0.18, [share * lasting + (1 - share) * new for share in (0.15, 0.3, 0.5, 0.7, 0.85)]),
         (
-            0.2,
-            0.24,
+            0.19,
+            0.23,
             [
                 lasts * lasting + fades * kept**lags + (1 - lasts - fades) * new
                 for (lasts, fades), kept in product([(0, 1), (0.5, 0.5), (0, 0.6)], (0.3, 0.6, 0.8, 0.93))
@@ -193,7 +197,7 @@ class _Scale:
         self._log_priors = np.log(np.tile(priors, len(_VARIANCES)))
 
     def pull_evidence(self) -> np.ndarray:
-        """The log likelihood of each of `_PULLS`.
+        """The log likelihood of each of `PULLS`.
 
         Feed lies where earlier nights saw crabs, so that crabs lie with it proves nothing. Each block is given a free
         level of its own, and only a change in its feed that its crabs then follow is evidence.
@@ -201,7 +205,7 @@ class _Scale:
         covariances = self._covariances[:, :-2, :-2] + _FREE_VARIANCE
         noise = self._noise * np.maximum(self._crowding, 1)
         misfits, crossed, squared = _gaussian_terms(covariances, noise, self._pattern, self._fed)
-        by_pull = misfits[:, None] - 2 * np.outer(crossed, _PULLS) + np.outer(squared, _PULLS**2)
+        by_pull = misfits[:, None] - 2 * np.outer(crossed, PULLS) + np.outer(squared, PULLS**2)
         return np.asarray(logsumexp(self._log_priors[:, None] - self._weight * by_pull / 2, axis=0))
 
     def chances(self, support: np.ndarray | float = 1.0) -> np.ndarray:

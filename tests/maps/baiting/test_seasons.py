@@ -6,6 +6,7 @@ import pytest
 from pondsim.season import CrabHabits
 from tests.support.farm import standard_pond
 from tests.support.seasons import run_season
+from tests.support.targets import missed
 
 FIRST_SEED = 2000
 NIGHTS = 10
@@ -23,7 +24,7 @@ MOVING = {
         CrabHabits(lured_share=1),
         {"begins_unfed": True, "logs_feed": False},
     ),
-    "patches, and 70% crowd to heavy feed": ("clustered", CrabHabits(lured_share=0.7, lure_power=2), {}),
+    "patches, and 50% crowd to heavy feed": ("clustered", CrabHabits(lured_share=0.5, lure_power=2), {}),
 }
 
 
@@ -66,6 +67,16 @@ def test_where_crabs_move(tmp_path, figure, case):
     plan, boat, _ = means[4:].mean(axis=0)
     assert plan - boat <= 0.01
     assert means[0, 0] - means[0, 1] <= 0.02
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("most", [0.03, missed(0.01)])
+def test_where_most_crabs_crowd_to_heavy_feed(tmp_path, figure, most):
+    """The pull shows only once the feed has been uneven, and evening it out again misses the crabs for some nights."""
+    means = seasons(tmp_path, figure, 5, "clustered", CrabHabits(lured_share=0.7, lure_power=2))
+    plan, boat, _ = means[4:].mean(axis=0)
+    assert means[0, 0] - means[0, 1] <= 0.02
+    assert plan - boat <= most
 
 
 @pytest.mark.long
