@@ -47,14 +47,11 @@ def test_pymavlink_loads_the_route_and_its_speeds_and_nothing_else(heavy_plan, t
     assert duration_s == pytest.approx(heavy_plan.durations_s.sum(), rel=0.05)
 
 
-@pytest.mark.parametrize(
-    "within_m", [0.05, pytest.param(0.03, marks=pytest.mark.xfail(strict=True, reason="it strays by 0.038 m"))]
-)
-def test_with_no_turn_to_allow_for_the_mission_is_the_route(heavy_plan, tmp_path, within_m):
+def test_with_no_turn_to_allow_for_the_mission_is_the_route(heavy_plan, tmp_path):
     plan = with_settings(heavy_plan, turn_radius_m=0)
     items = loaded(plan, tmp_path)
     line = shapely.LineString(metres([(item.x, item.y) for item in items[1:] if item.command != SPEED]))
-    assert line.hausdorff_distance(shapely.LineString(metres(heavy_plan.places))) < within_m
+    assert line.hausdorff_distance(shapely.LineString(metres(heavy_plan.places))) < 0.03
     waypoints_m, speeds_m_s = mission_route(plan)
     duration_s = (np.hypot(*np.diff(waypoints_m, axis=0).T) / speeds_m_s).sum()
     assert duration_s == pytest.approx(heavy_plan.durations_s.sum(), abs=0.5)
