@@ -36,7 +36,7 @@ class SheetStack:
     def __init__(self, families: list[str]) -> None:
         self.sheets = [Sketch()]
         self.y: float = TOP
-        paths = [font_manager.findfont(font_manager.FontProperties([family])) for family in families]
+        paths = [font_manager.findfont(font_manager.FontProperties(family=[family])) for family in families]
         self._fonts = [FT2Font(path) for path in paths]
         self._advance = cache(self._advance_of)
 
