@@ -20,10 +20,13 @@ def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run the long checks at the size that the docs report")
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m chooses
 def pytest_collection_modifyitems(config, items):
     """The slowest files go first, so that no process is left with one at the end."""
     items.sort(key=lambda item: item.path.name not in _SLOWEST)
     for item in items:
+        if item.path.name in _SLOWEST:
+            item.add_marker(pytest.mark.slow)
         if item.get_closest_marker("long") and not config.getoption("--full"):
             item.add_marker(pytest.mark.skip("only in scripts/verify"))
 
