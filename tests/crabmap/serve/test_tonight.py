@@ -110,6 +110,7 @@ def test_the_taps_from_opening_the_page_to_a_current_plan(browser, tmp_path, fig
             page.wait_for_selector("#offer >> text=6 kg for 2号塘")
             seen = page.get_attribute("#use-offer", "formaction")
             assert page.locator("#readiness").bounding_box()["y"] < page.locator("#use-offer").bounding_box()["y"]
+            assert page.locator("#use-offer").bounding_box()["y"] < 500  # with no scrolling
             page.tap("#use-offer")
             page.wait_for_selector("text=The boat has the plan, with 6.0 kg to feed")
             plan = current_plan(db)
