@@ -59,9 +59,9 @@ def read_status(db: Db, pond: str, day: date | str | None = None, progress: Prog
     Raises:
         CrabmapError: If there is no such store, pond or day.
     """
-    dated = today_at(db, pond) if day is None else date_of(number_of(day))
     with reading(db) as connection:
         found = pond_named(connection, pond)
+        dated = _today(connection, pond, None) if day is None else date_of(number_of(day))
     return read_farm(db, progress).status_on(found, dated)
 
 
